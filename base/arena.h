@@ -1,0 +1,40 @@
+/* Memory that is freed all at once. All zeros is an empty arena. Not for use by two threads.
+ *
+ * Allocations are aligned to 16, may be read PADDING bytes past their end, and are NULL when
+ * memory is out. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct arena {
+    struct arena_chunk *chunks;
+    struct arena_cleanup *cleanups;
+    char *next;
+    size_t left;
+    size_t size; /* of all chunks */
+    size_t hint; /* size for the next chunk, after a reset */
+};
+
+void *arena_alloc(struct arena *arena, size_t size);
+void *arena_zeroed(struct arena *arena, size_t size);
+#define ARENA_NEW(arena, type, count) ((type *)arena_zeroed(arena, sizeof(type) * (count)))
+
+/* A copy with a NUL after it. */
+char *arena_copy(struct arena *arena, const void *bytes, size_t len);
+char *arena_string(struct arena *arena, const char *string);
+char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+/* An array of `count` items with room for one more, which is zeroed. `items` is NULL or what an
+ * earlier call returned. */
+void *arena_extend(struct arena *arena, void *items, size_t count, size_t item_size);
+
+/* Has `release(object)` called when the arena is reset or freed, last first. If that cannot be
+ * arranged, it is called at once. */
+int arena_defer(struct arena *arena, void (*release)(void *), void *object, struct error *err);
+
+/* Frees everything, but keeps the memory for the next round. */
+void arena_reset(struct arena *arena);
+void arena_free(struct arena *arena);

@@ -1,0 +1,51 @@
+#include "base/batch.h"
+
+#include "base/util.h"
+
+static const char NOTHING[PADDING];
+const struct cell EMPTY_CELL = {NOTHING, 0, CELL_BARE};
+
+int batch_begin(struct batch *batch, uint32_t size, const struct maker *const *makers,
+                uint32_t slots, struct error *err)
+{
+    uint32_t *rows = arena_alloc(batch->arena, size * sizeof *rows);
+    struct column *columns = ARENA_NEW(batch->arena, struct column, slots);
+    if (!rows || !columns)
+        return fail_memory(err);
+    for (uint32_t row = 0; row < size; row++)
+        rows[row] = row;
+    *batch = (struct batch){.job = batch->job,
+                            .arena = batch->arena,
+                            .size = size,
+                            .count = size,
+                            .rows = rows,
+                            .columns = columns,
+                            .makers = makers};
+    return 0;
+}
+
+int batch_column(struct batch *batch, uint32_t slot, const struct column **column,
+                 struct error *err)
+{
+    *column = &batch->columns[slot];
+    if (batch->columns[slot].cells)
+        return 0;
+    struct column made = {arena_alloc(batch->arena, batch->size * sizeof(struct cell)), NULL};
+    if (!made.cells)
+        return fail_memory(err);
+    int rc = batch->makers[slot]->make(batch->makers[slot], batch, slot, &made, err);
+    if (!rc)
+        batch->columns[slot] = made;
+    return rc;
+}
+
+int batch_doubt(struct batch *batch, uint32_t row, const struct fault *fault, struct error *err)
+{
+    if (!batch->doubts)
+        batch->doubts = ARENA_NEW(batch->arena, const struct fault *, batch->size);
+    if (!batch->doubts)
+        return fail_memory(err);
+    if (!batch->doubts[row])
+        batch->doubts[row] = fault;
+    return 0;
+}

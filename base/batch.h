@@ -1,0 +1,99 @@
+/* A batch: about a block of rows on its way through the stages of a view.
+ *
+ * Columns live in numbered slots, and are made on first use, for the rows selected at that moment.
+ * A selection only shrinks, so a column stays valid. Everything is allocated from the batch's
+ * arena, and cells point into memory that lasts at least as long. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/pool.h"
+#include "base/text.h"
+
+/* A cell carries how its table spells things, so it reads the same after any join or union. */
+enum cell_flag {
+    CELL_BARE = 1 << 0,          /* known to hold no comma, quote, CR or LF */
+    CELL_MISSING = 1 << 1,       /* a word in `read.missing`: null, but written as it stands */
+    CELL_NUMBER = 1 << 2,        /* a computed number, in plain form */
+    CELL_FAULT = 1 << 3,         /* could not be computed: `text` points to a struct fault */
+    CELL_DECIMAL_COMMA = 1 << 4, /* 1.234,5; with neither decimal flag, 1,234.5 */
+    CELL_DECIMAL_DOUBT = 1 << 5, /* the table does not settle its decimal mark */
+    CELL_DAY_FIRST = 1 << 6,     /* with neither order, 03/04/2024 cannot be read */
+    CELL_MONTH_FIRST = 1 << 7,
+};
+
+/* Empty is null. `text` is never NULL, and PADDING bytes after it may be read. */
+struct cell {
+    const char *text;
+    uint32_t len;
+    uint32_t flags;
+};
+
+extern const struct cell EMPTY_CELL;
+
+/* An error that counts only if its row and cell reach the result. */
+struct fault {
+    int code;
+    const char *message;
+};
+
+/* A label in a pool of labels; 0 is public. */
+typedef uint32_t label_id;
+
+/* Both arrays are indexed by row number. */
+struct column {
+    struct cell *cells;
+    label_id *labels; /* NULL unless labels are tracked and the column has some */
+};
+
+struct batch;
+
+/* Fills `column->cells`, which is allocated, for the batch's selected rows. */
+struct maker {
+    int (*make)(const struct maker *maker, struct batch *batch, uint32_t slot,
+                struct column *column, struct error *err);
+};
+
+struct batch {
+    struct job *job;
+    struct arena *arena;
+    uint32_t size;  /* row numbers are below this */
+    uint32_t count; /* how many are selected */
+    uint32_t *rows; /* the selected row numbers, ascending */
+    struct column *columns;
+    const struct maker *const *makers; /* for each slot */
+    void *origin;                      /* for the makers of whoever filled the batch */
+    label_id *row_labels;              /* by row number, or NULL */
+    /* By row number, or NULL: why it is not known whether a selected row belongs. */
+    const struct fault **doubts;
+};
+
+/* Selects rows 0 to size - 1. `job` and `arena` must be set. */
+int batch_begin(struct batch *batch, uint32_t size, const struct maker *const *makers,
+                uint32_t slots, struct error *err);
+int batch_column(struct batch *batch, uint32_t slot, const struct column **column,
+                 struct error *err);
+/* Records a doubt about a row, unless it has one. */
+int batch_doubt(struct batch *batch, uint32_t row, const struct fault *fault, struct error *err);
+
+static inline struct text cell_text(struct cell cell)
+{
+    return (struct text){cell.text, cell.len};
+}
+
+static inline bool cell_is_null(struct cell cell)
+{
+    return cell.len == 0 || (cell.flags & CELL_MISSING);
+}
+
+/* Its length is 1, so that it is never taken for null. */
+static inline struct cell cell_of_fault(const struct fault *fault)
+{
+    return (struct cell){(const char *)fault, 1, CELL_FAULT};
+}
+
+static inline const struct fault *cell_fault(struct cell cell)
+{
+    return cell.flags & CELL_FAULT ? (const void *)cell.text : NULL;
+}

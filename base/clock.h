@@ -1,0 +1,25 @@
+/* Time that only moves forward, in nanoseconds. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+
+static inline int64_t nanoseconds_of(struct timespec time)
+{
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static inline struct timespec timespec_of(int64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+}
+
+static inline int64_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return nanoseconds_of(now);
+}

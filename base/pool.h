@@ -1,0 +1,50 @@
+/* Threads, and the cores that they share.
+ *
+ * A job is straight-line code on a thread of its own. It may compute only while it holds one of
+ * the pool's cores, and offers that core to others between blocks, so a slow job holds up nobody.
+ * While cores are free, job_spread() lends it more threads. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "base/budget.h"
+#include "base/error.h"
+#include "base/metrics.h"
+
+struct pool;
+
+/* Whose work this is, and what it may draw on. It owns nothing. */
+struct job {
+    struct pool *pool;
+    struct budget *memory;
+    struct metrics *metrics;
+    uid_t user;
+    atomic_bool cancelled; /* any thread may set it */
+};
+
+int pool_open(unsigned cores, struct pool **pool, struct error *err);
+/* Waits for all work that was started. */
+void pool_close(struct pool *pool);
+unsigned pool_cores(const struct pool *pool);
+
+/* Has `work(argument)` run on another thread, holding a core. Never waits. It runs even if the job
+ * is cancelled first, and it may free the job. */
+int job_start(struct job *job, void (*work)(void *), void *argument, struct error *err);
+
+/* Take a core, and give it back: around work on a thread that is not the pool's, and the other way
+ * round around a long wait. */
+void job_enter(struct job *job);
+void job_leave(struct job *job);
+
+/* ECANCELED if nobody wants the result any more. Cheap enough for each row of slow work. */
+int job_check(const struct job *job, struct error *err);
+/* As job_check(), after letting others have the core if it is their turn. */
+int job_yield(struct job *job, struct error *err);
+
+/* Calls `step` over and over, on this thread and on those that can be spared, until one call
+ * returns false; then waits for the rest. A step is about a block of work, and looks to
+ * job_check() itself. `scratch` is empty at each call. */
+void job_spread(struct job *job, bool (*step)(void *context, struct arena *scratch), void *context);

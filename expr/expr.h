@@ -1,0 +1,45 @@
+/* Expressions: parsed and bound to slots once, then evaluated over batches by many threads. */
+#pragma once
+
+#include "base/batch.h"
+#include "base/schema.h"
+#include "base/zone.h"
+
+struct expr;
+
+struct expr_scope {
+    const struct schema *schema; /* NULL checks the syntax alone: any column name will do */
+    bool in_policy;              /* a lone word is always a column */
+    bool bad_is_null;            /* a cell that cannot be read is null, not a fault */
+};
+
+/* The result lives in `arena`. EINVAL, or E2BIG past a limit. */
+int expr_parse(struct arena *arena, const char *text, const struct expr_scope *scope,
+               struct expr **expr, struct error *err);
+/* As expr_parse(), but EINVAL if it is plainly no condition. */
+int expr_parse_condition(struct arena *arena, const char *text, const struct expr_scope *scope,
+                         struct expr **expr, struct error *err);
+
+/* The slots that it reads, each once. */
+const uint32_t *expr_slots(const struct expr *expr, uint32_t *count);
+
+/* Narrows the selection to the rows where the condition is true. A row where that hangs on a cell
+ * which cannot be read (or on a limit) stays selected, with a doubt. */
+int expr_filter(const struct expr *expr, struct batch *batch, struct error *err);
+
+/* For a rule of the policy. For each selected row, `verdicts[row]` is RULE_APPLIES if the condition
+ * is true as written, or with letter case and outer spaces ignored, or may be true for a cell that
+ * cannot be read; else RULE_NULL if it is null; else RULE_PASSES. */
+enum rule_verdict { RULE_PASSES, RULE_APPLIES, RULE_NULL };
+int expr_rule(const struct expr *expr, struct batch *batch, uint8_t *verdicts, struct error *err);
+
+/* Fills `column->cells` for the selected rows. A value that cannot be computed is a CELL_FAULT. */
+int expr_column(const struct expr *expr, struct batch *batch, struct column *column,
+                struct error *err);
+
+/* False only if expr_filter() would keep no row, not even with a doubt, of any block that fits
+ * the zones. `zone_at` gives NULL for a slot of which nothing may be assumed. */
+struct zone_source {
+    const struct zone *(*zone_at)(const struct zone_source *source, uint32_t slot);
+};
+bool expr_may_pass(const struct expr *expr, const struct zone_source *zones);

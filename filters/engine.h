@@ -1,0 +1,35 @@
+/* The engine: everything that views of one DATA share. Any thread may use it. */
+#pragma once
+
+#include "base/pool.h"
+#include "index/store.h"
+#include "policy/site.h"
+
+/* Zero or NULL means the default. */
+struct engine_options {
+    const char *data;
+    const char *config;
+    const char *index;
+    const char *auths;
+    unsigned threads;
+    uint64_t memory;
+    uint64_t index_size;
+};
+
+struct engine {
+    struct site *site;
+    struct store *store;
+    struct pool *pool;
+    struct shelf *shelf;
+    /* The part of `--memory` for results and for the state of stages. The rest is for threads'
+     * blocks, tables' indexes and, up to `bookkeeping`, the caller's own records. */
+    struct budget memory;
+    uint64_t bookkeeping;
+    struct metrics metrics;
+};
+
+/* It starts threads on demand and opens LMDB files, so a daemon forks first. */
+int engine_open(const struct engine_options *options, struct engine **engine, struct error *err);
+/* Waits for running jobs. Views, results, streams and readers must be released first. */
+void engine_close(struct engine *engine);
+void engine_job(struct engine *engine, uid_t user, struct job *job);

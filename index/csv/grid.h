@@ -1,0 +1,58 @@
+/* A block of CSV, split into rows and fields.
+ *
+ * A regular block (strict RFC 4180, LF or CRLF, every row of the expected width, no row to skip)
+ * is split in place by the vector scanner. libcsv takes any other. Both mean the same:
+ *
+ * - LF, CRLF and CR end a row. The last row needs no line end.
+ * - A quote opens a cell only at its start; elsewhere in an unquoted cell it is an ordinary byte.
+ *   Spaces are kept, except between a closing quote and the end of its cell.
+ * - Any other text after a closing quote, and a quote that is never closed, is malformed.
+ * - Lines of nothing but white space, and rows whose fields are all empty, are no rows. With
+ *   `keep_quoted_empty`, such a row that has a `""` is one. */
+#pragma once
+
+#include "base/batch.h"
+
+struct csv_dialect {
+    char separator;
+    bool keep_quoted_empty;
+    uint32_t fields; /* expected in each row; 0 if that is not known */
+};
+
+struct grid {
+    uint32_t rows;
+    uint32_t shape; /* 0 unless regular; to be passed back when the same bytes are split again */
+    /* The rest is the scanner's own. */
+};
+
+/* The length of the whole rows at the start of `data`, which begins at a row: 0 if there is none.
+ * A CR that is the last byte ends no row, since an LF may follow. If a quote is malformed, the
+ * length covers it, so that grid_split() finds the fault. */
+size_t csv_whole_rows(const char *data, size_t len, const struct csv_dialect *dialect);
+
+/* `data` has PADDING, may be changed, and must outlive the grid, as must `arena`. `shape` is 0, or
+ * that of an earlier grid of the very same bytes, which saves checking them again. A malformed
+ * quote is EIO, with `*fault_line` set as grid_line() counts; the message quotes nothing. */
+int grid_split(struct grid *grid, struct arena *arena, char *data, size_t len,
+               const struct csv_dialect *dialect, uint32_t shape, uint32_t *fault_line,
+               struct error *err);
+
+/* How many fields a row has. In a regular grid, always as many as expected. */
+uint32_t grid_width(const struct grid *grid, uint32_t row);
+/* How many line ends of the block come before a row; for `rows`, all of them. Not fast, except
+ * for `rows`. Only for a grid that was split with shape 0. */
+uint32_t grid_line(const struct grid *grid, uint32_t row);
+
+/* Sets `cells[row]`, unquoted, for each of `rows`. A field past the end of its row is empty. Each
+ * cell gets `flags`, and CELL_BARE where that is known at no cost. */
+void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, uint32_t count,
+                uint32_t flags, struct cell *cells);
+
+/* The size of a regular grid when written with this separator and LF, and quoted only where it
+ * must be (a row of one empty cell is `""`). Only for a grid that was split with shape 0. */
+uint64_t grid_written_size(const struct grid *grid, char separator);
+
+/* XXH3 of the bytes, with the processor's widest vectors; the same on every processor. */
+uint64_t block_checksum(const char *data, size_t len);
+/* The offset of the first byte that is not ASCII or is NUL; `len` if there is none. */
+size_t ascii_prefix(const char *data, size_t len);

@@ -1,0 +1,18 @@
+/* A set of authorisations. All zeros is the empty set. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/digest.h"
+#include "base/text.h"
+
+struct auths {
+    struct text *tokens; /* sorted and distinct; each has a NUL after it */
+    size_t count;
+};
+
+/* Copies the token, which is raw: neither quoted nor escaped. */
+int auths_add(struct auths *auths, struct arena *arena, struct text token, struct error *err);
+/* Adds each of `a,b,"c,d"`. An empty list adds none. EINVAL if it is malformed. */
+int auths_parse(struct auths *auths, struct arena *arena, const char *list, struct error *err);
+bool auths_has(const struct auths *auths, struct text token);
+void auths_digest(const struct auths *auths, struct digester *digester);

@@ -1,0 +1,44 @@
+/* What is served from DATA, and to whom.
+ *
+ * Paths are served names relative to DATA, with no leading slash; the top folder is "". Nothing
+ * outside DATA is ever reached, and no file's content is read. Results live in `arena`, and may
+ * point into the reader's policy. */
+#pragma once
+
+#include "index/spec.h"
+#include "index/stamp.h"
+#include "policy/site.h"
+
+struct table_entry {
+    const char *path;
+    const char *file; /* the source, relative to DATA, with any link followed */
+    struct stamp stamp;
+    struct table_spec spec; /* the settings of all its names */
+};
+
+struct folder_entry {
+    const char *name;
+    bool is_folder;
+};
+
+/* Whether a name has the ending of a table. */
+bool catalog_is_table_name(struct text name);
+
+/* ENOENT, with one and the same message, if there is no such table, it is not served, or `auths`
+ * fail its label. `auths` NULL is the owner's view, for `check` and `index`: no label hides. */
+int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
+                  struct arena *arena, struct table_entry *table, struct error *err);
+/* Opens the source for reading, and brings `table->stamp` up to date. The caller closes `*fd`. */
+int catalog_open(const struct reader *reader, struct table_entry *table, int *fd,
+                 struct error *err);
+
+/* Folders are the same for every reader. ENOENT if it is none. */
+int catalog_folder(const struct reader *reader, const char *path, struct stamp *stamp,
+                   struct error *err);
+/* The folders, and the tables that the reader may see, directly in a folder, in name order. */
+int catalog_list(const struct reader *reader, const char *path, struct arena *arena,
+                 struct folder_entry **entries, size_t *count, struct error *err);
+/* The tables beneath a folder at any depth, in order of their paths; `auths` as above. */
+int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
+                 struct arena *arena, struct table_entry **tables, size_t *count,
+                 struct error *err);
