@@ -1,17 +1,124 @@
+# make           build $(BUILD)/cridfs
+# make demo      mount the example, and read one path as two users
+# make test      run the tests under ASan and UBSan; TESTS='query/*' picks some
+# make bench     compare with Polars and DuckDB; ONLY=word picks cases
+# make lint      check format, lint and types
+# make install   copy the program to $(DESTDIR)$(PREFIX)/bin
+# make clean     remove $(BUILD)
+#
+# demo, test, bench and lint first install the Debian packages that they lack.
+
 BUILD ?= build
-FOLDERS := base expr labels index index/csv policy filters fs
-PACKAGES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium
-CFLAGS ?= -O2 -g
-FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. -pthread $(shell pkg-config --cflags $(PACKAGES))
-LIBS = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lm -pthread
-SOURCES := $(wildcard $(FOLDERS:=/*.c) cli/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+PREFIX ?= /usr/local
+CFLAGS ?= -O3 -g
 
-$(BUILD)/cridfs: $(OBJECTS)
-	$(CC) $(CFLAGS) -o $@ $^ $(LIBS)
+ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-print-directory --no-builtin-rules
 
-$(BUILD)/obj/%.o: %.c
+FOLDERS := base expr labels index policy filters fs cli
+SOURCES := $(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*/*.c))
+LIBRARY_SOURCES := $(filter-out cli/%,$(SOURCES))
+TEST_SOURCES := $(wildcard tests/*.c)
+C_FILES := $(SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c)
+HEADERS := $(wildcard $(FOLDERS:=/*.h) $(FOLDERS:=/*/*.h) tests/*.h tests/*/*.h)
+
+# pkg-config is asked inside the recipes, so after any package has been installed.
+MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium
+FLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. -pthread $$(pkg-config --cflags $(MODULES))
+LIBS := $$(pkg-config --libs $(MODULES)) -lcsv -lm -pthread
+HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
+	-fstack-clash-protection -fPIE
+HARDEN_LINK := -pie -Wl,-z,relro,-z,now
+SANITISE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
+# V=1 shows whole commands.
+SAY = $(if $(V),,@echo '$(1) $@';)
+
+.PHONY: all packages demo test bench lint install clean
+.PHONY: have-libraries test-programs lint-format lint-tidy lint-scripts lint-types
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/cridfs
+
+packages:
+	@scripts/packages build
+
+have-libraries:
+	@pkg-config --exists $(MODULES) || \
+		{ echo 'Libraries are missing: "make packages" installs them.' >&2; exit 1; }
+
+$(BUILD)/cridfs: $(SOURCES:%.c=$(BUILD)/obj/%.o)
+	$(call SAY,link) $(CC) $(CFLAGS) $(HARDEN_LINK) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/obj/%.o: %.c | have-libraries
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) $(CFLAGS) -MMD -c -o $@ $<
+	$(call SAY,cc) $(CC) $(FLAGS) $(HARDEN) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
--include $(OBJECTS:.o=.d)
+demo: packages
+	@$(MAKE) all
+	@scripts/as-root scripts/demo $(BUILD)/cridfs
+
+install: all
+	install -D -m 755 $(BUILD)/cridfs '$(DESTDIR)$(PREFIX)/bin/cridfs'
+
+clean:
+	rm -rf $(BUILD)
+
+# Tests
+
+ASAN := $(BUILD)/asan
+
+test:
+	@scripts/packages build test
+	@$(MAKE) test-programs
+	@scripts/as-root scripts/test $(ASAN) $(if $(TESTS),--filter '$(TESTS)')
+
+test-programs: all $(ASAN)/cridfs $(ASAN)/tests
+
+$(ASAN)/cridfs: $(SOURCES:%.c=$(ASAN)/obj/%.o)
+	$(call SAY,link) $(CC) $(SANITISE) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(ASAN)/tests: $(patsubst %.c,$(ASAN)/obj/%.o,$(LIBRARY_SOURCES) $(TEST_SOURCES))
+	$(call SAY,link) $(CC) $(SANITISE) $(LDFLAGS) -o $@ $^ $(LIBS) -lcriterion
+
+$(ASAN)/obj/%.o: %.c | have-libraries
+	@mkdir -p $(@D)
+	$(call SAY,cc) $(CC) $(FLAGS) $(CPPFLAGS) $(SANITISE) -MMD -MP -c -o $@ $<
+
+# Benchmark
+
+bench: packages
+	@$(MAKE) all $(BUILD)/bench/generate
+	@scripts/bench $(BUILD) $(ONLY)
+
+$(BUILD)/bench/generate: tests/bench/generate.c
+	@mkdir -p $(@D)
+	$(call SAY,cc) $(CC) $(FLAGS) $(CFLAGS) -o $@ $<
+
+# Lint
+
+lint:
+	@scripts/packages build test lint
+	@$(MAKE) --keep-going --output-sync lint-format lint-scripts lint-types lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
+
+lint-scripts:
+	shellcheck .ci/run scripts/*
+	flake8 --max-line-length 100 tests
+
+lint-types:
+	@$(MAKE) all BUILD=$(BUILD)/strict CFLAGS='$(CFLAGS) -Werror'
+	mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy tests/bench
+
+lint-tidy: $(C_FILES:%.c=$(BUILD)/tidy/%.ok)
+
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
+	@mkdir -p $(@D)
+	$(call SAY,tidy) clang-tidy --quiet $< -- $(FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+-include $(SOURCES:%.c=$(BUILD)/obj/%.d) $(C_FILES:%.c=$(ASAN)/obj/%.d)

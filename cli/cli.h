@@ -1,0 +1,22 @@
+/* The commands. main() has checked the options and the number of operands. A command that fails
+ * fills `err`; main() prints the message and exits with status 1. */
+#pragma once
+
+#include "filters/engine.h"
+
+struct invocation {
+    const char *const *args; /* the operands, after the command's name */
+    size_t arg_count;
+    struct engine_options engine; /* `data` is args[0] for the commands that take DATA */
+    bool foreground;              /* -f */
+    const char *as_user;          /* --as, or NULL */
+};
+
+int command_mount(const struct invocation *call, struct error *err);
+int command_umount(const struct invocation *call, struct error *err);
+int command_reload(const struct invocation *call, struct error *err);
+int command_query(const struct invocation *call, struct error *err);
+int command_index(const struct invocation *call, struct error *err);
+int command_check(const struct invocation *call, struct error *err);
+int command_init(const struct invocation *call, struct error *err);
+int command_path(const struct invocation *call, struct error *err);
