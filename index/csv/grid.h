@@ -1,20 +1,20 @@
 /* A block of CSV, split into rows and fields.
  *
- * A regular block (strict RFC 4180, LF or CRLF, every row of the expected width, no row to skip)
- * is split in place by the vector scanner. libcsv takes any other. Both mean the same:
+ * A regular block (quotes as in RFC 4180, every row ended and of the expected width, no row to
+ * skip) is split in place by the vector scanner. libcsv takes any other. Both mean the same:
  *
  * - LF, CRLF and CR end a row. The last row needs no line end.
  * - A quote opens a cell only at its start; elsewhere in an unquoted cell it is an ordinary byte.
- *   Spaces are kept, except between a closing quote and the end of its cell.
+ *   Spaces and tabs are kept, except between a closing quote and the end of its cell.
  * - Any other text after a closing quote, and a quote that is never closed, is malformed.
- * - Lines of nothing but white space, and rows whose fields are all empty, are no rows. With
+ * - Lines of nothing but ASCII white space, and rows whose fields are all empty, are no rows. With
  *   `keep_quoted_empty`, such a row that has a `""` is one. */
 #pragma once
 
 #include "base/batch.h"
 
 struct csv_dialect {
-    char separator;
+    char separator; /* any byte but a quote, CR or LF */
     bool keep_quoted_empty;
     uint32_t fields; /* expected in each row; 0 if that is not known */
 };
@@ -23,6 +23,15 @@ struct grid {
     uint32_t rows;
     uint32_t shape; /* 0 unless regular; to be passed back when the same bytes are split again */
     /* The rest is the scanner's own. */
+    struct csv_dialect dialect;
+    const struct kernel *kernel;
+    const char *text; /* the block if it is regular; else its cells, unquoted, a byte apart */
+    uint32_t len;
+    uint32_t lines;
+    const uint32_t *ends;         /* where each field ends, row by row; ends[-1] + 1 is 0 */
+    const struct row_head *heads; /* unless regular: one for each row, and one more */
+    char *undoubled;              /* room for cells with doubled quotes, at their own offsets */
+    uint64_t size_with_commas;
 };
 
 /* The length of the whole rows at the start of `data`, which begins at a row: 0 if there is none.
@@ -30,17 +39,18 @@ struct grid {
  * length covers it, so that grid_split() finds the fault. */
 size_t csv_whole_rows(const char *data, size_t len, const struct csv_dialect *dialect);
 
-/* `data` has PADDING, may be changed, and must outlive the grid, as must `arena`. `shape` is 0, or
- * that of an earlier grid of the very same bytes, which saves checking them again. A malformed
- * quote is EIO, with `*fault_line` set as grid_line() counts; the message quotes nothing. */
-int grid_split(struct grid *grid, struct arena *arena, char *data, size_t len,
+/* `data` has PADDING, is left as it is, and must outlive the grid, as must `arena`. `shape` is 0,
+ * or that of an earlier grid of the very same bytes, which saves checking them again. A malformed
+ * quote is EIO, with `*fault_line` set to where its cell begins, as grid_line() counts; the
+ * message quotes nothing. */
+int grid_split(struct grid *grid, struct arena *arena, const char *data, size_t len,
                const struct csv_dialect *dialect, uint32_t shape, uint32_t *fault_line,
                struct error *err);
 
 /* How many fields a row has. In a regular grid, always as many as expected. */
 uint32_t grid_width(const struct grid *grid, uint32_t row);
-/* How many line ends of the block come before a row; for `rows`, all of them. Not fast, except
- * for `rows`. Only for a grid that was split with shape 0. */
+/* How many line ends of the block, quoted or not, come before a row; for `rows`, all of them. Not
+ * fast, except for `rows`. Only for a grid that was split with shape 0. */
 uint32_t grid_line(const struct grid *grid, uint32_t row);
 
 /* Sets `cells[row]`, unquoted, for each of `rows`. A field past the end of its row is empty. Each

@@ -1,0 +1,105 @@
+/* Taking one column out of a grid, with a loop for each way in which a block may be quoted. */
+#include "index/csv/scanner.h"
+#include "index/csv/word.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum quotes { NO_QUOTES, ALL_QUOTED, SOME_QUOTED, SOME_DOUBLED };
+
+struct request {
+    const struct grid *grid;
+    uint32_t field;
+    const uint32_t *rows;
+    uint32_t count;
+    uint32_t unquoted_flags, quoted_flags;
+    struct cell *cells;
+};
+
+INLINE bool holds_quote(struct cell cell)
+{
+    for (uint32_t at = 0; at < cell.len; at += 8) {
+        uint64_t quotes = word_equal(word_load(cell.text + at), '"');
+        if (quotes)
+            return at + (uint32_t)__builtin_ctzll(quotes) / 8 < cell.len;
+    }
+    return false;
+}
+
+/* The block is not changed, and each cell has its own room, so this may be done again and again. */
+static struct cell undouble(const struct grid *grid, struct cell cell)
+{
+    char *out = grid->undoubled + (cell.text - grid->text);
+    uint32_t len = 0;
+    for (uint32_t at = 0; at < cell.len; at += cell.text[at] == '"' ? 2 : 1)
+        out[len++] = cell.text[at];
+    return (struct cell){out, len, cell.flags & ~(uint32_t)CELL_BARE};
+}
+
+/* The tests of length keep cells within the block even if the shape was that of other bytes. */
+INLINE void take_as(struct request request, enum quotes quotes, bool after_cr)
+{
+    const char *text = request.grid->text;
+    const uint32_t *before = request.grid->ends + request.field - 1;
+    size_t width = request.grid->dialect.fields;
+    uint32_t flag_change = request.unquoted_flags ^ request.quoted_flags;
+    for (uint32_t i = 0; i < request.count; i++) {
+        size_t row = request.rows[i];
+        uint32_t start = before[row * width] + 1, end = before[row * width + 1];
+        if (after_cr)
+            start = past_lf(text, start, end);
+        uint32_t quoted = quotes != NO_QUOTES && end - start >= 2;
+        if (quotes >= SOME_QUOTED)
+            quoted &= text[start] == '"';
+        struct cell cell = {text + start + quoted, end - start - 2 * quoted,
+                            request.unquoted_flags ^ (flag_change & (0 - quoted))};
+        if (quotes == SOME_DOUBLED && quoted && holds_quote(cell))
+            cell = undouble(request.grid, cell);
+        request.cells[row] = cell;
+    }
+}
+
+INLINE void take_by_shape(struct request request, bool after_cr)
+{
+    uint32_t shape = request.grid->shape;
+    if (!(shape & SHAPE_QUOTES))
+        take_as(request, NO_QUOTES, after_cr);
+    else if (shape & SHAPE_DOUBLED)
+        take_as(request, SOME_DOUBLED, after_cr);
+    else if (shape & SHAPE_ALL_QUOTED)
+        take_as(request, ALL_QUOTED, after_cr);
+    else
+        take_as(request, SOME_QUOTED, after_cr);
+}
+
+static void take_one_by_one(struct request request)
+{
+    const struct grid *grid = request.grid;
+    for (uint32_t i = 0; i < request.count; i++) {
+        uint32_t row = request.rows[i];
+        struct cell cell = {EMPTY_CELL.text, 0, request.unquoted_flags | CELL_BARE};
+        if (request.field < grid_width(grid, row)) {
+            const uint32_t *end = grid->ends + grid->heads[row].first + request.field;
+            uint32_t start = end[-1] + 1;
+            cell = (struct cell){grid->text + start, *end - start, request.unquoted_flags};
+        }
+        request.cells[row] = cell;
+    }
+}
+
+void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, uint32_t count,
+                uint32_t flags, struct cell *cells)
+{
+    struct request request = {grid, field, rows, count, flags, flags, cells};
+    if (!grid->shape || field >= grid->dialect.fields) {
+        take_one_by_one(request);
+        return;
+    }
+    if (grid->dialect.separator == ',' || !(grid->shape & SHAPE_COMMA))
+        request.unquoted_flags |= CELL_BARE;
+    if (!(grid->shape & (SHAPE_COMMA | SHAPE_ENCLOSED)))
+        request.quoted_flags |= CELL_BARE;
+    if (field == 0 && (grid->shape & SHAPE_CR))
+        take_by_shape(request, true);
+    else
+        take_by_shape(request, false);
+}

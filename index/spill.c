@@ -1,0 +1,62 @@
+/* Spill files. They have no name, so nothing is left of them however the process ends. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "index/store_files.h"
+
+struct spill {
+    struct store *store;
+    int fd;
+    atomic_ullong size; /* others may read while one appends */
+};
+
+int spill_open(struct store *store, struct spill **spill, struct error *err)
+{
+    struct spill *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_memory(err);
+    made->store = store;
+    int code = store_create_nameless(store, &made->fd, err);
+    if (code)
+        free(made);
+    else
+        *spill = made;
+    return code;
+}
+
+int spill_append(struct spill *spill, const void *bytes, size_t len, struct error *err)
+{
+    if (store_take(spill->store, len, err))
+        return err->code;
+    if (!write_fully(spill->fd, bytes, len, spill->size)) {
+        int code = store_write_failure(errno, err);
+        store_give(spill->store, len);
+        return code;
+    }
+    spill->size += len;
+    return 0;
+}
+
+int spill_read(const struct spill *spill, uint64_t offset, void *bytes, size_t len,
+               struct error *err)
+{
+    uint64_t size = spill->size;
+    if (offset > size || len > size - offset)
+        return fail(err, EIO, "cannot read past the end of a spill file");
+    return read_fully(spill->fd, bytes, len, offset) ? 0
+                                                     : fail_system(err, "cannot read a spill file");
+}
+
+uint64_t spill_size(const struct spill *spill)
+{
+    return spill->size;
+}
+
+void spill_close(struct spill *spill)
+{
+    if (!spill)
+        return;
+    close(spill->fd);
+    store_give(spill->store, spill->size);
+    free(spill);
+}

@@ -1,0 +1,35 @@
+/* What volumes and spills need of the folder that they share. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "index/store.h"
+
+struct file_name {
+    char string[64];
+};
+
+/* Makes room, by dropping cached results and then old volumes. E2BIG if there is none. */
+int store_take(struct store *store, uint64_t bytes, struct error *err);
+void store_give(struct store *store, uint64_t bytes);
+
+/* A new, private file. It is safe from sweeping for as long as `*fd` is open. */
+int store_create_partial(struct store *store, struct file_name *name, int *fd, struct error *err);
+void store_remove_partial(struct store *store, const struct file_name *name);
+int store_create_nameless(struct store *store, int *fd, struct error *err);
+/* Makes a partial file a volume. On success its `size`, which was taken, is the store's to give. */
+int store_publish(struct store *store, const struct file_name *partial, const struct digest *name,
+                  uint64_t size, struct error *err);
+
+/* Puts a volume last in line for removal. */
+void mark_used(int fd);
+/* A descriptor for reading, or -1. */
+int store_open_volume(struct store *store, const struct digest *name, struct stat *status);
+/* As volume_remove(), unless another file than `status` has taken the name. NULL is any file. */
+void store_remove_volume(struct store *store, const struct digest *name, const struct stat *status);
+
+/* All of the bytes, or false with errno set. */
+bool read_fully(int fd, void *bytes, size_t len, uint64_t offset);
+bool write_fully(int fd, const void *bytes, size_t len, uint64_t offset);
+/* The error for a failure to write, from its errno: E2BIG if the disk is full. */
+int store_write_failure(int cause, struct error *err);

@@ -1,0 +1,298 @@
+/* Volumes: LMDB's pages, and then a seal. Keys are stored big-endian, so that they sort. */
+#include <endian.h>
+#include <fcntl.h>
+#include <lmdb.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/util.h"
+#include "index/csv/grid.h"
+#include "index/store_files.h"
+
+enum {
+    SEAL_PIECE = 64 << 10,
+    /* LMDB keeps a transaction's pages in memory, so one is ended after this many bytes. */
+    TRANSACTION_BYTES = 1 << 20,
+    ENTRY_OVERHEAD = 20,
+};
+
+struct seal {
+    char magic[8];
+    uint64_t format;
+    struct digest name;
+    uint64_t len;
+    uint64_t checksum;
+};
+
+struct volume {
+    MDB_env *env;
+    MDB_dbi dbi;
+    pthread_mutex_t lock; /* LMDB allows a transaction one thread at a time */
+    MDB_txn *txn;
+};
+
+struct volume_writer {
+    struct store *store;
+    struct digest name;
+    struct file_name partial;
+    int fd;
+    MDB_env *env;
+    MDB_txn *txn; /* NULL between transactions */
+    MDB_dbi dbi;
+    uint64_t highest_key;
+    uint64_t written, pending; /* bytes in the file, and in the transaction */
+    uint64_t taken;            /* from the store */
+    struct error failure;
+};
+
+/* The seal that the first `len` bytes of a file call for. Its checksum is XXH3 of each piece,
+ * chained, since only the hash of a whole buffer uses the widest vectors. Gives an errno. */
+static int seal_of(int fd, uint64_t len, const struct digest *name, struct seal *seal)
+{
+    *seal = (struct seal){"cridfs\n", INDEX_FORMAT, *name, len, 0};
+    char *piece = malloc(SEAL_PIECE);
+    if (!piece)
+        return ENOMEM;
+    int code = 0;
+    for (uint64_t at = 0; at < len; at += SEAL_PIECE) {
+        size_t size = MIN(len - at, SEAL_PIECE);
+        if (!read_fully(fd, piece, size, at)) {
+            code = errno;
+            break;
+        }
+        uint64_t chain[] = {seal->checksum, block_checksum(piece, size)};
+        seal->checksum = XXH3_64bits(chain, sizeof chain);
+    }
+    free(piece);
+    return code;
+}
+
+/* EIO if the file is damaged. */
+static int check_seal(int fd, uint64_t size, const struct digest *name)
+{
+    struct seal found, due;
+    if (size <= sizeof found)
+        return EIO;
+    uint64_t len = size - sizeof found;
+    if (!read_fully(fd, &found, sizeof found, len))
+        return errno;
+    if (found.format != INDEX_FORMAT || found.len != len)
+        return EIO;
+    int code = seal_of(fd, len, name, &due);
+    if (code)
+        return code;
+    return memcmp(&found, &due, sizeof found) == 0 ? 0 : EIO;
+}
+
+/* Opens the very file behind `fd`, whatever has become of its name. Gives LMDB's code, and leaves
+ * `*env` to be closed even on failure. */
+static int open_env(int fd, unsigned flags, size_t map_size, MDB_env **env)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    int code = mdb_env_create(env);
+    if (!code)
+        code = mdb_env_set_mapsize(*env, map_size);
+    if (!code)
+        code = mdb_env_open(*env, path, flags | MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS, 0600);
+    /* LMDB leaves its descriptor open across exec. */
+    if (!code)
+        code = mdb_env_get_fd(*env, &fd);
+    if (!code && fcntl(fd, F_SETFD, FD_CLOEXEC) != 0)
+        code = errno;
+    return code;
+}
+
+static void close_env(MDB_env *env, MDB_txn *txn)
+{
+    if (txn)
+        mdb_txn_abort(txn);
+    if (env)
+        mdb_env_close(env);
+}
+
+static struct volume *map_volume(int fd, size_t size)
+{
+    struct volume *volume = calloc(1, sizeof *volume);
+    if (!volume)
+        return NULL;
+    pthread_mutex_init(&volume->lock, NULL);
+    if (open_env(fd, MDB_RDONLY, size, &volume->env) ||
+        mdb_txn_begin(volume->env, NULL, MDB_RDONLY, &volume->txn) ||
+        mdb_dbi_open(volume->txn, NULL, 0, &volume->dbi)) {
+        volume_close(volume);
+        return NULL;
+    }
+    mark_used(fd);
+    return volume;
+}
+
+struct volume *volume_open(struct store *store, const struct digest *name)
+{
+    struct stat status;
+    int fd = store_open_volume(store, name, &status);
+    if (fd < 0)
+        return NULL;
+    int code = check_seal(fd, (uint64_t)status.st_size, name);
+    if (code == EIO)
+        store_remove_volume(store, name, &status);
+    struct volume *volume = code ? NULL : map_volume(fd, (size_t)status.st_size);
+    close(fd);
+    return volume;
+}
+
+bool volume_get(struct volume *volume, uint64_t key, struct text *value)
+{
+    uint64_t stored_key = htobe64(key);
+    MDB_val wanted = {sizeof stored_key, &stored_key}, found;
+    pthread_mutex_lock(&volume->lock);
+    int code = mdb_get(volume->txn, volume->dbi, &wanted, &found);
+    pthread_mutex_unlock(&volume->lock);
+    if (!code)
+        *value = (struct text){found.mv_data, found.mv_size};
+    return !code;
+}
+
+void volume_close(struct volume *volume)
+{
+    if (!volume)
+        return;
+    close_env(volume->env, volume->txn);
+    pthread_mutex_destroy(&volume->lock);
+    free(volume);
+}
+
+void volume_remove(struct store *store, const struct digest *name)
+{
+    store_remove_volume(store, name, NULL);
+}
+
+/* Remembers a failure, given as an errno or as LMDB's code. True if there is none. */
+static bool succeeds(struct volume_writer *writer, int code)
+{
+    if (code > 0)
+        store_write_failure(code, &writer->failure);
+    else if (code < 0)
+        error_set(&writer->failure, EIO, "cannot write the index: %s", mdb_strerror(code));
+    return code == 0;
+}
+
+/* Has the writer hold exactly this much of the store. */
+static bool hold(struct volume_writer *writer, uint64_t bytes)
+{
+    if (bytes <= writer->taken)
+        store_give(writer->store, writer->taken - bytes);
+    else if (store_take(writer->store, bytes - writer->taken, &writer->failure))
+        return false;
+    writer->taken = bytes;
+    return true;
+}
+
+/* A full map would lose the transaction, so there is room to copy every page, and for what is new
+ * to fill its pages badly. It costs only addresses. */
+static size_t map_size_for(uint64_t written, size_t first_value)
+{
+    return 2 * written + 8 * ((size_t)TRANSACTION_BYTES + first_value);
+}
+
+static bool begin_transaction(struct volume_writer *writer, size_t first_value)
+{
+    size_t size = map_size_for(writer->written, first_value);
+    int code = writer->env ? mdb_env_set_mapsize(writer->env, size)
+                           : open_env(writer->fd, MDB_NOSYNC, size, &writer->env);
+    return succeeds(writer, code) &&
+           succeeds(writer, mdb_txn_begin(writer->env, NULL, 0, &writer->txn)) &&
+           succeeds(writer, mdb_dbi_open(writer->txn, NULL, 0, &writer->dbi));
+}
+
+/* What the pages take beyond their entries is known only once they are written. */
+static bool end_transaction(struct volume_writer *writer)
+{
+    if (!hold(writer, writer->written + writer->pending))
+        return false;
+    int code = mdb_txn_commit(writer->txn);
+    writer->txn = NULL;
+    struct stat status;
+    if (!succeeds(writer, code))
+        return false;
+    if (fstat(writer->fd, &status) != 0)
+        return succeeds(writer, errno);
+    writer->written = (uint64_t)status.st_size;
+    writer->pending = 0;
+    return hold(writer, writer->written + sizeof(struct seal));
+}
+
+struct volume_writer *volume_begin(struct store *store, const struct digest *name)
+{
+    struct volume_writer *writer = malloc(sizeof *writer);
+    if (!writer)
+        return NULL;
+    *writer = (struct volume_writer){.store = store, .name = *name, .fd = -1};
+    store_create_partial(store, &writer->partial, &writer->fd, &writer->failure);
+    return writer;
+}
+
+void volume_put(struct volume_writer *writer, uint64_t key, const void *value, size_t len)
+{
+    if (!writer || writer->failure.code)
+        return;
+    if (writer->txn && writer->pending + len > TRANSACTION_BYTES && !end_transaction(writer))
+        return;
+    if (!writer->txn && !begin_transaction(writer, len))
+        return;
+    uint64_t stored_key = htobe64(key);
+    MDB_val name = {sizeof stored_key, &stored_key}, data = {len, (void *)(len ? value : "")};
+    /* Appending fills pages, where inserting splits them in half. */
+    unsigned flags = key > writer->highest_key ? MDB_APPEND : 0;
+    succeeds(writer, mdb_put(writer->txn, writer->dbi, &name, &data, flags));
+    writer->highest_key = MAX(writer->highest_key, key);
+    writer->pending += len + ENTRY_OVERHEAD;
+}
+
+static bool finish(struct volume_writer *writer)
+{
+    struct seal seal;
+    if (writer->failure.code || (!writer->txn && !begin_transaction(writer, 0)) ||
+        !end_transaction(writer) ||
+        !succeeds(writer, seal_of(writer->fd, writer->written, &writer->name, &seal)))
+        return false;
+    if (!write_fully(writer->fd, &seal, sizeof seal, writer->written))
+        return succeeds(writer, errno);
+    mark_used(writer->fd);
+    return !store_publish(writer->store, &writer->partial, &writer->name, writer->taken,
+                          &writer->failure);
+}
+
+static void free_writer(struct volume_writer *writer)
+{
+    close_env(writer->env, writer->txn);
+    if (writer->fd >= 0)
+        close(writer->fd);
+    free(writer);
+}
+
+int volume_commit(struct volume_writer *writer, struct error *err)
+{
+    if (!writer)
+        return fail_memory(err);
+    if (finish(writer)) {
+        free_writer(writer);
+        return 0;
+    }
+    *err = writer->failure;
+    volume_abandon(writer);
+    return err->code;
+}
+
+void volume_abandon(struct volume_writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->fd >= 0)
+        store_remove_partial(writer->store, &writer->partial);
+    hold(writer, 0);
+    free_writer(writer);
+}
