@@ -16,3 +16,8 @@ int auths_add(struct auths *auths, struct arena *arena, struct text token, struc
 int auths_parse(struct auths *auths, struct arena *arena, const char *list, struct error *err);
 bool auths_has(const struct auths *auths, struct text token);
 void auths_digest(const struct auths *auths, struct digester *digester);
+/* As auths_has(), for what stands between the quotes of a well-formed token. */
+bool auths_has_escaped(const struct auths *auths, struct text escaped);
+/* Adds copies of all of `more`. */
+int auths_add_all(struct auths *auths, struct arena *arena, const struct auths *more,
+                  struct error *err);

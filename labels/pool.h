@@ -20,6 +20,7 @@ int label_pool_open(size_t max_bytes, struct label_pool **pool, struct error *er
 void label_pool_close(struct label_pool *pool);
 
 label_id label_intern(struct label_pool *pool, struct text label);
+/* OVERFLOW too if it would pass 32 KiB, or the limit on brackets. */
 label_id label_both(struct label_pool *pool, label_id a, label_id b);
 /* Ids are dense: all those below this have a text. */
 label_id label_pool_count(struct label_pool *pool);

@@ -1,0 +1,87 @@
+/* Checks and judges a label in one pass, with no recursion. The whole label is always read, so a
+ * fault late in it is never excused by an early match. */
+#include "labels/label.h"
+
+#include "base/limits.h"
+#include "labels/syntax.h"
+
+/* The terms read so far within one pair of brackets. */
+struct level {
+    char joint; /* & or |; 0 until one is met */
+    bool holds;
+};
+
+static void add_term(struct level *level, bool holds)
+{
+    if (level->joint == '&')
+        level->holds &= holds;
+    else
+        level->holds |= holds;
+}
+
+static bool is_held(const struct auths *auths, const char *token, const char *end)
+{
+    size_t len = (size_t)(end - token);
+    if (*token == '"')
+        return auths_has_escaped(auths, (struct text){token + 1, len - 2});
+    return auths_has(auths, (struct text){token, len});
+}
+
+static const char *fault_at(const char *at, const char *end, bool wants_term)
+{
+    if (at < end && *at == ' ')
+        return "a space is allowed only inside \"quotes\"";
+    if (at < end && *at == '!')
+        return "there is no negation";
+    if (at < end && !token_is_plain(*at) && (*at == '\0' || !strchr("&|()\"", *at)))
+        return "a token with other than letters, digits and _ - . : / needs \"quotes\"";
+    if (!wants_term)
+        return at < end && *at == ')' ? "a ) has no (" : "& or | is missing between two terms";
+    if (at < end && *at == '"')
+        return "a quoted token must be closed, not be empty, and have no escape but \\\" and \\\\";
+    return "a token is missing";
+}
+
+/* Gives what is wrong, or NULL. */
+static inline const char *evaluate(struct text label, const struct auths *auths, bool *holds)
+{
+    struct level levels[MAX_NESTING + 1];
+    struct level *level = levels;
+    *level = (struct level){0};
+    for (const char *at = label.data, *end = at + label.len;; level->joint = *at++) {
+        for (; at < end && *at == '('; at++) {
+            if (level == levels + MAX_NESTING)
+                return "brackets may be 64 deep at most";
+            *++level = (struct level){0};
+        }
+        const char *stop = token_end(at, end);
+        if (!stop)
+            return fault_at(at, end, true);
+        add_term(level, is_held(auths, at, stop));
+        for (at = stop; at < end && *at == ')' && level > levels; at++, level--)
+            add_term(level - 1, level->holds);
+        if (at == end) {
+            *holds = level->holds;
+            return level > levels ? "a ( is never closed" : NULL;
+        }
+        if (*at != '&' && *at != '|')
+            return fault_at(at, end, false);
+        if (level->joint && level->joint != *at)
+            return "& and | mix only with brackets";
+    }
+}
+
+enum label_verdict label_judge(struct text label, const struct auths *auths)
+{
+    bool holds = true;
+    if (label.len && evaluate(label, auths, &holds))
+        return LABEL_IS_MALFORMED;
+    return holds ? LABEL_SHOWS : LABEL_HIDES;
+}
+
+int label_check(struct text label, struct error *err)
+{
+    bool holds;
+    const char *fault = label.len ? evaluate(label, &(struct auths){0}, &holds) : NULL;
+    return fault ? fail(err, EINVAL, "bad label '%s': %s", text_shown(label).string, fault) : 0;
+}

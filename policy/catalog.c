@@ -1,0 +1,342 @@
+/* Decides what is served. A name is judged before the disk is asked about it, so no failure of the
+ * disk can tell a hidden table from a missing one. A plain table costs an open, a stat and a
+ * close. */
+#include "policy/catalog.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "labels/label.h"
+#include "policy/site_state.h"
+
+enum { MOST_LINKS = 40 };
+
+static const char *const TABLE_ENDINGS[] = {".csv"};
+
+/* The names by which one file was reached: links, and last its own. */
+struct chain {
+    const char *names[MOST_LINKS + 1];
+    size_t count;
+    struct stat status; /* of the last */
+};
+
+bool catalog_is_table_name(struct text name)
+{
+    for (size_t i = 0; i < COUNT_OF(TABLE_ENDINGS); i++)
+        if (text_ends_with(name, TABLE_ENDINGS[i]))
+            return true;
+    return false;
+}
+
+static int no_table(struct error *err)
+{
+    return fail(err, ENOENT, "no such table");
+}
+
+/* Whether errno says that there is nothing to serve, and not that the system is in trouble. */
+static bool is_absence(void)
+{
+    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG;
+}
+
+/* To a reader, EACCES and its like mean a refusal by the policy, so the disk's troubles are EIO. */
+static int disk_fault(const char *path, struct error *err)
+{
+    int code = fail_system(err, "cannot read %s", *path ? text_shown(text_of(path)).string : ".");
+    return error_code(err->code = code == ENOMEM ? ENOMEM : EIO);
+}
+
+/* No empty name, no dot name, and not in the index. */
+static bool is_reachable(const struct site *site, const char *path)
+{
+    if (*path == '.' || *path == '/' || strstr(path, "/.") || strstr(path, "//") ||
+        text_ends_with(text_of(path), "/"))
+        return false;
+    return !site->index_in_data || !path_within(site->index_in_data, path);
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* The policy as it was loaded, or as it has been saved since. */
+static bool is_policy(const struct reader *reader, const char *file, const struct stat *status)
+{
+    const struct policy *policy = reader->policy;
+    if (policy->path && is_same_file(status, &policy->status))
+        return true;
+    if (policy->name_in_data && strcmp(file, policy->name_in_data) == 0)
+        return true;
+    struct stat now;
+    return status->st_nlink > 1 && stat(reader->site->config, &now) == 0 &&
+           is_same_file(status, &now);
+}
+
+/* Whether no label on this name hides it. `*is_served` is whether it names a table by itself. */
+static bool is_visible(const struct reader *reader, const struct auths *auths, const char *name,
+                       bool *is_served)
+{
+    const struct policy *policy = reader->policy;
+    bool is_matched = !policy->path;
+    for (size_t i = 0; i < policy->tables.count; i++) {
+        const struct table_pattern *pattern = &policy->tables.items[i];
+        bool hides =
+            auths && pattern->label && label_judge(text_of(pattern->label), auths) != LABEL_SHOWS;
+        if ((hides || !is_matched) && glob_matches(&pattern->glob, name)) {
+            if (hides)
+                return false;
+            is_matched = true;
+        }
+    }
+    *is_served = is_matched && catalog_is_table_name(text_of(name));
+    return is_reachable(reader->site, name);
+}
+
+/* `*next` is where it leads if it is a link, else NULL. False sets errno. */
+static bool look_at(const struct root *root, const char *name, struct arena *arena,
+                    struct stat *status, const char **next)
+{
+    int fd = root_open_at(root, name, O_PATH);
+    if (fd < 0)
+        return false;
+    *next = NULL;
+    bool is_known = fstat(fd, status) == 0;
+    if (is_known && S_ISLNK(status->st_mode)) {
+        char target[PATH_MAX + 1] = "";
+        if (readlinkat(fd, "", target, PATH_MAX) > 0)
+            *next = root_follow(root, name, target, arena);
+        is_known = *next != NULL;
+    }
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return is_known;
+}
+
+static int follow_chain(const struct reader *reader, const struct auths *auths, const char *path,
+                        struct arena *arena, struct chain *chain, struct error *err)
+{
+    chain->count = 0;
+    for (const char *name = path, *next; chain->count <= MOST_LINKS; name = next) {
+        bool is_served;
+        if (!is_visible(reader, auths, name, &is_served) || (chain->count == 0 && !is_served))
+            break;
+        chain->names[chain->count++] = name;
+        if (!look_at(&reader->site->root, name, arena, &chain->status, &next))
+            return is_absence() ? no_table(err) : disk_fault(path, err);
+        if (next)
+            continue;
+        if (is_served && S_ISREG(chain->status.st_mode) && !is_policy(reader, name, &chain->status))
+            return 0;
+        break;
+    }
+    return no_table(err);
+}
+
+static bool matches_chain(const struct glob *glob, const struct chain *chain)
+{
+    for (size_t i = 0; i < chain->count; i++)
+        if (glob_matches(glob, chain->names[i]))
+            return true;
+    return false;
+}
+
+int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
+                  struct arena *arena, struct table_entry *table, struct error *err)
+{
+    struct chain chain;
+    path = arena_string(arena, path);
+    int code = path ? follow_chain(reader, auths, path, arena, &chain, err) : fail_memory(err);
+    if (code)
+        return code;
+    *table = (struct table_entry){
+        .path = path, .file = chain.names[chain.count - 1], .stamp = stamp_of(&chain.status)};
+    const struct table_patterns *patterns = &reader->policy->tables;
+    for (size_t i = 0; !code && i < patterns->count; i++)
+        if (matches_chain(&patterns->items[i].glob, &chain))
+            code = table_spec_add(&table->spec, &patterns->items[i], arena, err);
+    return code;
+}
+
+int catalog_open(const struct reader *reader, struct table_entry *table, int *fd, struct error *err)
+{
+    /* A FIFO may have taken the file's place. */
+    *fd = root_open_at(&reader->site->root, table->file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (*fd < 0)
+        return is_absence() ? no_table(err) : disk_fault(table->path, err);
+    struct stat status;
+    int code = fstat(*fd, &status) == 0 ? 0 : disk_fault(table->path, err);
+    if (!code && (!S_ISREG(status.st_mode) || is_policy(reader, table->file, &status)))
+        code = no_table(err);
+    if (code) {
+        close(*fd);
+        *fd = -1;
+        return code;
+    }
+    table->stamp = stamp_of(&status);
+    return 0;
+}
+
+static int open_folder(const struct reader *reader, const char *path, int flags, int *fd,
+                       struct error *err)
+{
+    const struct site *site = reader->site;
+    errno = ENOENT;
+    *fd = is_reachable(site, path) ? root_open_at(&site->root, path, flags | O_DIRECTORY) : -1;
+    if (*fd >= 0)
+        return 0;
+    return is_absence() ? fail(err, ENOENT, "no such folder") : disk_fault(path, err);
+}
+
+int catalog_folder(const struct reader *reader, const char *path, struct stamp *stamp,
+                   struct error *err)
+{
+    int fd;
+    int code = open_folder(reader, path, O_PATH, &fd, err);
+    if (code)
+        return code;
+    struct stat status;
+    code = fstat(fd, &status) == 0 ? 0 : disk_fault(path, err);
+    close(fd);
+    if (code)
+        return code;
+    *stamp = stamp_of(&status);
+    stamp->size = 0; /* on some file systems it counts the names, hidden ones too */
+    return 0;
+}
+
+/* What has been found so far. */
+struct listing {
+    const struct reader *reader;
+    const struct auths *auths;
+    struct arena *arena;
+    struct folder_entry *entries; /* with their whole paths */
+    size_t entry_count;
+    bool keeps_tables; /* in `tables`, and not in `entries` */
+    struct table_entry *tables;
+    size_t table_count;
+};
+
+static int add_entry(struct listing *listing, const char *path, bool is_folder, struct error *err)
+{
+    struct folder_entry entry = {arena_string(listing->arena, path), is_folder};
+    listing->entries =
+        arena_extend(listing->arena, listing->entries, listing->entry_count, sizeof entry);
+    if (!entry.name || !listing->entries)
+        return fail_memory(err);
+    listing->entries[listing->entry_count++] = entry;
+    return 0;
+}
+
+static int add_table(struct listing *listing, const char *path, struct arena *scratch,
+                     struct error *err)
+{
+    struct table_entry table;
+    struct arena *arena = listing->keeps_tables ? listing->arena : scratch;
+    int code = catalog_table(listing->reader, listing->auths, path, arena, &table, err);
+    if (code || !listing->keeps_tables)
+        return code ? code : add_entry(listing, path, false, err);
+    listing->tables = arena_extend(arena, listing->tables, listing->table_count, sizeof table);
+    if (!listing->tables)
+        return fail_memory(err);
+    listing->tables[listing->table_count++] = table;
+    return 0;
+}
+
+static int consider(struct listing *listing, const char *folder, const struct dirent *entry,
+                    struct arena *scratch, struct error *err)
+{
+    const char *path = arena_printf(scratch, "%s%s%s", folder, *folder ? "/" : "", entry->d_name);
+    if (!path)
+        return fail_memory(err);
+    int code = ENOENT;
+    struct stamp stamp;
+    if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+        code = catalog_folder(listing->reader, path, &stamp, err);
+    if (code == 0)
+        return add_entry(listing, path, true, err);
+    if (code == ENOENT && catalog_is_table_name(text_of(path)))
+        code = add_table(listing, path, scratch, err);
+    return code == ENOENT ? 0 : code;
+}
+
+static int read_folder(struct listing *listing, const char *path, struct error *err)
+{
+    int fd;
+    int code = open_folder(listing->reader, path, O_RDONLY, &fd, err);
+    if (code)
+        return code;
+    DIR *folder = fdopendir(fd);
+    if (!folder) {
+        code = disk_fault(path, err);
+        close(fd);
+        return code;
+    }
+    struct arena scratch = {0};
+    while (!code) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry) {
+            code = errno ? disk_fault(path, err) : 0;
+            break;
+        }
+        code = consider(listing, path, entry, &scratch, err);
+        arena_reset(&scratch);
+    }
+    arena_free(&scratch);
+    closedir(folder);
+    return code;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return strcmp(((const struct folder_entry *)a)->name, ((const struct folder_entry *)b)->name);
+}
+
+int catalog_list(const struct reader *reader, const char *path, struct arena *arena,
+                 struct folder_entry **entries, size_t *count, struct error *err)
+{
+    struct listing listing = {.reader = reader, .auths = &reader->auths, .arena = arena};
+    int code = read_folder(&listing, path, err);
+    if (code)
+        return code;
+    for (size_t i = 0; *path && i < listing.entry_count; i++)
+        listing.entries[i].name += strlen(path) + 1;
+    if (listing.entry_count)
+        qsort(listing.entries, listing.entry_count, sizeof **entries, compare_entries);
+    *entries = listing.entries;
+    *count = listing.entry_count;
+    return 0;
+}
+
+static int compare_tables(const void *a, const void *b)
+{
+    return strcmp(((const struct table_entry *)a)->path, ((const struct table_entry *)b)->path);
+}
+
+int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
+                 struct arena *arena, struct table_entry **tables, size_t *count, struct error *err)
+{
+    struct listing listing = {
+        .reader = reader, .auths = auths, .arena = arena, .keeps_tables = true};
+    int code = read_folder(&listing, path, err);
+    for (size_t i = 0; !code && i < listing.entry_count; i++) {
+        const char *folder = listing.entries[i].name;
+        code = read_folder(&listing, folder, err);
+        /* It has just gone; or it is the one that only root may read, at the top of a disk. */
+        if (code == ENOENT || (code == EIO && strcmp(folder, "lost+found") == 0))
+            code = 0;
+    }
+    if (code)
+        return code;
+    if (listing.table_count)
+        qsort(listing.tables, listing.table_count, sizeof **tables, compare_tables);
+    *tables = listing.tables;
+    *count = listing.table_count;
+    return 0;
+}

@@ -1,0 +1,127 @@
+/* Reads the policy file and its top-level keys. A new section is a row in POLICY_KEYS. */
+#include "policy/policy.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/buf.h"
+#include "policy/users.h"
+
+enum { LARGEST_POLICY = 16 << 20, READ_STEP = 64 << 10 };
+
+static int read_authorisation(const struct yaml_node *node, struct auths *auths, struct error *err)
+{
+    int code = yaml_expect(node, YAML_TEXT, err);
+    if (code)
+        return code;
+    if (!*node->text)
+        return yaml_fail(node, err, "an authorisation cannot be empty");
+    return auths_add(auths, node->file->arena, text_of(node->text), err);
+}
+
+static int read_grant(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct grant *grant = target;
+    grant->name = node->key;
+    grant->line = node->line;
+    grant->is_id = id_parse(node->key, &grant->id);
+    if (!grant->is_id && !node->key[strspn(node->key, "0123456789")])
+        return yaml_fail(node, err, "%s is too large for a uid or gid", node->key);
+    int code = yaml_expect(node, YAML_LIST, err);
+    for (size_t i = 0; !code && i < node->count; i++)
+        code = read_authorisation(&node->items[i], &grant->auths, err);
+    return code;
+}
+
+static int read_grants(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct grants *grants = target;
+    grants->items = yaml_read_items(node, YAML_MAP, read_grant, sizeof *grants->items, err);
+    grants->count = node->count;
+    return grants->items ? 0 : err->code;
+}
+
+static const struct yaml_key POLICY_KEYS[] = {
+    {"users", read_grants, offsetof(struct policy, users), false},
+    {"groups", read_grants, offsetof(struct policy, groups), false},
+    {"tables", tables_read, offsetof(struct policy, tables), false},
+    {0},
+};
+
+static int read_source(struct policy *policy, struct buf *source, struct error *err)
+{
+    const char *path = policy->path;
+    if (fstat(policy->fd, &policy->status) != 0)
+        return fail_system(err, "%s: cannot read the policy", path);
+    if (!S_ISREG(policy->status.st_mode))
+        return fail(err, EINVAL, "%s: the policy is not a regular file", path);
+    if (policy->status.st_mode & S_IWOTH)
+        return fail(err, EINVAL, "%s: the policy is writable by others; run chmod o-w on it", path);
+    while (source->len <= LARGEST_POLICY) {
+        char *room = buf_reserve(source, READ_STEP);
+        if (!room)
+            return fail_memory(err);
+        ssize_t got = read(policy->fd, room, READ_STEP);
+        if (got == 0)
+            return 0;
+        if (got > 0)
+            source->len += (size_t)got;
+        else if (errno != EINTR)
+            return fail_system(err, "%s: cannot read the policy", path);
+    }
+    return fail(err, E2BIG, "%s: the policy is over %d MiB", path, LARGEST_POLICY >> 20);
+}
+
+static int load(struct policy *policy, const char *path, struct digester *digester,
+                struct error *err)
+{
+    struct buf source = {0};
+    struct yaml_node root;
+    policy->path = arena_string(&policy->arena, path);
+    int code = policy->path ? read_source(policy, &source, err) : fail_memory(err);
+    if (!code)
+        code = yaml_parse(&policy->arena, policy->path, (struct text){source.data, source.len},
+                          &root, err);
+    if (!code)
+        code = yaml_read_keys(&root, POLICY_KEYS, policy, err);
+    digest_add(digester, source.data, source.len);
+    buf_free(&source);
+    return code;
+}
+
+int policy_read(int fd, const char *path, struct policy **policy, struct error *err)
+{
+    struct policy *made = malloc(sizeof *made);
+    if (!made) {
+        if (fd >= 0)
+            close(fd);
+        return fail_memory(err);
+    }
+    *made = (struct policy){.holders = 1, .fd = fd};
+    struct digester digester;
+    digest_begin(&digester);
+    int code = fd >= 0 ? load(made, path, &digester, err) : 0;
+    if (code) {
+        policy_release(made);
+        return code;
+    }
+    made->digest = digest_end(&digester);
+    *policy = made;
+    return 0;
+}
+
+struct policy *policy_hold(struct policy *policy)
+{
+    atomic_fetch_add(&policy->holders, 1);
+    return policy;
+}
+
+void policy_release(struct policy *policy)
+{
+    if (!policy || atomic_fetch_sub(&policy->holders, 1) > 1)
+        return;
+    if (policy->fd >= 0)
+        close(policy->fd);
+    arena_free(&policy->arena);
+    free(policy);
+}

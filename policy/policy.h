@@ -1,0 +1,44 @@
+/* The policy file, once read. It never changes, and is shared by counting its holders. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "labels/auths.h"
+#include "policy/tables.h"
+
+/* An entry of `users` or `groups`. */
+struct grant {
+    const char *name; /* as written */
+    bool is_id;       /* the name is all digits */
+    id_t id;
+    struct auths auths;
+    unsigned line;
+};
+
+struct grants {
+    struct grant *items; /* NULL if the key is absent */
+    size_t count;
+};
+
+struct policy {
+    atomic_uint holders;
+    struct arena arena;
+    struct digest digest;
+    const char *path; /* NULL if there is no policy: then every table is served */
+    int fd;           /* kept open, so that no table is given its inode number; or -1 */
+    struct stat status;
+    const char *name_in_data; /* where the file lies beneath DATA, or NULL */
+    struct grants users, groups;
+    struct table_patterns tables;
+};
+
+/* Reads the file, and takes `fd` over even on failure. With -1, makes the lack of a policy. */
+int policy_read(int fd, const char *path, struct policy **policy, struct error *err);
+struct policy *policy_hold(struct policy *policy);
+void policy_release(struct policy *policy);
+
+static inline bool policy_is_shared(const struct policy *policy)
+{
+    return policy->users.items || policy->groups.items;
+}
