@@ -1,0 +1,39 @@
+/* cridfs check: reports on the policy and every table. A fault in the policy itself stops the
+ * engine from opening, and is reported from there. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/workspace.h"
+#include "filters/inspect.h"
+
+static int check_tables(struct workspace *workspace, struct error *err)
+{
+    struct table_entry *tables;
+    size_t count;
+    int rc = workspace_tables(workspace, &tables, &count, err);
+    if (rc)
+        return rc;
+    struct buf lines = {0};
+    site_warnings(workspace->engine->site, &lines);
+    print_remarks("warning", buf_string(&lines));
+    uint64_t faults = 0;
+    for (size_t i = 0; i < count && !lines.failed; i++) {
+        lines.len = 0;
+        faults += inspect_check(workspace->engine, workspace->reader, &tables[i], &workspace->job,
+                                &lines);
+        fputs(buf_string(&lines), stdout);
+        fflush(stdout);
+    }
+    rc = buf_check(&lines, err);
+    buf_free(&lines);
+    if (!rc && faults)
+        rc = fail(err, EIO, "%" PRIu64 " fault%s found", faults, plural(faults));
+    if (!rc)
+        printf("%zu table%s checked, no faults\n", count, plural(count));
+    return rc;
+}
+
+int command_check(const struct invocation *call, struct error *err)
+{
+    return workspace_run(call, check_tables, err);
+}

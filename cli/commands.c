@@ -1,0 +1,173 @@
+/* What each command takes, and what help says of it. */
+#include "cli/commands.h"
+
+#include "base/suggest.h"
+#include "base/util.h"
+
+const struct option_info OPTIONS[OPTION_COUNT] = {
+    [OPTION_FOREGROUND] = {"foreground", 'f', NULL, "stay in front, and log to standard error"},
+    [OPTION_AS] = {"as", 0, "USER", "read as this user, by name or uid (default: you)"},
+    [OPTION_CONFIG] = {"config", 0, "FILE", "the policy (default: DATA/cridfs.yaml)"},
+    [OPTION_INDEX] = {"index", 0, "DIR", "the index's folder (default: in your cache folder)"},
+    [OPTION_THREADS] = {"threads", 0, "N", "cores to compute on (default: all)"},
+    [OPTION_MEMORY] = {"memory", 0, "SIZE", "bound on memory (default: 512MiB)"},
+    [OPTION_INDEX_SIZE] = {"index-size", 0, "SIZE", "bound on the index's folder (default: 10GiB)"},
+    [OPTION_AUTHS] = {"auths", 0, "A,B", "your authorisations, if the policy names no users"},
+    [OPTION_HELP] = {"help", 'h', NULL, "show this help"},
+    [OPTION_VERSION] = {"version", 'V', NULL, "show the version"},
+};
+
+static const struct command commands[] = {
+    {
+        .name = "mount",
+        .run = command_mount,
+        .operands = "DATA MNT",
+        .least = 2,
+        .most = 2,
+        .takes_data = true,
+        .options = 1 << OPTION_FOREGROUND,
+        .summary = "Serve the tables in DATA as views in MNT",
+        .details = "Returns as soon as MNT can be read. Only you may enter it, unless the policy\n"
+                   "has `users` or `groups`. If a view fails, MNT/.cridfs/errors says why.\n\n"
+                   "  cridfs mount /data /mnt/views\n"
+                   "  cat '/mnt/views/sales.csv?cols=1,3&where=age<40'\n",
+    },
+    {
+        .name = "umount",
+        .run = command_umount,
+        .operands = "MNT",
+        .least = 1,
+        .most = 1,
+        .summary = "Unmount MNT",
+        .details = "The index stays, for the next mount.\n",
+    },
+    {
+        .name = "reload",
+        .run = command_reload,
+        .operands = "MNT",
+        .least = 1,
+        .most = 1,
+        .summary = "Put an edited policy into force",
+        .details = "If the new policy has a fault, the mount keeps the one that it has.\n",
+    },
+    {
+        .name = "query",
+        .run = command_query,
+        .operands = "DATA NAME",
+        .least = 2,
+        .most = 2,
+        .takes_data = true,
+        .options = 1 << OPTION_AS,
+        .summary = "Print one view, without a mount",
+        .details = "NAME is the path that the view has in a mount. Notes and errors go to\n"
+                   "standard error.\n\n"
+                   "  cridfs query /data 'sales.csv?where=age<40&limit=10' --as nobody\n",
+    },
+    {
+        .name = "index",
+        .run = command_index,
+        .operands = "DATA",
+        .least = 1,
+        .most = 1,
+        .takes_data = true,
+        .summary = "Index every table now",
+        .details = "Otherwise a table is indexed by its first read. A table with a fault is\n"
+                   "reported, and the others are still indexed.\n",
+    },
+    {
+        .name = "check",
+        .run = command_check,
+        .operands = "DATA",
+        .least = 1,
+        .most = 1,
+        .takes_data = true,
+        .summary = "Look for faults in the policy and the tables",
+        .details = "Reads every table whole, and prints each fault as FILE:LINE: cause. The exit\n"
+                   "status is 1 if there is one; warnings do not count.\n",
+    },
+    {
+        .name = "init",
+        .run = command_init,
+        .operands = "DATA",
+        .least = 1,
+        .most = 1,
+        .takes_data = true,
+        .summary = "Write a policy to start from",
+        .details = "It lists the tables in DATA, with comments on how to label them. An existing\n"
+                   "file is never replaced.\n",
+    },
+    {
+        .name = "path",
+        .run = command_path,
+        .operands = "TABLE KEY=VALUE...",
+        .least = 1,
+        .most = SIZE_MAX,
+        .summary = "Spell a view's name so that any client can open it",
+        .details = "The keys are escaped, so that nothing in them reads as a glob or part of a\n"
+                   "URL. TABLE is printed as given, with its folders.\n\n"
+                   "  cridfs path /mnt/views/sales.csv cols=1,3 'where=age<40'\n",
+    },
+};
+
+int commands_find(const char *name, const struct command **command, struct error *err)
+{
+    struct suggestion suggestion = suggestion_for(text_of(name));
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0) {
+            *command = &commands[i];
+            return 0;
+        }
+        suggestion_offer(&suggestion, commands[i].name);
+    }
+    return fail(err, EINVAL, "unknown command '%s'%s", text_shown(text_of(name)).string,
+                suggestion.hint);
+}
+
+bool commands_accepts(const struct command *command, enum option_id option)
+{
+    if (option >= OPTION_CONFIG && option <= OPTION_AUTHS)
+        return command->takes_data;
+    return option == OPTION_HELP || (command->options & 1U << option);
+}
+
+/* Goes on from a first column of which `used` bytes are printed. */
+static void print_second_column(FILE *out, int used, const char *text)
+{
+    fprintf(out, "%*s%s\n", MAX(27 - used, 1), "", text);
+}
+
+static void print_option(const struct option_info *option, FILE *out)
+{
+    int used = option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
+    used += fprintf(out, "--%s %s", option->name, option->value ? option->value : "");
+    print_second_column(out, used, option->help);
+}
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: cridfs COMMAND [OPTION]... OPERAND...\n\n"
+          "Serves CSV files as filtered views, in which each user sees only the cells that\n"
+          "their authorisations allow.\n\nCommands:\n",
+          out);
+    for (const struct command *each = commands; each < commands + COUNT_OF(commands); each++)
+        print_second_column(out, fprintf(out, "  %s %s", each->name, each->operands),
+                            each->summary);
+    fputs("\nOptions:\n", out);
+    print_option(&OPTIONS[OPTION_HELP], out);
+    print_option(&OPTIONS[OPTION_VERSION], out);
+    fputs("\n'cridfs COMMAND --help' tells more. Exit status: 0 success, 1 failure, 2 misuse.\n",
+          out);
+}
+
+void commands_print_help(const struct command *command, FILE *out)
+{
+    if (!command) {
+        print_overview(out);
+        return;
+    }
+    fprintf(out, "Usage: cridfs %s [OPTION]... %s\n\n%s.\n\n%s\nOptions:\n", command->name,
+            command->operands, command->summary, command->details);
+    for (enum option_id option = 0; option < OPTION_COUNT; option++)
+        if (commands_accepts(command, option))
+            print_option(&OPTIONS[option], out);
+}

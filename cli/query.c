@@ -1,0 +1,129 @@
+/* cridfs query: one view to standard output. */
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "cli/workspace.h"
+#include "filters/view.h"
+
+enum { PIECE_BYTES = 1 << 20 };
+
+static int write_out(const char *bytes, size_t len, struct error *err)
+{
+    while (len) {
+        ssize_t written = write(STDOUT_FILENO, bytes, len);
+        if (written >= 0) {
+            bytes += written;
+            len -= (size_t)written;
+        } else if (errno == EAGAIN) { /* the parent left the descriptor non-blocking */
+            poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return fail_system(err, "cannot write to standard output");
+        }
+    }
+    return 0;
+}
+
+/* The view is computed whole first, so a view that fails prints nothing. */
+static int print_result(struct workspace *workspace, struct view *view, struct error *err)
+{
+    char *piece = arena_alloc(&workspace->arena, PIECE_BYTES);
+    if (!piece)
+        return fail_memory(err);
+    struct result *result;
+    int rc = view_compute(view, &workspace->job, &result, err);
+    if (rc)
+        return rc;
+    print_remarks("note", result_notes(result));
+    uint64_t size = result_size(result);
+    for (uint64_t at = 0; !rc && at < size; at += PIECE_BYTES) {
+        size_t len = MIN(size - at, PIECE_BYTES);
+        rc = result_read(result, &workspace->job, at, len, piece, err);
+        if (!rc)
+            rc = write_out(piece, len, err);
+    }
+    result_release(result);
+    return rc;
+}
+
+static int print_stream(struct workspace *workspace, struct view *view, struct error *err)
+{
+    struct stream *stream;
+    int rc = stream_open(view, &workspace->job, &stream, err);
+    if (rc)
+        return rc;
+    struct buf bytes = {0}, notes = {0};
+    do {
+        bytes.len = notes.len = 0;
+        rc = stream_read(stream, &workspace->job, &bytes, err);
+        stream_take_notes(stream, &notes);
+        print_remarks("note", buf_string(&notes));
+        if (!rc)
+            rc = write_out(bytes.data, bytes.len, err);
+    } while (!rc && bytes.len);
+    buf_free(&bytes);
+    buf_free(&notes);
+    stream_close(stream);
+    return rc;
+}
+
+/* As in a mount, `view` at the top is the top again, unless DATA has a folder of that name. */
+static bool is_alias_of_top(const struct workspace *workspace, struct text step)
+{
+    struct stamp stamp;
+    struct error ignored;
+    return text_equal(step, text_of("view")) &&
+           catalog_folder(workspace->reader, "view", &stamp, &ignored) == ENOENT;
+}
+
+/* Appends the folders of `path` to `folder`, and returns the name after them. */
+static const char *split_path(const struct workspace *workspace, const char *path,
+                              struct buf *folder)
+{
+    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
+        struct text step = {path, (size_t)(slash - path)};
+        if (!step.len || text_equal(step, text_of(".")) ||
+            (!folder->len && is_alias_of_top(workspace, step)))
+            continue;
+        if (folder->len)
+            buf_add_char(folder, '/');
+        buf_add(folder, step.data, step.len);
+    }
+    return path;
+}
+
+static int find_view(struct workspace *workspace, const char *path, struct view **view,
+                     struct error *err)
+{
+    struct buf folders = {0};
+    const char *name = split_path(workspace, path, &folders);
+    const char *folder = buf_string(&folders);
+    int rc = buf_check(&folders, err);
+    if (!rc)
+        rc = view_find(workspace->engine, workspace->reader, folder, name, view, err);
+    if (rc == ENOENT && strpbrk(folder, "?@") && strchr(folder, '='))
+        print_remarks("note", "a / inside a query is written %2F");
+    buf_free(&folders);
+    return rc;
+}
+
+static int print_view(struct workspace *workspace, struct error *err)
+{
+    const char *path = workspace->call->args[1];
+    struct view *view = NULL;
+    int rc = find_view(workspace, path, &view, err);
+    if (!rc) {
+        rc = view_is_stream(view) ? print_stream(workspace, view, err)
+                                  : print_result(workspace, view, err);
+        view_release(view);
+    }
+    /* A reader such as `head` has all that it wants. */
+    return rc == EPIPE ? 0 : rc;
+}
+
+int command_query(const struct invocation *call, struct error *err)
+{
+    signal(SIGPIPE, SIG_IGN); /* so that the engine is closed in good order */
+    return workspace_run(call, print_view, err);
+}

@@ -1,0 +1,29 @@
+/* What the commands that work on DATA without a mount have in common. */
+#pragma once
+
+#include "cli/cli.h"
+#include "policy/catalog.h"
+
+struct workspace {
+    const struct invocation *call;
+    struct engine *engine;
+    struct reader *reader; /* the user of `--as`, else the caller */
+    struct job job;
+    struct arena arena;
+};
+
+/* Opens the engine, calls `work` while holding a core, and closes it all again. */
+int workspace_run(const struct invocation *call,
+                  int (*work)(struct workspace *workspace, struct error *err), struct error *err);
+
+/* Every table that the policy serves, whatever its label. */
+int workspace_tables(struct workspace *workspace, struct table_entry **tables, size_t *count,
+                     struct error *err);
+
+/* Prints each line to standard error, as `cridfs: KIND: line`. */
+void print_remarks(const char *kind, const char *lines);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
