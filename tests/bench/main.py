@@ -1,0 +1,62 @@
+"""Usage: main.py BUILD [WORD]...
+
+Times the cases with a WORD in their name, or all of them. It fails if answers differ; a missed
+target is only reported.
+"""
+
+import os
+import statistics
+import sys
+from functools import partial
+from pathlib import Path
+
+import mounts
+import peers
+import report
+import timing
+from cases import CASES, DUCKDB, POLARS, Case, chosen
+
+
+def measure(build: Path, case: Case) -> dict[str, float]:
+    """Each side's median, in its best form. Sides take turns, so other load hits all alike."""
+    path = case.table.make(build / "bench")
+    print(f"Timing {case.name}", flush=True)
+    best = {report.FLOOR: timing.floor(path)}  # this also fills the page cache
+    forms = [
+        (report.CRIDFS, partial(mounts.first_read, build / "cridfs", case, path)),
+        (POLARS, partial(peers.polars_streaming, case, path)),
+        (POLARS, partial(peers.polars_in_memory, case, path)),
+        (DUCKDB, partial(peers.duckdb_copy, case, path)),
+    ]
+    expected = peers.duckdb_copy(case, path).answer
+    times: list[list[float]] = [[] for _ in forms]
+    for _ in range(timing.RUNS):
+        for (side, form), seconds in zip(forms, times):
+            run = form()
+            if run.answer != expected:
+                raise SystemExit(f"{case.name}: {side} ({len(run.answer)} bytes) disagrees "
+                                 f"with {DUCKDB} ({len(expected)} bytes)")
+            seconds.append(run.seconds)
+    for (side, _form), seconds in zip(forms, times):
+        best[side] = min(statistics.median(seconds), best.get(side, float("inf")))
+    return best
+
+
+def machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return f"{len(os.sched_getaffinity(0))} cores, {models[0] if models else os.uname().machine}"
+
+
+def main() -> None:
+    build, words = Path(sys.argv[1]), sys.argv[2:]
+    cases = chosen(words)
+    if not cases:
+        raise SystemExit("\n  ".join(["No case matches. There are:", *(c.name for c in CASES)]))
+    results = {case.name: measure(build, case) for case in cases}
+    print(f"\n{machine()}; {peers.VERSIONS}; medians of {timing.RUNS} runs; all answers agree.\n")
+    print(report.table(cases, results))
+
+
+if __name__ == "__main__":
+    main()

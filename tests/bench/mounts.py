@@ -1,0 +1,46 @@
+"""cridfs, through a mount and an index that have never served a view."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cases import Case
+from timing import Run, timed
+
+PATIENCE = 30  # seconds for a mount to start or end
+
+
+@contextmanager
+def fresh_mount(program: Path, case: Case, data: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="run-", dir=data.parent) as home:
+        mount = Path(home, "mnt")
+        mount.mkdir()
+        options = ["--index", f"{home}/index", *case.options]
+        if case.indexed:
+            subprocess.run([program, "index", data, *options], check=True,
+                           stdout=subprocess.DEVNULL)
+        daemon = subprocess.Popen([program, "mount", data, mount, "-f", *options],
+                                  start_new_session=True)
+        try:
+            deadline = time.monotonic() + PATIENCE
+            while not (mount / ".cridfs").exists():
+                if daemon.poll() is not None or time.monotonic() > deadline:
+                    raise SystemExit("The mount did not start.")
+                time.sleep(0.01)
+            yield mount
+        finally:
+            if subprocess.run([program, "umount", mount]).returncode:
+                daemon.terminate()
+            daemon.wait(PATIENCE)
+
+
+def first_read(program: Path, case: Case, path: Path) -> Run:
+    """Timed from before `open` to after the last byte."""
+    with fresh_mount(program, case, path.parent) as mount:
+        try:
+            return timed((mount / f"{path.name}?{case.query}").read_bytes)
+        except OSError as error:
+            raise SystemExit(f"{error}\n{(mount / '.cridfs/errors').read_text()}") from error
