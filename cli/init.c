@@ -61,44 +61,29 @@ static void add_pattern(struct buf *out, const char *path)
     }
 }
 
-/* Names that differ only in letter case or stray bytes share a pattern, and a key must not repeat.
- * Keeping hashes makes the search cheap. */
-struct pattern {
-    struct text text;
-    uint64_t hash;
-};
-
-static bool is_repeat(const struct pattern *patterns, size_t last)
+static int add_table(struct buf *policy, const char *path, struct error *err)
 {
-    for (size_t i = 0; i < last; i++)
-        if (patterns[i].hash == patterns[last].hash &&
-            patterns[i].text.len == patterns[last].text.len &&
-            text_same_name(patterns[i].text, patterns[last].text))
-            return true;
-    return false;
+    struct buf spelling = {0};
+    buf_add_string(&spelling, " \"");
+    add_pattern(&spelling, path);
+    buf_add_char(&spelling, '"');
+    const char *key = buf_string(&spelling);
+    /* Names that differ only in stray bytes share a pattern, and a key must not repeat. */
+    if (!strchr(key, '?') || !strstr(buf_string(policy), key))
+        buf_printf(policy, spelling.len > LONGEST_PLAIN_KEY ? "  ?%s\n  : {}\n" : " %s: {}\n", key);
+    int rc = buf_check(&spelling, err);
+    buf_free(&spelling);
+    return rc;
 }
 
 static int add_tables(struct buf *policy, const struct table_entry *tables, size_t count,
-                      struct arena *arena, struct error *err)
+                      struct error *err)
 {
-    struct pattern *patterns = ARENA_NEW(arena, struct pattern, count + 1);
-    if (!patterns)
-        return fail_memory(err);
+    int rc = 0;
     buf_add_string(policy, count ? "tables:\n" : "tables: {}\n");
-    for (size_t i = 0; i < count; i++) {
-        struct buf spelling = {0};
-        add_pattern(&spelling, tables[i].path);
-        const char *key = spelling.failed ? NULL : arena_string(arena, buf_string(&spelling));
-        buf_free(&spelling);
-        if (!key)
-            return fail_memory(err);
-        patterns[i] = (struct pattern){text_of(key), text_name_hash(text_of(key))};
-        if (!is_repeat(patterns, i))
-            buf_printf(policy,
-                       strlen(key) > LONGEST_PLAIN_KEY ? "  ? \"%s\"\n  : {}\n" : "  \"%s\": {}\n",
-                       key);
-    }
-    return buf_check(policy, err);
+    for (size_t i = 0; !rc && i < count; i++)
+        rc = add_table(policy, tables[i].path, err);
+    return rc ? rc : buf_check(policy, err);
 }
 
 static int draft_policy(const struct site_options *options, struct buf *policy, size_t *count,
@@ -116,7 +101,7 @@ static int draft_policy(const struct site_options *options, struct buf *policy, 
         buf_add_string(policy, PREAMBLE);
         rc = catalog_walk(reader, NULL, "", &arena, &tables, count, err);
         if (!rc)
-            rc = add_tables(policy, tables, *count, &arena, err);
+            rc = add_tables(policy, tables, *count, err);
         arena_free(&arena);
         reader_release(reader);
     }
