@@ -21,6 +21,7 @@ static const char *const TABLE_ENDINGS[] = {".csv"};
 struct chain {
     const char *names[MOST_LINKS + 1];
     size_t count;
+    const char *file;   /* the last */
     struct stat status; /* of the last */
 };
 
@@ -121,12 +122,11 @@ static bool look_at(const struct root *root, const char *name, struct arena *are
 static int follow_chain(const struct reader *reader, const struct auths *auths, const char *path,
                         struct arena *arena, struct chain *chain, struct error *err)
 {
-    chain->count = 0;
     for (const char *name = path, *next; chain->count <= MOST_LINKS; name = next) {
         bool is_served;
         if (!is_visible(reader, auths, name, &is_served) || (chain->count == 0 && !is_served))
             break;
-        chain->names[chain->count++] = name;
+        chain->file = chain->names[chain->count++] = name;
         if (!look_at(&reader->site->root, name, arena, &chain->status, &next))
             return is_absence() ? no_table(err) : disk_fault(path, err);
         if (next)
@@ -149,13 +149,13 @@ static bool matches_chain(const struct glob *glob, const struct chain *chain)
 int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
                   struct arena *arena, struct table_entry *table, struct error *err)
 {
-    struct chain chain;
+    struct chain chain = {0};
     path = arena_string(arena, path);
     int code = path ? follow_chain(reader, auths, path, arena, &chain, err) : fail_memory(err);
     if (code)
         return code;
-    *table = (struct table_entry){
-        .path = path, .file = chain.names[chain.count - 1], .stamp = stamp_of(&chain.status)};
+    *table =
+        (struct table_entry){.path = path, .file = chain.file, .stamp = stamp_of(&chain.status)};
     const struct table_patterns *patterns = &reader->policy->tables;
     for (size_t i = 0; !code && i < patterns->count; i++)
         if (matches_chain(&patterns->items[i].glob, &chain))
