@@ -53,6 +53,7 @@ struct batch;
 struct maker {
     int (*make)(const struct maker *maker, struct batch *batch, uint32_t slot,
                 struct column *column, struct error *err);
+    bool may_fault; /* it can make a CELL_FAULT */
 };
 
 struct batch {

@@ -1,0 +1,367 @@
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+
+/* How long a core is held before others get a turn. */
+#define QUANTUM (2 * MILLISECOND)
+/* If no core changes hands for this long, its holders are stuck in a slow block or a slow disk,
+ * and the next in line runs beside them. */
+#define PATIENCE (20 * MILLISECOND)
+/* Work shorter than this is not worth waking another thread. */
+#define WORTH_SHARING (MILLISECOND / 5)
+
+/* A place in line for a core: for a thread that waits, or for work that has no thread yet. */
+struct ticket {
+    struct ticket *next;
+    struct job *job;
+    pthread_cond_t *wake;
+    bool granted;
+    void (*work)(struct ticket *ticket);
+};
+
+struct line {
+    struct ticket *first, **end;
+};
+
+struct pool {
+    unsigned cores;
+    pthread_t watchdog;
+    atomic_uint waiting;  /* how many are in `queue` */
+    pthread_mutex_t lock; /* guards all below */
+    struct line queue;    /* want a core */
+    struct line ready;    /* have a core, and want a thread */
+    unsigned ready_count, busy_cores, threads, idle_threads;
+    uint64_t grants;
+    bool closing;
+    pthread_cond_t has_ready, has_queue, thread_ended;
+};
+
+static _Thread_local int64_t held_since;
+
+static void line_add(struct line *line, struct ticket *ticket)
+{
+    ticket->next = NULL;
+    *line->end = ticket;
+    line->end = &ticket->next;
+}
+
+static struct ticket *line_take(struct line *line, struct ticket **link)
+{
+    struct ticket *ticket = *link;
+    *link = ticket->next;
+    if (!ticket->next)
+        line->end = link;
+    return ticket;
+}
+
+static void *thread_main(void *argument);
+
+/* If this fails, the work waits for one of the threads that exist. */
+static bool add_thread(struct pool *pool)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, thread_main, pool) != 0)
+        return false;
+    pthread_detach(thread);
+    pool->threads++;
+    pool->idle_threads++;
+    return true;
+}
+
+static void grant_next(struct pool *pool)
+{
+    struct ticket *ticket = line_take(&pool->queue, &pool->queue.first);
+    pool->waiting--;
+    pool->busy_cores++;
+    pool->grants++;
+    ticket->granted = true;
+    if (ticket->wake) {
+        pthread_cond_signal(ticket->wake);
+        return;
+    }
+    line_add(&pool->ready, ticket);
+    if (++pool->ready_count > pool->idle_threads)
+        add_thread(pool);
+    pthread_cond_signal(&pool->has_ready);
+}
+
+static void dispatch(struct pool *pool)
+{
+    while (pool->queue.first && pool->busy_cores < pool->cores)
+        grant_next(pool);
+}
+
+static void enqueue(struct pool *pool, struct ticket *ticket)
+{
+    bool was_empty = !pool->queue.first;
+    ticket->granted = false;
+    line_add(&pool->queue, ticket);
+    pool->waiting++;
+    dispatch(pool);
+    if (was_empty && pool->queue.first)
+        pthread_cond_signal(&pool->has_queue);
+}
+
+static void *thread_main(void *argument)
+{
+    struct pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (pool->ready.first || (!pool->closing && pool->idle_threads <= pool->cores + 2)) {
+        if (!pool->ready.first) {
+            pthread_cond_wait(&pool->has_ready, &pool->lock);
+            continue;
+        }
+        struct ticket *ticket = line_take(&pool->ready, &pool->ready.first);
+        pool->ready_count--;
+        pool->idle_threads--;
+        pthread_mutex_unlock(&pool->lock);
+        held_since = clock_now();
+        ticket->work(ticket);
+        pthread_mutex_lock(&pool->lock);
+        pool->idle_threads++;
+        pool->busy_cores--;
+        dispatch(pool);
+    }
+    pool->idle_threads--;
+    pool->threads--;
+    pthread_cond_signal(&pool->thread_ended);
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+static void *watchdog_main(void *argument)
+{
+    struct pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->closing || pool->threads) {
+        if (!pool->queue.first) {
+            pthread_cond_wait(&pool->has_queue, &pool->lock);
+            continue;
+        }
+        uint64_t grants = pool->grants;
+        struct timespec until = timespec_of(clock_now() + PATIENCE);
+        int rc = pthread_cond_clockwait(&pool->has_queue, &pool->lock, CLOCK_MONOTONIC, &until);
+        if (rc == ETIMEDOUT && pool->queue.first && pool->grants == grants)
+            grant_next(pool);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+int pool_open(unsigned cores, struct pool **opened, struct error *err)
+{
+    struct pool *pool = malloc(sizeof *pool);
+    if (!pool)
+        return fail_memory(err);
+    *pool = (struct pool){.cores = cores,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .queue.end = &pool->queue.first,
+                          .ready.end = &pool->ready.first,
+                          .has_ready = PTHREAD_COND_INITIALIZER,
+                          .has_queue = PTHREAD_COND_INITIALIZER,
+                          .thread_ended = PTHREAD_COND_INITIALIZER};
+    if (pthread_create(&pool->watchdog, NULL, watchdog_main, pool) != 0) {
+        free(pool);
+        return fail(err, ENOMEM, "cannot start a thread");
+    }
+    pthread_mutex_lock(&pool->lock);
+    bool started = add_thread(pool);
+    while (started && pool->threads < MIN(cores, 8) && add_thread(pool))
+        continue;
+    pthread_mutex_unlock(&pool->lock);
+    if (!started) {
+        pool_close(pool);
+        return fail(err, ENOMEM, "cannot start a thread");
+    }
+    *opened = pool;
+    return 0;
+}
+
+void pool_close(struct pool *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->has_ready);
+    while (pool->threads)
+        pthread_cond_wait(&pool->thread_ended, &pool->lock);
+    pthread_cond_signal(&pool->has_queue);
+    pthread_mutex_unlock(&pool->lock);
+    pthread_join(pool->watchdog, NULL);
+    free(pool);
+}
+
+unsigned pool_cores(const struct pool *pool)
+{
+    return pool->cores;
+}
+
+struct task {
+    struct ticket ticket;
+    void (*work)(void *);
+    void *argument;
+};
+
+static void run_task(struct ticket *ticket)
+{
+    struct task *task = CONTAINER_OF(ticket, struct task, ticket);
+    task->work(task->argument);
+    free(task);
+}
+
+int job_start(struct job *job, void (*work)(void *), void *argument, struct error *err)
+{
+    struct pool *pool = job->pool;
+    struct task *task = malloc(sizeof *task);
+    if (!task)
+        return fail_memory(err);
+    *task = (struct task){{.job = job, .work = run_task}, work, argument};
+    pthread_mutex_lock(&pool->lock);
+    enqueue(pool, &task->ticket);
+    pthread_mutex_unlock(&pool->lock);
+    return 0;
+}
+
+static void wait_for_core(struct job *job, unsigned cores_given_up)
+{
+    struct pool *pool = job->pool;
+    pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
+    struct ticket ticket = {.job = job, .wake = &wake};
+    pthread_mutex_lock(&pool->lock);
+    pool->busy_cores -= cores_given_up;
+    enqueue(pool, &ticket);
+    while (!ticket.granted)
+        pthread_cond_wait(&wake, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_destroy(&wake);
+    held_since = clock_now();
+}
+
+void job_enter(struct job *job)
+{
+    wait_for_core(job, 0);
+}
+
+void job_leave(struct job *job)
+{
+    struct pool *pool = job->pool;
+    pthread_mutex_lock(&pool->lock);
+    pool->busy_cores--;
+    dispatch(pool);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+int job_check(const struct job *job, struct error *err)
+{
+    return job->cancelled ? fail(err, ECANCELED, "the read was cancelled") : 0;
+}
+
+static bool turn_is_over(const struct job *job)
+{
+    return job->pool->waiting && clock_now() - held_since >= QUANTUM;
+}
+
+int job_yield(struct job *job, struct error *err)
+{
+    if (turn_is_over(job))
+        wait_for_core(job, 1);
+    return job_check(job, err);
+}
+
+struct spread {
+    bool (*step)(void *context, struct arena *scratch);
+    void *context;
+    atomic_bool done;
+    struct helper *helpers;
+    unsigned helper_count;
+    atomic_uint active; /* helpers in line or at work; changed under the pool's lock */
+    pthread_cond_t all_left;
+};
+
+struct helper {
+    struct ticket ticket;
+    struct spread *spread;
+};
+
+static void take_step(struct spread *spread, struct arena *scratch)
+{
+    if (!spread->step(spread->context, scratch))
+        spread->done = true;
+    arena_reset(scratch);
+}
+
+/* A helper whose turn is over goes back in line without its thread or its memory. */
+static void run_helper(struct ticket *ticket)
+{
+    struct spread *spread = CONTAINER_OF(ticket, struct helper, ticket)->spread;
+    struct pool *pool = ticket->job->pool;
+    struct arena scratch = {0};
+    while (!spread->done && !turn_is_over(ticket->job))
+        take_step(spread, &scratch);
+    arena_free(&scratch);
+    pthread_mutex_lock(&pool->lock);
+    if (!spread->done)
+        enqueue(pool, ticket);
+    else if (--spread->active == 0)
+        pthread_cond_signal(&spread->all_left);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* Without memory for helpers, the job goes on alone. */
+static void call_helpers(struct job *job, struct spread *spread)
+{
+    unsigned count = job->pool->cores - 1;
+    spread->helpers = count ? calloc(count, sizeof *spread->helpers) : NULL;
+    if (!spread->helpers)
+        return;
+    pthread_mutex_lock(&job->pool->lock);
+    spread->active = spread->helper_count = count;
+    for (unsigned i = 0; i < count; i++) {
+        spread->helpers[i] = (struct helper){{.job = job, .work = run_helper}, spread};
+        enqueue(job->pool, &spread->helpers[i].ticket);
+    }
+    pthread_mutex_unlock(&job->pool->lock);
+}
+
+static void dismiss_helpers(struct pool *pool, struct spread *spread)
+{
+    pthread_mutex_lock(&pool->lock);
+    for (struct ticket **link = &pool->queue.first; *link;) {
+        if ((*link)->work == run_helper &&
+            CONTAINER_OF(*link, struct helper, ticket)->spread == spread) {
+            line_take(&pool->queue, link);
+            pool->waiting--;
+            spread->active--;
+        } else {
+            link = &(*link)->next;
+        }
+    }
+    while (spread->active)
+        pthread_cond_wait(&spread->all_left, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+    free(spread->helpers);
+}
+
+void job_spread(struct job *job, bool (*step)(void *context, struct arena *scratch), void *context)
+{
+    struct spread spread = {.step = step, .context = context, .all_left = PTHREAD_COND_INITIALIZER};
+    struct arena scratch = {0};
+    int64_t share_at = clock_now() + WORTH_SHARING;
+    for (take_step(&spread, &scratch); !spread.done; take_step(&spread, &scratch)) {
+        if (!spread.helpers && clock_now() >= share_at)
+            call_helpers(job, &spread);
+        if (turn_is_over(job)) {
+            arena_free(&scratch);
+            wait_for_core(job, 1);
+        }
+    }
+    arena_free(&scratch);
+    if (spread.helpers)
+        dismiss_helpers(job->pool, &spread);
+    pthread_cond_destroy(&spread.all_left);
+}

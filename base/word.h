@@ -1,0 +1,28 @@
+/* Eight bytes at a time. The memory must have PADDING. */
+#pragma once
+
+#include <endian.h>
+#include <stdint.h>
+#include <string.h>
+
+/* The first byte is the lowest. */
+static inline uint64_t word_at(const char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return le64toh(word);
+}
+
+/* As word_at(), with zeros after the first `len` bytes. */
+static inline uint64_t word_prefix(const char *bytes, size_t len)
+{
+    return word_at(bytes) & (len >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * len) - 1);
+}
+
+/* Nonzero if any of its bytes is `byte`. */
+static inline uint64_t word_has(uint64_t word, char byte)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    word ^= ones * (uint8_t)byte;
+    return (word - ones) & ~word & ones << 7;
+}

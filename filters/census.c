@@ -1,0 +1,89 @@
+/* Counts the rows that a reader sees in each block, so that `part=` can go straight to its own.
+ * Where the index cannot tell, the blocks are read once, and the counts are kept in a volume. */
+#include "filters/scan.h"
+#include "index/memo.h"
+#include "index/shelf.h"
+#include "policy/sight.h"
+
+#define UNCOUNTED UINT32_MAX
+
+struct census {
+    const struct scan *scan;
+    struct job *job;
+    uint32_t *rows;
+    atomic_ullong next;
+    atomic_bool failed;
+    struct error *err;
+};
+
+static int count_block(struct census *census, uint64_t block, struct arena *scratch,
+                       struct error *err)
+{
+    struct place place = {.block = block, .count = UINT32_MAX};
+    struct passage passage = {0};
+    int rc = job_check(census->job, err);
+    if (!rc)
+        rc = scan_pass(census->scan, &place, census->job, scratch, &passage, err);
+    census->rows[block] = passage.count;
+    return rc;
+}
+
+static bool count_step(void *context, struct arena *scratch)
+{
+    struct census *census = context;
+    uint64_t block = census->next++;
+    if (block >= census->scan->end)
+        return false;
+    struct error err;
+    if (census->rows[block] != UNCOUNTED || !count_block(census, block, scratch, &err))
+        return true;
+    if (!atomic_exchange(&census->failed, true))
+        *census->err = err;
+    return false;
+}
+
+/* What decides the counts: this build of the table, and what the gate lets through. */
+static struct digest census_name(const struct scan *scan)
+{
+    const struct gate *gate = &scan->gate;
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add_string(&digester, "census");
+    digest_add_number(&digester, gate->table->facts.build_id);
+    digest_add(&digester, scan->policy, sizeof *scan->policy);
+    digest_add_string(&digester, scan->path);
+    auths_digest(gate->auths, &digester);
+    return digest_end(&digester);
+}
+
+int census_take(struct scan *scan, struct job *job, const uint32_t **counts, struct error *err)
+{
+    size_t size = scan->end * sizeof **counts;
+    uint32_t *rows = arena_alloc(scan->arena, size);
+    if (!(*counts = rows))
+        return fail_memory(err);
+    bool known = true;
+    for (uint64_t block = 0; block < scan->end; block++) {
+        struct sight sight;
+        gate_sight(&scan->gate, block, &sight);
+        if (!sight_rows(&sight, &rows[block]))
+            rows[block] = UNCOUNTED, known = false;
+    }
+    if (known)
+        return 0;
+    struct engine *engine = scan->opened.engine;
+    struct claim claim = {.name = census_name(scan)};
+    int rc = shelf_claim(engine->shelf, &claim, job, err);
+    if (rc)
+        return rc;
+    if (!memo_recall(engine->store, &claim.name, rows, size)) {
+        struct census census = {.scan = scan, .job = job, .rows = rows, .err = err};
+        job_spread(job, count_step, &census);
+        if (census.failed)
+            rc = err->code;
+        else
+            memo_keep(engine->store, &claim.name, rows, size);
+    }
+    shelf_unclaim(engine->shelf, &claim);
+    return rc;
+}

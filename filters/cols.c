@@ -1,0 +1,113 @@
+/* `cols`: positions, names and ranges, to keep or to leave out. */
+#include "base/limits.h"
+#include "filters/stages.h"
+
+static int unquote(struct arena *arena, struct text *name, struct error *err)
+{
+    char *plain = arena_alloc(arena, name->len), quote = name->data[0];
+    if (!plain)
+        return fail_memory(err);
+    size_t len = 0;
+    for (size_t at = 1; at + 1 < name->len; at += 1 + (name->data[at] == quote))
+        plain[len++] = name->data[at];
+    *name = (struct text){plain, len};
+    return 0;
+}
+
+static int no_position(const struct schema *schema, struct text item, struct error *err)
+{
+    return fail(err, EINVAL, "no column %s: positions are 1 to %u", text_shown(item).string,
+                schema->count);
+}
+
+int cols_find(struct flow *flow, struct text item, const struct field **field, struct error *err)
+{
+    const struct schema *schema = &flow->schema;
+    uint64_t position;
+    item = text_trim(item);
+    if (text_to_count(item, &position)) {
+        /* A year is more often a heading than a position. */
+        bool exists = position >= 1 && position <= schema->count;
+        *field = exists ? &schema->fields[position - 1] : schema_find(schema, item);
+        return *field ? 0 : no_position(schema, item, err);
+    }
+    if (item.len == 0)
+        return fail(err, EINVAL, "a column's name is missing");
+    bool quoted =
+        item.len >= 2 && strchr("\"'", item.data[0]) && item.data[item.len - 1] == item.data[0];
+    int rc = quoted ? unquote(flow->arena, &item, err) : 0;
+    return rc ? rc : schema_require(schema, item, field, err);
+}
+
+/* `2-4`, or `2-` for all from the second. */
+static bool parse_range(struct text item, uint64_t columns, uint64_t *first, uint64_t *last)
+{
+    const char *dash = memchr(item.data, '-', item.len);
+    if (!dash)
+        return false;
+    struct text before = {item.data, (size_t)(dash - item.data)};
+    struct text after = {dash + 1, item.len - before.len - 1};
+    *last = columns;
+    return text_to_count(before, first) && (after.len == 0 || text_to_count(after, last));
+}
+
+/* Gives positions from 0, with `end` after the last. */
+static int find_span(struct flow *flow, struct text item, uint64_t *first, uint64_t *end,
+                     struct error *err)
+{
+    const struct schema *schema = &flow->schema;
+    item = text_trim(item);
+    if (parse_range(item, schema->count, first, end)) {
+        if (*first >= 1 && *first <= *end && *end <= schema->count)
+            return --*first, 0;
+        if (!schema_find(schema, item))
+            return fail(err, EINVAL, "no range %s: positions go up from 1 to %u",
+                        text_shown(item).string, schema->count);
+    }
+    const struct field *field;
+    int rc = cols_find(flow, item, &field, err);
+    if (!rc)
+        *end = (*first = (uint64_t)(field - schema->fields)) + 1;
+    return rc;
+}
+
+struct choice {
+    struct schema kept;
+    bool *left_out; /* by slot */
+};
+
+static int apply_item(struct flow *flow, struct choice *choice, struct text item, struct error *err)
+{
+    item = text_trim(item);
+    bool leaves_out = item.len && item.data[0] == '!';
+    uint64_t at = 0, end = 0;
+    int rc = find_span(flow, (struct text){item.data + leaves_out, item.len - leaves_out}, &at,
+                       &end, err);
+    for (; !rc && at < end; at++) {
+        const struct field *field = &flow->schema.fields[at];
+        if (leaves_out)
+            choice->left_out[field->slot] = true;
+        else if (choice->kept.count == MAX_COLUMNS)
+            rc = fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
+        else
+            rc = schema_add(&choice->kept, flow->arena, field->name, field->slot, err);
+    }
+    return rc;
+}
+
+int cols_choose(struct flow *flow, const char *list, struct error *err)
+{
+    struct choice choice = {.left_out = ARENA_NEW(flow->arena, bool, flow->slots)};
+    int rc = choice.left_out ? 0 : fail_memory(err);
+    for (struct text rest = text_of(list), item; !rc && query_next_item(&rest, ',', &item);)
+        rc = apply_item(flow, &choice, item, err);
+    const struct schema from = choice.kept.count ? choice.kept : flow->schema;
+    struct schema chosen = {0};
+    for (uint32_t i = 0; !rc && i < from.count; i++)
+        if (!choice.left_out[from.fields[i].slot])
+            rc = schema_add(&chosen, flow->arena, from.fields[i].name, from.fields[i].slot, err);
+    if (!rc && chosen.count == 0)
+        return fail(err, EINVAL, "'%s' leaves no column", text_shown(text_of(list)).string);
+    flow->schema = chosen;
+    return rc;
+}

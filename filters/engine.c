@@ -1,0 +1,101 @@
+#include "filters/engine.h"
+
+#include <malloc.h>
+#include <pwd.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "index/shelf.h"
+
+#define DEFAULT_MEMORY (UINT64_C(512) << 20)
+#define DEFAULT_INDEX_SIZE (UINT64_C(10) << 30)
+/* What a thread needs for its block, with room to spare. */
+#define THREAD_MEMORY (UINT64_C(8) << 20)
+
+static unsigned count_threads(const struct engine_options *options, uint64_t memory)
+{
+    cpu_set_t cores;
+    unsigned threads = options->threads;
+    if (!threads)
+        threads = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+    return (unsigned)MAX(MIN(threads, memory / THREAD_MEMORY), 1);
+}
+
+static int default_index(struct buf *path, struct error *err)
+{
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    const struct passwd *user = home && *home ? NULL : getpwuid(geteuid());
+    if (cache && *cache == '/')
+        buf_printf(path, "%s/cridfs", cache);
+    else if (user || (home && *home))
+        buf_printf(path, "%s/.cache/cridfs", user ? user->pw_dir : home);
+    else
+        return fail(err, ENOENT, "there is no home folder for the index; give --index");
+    buf_string(path);
+    return buf_check(path, err);
+}
+
+/* Blocks come and go by the thousand each second. From the heap they are warm; mapped afresh, each
+ * would fault in page by page. Few heaps keep freed memory from piling up unused. */
+static void tune_allocator(uint64_t memory, unsigned threads)
+{
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, (int)MIN(memory / 16, 32 << 20));
+    mallopt(M_ARENA_MAX, (int)MIN(threads, 8));
+}
+
+static int open_parts(struct engine *engine, const struct engine_options *options,
+                      const char *index, struct error *err)
+{
+    uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
+    uint64_t index_size = options->index_size ? options->index_size : DEFAULT_INDEX_SIZE;
+    unsigned threads = count_threads(options, memory);
+    engine->memory.limit = memory / 2;
+    engine->bookkeeping = memory / 8;
+    tune_allocator(memory, threads);
+    struct site_options site = {options->data, options->config, index, options->auths};
+    int rc = site_open(&site, &engine->site, err);
+    if (!rc)
+        rc = store_open(index, index_size, &engine->store, err);
+    if (!rc)
+        rc = shelf_open(engine->store, &engine->shelf, err);
+    return rc ? rc : pool_open(threads, &engine->pool, err);
+}
+
+int engine_open(const struct engine_options *options, struct engine **opened, struct error *err)
+{
+    struct engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return fail_memory(err);
+    struct buf index = {0};
+    int rc = options->index ? 0 : default_index(&index, err);
+    if (!rc)
+        rc = open_parts(engine, options, options->index ? options->index : index.data, err);
+    buf_free(&index);
+    if (rc)
+        engine_close(engine);
+    else
+        *opened = engine;
+    return rc;
+}
+
+void engine_close(struct engine *engine)
+{
+    if (!engine)
+        return;
+    pool_close(engine->pool);
+    shelf_close(engine->shelf);
+    if (engine->store)
+        store_close(engine->store);
+    if (engine->site)
+        site_close(engine->site);
+    free(engine);
+}
+
+void engine_job(struct engine *engine, uid_t user, struct job *job)
+{
+    *job = (struct job){
+        .pool = engine->pool, .memory = &engine->memory, .metrics = &engine->metrics, .user = user};
+}

@@ -1,0 +1,110 @@
+/* A flow: a source of batches, and the stages that each batch goes through.
+ *
+ * Every thread carries one batch from the source to the last stage, so the batch stays in its
+ * cache. At an ordered stage it waits for the batches before it; that is how a view comes out the
+ * same on any number of threads. An error travels with its batch, after the rows that precede it,
+ * and ends the flow unless a limit was reached first. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/batch.h"
+#include "base/buf.h"
+#include "base/schema.h"
+#include "base/turn.h"
+
+struct expr;
+
+enum { FLOW_COUNTERS = 3 };
+
+/* All that is needed to make a batch again. */
+struct place {
+    uint64_t block; /* these three are the source's to use */
+    uint32_t first, count;
+    uint64_t counted[FLOW_COUNTERS];
+};
+
+/* One batch's trip. */
+struct pass {
+    struct batch batch;
+    struct place place;
+    uint64_t order;
+    uint64_t ordinal;   /* rows before this batch, at the latest counter */
+    struct buf output;  /* from the stage that writes; the next may take it */
+    void *carried;      /* from one stage to the ordered one after it */
+    struct error fault; /* code 0 if none */
+};
+
+enum supply { SUPPLY_READY, SUPPLY_ENDED };
+
+struct flow;
+
+struct source {
+    /* Called first, and whenever `claim` has run out. It may run other flows. */
+    int (*refill)(struct source *source, struct job *job, enum supply *supply, struct error *err);
+    /* Picks the next batch, one thread at a time. False if there is none for now. */
+    bool (*claim)(struct source *source, struct pass *pass);
+    /* On any thread: calls flow_begin_batch(), and sets the selection and `origin`. */
+    int (*fill)(struct source *source, const struct flow *flow, struct pass *pass,
+                struct error *err);
+    /* Optional: rows where this condition is not true will be dropped, so may be left out. */
+    int (*hint)(struct source *source, const struct expr *condition, struct error *err);
+    /* Optional: how many rows there will be; then, leave out some before `first` and after `end`,
+     * and say how many of the former. */
+    int (*count)(struct source *source, struct job *job, uint64_t *rows, struct error *err);
+    uint64_t (*narrow)(struct source *source, uint64_t first, uint64_t end);
+    struct maker maker;
+    bool replays; /* a place can be filled again, at any time */
+};
+
+struct stage {
+    int (*run)(struct stage *stage, struct pass *pass, struct error *err);
+    bool ordered;
+    bool takes_doubts; /* else the batch ends, with an error, at its first doubtful row */
+    /* The rest is the flow's own. */
+    struct stage *next;
+    struct turn turn;
+};
+
+struct flow {
+    struct arena *arena;
+    struct source *source;
+    struct schema schema; /* after the stages added so far */
+    bool *used;           /* by slot: some stage reads it */
+    bool replays;
+    bool ended;
+    atomic_llong pause_at; /* a stage sets it to have flow_run() return then; 0 is never */
+    /* The rest is the flow's own. */
+    const struct maker **makers;
+    uint32_t slots, counters;
+    struct stage *stages, **stages_end;
+    bool takes_hints, is_dry;
+    pthread_mutex_t lock; /* guards `claimed`, `is_dry` and the source's claims */
+    uint64_t claimed;
+    atomic_ullong last; /* the order of the last batch that counts */
+    struct error failure;
+};
+
+/* The source makes slots 0 to `slots` - 1. */
+int flow_open(struct arena *arena, struct source *source, uint32_t slots, struct flow **flow,
+              struct error *err);
+int flow_add_slot(struct flow *flow, const struct maker *maker, uint32_t *slot, struct error *err);
+void flow_add_stage(struct flow *flow, struct stage *stage);
+/* Sets `pass->ordinal` for the stages after it, and ends the flow once `enough` rows have come. */
+int flow_add_counter(struct flow *flow, uint64_t enough, struct error *err);
+/* Notes that the expression's slots are read. */
+void flow_use(struct flow *flow, const struct expr *expr);
+/* Offers a filter to the source, if no stage so far depends on which rows there are. */
+int flow_hint(struct flow *flow, const struct expr *condition, struct error *err);
+
+int flow_begin_batch(const struct flow *flow, struct pass *pass, uint32_t size, struct error *err);
+/* Ends the batch before its `index`th selected row, because of a fault there. */
+void pass_fault(struct pass *pass, uint32_t index, const struct fault *fault);
+/* Makes the columns of these fields, and ends the batch at the first fault in any of them. */
+int pass_columns(struct pass *pass, const struct schema *fields, const struct column ***columns,
+                 struct error *err);
+
+/* Until it has ended or is paused. An error ends it, and is given again by later calls. */
+int flow_run(struct flow *flow, struct job *job, struct error *err);
+/* Takes `pass->place` through the stages that are not ordered. `pass->batch` has job and arena. */
+int flow_replay(const struct flow *flow, struct pass *pass, struct error *err);

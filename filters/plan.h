@@ -1,0 +1,30 @@
+/* A plan: a view's name turned into a flow, with all that the flow needs to live. */
+#pragma once
+
+#include "filters/flow.h"
+#include "filters/request.h"
+
+struct plan {
+    struct arena arena;
+    struct engine *engine;
+    struct reader *reader;
+    struct request request;
+    struct view_identity identity;
+    struct job *job; /* only while planning */
+    bool bad_is_null;
+
+    struct flow *flow; /* it writes `pass->output`; the caller adds the ordered stage to take it */
+    struct buf head;   /* the bytes before the first row */
+    struct buf notes;  /* lines for the reader */
+    struct buf steps;  /* lines for `explain` */
+    const struct table *verbatim; /* the view is this table as it stands; its index has the sizes */
+};
+
+/* Opens the sources, indexes them if need be, and finds every error that is not in a row. */
+int plan_open(struct engine *engine, struct reader *reader, const char *folder, const char *name,
+              struct job *job, struct plan **plan, struct error *err);
+void plan_close(struct plan *plan);
+
+/* Adds a line to `explain`. It must not depend on any row. */
+#define plan_step(plan, ...)                                                                       \
+    (buf_printf(&(plan)->steps, __VA_ARGS__), buf_add_char(&(plan)->steps, '\n'))

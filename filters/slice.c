@@ -1,0 +1,50 @@
+/* `offset`, `limit` and `part`: a run of rows, by their count. */
+#include "base/util.h"
+#include "filters/stages.h"
+
+struct slice {
+    struct stage stage;
+    uint64_t first, end;
+};
+
+static int cut(struct stage *stage, struct pass *pass, struct error *err)
+{
+    (void)err;
+    const struct slice *slice = CONTAINER_OF(stage, struct slice, stage);
+    struct batch *batch = &pass->batch;
+    uint64_t first = MIN(slice->first - MIN(slice->first, pass->ordinal), batch->count);
+    uint64_t end = MIN(slice->end - MIN(slice->end, pass->ordinal), batch->count);
+    batch->rows += first;
+    batch->count = (uint32_t)(end - first);
+    return 0;
+}
+
+int slice_add(struct flow *flow, uint64_t offset, uint64_t limit, struct error *err)
+{
+    if (offset == 0 && limit == UINT64_MAX)
+        return 0;
+    struct slice *slice = ARENA_NEW(flow->arena, struct slice, 1);
+    if (!slice)
+        return fail_memory(err);
+    slice->stage.run = cut;
+    slice->first = offset;
+    slice->end = offset + MIN(limit, UINT64_MAX - offset);
+    int rc = flow_add_counter(flow, limit ? slice->end : 0, err);
+    if (!rc)
+        flow_add_stage(flow, &slice->stage);
+    return rc;
+}
+
+int part_add(struct plan *plan, struct flow *flow, uint64_t part, uint64_t parts, struct error *err)
+{
+    struct source *source = flow->source;
+    uint64_t rows;
+    int rc = source->count(source, plan->job, &rows, err);
+    if (rc)
+        return rc;
+    uint64_t first = (uint64_t)((unsigned __int128)rows * (part - 1) / parts);
+    uint64_t end = (uint64_t)((unsigned __int128)rows * part / parts);
+    plan_step(plan, "take run %llu of %llu equal runs of those rows", (unsigned long long)part,
+              (unsigned long long)parts);
+    return slice_add(flow, first - source->narrow(source, first, end), end - first, err);
+}

@@ -1,0 +1,165 @@
+#include "filters/view.h"
+
+#include <stdlib.h>
+
+#include "filters/opened.h"
+#include "filters/result.h"
+#include "filters/stream.h"
+#include "index/memo.h"
+
+/* How often to start again when a source is rewritten under us. */
+enum { ATTEMPTS = 4 };
+
+struct view {
+    atomic_uint references;
+    struct arena arena;
+    struct engine *engine;
+    struct reader *reader;
+    const char *folder, *name;
+    struct request request;
+    struct view_identity identity;
+};
+
+/* Kept for the views that are listed, so that `ls -l` need not compute them twice. */
+struct known_size {
+    struct digest key;
+    uint64_t size;
+};
+
+int view_find(struct engine *engine, struct reader *reader, const char *folder, const char *name,
+              struct view **found, struct error *err)
+{
+    struct view *view = malloc(sizeof *view);
+    if (!view)
+        return fail_memory(err);
+    *view = (struct view){.references = 1, .engine = engine, .reader = reader_hold(reader)};
+    view->folder = arena_string(&view->arena, folder);
+    view->name = arena_string(&view->arena, name);
+    int rc = view->folder && view->name ? 0 : fail_memory(err);
+    if (!rc)
+        rc = request_resolve(&view->request, &view->arena, reader, folder, name, err);
+    if (!rc)
+        rc = request_identify(&view->request, &view->identity, err);
+    if (rc)
+        view_release(view);
+    else
+        *found = view;
+    return rc;
+}
+
+struct view *view_hold(struct view *view)
+{
+    view->references++;
+    return view;
+}
+
+void view_release(struct view *view)
+{
+    if (!view || --view->references)
+        return;
+    arena_free(&view->arena);
+    reader_release(view->reader);
+    free(view);
+}
+
+const struct view_identity *view_identity(const struct view *view)
+{
+    return &view->identity;
+}
+
+bool view_is_stream(const struct view *view)
+{
+    return view->request.target.query.stream;
+}
+
+static bool is_listed(const struct view *view)
+{
+    return *view->request.target.keys == '\0';
+}
+
+static struct digest size_name(const struct view *view)
+{
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add_string(&digester, "size");
+    digest_add_string(&digester, site_data_path(view->engine->site));
+    digest_add_string(&digester, view->request.path);
+    auths_digest(&view->reader->auths, &digester);
+    return digest_end(&digester);
+}
+
+static bool recall_size(const struct view *view, const struct digest *key, uint64_t *size)
+{
+    struct known_size known;
+    struct digest name = size_name(view);
+    if (!memo_recall(view->engine->store, &name, &known, sizeof known) ||
+        !digest_equal(&known.key, key))
+        return false;
+    *size = known.size;
+    return true;
+}
+
+static void remember_size(const struct view *view, const struct result *result)
+{
+    struct known_size known = {result_identity(result)->key, result_size(result)};
+    struct digest name = size_name(view);
+    uint64_t size;
+    if (!recall_size(view, &known.key, &size))
+        memo_keep(view->engine->store, &name, &known, sizeof known);
+}
+
+static int plan_view(const struct view *view, struct job *job, struct plan **plan,
+                     struct error *err)
+{
+    return plan_open(view->engine, view->reader, view->folder, view->name, job, plan, err);
+}
+
+bool view_known_size(struct view *view, struct job *job, uint64_t *size)
+{
+    if (!is_listed(view))
+        return false;
+    if (recall_size(view, &view->identity.key, size))
+        return true;
+    struct plan *plan;
+    struct error ignored;
+    if (!opened_is_indexed(view->engine, &view->request.target.table) ||
+        plan_view(view, job, &plan, &ignored))
+        return false;
+    bool known = plan->verbatim && digest_equal(&plan->identity.key, &view->identity.key);
+    if (known)
+        *size = result_verbatim_size(plan);
+    plan_close(plan);
+    return known;
+}
+
+static int compute(struct view *view, struct job *job, struct result **result, struct error *err)
+{
+    struct plan *plan;
+    int rc = plan_view(view, job, &plan, err);
+    if (rc)
+        return rc;
+    bool index_has_size = plan->verbatim != NULL;
+    rc = result_make(plan, job, result, err);
+    if (!rc && is_listed(view) && !index_has_size)
+        remember_size(view, *result);
+    return rc;
+}
+
+int view_compute(struct view *view, struct job *job, struct result **result, struct error *err)
+{
+    int rc = SOURCE_CHANGED;
+    for (int attempt = 0; rc == SOURCE_CHANGED && attempt < ATTEMPTS; attempt++)
+        rc = compute(view, job, result, err);
+    return rc == SOURCE_CHANGED ? (err->code = EIO) : rc;
+}
+
+int stream_open(struct view *view, struct job *job, struct stream **stream, struct error *err)
+{
+    struct plan *plan = NULL;
+    int rc = SOURCE_CHANGED;
+    for (int attempt = 0; rc == SOURCE_CHANGED && attempt < ATTEMPTS; attempt++)
+        rc = plan_view(view, job, &plan, err);
+    if (rc)
+        return rc == SOURCE_CHANGED ? (err->code = EIO) : rc;
+    return stream_make(plan, stream, err);
+}

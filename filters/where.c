@@ -1,0 +1,33 @@
+/* `where` and `having`. A row that cannot be judged goes on with a doubt, since a later condition
+ * may drop it yet: so conditions give the same answer in any order. */
+#include "base/util.h"
+#include "expr/expr.h"
+#include "filters/stages.h"
+
+struct where {
+    struct stage stage;
+    struct expr *condition;
+};
+
+static int filter(struct stage *stage, struct pass *pass, struct error *err)
+{
+    return expr_filter(CONTAINER_OF(stage, struct where, stage)->condition, &pass->batch, err);
+}
+
+int where_add(struct plan *plan, struct flow *flow, const char *condition, struct error *err)
+{
+    struct where *where = ARENA_NEW(flow->arena, struct where, 1);
+    if (!where)
+        return fail_memory(err);
+    struct expr_scope scope = {.schema = &flow->schema, .bad_is_null = plan->bad_is_null};
+    int rc = expr_parse_condition(flow->arena, condition, &scope, &where->condition, err);
+    if (rc)
+        return rc;
+    where->stage.run = filter;
+    where->stage.takes_doubts = true;
+    flow_use(flow, where->condition);
+    flow_add_stage(flow, &where->stage);
+    plan_step(plan, "keep the rows where %s%s", condition,
+              flow->takes_hints ? " (blocks that the index rules out are not read)" : "");
+    return flow_hint(flow, where->condition, err);
+}

@@ -1,0 +1,127 @@
+/* The last stage but one: turns a batch into the bytes of the view. */
+#include "base/limits.h"
+#include "base/quoting.h"
+#include "base/util.h"
+#include "filters/stages.h"
+
+struct writer {
+    struct stage stage;
+    struct schema schema;
+    char separator;
+};
+
+/* Copies in whole vectors, which the padding of both sides allows. */
+static inline char *put_bare(char *out, struct cell cell)
+{
+    memcpy(out, cell.text, 32);
+    if (cell.len > 32)
+        memcpy(out + 32, cell.text + 32, cell.len - 32);
+    return out + cell.len;
+}
+
+/* Takes at most twice the cell's length, and two. */
+static char *put_with_care(char *out, struct cell cell, char separator)
+{
+    if (!cell_needs_quotes(cell, separator))
+        return put_bare(out, cell);
+    *out++ = '"';
+    for (uint32_t at = 0; at < cell.len; at++) {
+        *out = out[1] = cell.text[at];
+        out += 1 + (cell.text[at] == '"');
+    }
+    *out++ = '"';
+    return out;
+}
+
+static char *put_rows(char *out, const struct writer *writer, const struct column **columns,
+                      const uint32_t *rows, uint32_t count)
+{
+    const uint32_t width = writer->schema.count;
+    const char separator = writer->separator;
+    const uint32_t bare = separator == ',' ? CELL_BARE : 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const char *start = out;
+        const uint32_t row = rows[i];
+        for (uint32_t c = 0; c < width; c++) {
+            struct cell cell = columns[c]->cells[row];
+            out = cell.flags & bare ? put_bare(out, cell) : put_with_care(out, cell, separator);
+            *out++ = separator;
+        }
+        if (out == start + 1) { /* a blank line would be no row */
+            out[-1] = out[0] = '"';
+            out += 2;
+        }
+        out[-1] = '\n';
+    }
+    return out;
+}
+
+static int write_rows(const struct writer *writer, const struct column **columns,
+                      const uint32_t *rows, uint32_t count, struct buf *output, struct error *err)
+{
+    size_t bytes = 0;
+    for (uint32_t c = 0; c < writer->schema.count; c++)
+        for (uint32_t i = 0; i < count; i++)
+            bytes += columns[c]->cells[rows[i]].len;
+    if (bytes > 4 * (size_t)MAX_ROW_BYTES)
+        return fail(err, E2BIG, "the view's rows are too long");
+    char *out = buf_reserve(output, 2 * bytes + 3 * (size_t)count * writer->schema.count);
+    if (!out)
+        return fail_memory(err);
+    output->len = (size_t)(put_rows(out, writer, columns, rows, count) - output->data);
+    return 0;
+}
+
+static int write_batch(struct stage *stage, struct pass *pass, struct error *err)
+{
+    const struct writer *writer = CONTAINER_OF(stage, struct writer, stage);
+    const struct column **columns;
+    int rc = pass_columns(pass, &writer->schema, &columns, err);
+    if (rc)
+        return rc;
+    return write_rows(writer, columns, pass->batch.rows, pass->batch.count, &pass->output, err);
+}
+
+static int write_header(const struct writer *writer, struct plan *plan, struct error *err)
+{
+    uint32_t width = writer->schema.count, row = 0;
+    struct cell *cells = ARENA_NEW(&plan->arena, struct cell, width);
+    struct column *columns = ARENA_NEW(&plan->arena, struct column, width);
+    const struct column **list = ARENA_NEW(&plan->arena, const struct column *, width);
+    if (!cells || !columns || !list)
+        return fail_memory(err);
+    for (uint32_t c = 0; c < width; c++) {
+        const char *name = writer->schema.fields[c].name;
+        cells[c] = (struct cell){name, (uint32_t)strlen(name), 0};
+        columns[c].cells = &cells[c];
+        list[c] = &columns[c];
+    }
+    return write_rows(writer, list, &row, 1, &plan->head, err);
+}
+
+static void explain(struct plan *plan, const struct writer *writer, const struct query *query)
+{
+    buf_printf(&plan->steps, "write %s %s a header:", writer->separator == ',' ? "CSV" : "TSV",
+               query->no_header ? "without" : "with");
+    for (uint32_t c = 0; c < writer->schema.count; c++)
+        buf_printf(&plan->steps, "%s %s", c ? "," : "",
+                   text_shown(text_of(writer->schema.fields[c].name)).string);
+    buf_add_char(&plan->steps, '\n');
+}
+
+int write_add(struct plan *plan, struct flow *flow, const struct query *query, struct error *err)
+{
+    struct writer *writer = ARENA_NEW(flow->arena, struct writer, 1);
+    if (!writer)
+        return fail_memory(err);
+    writer->stage.run = write_batch;
+    writer->schema = flow->schema;
+    writer->separator = query->format == FORMAT_TSV ? '\t' : ',';
+    for (uint32_t c = 0; c < flow->schema.count; c++)
+        flow->used[flow->schema.fields[c].slot] = true;
+    flow_add_stage(flow, &writer->stage);
+    flow->ended |= flow->schema.count == 0;
+    if (query->explain)
+        explain(plan, writer, query);
+    return query->no_header || flow->schema.count == 0 ? 0 : write_header(writer, plan, err);
+}

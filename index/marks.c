@@ -1,0 +1,254 @@
+#include "index/marks.h"
+
+/* Ways to choose among the duplicates of the columns that one rule reads. */
+enum { MOST_READINGS = 64 };
+
+struct binding {
+    struct marks *marks;
+    struct arena *arena;
+    const struct layout *layout;
+};
+
+/* A name covers the column's duplicates, which were renamed. */
+static bool is_named(const struct binding *binding, const struct field *column, struct text name)
+{
+    return text_same_name(text_of(binding->layout->headings[column->slot]), name) ||
+           text_same_name(text_of(column->name), name);
+}
+
+static int find_columns(struct binding *binding, struct error *err)
+{
+    struct marks *marks = binding->marks;
+    for (uint32_t field = 0; field < binding->layout->form.dialect.fields; field++) {
+        const char *heading = binding->layout->headings[field];
+        struct text column;
+        marks->fields[field].is_label = heading_is_label(text_of(heading), &column);
+        if (marks->fields[field].is_label)
+            continue;
+        int rc = schema_add(&marks->columns, binding->arena, heading, field, err);
+        if (rc)
+            return rc;
+    }
+    return schema_make_unique(&marks->columns, binding->arena, err);
+}
+
+static int add_mark(struct binding *binding, struct mark mark, struct error *err)
+{
+    struct marks *marks = binding->marks;
+    marks->list = arena_extend(binding->arena, marks->list, marks->count, sizeof mark);
+    if (!marks->list)
+        return fail_memory(err);
+    marks->list[marks->count++] = mark;
+    return 0;
+}
+
+/* Puts the newest mark on every column of this name. ENOENT if there is none. */
+static int mark_cells(struct binding *binding, struct text name, struct error *err)
+{
+    struct marks *marks = binding->marks;
+    int rc = ENOENT;
+    for (uint32_t i = 0; i < marks->columns.count; i++) {
+        if (!is_named(binding, &marks->columns.fields[i], name))
+            continue;
+        struct field_marks *field = &marks->fields[marks->columns.fields[i].slot];
+        field->marks =
+            arena_extend(binding->arena, field->marks, field->mark_count, sizeof(uint32_t));
+        if (!field->marks)
+            return fail_memory(err);
+        field->marks[field->mark_count++] = marks->count - 1;
+        rc = 0;
+    }
+    return rc;
+}
+
+static int bind_label_column(struct binding *binding, uint32_t field, struct error *err)
+{
+    struct marks *marks = binding->marks;
+    struct text heading = text_of(binding->layout->headings[field]), column = {0}, other = {0};
+    heading_is_label(heading, &column);
+    for (uint32_t i = 0; i < marks->count; i++) {
+        heading_is_label(text_of(binding->layout->headings[marks->list[i].field]), &other);
+        if (text_same_name(column, other))
+            return fail(err, EIO, "the label heading '%s' is repeated", text_shown(heading).string);
+    }
+    marks->fields[field].decides = true;
+    int rc = add_mark(binding, (struct mark){.field = field, .on_row = column.len == 0}, err);
+    if (!rc && column.len)
+        rc = mark_cells(binding, column, err);
+    if (rc == ENOENT)
+        return fail(err, EIO, "the label heading '%s' has no column", text_shown(heading).string);
+    return rc;
+}
+
+static int lacks(const char *name, struct error *err)
+{
+    return fail(err, EIO, "the policy names the column '%s', which the table lacks",
+                text_shown(text_of(name)).string);
+}
+
+static int bind_column_rule(struct binding *binding, const struct column_rule *rule,
+                            struct error *err)
+{
+    struct marks *marks = binding->marks;
+    bool found = false;
+    for (uint32_t i = 0; i < marks->columns.count; i++) {
+        if (!is_named(binding, &marks->columns.fields[i], text_of(rule->name)))
+            continue;
+        struct field_marks *field = &marks->fields[marks->columns.fields[i].slot];
+        field->rules =
+            arena_extend(binding->arena, field->rules, field->rule_count, sizeof(void *));
+        if (!field->rules)
+            return fail_memory(err);
+        field->rules[field->rule_count++] = rule;
+        found = true;
+    }
+    return found ? 0 : lacks(rule->name, err);
+}
+
+static int add_condition(struct binding *binding, struct mark *mark, const struct schema *schema,
+                         struct error *err)
+{
+    if (mark->condition_count == MOST_READINGS)
+        return fail(err, EIO, "it reads too many repeated columns");
+    mark->conditions =
+        arena_extend(binding->arena, mark->conditions, mark->condition_count, sizeof(void *));
+    if (!mark->conditions)
+        return fail_memory(err);
+    struct expr **condition = &mark->conditions[mark->condition_count++];
+    struct expr_scope scope = {.schema = schema, .in_policy = true};
+    int rc = expr_parse_condition(binding->arena, mark->rule->where, &scope, condition, err);
+    if (rc)
+        return rc;
+    uint32_t count;
+    const uint32_t *slots = expr_slots(*condition, &count);
+    for (uint32_t i = 0; i < count; i++)
+        binding->marks->fields[slots[i]].decides = true;
+    return 0;
+}
+
+/* Binds the rule once for each way to read `slots` from among their duplicates. */
+static int add_readings(struct binding *binding, struct mark *mark, struct schema *schema,
+                        const uint32_t *slots, uint32_t count, struct error *err)
+{
+    if (count == 0)
+        return add_condition(binding, mark, schema, err);
+    const struct schema *columns = &binding->marks->columns;
+    uint32_t read = 0;
+    while (columns->fields[read].slot != slots[0])
+        read++;
+    struct text name = text_of(columns->fields[read].name);
+    for (uint32_t i = 0; i < columns->count; i++) {
+        if (!is_named(binding, &columns->fields[i], name))
+            continue;
+        schema->fields[read].slot = columns->fields[i].slot;
+        int rc = add_readings(binding, mark, schema, slots + 1, count - 1, err);
+        if (rc)
+            return rc;
+    }
+    return 0;
+}
+
+static int bind_conditions(struct binding *binding, struct mark *mark, struct error *err)
+{
+    struct schema schema = binding->marks->columns;
+    int rc = add_condition(binding, mark, &schema, err);
+    if (rc)
+        return rc;
+    uint32_t count;
+    const uint32_t *slots = expr_slots(mark->conditions[0], &count);
+    schema.fields =
+        (void *)arena_copy(binding->arena, schema.fields, schema.count * sizeof(struct field));
+    if (!schema.fields)
+        return fail_memory(err);
+    mark->condition_count = 0;
+    return add_readings(binding, mark, &schema, slots, count, err);
+}
+
+static int bind_row_rule(struct binding *binding, const struct row_rule *rule, struct error *err)
+{
+    struct mark mark = {.rule = rule, .on_row = rule->column_count == 0};
+    int rc = bind_conditions(binding, &mark, err);
+    if (rc && rc != ENOMEM) {
+        /* A "did you mean" could name a column that the reader is not to know of. */
+        char *hint = strstr(err->message, "; did you mean");
+        if (hint)
+            *hint = '\0';
+        err->code = EIO;
+        return fail_within(err, "the rule on line %u of the policy does not fit", rule->line);
+    }
+    if (!rc)
+        rc = add_mark(binding, mark, err);
+    for (size_t i = 0; !rc && i < rule->column_count; i++)
+        if ((rc = mark_cells(binding, text_of(rule->columns[i]), err)) == ENOENT)
+            return lacks(rule->columns[i], err);
+    return rc;
+}
+
+int marks_bind(struct marks *marks, struct arena *arena, const struct layout *layout,
+               const struct table_spec *spec, struct error *err)
+{
+    uint32_t fields = layout->form.dialect.fields;
+    *marks = (struct marks){.fields = ARENA_NEW(arena, struct field_marks, fields)};
+    if (!marks->fields)
+        return fail_memory(err);
+    if (fields == 0)
+        return 0;
+    struct binding binding = {marks, arena, layout};
+    int rc = find_columns(&binding, err);
+    for (uint32_t field = 0; !rc && field < fields; field++)
+        if (marks->fields[field].is_label)
+            rc = bind_label_column(&binding, field, err);
+    for (size_t i = 0; !rc && i < spec->column_count; i++)
+        rc = bind_column_rule(&binding, &spec->columns[i], err);
+    for (size_t i = 0; !rc && i < spec->rule_count; i++)
+        rc = bind_row_rule(&binding, &spec->rules[i], err);
+    marks->guarded = marks->count || spec->column_count;
+    return rc;
+}
+
+int mark_verdicts(const struct mark *mark, struct batch *raw, uint8_t **verdicts, struct error *err)
+{
+    uint8_t *first = *verdicts = arena_alloc(raw->arena, 2 * (size_t)raw->size);
+    if (!first)
+        return fail_memory(err);
+    uint8_t *other = first + raw->size;
+    int rc = expr_rule(mark->conditions[0], raw, first, err);
+    for (size_t c = 1; !rc && c < mark->condition_count; c++) {
+        rc = expr_rule(mark->conditions[c], raw, other, err);
+        for (uint32_t i = 0; !rc && i < raw->count; i++)
+            if (other[raw->rows[i]] == RULE_APPLIES)
+                first[raw->rows[i]] = RULE_APPLIES;
+    }
+    return rc;
+}
+
+static int add_rule_labels(const struct mark *mark, struct batch *raw, struct label_memo *memo,
+                           label_id *labels, struct error *err)
+{
+    uint8_t *verdicts;
+    int rc = mark_verdicts(mark, raw, &verdicts, err);
+    if (rc)
+        return rc;
+    label_id label = label_intern(memo->pool, text_of(mark->rule->label));
+    for (uint32_t i = 0; i < raw->count; i++) {
+        uint32_t row = raw->rows[i];
+        if (verdicts[row] == RULE_APPLIES)
+            labels[row] = labels[row] ? label_memo_both(memo, labels[row], label) : label;
+    }
+    return 0;
+}
+
+int mark_add_labels(const struct mark *mark, struct batch *raw, struct label_memo *memo,
+                    label_id *labels, struct error *err)
+{
+    if (mark->rule)
+        return add_rule_labels(mark, raw, memo, labels, err);
+    const struct column *column;
+    int rc = batch_column(raw, mark->field, &column, err);
+    for (uint32_t i = 0; !rc && i < raw->count; i++) {
+        uint32_t row = raw->rows[i];
+        label_id label = label_memo_intern(memo, cell_text(column->cells[row]));
+        labels[row] = labels[row] ? label_memo_both(memo, labels[row], label) : label;
+    }
+    return rc;
+}

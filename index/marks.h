@@ -1,0 +1,44 @@
+/* Where a table's labels come from: the policy's rules and the label columns, bound to its
+ * headings. Whatever does not fit is EIO. Slots here are field numbers. */
+#pragma once
+
+#include "base/schema.h"
+#include "expr/expr.h"
+#include "index/layout.h"
+#include "labels/pool.h"
+
+/* A label that varies from row to row. */
+struct mark {
+    const struct row_rule *rule; /* or NULL: the label stands in `field` */
+    uint32_t field;
+    struct expr **conditions; /* the rule applies where any does */
+    size_t condition_count;
+    bool on_row; /* else on the cells of the fields that list it */
+};
+
+struct field_marks {
+    bool is_label;
+    bool decides; /* its cell bears on what is shown */
+    const struct column_rule **rules;
+    size_t rule_count;
+    uint32_t *marks;
+    size_t mark_count;
+};
+
+struct marks {
+    struct schema columns; /* all but the label columns, with unique names */
+    struct field_marks *fields;
+    struct mark *list;
+    uint32_t count;
+    bool guarded; /* something may be hidden, so a shifted field could leak */
+};
+
+int marks_bind(struct marks *marks, struct arena *arena, const struct layout *layout,
+               const struct table_spec *spec, struct error *err);
+
+/* For a rule: `(*verdicts)[row]` is an enum rule_verdict for each selected row of a raw batch. */
+int mark_verdicts(const struct mark *mark, struct batch *raw, uint8_t **verdicts,
+                  struct error *err);
+/* Joins the mark's label to `labels[row]` for each selected row. */
+int mark_add_labels(const struct mark *mark, struct batch *raw, struct label_memo *memo,
+                    label_id *labels, struct error *err);

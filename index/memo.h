@@ -1,0 +1,8 @@
+/* One value of a known size that was costly to work out, kept in a volume of its own. */
+#pragma once
+
+#include "index/store.h"
+
+/* Does nothing if there is no room. */
+void memo_keep(struct store *store, const struct digest *name, const void *value, size_t size);
+bool memo_recall(struct store *store, const struct digest *name, void *value, size_t size);

@@ -1,0 +1,75 @@
+#include "index/raw.h"
+
+#include "base/util.h"
+
+void raw_cells(const struct raw_block *block, uint32_t field, const uint32_t *rows, uint32_t count,
+               struct cell *cells)
+{
+    grid_cells(&block->grid, field, rows, count, 0, cells);
+}
+
+static int make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
+                       struct column *column, struct error *err)
+{
+    (void)maker, (void)err;
+    raw_cells(CONTAINER_OF(batch, struct raw_block, batch), slot, batch->rows, batch->count,
+              column->cells);
+    return 0;
+}
+
+int raw_table_bind(struct raw_table *table, struct arena *arena, const struct layout *layout,
+                   const struct table_spec *spec, struct error *err)
+{
+    uint32_t fields = layout->form.dialect.fields;
+    *table = (struct raw_table){.layout = layout, .read = &spec->read, .maker.make = make_column};
+    table->makers = ARENA_NEW(arena, const struct maker *, fields);
+    if (!table->makers)
+        return fail_memory(err);
+    for (uint32_t field = 0; field < fields; field++)
+        table->makers[field] = &table->maker;
+    return marks_bind(&table->marks, arena, layout, spec, err);
+}
+
+bool raw_row_fits(const struct raw_block *block, uint32_t row)
+{
+    uint32_t fields = block->table->layout->form.dialect.fields;
+    uint32_t width = grid_width(&block->grid, row);
+    if (block->table->marks.guarded)
+        return width == fields;
+    for (uint32_t extra = fields; extra < width; extra++) {
+        grid_cells(&block->grid, extra, &row, 1, 0, block->extras);
+        if (text_trim(cell_text(block->extras[row])).len)
+            return false;
+    }
+    return true;
+}
+
+int raw_split(struct raw_block *block, const struct raw_table *table, char *data, size_t len,
+              uint32_t shape, uint32_t *fault_line, struct error *err)
+{
+    const struct csv_dialect *dialect = &table->layout->form.dialect;
+    struct batch *batch = &block->batch;
+    block->table = table;
+    int rc = grid_split(&block->grid, batch->arena, data, len, dialect, shape, fault_line, err);
+    if (!rc)
+        rc = batch_begin(batch, block->grid.rows, table->makers, dialect->fields, err);
+    if (rc || block->grid.shape)
+        return rc;
+    if (!(block->extras = arena_alloc(batch->arena, batch->size * sizeof(struct cell))))
+        return fail_memory(err);
+    batch->count = 0;
+    for (uint32_t row = 0; row < batch->size; row++)
+        if (raw_row_fits(block, row))
+            batch->rows[batch->count++] = row;
+    return 0;
+}
+
+bool raw_tail_is_unsafe(const struct raw_block *block)
+{
+    const struct marks *marks = &block->table->marks;
+    uint32_t fields = block->table->layout->form.dialect.fields;
+    if (!marks->guarded || block->grid.rows == 0)
+        return false;
+    uint32_t width = grid_width(&block->grid, 0);
+    return width < fields || (width == fields && marks->fields[fields - 1].decides);
+}

@@ -1,0 +1,214 @@
+#include "index/shelf.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/util.h"
+
+/* Each holds a descriptor and a mapping. */
+enum { SHELF_PLACES = 24 };
+
+struct place {
+    struct table *table;
+    int64_t current_at; /* it was the file's version at some moment after this */
+    uint64_t used;
+};
+
+struct shelf {
+    struct store *store;
+    pthread_mutex_t lock; /* guards all below */
+    pthread_cond_t claim_ended;
+    struct place places[SHELF_PLACES];
+    struct claim *claims;
+    uint64_t uses;
+};
+
+int shelf_open(struct store *store, struct shelf **shelf, struct error *err)
+{
+    *shelf = malloc(sizeof **shelf);
+    if (!*shelf)
+        return fail_memory(err);
+    **shelf = (struct shelf){
+        .store = store, .lock = PTHREAD_MUTEX_INITIALIZER, .claim_ended = PTHREAD_COND_INITIALIZER};
+    return 0;
+}
+
+void shelf_close(struct shelf *shelf)
+{
+    for (size_t i = 0; shelf && i < SHELF_PLACES; i++)
+        table_release(shelf->places[i].table);
+    free(shelf);
+}
+
+struct digest shelf_name(const char *data, const char *file, const struct table_spec *spec)
+{
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add_string(&digester, data);
+    digest_add_string(&digester, file);
+    digest_add_number(&digester, spec->read.skip_malformed);
+    digest_add_number(&digester, spec->column_count > 0);
+    for (size_t i = 0; i < spec->rule_count; i++) {
+        const struct row_rule *rule = &spec->rules[i];
+        digest_add_string(&digester, rule->where);
+        digest_add_string(&digester, rule->label);
+        digest_add_number(&digester, rule->column_count > 0);
+    }
+    return digest_end(&digester);
+}
+
+static struct place *find_place(struct shelf *shelf, const struct digest *name)
+{
+    for (struct place *place = shelf->places; place < shelf->places + SHELF_PLACES; place++)
+        if (place->table && digest_equal(&place->table->name, name))
+            return place;
+    return NULL;
+}
+
+static struct place take(struct shelf *shelf, const struct digest *name)
+{
+    struct place taken = {0};
+    pthread_mutex_lock(&shelf->lock);
+    struct place *place = find_place(shelf, name);
+    if (place) {
+        place->used = ++shelf->uses;
+        taken = *place;
+        table_hold(taken.table);
+    }
+    pthread_mutex_unlock(&shelf->lock);
+    return taken;
+}
+
+static void put(struct shelf *shelf, struct table *table, int64_t current_at)
+{
+    pthread_mutex_lock(&shelf->lock);
+    struct place *place = find_place(shelf, &table->name);
+    if (!place) {
+        place = shelf->places;
+        for (size_t i = 1; i < SHELF_PLACES; i++)
+            if (shelf->places[i].used < place->used)
+                place = &shelf->places[i];
+    }
+    struct table *replaced = place->table;
+    *place = (struct place){table_hold(table), current_at, ++shelf->uses};
+    pthread_mutex_unlock(&shelf->lock);
+    table_release(replaced);
+}
+
+static bool is_claimed(const struct shelf *shelf, const struct digest *name)
+{
+    for (const struct claim *claim = shelf->claims; claim; claim = claim->next)
+        if (digest_equal(&claim->name, name))
+            return true;
+    return false;
+}
+
+void shelf_unclaim(struct shelf *shelf, const struct claim *claim)
+{
+    pthread_mutex_lock(&shelf->lock);
+    struct claim **link = &shelf->claims;
+    while (*link != claim)
+        link = &(*link)->next;
+    *link = claim->next;
+    pthread_cond_broadcast(&shelf->claim_ended);
+    pthread_mutex_unlock(&shelf->lock);
+}
+
+int shelf_claim(struct shelf *shelf, struct claim *claim, struct job *job, struct error *err)
+{
+    int rc = 0;
+    pthread_mutex_lock(&shelf->lock);
+    bool waits = is_claimed(shelf, &claim->name);
+    if (waits)
+        job_leave(job);
+    while (is_claimed(shelf, &claim->name) && !(rc = job_check(job, err))) {
+        struct timespec until = timespec_of(clock_now() + 5 * MILLISECOND);
+        pthread_cond_clockwait(&shelf->claim_ended, &shelf->lock, CLOCK_MONOTONIC, &until);
+    }
+    if (!rc) {
+        claim->next = shelf->claims;
+        shelf->claims = claim;
+    }
+    pthread_mutex_unlock(&shelf->lock);
+    if (waits)
+        job_enter(job);
+    return rc;
+}
+
+/* Another process may have indexed this version, so the store is asked before the source. */
+static int refresh(struct shelf *shelf, const struct table_request *request,
+                   const struct table *old, const struct stamp *stamp, struct job *job,
+                   struct table **table, struct error *err)
+{
+    int64_t started = clock_now();
+    struct table *stored = table_load(shelf->store, &request->name);
+    if (stored && stamp_equal(&stored->facts.stamp, stamp)) {
+        put(shelf, *table = stored, 0);
+        return 0;
+    }
+    int rc = table_build(request, stored ? stored : old, shelf->store, job, table, err);
+    table_release(stored);
+    if (!rc)
+        put(shelf, *table, started);
+    return rc;
+}
+
+/* A file that keeps growing is never indexed at its latest; one as recent as the request will do.
+ */
+static bool will_do(const struct place *place, const struct stamp *stamp, int64_t asked_at)
+{
+    return place->table &&
+           (stamp_equal(&place->table->facts.stamp, stamp) ||
+            (place->current_at > asked_at && place->table->facts.stamp.inode == stamp->inode));
+}
+
+int shelf_get(struct shelf *shelf, const struct table_request *request, struct job *job,
+              struct table **table, struct error *err)
+{
+    int64_t asked_at = clock_now();
+    struct claim claim = {.name = request->name};
+    struct stamp stamp;
+    int rc = input_stamp(request->input, &stamp, err);
+    if (rc)
+        return rc;
+    struct place place = take(shelf, &request->name);
+    if (will_do(&place, &stamp, asked_at)) {
+        *table = place.table;
+        return 0;
+    }
+    table_release(place.table);
+    if ((rc = shelf_claim(shelf, &claim, job, err)))
+        return rc;
+    place = take(shelf, &request->name);
+    if (will_do(&place, &stamp, asked_at))
+        *table = table_hold(place.table);
+    else
+        rc = refresh(shelf, request, place.table, &stamp, job, table, err);
+    shelf_unclaim(shelf, &claim);
+    table_release(place.table);
+    return rc;
+}
+
+bool shelf_has(struct shelf *shelf, const struct digest *name, const struct stamp *stamp)
+{
+    struct table *table = take(shelf, name).table;
+    if (!table && (table = table_load(shelf->store, name)))
+        put(shelf, table, 0);
+    bool has = table && stamp_equal(&table->facts.stamp, stamp);
+    table_release(table);
+    return has;
+}
+
+void shelf_forget(struct shelf *shelf, const struct table *table)
+{
+    struct table *forgotten = NULL;
+    volume_remove(shelf->store, &table->name);
+    pthread_mutex_lock(&shelf->lock);
+    struct place *place = find_place(shelf, &table->name);
+    if (place) {
+        forgotten = place->table;
+        *place = (struct place){0};
+    }
+    pthread_mutex_unlock(&shelf->lock);
+    table_release(forgotten);
+}

@@ -1,0 +1,37 @@
+/* What the index knows of one block beyond its place: the labels in it, and its columns' zones. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/zone.h"
+#include "index/raw.h"
+#include "index/table.h"
+
+/* Zones for more columns would outweigh the block. */
+enum { ZONED_FIELDS = 128 };
+/* In place of a mark's number: the conjunction of all the marks on rows. */
+#define WHOLE_ROW UINT32_MAX
+
+struct label_use {
+    uint32_t mark;
+    uint32_t label; /* in the table's list; while building, in the pool */
+    uint32_t rows;
+};
+
+struct stats {
+    bool labels_known; /* false if there were too many to list */
+    uint32_t use_count, zone_count;
+    struct label_use *uses; /* every label of WHOLE_ROW, and of each mark on cells */
+    const char *zones;      /* not aligned */
+};
+
+/* Labels are interned in `pool`. All of it lives in the batch's arena. */
+int stats_gather(struct stats *stats, struct raw_block *block, struct label_pool *pool,
+                 struct error *err);
+void stats_encode(const struct stats *stats, struct buf *record);
+
+/* `uses` is the caller's, with room for MOST_USES. False if there are no statistics. */
+enum { MOST_USES = 128 };
+bool stats_load(const struct table *table, uint64_t block, struct label_use *uses,
+                struct stats *stats);
+/* False if the field has none. */
+bool stats_zone(const struct stats *stats, uint32_t field, struct zone *zone);

@@ -1,0 +1,141 @@
+#include "index/table.h"
+
+#include <stdlib.h>
+
+#include "base/buf.h"
+
+struct table *table_new(const struct digest *name)
+{
+    struct table *table = calloc(1, sizeof *table);
+    if (table) {
+        table->references = 1;
+        table->name = *name;
+    }
+    return table;
+}
+
+struct table *table_hold(struct table *table)
+{
+    table->references++;
+    return table;
+}
+
+void table_release(struct table *table)
+{
+    if (!table || --table->references)
+        return;
+    if (table->volume)
+        volume_close(table->volume);
+    arena_free(&table->arena);
+    free(table);
+}
+
+static bool load_exactly(struct volume *volume, uint64_t key, void *into, size_t size)
+{
+    struct text value;
+    if (!into || !volume_get(volume, key, &value) || value.len != size)
+        return false;
+    memcpy(into, value.data, size);
+    return true;
+}
+
+/* A run of strings, each with its NUL. */
+static const char **load_strings(struct table *table, uint64_t key, size_t count)
+{
+    struct text value;
+    if (!volume_get(table->volume, key, &value) || count > value.len)
+        return NULL;
+    const char **strings = ARENA_NEW(&table->arena, const char *, count);
+    const char *copy = arena_copy(&table->arena, value.data, value.len);
+    for (size_t i = 0, at = 0; strings && i < count; i++) {
+        if (!copy || at >= value.len)
+            return NULL;
+        strings[i] = copy + at;
+        at += strlen(strings[i]) + 1;
+    }
+    return strings;
+}
+
+static bool load_parts(struct table *table)
+{
+    struct table_facts *facts = &table->facts;
+    struct layout *layout = &table->layout;
+    if (!load_exactly(table->volume, KEY_FACTS, facts, sizeof *facts) ||
+        !load_exactly(table->volume, KEY_FORM, &layout->form, sizeof layout->form))
+        return false;
+    layout->headings = load_strings(table, KEY_HEADINGS, layout->form.dialect.fields);
+    const char **labels = load_strings(table, KEY_LABELS, facts->label_count);
+    table->labels = ARENA_NEW(&table->arena, struct text, facts->label_count);
+    if (!layout->headings || !labels || !table->labels)
+        return false;
+    for (uint32_t i = 0; i < facts->label_count; i++)
+        table->labels[i] = text_of(labels[i]);
+    size_t size = facts->block_count * sizeof(struct block);
+    table->blocks = arena_alloc(&table->arena, size);
+    return load_exactly(table->volume, KEY_BLOCKS, table->blocks, size);
+}
+
+struct table *table_load(struct store *store, const struct digest *name)
+{
+    struct table *table = table_new(name);
+    if (!table)
+        return NULL;
+    table->volume = volume_open(store, name);
+    if (table->volume && load_parts(table))
+        return table;
+    table_release(table);
+    return NULL;
+}
+
+static int put_strings(const struct table *table, struct volume_writer *writer, struct error *err)
+{
+    struct buf strings = {0};
+    for (uint32_t i = 0; i < table->layout.form.dialect.fields; i++)
+        buf_add(&strings, table->layout.headings[i], strlen(table->layout.headings[i]) + 1);
+    volume_put(writer, KEY_HEADINGS, buf_string(&strings), strings.len);
+    strings.len = 0;
+    for (uint32_t i = 0; i < table->facts.label_count; i++)
+        buf_add(&strings, table->labels[i].data, table->labels[i].len + 1);
+    volume_put(writer, KEY_LABELS, buf_string(&strings), strings.len);
+    int rc = buf_check(&strings, err);
+    buf_free(&strings);
+    return rc;
+}
+
+int table_save(struct table *table, struct store *store, struct volume_writer *writer,
+               struct error *err)
+{
+    volume_put(writer, KEY_FACTS, &table->facts, sizeof table->facts);
+    volume_put(writer, KEY_FORM, &table->layout.form, sizeof table->layout.form);
+    volume_put(writer, KEY_BLOCKS, table->blocks, table->facts.block_count * sizeof(struct block));
+    int rc = put_strings(table, writer, err);
+    if (rc) {
+        volume_abandon(writer);
+        return rc;
+    }
+    if ((rc = volume_commit(writer, err)))
+        return rc;
+    /* Another process may have put its own build there meanwhile. */
+    struct volume *volume = volume_open(store, &table->name);
+    struct table_facts stored;
+    if (volume && load_exactly(volume, KEY_FACTS, &stored, sizeof stored) &&
+        stored.build_id == table->facts.build_id)
+        table->volume = volume;
+    else if (volume)
+        volume_close(volume);
+    return 0;
+}
+
+int block_read(const struct block *block, const struct input *input, struct arena *arena,
+               char **data, struct error *err)
+{
+    /* Whole cache lines are copied and scanned fastest. */
+    char *memory = arena_alloc(arena, (size_t)block->len + 64);
+    if (!memory)
+        return fail_memory(err);
+    *data = memory + (-(uintptr_t)memory & 63);
+    int rc = input_read(input, block->offset, block->len, *data, err);
+    if (!rc && block_checksum(*data, block->len) != block->checksum)
+        return fail_changed(err);
+    return rc;
+}

@@ -1,0 +1,57 @@
+/* One version of a table, checked from end to end: its layout, its blocks, and the volume that has
+ * their statistics. It never changes, and any thread may use it. */
+#pragma once
+
+#include "index/layout.h"
+#include "index/store.h"
+
+struct block {
+    uint64_t offset;
+    uint64_t checksum;
+    uint32_t len;
+    uint32_t shape;
+    uint32_t size;    /* rows, the malformed ones included */
+    uint32_t rows;    /* those that are well formed */
+    uint32_t lines;   /* line ends */
+    uint32_t written; /* bytes of its rows in the plain view, if the table is not guarded */
+};
+
+/* Stored as it stands. */
+struct table_facts {
+    struct stamp stamp;
+    uint64_t build_id; /* ties a volume to this very build */
+    uint64_t block_count;
+    uint32_t label_count;
+    uint8_t has_tail;      /* the last block is a line with no line end */
+    uint8_t tail_withheld; /* there is such a line, and it is in no block */
+    uint8_t unused[2];
+};
+
+struct table {
+    atomic_uint references;
+    struct arena arena;
+    struct digest name; /* of its volume */
+    struct table_facts facts;
+    struct layout layout;
+    struct block *blocks;
+    struct text *labels;   /* those that the statistics refer to */
+    struct volume *volume; /* or NULL: then no block can be passed by */
+};
+
+/* Keys within a table's volume. */
+enum { KEY_FACTS, KEY_FORM, KEY_HEADINGS, KEY_LABELS, KEY_BLOCKS, KEY_FIRST_STATS };
+
+/* With one reference and nothing else; NULL if memory is out. */
+struct table *table_new(const struct digest *name);
+struct table *table_hold(struct table *table);
+void table_release(struct table *table);
+
+/* NULL if the store has no sound volume of that name. */
+struct table *table_load(struct store *store, const struct digest *name);
+/* Adds the table to a writer that has its statistics, commits it, and opens the volume. */
+int table_save(struct table *table, struct store *store, struct volume_writer *writer,
+               struct error *err);
+
+/* Reads a block into the arena. SOURCE_CHANGED unless it has the bytes that were indexed. */
+int block_read(const struct block *block, const struct input *input, struct arena *arena,
+               char **data, struct error *err);

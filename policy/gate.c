@@ -1,0 +1,219 @@
+#include "policy/gate.h"
+
+#include "labels/label.h"
+#include "labels/verdicts.h"
+#include "policy/sight.h"
+
+struct passage_state {
+    const struct gate *gate;
+    struct raw_block raw;
+    bool *clear;     /* by mark: it hides nothing in this block */
+    uint8_t **shows; /* by mark, then by row; judged on first use */
+};
+
+static bool satisfies(const struct gate *gate, const char *label)
+{
+    return label_judge(text_of(label), gate->auths) == LABEL_SHOWS;
+}
+
+static int admit_column(struct gate *gate, struct arena *arena, const struct field *column,
+                        struct error *err)
+{
+    const struct field_marks *marks = &gate->raw.marks.fields[column->slot];
+    bool closed = false, nameless = false;
+    for (size_t i = 0; i < marks->rule_count; i++) {
+        if (satisfies(gate, marks->rules[i]->label))
+            continue;
+        closed = true;
+        nameless |= marks->rules[i]->hide_name;
+    }
+    gate->closed[column->slot] = closed;
+    gate->is_blank &= closed;
+    gate->rows_may_empty |= closed || marks->mark_count;
+    return nameless ? 0 : schema_add(&gate->schema, arena, column->name, column->slot, err);
+}
+
+int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
+              const struct table_spec *spec, const struct auths *auths, struct error *err)
+{
+    *gate = (struct gate){.table = table, .auths = auths, .is_blank = true};
+    int rc = raw_table_bind(&gate->raw, arena, &table->layout, spec, err);
+    if (rc)
+        return rc;
+    const struct marks *marks = &gate->raw.marks;
+    uint32_t fields = table->layout.form.dialect.fields;
+    gate->closed = ARENA_NEW(arena, bool, fields);
+    gate->label_shows = ARENA_NEW(arena, bool, table->facts.label_count);
+    gate->rule_is_clear = ARENA_NEW(arena, bool, marks->count);
+    if (!gate->closed || !gate->label_shows || !gate->rule_is_clear)
+        return fail_memory(err);
+    for (uint32_t i = 0; i < table->facts.label_count; i++)
+        gate->label_shows[i] = label_judge(table->labels[i], auths) == LABEL_SHOWS;
+    for (uint32_t i = 0; i < marks->count; i++)
+        gate->rule_is_clear[i] = marks->list[i].rule && satisfies(gate, marks->list[i].rule->label);
+    memset(gate->closed, true, fields); /* label columns stay so */
+    gate->rows_may_empty = marks->columns.count > 1 && marks->columns.count < fields;
+    for (uint32_t i = 0; !rc && i < marks->columns.count; i++)
+        rc = admit_column(gate, arena, &marks->columns.fields[i], err);
+    return rc;
+}
+
+/* For the raw batch's selected rows, whether the mark lets the reader see. */
+static int judge(struct passage_state *state, uint32_t number, const uint8_t **shows,
+                 struct error *err)
+{
+    const struct mark *mark = &state->gate->raw.marks.list[number];
+    struct batch *raw = &state->raw.batch;
+    uint8_t *verdicts = state->shows[number];
+    if (!verdicts && mark->rule) {
+        int rc = mark_verdicts(mark, raw, &verdicts, err);
+        if (rc)
+            return rc;
+        for (uint32_t i = 0, count = raw->count, *rows = raw->rows; i < count; i++)
+            verdicts[rows[i]] = verdicts[rows[i]] != RULE_APPLIES;
+    } else if (!verdicts) {
+        const struct column *labels;
+        int rc = batch_column(raw, mark->field, &labels, err);
+        if (rc)
+            return rc;
+        if (!(verdicts = arena_alloc(raw->arena, raw->size)))
+            return fail_memory(err);
+        labels_judge_column(labels->cells, raw->rows, raw->count, state->gate->auths, verdicts);
+    }
+    *shows = state->shows[number] = verdicts;
+    return 0;
+}
+
+static void keep_rows(struct batch *raw, const uint8_t *keep)
+{
+    uint32_t kept = 0, *rows = raw->rows;
+    for (uint32_t i = 0, count = raw->count; i < count; i++) {
+        uint32_t row = rows[i];
+        rows[kept] = row;
+        kept += keep[row];
+    }
+    raw->count = kept;
+}
+
+/* Any of the selected rows' cells of a field, as the reader may see them. */
+static int hide_cells(struct passage_state *state, uint32_t field, const uint32_t *rows,
+                      uint32_t count, struct cell *cells, struct error *err)
+{
+    const struct field_marks *marks = &state->gate->raw.marks.fields[field];
+    if (state->gate->closed[field]) {
+        for (uint32_t i = 0; i < count; i++)
+            cells[rows[i]] = EMPTY_CELL;
+        return 0;
+    }
+    raw_cells(&state->raw, field, rows, count, cells);
+    for (size_t m = 0; m < marks->mark_count; m++) {
+        const uint8_t *shows;
+        if (state->clear[marks->marks[m]])
+            continue;
+        int rc = judge(state, marks->marks[m], &shows, err);
+        if (rc)
+            return rc;
+        for (uint32_t i = 0; i < count; i++) {
+            const struct cell *choices[] = {&EMPTY_CELL, &cells[rows[i]]}; /* no branch to miss */
+            cells[rows[i]] = *choices[shows[rows[i]]];
+        }
+    }
+    return 0;
+}
+
+/* A row of nothing but empty cells would tell that something in it is hidden. */
+static int drop_empty_rows(struct passage_state *state, struct error *err)
+{
+    struct batch *raw = &state->raw.batch;
+    const struct schema *columns = &state->gate->schema;
+    struct cell *cells = arena_alloc(raw->arena, raw->size * sizeof *cells);
+    uint32_t *empty = arena_alloc(raw->arena, raw->count * sizeof *empty);
+    uint8_t *keep = arena_alloc(raw->arena, raw->size);
+    if (!cells || !empty || !keep)
+        return fail_memory(err);
+    const uint32_t *rows = raw->rows;
+    uint32_t count = raw->count;
+    for (uint32_t c = 0; count && c < columns->count; c++) {
+        if (state->gate->closed[columns->fields[c].slot])
+            continue;
+        int rc = hide_cells(state, columns->fields[c].slot, rows, count, cells, err);
+        if (rc)
+            return rc;
+        uint32_t still = 0;
+        for (uint32_t i = 0; i < count; i++)
+            if (cells[rows[i]].len == 0)
+                empty[still++] = rows[i];
+        rows = empty;
+        count = still;
+    }
+    if (count) {
+        memset(keep, 1, raw->size);
+        for (uint32_t i = 0; i < count; i++)
+            keep[rows[i]] = 0;
+        keep_rows(raw, keep);
+    }
+    return 0;
+}
+
+static int hide_rows(struct passage_state *state, struct error *err)
+{
+    const struct gate *gate = state->gate;
+    const struct marks *marks = &gate->raw.marks;
+    /* With one column, a visible empty cell is a row, and a hidden one is none. */
+    bool one_column = marks->columns.count == 1;
+    if (gate->is_blank)
+        state->raw.batch.count = 0;
+    for (uint32_t m = 0; m < marks->count; m++) {
+        const uint8_t *shows;
+        if (state->clear[m] || !(marks->list[m].on_row || one_column))
+            continue;
+        int rc = judge(state, m, &shows, err);
+        if (rc)
+            return rc;
+        keep_rows(&state->raw.batch, shows);
+    }
+    return gate->rows_may_empty && !one_column ? drop_empty_rows(state, err) : 0;
+}
+
+static void keep_range(struct batch *raw, uint32_t first, uint32_t count)
+{
+    for (; raw->count && raw->rows[0] < first; raw->count--)
+        raw->rows++;
+    while (raw->count && raw->rows[raw->count - 1] - first >= count)
+        raw->count--;
+}
+
+int gate_pass(const struct gate *gate, uint64_t block, char *data, uint32_t first, uint32_t count,
+              struct job *job, struct arena *arena, struct passage *passage, struct error *err)
+{
+    uint32_t marks = gate->raw.marks.count, line;
+    struct passage_state *state = ARENA_NEW(arena, struct passage_state, 1);
+    if (!state || !(state->clear = ARENA_NEW(arena, bool, marks)) ||
+        !(state->shows = ARENA_NEW(arena, uint8_t *, marks)))
+        return fail_memory(err);
+    state->gate = gate;
+    if (marks) {
+        struct sight sight;
+        gate_sight(gate, block, &sight);
+        for (uint32_t m = 0; m < marks; m++)
+            state->clear[m] = sight_is_clear(&sight, m);
+    }
+    const struct block *place = &gate->table->blocks[block];
+    struct batch *raw = &state->raw.batch;
+    *raw = (struct batch){.job = job, .arena = arena};
+    int rc = raw_split(&state->raw, &gate->raw, data, place->len, place->shape, &line, err);
+    if (rc)
+        return rc;
+    keep_range(raw, first, count);
+    rc = hide_rows(state, err);
+    *passage = (struct passage){raw->count, raw->size, raw->rows, state};
+    return rc;
+}
+
+int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
+                struct column *column, struct error *err)
+{
+    passage->state->raw.batch.rows = rows;
+    passage->state->raw.batch.count = count;
+    return hide_cells(passage->state, field, rows, count, column->cells, err);
+}

@@ -1,0 +1,41 @@
+/* The gate: the one place where raw cells become a reader's. A hidden cell comes out empty, a
+ * hidden row is not selected, and nothing after the gate can reach the block beneath.
+ *
+ * Labels are judged from the very bytes that they guard. The index only says which blocks need no
+ * judging, and such a block's checksum has been verified. Slots are field numbers. */
+#pragma once
+
+#include "index/stats.h"
+#include "labels/auths.h"
+
+struct gate {
+    struct schema schema; /* the columns that the reader may know of */
+    /* The rest is the gate's own. */
+    const struct table *table;
+    const struct auths *auths;
+    struct raw_table raw;
+    bool *closed;        /* by field: the reader sees no cell of it */
+    bool *label_shows;   /* by place in the table's list of labels */
+    bool *rule_is_clear; /* by mark: a rule whose label the reader satisfies */
+    bool rows_may_empty; /* a row can be left with nothing to show */
+    bool is_blank;       /* every column is closed */
+};
+
+/* EIO if the table does not fit its spec. `gate` must not move afterwards. */
+int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
+              const struct table_spec *spec, const struct auths *auths, struct error *err);
+
+/* The visible rows among a block's rows `first` to `first + count - 1`. */
+struct passage {
+    uint32_t count;
+    uint32_t size;
+    uint32_t *rows;
+    struct passage_state *state;
+};
+
+/* `data` is the block's verified bytes. All lives in `arena`. */
+int gate_pass(const struct gate *gate, uint64_t block, char *data, uint32_t first, uint32_t count,
+              struct job *job, struct arena *arena, struct passage *passage, struct error *err);
+/* Fills `column->cells` for some of the visible rows: fewer, or the same, at each call. */
+int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
+                struct column *column, struct error *err);

@@ -1,0 +1,27 @@
+/* What the index says of one block, for one reader.
+ *
+ * No hidden value may decide what is read, or a stopwatch and `where=pay>N` would find it. So a
+ * zone is offered only where the reader sees that column whole. */
+#pragma once
+
+#include "policy/gate.h"
+
+struct sight {
+    struct zone_source zones; /* by field */
+    bool is_blank;            /* no row is visible */
+    /* The rest is the sight's own. */
+    const struct gate *gate;
+    const struct block *block;
+    bool has_stats, all_rows_show;
+    uint32_t rows_shown;
+    struct stats stats;
+    struct label_use uses[MOST_USES];
+    struct zone copies[ZONED_FIELDS];
+};
+
+void gate_sight(const struct gate *gate, uint64_t block, struct sight *sight);
+/* How many of a block's rows are visible, if the index can tell. */
+bool sight_rows(const struct sight *sight, uint32_t *rows);
+
+/* Whether the mark hides nothing from the reader in this block. */
+bool sight_is_clear(const struct sight *sight, uint32_t mark);
