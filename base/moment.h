@@ -1,0 +1,60 @@
+/* Points in time: read from cells, compared, taken apart and put into buckets, all in UTC. */
+#pragma once
+
+#include "base/batch.h"
+#include "base/readout.h"
+
+struct moment {
+    int64_t seconds; /* since 1970 */
+    int32_t nanoseconds;
+};
+
+/* In the Gregorian calendar. */
+struct date {
+    int year, month, day;
+};
+
+/* The width of a bucket: 15m, 1d, 3mo. One of `seconds` and `months` is 0. */
+struct interval {
+    int64_t seconds;
+    int64_t months;
+    int64_t origin; /* a moment at which a bucket starts */
+    bool whole_days;
+};
+
+enum { DAY_SECONDS = 86400, MOMENT_TEXT_SIZE = 48 };
+
+/* Every spelling that the cell's flags allow. A CELL_FAULT is unreadable. */
+enum readout moment_read(struct cell cell, struct moment *moment);
+/* Only 2024-01-31, with or without a time of day. */
+bool moment_read_iso(struct text text, struct moment *moment);
+
+/* Negative, zero or positive. */
+static inline int moment_compare(struct moment a, struct moment b)
+{
+    int order = (a.seconds > b.seconds) - (a.seconds < b.seconds);
+    return 2 * order + (a.nanoseconds > b.nanoseconds) - (a.nanoseconds < b.nanoseconds);
+}
+
+/* Since 1970, for a year from -4000. */
+static inline int64_t date_days(struct date date)
+{
+    /* Years run from March, so that a leap day comes last. */
+    uint32_t early = date.month <= 2;
+    uint32_t year = (uint32_t)(date.year + 4800) - early;
+    uint32_t month = (uint32_t)date.month + 12 * early - 3;
+    uint32_t days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+    return (int64_t)days + date.day - 2472633;
+}
+
+struct date moment_date(struct moment moment);
+int moment_hour(struct moment moment);
+/* Monday is 1. */
+int moment_weekday(struct moment moment);
+
+bool interval_read(struct text text, struct interval *interval);
+/* The start of the bucket that holds the moment. */
+struct moment moment_bucket(struct moment moment, const struct interval *interval);
+
+/* Writes 2025-03-01T10:15:00, or the date alone, and a NUL. Gives the length. */
+size_t moment_format(struct moment moment, bool date_only, char out[MOMENT_TEXT_SIZE]);

@@ -1,0 +1,257 @@
+/* The one reader of dates and times. */
+#include "base/moment.h"
+
+#include <endian.h>
+
+#include "base/cursor.h"
+
+static inline bool is_date(struct date date)
+{
+    static const uint8_t lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    if (date.month < 1 || date.month > 12 || date.day < 1)
+        return false;
+    if (date.day <= lengths[date.month - 1])
+        return true;
+    return date.day == 29 && date.year % 4 == 0 && (date.year % 100 || date.year % 400 == 0);
+}
+
+/* Matches 8 bytes with a shape such as "00:00:00", and gives in each byte the value of the two
+ * digits that start there. */
+static inline bool read_shape(const char *bytes, const char *shape, uint64_t *pairs)
+{
+    uint64_t word;
+    uint64_t wanted;
+    memcpy(&word, bytes, sizeof word);
+    memcpy(&wanted, shape, sizeof wanted);
+    uint64_t marks = ((le64toh(wanted) ^ 0x3030303030303030U) + 0x7F7F7F7F7F7F7F7FU) >> 7;
+    word = le64toh(word ^ wanted);
+    *pairs = word * 10 + (word >> 8);
+    uint64_t limits = 0x7676767676767676U + 9 * (marks & 0x0101010101010101U);
+    return !(((word + limits) | word) & 0x8080808080808080U);
+}
+
+static inline bool read_iso_date(struct text text, struct date *date)
+{
+    uint64_t front;
+    uint64_t back;
+    if (text.len < 10 || !read_shape(text.data, "0000-00-", &front) ||
+        !read_shape(text.data + 2, "00-00-00", &back))
+        return false;
+    *date = (struct date){(uint8_t)front * 100 + (uint8_t)back, (uint8_t)(back >> 24),
+                          (uint8_t)(back >> 48)};
+    return is_date(*date);
+}
+
+/* The usual spellings, without a loop: 2024-01-31, and 2024-01-31T10:15:00 with or without Z. */
+static inline bool read_usual(struct text text, struct moment *moment)
+{
+    struct date date;
+    if (!read_iso_date(text, &date))
+        return false;
+    *moment = (struct moment){date_days(date) * DAY_SECONDS, 0};
+    if (text.len == 10)
+        return true;
+    uint64_t pairs;
+    if ((text.len != 19 && (text.len != 20 || text.data[19] != 'Z')) ||
+        (text.data[10] != 'T' && text.data[10] != ' ') ||
+        !read_shape(text.data + 11, "00:00:00", &pairs))
+        return false;
+    int hour = (uint8_t)pairs;
+    int minute = (uint8_t)(pairs >> 24);
+    int second = (uint8_t)(pairs >> 48);
+    moment->seconds += hour * 3600 + minute * 60 + second;
+    return hour < 24 && minute < 60 && second < 60;
+}
+
+/* Takes a run of `least` to `most` digits, or nothing. */
+static bool take_field(struct text *rest, size_t least, size_t most, int *value)
+{
+    struct text after = *rest;
+    struct text digits = cursor_digits(&after);
+    if (digits.len < least || digits.len > most)
+        return false;
+    *value = 0;
+    for (size_t i = 0; i < digits.len; i++)
+        *value = *value * 10 + (digits.data[i] - '0');
+    *rest = after;
+    return true;
+}
+
+static bool take_spaces(struct text *rest)
+{
+    size_t len = rest->len;
+    while (cursor_take(rest, " ") || cursor_take(rest, "\u00a0") || cursor_take(rest, "\u202f"))
+        continue;
+    return rest->len < len;
+}
+
+/* Gives the mark that it took from between two parts of a date, or 0. */
+static char take_mark(struct text *rest)
+{
+    char mark = cursor_peek(*rest, 0);
+    if (mark != '-' && mark != '/' && mark != '.' && mark != ',')
+        return take_spaces(rest) ? ' ' : 0;
+    cursor_skip(rest, 1);
+    take_spaces(rest);
+    return mark;
+}
+
+static bool take_month_name(struct text *rest, int *month)
+{
+    static const char *const names[] = {"january",   "february", "march",    "april",
+                                        "may",       "june",     "july",     "august",
+                                        "september", "october",  "november", "december"};
+    size_t len = 0;
+    while (ascii_letter(cursor_peek(*rest, len)))
+        len++;
+    for (int i = 0; i < 12 && len >= 3; i++) {
+        bool usual = len == 3 || len == strlen(names[i]) || (len == 4 && i == 8);
+        if (usual && strncasecmp(names[i], rest->data, len) == 0) {
+            cursor_skip(rest, len);
+            *month = i + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool separates_digits(char mark)
+{
+    return mark == '-' || mark == '/' || mark == '.';
+}
+
+/* `date` has been read day first. */
+static enum readout settle_order(struct date *date, uint32_t flags)
+{
+    struct date swapped = {date->year, date->day, date->month};
+    if (flags & CELL_DAY_FIRST)
+        return READOUT_OK;
+    if ((flags & CELL_MONTH_FIRST) || !is_date(*date))
+        *date = swapped;
+    else if (is_date(swapped) && date->day != date->month)
+        return READOUT_IN_DOUBT;
+    return READOUT_OK;
+}
+
+static enum readout take_date(struct text *rest, uint32_t flags, struct date *date)
+{
+    bool read;
+    if (take_month_name(rest, &date->month)) {
+        read = take_mark(rest) && take_field(rest, 1, 2, &date->day) && take_mark(rest) &&
+               take_field(rest, 4, 4, &date->year);
+        return read ? READOUT_OK : READOUT_UNREADABLE;
+    }
+    bool year_first = take_field(rest, 4, 4, &date->year);
+    if (!year_first && !take_field(rest, 1, 2, &date->day))
+        return READOUT_UNREADABLE;
+    char mark = take_mark(rest);
+    bool named = take_month_name(rest, &date->month);
+    if (named)
+        take_mark(rest);
+    read = named || (separates_digits(mark) && take_field(rest, 1, 2, &date->month) &&
+                     take_mark(rest) == mark);
+    if (!read ||
+        !(year_first ? take_field(rest, 1, 2, &date->day) : take_field(rest, 4, 4, &date->year)))
+        return READOUT_UNREADABLE;
+    return named || year_first ? READOUT_OK : settle_order(date, flags);
+}
+
+static bool take_fraction(struct text *rest, int32_t *nanoseconds)
+{
+    if (!cursor_take(rest, ".") && !cursor_take(rest, ","))
+        return true;
+    struct text digits = cursor_digits(rest);
+    for (size_t i = 0; i < 9; i++)
+        *nanoseconds = *nanoseconds * 10 + (i < digits.len ? digits.data[i] - '0' : 0);
+    return digits.len > 0;
+}
+
+/* Adds the time of day to the moment. */
+static bool take_clock(struct text *rest, struct moment *moment)
+{
+    int hour;
+    int minute = 0;
+    int second = 0;
+    if (!take_field(rest, 1, 2, &hour))
+        return false;
+    bool has_minutes = cursor_take(rest, ":");
+    if (has_minutes && !take_field(rest, 2, 2, &minute))
+        return false;
+    if (cursor_take(rest, ":") &&
+        !(take_field(rest, 2, 2, &second) && take_fraction(rest, &moment->nanoseconds)))
+        return false;
+    take_spaces(rest);
+    bool afternoon = cursor_take(rest, "pm") || cursor_take(rest, "p.m.");
+    if (afternoon || cursor_take(rest, "am") || cursor_take(rest, "a.m.")) {
+        if (hour < 1 || hour > 12)
+            return false;
+        hour = hour % 12 + 12 * afternoon;
+    } else if (!has_minutes) {
+        return false;
+    }
+    moment->seconds += hour * 3600 + minute * 60 + second;
+    bool day_end = hour == 24 && !minute && !second && !moment->nanoseconds;
+    return day_end || (hour < 24 && minute < 60 && second <= 60);
+}
+
+/* Moves the moment to UTC. */
+static bool take_zone(struct text *rest, struct moment *moment)
+{
+    take_spaces(rest);
+    if (cursor_take(rest, "z"))
+        return true;
+    if (!cursor_take(rest, "utc"))
+        cursor_take(rest, "gmt");
+    bool west = cursor_take(rest, "-") || cursor_take(rest, "\u2212");
+    if (!west && !cursor_take(rest, "+"))
+        return true;
+    int hours;
+    int minutes = 0;
+    if (take_field(rest, 4, 4, &hours)) {
+        minutes = hours % 100;
+        hours /= 100;
+    } else if (!take_field(rest, 1, 2, &hours) ||
+               (cursor_take(rest, ":") && !take_field(rest, 2, 2, &minutes))) {
+        return false;
+    }
+    int offset = hours * 3600 + minutes * 60;
+    moment->seconds += west ? offset : -offset;
+    return hours < 24 && minutes < 60;
+}
+
+static bool take_time(struct text *rest, struct moment *moment)
+{
+    cursor_take(rest, ",");
+    return (cursor_take(rest, "t") || take_spaces(rest)) && take_clock(rest, moment) &&
+           take_zone(rest, moment);
+}
+
+static __attribute__((noinline)) enum readout read_any(struct text text, uint32_t flags,
+                                                       struct moment *moment)
+{
+    text = text_trim(text);
+    struct text rest = text;
+    struct date date;
+    enum readout readout = take_date(&rest, flags, &date);
+    if (readout == READOUT_UNREADABLE || !is_date(date))
+        return readout_of_word(text);
+    *moment = (struct moment){date_days(date) * DAY_SECONDS, 0};
+    return !rest.len || (take_time(&rest, moment) && !rest.len) ? readout : READOUT_UNREADABLE;
+}
+
+enum readout moment_read(struct cell cell, struct moment *moment)
+{
+    if (cell.flags & CELL_FAULT)
+        return READOUT_UNREADABLE;
+    if (cell_is_null(cell))
+        return READOUT_MISSING;
+    if (read_usual(cell_text(cell), moment))
+        return READOUT_OK;
+    return read_any(cell_text(cell), cell.flags, moment);
+}
+
+bool moment_read_iso(struct text text, struct moment *moment)
+{
+    struct date date;
+    return read_iso_date(text, &date) && read_any(text, 0, moment) == READOUT_OK;
+}
