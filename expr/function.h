@@ -1,0 +1,31 @@
+/* The functions that expressions can call, arithmetic among them. */
+#pragma once
+
+#include "expr/node.h"
+
+enum { MOST_ARGUMENTS = 3 };
+
+/* Where in a text another is looked for. */
+enum place { PLACE_NONE, PLACE_ANYWHERE, PLACE_START, PLACE_END };
+
+struct function {
+    const char *name;
+    /* A letter for each: s text, f text that a rule may fold, n number, i whole number, t time,
+     * w width of a bucket. NULL for any number of any kind. */
+    const char *parameters;
+    /* Arguments have been converted, and none is null or a fault. */
+    struct value (*call)(struct workspace *space, struct value *arguments, uint32_t count);
+    uint32_t least;
+    enum node_kind kind; /* other than NODE_CALL where a null argument does not decide */
+    bool is_condition;
+    enum place place;
+};
+
+/* In any letter case. No match is EINVAL, with a "did you mean". */
+int function_find(struct text name, const struct function **function, struct error *err);
+int function_check_count(const struct function *function, uint32_t count, struct error *err);
+/* Changes an argument to what its parameter takes, or to null or a fault. */
+void function_convert(const struct function *function, uint32_t index, struct workspace *space,
+                      struct value *argument);
+
+bool text_holds(struct text text, struct text part, enum place place);

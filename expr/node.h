@@ -1,0 +1,56 @@
+/* The tree of a parsed expression. `!=`, `!~`, `not in` and their like are a NODE_NOT over the
+ * plain form, and arithmetic is a call. */
+#pragma once
+
+#include "expr/expr.h"
+#include "expr/pattern.h"
+#include "expr/value.h"
+
+enum node_kind {
+    NODE_CONSTANT,
+    NODE_COLUMN,
+    NODE_CALL,
+    NODE_CONCAT,
+    NODE_COALESCE,
+    NODE_IF,
+    /* The rest are conditions. */
+    NODE_NOT,
+    NODE_AND,
+    NODE_OR,
+    NODE_COMPARE,
+    NODE_BETWEEN,
+    NODE_IN,
+    NODE_IS_NULL,
+    NODE_MATCH,
+};
+
+struct node {
+    enum node_kind kind;
+    uint32_t height;
+    uint32_t count;
+    struct node **operands;
+    const struct probe *probe; /* a faster way to test it, or NULL */
+    union {
+        struct value constant;
+        struct field column;
+        const struct function *function;
+        unsigned orders;                   /* of NODE_COMPARE */
+        const struct pattern *patterns[2]; /* as written and caseless; NULL unless constant */
+    };
+};
+
+struct expr {
+    const struct node *root;
+    uint32_t *slots;
+    uint32_t slot_count;
+    bool bad_is_null;
+};
+
+/* Each gives NULL when memory is out. */
+struct node *node_new(struct arena *arena, enum node_kind kind);
+struct node *node_add(struct arena *arena, struct node *node, struct node *operand);
+
+/* Once a node has its operands: checks it, folds constants, and prepares it for speed. */
+int node_finish(struct arena *arena, struct node *node, struct error *err);
+/* EINVAL if the node is plainly no condition. */
+int node_require_condition(const struct node *node, struct error *err);

@@ -1,0 +1,413 @@
+/* A recursive-descent parser. From loosest to tightest: or, and, not, a comparison, + and -,
+ * * and /, a sign, and an operand. Each rule gives its node, or NULL once `err` is set. */
+#include "base/limits.h"
+#include "base/util.h"
+#include "expr/function.h"
+#include "expr/token.h"
+
+enum { MAX_PREFIXES = 256 };
+
+struct parser {
+    struct arena *arena;
+    const struct expr_scope *scope;
+    struct expr *expr;
+    const struct token *token; /* the next one */
+    unsigned brackets;
+    unsigned prefixes; /* `not`s and signs that are open */
+    struct error *err;
+};
+
+typedef struct node *rule(struct parser *parser);
+static rule parse_or;
+
+static bool take(struct parser *parser, const char *spelling)
+{
+    bool found = token_is(parser->token, spelling);
+    parser->token += found;
+    return found;
+}
+
+static bool is_one_of(const struct token *token, const char *symbols)
+{
+    return token->kind == TOKEN_SYMBOL && token->text.len == 1 &&
+           strchr(symbols, *token->text.data);
+}
+
+static struct node *unexpected(struct parser *parser, const char *wanted)
+{
+    const struct token *token = parser->token;
+    const char *hint = "";
+    if (token_is(token, "like") || token_is(token, "ilike"))
+        hint = "; there is no like: use contains(column, 'text') or column ~ 'pattern'";
+    else if (is_one_of(token, "&|!"))
+        hint = "; conditions are joined by and, or and not";
+    else if (is_one_of(token, "%"))
+        hint = "; a remainder is mod(a, b)";
+    else if (token->kind == TOKEN_WORD || !is_one_of(token, "()<>=,"))
+        hint = "; text goes in 'single quotes', and a column name in \"double quotes\"";
+    if (token->kind == TOKEN_END)
+        error_set(parser->err, EINVAL, "the expression ends where %s should follow", wanted);
+    else
+        error_set(parser->err, EINVAL, "found '%s' in place of %s%s",
+                  text_shown(token->text).string, wanted, hint);
+    return NULL;
+}
+
+static struct node *allocated(struct parser *parser, struct node *node)
+{
+    if (!node)
+        (void)fail_memory(parser->err);
+    return node;
+}
+
+/* These three pass a failure on, so that they can be chained. */
+static struct node *with(struct parser *parser, struct node *node, struct node *operand)
+{
+    return node && operand ? allocated(parser, node_add(parser->arena, node, operand)) : NULL;
+}
+
+static struct node *over(struct parser *parser, enum node_kind kind, struct node *first)
+{
+    return first ? with(parser, allocated(parser, node_new(parser->arena, kind)), first) : NULL;
+}
+
+static struct node *finish(struct parser *parser, struct node *node)
+{
+    return node && !node_finish(parser->arena, node, parser->err) ? node : NULL;
+}
+
+/* Adds what a rule parses, unless there has been a failure. */
+static struct node *then(struct parser *parser, struct node *node, rule *next)
+{
+    return node ? with(parser, node, next(parser)) : NULL;
+}
+
+static struct node *negated_if(struct parser *parser, bool negated, struct node *node)
+{
+    return negated ? finish(parser, over(parser, NODE_NOT, node)) : node;
+}
+
+/* A lasting copy, without quotes. Its data is NULL when memory is out. */
+static struct text contents(struct parser *parser, const struct token *token)
+{
+    char *copy = arena_copy(parser->arena, token->text.data, token->text.len);
+    if (!copy || (token->kind != TOKEN_TEXT && token->kind != TOKEN_NAME))
+        return (struct text){copy, token->text.len};
+    size_t len = 0;
+    for (size_t at = 1; at + 1 < token->text.len; at++) {
+        copy[len++] = token->text.data[at];
+        at += token->text.data[at] == token->text.data[0];
+    }
+    return (struct text){copy, len};
+}
+
+static struct node *parse_constant(struct parser *parser)
+{
+    const struct token *token = parser->token++;
+    struct text text = contents(parser, token);
+    struct node *node =
+        allocated(parser, text.data ? node_new(parser->arena, NODE_CONSTANT) : NULL);
+    if (!node)
+        return NULL;
+    struct value *value = &node->constant;
+    *value = (struct value){.kind = VALUE_CELL, .cell = {text.data, (uint32_t)text.len, 0}};
+    if (token->kind == TOKEN_TIME && moment_read_iso(text, &value->moment))
+        value->kind = VALUE_TIME;
+    if (token->kind != TOKEN_NUMBER)
+        return node;
+    value->kind = VALUE_NUMBER;
+    if (number_read(value->cell, &value->number) == READOUT_OK)
+        return node;
+    error_set(parser->err, E2BIG, "the exponent of %s is too large", text_shown(text).string);
+    return NULL;
+}
+
+static bool note_slot(struct parser *parser, uint32_t slot)
+{
+    struct expr *expr = parser->expr;
+    for (uint32_t i = 0; i < expr->slot_count; i++)
+        if (expr->slots[i] == slot)
+            return true;
+    expr->slots = arena_extend(parser->arena, expr->slots, expr->slot_count, sizeof slot);
+    if (expr->slots)
+        expr->slots[expr->slot_count++] = slot;
+    return expr->slots;
+}
+
+static struct node *no_column(struct parser *parser, const struct token *token)
+{
+    struct error cause = *parser->err;
+    if (token_is(token, "null"))
+        error_set(parser->err, EINVAL, "%s; test with `is null`, and write nothing as ''",
+                  cause.message);
+    else if (is_one_of(&token[-1], "=") || token_is(&token[-1], "!=") || is_one_of(&token[1], "-"))
+        error_set(parser->err, EINVAL,
+                  "%s (text goes in 'single quotes', and a whole column name in \"double quotes\")",
+                  cause.message);
+    return NULL;
+}
+
+static struct node *parse_column(struct parser *parser)
+{
+    const struct token *token = parser->token++;
+    struct text name = contents(parser, token);
+    struct node *node = allocated(parser, name.data ? node_new(parser->arena, NODE_COLUMN) : NULL);
+    if (!node || !parser->scope->schema)
+        return node;
+    const struct field *field;
+    if (schema_require(parser->scope->schema, name, &field, parser->err))
+        return no_column(parser, token);
+    node->column = (struct field){arena_string(parser->arena, field->name), field->slot};
+    return allocated(parser, node->column.name && note_slot(parser, field->slot) ? node : NULL);
+}
+
+static bool open_bracket(struct parser *parser)
+{
+    if (!take(parser, "("))
+        unexpected(parser, "'('");
+    else if (++parser->brackets > MAX_NESTING)
+        error_set(parser->err, E2BIG, "brackets are more than %d deep", MAX_NESTING);
+    else
+        return true;
+    return false;
+}
+
+static struct node *close_bracket(struct parser *parser, struct node *node)
+{
+    parser->brackets--;
+    return !node || take(parser, ")") ? node : unexpected(parser, "')'");
+}
+
+/* Adds the items in brackets to the node. */
+static struct node *parse_list(struct parser *parser, struct node *node, rule *item)
+{
+    if (!node || !open_bracket(parser))
+        return NULL;
+    do
+        node = then(parser, node, item);
+    while (node && take(parser, ","));
+    return close_bracket(parser, node);
+}
+
+/* A call of what the next token names, with no arguments yet. */
+static struct node *begin_call(struct parser *parser)
+{
+    const struct function *function;
+    if (function_find(parser->token++->text, &function, parser->err))
+        return NULL;
+    struct node *node = allocated(parser, node_new(parser->arena, function->kind));
+    if (node)
+        node->function = function;
+    return node;
+}
+
+static struct node *parse_call(struct parser *parser)
+{
+    struct node *node = begin_call(parser);
+    if (node && !token_is(&parser->token[1], ")"))
+        node = parse_list(parser, node, parse_or);
+    if (!node || function_check_count(node->function, node->count, parser->err))
+        return NULL;
+    return finish(parser, node);
+}
+
+static struct node *parse_operand(struct parser *parser)
+{
+    switch (parser->token->kind) {
+    case TOKEN_NUMBER:
+    case TOKEN_TIME:
+    case TOKEN_TEXT:
+        return parse_constant(parser);
+    case TOKEN_NAME:
+        return parse_column(parser);
+    case TOKEN_WORD:
+        return token_is(&parser->token[1], "(") ? parse_call(parser) : parse_column(parser);
+    default:
+        if (!token_is(parser->token, "("))
+            return unexpected(parser, "a value");
+        return open_bracket(parser) ? close_bracket(parser, parse_or(parser)) : NULL;
+    }
+}
+
+static struct node *after_prefix(struct parser *parser, rule *next)
+{
+    if (++parser->prefixes > MAX_PREFIXES) {
+        error_set(parser->err, E2BIG, "more than %d signs or nots in a row", MAX_PREFIXES);
+        return NULL;
+    }
+    struct node *node = next(parser);
+    parser->prefixes--;
+    return node;
+}
+
+static struct node *parse_signed(struct parser *parser)
+{
+    if (token_is(parser->token, "+") && parser->token[1].kind == TOKEN_NUMBER)
+        parser->token++;
+    if (!token_is(parser->token, "-"))
+        return parse_operand(parser);
+    struct node *node = begin_call(parser);
+    return node ? finish(parser, with(parser, node, after_prefix(parser, parse_signed))) : NULL;
+}
+
+static struct node *parse_arithmetic(struct parser *parser, const char *operators, rule *next)
+{
+    struct node *node = next(parser);
+    while (node && is_one_of(parser->token, operators))
+        node = finish(parser, then(parser, with(parser, begin_call(parser), node), next));
+    return node;
+}
+
+static struct node *parse_product(struct parser *parser)
+{
+    return parse_arithmetic(parser, "*/", parse_signed);
+}
+
+static struct node *parse_sum(struct parser *parser)
+{
+    return parse_arithmetic(parser, "+-", parse_product);
+}
+
+/* After `=` or in a list, where a lone word that names no column is text: even OR, the state. */
+static struct node *parse_choice(struct parser *parser)
+{
+    const struct token *token = parser->token;
+    const struct expr_scope *scope = parser->scope;
+    if (token->kind == TOKEN_WORD && !is_one_of(&token[1], "(+-*/") && !scope->in_policy &&
+        scope->schema && !schema_find(scope->schema, token->text))
+        return parse_constant(parser);
+    return parse_sum(parser);
+}
+
+static struct node *parse_between(struct parser *parser, struct node *value)
+{
+    struct node *node = then(parser, over(parser, NODE_BETWEEN, value), parse_sum);
+    if (node && !take(parser, "and"))
+        return unexpected(parser, "the 'and' of between");
+    return finish(parser, then(parser, node, parse_sum));
+}
+
+static struct node *parse_worded_test(struct parser *parser, struct node *value)
+{
+    bool is = take(parser, "is");
+    bool negated = take(parser, "not");
+    if (is && take(parser, "null"))
+        value = finish(parser, over(parser, NODE_IS_NULL, value));
+    else if (!is && take(parser, "in"))
+        value = finish(parser, parse_list(parser, over(parser, NODE_IN, value), parse_choice));
+    else if (!is && take(parser, "between"))
+        value = parse_between(parser, value);
+    else if (is || negated)
+        return unexpected(parser, is ? "'null'" : "'in' or 'between'");
+    return negated_if(parser, negated, value);
+}
+
+static struct node *parse_test(struct parser *parser)
+{
+    /* Those with no orders match a pattern. */
+    static const struct {
+        const char *symbol;
+        unsigned orders;
+        bool negated;
+    } tests[] = {
+        {"=", ORDER_EQUAL, false},
+        {"==", ORDER_EQUAL, false},
+        {"!=", ORDER_EQUAL, true},
+        {"<>", ORDER_EQUAL, true},
+        {"<", ORDER_LESS, false},
+        {"<=", ORDER_LESS | ORDER_EQUAL, false},
+        {">", ORDER_GREATER, false},
+        {">=", ORDER_GREATER | ORDER_EQUAL, false},
+        {"~", 0, false},
+        {"!~", 0, true},
+    };
+    struct node *value = parse_sum(parser);
+    for (size_t i = 0; value && i < COUNT_OF(tests); i++) {
+        if (!take(parser, tests[i].symbol))
+            continue;
+        unsigned orders = tests[i].orders;
+        struct node *node = over(parser, orders ? NODE_COMPARE : NODE_MATCH, value);
+        if (node && orders)
+            node->orders = orders;
+        node = then(parser, node, orders == ORDER_EQUAL ? parse_choice : parse_sum);
+        return negated_if(parser, tests[i].negated, finish(parser, node));
+    }
+    return value ? parse_worded_test(parser, value) : NULL;
+}
+
+static struct node *parse_not(struct parser *parser)
+{
+    if (!take(parser, "not"))
+        return parse_test(parser);
+    return negated_if(parser, true, after_prefix(parser, parse_not));
+}
+
+static struct node *parse_joined(struct parser *parser, const char *word, enum node_kind kind,
+                                 rule *next)
+{
+    struct node *node = next(parser);
+    if (!token_is(parser->token, word))
+        return node;
+    node = over(parser, kind, node);
+    while (node && take(parser, word))
+        node = then(parser, node, next);
+    return finish(parser, node);
+}
+
+static struct node *parse_and(struct parser *parser)
+{
+    return parse_joined(parser, "and", NODE_AND, parse_not);
+}
+
+static struct node *parse_or(struct parser *parser)
+{
+    return parse_joined(parser, "or", NODE_OR, parse_and);
+}
+
+/* With a TOKEN_END at each end, so that the parser may look one token either way. */
+static int split(struct arena *arena, struct text text, struct token **tokens, struct error *err)
+{
+    for (struct text rest = text; rest.len;)
+        if (utf8_next(&rest) >= UTF8_STRAY)
+            return fail(err, EINVAL, "the expression is not UTF-8: %s", text_shown(text).string);
+    for (size_t count = 0;; count++) {
+        *tokens = arena_extend(arena, *tokens, count, sizeof **tokens);
+        if (!*tokens)
+            return fail_memory(err);
+        int rc = count ? token_next(&text, &(*tokens)[count], err) : 0;
+        if (rc || (count && (*tokens)[count].kind == TOKEN_END))
+            return rc;
+    }
+}
+
+int expr_parse(struct arena *arena, const char *text, const struct expr_scope *scope,
+               struct expr **expr, struct error *err)
+{
+    *expr = ARENA_NEW(arena, struct expr, 1);
+    if (!*expr)
+        return fail_memory(err);
+    struct token *tokens = NULL;
+    int rc = split(arena, text_of(text), &tokens, err);
+    if (rc)
+        return rc;
+    struct parser parser = {arena, scope, *expr, tokens + 1, .err = err};
+    struct node *root = parse_or(&parser);
+    if (root && parser.token->kind != TOKEN_END)
+        root = unexpected(&parser, "an operator, 'and', 'or' or the end");
+    (*expr)->root = root;
+    (*expr)->bad_is_null = scope->bad_is_null;
+    return root ? 0 : error_code(err->code);
+}
+
+int expr_parse_condition(struct arena *arena, const char *text, const struct expr_scope *scope,
+                         struct expr **expr, struct error *err)
+{
+    int rc = expr_parse(arena, text, scope, expr, err);
+    return rc ? rc : node_require_condition((*expr)->root, err);
+}
+
+const uint32_t *expr_slots(const struct expr *expr, uint32_t *count)
+{
+    *count = expr->slot_count;
+    return expr->slots;
+}

@@ -1,0 +1,25 @@
+/* Regular expressions, by PCRE2. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/text.h"
+
+struct pattern;
+
+/* One thread's means of matching. All zeros is a new one. */
+struct matcher {
+    struct pcre2_real_match_data_8 *data;
+    struct pcre2_real_match_context_8 *context;
+    struct pcre2_real_jit_stack_8 *stack;
+    bool impatient; /* it has met the limit, and gives later subjects a far lower one */
+};
+
+enum pattern_option { PATTERN_CASELESS = 1, PATTERN_JIT = 2 };
+enum match { MATCH_NO, MATCH_YES, MATCH_PAST_LIMIT, MATCH_NO_MEMORY };
+
+int pattern_compile(struct arena *arena, struct text source, unsigned options,
+                    const struct pattern **pattern, struct error *err);
+/* `subject` must be valid UTF-8. */
+enum match pattern_match(const struct pattern *pattern, struct matcher *matcher,
+                         struct text subject);
+void matcher_free(struct matcher *matcher);

@@ -1,0 +1,72 @@
+/* A probe: a test of one column against constants, laid out for tight loops and for zones.
+ *
+ * A probe need not know every answer. Where it says MAY_BE_ANY, the row evaluator decides. */
+#pragma once
+
+#include "expr/function.h"
+
+enum probe_kind {
+    PROBE_NUMBERS, /* in one of the spans */
+    PROBE_TIMES,   /* likewise */
+    PROBE_TEXTS,   /* likewise */
+    PROBE_WORDS,   /* likewise, and each span is a single text */
+    PROBE_NULL,
+    PROBE_PART, /* holds `part` at `place` */
+    PROBE_PATTERN,
+};
+
+/* A NULL end is no bound. */
+struct span {
+    const struct value *low, *high;
+    bool low_excluded, high_excluded;
+};
+
+/* The units that a span holds at one scale: `count` of them, from `first`. */
+struct unit_range {
+    int64_t first;
+    uint64_t count;
+};
+
+struct probe {
+    enum probe_kind kind;
+    uint32_t slot;
+    uint32_t count; /* of spans */
+    struct span *spans;
+    struct unit_range *ranges; /* for PROBE_NUMBERS: all spans at scale 0, then at 1, and so on */
+    uint64_t *heads;           /* for PROBE_WORDS: probe_head() of each */
+    bool all_plain;            /* for PROBE_WORDS: probe_is_plain() of each */
+    struct text part;
+    enum place place;
+    const struct pattern *const *patterns;
+};
+
+/* The rows that a probe is run over. */
+struct sweep {
+    const struct column *columns;
+    const uint32_t *rows;
+    uint32_t count;
+    bool for_rule; /* an answer must also hold with letter case and outer spaces ignored */
+    struct matcher *matcher;
+    const struct job *job;
+};
+
+/* Gives the node a probe, if it is of a shape that has one. */
+int probe_prepare(struct arena *arena, struct node *node, struct error *err);
+/* Writes a set of truths for each row of the sweep, in order. */
+void probe_run(const struct probe *probe, const struct sweep *sweep, uint8_t *truths);
+
+/* The first 8 bytes, with zeros past the end. */
+static inline uint64_t probe_head(struct cell cell)
+{
+    uint64_t word;
+    memcpy(&word, cell.text, sizeof word);
+    unsigned half = 4 * (cell.len < 8 ? cell.len : 8);
+    return le64toh(word) & ~(UINT64_MAX << half << half);
+}
+
+/* For a cell that is not empty: its head is ASCII, and it has no outer space. */
+static inline bool probe_is_plain(struct cell cell, uint64_t head)
+{
+    return !(head & 0x8080808080808080U) & ((uint8_t)head > ' ') &
+           ((int8_t)cell.text[cell.len - 1] > ' ');
+}

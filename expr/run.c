@@ -1,0 +1,258 @@
+/* Runs an expression over a batch. For a condition, probes first give each row of a stretch the
+ * truths that it may have; only rows that this leaves open go to the row evaluator. */
+#include "base/util.h"
+#include "expr/evaluate.h"
+#include "expr/probe.h"
+
+enum {
+    STRETCH = 1024,
+    CHECK_EVERY = 8,
+    /* Computed text beyond this much for one batch is drawn from the job's memory. */
+    TEXT_STEP = 4 << 20,
+};
+
+struct run {
+    struct batch *batch;
+    struct evaluator evaluator;
+    uint32_t rows_evaluated;
+    size_t text_kept; /* since memory was last drawn */
+};
+
+static struct run run_of(const struct expr *expr, struct batch *batch)
+{
+    return (struct run){
+        .batch = batch,
+        .evaluator = {.space.bad_is_null = expr->bad_is_null, .columns = batch->columns}};
+}
+
+static int run_end(struct run *run, int rc, struct error *err)
+{
+    evaluator_free(&run->evaluator);
+    return !rc && run->evaluator.space.out_of_memory ? fail_memory(err) : rc;
+}
+
+static int make_columns(const struct node *node, struct batch *batch, struct error *err)
+{
+    const struct column *column;
+    int rc = node->kind == NODE_COLUMN ? batch_column(batch, node->column.slot, &column, err) : 0;
+    for (uint32_t i = 0; i < node->count && !rc; i++)
+        rc = make_columns(node->operands[i], batch, err);
+    return rc;
+}
+
+static int move_to(struct run *run, uint32_t row, struct error *err)
+{
+    arena_reset(&run->evaluator.space.scratch);
+    run->evaluator.row = row;
+    if (run->rows_evaluated++ % CHECK_EVERY || !run->batch->job)
+        return 0;
+    return job_check(run->batch->job, err);
+}
+
+/* Each row's truths, or more. The loops cover the whole stretch, so that they become vectors. */
+static void estimate(const struct node *node, const struct sweep *sweep, uint8_t *restrict truths)
+{
+    if (node->probe) {
+        probe_run(node->probe, sweep, truths);
+        memset(truths + sweep->count, 0, STRETCH - sweep->count);
+        return;
+    }
+    if (node->kind != NODE_NOT && node->kind != NODE_AND && node->kind != NODE_OR) {
+        memset(truths, MAY_BE_ANY, STRETCH);
+        return;
+    }
+    estimate(node->operands[0], sweep, truths);
+    if (node->kind == NODE_NOT)
+        for (size_t i = 0; i < STRETCH; i++)
+            truths[i] = (uint8_t)truth_not(truths[i]);
+    for (uint32_t operand = 1; operand < node->count; operand++) {
+        uint8_t next[STRETCH];
+        estimate(node->operands[operand], sweep, next);
+        if (node->kind == NODE_AND)
+            for (size_t i = 0; i < STRETCH; i++)
+                truths[i] = (uint8_t)truth_and(truths[i], next[i]);
+        else
+            for (size_t i = 0; i < STRETCH; i++)
+                truths[i] = (uint8_t)truth_or(truths[i], next[i]);
+    }
+}
+
+static struct sweep sweep_from(struct run *run, uint32_t start, bool for_rule)
+{
+    const struct batch *batch = run->batch;
+    return (struct sweep){
+        batch->columns, batch->rows + start,     MIN(batch->count - start, STRETCH),
+        for_rule,       &run->evaluator.matcher, batch->job};
+}
+
+/* A copy that lasts as long as the batch, or NULL. */
+static const struct fault *keep_fault(struct batch *batch, const struct fault *fault)
+{
+    struct fault *copy = ARENA_NEW(batch->arena, struct fault, 1);
+    if (!copy)
+        return NULL;
+    *copy = (struct fault){fault->code, arena_string(batch->arena, fault->message)};
+    return copy->message ? copy : NULL;
+}
+
+static int filter_row(struct run *run, const struct node *node, uint32_t row, unsigned *truths,
+                      struct error *err)
+{
+    int rc = move_to(run, row, err);
+    if (rc)
+        return rc;
+    struct outcome outcome = evaluate_condition(&run->evaluator, node);
+    *truths = outcome.truths;
+    if (truth_is_certain(outcome.truths) || !(outcome.truths & MAY_BE_TRUE))
+        return 0;
+    const struct fault *fault = keep_fault(run->batch, outcome.fault);
+    return fault ? batch_doubt(run->batch, row, fault, err) : fail_memory(err);
+}
+
+static int filter_whole(struct run *run, const struct node *node, struct error *err)
+{
+    struct batch *batch = run->batch;
+    uint32_t *kept = batch->rows;
+    for (uint32_t start = 0; start < batch->count; start += STRETCH) {
+        struct sweep sweep = sweep_from(run, start, false);
+        uint8_t estimates[STRETCH];
+        estimate(node, &sweep, estimates);
+        const uint32_t *rows = sweep.rows;
+        for (uint32_t i = 0, count = sweep.count; i < count; i++) {
+            unsigned truths = estimates[i];
+            /* It may be true, and it may be something else. */
+            if (__builtin_expect(0xA8 >> truths & 1, 0)) {
+                unsigned found = 0;
+                int rc = filter_row(run, node, rows[i], &found, err);
+                if (rc)
+                    return rc;
+                truths = found;
+            }
+            *kept = rows[i];
+            kept += truths & MAY_BE_TRUE;
+        }
+    }
+    batch->count = (uint32_t)(kept - batch->rows);
+    return 0;
+}
+
+/* A row that one side of an `and` drops is gone for good, so the other's columns can skip it. */
+static int filter(struct run *run, const struct node *node, struct error *err)
+{
+    if (!run->batch->count)
+        return 0;
+    int rc = 0;
+    if (node->kind == NODE_AND) {
+        for (uint32_t i = 0; i < node->count && !rc; i++)
+            rc = filter(run, node->operands[i], err);
+        return rc;
+    }
+    rc = make_columns(node, run->batch, err);
+    return rc ? rc : filter_whole(run, node, err);
+}
+
+int expr_filter(const struct expr *expr, struct batch *batch, struct error *err)
+{
+    struct run run = run_of(expr, batch);
+    return run_end(&run, filter(&run, expr->root, err), err);
+}
+
+static enum rule_verdict judge_row(struct evaluator *evaluator, const struct node *node)
+{
+    evaluator->space.caseless = evaluator->trims = evaluator->saw_spaces = false;
+    unsigned written = evaluate_condition(evaluator, node).truths;
+    if (written & MAY_BE_TRUE)
+        return RULE_APPLIES;
+    evaluator->space.caseless = true;
+    if (evaluate_condition(evaluator, node).truths & MAY_BE_TRUE)
+        return RULE_APPLIES;
+    evaluator->trims = true;
+    if (evaluator->saw_spaces && (evaluate_condition(evaluator, node).truths & MAY_BE_TRUE))
+        return RULE_APPLIES;
+    return written == MAY_BE_NULL ? RULE_NULL : RULE_PASSES;
+}
+
+static int judge_stretch(struct run *run, const struct node *node, uint32_t start,
+                         uint8_t *verdicts, struct error *err)
+{
+    static const uint8_t verdict_of[MAY_BE_ANY + 1] = {
+        [MAY_BE_TRUE] = RULE_APPLIES, [MAY_BE_FALSE] = RULE_PASSES, [MAY_BE_NULL] = RULE_NULL};
+    struct sweep sweep = sweep_from(run, start, true);
+    uint8_t estimates[STRETCH];
+    estimate(node, &sweep, estimates);
+    const uint32_t *rows = sweep.rows;
+    for (uint32_t i = 0, count = sweep.count; i < count; i++) {
+        unsigned truths = estimates[i];
+        if (__builtin_expect(truth_is_certain(truths), 1)) {
+            verdicts[rows[i]] = verdict_of[truths];
+            continue;
+        }
+        int rc = move_to(run, rows[i], err);
+        if (rc)
+            return rc;
+        verdicts[rows[i]] = (uint8_t)judge_row(&run->evaluator, node);
+    }
+    return 0;
+}
+
+int expr_rule(const struct expr *expr, struct batch *batch, uint8_t *verdicts, struct error *err)
+{
+    struct run run = run_of(expr, batch);
+    run.evaluator.space.bad_is_null = false; /* a rule fails closed */
+    int rc = make_columns(expr->root, batch, err);
+    for (uint32_t start = 0; start < batch->count && !rc; start += STRETCH)
+        rc = judge_stretch(&run, expr->root, start, verdicts, err);
+    return run_end(&run, rc, err);
+}
+
+static void give_back_step(void *budget)
+{
+    budget_give(budget, TEXT_STEP);
+}
+
+/* A short expression can make each row of a batch very long. */
+static int draw_memory(struct run *run, size_t len, struct error *err)
+{
+    struct budget *memory = run->batch->job ? run->batch->job->memory : NULL;
+    int rc = 0;
+    for (run->text_kept += len; memory && run->text_kept >= TEXT_STEP && !rc;) {
+        if (!budget_take(memory, TEXT_STEP))
+            return fail(err, E2BIG, "computed text does not fit in the memory limit");
+        run->text_kept -= TEXT_STEP;
+        rc = arena_defer(run->batch->arena, give_back_step, memory, err);
+    }
+    return rc;
+}
+
+static int compute_cell(struct run *run, const struct node *node, struct cell *cell,
+                        struct error *err)
+{
+    *cell = value_cell(&run->evaluator.space, evaluate(&run->evaluator, node));
+    if (cell_fault(*cell)) {
+        *cell = cell_of_fault(keep_fault(run->batch, cell_fault(*cell)));
+    } else if (cell->len) {
+        int rc = draw_memory(run, cell->len, err);
+        if (rc)
+            return rc;
+        cell->text = arena_copy(run->batch->arena, cell->text, cell->len);
+    } else {
+        *cell = EMPTY_CELL;
+    }
+    return cell->text ? 0 : fail_memory(err);
+}
+
+int expr_column(const struct expr *expr, struct batch *batch, struct column *column,
+                struct error *err)
+{
+    const struct node *root = expr->root;
+    struct run run = run_of(expr, batch);
+    int rc = make_columns(root, batch, err);
+    for (uint32_t i = 0; i < batch->count && !rc; i++) {
+        uint32_t row = batch->rows[i];
+        if (root->kind == NODE_COLUMN)
+            column->cells[row] = batch->columns[root->column.slot].cells[row];
+        else if (!(rc = move_to(&run, row, err)))
+            rc = compute_cell(&run, root, &column->cells[row], err);
+    }
+    return run_end(&run, rc, err);
+}

@@ -1,0 +1,304 @@
+/* The loops that run probes. In each, the usual cell takes no branch that depends on its answer. */
+#include "expr/probe.h"
+
+#define HOT static inline __attribute__((always_inline))
+#define RARE static __attribute__((noinline))
+
+enum { CHECK_EVERY = 16 };
+
+/* The truths for one cell. `count` is the number of spans, where that makes a better loop. */
+typedef unsigned cell_test(const struct probe *probe, const struct sweep *sweep, uint32_t count,
+                           const struct cell *cell);
+
+HOT void sweep_with(cell_test *test, uint32_t spans, const struct probe *probe,
+                    const struct sweep *sweep, uint8_t *restrict truths)
+{
+    const struct cell *cells = sweep->columns[probe->slot].cells;
+    const uint32_t *rows = sweep->rows;
+    for (uint32_t i = 0, count = sweep->count; i < count; i++)
+        truths[i] = (uint8_t)test(probe, sweep, spans, &cells[rows[i]]);
+}
+
+HOT bool has_no_text(const struct cell *cell)
+{
+    return __builtin_expect(!cell->len || (cell->flags & (CELL_MISSING | CELL_FAULT)), 0);
+}
+
+HOT unsigned without_text(const struct cell *cell)
+{
+    return cell->flags & CELL_FAULT ? MAY_BE_ANY : MAY_BE_NULL;
+}
+
+static unsigned without_reading(enum readout readout)
+{
+    return readout == READOUT_MISSING ? MAY_BE_NULL : MAY_BE_ANY;
+}
+
+/* Given the orders of a value against the ends; an end that is no bound gives 1 or -1. */
+HOT bool is_within(const struct span *span, int against_low, int against_high)
+{
+    return (against_low >= span->low_excluded) & (-against_high >= span->high_excluded);
+}
+
+RARE unsigned test_any_number(const struct probe *probe, const struct cell *cell)
+{
+    struct number number;
+    enum readout readout = number_read_any(*cell, &number);
+    if (readout != READOUT_OK)
+        return without_reading(readout);
+    bool found = false;
+    for (const struct span *span = probe->spans; span < probe->spans + probe->count; span++)
+        found |= is_within(span, span->low ? number_compare(&number, &span->low->number) : 1,
+                           span->high ? number_compare(&number, &span->high->number) : -1);
+    return truth_of(found);
+}
+
+HOT unsigned test_number(const struct probe *probe, const struct sweep *sweep, uint32_t count,
+                         const struct cell *cell)
+{
+    (void)sweep;
+    struct short_number number;
+    if (__builtin_expect(!number_read_short(*cell, &number), 0))
+        return test_any_number(probe, cell);
+    const struct unit_range *ranges = probe->ranges + (size_t)number.scale * count;
+    bool found = false;
+    for (uint32_t i = 0; i < count; i++)
+        found |= (uint64_t)(number.units - ranges[i].first) < ranges[i].count;
+    return truth_of(found);
+}
+
+HOT unsigned test_time(const struct probe *probe, const struct sweep *sweep, uint32_t count,
+                       const struct cell *cell)
+{
+    (void)sweep;
+    struct moment moment;
+    enum readout readout = moment_read(*cell, &moment);
+    if (readout != READOUT_OK)
+        return without_reading(readout);
+    bool found = false;
+    for (const struct span *span = probe->spans; span < probe->spans + count; span++)
+        found |= is_within(span, span->low ? moment_compare(moment, span->low->moment) : 1,
+                           span->high ? moment_compare(moment, span->high->moment) : -1);
+    return truth_of(found);
+}
+
+HOT unsigned test_text(const struct probe *probe, const struct sweep *sweep, uint32_t count,
+                       const struct cell *cell)
+{
+    (void)count;
+    if (has_no_text(cell))
+        return without_text(cell);
+    if (sweep->for_rule)
+        return MAY_BE_ANY;
+    const struct span *span = probe->spans;
+    struct text text = cell_text(*cell);
+    return truth_of(is_within(span, span->low ? text_compare(text, cell_text(span->low->cell)) : 1,
+                              span->high ? text_compare(text, cell_text(span->high->cell)) : -1));
+}
+
+RARE unsigned test_whole_word(const struct probe *probe, bool for_rule, const struct cell *cell)
+{
+    struct text text = cell_text(*cell);
+    if (for_rule && !text_trim(text).len)
+        return MAY_BE_ANY;
+    unsigned truths = MAY_BE_FALSE;
+    for (uint32_t i = 0; i < probe->count; i++) {
+        struct text word = cell_text(probe->spans[i].low->cell);
+        if (text_equal(text, word))
+            return MAY_BE_TRUE;
+        if (for_rule && text_same_name(text, word))
+            truths = MAY_BE_ANY;
+    }
+    return truths;
+}
+
+HOT unsigned test_word(const struct probe *probe, const struct sweep *sweep, uint32_t count,
+                       const struct cell *cell)
+{
+    (void)sweep;
+    if (has_no_text(cell))
+        return without_text(cell);
+    uint64_t head = probe_head(*cell);
+    bool found = false;
+    for (uint32_t i = 0; i < count; i++)
+        found |= (head == probe->heads[i]) & (cell->len == probe->spans[i].low->cell.len);
+    if (__builtin_expect(found * cell->len > 8, 0))
+        return test_whole_word(probe, false, cell);
+    return truth_of(found);
+}
+
+/* Two plain texts whose heads differ by more than the bit for letter case are not the same name. */
+HOT unsigned test_rule_word(const struct probe *probe, const struct sweep *sweep, uint32_t count,
+                            const struct cell *cell)
+{
+    (void)sweep;
+    if (has_no_text(cell))
+        return without_text(cell);
+    uint64_t head = probe_head(*cell);
+    unsigned found = 0;
+    unsigned near = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t difference = head ^ probe->heads[i];
+        found |= !difference & (cell->len == probe->spans[i].low->cell.len) & (cell->len <= 8);
+        near |= !(difference & ~UINT64_C(0x2020202020202020));
+    }
+    if (__builtin_expect(near != found || !(probe->all_plain & probe_is_plain(*cell, head)), 0))
+        return test_whole_word(probe, true, cell);
+    return truth_of(found);
+}
+
+HOT bool has_outer_space(const struct cell *cell)
+{
+    return !probe_is_plain(*cell, probe_head(*cell)) &&
+           text_trim(cell_text(*cell)).len != cell->len;
+}
+
+HOT unsigned test_null(const struct probe *probe, const struct sweep *sweep, uint32_t count,
+                       const struct cell *cell)
+{
+    (void)probe, (void)count;
+    if ((cell->flags & CELL_FAULT) || (sweep->for_rule && cell->len && has_outer_space(cell)))
+        return MAY_BE_ANY;
+    return truth_of(cell_is_null(*cell));
+}
+
+/* As text_holds(), without the cost of a call for each short cell. Both texts have PADDING. */
+HOT bool holds_part(const struct probe *probe, const struct cell *cell)
+{
+    struct text part = probe->part;
+    if (part.len > cell->len || cell->len > 256)
+        return text_holds(cell_text(*cell), part, probe->place);
+    size_t last = cell->len - part.len;
+    if (probe->place != PLACE_ANYWHERE) {
+        struct cell end = {cell->text + (probe->place == PLACE_END ? last : 0), part.len, 0};
+        bool same = probe_head(end) == probe_head((struct cell){part.data, end.len, 0});
+        return part.len <= 8 ? same : same && !memcmp(end.text, part.data, part.len);
+    }
+    /* Sixteen places at once, by the first and last byte of the part. */
+    typedef char bytes __attribute__((vector_size(16)));
+    for (size_t at = 0; at <= last; at += 16) {
+        bytes front;
+        bytes back;
+        memcpy(&front, cell->text + at, sizeof front);
+        memcpy(&back, cell->text + at + part.len - 1, sizeof back);
+        bytes both = (bytes)((front == part.data[0]) & (back == part.data[part.len - 1]));
+        uint64_t halves[2];
+        memcpy(halves, &both, sizeof halves);
+        for (size_t half = 0; half < 2; half++) {
+            for (uint64_t hits = le64toh(halves[half]) & 0x0101010101010101U; hits;
+                 hits &= hits - 1) {
+                size_t start = at + 8 * half + (size_t)__builtin_ctzll(hits) / 8;
+                if (start <= last && !memcmp(cell->text + start, part.data, part.len))
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool is_ascii(struct text text)
+{
+    uint8_t bits = 0;
+    for (size_t i = 0; i < text.len; i++)
+        bits |= (uint8_t)text.data[i];
+    return bits < 0x80;
+}
+
+/* False only if the part is not there in any letter case. */
+static bool may_hold_part(const struct probe *probe, struct text text)
+{
+    struct text part = probe->part;
+    if (text.len > 256 || !is_ascii(text) || !is_ascii(part))
+        return true;
+    if (part.len > text.len)
+        return false;
+    size_t last = probe->place == PLACE_START ? 0 : text.len - part.len;
+    for (size_t at = probe->place == PLACE_END ? last : 0; at <= last; at++) {
+        size_t same = 0;
+        while (same < part.len && !((text.data[at + same] ^ part.data[same]) & ~0x20))
+            same++;
+        if (same == part.len)
+            return true;
+    }
+    return false;
+}
+
+HOT unsigned test_part(const struct probe *probe, const struct sweep *sweep, uint32_t count,
+                       const struct cell *cell)
+{
+    (void)count;
+    if (has_no_text(cell))
+        return without_text(cell);
+    bool found = holds_part(probe, cell);
+    if (sweep->for_rule &&
+        (has_outer_space(cell) || (!found && may_hold_part(probe, cell_text(*cell)))))
+        return MAY_BE_ANY;
+    return truth_of(found);
+}
+
+static unsigned test_pattern(const struct probe *probe, const struct sweep *sweep,
+                             const struct cell *cell)
+{
+    if (has_no_text(cell))
+        return without_text(cell);
+    struct text text = cell_text(*cell);
+    enum match found = pattern_match(probe->patterns[0], sweep->matcher, text);
+    if (found > MATCH_YES ||
+        (sweep->for_rule && (has_outer_space(cell) ||
+                             pattern_match(probe->patterns[1], sweep->matcher, text) != found)))
+        return MAY_BE_ANY;
+    return truth_of(found == MATCH_YES);
+}
+
+/* A cancelled job leaves the rest undecided, and the row evaluator reports it. */
+static void sweep_pattern(const struct probe *probe, const struct sweep *sweep, uint8_t *truths)
+{
+    const struct cell *cells = sweep->columns[probe->slot].cells;
+    struct error err;
+    memset(truths, MAY_BE_ANY, sweep->count);
+    for (uint32_t i = 0; i < sweep->count; i++) {
+        if (i % CHECK_EVERY == 0 && sweep->job && job_check(sweep->job, &err))
+            return;
+        truths[i] = (uint8_t)test_pattern(probe, sweep, &cells[sweep->rows[i]]);
+    }
+}
+
+/* A loop of its own for a single span, which is the usual case. */
+HOT void sweep_spans(cell_test *test, const struct probe *probe, const struct sweep *sweep,
+                     uint8_t *truths)
+{
+    if (probe->count == 1)
+        sweep_with(test, 1, probe, sweep, truths);
+    else
+        sweep_with(test, probe->count, probe, sweep, truths);
+}
+
+void probe_run(const struct probe *probe, const struct sweep *sweep, uint8_t *truths)
+{
+    switch (probe->kind) {
+    case PROBE_NUMBERS:
+        sweep_spans(test_number, probe, sweep, truths);
+        break;
+    case PROBE_TIMES:
+        sweep_spans(test_time, probe, sweep, truths);
+        break;
+    case PROBE_TEXTS:
+        sweep_with(test_text, 1, probe, sweep, truths);
+        break;
+    case PROBE_WORDS:
+        if (sweep->for_rule)
+            sweep_spans(test_rule_word, probe, sweep, truths);
+        else
+            sweep_spans(test_word, probe, sweep, truths);
+        break;
+    case PROBE_NULL:
+        sweep_with(test_null, 0, probe, sweep, truths);
+        break;
+    case PROBE_PART:
+        sweep_with(test_part, 0, probe, sweep, truths);
+        break;
+    case PROBE_PATTERN:
+        sweep_pattern(probe, sweep, truths);
+        break;
+    }
+}

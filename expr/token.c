@@ -1,0 +1,133 @@
+#include "expr/token.h"
+
+#include "base/cursor.h"
+#include "base/moment.h"
+#include "base/util.h"
+
+static bool take_word_point(struct text *rest)
+{
+    char byte = cursor_peek(*rest, 0);
+    if (ascii_letter(byte) || ascii_digit(byte) || byte == '_' || byte == '.') {
+        cursor_skip(rest, 1);
+        return true;
+    }
+    if (!(byte & 0x80))
+        return false;
+    struct text after = *rest;
+    uint32_t point = utf8_next(&after);
+    /* Pasted quotes, dashes and signs would otherwise pass for bare text and match nothing. */
+    bool mark = (point >= 0x2000 && point <= 0x206F) || (point >= 0x2200 && point <= 0x22FF);
+    if (mark || !text_trim((struct text){rest->data, rest->len - after.len}).len)
+        return false;
+    *rest = after;
+    return true;
+}
+
+static bool take_number(struct text *rest)
+{
+    struct text after = *rest;
+    size_t digits = cursor_digits(&after).len;
+    if (cursor_take(&after, "."))
+        digits += cursor_digits(&after).len;
+    struct text exponent = after;
+    if (cursor_take(&exponent, "e")) {
+        if (!cursor_take(&exponent, "-"))
+            cursor_take(&exponent, "+");
+        if (cursor_digits(&exponent).len)
+            after = exponent;
+    }
+    if (!digits || take_word_point(&after))
+        return false;
+    *rest = after;
+    return true;
+}
+
+/* Whether the text starts as a date does, which must never be taken for a sum or a quotient. */
+static bool looks_like_date(struct text rest)
+{
+    size_t first = cursor_digits(&rest).len;
+    const char *mark = cursor_take(&rest, "-") ? "-" : "/";
+    if (*mark == '/' && !cursor_take(&rest, "/"))
+        return false;
+    struct text second = cursor_digits(&rest);
+    size_t third = cursor_take(&rest, mark) ? cursor_digits(&rest).len : 0;
+    if (second.len < 1 || second.len > 2)
+        return false;
+    if (first != 4)
+        return first >= 1 && first <= 2 && third == 4;
+    if (third)
+        return third <= 2;
+    return *mark == '-' && second.len == 2 && text_compare(second, text_of("12")) <= 0;
+}
+
+static int take_time(struct text *rest, struct error *err)
+{
+    size_t len = 0;
+    for (char byte; (byte = cursor_peek(*rest, len)); len++) {
+        bool before_clock = byte == ' ' && ascii_digit(cursor_peek(*rest, len + 1));
+        if (!ascii_digit(byte) && !ascii_letter(byte) && !strchr("-+:./", byte) && !before_clock)
+            break;
+    }
+    struct text text = cursor_skip(rest, len);
+    struct moment moment;
+    if (moment_read_iso(text, &moment))
+        return 0;
+    return fail(err, EINVAL,
+                "%s is not a date like 2024-01-31 or a time like 2024-01-31T10:15:00; put text in "
+                "'single quotes', and spaces around a minus or a slash",
+                text_shown(text).string);
+}
+
+static int take_quoted(struct text *rest, struct error *err)
+{
+    for (size_t at = 1; at < rest->len; at++) {
+        if (rest->data[at] == rest->data[0] && cursor_peek(*rest, ++at) != rest->data[0]) {
+            cursor_skip(rest, at);
+            return 0;
+        }
+    }
+    return fail(err, EINVAL, "no closing quote after %s", text_shown(*rest).string);
+}
+
+/* Any other character is a symbol too, which the parser will not expect. */
+static void take_symbol(struct text *rest)
+{
+    static const char *const pairs[] = {"<=", ">=", "<>", "!=", "!~", "=="};
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (cursor_take(rest, pairs[i]))
+            return;
+    utf8_next(rest);
+}
+
+int token_next(struct text *rest, struct token *token, struct error *err)
+{
+    *rest = text_trim(*rest);
+    const char *start = rest->data;
+    int rc = 0;
+    if (!rest->len) {
+        token->kind = TOKEN_END;
+    } else if (*start == '\'' || *start == '"') {
+        token->kind = *start == '"' ? TOKEN_NAME : TOKEN_TEXT;
+        rc = take_quoted(rest, err);
+    } else if (looks_like_date(*rest)) {
+        token->kind = TOKEN_TIME;
+        rc = take_time(rest, err);
+    } else if (take_number(rest)) {
+        token->kind = TOKEN_NUMBER;
+    } else if (take_word_point(rest)) {
+        token->kind = TOKEN_WORD;
+        while (take_word_point(rest))
+            continue;
+    } else {
+        token->kind = TOKEN_SYMBOL;
+        take_symbol(rest);
+    }
+    token->text = (struct text){start, (size_t)(rest->data - start)};
+    return rc;
+}
+
+bool token_is(const struct token *token, const char *spelling)
+{
+    struct text rest = token->text;
+    return cursor_take(&rest, spelling) && !rest.len;
+}

@@ -1,0 +1,25 @@
+/* Splits an expression into tokens. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum token_kind {
+    TOKEN_END,
+    TOKEN_WORD, /* a name, a keyword or bare text: only its place tells which */
+    TOKEN_NAME, /* in double quotes */
+    TOKEN_TEXT, /* in single quotes */
+    TOKEN_NUMBER,
+    TOKEN_TIME,
+    TOKEN_SYMBOL,
+};
+
+struct token {
+    enum token_kind kind;
+    struct text text; /* as typed, with any quotes */
+};
+
+/* Takes one token off the front. */
+int token_next(struct text *rest, struct token *token, struct error *err);
+/* Whether it is this symbol or, in any letter case, this word. */
+bool token_is(const struct token *token, const char *spelling);
