@@ -1,0 +1,154 @@
+/* A tree by key, and a queue by age. Budgets call in from any thread, so the lock is never held
+ * while a result is released. */
+#include "fs/cache.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+struct kept {
+    struct digest key; /* first, so that a key can stand for an entry in a search */
+    struct result *result;
+    struct result_cost cost;
+    TAILQ_ENTRY(kept) link;
+};
+
+struct cache {
+    struct cache_limits limits;
+    struct budget *memory, *disk;
+    pthread_mutex_t lock; /* guards all below */
+    void *by_key;
+    TAILQ_HEAD(, kept) by_age;
+    size_t count, with_files;
+};
+
+enum shortage { SHORT_OF_ROOM, SHORT_OF_FILES, SHORT_OF_MEMORY, SHORT_OF_DISK };
+
+static int compare_keys(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct digest));
+}
+
+static bool relieves(const struct kept *entry, enum shortage shortage)
+{
+    switch (shortage) {
+    case SHORT_OF_FILES:
+        return entry->cost.files;
+    case SHORT_OF_MEMORY:
+        return entry->cost.memory > 0;
+    case SHORT_OF_DISK:
+        return entry->cost.disk > 0;
+    default:
+        return true;
+    }
+}
+
+static bool drop_oldest(struct cache *cache, enum shortage shortage)
+{
+    pthread_mutex_lock(&cache->lock);
+    struct kept *entry = TAILQ_FIRST(&cache->by_age);
+    while (entry && !relieves(entry, shortage))
+        entry = TAILQ_NEXT(entry, link);
+    if (entry) {
+        tdelete(entry, &cache->by_key, compare_keys);
+        TAILQ_REMOVE(&cache->by_age, entry, link);
+        cache->count--;
+        cache->with_files -= entry->cost.files;
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (!entry)
+        return false;
+    result_release(entry->result);
+    free(entry);
+    return true;
+}
+
+static bool reclaim_memory(void *cache)
+{
+    return drop_oldest(cache, SHORT_OF_MEMORY);
+}
+
+static bool reclaim_disk(void *cache)
+{
+    return drop_oldest(cache, SHORT_OF_DISK);
+}
+
+int cache_open(struct cache_limits limits, struct budget *memory, struct budget *disk,
+               struct cache **cache, struct error *err)
+{
+    struct cache *made = malloc(sizeof *made);
+    if (!made)
+        return fail_memory(err);
+    *made = (struct cache){
+        .limits = limits, .memory = memory, .disk = disk, .lock = PTHREAD_MUTEX_INITIALIZER};
+    TAILQ_INIT(&made->by_age);
+    memory->context = disk->context = made;
+    memory->reclaim = reclaim_memory;
+    disk->reclaim = reclaim_disk;
+    *cache = made;
+    return 0;
+}
+
+void cache_close(struct cache *cache)
+{
+    if (!cache)
+        return;
+    cache_clear(cache);
+    cache->memory->reclaim = cache->disk->reclaim = NULL;
+    free(cache);
+}
+
+struct result *cache_get(struct cache *cache, const struct digest *key)
+{
+    struct result *result = NULL;
+    pthread_mutex_lock(&cache->lock);
+    struct kept **found = tfind(key, &cache->by_key, compare_keys);
+    if (found) {
+        TAILQ_REMOVE(&cache->by_age, *found, link);
+        TAILQ_INSERT_TAIL(&cache->by_age, *found, link);
+        result = result_hold((*found)->result);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return result;
+}
+
+void cache_put(struct cache *cache, struct result *result)
+{
+    struct kept *entry = malloc(sizeof *entry);
+    if (!entry)
+        return;
+    *entry = (struct kept){.key = result_identity(result)->key, .cost = result_cost(result)};
+
+    pthread_mutex_lock(&cache->lock);
+    struct kept **placed = tsearch(entry, &cache->by_key, compare_keys);
+    bool added = placed && *placed == entry;
+    if (added) {
+        entry->result = result_hold(result);
+        TAILQ_INSERT_TAIL(&cache->by_age, entry, link);
+        cache->count++;
+        cache->with_files += entry->cost.files;
+    }
+    bool over_files = added && entry->cost.files && cache->with_files > cache->limits.with_files;
+    bool over_count = added && cache->count > cache->limits.results;
+    pthread_mutex_unlock(&cache->lock);
+
+    if (!added)
+        free(entry);
+    if (over_files || over_count)
+        drop_oldest(cache, over_files ? SHORT_OF_FILES : SHORT_OF_ROOM);
+}
+
+void cache_clear(struct cache *cache)
+{
+    for (size_t left = cache_count(cache); left > 0; left--)
+        drop_oldest(cache, SHORT_OF_ROOM);
+}
+
+size_t cache_count(struct cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    size_t count = cache->count;
+    pthread_mutex_unlock(&cache->lock);
+    return count;
+}

@@ -1,0 +1,24 @@
+/* The view cache: finished results by key, the least recently used dropped first. It is apart from
+ * the nodes, which the kernel drops whenever users take turns on a name. Any thread may use it. */
+#pragma once
+
+#include "filters/view.h"
+
+struct cache;
+
+struct cache_limits {
+    size_t results;
+    size_t with_files; /* of those, how many may keep files open */
+};
+
+/* Until it is closed, the cache gives way whenever `memory` or `disk` runs short. */
+int cache_open(struct cache_limits limits, struct budget *memory, struct budget *disk,
+               struct cache **cache, struct error *err);
+void cache_close(struct cache *cache);
+
+/* The caller releases it. NULL if there is none. */
+struct result *cache_get(struct cache *cache, const struct digest *key);
+/* Holds the result under its own key, if there is memory to note it. */
+void cache_put(struct cache *cache, struct result *result);
+void cache_clear(struct cache *cache);
+size_t cache_count(struct cache *cache);

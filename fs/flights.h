@@ -1,0 +1,31 @@
+/* Flights: work on a view that is under way on the pool, and the requests that wait for it. Those
+ * that want the same of the same key share one flight. Failures are not remembered. */
+#pragma once
+
+#include "fs/fs.h"
+
+enum goal {
+    GOAL_KNOWN_SIZE, /* only if the index has it */
+    GOAL_RESULT,     /* which also goes into the cache */
+    GOAL_STREAM,     /* never shared */
+};
+
+struct outcome {
+    struct error err; /* its code is 0 on success */
+    bool sized;
+    uint64_t size;
+    struct result *result;
+    struct stream *stream; /* a passenger that keeps it sets this to NULL */
+};
+
+struct passenger {
+    struct waiter waiter;
+    /* Called once, on any thread, unless the waiter gives up first. */
+    void (*arrive)(struct passenger *passenger, struct outcome *outcome);
+};
+
+void flights_join(struct fs *fs, enum goal goal, struct view *view, struct passenger *passenger);
+/* Cancels those that nobody waits for any more. */
+void flights_cancel_empty(struct fs *fs);
+/* Cancels all, and any that start later. */
+void flights_stop(struct fs *fs);

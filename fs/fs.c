@@ -1,0 +1,144 @@
+/* The life of a mount's state, and the helpers that its handlers share. */
+#include "fs/fs.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "fs/flights.h"
+#include "fs/handles.h"
+#include "fs/pins.h"
+
+enum {
+    CACHED_RESULTS = 4096,
+    CACHED_RESULTS_WITH_FILES = 32,
+    BYTES_PER_CACHED_RESULT = 4096, /* allowed for what the engine's budget does not count */
+    STAT_BLOCK = 512,
+};
+
+int fs_open(struct engine *engine, struct fs **fs, struct error *err)
+{
+    struct fs *made = malloc(sizeof *made);
+    if (!made)
+        return fail_memory(err);
+    *made = (struct fs){.engine = engine,
+                        .owner = getuid(),
+                        .group = getgid(),
+                        .started = time(NULL) * SECOND,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .quiet = PTHREAD_COND_INITIALIZER};
+    size_t quarter = engine->bookkeeping / 4;
+    struct cache_limits limits = {MIN(CACHED_RESULTS, quarter / BYTES_PER_CACHED_RESULT + 1),
+                                  CACHED_RESULTS_WITH_FILES};
+    if (cache_open(limits, &engine->memory, store_budget(engine->store), &made->cache, err) ||
+        journal_open(quarter, &made->journal, err) ||
+        nodes_open(made->owner, 2 * quarter, &made->nodes, err) || waits_open(&made->waits, err)) {
+        fs_close(made);
+        return error_code(err->code);
+    }
+    *fs = made;
+    return 0;
+}
+
+void fs_close(struct fs *fs)
+{
+    flights_stop(fs);
+    handles_cancel_all(fs);
+    pthread_mutex_lock(&fs->lock);
+    while (fs->tasks)
+        pthread_cond_wait(&fs->quiet, &fs->lock);
+    pthread_mutex_unlock(&fs->lock);
+
+    waits_close(fs->waits);
+    handles_close_all(fs);
+    pins_clear(fs);
+    nodes_close(fs->nodes);
+    journal_close(fs->journal);
+    cache_close(fs->cache);
+    free(fs);
+}
+
+int fs_reload(struct fs *fs, struct error *err)
+{
+    int code = site_reload(fs->engine->site, err);
+    if (code) {
+        fuse_log(FUSE_LOG_ERR, "cridfs: the old policy stays in force: %s\n", err->message);
+        return code;
+    }
+    cache_clear(fs->cache); /* Keys cover the policy, so this only frees what nobody can ask for. */
+    fuse_log(FUSE_LOG_NOTICE, "cridfs: policy reloaded\n");
+    return 0;
+}
+
+int fs_start_task(struct fs *fs, struct job *job, void (*work)(void *), void *argument,
+                  struct error *err)
+{
+    pthread_mutex_lock(&fs->lock);
+    fs->tasks++;
+    pthread_mutex_unlock(&fs->lock);
+    int code = job_start(job, work, argument, err);
+    if (code)
+        fs_end_task(fs);
+    return code;
+}
+
+void fs_end_task(struct fs *fs)
+{
+    pthread_mutex_lock(&fs->lock);
+    if (--fs->tasks == 0)
+        pthread_cond_signal(&fs->quiet);
+    pthread_mutex_unlock(&fs->lock);
+}
+
+int fs_find_view(struct fs *fs, const struct node_name *name, struct view **view, struct error *err)
+{
+    struct reader *reader;
+    int code = site_reader(fs->engine->site, name->uid, &reader, err);
+    if (code)
+        return code;
+    code = view_find(fs->engine, reader, name->folder, name->name, view, err);
+    reader_release(reader);
+    return code;
+}
+
+ino_t inode_number(const char *folder, const char *name)
+{
+    uint64_t hash = XXH3_64bits_withSeed(name, strlen(name), XXH3_64bits(folder, strlen(folder)));
+    return hash >> 1 | 1; /* neither zero nor, to Java, negative */
+}
+
+/* A folder's real times and link count would tell of tables that the reader may not see. */
+struct stat fs_attributes(const struct fs *fs, const struct node *node,
+                          const struct content *content)
+{
+    bool folder = node_is_folder(node);
+    struct timespec time = timespec_of(folder ? fs->started : content->identity.modified);
+    return (struct stat){
+        .st_ino = inode_number(node->is.folder, folder ? "" : node->is.name),
+        .st_mode = folder ? S_IFDIR | 0555 : S_IFREG | 0444,
+        .st_nlink = 1,
+        .st_uid = node->is.uid,
+        .st_gid = fs->group,
+        .st_size = (off_t)content->size,
+        .st_blocks = (blkcnt_t)((content->size + STAT_BLOCK - 1) / STAT_BLOCK),
+        .st_blksize = folder ? 0 : 256 << 10,
+        .st_atim = time,
+        .st_mtim = time,
+        .st_ctim = time,
+    };
+}
+
+void reply_error(fuse_req_t req, int code)
+{
+    /* After ENOSYS the kernel would stop asking, and let every open succeed. */
+    fuse_reply_err(req, code == ENOSYS || code == ECANCELED ? EIO : code);
+}
+
+void fs_refuse(struct fs *fs, fuse_req_t req, const struct node *node, const struct error *err)
+{
+    fs->refused++;
+    journal_add(fs->journal, topic_of(&node->is), err->message);
+    reply_error(req, err->code);
+}

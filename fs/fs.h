@@ -1,0 +1,67 @@
+/* One mount's state, and what the handlers of all its requests share.
+ *
+ * A handler runs on a FUSE thread and never waits for a view: it replies at once, or leaves the
+ * reply to work on the pool. */
+#pragma once
+
+#include <pthread.h>
+
+#include "fs/cache.h"
+#include "fs/journal.h"
+#include "fs/nodes.h"
+#include "fs/waits.h"
+
+/* The most that the kernel asks for in one read. */
+enum { TRANSFER_BYTES = 1 << 20 };
+
+struct fs {
+    struct engine *engine;
+    struct fuse_session *session;
+    uid_t owner;
+    gid_t group;
+    int64_t started; /* in nanoseconds since 1970 */
+
+    struct cache *cache;
+    struct journal *journal;
+    struct nodes *nodes;
+    struct waits *waits;
+
+    atomic_ullong computed, opened, refused; /* views, for the metrics */
+
+    pthread_mutex_t lock; /* guards all below; taken before the locks of the parts above */
+    pthread_cond_t quiet;
+    unsigned tasks;
+    bool closing;
+    LIST_HEAD(, flight) flights;
+    LIST_HEAD(, handle) handles;
+    LIST_HEAD(, pin) pins;
+};
+
+int fs_open(struct engine *engine, struct fs **fs, struct error *err);
+/* Cancels all work and waits for its replies. No request may arrive any more. */
+void fs_close(struct fs *fs);
+/* Loads the policy again, and tells the daemon's log how that went. */
+int fs_reload(struct fs *fs, struct error *err);
+
+/* As job_start(), but fs_close() waits until `work` has called fs_end_task(). */
+int fs_start_task(struct fs *fs, struct job *job, void (*work)(void *), void *argument,
+                  struct error *err);
+void fs_end_task(struct fs *fs);
+
+/* The view that a name means to its user now. */
+int fs_find_view(struct fs *fs, const struct node_name *name, struct view **view,
+                 struct error *err);
+
+/* The same for a name whoever reads it, and on every mount. A folder's `name` is "". */
+ino_t inode_number(const char *folder, const char *name);
+struct stat fs_attributes(const struct fs *fs, const struct node *node,
+                          const struct content *content);
+
+void reply_error(fuse_req_t req, int code);
+/* As reply_error(), after putting the reason in the errors of the node's user. */
+void fs_refuse(struct fs *fs, fuse_req_t req, const struct node *node, const struct error *err);
+
+static inline struct topic topic_of(const struct node_name *name)
+{
+    return (struct topic){name->uid, name->folder, name->name};
+}

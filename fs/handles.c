@@ -1,0 +1,49 @@
+/* What all handles share: they keep their node open, and are listed so that none outlives the
+ * mount. */
+#include "fs/handles.h"
+
+void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
+                  struct fuse_file_info info)
+{
+    struct fs *fs = handle->fs;
+    node_opened(fs->nodes, handle->node, result);
+    pthread_mutex_lock(&fs->lock);
+    LIST_INSERT_HEAD(&fs->handles, handle, link);
+    pthread_mutex_unlock(&fs->lock);
+
+    info.fh = (uintptr_t)handle;
+    info.noflush = true;
+    if (fuse_reply_open(req, &info) != 0)
+        handle_close(handle);
+}
+
+struct handle *handle_of(const struct fuse_file_info *info)
+{
+    return (struct handle *)(uintptr_t)info->fh; // NOLINT(performance-no-int-to-ptr)
+}
+
+void handle_close(struct handle *handle)
+{
+    struct fs *fs = handle->fs;
+    struct node *node = handle->node;
+    pthread_mutex_lock(&fs->lock);
+    LIST_REMOVE(handle, link);
+    pthread_mutex_unlock(&fs->lock);
+    handle->kind->close(handle);
+    node_closed(fs->nodes, node);
+}
+
+void handles_cancel_all(struct fs *fs)
+{
+    pthread_mutex_lock(&fs->lock);
+    for (struct handle *handle = LIST_FIRST(&fs->handles); handle; handle = LIST_NEXT(handle, link))
+        if (handle->kind->cancel)
+            handle->kind->cancel(handle);
+    pthread_mutex_unlock(&fs->lock);
+}
+
+void handles_close_all(struct fs *fs)
+{
+    while (!LIST_EMPTY(&fs->handles))
+        handle_close(LIST_FIRST(&fs->handles));
+}

@@ -1,0 +1,40 @@
+/* Handles: open files and folders. Each kind embeds a struct handle, and has a file of its own. */
+#pragma once
+
+#include "fs/fs.h"
+
+struct handle;
+
+struct handle_kind {
+    /* Replies, now or later. */
+    void (*read)(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset);
+    /* Optional. Cuts short any work that is under way, and takes no lock. */
+    void (*cancel)(struct handle *handle);
+    /* Frees it, now or when its work ends. */
+    void (*close)(struct handle *handle);
+};
+
+struct handle {
+    const struct handle_kind *kind;
+    struct fs *fs;
+    struct node *node; /* held until `close` returns */
+    LIST_ENTRY(handle) link;
+};
+
+/* Answers an open with a handle whose first three fields are set, and owns it from then on.
+ * `result` is what it reads, or NULL. */
+void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
+                  struct fuse_file_info info);
+struct handle *handle_of(const struct fuse_file_info *info);
+void handle_close(struct handle *handle);
+
+/* For the end of a mount, when the kernel sends no more releases. */
+void handles_cancel_all(struct fs *fs);
+void handles_close_all(struct fs *fs);
+
+/* These answer an open. */
+void open_result(struct fs *fs, fuse_req_t req, struct node *node, struct result *result,
+                 bool use_page_cache);
+/* Takes the stream. */
+void open_stream(struct fs *fs, fuse_req_t req, struct node *node, struct stream *stream);
+void open_folder(struct fs *fs, fuse_req_t req, struct node *node);

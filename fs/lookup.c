@@ -1,0 +1,132 @@
+/* Nothing is computed here. A view that is ready gets the node of its content, and any other a
+ * placeholder. Timeouts are all 0, so every walk of every user comes through here. */
+#include "fs/lookup.h"
+
+#include <stdio.h>
+
+#include "base/limits.h"
+#include "filters/query.h"
+#include "fs/control.h"
+#include "fs/pins.h"
+#include "fs/status.h"
+
+#define TOP_ALIAS "view"
+
+struct finding {
+    struct node_name is;
+    struct content content;
+    char path[PATH_MAX];
+};
+
+static bool become_folder(const struct fs *fs, struct finding *found, enum node_kind kind,
+                          const char *path)
+{
+    found->is.kind = kind;
+    found->is.uid = fs->owner;
+    found->is.folder = path;
+    return true;
+}
+
+static bool is_served_folder(struct fs *fs, struct finding *found)
+{
+    const char *folder = found->is.folder;
+    int len = snprintf(found->path, sizeof found->path, "%s%s%s", folder, *folder ? "/" : "",
+                       found->is.name);
+    struct reader *reader;
+    struct error ignored; /* If it is no folder, the search for a view says what is wrong. */
+    if ((size_t)len >= sizeof found->path ||
+        site_reader(fs->engine->site, found->is.uid, &reader, &ignored))
+        return false;
+    struct stamp stamp;
+    bool served = catalog_folder(reader, found->path, &stamp, &ignored) == 0;
+    reader_release(reader);
+    return served;
+}
+
+static bool find_folder(struct fs *fs, struct finding *found)
+{
+    const struct node_name *is = &found->is;
+    if (!*is->folder && strcmp(is->name, STATUS_FOLDER) == 0)
+        return become_folder(fs, found, NODE_STATUS_FOLDER, STATUS_FOLDER);
+    if (is_served_folder(fs, found))
+        return become_folder(fs, found, NODE_FOLDER, found->path);
+    if (is->parent == ROOT_NODE && strcmp(is->name, TOP_ALIAS) == 0)
+        return become_folder(fs, found, NODE_FOLDER, "");
+    return false;
+}
+
+static int find_view(struct fs *fs, pid_t thread, struct finding *found, struct error *err)
+{
+    struct view *view;
+    int code = fs_find_view(fs, &found->is, &view, err);
+    if (code)
+        return code;
+    found->is.kind = NODE_PLACEHOLDER;
+    found->content.identity = *view_identity(view);
+    /* A caller with no pid cannot be pinned, so it gets a node that can take any outcome. */
+    struct result *result =
+        thread && !view_is_stream(view) ? cache_get(fs->cache, &view_identity(view)->key) : NULL;
+    if (result) {
+        found->is.kind = NODE_VIEW;
+        found->content.size = result_size(result);
+        result_release(result);
+    }
+    view_release(view);
+    return 0;
+}
+
+static int find(struct fs *fs, pid_t thread, const struct node *parent, struct finding *found,
+                struct error *err)
+{
+    if (parent->is.kind == NODE_STATUS_FOLDER) {
+        found->is.kind = NODE_STATUS_FILE;
+        return status_measure(fs, &found->is, &found->content, err);
+    }
+    if (strlen(found->is.name) > MAX_VIEW_NAME)
+        return fail(err, E2BIG, "a view's name may have at most %d bytes", MAX_VIEW_NAME);
+    if (pins_peek(fs, thread, &found->is, &found->content)) {
+        found->is.kind = NODE_VIEW;
+        return 0;
+    }
+    return find_folder(fs, found) ? 0 : find_view(fs, thread, found, err);
+}
+
+/* Shells and clients try many names that nobody typed. Those would bury the real reasons. */
+static bool is_probe(const char *name)
+{
+    return name[0] == '.' || query_is_probe(name) ||
+           (!strpbrk(name, "?@") && !catalog_is_table_name(text_of(name)));
+}
+
+static void refuse(struct fs *fs, fuse_req_t req, const struct node_name *name,
+                   const struct error *err)
+{
+    if (err->code != ENOENT || !is_probe(name->name)) {
+        /* The kernel asks twice about a name that it has cached, be it for another user. Two lines
+         * would tell a hidden table from a missing one. */
+        journal_restate(fs->journal, topic_of(name), err->message);
+        fs->refused++;
+    }
+    reply_error(req, err->code);
+}
+
+void look_up(struct fs *fs, fuse_req_t req, const struct node *parent, const char *name)
+{
+    const struct fuse_ctx *caller = fuse_req_ctx(req);
+    struct finding found = {
+        .is = {
+            .parent = parent->id, .uid = caller->uid, .folder = parent->is.folder, .name = name}};
+    struct error err;
+    struct node *node;
+    if (find(fs, caller->pid, parent, &found, &err) ||
+        nodes_enter(fs->nodes, &found.is, found.is.kind == NODE_VIEW ? &found.content : NULL, &node,
+                    &err)) {
+        refuse(fs, req, &found.is, &err);
+        return;
+    }
+    struct fuse_entry_param entry = {.ino = node->id,
+                                     .attr = fs_attributes(fs, node, &found.content)};
+    if (fuse_reply_entry(req, &entry) != 0)
+        nodes_forget(fs->nodes, node->id, 1);
+    node_release(fs->nodes, node);
+}

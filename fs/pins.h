@@ -1,0 +1,21 @@
+/* Pins: results that are kept for the thread that asked for them.
+ *
+ * An open that ends on the wrong inode is answered ESTALE, on which the kernel walks the path once
+ * more, and only once. The pin makes that walk find the result, whatever has become of the source
+ * or the cache. */
+#pragma once
+
+#include "fs/fs.h"
+
+struct pinned {
+    struct content content;
+    struct result *result;
+};
+
+/* Holds the result, for the name and user of `node`. `thread` is not 0. */
+int pins_add(struct fs *fs, pid_t thread, struct node *node, const struct pinned *pinned,
+             struct error *err);
+bool pins_peek(struct fs *fs, pid_t thread, const struct node_name *name, struct content *content);
+/* Removes the pin. The caller releases its result. */
+bool pins_take(struct fs *fs, pid_t thread, const struct node_name *name, struct pinned *pinned);
+void pins_clear(struct fs *fs);

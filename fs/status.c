@@ -1,0 +1,173 @@
+/* A status file is written out whole at open, which also fixes the size of its node. */
+#include "fs/status.h"
+
+#include <stdlib.h>
+
+#include "base/util.h"
+#include "fs/handles.h"
+
+struct status_handle {
+    struct handle handle;
+    struct buf text;
+};
+
+static int write_errors(struct fs *fs, uid_t uid, struct buf *text, struct error *err)
+{
+    journal_read(fs->journal, uid, text);
+    return buf_check(text, err);
+}
+
+/* As it would be written in a label. */
+static void write_token(struct buf *text, struct text token)
+{
+    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-.:/";
+    if (strspn(token.data, PLAIN) == token.len) {
+        buf_add(text, token.data, token.len);
+        return;
+    }
+    buf_add_char(text, '"');
+    for (size_t i = 0; i < token.len; i++) {
+        if (token.data[i] == '"' || token.data[i] == '\\')
+            buf_add_char(text, '\\');
+        buf_add_char(text, token.data[i]);
+    }
+    buf_add_char(text, '"');
+}
+
+static int write_whoami(struct fs *fs, uid_t uid, struct buf *text, struct error *err)
+{
+    struct reader *reader;
+    int code = site_reader(fs->engine->site, uid, &reader, err);
+    if (code)
+        return code;
+    buf_printf(text, "uid: %u\nauths:", uid);
+    for (size_t i = 0; i < reader->auths.count; i++) {
+        buf_add_char(text, i ? ',' : ' ');
+        write_token(text, reader->auths.tokens[i]);
+    }
+    buf_add_char(text, '\n');
+    reader_release(reader);
+    return buf_check(text, err);
+}
+
+static int write_metrics(struct fs *fs, uid_t uid, struct buf *text, struct error *err)
+{
+    (void)uid;
+    struct engine *engine = fs->engine;
+    const struct {
+        const char *name, *help;
+        unsigned long long value;
+    } metrics[] = {
+        {"scanned_bytes_total", "Source bytes read.", engine->metrics.scanned_bytes},
+        {"blocks_read_total", "Blocks of sources read.", engine->metrics.blocks_read},
+        {"blocks_skipped_total", "Blocks that the index ruled out.",
+         engine->metrics.blocks_skipped},
+        {"views_computed_total", "Views computed.", fs->computed},
+        {"views_opened_total", "Views opened.", fs->opened},
+        {"views_refused_total", "Requests for views that failed.", fs->refused},
+        {"cached_views", "Results in the view cache.", cache_count(fs->cache)},
+        {"nodes", "Files and folders known to the kernel.", nodes_count(fs->nodes)},
+        {"memory_bytes", "Memory held by results and stages.", engine->memory.used},
+        {"memory_limit_bytes", "Memory allowed for results and stages.", engine->memory.limit},
+    };
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        const char *name = metrics[i].name;
+        const char *type = text_ends_with(text_of(name), "_total") ? "counter" : "gauge";
+        buf_printf(text, "# HELP cridfs_%s %s\n# TYPE cridfs_%s %s\ncridfs_%s %llu\n", name,
+                   metrics[i].help, name, type, name, metrics[i].value);
+    }
+    return buf_check(text, err);
+}
+
+static const struct status_file {
+    const char *name;
+    bool owner_only;
+    int (*write)(struct fs *fs, uid_t uid, struct buf *text, struct error *err);
+} FILES[] = {
+    {"errors", false, write_errors},
+    {"metrics", true, write_metrics},
+    {"whoami", false, write_whoami},
+};
+
+static bool may_read(const struct fs *fs, const struct status_file *file, uid_t uid)
+{
+    return !file->owner_only || uid == fs->owner;
+}
+
+int status_list(const struct fs *fs, uid_t uid, struct arena *arena, struct folder_entry **entries,
+                size_t *count, struct error *err)
+{
+    *count = 0;
+    *entries = ARENA_NEW(arena, struct folder_entry, COUNT_OF(FILES));
+    if (!*entries)
+        return fail_memory(err);
+    for (size_t i = 0; i < COUNT_OF(FILES); i++)
+        if (may_read(fs, &FILES[i], uid))
+            (*entries)[(*count)++].name = FILES[i].name;
+    return 0;
+}
+
+static int write_status(struct fs *fs, const struct node_name *name, struct buf *text,
+                        struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(FILES); i++) {
+        if (strcmp(FILES[i].name, name->name) != 0)
+            continue;
+        if (!may_read(fs, &FILES[i], name->uid))
+            return fail(err, EACCES, "%s is only for the mount's owner", name->name);
+        return FILES[i].write(fs, name->uid, text, err);
+    }
+    return fail(err, ENOENT, "no such file");
+}
+
+static struct content content_of(const struct buf *text)
+{
+    return (struct content){.identity.modified = time(NULL) * SECOND, .size = text->len};
+}
+
+int status_measure(struct fs *fs, const struct node_name *name, struct content *content,
+                   struct error *err)
+{
+    struct buf text = {0};
+    int code = write_status(fs, name, &text, err);
+    *content = content_of(&text);
+    buf_free(&text);
+    return code;
+}
+
+static void read_status(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset)
+{
+    const struct buf *text = &CONTAINER_OF(handle, struct status_handle, handle)->text;
+    if (offset < text->len)
+        fuse_reply_buf(req, text->data + offset, MIN(len, text->len - offset));
+    else
+        fuse_reply_buf(req, NULL, 0);
+}
+
+static void close_status(struct handle *handle)
+{
+    struct status_handle *file = CONTAINER_OF(handle, struct status_handle, handle);
+    buf_free(&file->text);
+    free(file);
+}
+
+void open_status(struct fs *fs, fuse_req_t req, struct node *node)
+{
+    static const struct handle_kind kind = {.read = read_status, .close = close_status};
+    struct status_handle *file = malloc(sizeof *file);
+    if (!file) {
+        reply_error(req, ENOMEM);
+        return;
+    }
+    *file = (struct status_handle){.handle = {.kind = &kind, .fs = fs, .node = node}};
+    struct error err;
+    if (write_status(fs, &node->is, &file->text, &err)) {
+        close_status(&file->handle);
+        reply_error(req, err.code);
+        return;
+    }
+    struct content content = content_of(&file->text);
+    node_bind(fs->nodes, node, &content);
+    handle_reply(&file->handle, NULL, req, (struct fuse_file_info){.direct_io = true});
+}

@@ -1,0 +1,30 @@
+/* Requests that wait for the pool, and a thread that frees those whose caller is told to stop.
+ *
+ * A caller cannot die while its request is unanswered, not even of SIGKILL. Whoever takes a waiter
+ * out, be it the work or that thread, owns it and replies. Any thread may use the list. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include "base/error.h"
+#include "fs/libfuse.h"
+
+struct waiter {
+    fuse_req_t req;
+    const void *awaited;
+    /* Replies EINTR and frees the waiter. No lock is held. */
+    void (*give_up)(struct waiter *waiter);
+    TAILQ_ENTRY(waiter) link;
+};
+
+struct waits;
+
+int waits_open(struct waits **waits, struct error *err);
+/* None may be waiting. */
+void waits_close(struct waits *waits);
+
+void waits_add(struct waits *waits, struct waiter *waiter);
+/* The first that waits for `awaited`, or NULL. */
+struct waiter *waits_take(struct waits *waits, const void *awaited);
+bool waits_has(struct waits *waits, const void *awaited);
