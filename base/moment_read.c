@@ -1,9 +1,8 @@
 /* The one reader of dates and times. */
 #include "base/moment.h"
 
-#include <endian.h>
-
 #include "base/cursor.h"
+#include "base/word.h"
 
 static inline bool is_date(struct date date)
 {
@@ -19,18 +18,14 @@ static inline bool is_date(struct date date)
  * digits that start there. */
 static inline bool read_shape(const char *bytes, const char *shape, uint64_t *pairs)
 {
-    uint64_t word;
-    uint64_t wanted;
-    memcpy(&word, bytes, sizeof word);
-    memcpy(&wanted, shape, sizeof wanted);
-    uint64_t marks = ((le64toh(wanted) ^ 0x3030303030303030U) + 0x7F7F7F7F7F7F7F7FU) >> 7;
-    word = le64toh(word ^ wanted);
+    uint64_t marks = ((word_at(shape) ^ 0x3030303030303030U) + 0x7F7F7F7F7F7F7F7FU) >> 7;
+    uint64_t word = word_at(bytes) ^ word_at(shape);
     *pairs = word * 10 + (word >> 8);
     uint64_t limits = 0x7676767676767676U + 9 * (marks & 0x0101010101010101U);
     return !(((word + limits) | word) & 0x8080808080808080U);
 }
 
-static inline bool read_iso_date(struct text text, struct date *date)
+static inline __attribute__((always_inline)) bool read_iso_date(struct text text, struct date *date)
 {
     uint64_t front;
     uint64_t back;

@@ -1,10 +1,9 @@
 /* Exact decimal numbers: read from cells, compared at any length, computed to MAX_DIGITS. */
 #pragma once
 
-#include <endian.h>
-
 #include "base/batch.h"
 #include "base/readout.h"
+#include "base/word.h"
 
 /* units / 10^scale. One with more than MAX_DIGITS digits points into the cell it was read from. */
 struct number {
@@ -42,9 +41,7 @@ static inline __attribute__((always_inline)) bool number_read_short(struct cell 
 {
     if (__builtin_expect(cell.len - 1 >= 8 || (cell.flags & (CELL_MISSING | CELL_FAULT)), 0))
         return number_read_plain(cell, number);
-    uint64_t word;
-    memcpy(&word, cell.text, sizeof word);
-    word = le64toh(word) ^ 0x3030303030303030U;
+    uint64_t word = word_at(cell.text) ^ 0x3030303030303030U;
     uint64_t minus = (uint8_t)word == ('-' ^ '0');
     word = (word ^ (-minus & ('-' ^ '0'))) << (64 - 8 * cell.len);
     uint64_t others = ((word + 0x7676767676767676U) | word) & 0x8080808080808080U;

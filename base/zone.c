@@ -82,10 +82,8 @@ static bool try_times(const struct cell *cells, uint32_t count, struct zone *zon
 /* Up to 8 bytes, as a number that sorts as they do. */
 static inline uint64_t sortable(const char *bytes, uint32_t len)
 {
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
     unsigned half = 4 * MIN(len, 8);
-    return be64toh(word) & ~(UINT64_MAX >> half >> half);
+    return __builtin_bswap64(word_at(bytes)) & ~(UINT64_MAX >> half >> half);
 }
 
 static void store_prefix(union zone_bound *bound, wide prefix)

@@ -68,7 +68,7 @@ static int lay_out_spans(struct arena *arena, const struct node *node, uint32_t 
         probe->kind = PROBE_NUMBERS;
         return lay_out_numbers(arena, probe, err);
     }
-    if (kind == VALUE_TEXT && probe->spans[0].low == probe->spans[0].high) {
+    if (kind == VALUE_TEXT && probe->spans[0].low && probe->spans[0].low == probe->spans[0].high) {
         probe->kind = PROBE_WORDS;
         return lay_out_words(arena, probe, err);
     }

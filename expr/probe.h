@@ -3,6 +3,7 @@
  * A probe need not know every answer. Where it says MAY_BE_ANY, the row evaluator decides. */
 #pragma once
 
+#include "base/word.h"
 #include "expr/function.h"
 
 enum probe_kind {
@@ -54,14 +55,16 @@ struct sweep {
 int probe_prepare(struct arena *arena, struct node *node, struct error *err);
 /* Writes a set of truths for each row of the sweep, in order. */
 void probe_run(const struct probe *probe, const struct sweep *sweep, uint8_t *truths);
+/* Does the first rows with vector instructions, where it can, and gives how many. `left_open` is
+ * set if some of them are MAY_BE_ANY. */
+uint32_t probe_run_vectors(const struct probe *probe, const struct sweep *sweep, uint8_t *truths,
+                           bool *left_open);
 
 /* The first 8 bytes, with zeros past the end. */
 static inline uint64_t probe_head(struct cell cell)
 {
-    uint64_t word;
-    memcpy(&word, cell.text, sizeof word);
     unsigned half = 4 * (cell.len < 8 ? cell.len : 8);
-    return le64toh(word) & ~(UINT64_MAX << half << half);
+    return word_at(cell.text) & ~(UINT64_MAX << half << half);
 }
 
 /* For a cell that is not empty: its head is ASCII, and it has no outer space. */

@@ -15,7 +15,12 @@ HOT void sweep_with(cell_test *test, uint32_t spans, const struct probe *probe,
 {
     const struct cell *cells = sweep->columns[probe->slot].cells;
     const uint32_t *rows = sweep->rows;
-    for (uint32_t i = 0, count = sweep->count; i < count; i++)
+    bool left_open = false;
+    uint32_t done = probe_run_vectors(probe, sweep, truths, &left_open);
+    for (uint32_t i = 0; left_open && i < done; i++)
+        if (truths[i] == MAY_BE_ANY)
+            truths[i] = (uint8_t)test(probe, sweep, spans, &cells[rows[i]]);
+    for (uint32_t i = done, count = sweep->count; i < count; i++)
         truths[i] = (uint8_t)test(probe, sweep, spans, &cells[rows[i]]);
 }
 
