@@ -1,6 +1,6 @@
 /* Taking one column out of a grid, with a loop for each way in which a block may be quoted. */
+#include "base/word.h"
 #include "index/csv/scanner.h"
-#include "index/csv/word.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -15,10 +15,11 @@ struct request {
     struct cell *cells;
 };
 
+/* The lowest bit from word_has() is in the first byte that matches. */
 INLINE bool holds_quote(struct cell cell)
 {
     for (uint32_t at = 0; at < cell.len; at += 8) {
-        uint64_t quotes = word_equal(word_load(cell.text + at), '"');
+        uint64_t quotes = word_has(word_at(cell.text + at), '"');
         if (quotes)
             return at + (uint32_t)__builtin_ctzll(quotes) / 8 < cell.len;
     }
@@ -41,19 +42,18 @@ INLINE void take_as(struct request request, enum quotes quotes, bool after_cr)
     const char *text = request.grid->text;
     const uint32_t *before = request.grid->ends + request.field - 1;
     size_t width = request.grid->dialect.fields;
-    uint32_t flag_change = request.unquoted_flags ^ request.quoted_flags;
     for (uint32_t i = 0; i < request.count; i++) {
         size_t row = request.rows[i];
         uint32_t start = before[row * width] + 1, end = before[row * width + 1];
         if (after_cr)
             start = past_lf(text, start, end);
-        uint32_t quoted = quotes != NO_QUOTES && end - start >= 2;
-        if (quotes >= SOME_QUOTED)
-            quoted &= text[start] == '"';
-        struct cell cell = {text + start + quoted, end - start - 2 * quoted,
-                            request.unquoted_flags ^ (flag_change & (0 - quoted))};
-        if (quotes == SOME_DOUBLED && quoted && holds_quote(cell))
-            cell = undouble(request.grid, cell);
+        struct cell cell = {text + start, end - start, request.unquoted_flags};
+        bool quoted = quotes == ALL_QUOTED || (quotes != NO_QUOTES && *cell.text == '"');
+        if (__builtin_expect(quoted, quotes == ALL_QUOTED) && __builtin_expect(cell.len >= 2, 1)) {
+            cell = (struct cell){cell.text + 1, cell.len - 2, request.quoted_flags};
+            if (quotes == SOME_DOUBLED && holds_quote(cell))
+                cell = undouble(request.grid, cell);
+        }
         request.cells[row] = cell;
     }
 }

@@ -8,8 +8,6 @@
 #include "base/buf.h"
 #include "index/csv/scanner.h"
 
-enum { LIBCSV_GROWTH = 64 << 10 };
-
 struct tidier {
     struct text block;
     const struct csv_dialect *dialect;
@@ -119,7 +117,8 @@ static int parse(struct grid *grid, struct arena *arena, char *text, size_t len,
         return fail_memory(err);
     csv_set_delim(&parser, (unsigned char)grid->dialect.separator);
     csv_set_space_func(&parser, is_never_space);
-    csv_set_blk_size(&parser, LIBCSV_GROWTH);
+    /* Its buffer for a cell grows by equal steps, so a long cell needs long ones. */
+    csv_set_blk_size(&parser, len / 8 + 128);
     size_t parsed = csv_parse(&parser, text, len, collect_cell, collect_row, &collector);
     csv_free(&parser);
     if (parsed != len)

@@ -1,0 +1,424 @@
+/* The scanner against libcsv, on seeded random input, with each kernel that the processor has. */
+#include <criterion/criterion.h>
+#include <csv.h>
+#include <xxhash.h>
+
+#include "base/buf.h"
+#include "base/util.h"
+#include "index/csv/scanner.h"
+
+enum { MOST = 4096 };
+
+static unsigned below(unsigned *seed, unsigned limit)
+{
+    return ((unsigned)rand_r(seed) >> 8) % limit;
+}
+
+/* What a block means. libcsv is given a byte at a time, and its state tells what the byte was. */
+struct model {
+    struct csv_dialect dialect;
+    struct arena arena;
+    struct csv_parser parser;
+    struct text cells[MOST];
+    struct row_head heads[MOST];
+    uint32_t cell_count, rows, lines, row_line, cell_line;
+    bool has_value, has_quote, has_ink; /* of the row under way */
+    bool row_ends[MOST + 1];            /* by offset */
+    bool malformed;
+    size_t stray; /* the offset past text that follows a closing quote, or 0 */
+};
+
+/* libcsv's states. */
+enum { ROW_NOT_BEGUN, FIELD_NOT_BEGUN, FIELD_BEGUN, FIELD_MIGHT_HAVE_ENDED };
+
+static void on_cell(void *bytes, size_t len, void *context)
+{
+    struct model *model = context;
+    model->cells[model->cell_count++] = (struct text){arena_copy(&model->arena, bytes, len), len};
+    model->has_value |= len > 0;
+}
+
+static void on_row(int line_end, void *context)
+{
+    (void)line_end;
+    struct model *model = context;
+    bool quoted_empty = model->has_quote && model->dialect.keep_quoted_empty;
+    if (model->has_ink && (model->has_value || quoted_empty)) {
+        model->heads[model->rows++].line = model->row_line;
+        model->heads[model->rows].first = model->cell_count;
+    }
+    model->cell_count = model->heads[model->rows].first;
+    model->has_value = model->has_quote = model->has_ink = false;
+}
+
+static int no_space(unsigned char byte)
+{
+    (void)byte;
+    return 0;
+}
+
+static void model_feed(struct model *model, struct text block)
+{
+    bool spaced = false;
+    for (size_t at = 0; at < block.len; at++) {
+        char byte = block.data[at];
+        int state = model->parser.pstate;
+        if (state == FIELD_MIGHT_HAVE_ENDED && byte != model->dialect.separator &&
+            !is_line_end(byte)) {
+            if (byte == ' ' || byte == '\t') {
+                spaced = true;
+                continue;
+            }
+            if (byte != '"' || spaced) {
+                model->stray = at + 1;
+                return;
+            }
+        }
+        spaced = false;
+        model->row_line = state == ROW_NOT_BEGUN ? model->lines : model->row_line;
+        model->cell_line = state <= FIELD_NOT_BEGUN ? model->lines : model->cell_line;
+        model->has_quote |= byte == '"';
+        model->has_ink |= !memchr(" \t\r\n", byte, 4);
+        csv_parse(&model->parser, &byte, 1, on_cell, on_row, model);
+        bool lf_next = at + 1 < block.len && block.data[at + 1] == '\n';
+        bool ends_line = byte == '\n' || (byte == '\r' && !lf_next);
+        model->lines += ends_line;
+        model->row_ends[at + 1] = ends_line && model->parser.pstate == ROW_NOT_BEGUN;
+    }
+}
+
+static struct model *model_of(struct text block, struct csv_dialect dialect)
+{
+    cr_assert_lt(block.len, MOST - 1);
+    struct model *model = calloc(1, sizeof *model);
+    model->dialect = dialect;
+    csv_init(&model->parser, CSV_STRICT_FINI);
+    csv_set_delim(&model->parser, (unsigned char)dialect.separator);
+    csv_set_space_func(&model->parser, no_space);
+    model_feed(model, block);
+    model->malformed =
+        model->stray || (model->parser.pstate == FIELD_BEGUN && model->parser.quoted);
+    if (!model->malformed)
+        csv_fini(&model->parser, on_cell, on_row, model);
+    model->heads[model->rows].line = model->lines;
+    csv_free(&model->parser);
+    return model;
+}
+
+static void model_free(struct model *model)
+{
+    arena_free(&model->arena);
+    free(model);
+}
+
+static size_t count_of(struct text cell, char byte)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < cell.len; at++)
+        count += cell.data[at] == byte;
+    return count;
+}
+
+static bool must_quote(struct text cell, char separator)
+{
+    return count_of(cell, separator) || count_of(cell, '"') || count_of(cell, '\r') ||
+           count_of(cell, '\n');
+}
+
+static uint64_t model_written_size(const struct model *model, char separator)
+{
+    uint64_t size = 0;
+    for (uint32_t i = 0; i < model->cell_count; i++) {
+        struct text cell = model->cells[i];
+        bool quoted = must_quote(cell, separator) || (!cell.len && model->dialect.fields == 1);
+        size += cell.len + count_of(cell, '"') + (quoted ? 2 : 0) + 1;
+    }
+    return size;
+}
+
+/* A passing cr_assert() is too slow for inner loops. */
+static void require(bool holds, const char *what, const struct kernel *kernel, struct text block)
+{
+    if (!holds)
+        cr_assert_fail("%s, with %s, in <%.*s>", what, kernel->name, (int)block.len, block.data);
+}
+
+static void compare_cells(const struct grid *grid, const struct model *model, struct text block)
+{
+    static struct cell cells[MOST];
+    static uint32_t rows[MOST];
+    uint32_t widest = 0;
+    require(grid->rows == model->rows, "rows", grid->kernel, block);
+    for (uint32_t row = 0; row < grid->rows; row++) {
+        uint32_t width = model->heads[row + 1].first - model->heads[row].first;
+        require(grid_width(grid, row) == width, "width", grid->kernel, block);
+        widest = MAX(widest, width);
+        rows[row] = row;
+    }
+    for (uint32_t field = 0; field <= widest; field++) {
+        grid_cells(grid, field, rows, grid->rows, CELL_DAY_FIRST, cells);
+        for (uint32_t row = 0; row < grid->rows; row++) {
+            struct text due = field < grid_width(grid, row)
+                                  ? model->cells[model->heads[row].first + field]
+                                  : text_of("");
+            require(text_equal(cell_text(cells[row]), due), "cell", grid->kernel, block);
+            require(cells[row].flags == CELL_DAY_FIRST ||
+                        (cells[row].flags == (CELL_DAY_FIRST | CELL_BARE) && !must_quote(due, ',')),
+                    "flags", grid->kernel, block);
+        }
+    }
+}
+
+/* Returns the shape. */
+static uint32_t compare_split(const struct kernel *kernel, struct text block,
+                              const struct model *model, uint32_t shape)
+{
+    struct arena arena = {0};
+    struct grid grid;
+    struct error err;
+    uint32_t line = UINT32_MAX;
+    int code = grid_split_with(kernel, &grid, &arena, block, &model->dialect, shape, &line, &err);
+    require(code == (model->malformed ? EIO : 0), "verdict", kernel, block);
+    require(!code || line == model->cell_line, "line of the fault", kernel, block);
+    for (int round = 0; !code && round < 2; round++)
+        compare_cells(&grid, model, block);
+    for (uint32_t row = 0; !code && !shape && row <= grid.rows; row++)
+        require(grid_line(&grid, row) == model->heads[row].line, "line", kernel, block);
+    for (const char *out = ",\t;"; !code && !shape && grid.shape && *out; out++)
+        require(grid_written_size(&grid, *out) == model_written_size(model, *out), "size", kernel,
+                block);
+    arena_free(&arena);
+    return grid.shape;
+}
+
+static void compare_cuts(const struct kernel *kernel, struct text block, const struct model *model)
+{
+    size_t due = 0;
+    for (size_t len = 0; len <= block.len; len++) {
+        if (len && model->row_ends[len - 1])
+            due = len - 1;
+        if (model->row_ends[len] && block.data[len - 1] != '\r')
+            due = len;
+        size_t whole = csv_whole_rows_with(kernel, block.data, len, &model->dialect);
+        bool covers = model->stray && len >= model->stray;
+        require(covers ? whole >= model->stray && whole <= len : whole == due, "cut", kernel,
+                block);
+    }
+}
+
+/* Returns the shape. */
+static uint32_t compare(struct text block, struct csv_dialect dialect, bool with_cuts)
+{
+    struct model *model = model_of(block, dialect);
+    uint32_t shape = compare_split(kernel_at(0), block, model, 0);
+    for (unsigned rank = 0; kernel_at(rank); rank++) {
+        const struct kernel *kernel = kernel_at(rank);
+        require(compare_split(kernel, block, model, 0) == shape, "shape", kernel, block);
+        if (shape)
+            require(compare_split(kernel, block, model, shape) == shape, "reuse", kernel, block);
+        if (with_cuts)
+            compare_cuts(kernel, block, model);
+    }
+    model_free(model);
+    return shape;
+}
+
+static char random_byte(unsigned *seed, char separator, unsigned kinds)
+{
+    const char bytes[] = {'a', '\xe9', ' ', ',', separator, '\n', '\r', '"', '\t'};
+    return bytes[below(seed, kinds)];
+}
+
+struct style {
+    unsigned quoted_in_4, kinds, longest;
+};
+
+static void add_cell(struct buf *out, unsigned *seed, struct style style, char separator,
+                     bool solid)
+{
+    char bytes[128] = "x";
+    struct text cell = {bytes, solid + below(seed, style.longest)};
+    bool special = below(seed, 3) == 0;
+    for (size_t at = solid; at < cell.len; at++)
+        bytes[at] = random_byte(seed, separator, special ? style.kinds : 1);
+    bool quoted = must_quote(cell, separator) || below(seed, 4) < style.quoted_in_4;
+    buf_add(out, "\"", quoted);
+    for (size_t at = 0; at < cell.len; at++) {
+        buf_add(out, "\"", bytes[at] == '"');
+        buf_add_char(out, bytes[at]);
+    }
+    buf_add(out, "\"", quoted);
+}
+
+/* With `solid`, no row is blank. */
+static struct buf random_table(unsigned *seed, struct csv_dialect *dialect, bool solid)
+{
+    static const char *const ENDS[] = {"\n", "\r\n", "\r"};
+    static const unsigned LONGEST[] = {1, 2, 5, 12, 70};
+    dialect->separator = ",,,;\t| \0\xfe"[below(seed, 9)];
+    dialect->keep_quoted_empty = below(seed, 2);
+    dialect->fields = 1 + below(seed, 5);
+    struct style style = {.quoted_in_4 = 2 * below(seed, 3)};
+    style.kinds = 1 + below(seed, 9);
+    style.longest = LONGEST[below(seed, COUNT_OF(LONGEST))];
+    unsigned ending = below(seed, 4);
+    struct buf out = {0};
+    for (size_t size = 1 + below(seed, 260); out.len < size;) {
+        unsigned solid_field = below(seed, dialect->fields);
+        for (unsigned field = 0; field < dialect->fields; field++) {
+            buf_add(&out, &dialect->separator, field > 0);
+            add_cell(&out, seed, style, dialect->separator, solid && field == solid_field);
+        }
+        buf_add_string(&out, ENDS[ending < 3 ? ending : below(seed, 3)]);
+    }
+    return out;
+}
+
+Test(scanner, strict_tables_are_regular_and_agree_with_libcsv)
+{
+    uint32_t seen = 0;
+    for (unsigned round = 0, seed = 1; round < 1500; round++) {
+        struct csv_dialect dialect;
+        struct buf table = random_table(&seed, &dialect, true);
+        uint32_t shape = compare((struct text){table.data, table.len}, dialect, round % 8 == 0);
+        cr_assert(shape & SHAPE_REGULAR, "round %u", round);
+        seen |= shape;
+        buf_free(&table);
+    }
+    cr_assert_eq(seen & 0x7f, 0x7f, "some shape was never tried");
+}
+
+Test(scanner, nearly_strict_tables_agree_with_libcsv)
+{
+    for (unsigned round = 0, seed = 2; round < 2500; round++) {
+        struct csv_dialect dialect;
+        struct buf table = random_table(&seed, &dialect, round % 2);
+        for (unsigned changes = below(&seed, 3); changes > 0; changes--) {
+            unsigned at = below(&seed, (unsigned)table.len);
+            table.data[at] = random_byte(&seed, dialect.separator, 9);
+        }
+        table.len -= below(&seed, 8) == 0;
+        compare((struct text){table.data, table.len}, dialect, round % 9 == 0);
+        buf_free(&table);
+    }
+}
+
+Test(scanner, junk_agrees_with_libcsv_across_chunk_borders)
+{
+    for (unsigned round = 0, seed = 3; round < 4000; round++) {
+        char text[80 + PADDING];
+        memset(text, '"', sizeof text);
+        struct csv_dialect dialect = {round % 2 ? ',' : '\t', round % 3 == 0, below(&seed, 3)};
+        size_t len = round % 4 ? 54 + below(&seed, 11) : 0;
+        memset(text, 'a', len);
+        if (len)
+            text[len - 1] = dialect.fields == 2 ? dialect.separator : (char)'\n';
+        for (unsigned left = below(&seed, 14); left > 0; left--)
+            text[len++] = below(&seed, 4) ? random_byte(&seed, dialect.separator, 9) : (char)'"';
+        text[len] = '\n';
+        compare((struct text){text, len + (round % 5 != 0)}, dialect, round % 7 == 0);
+    }
+}
+
+Test(scanner, rows_to_skip_and_ragged_rows_are_not_regular)
+{
+    static const struct {
+        char text[32 + PADDING];
+        struct csv_dialect dialect;
+        bool regular;
+    } CASES[] = {
+        {"a\n\nb\n", {',', true, 1}, false},        {"a\r\n  \t  \r\nb\r\n", {',', true, 1}, false},
+        {"a,b\n,\n", {',', true, 2}, false},        {"a,b\n\"\",\"\"\n", {',', false, 2}, false},
+        {"a,b\n\"\",\"\"\n", {',', true, 2}, true}, {"a\tb\n    \t    \n", {'\t', false, 2}, false},
+        {"a,b\n , \n", {',', false, 2}, true},      {"a,b,c\nd\n", {',', false, 2}, false},
+        {"a,\"b\" \n", {',', false, 2}, false},     {"a,5\" x 7\"\n", {',', false, 2}, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        cr_assert_eq(compare(text_of(CASES[i].text), CASES[i].dialect, true) != 0, CASES[i].regular,
+                     "case %zu", i);
+}
+
+Test(scanner, cells_are_bare_where_the_shape_says_so)
+{
+    static const char TEXT[32 + PADDING] = "\"a\";\"b\"\r\n\"c\";\"d\"\r\n";
+    struct arena arena = {0};
+    struct grid grid;
+    struct error err;
+    struct csv_dialect dialect = {';', false, 2};
+    struct cell cells[2] = {0};
+    cr_assert_eq(grid_split(&grid, &arena, TEXT, strlen(TEXT), &dialect, 0, NULL, &err), 0);
+    grid_cells(&grid, 0, (uint32_t[]){1}, 1, 0, cells);
+    cr_assert(text_equal(cell_text(cells[1]), text_of("c")));
+    cr_assert_eq(cells[1].flags, CELL_BARE);
+    cr_assert_null(cells[0].text, "a row that was not asked for was set");
+    dialect.separator = '"';
+    cr_assert_eq(grid_split(&grid, &arena, TEXT, strlen(TEXT), &dialect, 0, NULL, &err), EINVAL);
+    arena_free(&arena);
+}
+
+Test(scanner, a_stale_shape_keeps_cells_within_bounds)
+{
+    for (unsigned round = 0, seed = 4; round < 2000; round++) {
+        struct csv_dialect dialect;
+        struct buf table = random_table(&seed, &dialect, true);
+        struct arena arena = {0};
+        struct grid grid;
+        struct error err;
+        cr_assert_eq(grid_split(&grid, &arena, table.data, table.len, &dialect, 0, NULL, &err), 0);
+        uint32_t shape = grid.shape ^ below(&seed, 64) << 1;
+        table.data[below(&seed, (unsigned)table.len)] = '"';
+        int code = grid_split(&grid, &arena, table.data, table.len, &dialect, shape, NULL, &err);
+        for (uint32_t row = 0; !code && row < grid.rows; row++) {
+            static struct cell cells[MOST];
+            grid_cells(&grid, row % dialect.fields, &row, 1, 0, cells);
+            require(count_of(cell_text(cells[row]), 'a') <= table.len, "bounds", grid.kernel,
+                    (struct text){table.data, table.len});
+        }
+        arena_free(&arena);
+        buf_free(&table);
+    }
+}
+
+Test(scanner, a_long_row_takes_memory_for_its_fields_only)
+{
+    enum { LEN = 16 << 20 };
+    char *text = memset(malloc(LEN + PADDING), 'a', LEN + PADDING);
+    text[1] = ',';
+    text[LEN - 1] = '\n';
+    struct arena arena = {0};
+    struct grid grid;
+    struct error err;
+    struct cell cell;
+    struct csv_dialect dialect = {',', false, 2};
+    cr_assert_eq(csv_whole_rows(text, LEN, &dialect), LEN);
+    cr_assert_eq(grid_split(&grid, &arena, text, LEN, &dialect, 0, NULL, &err), 0);
+    cr_assert_lt(arena.size, 64 << 10);
+    grid_cells(&grid, 1, (uint32_t[]){0}, 1, 0, &cell);
+    cr_assert_eq(cell.len, LEN - 3);
+    cr_assert_eq(grid_split(&grid, &arena, text, LEN - 1, &dialect, 0, NULL, &err), 0);
+    grid_cells(&grid, 1, (uint32_t[]){0}, 1, 0, &cell);
+    cr_assert(text_equal(cell_text(cell), (struct text){text + 2, LEN - 3}));
+    arena_free(&arena);
+    free(text);
+}
+
+Test(scanner, ascii_prefix_stops_at_a_high_byte_or_nul)
+{
+    char text[200];
+    for (unsigned rank = 0; kernel_at(rank); rank++)
+        for (size_t at = 0; at < sizeof text; at++) {
+            memset(text, 0x7f, sizeof text);
+            cr_assert_eq(kernel_at(rank)->ascii_prefix(text, at), at);
+            text[at] = at % 3 ? '\x80' : '\0';
+            cr_assert_eq(kernel_at(rank)->ascii_prefix(text, sizeof text), at);
+        }
+}
+
+Test(scanner, the_checksum_is_xxh3)
+{
+    static char text[70000];
+    for (unsigned at = 0, seed = 5; at < sizeof text; at++)
+        text[at] = (char)below(&seed, 256);
+    for (size_t len = 0; len < sizeof text; len = 2 * len + 1)
+        cr_assert_eq(block_checksum(text, len), XXH3_64bits(text, len));
+}
