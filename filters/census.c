@@ -1,5 +1,6 @@
 /* Counts the rows that a reader sees in each block, so that `part=` can go straight to its own.
  * Where the index cannot tell, the blocks are read once, and the counts are kept in a volume. */
+#include "base/each.h"
 #include "filters/scan.h"
 #include "index/memo.h"
 #include "index/shelf.h"
@@ -11,35 +12,18 @@ struct census {
     const struct scan *scan;
     struct job *job;
     uint32_t *rows;
-    atomic_ullong next;
-    atomic_bool failed;
-    struct error *err;
 };
 
-static int count_block(struct census *census, uint64_t block, struct arena *scratch,
-                       struct error *err)
-{
-    struct place place = {.block = block, .count = UINT32_MAX};
-    struct passage passage = {0};
-    int rc = job_check(census->job, err);
-    if (!rc)
-        rc = scan_pass(census->scan, &place, census->job, scratch, &passage, err);
-    census->rows[block] = passage.count;
-    return rc;
-}
-
-static bool count_step(void *context, struct arena *scratch)
+static int count_block(void *context, uint64_t block, struct arena *scratch, struct error *err)
 {
     struct census *census = context;
-    uint64_t block = census->next++;
-    if (block >= census->scan->end)
-        return false;
-    struct error err;
-    if (census->rows[block] != UNCOUNTED || !count_block(census, block, scratch, &err))
-        return true;
-    if (!atomic_exchange(&census->failed, true))
-        *census->err = err;
-    return false;
+    if (census->rows[block] != UNCOUNTED)
+        return 0;
+    struct place place = {.block = block, .count = UINT32_MAX};
+    struct passage passage = {0};
+    int rc = scan_pass(census->scan, &place, census->job, scratch, &passage, err);
+    census->rows[block] = passage.count;
+    return rc;
 }
 
 /* What decides the counts: this build of the table, and what the gate lets through. */
@@ -50,8 +34,7 @@ static struct digest census_name(const struct scan *scan)
     digest_begin(&digester);
     digest_add_string(&digester, "census");
     digest_add_number(&digester, gate->table->facts.build_id);
-    digest_add(&digester, scan->policy, sizeof *scan->policy);
-    digest_add_string(&digester, scan->path);
+    digest_add(&digester, &scan->entry->settings, sizeof scan->entry->settings);
     auths_digest(gate->auths, &digester);
     return digest_end(&digester);
 }
@@ -77,11 +60,8 @@ int census_take(struct scan *scan, struct job *job, const uint32_t **counts, str
     if (rc)
         return rc;
     if (!memo_recall(engine->store, &claim.name, rows, size)) {
-        struct census census = {.scan = scan, .job = job, .rows = rows, .err = err};
-        job_spread(job, count_step, &census);
-        if (census.failed)
-            rc = err->code;
-        else
+        rc = job_each(job, scan->end, false, count_block, &(struct census){scan, job, rows}, err);
+        if (!rc)
             memo_keep(engine->store, &claim.name, rows, size);
     }
     shelf_unclaim(engine->shelf, &claim);

@@ -71,9 +71,13 @@ static int find_span(struct flow *flow, struct text item, uint64_t *first, uint6
     return rc;
 }
 
+/* Each copy multiplies the memory that a batch takes. */
+enum { MOST_COPIES = 8 };
+
 struct choice {
     struct schema kept;
-    bool *left_out; /* by slot */
+    bool *left_out;  /* by slot */
+    uint8_t *copies; /* likewise */
 };
 
 static int apply_item(struct flow *flow, struct choice *choice, struct text item, struct error *err)
@@ -87,6 +91,9 @@ static int apply_item(struct flow *flow, struct choice *choice, struct text item
         const struct field *field = &flow->schema.fields[at];
         if (leaves_out)
             choice->left_out[field->slot] = true;
+        else if (++choice->copies[field->slot] > MOST_COPIES)
+            rc = fail(err, E2BIG, "'%s' is chosen more than %d times",
+                      text_shown(text_of(field->name)).string, MOST_COPIES);
         else if (choice->kept.count == MAX_COLUMNS)
             rc = fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
         else
@@ -97,8 +104,9 @@ static int apply_item(struct flow *flow, struct choice *choice, struct text item
 
 int cols_choose(struct flow *flow, const char *list, struct error *err)
 {
-    struct choice choice = {.left_out = ARENA_NEW(flow->arena, bool, flow->slots)};
-    int rc = choice.left_out ? 0 : fail_memory(err);
+    struct choice choice = {.left_out = ARENA_NEW(flow->arena, bool, flow->slots),
+                            .copies = ARENA_NEW(flow->arena, uint8_t, flow->slots)};
+    int rc = choice.left_out && choice.copies ? 0 : fail_memory(err);
     for (struct text rest = text_of(list), item; !rc && query_next_item(&rest, ',', &item);)
         rc = apply_item(flow, &choice, item, err);
     const struct schema from = choice.kept.count ? choice.kept : flow->schema;

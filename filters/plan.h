@@ -12,6 +12,7 @@ struct plan {
     struct view_identity identity;
     struct job *job; /* only while planning */
     bool bad_is_null;
+    bool hides; /* some table that it reads may have hidden cells */
 
     struct flow *flow; /* it writes `pass->output`; the caller adds the ordered stage to take it */
     struct buf head;   /* the bytes before the first row */

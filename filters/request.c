@@ -78,6 +78,7 @@ int request_identify(const struct request *request, struct view_identity *identi
     digest_add(&shown, &request->reader->policy_digest, sizeof(struct digest));
     auths_digest(&request->reader->auths, &shown);
     digest_add_string(&shown, table->file);
+    digest_add(&shown, &table->settings, sizeof table->settings);
     digest_add_number(&shown, (uint64_t)table->stamp.modified);
     digest_add_number(&shown, (uint64_t)table->stamp.changed);
     digest_add_string(&key, table->path);

@@ -321,5 +321,5 @@ int result_read(struct result *result, struct job *job, uint64_t offset, size_t 
         len -= taken;
     }
     arena_free(&scratch);
-    return rc;
+    return input_errno(rc, err);
 }

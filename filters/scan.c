@@ -146,8 +146,7 @@ int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, 
     scan->source =
         (struct source){refill, claim, fill, hint, count, narrow, {.make = make_column}, true};
     scan->arena = arena;
-    scan->path = entry->path;
-    scan->policy = &plan->reader->policy_digest;
+    scan->entry = entry;
     int rc = opened_get(&scan->opened, arena, plan->engine, plan->reader, entry, plan->job, err);
     const struct table *table = scan->opened.table;
     if (!rc)
@@ -159,6 +158,7 @@ int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, 
     scan->end = table->facts.block_count;
     (*flow)->schema = scan->gate.schema;
     plan->verbatim = scan->gate.raw.marks.guarded ? NULL : table;
+    plan->hides |= scan->gate.raw.marks.guarded;
     add_notes(plan, table);
     plan_step(plan, "read %s, keeping the rows and cells that you may see", entry->path);
     return 0;

@@ -8,8 +8,7 @@
 struct scan {
     struct source source;
     struct arena *arena;
-    const char *path;
-    const struct digest *policy;
+    const struct table_entry *entry;
     struct opened opened;
     struct gate gate;
     const struct expr **hints;

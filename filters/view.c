@@ -132,34 +132,35 @@ bool view_known_size(struct view *view, struct job *job, uint64_t *size)
     return known;
 }
 
-static int compute(struct view *view, struct job *job, struct result **result, struct error *err)
+static int compute(struct view *view, struct job *job, struct plan *plan, struct result **result,
+                   struct error *err)
 {
-    struct plan *plan;
-    int rc = plan_view(view, job, &plan, err);
-    if (rc)
-        return rc;
     bool index_has_size = plan->verbatim != NULL;
-    rc = result_make(plan, job, result, err);
+    int rc = result_make(plan, job, result, err);
     if (!rc && is_listed(view) && !index_has_size)
         remember_size(view, *result);
     return rc;
 }
 
-int view_compute(struct view *view, struct job *job, struct result **result, struct error *err)
+/* Makes a result if one is asked for, else a stream. */
+static int serve(struct view *view, struct job *job, struct result **result, struct stream **stream,
+                 struct error *err)
 {
     int rc = SOURCE_CHANGED;
-    for (int attempt = 0; rc == SOURCE_CHANGED && attempt < ATTEMPTS; attempt++)
-        rc = compute(view, job, result, err);
-    return rc == SOURCE_CHANGED ? (err->code = EIO) : rc;
+    for (int attempt = 0; rc == SOURCE_CHANGED && attempt < ATTEMPTS; attempt++) {
+        struct plan *plan;
+        if (!(rc = plan_view(view, job, &plan, err)))
+            rc = result ? compute(view, job, plan, result, err) : stream_make(plan, stream, err);
+    }
+    return input_errno(rc, err);
+}
+
+int view_compute(struct view *view, struct job *job, struct result **result, struct error *err)
+{
+    return serve(view, job, result, NULL, err);
 }
 
 int stream_open(struct view *view, struct job *job, struct stream **stream, struct error *err)
 {
-    struct plan *plan = NULL;
-    int rc = SOURCE_CHANGED;
-    for (int attempt = 0; rc == SOURCE_CHANGED && attempt < ATTEMPTS; attempt++)
-        rc = plan_view(view, job, &plan, err);
-    if (rc)
-        return rc == SOURCE_CHANGED ? (err->code = EIO) : rc;
-    return stream_make(plan, stream, err);
+    return serve(view, job, NULL, stream, err);
 }

@@ -56,15 +56,21 @@ static char *put_rows(char *out, const struct writer *writer, const struct colum
     return out;
 }
 
-static int write_rows(const struct writer *writer, const struct column **columns,
-                      const uint32_t *rows, uint32_t count, struct buf *output, struct error *err)
+static size_t text_size(const struct writer *writer, const struct column **columns,
+                        const uint32_t *rows, uint32_t count)
 {
     size_t bytes = 0;
     for (uint32_t c = 0; c < writer->schema.count; c++)
         for (uint32_t i = 0; i < count; i++)
             bytes += columns[c]->cells[rows[i]].len;
-    if (bytes > 4 * (size_t)MAX_ROW_BYTES)
-        return fail(err, E2BIG, "the view's rows are too long");
+    return bytes;
+}
+
+/* `bytes` is their text_size(). */
+static int write_rows(const struct writer *writer, const struct column **columns,
+                      const uint32_t *rows, uint32_t count, size_t bytes, struct buf *output,
+                      struct error *err)
+{
     char *out = buf_reserve(output, 2 * bytes + 3 * (size_t)count * writer->schema.count);
     if (!out)
         return fail_memory(err);
@@ -79,7 +85,17 @@ static int write_batch(struct stage *stage, struct pass *pass, struct error *err
     int rc = pass_columns(pass, &writer->schema, &columns, err);
     if (rc)
         return rc;
-    return write_rows(writer, columns, pass->batch.rows, pass->batch.count, &pass->output, err);
+    struct batch *batch = &pass->batch;
+    size_t bytes = text_size(writer, columns, batch->rows, batch->count);
+    /* The limit is on a row, since where a batch ends depends on hidden cells. */
+    for (uint32_t i = 0; bytes > MAX_ROW_BYTES && i < batch->count; i++)
+        if (text_size(writer, columns, &batch->rows[i], 1) > MAX_ROW_BYTES)
+            pass_fault(pass, i, &(struct fault){E2BIG, "a row of the view is longer than 16 MiB"});
+    if (bytes > MAX_ROW_BYTES)
+        bytes = text_size(writer, columns, batch->rows, batch->count);
+    if (bytes > MAX(batch->job->memory->limit, 2 * (uint64_t)MAX_ROW_BYTES))
+        return fail(err, E2BIG, "the view's rows are too long for --memory");
+    return write_rows(writer, columns, batch->rows, batch->count, bytes, &pass->output, err);
 }
 
 static int write_header(const struct writer *writer, struct plan *plan, struct error *err)
@@ -96,7 +112,7 @@ static int write_header(const struct writer *writer, struct plan *plan, struct e
         columns[c].cells = &cells[c];
         list[c] = &columns[c];
     }
-    return write_rows(writer, list, &row, 1, &plan->head, err);
+    return write_rows(writer, list, &row, 1, text_size(writer, list, &row, 1), &plan->head, err);
 }
 
 static void explain(struct plan *plan, const struct writer *writer, const struct query *query)

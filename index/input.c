@@ -46,7 +46,7 @@ int input_read(const struct input *input, uint64_t offset, size_t len, char *byt
             return fail_changed(err);
         if (got < 0 && errno != EINTR) {
             error_set_system(err, "cannot read the source");
-            return err->code = EIO;
+            return err->code = SOURCE_UNREADABLE;
         }
         if (got > 0) {
             done += (size_t)got;

@@ -5,9 +5,15 @@
 #include "base/metrics.h"
 #include "index/stamp.h"
 
-/* The code for bytes that are not those that were indexed. Callers start again, or make it EIO. */
-enum { SOURCE_CHANGED = EBUSY };
+/* Troubles that, unlike a malformed table, may be gone at the next try. */
+enum { SOURCE_CHANGED = EBUSY, SOURCE_UNREADABLE = EREMOTEIO };
 #define fail_changed(err) fail(err, SOURCE_CHANGED, "the source was rewritten while it was read")
+
+/* To a reader, both are EIO. */
+static inline int input_errno(int rc, struct error *err)
+{
+    return rc == SOURCE_CHANGED || rc == SOURCE_UNREADABLE ? (err->code = EIO) : rc;
+}
 
 /* It does not own the descriptor. */
 struct input {

@@ -1,36 +1,21 @@
 #include "index/verify.h"
 
+#include "base/each.h"
+
 struct verification {
     const struct block *blocks;
-    uint64_t count;
     const struct input *input;
-    struct job *job;
-    atomic_ullong next;
-    atomic_bool failed;
-    struct error *err;
 };
 
-static bool verify_step(void *context, struct arena *scratch)
+static int verify_block(void *context, uint64_t number, struct arena *scratch, struct error *err)
 {
-    struct verification *check = context;
-    uint64_t number = check->next++;
-    if (number >= check->count)
-        return false;
-    struct error err;
+    const struct verification *check = context;
     char *data;
-    int rc = job_check(check->job, &err);
-    if (!rc)
-        rc = block_read(&check->blocks[number], check->input, scratch, &data, &err);
-    if (rc && !atomic_exchange(&check->failed, true))
-        *check->err = err;
-    return rc == 0;
+    return block_read(&check->blocks[number], check->input, scratch, &data, err);
 }
 
 int verify_blocks(const struct block *blocks, uint64_t count, const struct input *input,
                   struct job *job, struct error *err)
 {
-    struct verification check = {
-        .blocks = blocks, .count = count, .input = input, .job = job, .err = err};
-    job_spread(job, verify_step, &check);
-    return check.failed ? err->code : 0;
+    return job_each(job, count, false, verify_block, &(struct verification){blocks, input}, err);
 }

@@ -157,9 +157,16 @@ int catalog_table(const struct reader *reader, const struct auths *auths, const 
     *table =
         (struct table_entry){.path = path, .file = chain.file, .stamp = stamp_of(&chain.status)};
     const struct table_patterns *patterns = &reader->policy->tables;
-    for (size_t i = 0; !code && i < patterns->count; i++)
-        if (matches_chain(&patterns->items[i].glob, &chain))
+    struct digester settings;
+    digest_begin(&settings);
+    digest_add(&settings, &reader->policy_digest, sizeof reader->policy_digest);
+    for (size_t i = 0; !code && i < patterns->count; i++) {
+        if (matches_chain(&patterns->items[i].glob, &chain)) {
+            digest_add_number(&settings, i);
             code = table_spec_add(&table->spec, &patterns->items[i], arena, err);
+        }
+    }
+    table->settings = digest_end(&settings);
     return code;
 }
 

@@ -14,6 +14,7 @@ struct table_entry {
     const char *file; /* the source, relative to DATA, with any link followed */
     struct stamp stamp;
     struct table_spec spec; /* the settings of all its names */
+    struct digest settings; /* differs if `spec` does, as when a link is pointed elsewhere */
 };
 
 struct folder_entry {
