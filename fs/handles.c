@@ -6,6 +6,7 @@ void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
                   struct fuse_file_info info)
 {
     struct fs *fs = handle->fs;
+    handle->users = 1;
     node_opened(fs->nodes, handle->node, result);
     pthread_mutex_lock(&fs->lock);
     LIST_INSERT_HEAD(&fs->handles, handle, link);
@@ -14,7 +15,7 @@ void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
     info.fh = (uintptr_t)handle;
     info.noflush = true;
     if (fuse_reply_open(req, &info) != 0)
-        handle_close(handle);
+        handle_release(handle);
 }
 
 struct handle *handle_of(const struct fuse_file_info *info)
@@ -22,8 +23,18 @@ struct handle *handle_of(const struct fuse_file_info *info)
     return (struct handle *)(uintptr_t)info->fh; // NOLINT(performance-no-int-to-ptr)
 }
 
-void handle_close(struct handle *handle)
+/* The release can arrive on another thread before the reply to the last read has returned. */
+void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset)
 {
+    handle->users++;
+    handle->kind->read(handle, req, len, offset);
+    handle_release(handle);
+}
+
+void handle_release(struct handle *handle)
+{
+    if (--handle->users > 0)
+        return;
     struct fs *fs = handle->fs;
     struct node *node = handle->node;
     pthread_mutex_lock(&fs->lock);
@@ -45,5 +56,5 @@ void handles_cancel_all(struct fs *fs)
 void handles_close_all(struct fs *fs)
 {
     while (!LIST_EMPTY(&fs->handles))
-        handle_close(LIST_FIRST(&fs->handles));
+        handle_release(LIST_FIRST(&fs->handles));
 }

@@ -18,6 +18,7 @@ struct handle {
     const struct handle_kind *kind;
     struct fs *fs;
     struct node *node; /* held until `close` returns */
+    atomic_uint users; /* the kernel, and each read in progress */
     LIST_ENTRY(handle) link;
 };
 
@@ -26,7 +27,8 @@ struct handle {
 void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
                   struct fuse_file_info info);
 struct handle *handle_of(const struct fuse_file_info *info);
-void handle_close(struct handle *handle);
+void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset);
+void handle_release(struct handle *handle);
 
 /* For the end of a mount, when the kernel sends no more releases. */
 void handles_cancel_all(struct fs *fs);

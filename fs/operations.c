@@ -35,6 +35,11 @@ static bool is_callers(fuse_req_t req, const struct node *node)
 static struct node *reach(fuse_req_t req, fuse_ino_t id)
 {
     struct fs *fs = fs_of(req);
+    /* The kernel guards a private mount too, but not by the uid that it sends. */
+    if (!site_is_shared(fs->engine->site) && fuse_req_ctx(req)->uid != fs->owner) {
+        reply_error(req, EACCES);
+        return NULL;
+    }
     struct node *node = nodes_get(fs->nodes, id);
     if (node && (is_callers(req, node) || node_is_open(fs->nodes, node)))
         return node;
@@ -181,13 +186,12 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 static void on_read(fuse_req_t req, fuse_ino_t id, size_t len, off_t offset,
                     struct fuse_file_info *info)
 {
-    struct handle *handle = handle_of(info);
-    handle->kind->read(handle, req, len, (uint64_t)offset);
+    handle_read(handle_of(info), req, len, (uint64_t)offset);
 }
 
 static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
-    handle_close(handle_of(info));
+    handle_release(handle_of(info));
     fuse_reply_err(req, 0);
 }
 

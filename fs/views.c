@@ -107,11 +107,17 @@ void settle_view(struct fs *fs, fuse_req_t req, struct node *node, content_reply
                  &request->passenger);
 }
 
-/* The kernel took a placeholder for empty at lookup. Storing nothing at its end extends it. */
-static bool tell_size(struct fs *fs, const struct node *node, uint64_t size)
+/* The kernel took a placeholder for empty at lookup, so its page cache is of use only after a store
+ * of the last byte has extended it. That locks a page, and so must not meet a read. */
+static bool tell_size(struct fs *fs, const struct node *node, struct result *result)
 {
-    struct fuse_bufvec nothing = FUSE_BUFVEC_INIT(0);
-    return fuse_lowlevel_notify_store(fs->session, node->id, (off_t)size, &nothing, 0) == 0;
+    uint64_t size = result_size(result);
+    struct iovec last;
+    if (size == 0 || node_is_open(fs->nodes, node) || !result_peek(result, size - 1, 1, &last, 1))
+        return size == 0;
+    struct fuse_bufvec bytes = FUSE_BUFVEC_INIT(1);
+    bytes.buf[0].mem = last.iov_base;
+    return fuse_lowlevel_notify_store(fs->session, node->id, (off_t)size - 1, &bytes, 0) == 0;
 }
 
 /* For an open that cannot be sent to another node. */
@@ -119,14 +125,14 @@ static void open_in_place(struct fs *fs, fuse_req_t req, struct node *node,
                           const struct pinned *ready)
 {
     if (node_bind(fs->nodes, node, &ready->content)) {
-        bool sized = node->is.kind == NODE_VIEW || tell_size(fs, node, ready->content.size);
+        bool sized = node->is.kind == NODE_VIEW || tell_size(fs, node, ready->result);
         open_result(fs, req, node, ready->result, sized);
         return;
     }
     /* Like a file that has been replaced, it lasts as long as somebody has it open. */
     struct result *old = node_result(fs->nodes, node);
     if (old) {
-        open_result(fs, req, node, old, true);
+        open_result(fs, req, node, old, node->is.kind == NODE_VIEW);
         result_release(old);
         return;
     }
