@@ -102,9 +102,10 @@ static void read_growing_table(const void *path)
         READER_CHECK(fd >= 0);
         const char *text = mounted_drain(fd);
         struct stat status;
-        READER_CHECK(text && fstat(fd, &status) == 0 && (size_t)status.st_size == strlen(text));
-        READER_CHECK(strlen(text) >= least && strncmp(text, "n\n", 2) == 0);
-        least = strlen(text);
+        size_t len = text ? strlen(text) : 0;
+        READER_CHECK(fstat(fd, &status) == 0 && (size_t)status.st_size == len);
+        READER_CHECK(text && len >= least && strncmp(text, "n\n", 2) == 0);
+        least = len;
         close(fd);
     }
 }
