@@ -67,6 +67,7 @@ int fs_reload(struct fs *fs, struct error *err)
         fuse_log(FUSE_LOG_ERR, "cridfs: the old policy stays in force: %s\n", err->message);
         return code;
     }
+    pins_clear(fs);
     cache_clear(fs->cache); /* Keys cover the policy, so this only frees what nobody can ask for. */
     fuse_log(FUSE_LOG_NOTICE, "cridfs: policy reloaded\n");
     return 0;
