@@ -25,7 +25,7 @@ C_FILES := $(SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c)
 HEADERS := $(wildcard $(FOLDERS:=/*.h) $(FOLDERS:=/*/*.h) tests/*.h tests/*/*.h)
 
 # pkg-config is asked inside the recipes, so after any package has been installed.
-MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium
+MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd
 FLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. -pthread $$(pkg-config --cflags $(MODULES))
 LIBS := $$(pkg-config --libs $(MODULES)) -lcsv -lm -pthread
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
