@@ -32,7 +32,8 @@ static const char PREAMBLE[] =
     "#       ssn: {label: hr, hide_name: true}    # for others, the column does not exist\n"
     "#     rules:\n"
     "#       - {where: \"region = 'EU'\", label: eu}                          # whole rows\n"
-    "#       - {where: \"amount > 1000\", label: finance, columns: [amount]}  # single cells\n";
+    "#       - {where: \"amount > 1000\", label: finance, columns: [amount]}  # single cells\n"
+    "#     read: {delimiter: \";\", decimal: \",\", dates: dmy}   # only if `cridfs check` asks\n";
 
 static bool is_printable_in_yaml(uint32_t point)
 {

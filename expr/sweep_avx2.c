@@ -18,10 +18,12 @@ struct four {
     lanes words; /* moved up so that each cell's last byte is the highest, with zeros below */
     lanes below; /* how many bits that took */
     lanes lens;
-    lanes odd; /* not zero for a cell that is empty, long, or has one of the unwanted flags */
+    lanes
+        odd; /* not zero for a cell that is empty, long, or whose checked flags are not as wanted */
 };
 
-HOT struct four load_four(const struct cell *cells, const uint32_t *rows, uint64_t unwanted)
+HOT struct four load_four(const struct cell *cells, const uint32_t *rows, uint64_t checked,
+                          uint64_t wanted)
 {
     const struct cell *a = &cells[rows[0]], *b = &cells[rows[1]];
     const struct cell *c = &cells[rows[2]], *d = &cells[rows[3]];
@@ -33,7 +35,7 @@ HOT struct four load_four(const struct cell *cells, const uint32_t *rows, uint64
     lanes lens = sizes & UINT32_MAX;
     lanes below = 64 - (lens << 3);
     return (struct four){(lanes)_mm256_sllv_epi64((__m256i)words, (__m256i)below), below, lens,
-                         (lens - 1) >> 3 | (sizes & unwanted << 32)};
+                         (lens - 1) >> 3 | ((sizes ^ wanted << 32) & checked << 32)};
 }
 
 /* Takes the top bit of each lane of `holds`. Gives a bit for each cell that it left open. */
@@ -49,15 +51,15 @@ HOT unsigned store_four(lanes holds, lanes odd, uint8_t *truths)
     return open;
 }
 
-/* As number_read_short(). */
-HOT lanes read_four(struct four *four, lanes *scales)
+/* As number_read_short(), for cells whose decimal mark is `mark`. */
+HOT lanes read_four(struct four *four, bytes mark, lanes *scales)
 {
     __m256i below = (__m256i)four->below;
     lanes first = (lanes)_mm256_srlv_epi64((__m256i)four->words, below) & 0xFF;
     lanes minus = (lanes)(first == '-');
     lanes zeros = 0x3030303030303030U ^ (minus & ('-' ^ '0'));
     lanes digits = four->words ^ (lanes)_mm256_sllv_epi64((__m256i)zeros, below);
-    lanes points = (lanes)((bytes)digits == ('.' ^ '0'));
+    lanes points = (lanes)((bytes)digits == (mark ^ '0'));
     lanes whole = (lanes)(points == 0);
     lanes before = (points - 1) & ~points & ~whole;
     lanes after = ~(before << 8 | 0xFF) | whole;
@@ -76,6 +78,15 @@ static int32_t clamped(int64_t units)
     return (int32_t)MAX(INT32_MIN, MIN(units, INT32_MAX));
 }
 
+/* An empty cell may have no flags. */
+static uint32_t comma_flag(const struct cell *cells, const uint32_t *rows, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (cells[rows[i]].len)
+            return cells[rows[i]].flags & CELL_DECIMAL_COMMA;
+    return 0;
+}
+
 AVX2 static bool sweep_numbers(const struct probe *probe, const struct cell *cells,
                                const uint32_t *rows, uint32_t count, uint8_t *truths)
 {
@@ -86,12 +97,16 @@ AVX2 static bool sweep_numbers(const struct probe *probe, const struct cell *cel
         firsts[scale] = clamped(range.first);
         ends[scale] = clamped((int64_t)((uint64_t)range.first + range.count));
     }
+    /* A cell that is not spelled as the first ones are left open. */
+    uint32_t comma = comma_flag(cells, rows, count);
+    bytes mark = (bytes)_mm256_set1_epi8(comma ? ',' : '.');
     unsigned open = 0;
     for (uint32_t i = 0; i < count; i += 4) {
-        struct four four = load_four(
-            cells, rows + i, CELL_MISSING | CELL_FAULT | CELL_DECIMAL_COMMA | CELL_DECIMAL_DOUBT);
+        struct four four =
+            load_four(cells, rows + i,
+                      CELL_MISSING | CELL_FAULT | CELL_DECIMAL_COMMA | CELL_DECIMAL_DOUBT, comma);
         lanes scales; /* 8 for a whole number, which the shuffle takes as 0 */
-        halves units = (halves)read_four(&four, &scales);
+        halves units = (halves)read_four(&four, mark, &scales);
         halves first = (halves)_mm256_permutevar8x32_epi32((__m256i)firsts, (__m256i)scales);
         halves end = (halves)_mm256_permutevar8x32_epi32((__m256i)ends, (__m256i)scales);
         open |= store_four((lanes)(~(first > units) & (end > units)) << 32, four.odd, truths + i);
@@ -106,7 +121,7 @@ AVX2 static bool sweep_word(const struct probe *probe, bool for_rule, const stru
     uint64_t word = probe->heads[0] << (64 - 8 * len);
     unsigned open = 0;
     for (uint32_t i = 0; i < count; i += 4) {
-        struct four four = load_four(cells, rows + i, CELL_MISSING | CELL_FAULT);
+        struct four four = load_four(cells, rows + i, CELL_MISSING | CELL_FAULT, 0);
         lanes same = (lanes)(four.words == word) & (lanes)(four.lens == len);
         if (for_rule) {
             lanes first = (lanes)_mm256_srlv_epi64((__m256i)four.words, (__m256i)four.below) & 0xFF;

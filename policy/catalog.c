@@ -1,6 +1,5 @@
 /* Decides what is served. A name is judged before the disk is asked about it, so no failure of the
- * disk can tell a hidden table from a missing one. A plain table costs an open, a stat and a
- * close. */
+ * disk can tell a hidden table from a missing one. */
 #include "policy/catalog.h"
 
 #include <dirent.h>
@@ -15,11 +14,15 @@
 
 enum { MOST_LINKS = 40 };
 
-static const char *const TABLE_ENDINGS[] = {".csv"};
+static const char *const TABLE_ENDINGS[] = {".csv", ".tsv", ".psv", ".txt", ".dat", ".log"};
+/* In every letter case, so that no folder need be searched. The first that exists is served. */
+static const char *const PACKED_ENDINGS[] = {".gz",  ".GZ",  ".Gz",  ".gZ",  ".zst", ".ZST",
+                                             ".Zst", ".zSt", ".zsT", ".ZSt", ".ZsT", ".zST"};
 
-/* The names by which one file was reached: links, and last its own. */
+/* The names by which one file was reached: links, and last its own. A packed name counts with
+ * its ending and without. */
 struct chain {
-    const char *names[MOST_LINKS + 1];
+    const char *names[2 * (MOST_LINKS + 1)];
     size_t count;
     const char *file;   /* the last */
     struct stat status; /* of the last */
@@ -31,6 +34,22 @@ bool catalog_is_table_name(struct text name)
         if (text_ends_with(name, TABLE_ENDINGS[i]))
             return true;
     return false;
+}
+
+size_t catalog_unpacked_length(const char *name)
+{
+    struct text text = text_of(name);
+    for (size_t i = 0; i < COUNT_OF(PACKED_ENDINGS); i++)
+        if (text_ends_with(text, PACKED_ENDINGS[i]))
+            return text.len - strlen(PACKED_ENDINGS[i]);
+    return text.len;
+}
+
+/* NULL if there is no memory. */
+static const char *served_name(const char *name, struct arena *arena)
+{
+    size_t len = catalog_unpacked_length(name);
+    return name[len] ? arena_printf(arena, "%.*s", (int)len, name) : name;
 }
 
 static int no_table(struct error *err)
@@ -119,23 +138,73 @@ static bool look_at(const struct root *root, const char *name, struct arena *are
     return is_known;
 }
 
+static bool is_absent(const struct root *root, const char *name)
+{
+    int fd = root_open_at(root, name, O_PATH);
+    if (fd < 0)
+        return is_absence();
+    close(fd);
+    return false;
+}
+
+/* The name on disk behind a served name: itself, unless there is only a packed one. NULL if there
+ * is no memory. */
+static const char *source_name(const struct root *root, const char *path, struct arena *arena)
+{
+    if (!is_absent(root, path))
+        return path;
+    for (size_t i = 0; i < COUNT_OF(PACKED_ENDINGS); i++) {
+        const char *packed = arena_printf(arena, "%s%s", path, PACKED_ENDINGS[i]);
+        if (!packed || !is_absent(root, packed))
+            return packed;
+    }
+    return path;
+}
+
+/* Adds a name on disk to the chain, unless it is hidden. `*is_served` is whether a table is served
+ * from it, which a packed file is not when another has its served name. */
+static int add_name(const struct reader *reader, const struct auths *auths, const char *name,
+                    struct arena *arena, struct chain *chain, bool *is_served, struct error *err)
+{
+    if (!is_visible(reader, auths, name, is_served))
+        return no_table(err);
+    chain->file = chain->names[chain->count++] = name;
+    const char *served = served_name(name, arena);
+    if (served == name)
+        return 0;
+    if (!served)
+        return fail_memory(err);
+    if (!is_visible(reader, auths, served, is_served))
+        return no_table(err);
+    chain->names[chain->count++] = served;
+    const char *source = source_name(&reader->site->root, served, arena);
+    if (!source)
+        return fail_memory(err);
+    *is_served = *is_served && strcmp(source, name) == 0;
+    return 0;
+}
+
 static int follow_chain(const struct reader *reader, const struct auths *auths, const char *path,
                         struct arena *arena, struct chain *chain, struct error *err)
 {
-    for (const char *name = path, *next; chain->count <= MOST_LINKS; name = next) {
-        bool is_served;
-        if (!is_visible(reader, auths, name, &is_served) || (chain->count == 0 && !is_served))
-            break;
-        chain->file = chain->names[chain->count++] = name;
-        if (!look_at(&reader->site->root, name, arena, &chain->status, &next))
+    const struct root *root = &reader->site->root;
+    bool is_served;
+    if (!is_visible(reader, auths, path, &is_served) || !is_served)
+        return no_table(err);
+    const char *name = source_name(root, path, arena);
+    if (!name)
+        return fail_memory(err);
+    for (int links = 0; name && links <= MOST_LINKS; links++) {
+        int code = add_name(reader, auths, name, arena, chain, &is_served, err);
+        if (code)
+            return code;
+        if (!look_at(root, chain->file, arena, &chain->status, &name))
             return is_absence() ? no_table(err) : disk_fault(path, err);
-        if (next)
-            continue;
-        if (is_served && S_ISREG(chain->status.st_mode) && !is_policy(reader, name, &chain->status))
-            return 0;
-        break;
     }
-    return no_table(err);
+    if (name || !is_served || !S_ISREG(chain->status.st_mode) ||
+        is_policy(reader, chain->file, &chain->status))
+        return no_table(err);
+    return 0;
 }
 
 static bool matches_chain(const struct glob *glob, const struct chain *chain)
@@ -255,6 +324,22 @@ static int add_table(struct listing *listing, const char *path, struct arena *sc
     return 0;
 }
 
+/* Of several files with one served name, only the one that is served adds it. */
+static int consider_file(struct listing *listing, const char *name, struct arena *scratch,
+                         struct error *err)
+{
+    const char *path = served_name(name, scratch);
+    if (!path)
+        return fail_memory(err);
+    if (!catalog_is_table_name(text_of(path)))
+        return 0;
+    const char *source =
+        path == name ? name : source_name(&listing->reader->site->root, path, scratch);
+    if (!source)
+        return fail_memory(err);
+    return strcmp(source, name) == 0 ? add_table(listing, path, scratch, err) : 0;
+}
+
 static int consider(struct listing *listing, const char *folder, const struct dirent *entry,
                     struct arena *scratch, struct error *err)
 {
@@ -267,8 +352,8 @@ static int consider(struct listing *listing, const char *folder, const struct di
         code = catalog_folder(listing->reader, path, &stamp, err);
     if (code == 0)
         return add_entry(listing, path, true, err);
-    if (code == ENOENT && catalog_is_table_name(text_of(path)))
-        code = add_table(listing, path, scratch, err);
+    if (code == ENOENT)
+        code = consider_file(listing, path, scratch, err);
     return code == ENOENT ? 0 : code;
 }
 

@@ -11,7 +11,7 @@
 
 struct table_entry {
     const char *path;
-    const char *file; /* the source, relative to DATA, with any link followed */
+    const char *file; /* the source, relative to DATA, with any link followed; may be packed */
     struct stamp stamp;
     struct table_spec spec; /* the settings of all its names */
     struct digest settings; /* differs if `spec` does, as when a link is pointed elsewhere */
@@ -24,6 +24,8 @@ struct folder_entry {
 
 /* Whether a name has the ending of a table. */
 bool catalog_is_table_name(struct text name);
+/* The length of a name without its `.gz` or `.zst`, if it has one. */
+size_t catalog_unpacked_length(const char *name);
 
 /* ENOENT, with one and the same message, if there is no such table, it is not served, or `auths`
  * fail its label. `auths` NULL is the owner's view, for `check` and `index`: no label hides. */

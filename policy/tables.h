@@ -15,7 +15,7 @@ struct table_pattern {
     struct row_rule *rules;
     size_t rule_count;
     struct read_settings read;
-    bool sets_malformed;
+    bool sets_malformed, sets_dates, sets_missing;
 };
 
 struct table_patterns {

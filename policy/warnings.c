@@ -19,11 +19,14 @@ static void warn_of_patterns(const struct reader *owner, struct arena *arena, st
     for (size_t i = 0; i < policy->tables.count; i++) {
         const struct table_pattern *pattern = &policy->tables.items[i];
         size_t at = 0;
-        while (at < count && !glob_matches(&pattern->glob, tables[at].path))
+        while (at < count && !glob_matches(&pattern->glob, tables[at].path) &&
+               !glob_matches(&pattern->glob, tables[at].file))
             at++;
+        bool is_packed = pattern->text[catalog_unpacked_length(pattern->text)];
         if (at == count)
-            buf_printf(lines, "%s:%u: the pattern '%s' matches nothing\n", policy->path,
-                       pattern->line, text_shown(text_of(pattern->text)).string);
+            buf_printf(lines, "%s:%u: the pattern '%s' matches nothing%s\n", policy->path,
+                       pattern->line, text_shown(text_of(pattern->text)).string,
+                       is_packed ? "; a compressed table is served without its .gz or .zst" : "");
     }
     if (policy->tables.count == 0)
         buf_printf(lines, "%s: no pattern under 'tables', so nothing is served\n", policy->path);

@@ -1,0 +1,236 @@
+/* Gathers clues from cells, and settles them. A cell is a clue only if the readers of numbers and
+ * dates can read it one way and not the other; the usual shapes are judged without asking them. */
+#include "index/spelling.h"
+
+#include "base/cursor.h"
+#include "base/moment.h"
+#include "base/number.h"
+#include "base/word.h"
+
+enum {
+    POINT = 1 << 0,        /* 12.5 */
+    COMMA = 1 << 1,        /* 12,5 */
+    EITHER_MARK = 1 << 2,  /* 1,234 */
+    TEXT = 1 << 3,         /* no number, and not missing */
+    LIST = 1 << 4,         /* 1,2,3 or 1.2.3, beside which 1,2 and 1.2 mean nothing */
+    DAY_FIRST = 1 << 5,    /* 31/01/2024 */
+    MONTH_FIRST = 1 << 6,  /* 01/31/2024 */
+    EITHER_ORDER = 1 << 7, /* 03/04/2024 */
+    DOTTED = 1 << 8,       /* 03.04.2024 */
+    /* A list sets them all, so that no later number can add anything. */
+    NUMBER_CLUES = POINT | COMMA | EITHER_MARK | TEXT | LIST,
+};
+
+static bool is_mark(char byte)
+{
+    return byte == '.' || byte == ',';
+}
+
+static bool is_list(struct text text)
+{
+    size_t marks = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        marks += is_mark(text.data[i]);
+        if (!is_mark(text.data[i]) && !ascii_digit(text.data[i]) && text.data[i] != ' ')
+            return false;
+    }
+    return marks && ascii_digit(text.data[0]);
+}
+
+static clues number_clues(struct text text)
+{
+    struct cell cell = {text.data, (uint32_t)text.len, 0};
+    struct number with_point, with_comma;
+    enum readout readout = number_read_any(cell, &with_point);
+    /* `3.` is as likely to be the third as to be a number. */
+    if (readout == READOUT_MISSING || (readout == READOUT_OK && text.data[text.len - 1] == '.'))
+        return readout == READOUT_OK ? EITHER_MARK : 0;
+    cell.flags = CELL_DECIMAL_COMMA;
+    if (number_read_any(cell, &with_comma) != READOUT_OK)
+        return readout == READOUT_OK ? POINT : is_list(text) ? NUMBER_CLUES : TEXT;
+    if (readout != READOUT_OK)
+        return COMMA;
+    return number_compare(&with_point, &with_comma) ? EITHER_MARK : 0;
+}
+
+/* One or two digits, or else -1. */
+static int take_date_part(struct text *rest, char *mark)
+{
+    struct text digits = cursor_digits(rest);
+    *mark = cursor_peek(*rest, 0);
+    if (digits.len < 1 || digits.len > 2 || (*mark != '/' && *mark != '.' && *mark != '-'))
+        return -1;
+    do
+        cursor_skip(rest, 1);
+    while (cursor_peek(*rest, 0) == ' ');
+    return digits.data[digits.len - 1] - '0' + (digits.len == 2 ? 10 * (digits.data[0] - '0') : 0);
+}
+
+/* 0 unless it starts like 31/01/2024. */
+static clues date_clues(struct text text, clues known)
+{
+    struct text rest = text;
+    char mark, second_mark;
+    int first = take_date_part(&rest, &mark);
+    int second = first < 0 ? -1 : take_date_part(&rest, &second_mark);
+    if (second < 0 || mark != second_mark)
+        return 0;
+    clues shape = mark == '.' ? NUMBER_CLUES : TEXT;
+    if (cursor_digits(&rest).len != 4)
+        return 0;
+    clues order = mark == '.' ? DOTTED : EITHER_ORDER;
+    if (first > 12 || second > 12)
+        order = first > 12 ? DAY_FIRST : MONTH_FIRST;
+    if (first == second || (known & order))
+        return shape;
+    struct moment moment;
+    enum readout readout = moment_read((struct cell){text.data, (uint32_t)text.len, 0}, &moment);
+    return readout == READOUT_OK || readout == READOUT_IN_DOUBT ? shape | order : shape;
+}
+
+static __attribute__((noinline)) clues any_clues(struct text text, clues known)
+{
+    if (!ascii_digit(text.data[0]) || !ascii_digit(text.data[text.len - 1]))
+        text = text_trim(text);
+    clues found = date_clues(text, known);
+    if (found || !text.len || (known & LIST))
+        return found;
+    if (ascii_letter(text.data[text.len - 1]))
+        return readout_of_word(text) == READOUT_MISSING ? 0 : TEXT;
+    return number_clues(text);
+}
+
+/* How many digits a text starts with. */
+static inline uint32_t count_digits(const char *text, uint32_t len)
+{
+    for (uint32_t at = 0; at < len; at += 8) {
+        uint64_t word = word_at(text + at) ^ 0x3030303030303030U;
+        uint64_t others = ((word + 0x7676767676767676U) | word) & 0x8080808080808080U;
+        if (others) {
+            at += (uint32_t)__builtin_ctzll(others) / 8;
+            return at < len ? at : len;
+        }
+    }
+    return len;
+}
+
+/* The signs and spaces beyond ASCII start with 0xC2, or with 0xE1 and above. */
+static inline bool starts_a_word(uint8_t byte)
+{
+    return byte > '9' && byte != 0xC2 && byte < 0xE1;
+}
+
+static inline clues cell_clues(struct cell cell, clues known)
+{
+    if (starts_a_word((uint8_t)cell.text[0]) && (known & TEXT))
+        return 0;
+    bool minus = cell.text[0] == '-';
+    const char *text = cell.text + minus;
+    uint32_t len = cell.len - minus;
+    uint32_t whole = count_digits(text, len);
+    if (whole == len)
+        return 0;
+    char next = text[whole];
+    uint32_t places = len - whole - 1;
+    if (is_mark(next) && places && count_digits(text + whole + 1, places) == places) {
+        if (places == 3 && whole >= 1 && whole <= 3 && text[0] != '0')
+            return EITHER_MARK;
+        return next == '.' ? POINT : COMMA;
+    }
+    if (whole && (next == ':' || (whole > 2 && (next == '-' || next == '/'))))
+        return TEXT;
+    return any_clues(cell_text(cell), known);
+}
+
+clues clues_of(const struct cell *cells, uint32_t count, clues known)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (!cell_is_null(cells[i]))
+            known |= cell_clues(cells[i], known);
+    return known;
+}
+
+/* Which marks the table's cells show: POINT, COMMA, both or neither. */
+static clues marks_shown(const struct layout *layout, const clues *found)
+{
+    clues among_numbers = 0, among_text = 0;
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
+        if (!(found[field] & TEXT))
+            among_numbers |= found[field] & (POINT | COMMA);
+        else if (!(found[field] & LIST))
+            among_text |= found[field] & (POINT | COMMA);
+    }
+    return among_numbers ? among_numbers : among_text;
+}
+
+static uint32_t decimal_flag(const struct layout *layout, const struct read_settings *read,
+                             const clues *found)
+{
+    if (read->decimal)
+        return read->decimal == ',' ? CELL_DECIMAL_COMMA : 0;
+    clues marks = marks_shown(layout, found);
+    if (marks == POINT || (!marks && layout->form.dialect.separator == ','))
+        return 0;
+    return marks == COMMA ? CELL_DECIMAL_COMMA : CELL_DECIMAL_DOUBT;
+}
+
+static uint32_t order_flag(const struct read_settings *read, clues found)
+{
+    if (read->dates != DATES_DETECTED)
+        return read->dates == DATES_DMY ? CELL_DAY_FIRST : CELL_MONTH_FIRST;
+    clues orders = found & (DAY_FIRST | MONTH_FIRST);
+    if (orders == DAY_FIRST || (!orders && (found & (DOTTED | EITHER_ORDER)) == DOTTED))
+        return CELL_DAY_FIRST;
+    return orders == MONTH_FIRST ? CELL_MONTH_FIRST : 0;
+}
+
+void spelling_settle(const struct layout *layout, const struct read_settings *read,
+                     const clues *found, uint32_t *flags)
+{
+    uint32_t decimal = decimal_flag(layout, read, found);
+    /* Text gets the mark too, since a query may cut a number out of `1.234 kg`. */
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
+        flags[field] = (found[field] & NUMBER_CLUES ? decimal : 0) | order_flag(read, found[field]);
+}
+
+static void describe_decimal(const struct layout *layout, const struct read_settings *read,
+                             const clues *found, const char *file, struct buf *report)
+{
+    uint32_t flag = decimal_flag(layout, read, found);
+    clues marks = marks_shown(layout, found);
+    bool matters = marks;
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
+        matters |= (found[field] & (EITHER_MARK | LIST)) == EITHER_MARK;
+    if (read->decimal || !matters)
+        return;
+    if (flag == CELL_DECIMAL_DOUBT)
+        buf_printf(report,
+                   "%s: the decimal mark is in doubt, since %s; "
+                   "set read: {decimal: \".\"} or read: {decimal: \",\"}\n",
+                   file, marks ? "both marks are used" : "no number shows it");
+    else if (marks)
+        buf_printf(report, "%s: numbers have a decimal %s\n", file, flag ? "comma" : "point");
+}
+
+static void describe_dates(const char *heading, const struct read_settings *read, clues found,
+                           const char *file, struct buf *report)
+{
+    uint32_t flag = order_flag(read, found);
+    if (read->dates != DATES_DETECTED ||
+        !(found & (DAY_FIRST | MONTH_FIRST | EITHER_ORDER | DOTTED)))
+        return;
+    buf_printf(report, "%s: dates in column '%s' ", file, text_shown(text_of(heading)).string);
+    if (flag)
+        buf_printf(report, "have the %s first\n", flag == CELL_DAY_FIRST ? "day" : "month");
+    else
+        buf_printf(report, "%s; set read: {dates: dmy} or read: {dates: mdy}\n",
+                   found & DAY_FIRST ? "come in both orders" : "could be either way round");
+}
+
+void spelling_describe(const struct layout *layout, const struct read_settings *read,
+                       const clues *found, const char *file, struct buf *report)
+{
+    describe_decimal(layout, read, found, file, report);
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
+        describe_dates(layout->headings[field], read, found[field], file, report);
+}
