@@ -10,6 +10,8 @@
 
 typedef unsigned __int128 wide;
 
+const struct zone ZONE_OF_NULLS = {.kind = ZONE_NULLS, .has_nulls = true};
+
 /* For a cell that could not be read: whether it fits a zone of numbers or times all the same. */
 static bool note_gap(struct cell cell, enum readout readout, struct zone *zone)
 {

@@ -26,4 +26,6 @@ struct zone {
     uint8_t unused[5];
 };
 
+extern const struct zone ZONE_OF_NULLS;
+
 void zone_of(const struct cell *cells, uint32_t count, struct zone *zone);

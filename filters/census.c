@@ -19,9 +19,12 @@ static int count_block(void *context, uint64_t block, struct arena *scratch, str
     struct census *census = context;
     if (census->rows[block] != UNCOUNTED)
         return 0;
-    struct place place = {.block = block, .count = UINT32_MAX};
+    struct text text;
     struct passage passage = {0};
-    int rc = scan_pass(census->scan, &place, census->job, scratch, &passage, err);
+    int rc = opened_read(&census->scan->opened, block, scratch, &text, err);
+    if (!rc)
+        rc = gate_pass(&census->scan->gate, block, text, 0, UINT32_MAX, census->job, scratch,
+                       &passage, err);
     census->rows[block] = passage.count;
     return rc;
 }
@@ -60,7 +63,8 @@ int census_take(struct scan *scan, struct job *job, const uint32_t **counts, str
     if (rc)
         return rc;
     if (!memo_recall(engine->store, &claim.name, rows, size)) {
-        rc = job_each(job, scan->end, false, count_block, &(struct census){scan, job, rows}, err);
+        rc = job_each(job, scan->end, input_is_sequential(&scan->opened.input), count_block,
+                      &(struct census){scan, job, rows}, err);
         if (!rc)
             memo_keep(engine->store, &claim.name, rows, size);
     }

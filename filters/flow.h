@@ -31,7 +31,7 @@ struct pass {
     uint64_t order;
     uint64_t ordinal;   /* rows before this batch, at the latest counter */
     struct buf output;  /* from the stage that writes; the next may take it */
-    void *carried;      /* from one stage to the ordered one after it */
+    void *carried;      /* from `claim` to `fill`, or from a stage to the next */
     struct error fault; /* code 0 if none */
 };
 
@@ -49,10 +49,10 @@ struct source {
                 struct error *err);
     /* Optional: rows where this condition is not true will be dropped, so may be left out. */
     int (*hint)(struct source *source, const struct expr *condition, struct error *err);
-    /* Optional: how many rows there will be; then, leave out some before `first` and after `end`,
-     * and say how many of the former. */
+    /* Optional: how many rows there will be; then, leave out some of those before `first`. */
     int (*count)(struct source *source, struct job *job, uint64_t *rows, struct error *err);
-    uint64_t (*narrow)(struct source *source, uint64_t first, uint64_t end);
+    int (*narrow)(struct source *source, struct job *job, uint64_t first, uint64_t *left_out,
+                  struct error *err);
     struct maker maker;
     bool replays; /* a place can be filled again, at any time */
 };
@@ -71,6 +71,7 @@ struct flow {
     struct source *source;
     struct schema schema; /* after the stages added so far */
     bool *used;           /* by slot: some stage reads it */
+    bool is_lines;        /* slot 0 holds the lines of a file that is no table */
     bool replays;
     bool ended;
     atomic_llong pause_at; /* a stage sets it to have flow_run() return then; 0 is never */

@@ -27,7 +27,8 @@ static int plan_rows(struct plan *plan, struct target *target, struct flow **flo
                      struct error *err)
 {
     const struct query *query = &target->query;
-    int rc = scan_open(plan, &target->table, flow, err);
+    int rc = target->kind == TARGET_FOLDER ? folder_open(plan, target, flow, err)
+                                           : scan_open(plan, target->tables, flow, err);
     if (rc || (*flow)->slots == 0) /* an empty file is an empty view, whatever is asked of it */
         return rc;
     if (query->parts)
@@ -49,7 +50,7 @@ static int plan_view(struct plan *plan, struct error *err)
     if (!rc)
         rc = plan_rows(plan, target, &plan->flow, err);
     if (!rc)
-        rc = write_add(plan, plan->flow, &target->query, err);
+        rc = write_add(plan, plan->flow, target, err);
     if (rc)
         return rc;
     if (*target->keys)

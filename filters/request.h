@@ -6,11 +6,16 @@
 #include "filters/view.h"
 #include "policy/catalog.h"
 
-/* A table with its query. */
+enum target_kind { TARGET_TABLE, TARGET_FOLDER };
+
+/* Something that has rows, with its query. */
 struct target {
+    enum target_kind kind;
+    const char *path;
     const char *keys; /* as written; "" for the plain view */
     struct query query;
-    struct table_entry table;
+    struct table_entry *tables;
+    size_t table_count;
 };
 
 struct request {

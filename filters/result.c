@@ -155,6 +155,9 @@ static int fill(struct result *result, struct job *job, struct error *err)
     rc = later ? put_off(result, plan->verbatim, err) : flow_run(plan->flow, job, err);
     if (rc)
         return rc;
+    /* A folder's members are opened as they are read. */
+    if ((rc = request_identify(&plan->request, &result->identity, err)))
+        return rc;
     if (!(result->notes = strdup(buf_string(&plan->notes))) || plan->notes.failed)
         return fail_memory(err);
     if (!result->replays) {
@@ -162,6 +165,21 @@ static int fill(struct result *result, struct job *job, struct error *err)
         result->plan = NULL;
     }
     return 0;
+}
+
+static void result_free(struct result *result)
+{
+    for (size_t i = 0; i < piece_count(result); i++)
+        free(pieces_of(result)[i].bytes);
+    for (size_t i = 0; i < RECENT_PIECES; i++)
+        buf_free(&result->recent[i].bytes);
+    budget_give(&result->engine->memory, result->memory);
+    if (result->spill)
+        spill_close(result->spill);
+    plan_close(result->plan);
+    buf_free(&result->pieces);
+    free(result->notes);
+    free(result);
 }
 
 int result_make(struct plan *plan, struct job *job, struct result **made, struct error *err)
@@ -173,13 +191,12 @@ int result_make(struct plan *plan, struct job *job, struct result **made, struct
     }
     *result = (struct result){.references = 1,
                               .engine = plan->engine,
-                              .identity = plan->identity,
                               .sink = {.run = keep_output, .ordered = true},
                               .plan = plan,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     int rc = fill(result, job, err);
     if (rc)
-        result_release(result);
+        result_free(result);
     else
         *made = result;
     return rc;
@@ -193,19 +210,8 @@ struct result *result_hold(struct result *result)
 
 void result_release(struct result *result)
 {
-    if (!result || --result->references)
-        return;
-    for (size_t i = 0; i < piece_count(result); i++)
-        free(pieces_of(result)[i].bytes);
-    for (size_t i = 0; i < RECENT_PIECES; i++)
-        buf_free(&result->recent[i].bytes);
-    budget_give(&result->engine->memory, result->memory);
-    if (result->spill)
-        spill_close(result->spill);
-    plan_close(result->plan);
-    buf_free(&result->pieces);
-    free(result->notes);
-    free(result);
+    if (result && --result->references == 0)
+        result_free(result);
 }
 
 const struct view_identity *result_identity(const struct result *result)

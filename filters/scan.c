@@ -7,9 +7,19 @@
 /* Short rows of a wide table are padded, which must not take memory without bound. */
 enum { MOST_BATCH_CELLS = 1 << 19 };
 
+struct origin {
+    const struct scan *scan;
+    struct passage passage;
+};
+
 static struct scan *scan_of(struct source *source)
 {
     return CONTAINER_OF(source, struct scan, source);
+}
+
+static uint32_t field_of(const struct scan *scan, uint32_t slot)
+{
+    return scan->fields ? scan->fields[slot] : slot;
 }
 
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
@@ -19,23 +29,41 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     return 0;
 }
 
+struct slot_zones {
+    struct zone_source zones;
+    const struct scan *scan;
+    const struct zone_source *by_field;
+};
+
+static const struct zone *zone_at(const struct zone_source *source, uint32_t slot)
+{
+    const struct slot_zones *zones = CONTAINER_OF(source, struct slot_zones, zones);
+    if (slot >= zones->scan->slots)
+        return NULL;
+    uint32_t field = field_of(zones->scan, slot);
+    return field == NO_FIELD ? &ZONE_OF_NULLS : zones->by_field->zone_at(zones->by_field, field);
+}
+
 static bool may_matter(const struct scan *scan, uint64_t block)
 {
-    if (!scan->hint_count && !scan->gate.raw.marks.guarded)
+    if (!scan->hints->count && !scan->gate.raw.marks.guarded)
         return true;
     struct sight sight;
     gate_sight(&scan->gate, block, &sight);
-    for (size_t i = 0; !sight.is_blank && i < scan->hint_count; i++)
-        if (!expr_may_pass(scan->hints[i], &sight.zones))
+    struct slot_zones zones = {{zone_at}, scan, &sight.zones};
+    for (size_t i = 0; !sight.is_blank && i < scan->hints->count; i++)
+        if (!expr_may_pass(scan->hints->items[i], &zones.zones))
             return false;
     return !sight.is_blank;
 }
 
-static void size_place(const struct scan *scan, struct place *place)
+static void read_block(const struct scan *scan, struct pass *pass)
 {
-    const struct table *table = scan->opened.table;
-    place->count = MIN(table->blocks[place->block].size - place->first,
-                       MOST_BATCH_CELLS / table->layout.form.dialect.fields);
+    struct error err;
+    struct text *text = pass->carried = ARENA_NEW(pass->batch.arena, struct text, 1);
+    if (text ? opened_read(&scan->opened, pass->place.block, pass->batch.arena, text, &err)
+             : fail_memory(&err))
+        pass->fault = err;
 }
 
 static bool claim(struct source *source, struct pass *pass)
@@ -48,59 +76,67 @@ static bool claim(struct source *source, struct pass *pass)
         pass->batch.job->metrics->blocks_skipped += scan->next - from;
     if (scan->next >= scan->end)
         return false;
-    pass->place = (struct place){.block = scan->next, .first = scan->next_row};
-    size_place(scan, &pass->place);
-    scan->next_row += pass->place.count;
-    if (scan->next_row == scan->opened.table->blocks[scan->next].size) {
-        scan->next++;
-        scan->next_row = 0;
-    }
+    uint32_t left = scan->opened.table->blocks[scan->next].size - scan->next_row;
+    uint32_t count = MIN(left, MOST_BATCH_CELLS / MAX(scan->slots, 1));
+    pass->place = (struct place){.block = scan->next, .first = scan->next_row, .count = count};
+    scan->next_row = count == left ? 0 : scan->next_row + count;
+    scan->next += count == left;
+    if (input_is_sequential(&scan->opened.input))
+        read_block(scan, pass);
     return true;
-}
-
-int scan_pass(const struct scan *scan, const struct place *place, struct job *job,
-              struct arena *arena, struct passage *passage, struct error *err)
-{
-    char *data;
-    int rc = opened_read(&scan->opened, place->block, arena, &data, err);
-    if (rc)
-        return rc;
-    return gate_pass(&scan->gate, place->block, data, place->first, place->count, job, arena,
-                     passage, err);
 }
 
 static int fill(struct source *source, const struct flow *flow, struct pass *pass,
                 struct error *err)
 {
+    const struct scan *scan = scan_of(source);
+    const struct place *place = &pass->place;
     struct batch *batch = &pass->batch;
-    struct passage *passage = ARENA_NEW(batch->arena, struct passage, 1);
-    if (!passage)
+    if (!pass->carried)
+        read_block(scan, pass);
+    if (pass->fault.code)
+        return (*err = pass->fault).code;
+    struct origin *origin = ARENA_NEW(batch->arena, struct origin, 1);
+    if (!origin)
         return fail_memory(err);
-    int rc = scan_pass(scan_of(source), &pass->place, batch->job, batch->arena, passage, err);
+    origin->scan = scan;
+    int rc = gate_pass(&scan->gate, place->block, *(struct text *)pass->carried, place->first,
+                       place->count, batch->job, batch->arena, &origin->passage, err);
     if (rc || (rc = flow_begin_batch(flow, pass, 0, err)))
         return rc;
-    batch->size = passage->size;
-    batch->count = passage->count;
-    batch->rows = passage->rows;
-    batch->origin = passage;
+    batch->size = origin->passage.size;
+    batch->count = origin->passage.count;
+    batch->rows = origin->passage.rows;
+    batch->origin = origin;
     return 0;
 }
 
-static int make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
-                       struct column *column, struct error *err)
+int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
+                     struct column *column, struct error *err)
 {
     (void)maker;
-    return gate_column(batch->origin, slot, batch->rows, batch->count, column, err);
+    struct origin *origin = batch->origin;
+    uint32_t field = field_of(origin->scan, slot);
+    if (field != NO_FIELD)
+        return gate_column(&origin->passage, field, batch->rows, batch->count, column, err);
+    for (uint32_t i = 0; i < batch->count; i++)
+        column->cells[batch->rows[i]] = EMPTY_CELL;
+    return 0;
+}
+
+int hints_add(struct hints *hints, struct arena *arena, const struct expr *condition,
+              struct error *err)
+{
+    hints->items = arena_extend(arena, hints->items, hints->count, sizeof(void *));
+    if (!hints->items)
+        return fail_memory(err);
+    hints->items[hints->count++] = condition;
+    return 0;
 }
 
 static int hint(struct source *source, const struct expr *condition, struct error *err)
 {
-    struct scan *scan = scan_of(source);
-    scan->hints = arena_extend(scan->arena, scan->hints, scan->hint_count, sizeof(void *));
-    if (!scan->hints)
-        return fail_memory(err);
-    scan->hints[scan->hint_count++] = condition;
-    return 0;
+    return hints_add(scan_of(source)->hints, scan_of(source)->arena, condition, err);
 }
 
 static int count(struct source *source, struct job *job, uint64_t *rows, struct error *err)
@@ -113,53 +149,78 @@ static int count(struct source *source, struct job *job, uint64_t *rows, struct 
     return rc;
 }
 
-static uint64_t narrow(struct source *source, uint64_t first, uint64_t end)
+static int narrow(struct source *source, struct job *job, uint64_t first, uint64_t *left_out,
+                  struct error *err)
 {
+    (void)job, (void)err;
     struct scan *scan = scan_of(source);
-    uint64_t left_out = 0;
-    while (scan->next < scan->end && left_out + scan->census[scan->next] <= first)
-        left_out += scan->census[scan->next++];
-    uint64_t block = scan->next;
-    for (uint64_t rows = left_out; block < scan->end && rows < end;)
-        rows += scan->census[block++];
-    scan->end = block;
-    return left_out;
+    for (*left_out = 0; scan->next < scan->end && *left_out + scan->census[scan->next] <= first;)
+        *left_out += scan->census[scan->next++];
+    return 0;
 }
 
-static void add_notes(struct plan *plan, const struct table *table)
+static struct buf *note(const char *name, struct plan *plan)
 {
+    if (name)
+        buf_printf(&plan->notes, "%s: ", text_shown(text_of(name)).string);
+    return &plan->notes;
+}
+
+void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan)
+{
+    const struct table *table = scan->opened.table;
+    unsigned long long titles = table->layout.form.title_lines;
     bool left_out = false;
     for (uint64_t block = 0; block < table->facts.block_count; block++)
         left_out |= table->blocks[block].rows < table->blocks[block].size;
+    if (table->facts.coding.is_guess && *table->facts.coding.encoding)
+        buf_printf(note(name, plan), "not UTF-8, so read as %s\n", table->facts.coding.encoding);
+    if (titles)
+        buf_printf(note(name, plan), "%llu title line%s skipped\n", titles, titles > 1 ? "s" : "");
     if (left_out)
-        buf_add_string(&plan->notes, "rows with the wrong number of fields are withheld\n");
+        buf_add_string(note(name, plan), "rows with the wrong number of fields are withheld\n");
     if (table->facts.tail_withheld)
-        buf_add_string(&plan->notes, "the last line is withheld until it has a line end\n");
+        buf_add_string(note(name, plan), "the last line is withheld until it has a line end\n");
+    plan->hides |= scan->gate.raw.marks.guarded;
+}
+
+int scan_new(const struct plan *plan, struct arena *arena, struct table_entry *entry,
+             struct job *job, struct scan **made, struct error *err)
+{
+    struct scan *scan = *made = ARENA_NEW(arena, struct scan, 1);
+    if (!scan || !(scan->hints = ARENA_NEW(arena, struct hints, 1)))
+        return fail_memory(err);
+    int rc = opened_get(&scan->opened, arena, plan->engine, plan->reader, entry, job, err);
+    if (rc)
+        return rc;
+    const struct table *table = scan->opened.table;
+    if (table->facts.fault.code)
+        return (*err = table->facts.fault).code;
+    scan->source = (struct source){refill,
+                                   claim,
+                                   fill,
+                                   hint,
+                                   count,
+                                   narrow,
+                                   {.make = scan_make_column},
+                                   .replays = !input_is_sequential(&scan->opened.input)};
+    scan->arena = arena;
+    scan->entry = entry;
+    scan->slots = table->layout.form.dialect.fields;
+    scan->end = table->facts.block_count;
+    return gate_open(&scan->gate, arena, table, &entry->spec, &plan->request.auths, err);
 }
 
 int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err)
 {
-    struct arena *arena = &plan->arena;
-    struct scan *scan = ARENA_NEW(arena, struct scan, 1);
-    if (!scan)
-        return fail_memory(err);
-    scan->source =
-        (struct source){refill, claim, fill, hint, count, narrow, {.make = make_column}, true};
-    scan->arena = arena;
-    scan->entry = entry;
-    int rc = opened_get(&scan->opened, arena, plan->engine, plan->reader, entry, plan->job, err);
-    const struct table *table = scan->opened.table;
-    if (!rc)
-        rc = gate_open(&scan->gate, arena, table, &entry->spec, &plan->request.auths, err);
-    if (!rc)
-        rc = flow_open(arena, &scan->source, table->layout.form.dialect.fields, flow, err);
-    if (rc)
+    struct scan *scan;
+    int rc = scan_new(plan, &plan->arena, entry, plan->job, &scan, err);
+    if (rc || (rc = flow_open(&plan->arena, &scan->source, scan->slots, flow, err)))
         return rc;
-    scan->end = table->facts.block_count;
     (*flow)->schema = scan->gate.schema;
-    plan->verbatim = scan->gate.raw.marks.guarded ? NULL : table;
-    plan->hides |= scan->gate.raw.marks.guarded;
-    add_notes(plan, table);
+    (*flow)->is_lines = scan->opened.table->layout.form.dialect.is_lines;
+    plan->verbatim = scan->gate.raw.marks.guarded ? NULL : scan->opened.table;
+    scan_add_notes(scan, NULL, plan);
     plan_step(plan, "read %s, keeping the rows and cells that you may see", entry->path);
     return 0;
 }

@@ -1,9 +1,20 @@
 /* The source that reads one table through the gate, passing by the blocks that cannot matter. */
 #pragma once
 
-#include "filters/flow.h"
 #include "filters/opened.h"
+#include "filters/plan.h"
 #include "policy/gate.h"
+
+/* Conditions that every wanted row meets. */
+struct hints {
+    const struct expr **items;
+    size_t count;
+};
+
+int hints_add(struct hints *hints, struct arena *arena, const struct expr *condition,
+              struct error *err);
+
+#define NO_FIELD UINT32_MAX
 
 struct scan {
     struct source source;
@@ -11,16 +22,23 @@ struct scan {
     const struct table_entry *entry;
     struct opened opened;
     struct gate gate;
-    const struct expr **hints;
-    size_t hint_count;
+    /* A folder sets these three. */
+    const uint32_t *fields; /* by slot; NULL if slots are field numbers */
+    uint32_t slots;
+    struct hints *hints;
+
     uint64_t next, end; /* blocks */
     uint32_t next_row;  /* within a block that is taken in several batches */
     const uint32_t *census;
 };
 
-/* Reads a place, and takes it through the gate. */
-int scan_pass(const struct scan *scan, const struct place *place, struct job *job,
-              struct arena *arena, struct passage *passage, struct error *err);
+/* It lives, and keeps its file open, as long as `arena`. */
+int scan_new(const struct plan *plan, struct arena *arena, struct table_entry *entry,
+             struct job *job, struct scan **scan, struct error *err);
+/* Tells the plan what the reader should know of the table. `name` is NULL or goes before each. */
+void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan);
+int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
+                     struct column *column, struct error *err);
 
 /* census.c: how many rows the reader sees in each block. It lasts as long as the scan. */
 int census_take(struct scan *scan, struct job *job, const uint32_t **rows, struct error *err);

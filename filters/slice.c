@@ -46,5 +46,7 @@ int part_add(struct plan *plan, struct flow *flow, uint64_t part, uint64_t parts
     uint64_t end = (uint64_t)((unsigned __int128)rows * part / parts);
     plan_step(plan, "take run %llu of %llu equal runs of those rows", (unsigned long long)part,
               (unsigned long long)parts);
-    return slice_add(flow, first - source->narrow(source, first, end), end - first, err);
+    uint64_t left_out;
+    rc = source->narrow(source, plan->job, first, &left_out, err);
+    return rc ? rc : slice_add(flow, first - left_out, end - first, err);
 }

@@ -3,11 +3,13 @@
 #include "base/quoting.h"
 #include "base/util.h"
 #include "filters/stages.h"
+#include "index/build.h"
 
 struct writer {
     struct stage stage;
     struct schema schema;
     char separator;
+    bool is_lines; /* no header and no quotes */
 };
 
 /* Copies in whole vectors, which the padding of both sides allows. */
@@ -56,6 +58,15 @@ static char *put_rows(char *out, const struct writer *writer, const struct colum
     return out;
 }
 
+static char *put_lines(char *out, const struct cell *cells, const uint32_t *rows, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        out = put_bare(out, cells[rows[i]]);
+        *out++ = '\n';
+    }
+    return out;
+}
+
 static size_t text_size(const struct writer *writer, const struct column **columns,
                         const uint32_t *rows, uint32_t count)
 {
@@ -74,7 +85,9 @@ static int write_rows(const struct writer *writer, const struct column **columns
     char *out = buf_reserve(output, 2 * bytes + 3 * (size_t)count * writer->schema.count);
     if (!out)
         return fail_memory(err);
-    output->len = (size_t)(put_rows(out, writer, columns, rows, count) - output->data);
+    out = writer->is_lines ? put_lines(out, columns[0]->cells, rows, count)
+                           : put_rows(out, writer, columns, rows, count);
+    output->len = (size_t)(out - output->data);
     return 0;
 }
 
@@ -117,6 +130,10 @@ static int write_header(const struct writer *writer, struct plan *plan, struct e
 
 static void explain(struct plan *plan, const struct writer *writer, const struct query *query)
 {
+    if (writer->is_lines) {
+        plan_step(plan, "write plain lines");
+        return;
+    }
     buf_printf(&plan->steps, "write %s %s a header:", writer->separator == ',' ? "CSV" : "TSV",
                query->no_header ? "without" : "with");
     for (uint32_t c = 0; c < writer->schema.count; c++)
@@ -125,19 +142,26 @@ static void explain(struct plan *plan, const struct writer *writer, const struct
     buf_add_char(&plan->steps, '\n');
 }
 
-int write_add(struct plan *plan, struct flow *flow, const struct query *query, struct error *err)
+int write_add(struct plan *plan, struct flow *flow, const struct target *target, struct error *err)
 {
+    const struct query *query = &target->query;
     struct writer *writer = ARENA_NEW(flow->arena, struct writer, 1);
     if (!writer)
         return fail_memory(err);
     writer->stage.run = write_batch;
     writer->schema = flow->schema;
     writer->separator = query->format == FORMAT_TSV ? '\t' : ',';
+    if (query->format == FORMAT_DEFAULT && target->kind != TARGET_FOLDER)
+        writer->separator = plain_separator(target->path);
+    writer->is_lines = query->format == FORMAT_DEFAULT && flow->is_lines &&
+                       flow->schema.count == 1 && flow->schema.fields[0].slot == 0;
     for (uint32_t c = 0; c < flow->schema.count; c++)
         flow->used[flow->schema.fields[c].slot] = true;
     flow_add_stage(flow, &writer->stage);
     flow->ended |= flow->schema.count == 0;
     if (query->explain)
         explain(plan, writer, query);
-    return query->no_header || flow->schema.count == 0 ? 0 : write_header(writer, plan, err);
+    return query->no_header || writer->is_lines || flow->schema.count == 0
+               ? 0
+               : write_header(writer, plan, err);
 }

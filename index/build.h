@@ -6,12 +6,20 @@
 
 struct table_request {
     struct digest name; /* of the file, and of all settings that its index depends on */
-    const struct input *input;
+    const char *path;   /* as it is served */
+    const char *file;
+    struct input *input;
     const struct table_spec *spec;
 };
 
 /* `old` is an earlier version or NULL; if the file only grew, its blocks are kept. A table that
- * the store has no room for is built all the same, without statistics. A message about a guarded
- * table has no line number, since that would count hidden rows. */
+ * the store has no room for is built all the same, without statistics. One with a malformed row is
+ * built up to there, and has a fault. */
 int table_build(const struct table_request *request, const struct table *old, struct store *store,
                 struct job *job, struct table **table, struct error *err);
+
+/* The separator of a table's plain view. */
+static inline char plain_separator(const char *path)
+{
+    return text_ends_with(text_of(path), ".tsv") ? '\t' : ',';
+}

@@ -11,27 +11,21 @@ enum { BLOCK_BYTES = 256 << 10 };
 struct cutter {
     const struct input *input;
     const struct csv_dialect *dialect;
-    uint64_t offset, end;
+    uint64_t offset;
+    bool is_done;
 };
 
+/* As it was read: see input_to_utf8(). The last may be empty. */
 struct piece {
-    char *data;
-    size_t len;
+    struct text bytes;
     uint64_t offset;
     bool is_tail; /* what follows the last whole row */
 };
 
-static inline bool cutter_is_done(const struct cutter *cutter)
-{
-    return cutter->offset >= cutter->end;
-}
-
 static inline bool piece_has_line_end(const struct piece *piece)
 {
-    return !piece->is_tail || piece->data[piece->len - 1] == '\r';
+    return !piece->is_tail || piece->bytes.data[piece->bytes.len - 1] == '\r';
 }
 
+/* A failure is the last piece too. */
 int cutter_next(struct cutter *cutter, struct arena *arena, struct piece *piece, struct error *err);
-
-/* EIO unless it is UTF-8 text; then `*fault_line`, if given, is the line within the piece. */
-int piece_check_text(const struct piece *piece, uint32_t *fault_line, struct error *err);

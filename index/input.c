@@ -1,6 +1,11 @@
 #include "index/input.h"
 
+#include <stdlib.h>
 #include <unistd.h>
+
+#include "base/util.h"
+#include "index/charset.h"
+#include "index/decoder.h"
 
 int input_stamp(const struct input *input, struct stamp *stamp, struct error *err)
 {
@@ -37,8 +42,8 @@ int input_settled_stamp(const struct input *input, struct stamp *stamp, struct e
     return 0;
 }
 
-int input_read(const struct input *input, uint64_t offset, size_t len, char *bytes,
-               struct error *err)
+int input_read_file(const struct input *input, uint64_t offset, size_t len, char *bytes,
+                    struct error *err)
 {
     for (size_t done = 0; done < len;) {
         ssize_t got = pread(input->fd, bytes + done, len - done, (off_t)(offset + done));
@@ -54,4 +59,39 @@ int input_read(const struct input *input, uint64_t offset, size_t len, char *byt
         }
     }
     return 0;
+}
+
+int input_begin(struct input *input, uint64_t size, const struct coding *coding, struct error *err)
+{
+    input_end(input);
+    input->size = size;
+    int rc = *coding->encoding ? charset_open(coding, &input->charset, err) : 0;
+    bool is_wide = *coding->encoding && !input->charset;
+    if (!rc && (coding->packing || is_wide))
+        rc = decoder_open(coding->packing, is_wide ? coding->encoding : NULL, input->memory,
+                          &input->decoder, err);
+    return rc;
+}
+
+void input_end(struct input *input)
+{
+    decoder_close(input->decoder);
+    free(input->charset);
+    input->decoder = NULL;
+    input->charset = NULL;
+}
+
+int input_read(const struct input *input, uint64_t offset, size_t len, char *bytes, size_t *got,
+               struct error *err)
+{
+    if (input->decoder)
+        return decoder_read(input->decoder, input, offset, len, bytes, got, err);
+    *got = offset < input->size ? MIN(len, input->size - offset) : 0;
+    return input_read_file(input, offset, *got, bytes, err);
+}
+
+int input_to_utf8(const struct input *input, struct arena *arena, struct text *text,
+                  struct error *err)
+{
+    return input->charset ? charset_to_utf8(input->charset, arena, text, err) : 0;
 }

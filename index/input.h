@@ -1,8 +1,14 @@
-/* A source file's bytes. They are read with pread: a mapped file that is cut would kill us. */
+/* A source file's bytes, unpacked, in an encoding where ASCII stands for itself. They are read with
+ * pread: a mapped file that is cut would kill us.
+ *
+ * A compressed file, or one in a wide encoding, is sequential: one thread reads it at a time, and
+ * going back before the latest read starts it again. An encoding of single bytes is left as it is,
+ * so that its blocks can be read in any order, and is turned into UTF-8 a block at a time. */
 #pragma once
 
-#include "base/error.h"
+#include "base/arena.h"
 #include "base/metrics.h"
+#include "base/text.h"
 #include "index/stamp.h"
 
 /* Troubles that, unlike a malformed table, may be gone at the next try. */
@@ -15,15 +21,43 @@ static inline int input_errno(int rc, struct error *err)
     return rc == SOURCE_CHANGED || rc == SOURCE_UNREADABLE ? (err->code = EIO) : rc;
 }
 
-/* It does not own the descriptor. */
+enum packing { PACKING_NONE, PACKING_GZIP, PACKING_ZSTD };
+
+/* Stored in the index as it stands, so it is zeroed before it is filled. */
+struct coding {
+    uint8_t packing;
+    bool is_guess;     /* neither the policy nor a byte order mark gave the encoding */
+    char encoding[38]; /* iconv's name for it; "" is UTF-8 */
+};
+
 struct input {
-    int fd;
+    int fd; /* not owned */
     struct metrics *metrics;
+    uint64_t memory; /* the most that unpacking may take */
+    uint64_t size;   /* of the file; what lies beyond is not read */
+    struct decoder *decoder;
+    struct charset *charset;
 };
 
 int input_stamp(const struct input *input, struct stamp *stamp, struct error *err);
 /* As input_stamp(), but then waits until any further write must give another stamp. */
 int input_settled_stamp(const struct input *input, struct stamp *stamp, struct error *err);
-/* All of the range, or SOURCE_CHANGED. */
-int input_read(const struct input *input, uint64_t offset, size_t len, char *bytes,
+
+/* Reads the first `size` bytes of the file in this way from now on. */
+int input_begin(struct input *input, uint64_t size, const struct coding *coding, struct error *err);
+void input_end(struct input *input);
+
+static inline bool input_is_sequential(const struct input *input)
+{
+    return input->decoder != NULL;
+}
+
+/* `*got` is less than `len` only at the end. */
+int input_read(const struct input *input, uint64_t offset, size_t len, char *bytes, size_t *got,
                struct error *err);
+/* Makes bytes that were read UTF-8, with PADDING. Most often that leaves them as they are. */
+int input_to_utf8(const struct input *input, struct arena *arena, struct text *text,
+                  struct error *err);
+/* All of a range of the file itself, or SOURCE_CHANGED. */
+int input_read_file(const struct input *input, uint64_t offset, size_t len, char *bytes,
+                    struct error *err);

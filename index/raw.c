@@ -2,10 +2,26 @@
 
 #include "base/util.h"
 
+static void flag_missing(struct text word, const uint32_t *rows, uint32_t count, struct cell *cells)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        struct cell *cell = &cells[rows[i]];
+        if (cell->len == 0 || cell->len < word.len)
+            continue;
+        bool may_have_spaces =
+            (int8_t)cell->text[0] <= ' ' || (int8_t)cell->text[cell->len - 1] <= ' ';
+        if (text_equal(may_have_spaces ? text_trim(cell_text(*cell)) : cell_text(*cell), word))
+            cell->flags |= CELL_MISSING;
+    }
+}
+
 void raw_cells(const struct raw_block *block, uint32_t field, const uint32_t *rows, uint32_t count,
                struct cell *cells)
 {
-    grid_cells(&block->grid, field, rows, count, 0, cells);
+    const struct raw_table *table = block->table;
+    grid_cells(&block->grid, field, rows, count, table->spellings[field], cells);
+    for (size_t w = 0; w < table->read->missing_count && !table->marks.fields[field].is_label; w++)
+        flag_missing(text_trim(text_of(table->read->missing[w])), rows, count, cells);
 }
 
 static int make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
@@ -17,11 +33,15 @@ static int make_column(const struct maker *maker, struct batch *batch, uint32_t 
     return 0;
 }
 
-int raw_table_bind(struct raw_table *table, struct arena *arena, const struct layout *layout,
+int raw_table_bind(struct raw_table *table, struct arena *arena, const struct table *indexed,
                    const struct table_spec *spec, struct error *err)
 {
+    const struct layout *layout = &indexed->layout;
     uint32_t fields = layout->form.dialect.fields;
-    *table = (struct raw_table){.layout = layout, .read = &spec->read, .maker.make = make_column};
+    *table = (struct raw_table){.layout = layout,
+                                .spellings = indexed->spellings,
+                                .read = &spec->read,
+                                .maker.make = make_column};
     table->makers = ARENA_NEW(arena, const struct maker *, fields);
     if (!table->makers)
         return fail_memory(err);
@@ -44,13 +64,14 @@ bool raw_row_fits(const struct raw_block *block, uint32_t row)
     return true;
 }
 
-int raw_split(struct raw_block *block, const struct raw_table *table, char *data, size_t len,
+int raw_split(struct raw_block *block, const struct raw_table *table, struct text text,
               uint32_t shape, uint32_t *fault_line, struct error *err)
 {
     const struct csv_dialect *dialect = &table->layout->form.dialect;
     struct batch *batch = &block->batch;
     block->table = table;
-    int rc = grid_split(&block->grid, batch->arena, data, len, dialect, shape, fault_line, err);
+    int rc = grid_split(&block->grid, batch->arena, text.data, text.len, dialect, shape, fault_line,
+                        err);
     if (!rc)
         rc = batch_begin(batch, block->grid.rows, table->makers, dialect->fields, err);
     if (rc || block->grid.shape)

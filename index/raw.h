@@ -3,10 +3,12 @@
 #pragma once
 
 #include "index/marks.h"
+#include "index/table.h"
 
 /* How to read the rows of one table. */
 struct raw_table {
     const struct layout *layout;
+    const uint32_t *spellings;
     const struct read_settings *read;
     struct marks marks;
     struct maker maker;
@@ -21,11 +23,11 @@ struct raw_block {
 };
 
 /* `table` must not move afterwards. */
-int raw_table_bind(struct raw_table *table, struct arena *arena, const struct layout *layout,
+int raw_table_bind(struct raw_table *table, struct arena *arena, const struct table *indexed,
                    const struct table_spec *spec, struct error *err);
 
 /* `block->batch` must have its job and arena. For `shape` and `fault_line`, see grid_split(). */
-int raw_split(struct raw_block *block, const struct raw_table *table, char *data, size_t len,
+int raw_split(struct raw_block *block, const struct raw_table *table, struct text text,
               uint32_t shape, uint32_t *fault_line, struct error *err);
 /* Whether a row has a number of fields that the table accepts. */
 bool raw_row_fits(const struct raw_block *block, uint32_t row);

@@ -40,19 +40,41 @@ void shelf_close(struct shelf *shelf)
     free(shelf);
 }
 
-struct digest shelf_name(const char *data, const char *file, const struct table_spec *spec)
+static void digest_read_settings(struct digester *digester, const struct read_settings *read)
+{
+    const uint64_t numbers[] = {(uint8_t)read->delimiter,
+                                (uint8_t)read->decimal,
+                                read->has_skip,
+                                read->skip,
+                                read->header,
+                                read->dates,
+                                read->missing_count,
+                                read->skip_malformed};
+    digest_add(digester, numbers, sizeof numbers);
+    digest_add_string(digester, read->encoding);
+    for (size_t i = 0; i < read->missing_count; i++)
+        digest_add_string(digester, read->missing[i]);
+}
+
+struct digest shelf_name(const char *data, const char *path, const char *file,
+                         const struct table_spec *spec)
 {
     struct digester digester;
     digest_begin(&digester);
     digest_add_string(&digester, data);
     digest_add_string(&digester, file);
-    digest_add_number(&digester, spec->read.skip_malformed);
-    digest_add_number(&digester, spec->column_count > 0);
+    digest_add_string(&digester, path);
+    digest_read_settings(&digester, &spec->read);
+    digest_add_number(&digester, spec->column_count);
+    for (size_t i = 0; i < spec->column_count; i++)
+        digest_add_string(&digester, spec->columns[i].name);
     for (size_t i = 0; i < spec->rule_count; i++) {
         const struct row_rule *rule = &spec->rules[i];
         digest_add_string(&digester, rule->where);
         digest_add_string(&digester, rule->label);
-        digest_add_number(&digester, rule->column_count > 0);
+        digest_add_number(&digester, rule->column_count);
+        for (size_t c = 0; c < rule->column_count; c++)
+            digest_add_string(&digester, rule->columns[c]);
     }
     return digest_end(&digester);
 }

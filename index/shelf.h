@@ -10,7 +10,8 @@ int shelf_open(struct store *store, struct shelf **shelf, struct error *err);
 void shelf_close(struct shelf *shelf);
 
 /* The name of the index of a file under a spec. */
-struct digest shelf_name(const char *data, const char *file, const struct table_spec *spec);
+struct digest shelf_name(const char *data, const char *path, const char *file,
+                         const struct table_spec *spec);
 
 /* The table as it stands now or later, built if need be. The caller releases it. */
 int shelf_get(struct shelf *shelf, const struct table_request *request, struct job *job,

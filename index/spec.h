@@ -3,8 +3,22 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
+enum date_order { DATES_DETECTED, DATES_DMY, DATES_MDY };
+enum header_setting { HEADER_DETECTED, HEADER_PRESENT, HEADER_ABSENT };
+
+/* Zero or NULL leaves a matter to detection. */
 struct read_settings {
+    char delimiter;
+    char decimal;
+    bool has_skip;
+    uint64_t skip; /* lines above the header */
+    enum header_setting header;
+    enum date_order dates;
+    const char *encoding;
+    const char **missing;
+    size_t missing_count;
     bool skip_malformed;
 };
 

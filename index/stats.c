@@ -55,32 +55,36 @@ static int gather_labels(struct stats *stats, struct raw_block *block, struct la
     return 0;
 }
 
-static int gather_zones(struct stats *stats, const struct raw_block *block, struct error *err)
+static int gather_zones(struct stats *stats, const struct raw_block *block, clues *found,
+                        struct error *err)
 {
     const struct batch *batch = &block->batch;
-    stats->zone_count = MIN(block->table->layout->form.dialect.fields, ZONED_FIELDS);
+    uint32_t fields = block->table->layout->form.dialect.fields;
+    stats->zone_count = MIN(fields, ZONED_FIELDS);
     struct zone *zones = ARENA_NEW(batch->arena, struct zone, stats->zone_count);
     struct cell *cells = arena_alloc(batch->arena, batch->size * sizeof *cells);
     if (!zones || !cells)
         return fail_memory(err);
-    for (uint32_t field = 0; field < stats->zone_count; field++) {
+    for (uint32_t field = 0; field < fields; field++) {
         if (block->table->marks.fields[field].is_label)
             continue;
         raw_cells(block, field, batch->rows, batch->count, cells);
         for (uint32_t i = 0; batch->count < batch->size && i < batch->count; i++)
             cells[i] = cells[batch->rows[i]];
-        zone_of(cells, batch->count, &zones[field]);
+        found[field] = clues_of(cells, batch->count, found[field]);
+        if (field < stats->zone_count)
+            zone_of(cells, batch->count, &zones[field]);
     }
     stats->zones = (const char *)zones;
     return 0;
 }
 
 int stats_gather(struct stats *stats, struct raw_block *block, struct label_pool *pool,
-                 struct error *err)
+                 clues *found, struct error *err)
 {
     *stats = (struct stats){.labels_known = true};
-    int rc = block->table->marks.count ? gather_labels(stats, block, pool, err) : 0;
-    return rc ? rc : gather_zones(stats, block, err);
+    int rc = pool ? gather_labels(stats, block, pool, err) : 0;
+    return rc ? rc : gather_zones(stats, block, found, err);
 }
 
 void stats_encode(const struct stats *stats, struct buf *record)

@@ -24,9 +24,10 @@ struct stats {
     const char *zones;      /* not aligned */
 };
 
-/* Labels are interned in `pool`. All of it lives in the batch's arena. */
+/* Labels are interned in `pool`, if there is one, and `found` gains each field's clues. All of it
+ * lives in the batch's arena. */
 int stats_gather(struct stats *stats, struct raw_block *block, struct label_pool *pool,
-                 struct error *err);
+                 clues *found, struct error *err);
 void stats_encode(const struct stats *stats, struct buf *record);
 
 /* `uses` is the caller's, with room for MOST_USES. False if there are no statistics. */

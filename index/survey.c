@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "index/cutter.h"
-#include "index/raw.h"
+#include "index/coding.h"
+#include "index/examine.h"
 #include "labels/label.h"
 
 enum { MOST_LINES = 50 };
@@ -17,8 +17,10 @@ struct survey {
     struct job *job;
     struct buf *report;
     struct arena arena;
-    struct layout layout;
+    const struct table *table;
+    struct examiner examiner;
     struct raw_table raw;
+    clues *clues;
     struct rule_tally *tallies; /* by mark */
     uint64_t lines, rows, faults, told;
 };
@@ -47,7 +49,7 @@ static void survey_widths(struct survey *survey, const struct raw_block *block)
         struct error why;
         error_set(&why, EIO, "%sthe row has %u fields, and the header %u",
                   skips ? "note: withheld: " : "", grid_width(&block->grid, row),
-                  survey->layout.form.dialect.fields);
+                  survey->table->layout.form.dialect.fields);
         if (may_tell(survey))
             tell(survey, grid_line(&block->grid, row), why.message);
     }
@@ -65,7 +67,7 @@ static int survey_labels(struct survey *survey, struct raw_block *block, uint32_
             continue;
         survey->faults++;
         error_prefix(&why, "hidden from all by column '%s'",
-                     text_shown(text_of(survey->layout.headings[field])).string);
+                     text_shown(text_of(survey->table->layout.headings[field])).string);
         if (may_tell(survey))
             tell(survey, grid_line(&block->grid, row), why.message);
     }
@@ -84,88 +86,115 @@ static int survey_rule(struct rule_tally *tally, const struct mark *mark, struct
     return rc;
 }
 
-static int survey_piece(struct survey *survey, struct piece *piece, struct arena *scratch,
-                        uint32_t *line, struct error *err)
+static int survey_piece(struct survey *survey, const struct piece *piece, struct examined *examined,
+                        struct error *err)
 {
-    struct raw_block block = {.batch = {.job = survey->job, .arena = scratch}};
-    bool has_line_end = piece_has_line_end(piece);
-    int rc = piece_check_text(piece, line, err);
-    if (rc || (rc = raw_split(&block, &survey->raw, piece->data, piece->len, 0, line, err)))
+    struct raw_block *block = &examined->raw;
+    int rc = examine_piece(&survey->examiner, piece, examined, err);
+    if (rc)
         return rc;
-    if (!has_line_end && raw_tail_is_unsafe(&block)) {
+    if (examined->is_withheld) {
         tell(survey, 0, "note: the last line is withheld until it has a line end");
         return 0;
     }
-    survey_widths(survey, &block);
+    survey_widths(survey, block);
+    if (piece->is_tail) /* the index leaves out its clues */
+        rc = stats_gather(&(struct stats){0}, block, NULL, survey->clues, err);
     for (uint32_t m = 0; !rc && m < survey->raw.marks.count; m++) {
         const struct mark *mark = &survey->raw.marks.list[m];
-        rc = mark->rule ? survey_rule(&survey->tallies[m], mark, &block.batch, err)
-                        : survey_labels(survey, &block, mark->field, err);
+        rc = mark->rule ? survey_rule(&survey->tallies[m], mark, &block->batch, err)
+                        : survey_labels(survey, block, mark->field, err);
     }
-    survey->rows += block.batch.count;
-    survey->lines += grid_line(&block.grid, block.grid.rows);
+    survey->rows += examined->block.rows;
+    survey->lines += examined->block.lines;
     return rc;
 }
 
-static void sum_up(const struct survey *survey)
+static void describe_labels(const struct survey *survey, const struct table_spec *spec)
 {
     const struct marks *marks = &survey->raw.marks;
-    buf_printf(survey->report, "%s: %" PRIu64 " rows, %u columns\n", survey->file, survey->rows,
+    struct buf *report = survey->report;
+    buf_printf(report, "%s: labels:", survey->file);
+    for (size_t i = 0; i < spec->label_count; i++)
+        buf_printf(report, " %s on the table;", text_shown(text_of(spec->labels[i])).string);
+    for (size_t i = 0; i < spec->column_count; i++)
+        buf_printf(report, " %s on column %s;", text_shown(text_of(spec->columns[i].label)).string,
+                   text_shown(text_of(spec->columns[i].name)).string);
+    for (uint32_t m = 0; m < marks->count; m++) {
+        const struct mark *mark = &marks->list[m];
+        const char *from =
+            mark->rule ? mark->rule->label : survey->table->layout.headings[mark->field];
+        buf_printf(report, mark->rule ? " %s by a rule;" : " from column %s;",
+                   text_shown(text_of(from)).string);
+    }
+    if (!marks->guarded && !spec->label_count)
+        buf_add_string(report, " none;");
+    report->len -= !report->failed;
+    buf_add_char(report, '\n');
+}
+
+static void sum_up(const struct survey *survey, const struct table_spec *spec)
+{
+    const struct table *table = survey->table;
+    const struct marks *marks = &survey->raw.marks;
+    struct buf *report = survey->report;
+    buf_printf(report, "%s: %" PRIu64 " rows, %u columns, ", survey->file, survey->rows,
                marks->columns.count);
+    coding_describe(&table->facts.coding, report);
+    buf_add_string(report, ", ");
+    layout_describe(&table->layout, report);
+    buf_add_char(report, '\n');
+    describe_labels(survey, spec);
     for (uint32_t m = 0; m < marks->count; m++) {
         const struct row_rule *rule = marks->list[m].rule;
         if (rule)
-            buf_printf(survey->report,
+            buf_printf(report,
                        "%s: rule \"%s\" labels %" PRIu64 " rows; %" PRIu64
                        " stay unlabelled because a cell is empty or missing\n",
                        survey->file, text_shown(text_of(rule->where)).string,
                        survey->tallies[m].applies, survey->tallies[m].null);
     }
+    spelling_describe(&table->layout, &spec->read, survey->clues, survey->file, report);
 }
 
-static void survey_rows(struct survey *survey, const struct input *input, uint64_t size)
+static void survey_rows(struct survey *survey)
 {
-    const struct form *form = &survey->layout.form;
-    struct cutter cutter = {input, &form->dialect, form->rows_start, size};
+    const struct form *form = &survey->table->layout.form;
+    struct cutter cutter = {survey->examiner.input, &form->dialect, form->rows_start,
+                            !form->dialect.fields};
     struct arena scratch = {0};
-    struct error err;
-    uint32_t line = 0;
-    int rc = 0;
     survey->lines = form->lines_before_rows;
-    while (!rc && !cutter_is_done(&cutter)) {
+    while (!cutter.is_done) {
+        struct examined examined = {.raw.batch = {.job = survey->job, .arena = &scratch}};
         struct piece piece;
-        line = 0;
-        rc = cutter_next(&cutter, &scratch, &piece, &err);
-        if (!rc)
-            rc = survey_piece(survey, &piece, &scratch, &line, &err);
+        struct error err;
+        if (cutter_next(&cutter, &scratch, &piece, &err) ||
+            (piece.bytes.len && survey_piece(survey, &piece, &examined, &err))) {
+            survey->faults++;
+            tell(survey, examined.fault_line, err.message);
+            break;
+        }
         arena_reset(&scratch);
     }
     arena_free(&scratch);
-    survey->faults += rc != 0;
-    if (rc)
-        tell(survey, line, err.message);
-    else
-        sum_up(survey);
 }
 
-uint64_t survey_table(const struct input *input, const char *file, const struct table_spec *spec,
-                      struct job *job, struct buf *report)
+uint64_t survey_table(const struct table *table, const struct input *input, const char *file,
+                      const struct table_spec *spec, struct job *job, struct buf *report)
 {
-    struct survey survey = {.file = file, .job = job, .report = report};
-    struct stamp stamp;
+    struct survey survey = {.file = file, .job = job, .report = report, .table = table};
+    survey.examiner = (struct examiner){input, &table->facts.coding, &survey.raw};
     struct error err;
-    int rc = input_stamp(input, &stamp, &err);
-    if (!rc)
-        rc = layout_detect(input, stamp.size, &survey.arena, &survey.layout, &err);
-    if (!rc)
-        rc = raw_table_bind(&survey.raw, &survey.arena, &survey.layout, spec, &err);
-    if (!rc &&
-        !(survey.tallies = ARENA_NEW(&survey.arena, struct rule_tally, survey.raw.marks.count)))
-        rc = fail_memory(&err);
-    if (rc)
+    int rc = raw_table_bind(&survey.raw, &survey.arena, table, spec, &err);
+    survey.tallies = ARENA_NEW(&survey.arena, struct rule_tally, survey.raw.marks.count);
+    survey.clues = (clues *)arena_copy(&survey.arena, table->clues,
+                                       table->layout.form.dialect.fields * sizeof(clues));
+    if (rc || ((!survey.tallies || !survey.clues) && (rc = fail_memory(&err)))) {
         tell(&survey, 0, err.message);
-    else
-        survey_rows(&survey, input, stamp.size);
+    } else {
+        survey_rows(&survey);
+        sum_up(&survey, spec);
+    }
     arena_free(&survey.arena);
     return survey.faults + (rc != 0);
 }

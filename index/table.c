@@ -20,14 +20,18 @@ struct table *table_hold(struct table *table)
     return table;
 }
 
-void table_release(struct table *table)
+static void table_free(struct table *table)
 {
-    if (!table || --table->references)
-        return;
     if (table->volume)
         volume_close(table->volume);
     arena_free(&table->arena);
     free(table);
+}
+
+void table_release(struct table *table)
+{
+    if (table && --table->references == 0)
+        table_free(table);
 }
 
 static bool load_exactly(struct volume *volume, uint64_t key, void *into, size_t size)
@@ -37,6 +41,12 @@ static bool load_exactly(struct volume *volume, uint64_t key, void *into, size_t
         return false;
     memcpy(into, value.data, size);
     return true;
+}
+
+static void *load_array(struct table *table, uint64_t key, size_t size)
+{
+    void *array = arena_alloc(&table->arena, size);
+    return load_exactly(table->volume, key, array, size) ? array : NULL;
 }
 
 /* A run of strings, each with its NUL. */
@@ -70,9 +80,11 @@ static bool load_parts(struct table *table)
         return false;
     for (uint32_t i = 0; i < facts->label_count; i++)
         table->labels[i] = text_of(labels[i]);
-    size_t size = facts->block_count * sizeof(struct block);
-    table->blocks = arena_alloc(&table->arena, size);
-    return load_exactly(table->volume, KEY_BLOCKS, table->blocks, size);
+    size_t fields = layout->form.dialect.fields;
+    table->clues = load_array(table, KEY_CLUES, fields * sizeof *table->clues);
+    table->spellings = load_array(table, KEY_SPELLINGS, fields * sizeof *table->spellings);
+    table->blocks = load_array(table, KEY_BLOCKS, facts->block_count * sizeof *table->blocks);
+    return table->clues && table->spellings && table->blocks;
 }
 
 struct table *table_load(struct store *store, const struct digest *name)
@@ -83,7 +95,7 @@ struct table *table_load(struct store *store, const struct digest *name)
     table->volume = volume_open(store, name);
     if (table->volume && load_parts(table))
         return table;
-    table_release(table);
+    table_free(table);
     return NULL;
 }
 
@@ -107,6 +119,9 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
 {
     volume_put(writer, KEY_FACTS, &table->facts, sizeof table->facts);
     volume_put(writer, KEY_FORM, &table->layout.form, sizeof table->layout.form);
+    size_t fields = table->layout.form.dialect.fields;
+    volume_put(writer, KEY_CLUES, table->clues, fields * sizeof *table->clues);
+    volume_put(writer, KEY_SPELLINGS, table->spellings, fields * sizeof *table->spellings);
     volume_put(writer, KEY_BLOCKS, table->blocks, table->facts.block_count * sizeof(struct block));
     int rc = put_strings(table, writer, err);
     if (rc) {
@@ -127,15 +142,15 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
 }
 
 int block_read(const struct block *block, const struct input *input, struct arena *arena,
-               char **data, struct error *err)
+               struct text *bytes, struct error *err)
 {
     /* Whole cache lines are copied and scanned fastest. */
     char *memory = arena_alloc(arena, (size_t)block->len + 64);
     if (!memory)
         return fail_memory(err);
-    *data = memory + (-(uintptr_t)memory & 63);
-    int rc = input_read(input, block->offset, block->len, *data, err);
-    if (!rc && block_checksum(*data, block->len) != block->checksum)
+    bytes->data = memory += -(uintptr_t)memory & 63;
+    int rc = input_read(input, block->offset, block->len, memory, &bytes->len, err);
+    if (rc == EIO || (!rc && block_checksum(memory, bytes->len) != block->checksum))
         return fail_changed(err);
     return rc;
 }

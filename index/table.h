@@ -2,7 +2,7 @@
  * their statistics. It never changes, and any thread may use it. */
 #pragma once
 
-#include "index/layout.h"
+#include "index/spelling.h"
 #include "index/store.h"
 
 struct block {
@@ -22,9 +22,14 @@ struct table_facts {
     uint64_t build_id; /* ties a volume to this very build */
     uint64_t block_count;
     uint32_t label_count;
-    uint8_t has_tail;      /* the last block is a line with no line end */
-    uint8_t tail_withheld; /* there is such a line, and it is in no block */
-    uint8_t unused[2];
+    struct coding coding;
+    bool has_utf8;          /* see coding_check() */
+    bool has_tail;          /* the last block is a line with no line end */
+    bool tail_withheld;     /* there is such a line, and it is in no block */
+    bool guessed_from_tail; /* only such a line spoke against UTF-8 */
+    bool fault_in_tail;
+    /* Code 0 if none. For a guarded table it has no line number, which would count hidden rows. */
+    struct error fault;
 };
 
 struct table {
@@ -33,13 +38,24 @@ struct table {
     struct digest name; /* of its volume */
     struct table_facts facts;
     struct layout layout;
+    clues *clues;        /* by field, from all but a tail */
+    uint32_t *spellings; /* by field: flags for its cells */
     struct block *blocks;
     struct text *labels;   /* those that the statistics refer to */
     struct volume *volume; /* or NULL: then no block can be passed by */
 };
 
 /* Keys within a table's volume. */
-enum { KEY_FACTS, KEY_FORM, KEY_HEADINGS, KEY_LABELS, KEY_BLOCKS, KEY_FIRST_STATS };
+enum {
+    KEY_FACTS,
+    KEY_FORM,
+    KEY_HEADINGS,
+    KEY_LABELS,
+    KEY_CLUES,
+    KEY_SPELLINGS,
+    KEY_BLOCKS,
+    KEY_FIRST_STATS
+};
 
 /* With one reference and nothing else; NULL if memory is out. */
 struct table *table_new(const struct digest *name);
@@ -54,4 +70,4 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
 
 /* Reads a block into the arena. SOURCE_CHANGED unless it has the bytes that were indexed. */
 int block_read(const struct block *block, const struct input *input, struct arena *arena,
-               char **data, struct error *err);
+               struct text *bytes, struct error *err);

@@ -37,7 +37,7 @@ int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
               const struct table_spec *spec, const struct auths *auths, struct error *err)
 {
     *gate = (struct gate){.table = table, .auths = auths, .is_blank = true};
-    int rc = raw_table_bind(&gate->raw, arena, &table->layout, spec, err);
+    int rc = raw_table_bind(&gate->raw, arena, table, spec, err);
     if (rc)
         return rc;
     const struct marks *marks = &gate->raw.marks;
@@ -183,8 +183,9 @@ static void keep_range(struct batch *raw, uint32_t first, uint32_t count)
         raw->count--;
 }
 
-int gate_pass(const struct gate *gate, uint64_t block, char *data, uint32_t first, uint32_t count,
-              struct job *job, struct arena *arena, struct passage *passage, struct error *err)
+int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_t first,
+              uint32_t count, struct job *job, struct arena *arena, struct passage *passage,
+              struct error *err)
 {
     uint32_t marks = gate->raw.marks.count, line;
     struct passage_state *state = ARENA_NEW(arena, struct passage_state, 1);
@@ -201,7 +202,7 @@ int gate_pass(const struct gate *gate, uint64_t block, char *data, uint32_t firs
     const struct block *place = &gate->table->blocks[block];
     struct batch *raw = &state->raw.batch;
     *raw = (struct batch){.job = job, .arena = arena};
-    int rc = raw_split(&state->raw, &gate->raw, data, place->len, place->shape, &line, err);
+    int rc = raw_split(&state->raw, &gate->raw, text, place->shape, &line, err);
     if (rc)
         return rc;
     keep_range(raw, first, count);

@@ -33,9 +33,10 @@ struct passage {
     struct passage_state *state;
 };
 
-/* `data` is the block's verified bytes. All lives in `arena`. */
-int gate_pass(const struct gate *gate, uint64_t block, char *data, uint32_t first, uint32_t count,
-              struct job *job, struct arena *arena, struct passage *passage, struct error *err);
+/* `text` is the block, verified and in UTF-8. All lives in `arena`. */
+int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_t first,
+              uint32_t count, struct job *job, struct arena *arena, struct passage *passage,
+              struct error *err);
 /* Fills `column->cells` for some of the visible rows: fewer, or the same, at each call. */
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err);

@@ -24,13 +24,10 @@ bool sight_is_clear(const struct sight *sight, uint32_t mark)
 
 static const struct zone *zone_at(const struct zone_source *source, uint32_t field)
 {
-    static const struct zone all_null = {.kind = ZONE_NULLS, .has_nulls = true};
     struct sight *sight = CONTAINER_OF(source, struct sight, zones);
     const struct gate *gate = sight->gate;
-    if (field >= gate->table->layout.form.dialect.fields)
-        return NULL;
     if (gate->closed[field])
-        return &all_null;
+        return &ZONE_OF_NULLS;
     if (!sight->has_stats || !sight->all_rows_show || field >= ZONED_FIELDS)
         return NULL;
     const struct field_marks *marks = &gate->raw.marks.fields[field];

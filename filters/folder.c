@@ -1,0 +1,194 @@
+/* The source that reads a folder's tables one after another, as one table.
+ *
+ * Only one member is open at a time, so a folder may have any number. Each is opened once to learn
+ * its columns and find its faults, and again for its rows. */
+#include "base/limits.h"
+#include "base/util.h"
+#include "filters/scan.h"
+#include "filters/stages.h"
+
+struct folder {
+    struct source source;
+    struct plan *plan;
+    struct table_entry *members;
+    size_t next, end;
+    struct schema schema; /* a column's slot is its position */
+    bool all_lines;
+    struct hints hints;
+    uint64_t *rows; /* by member, once counted */
+
+    struct arena arena; /* the open member's */
+    struct scan *scan;  /* or NULL */
+};
+
+static struct folder *folder_of(struct source *source)
+{
+    return CONTAINER_OF(source, struct folder, source);
+}
+
+static void close_member(void *object)
+{
+    struct folder *folder = object;
+    arena_free(&folder->arena);
+    folder->scan = NULL;
+}
+
+static int open_member(struct folder *folder, size_t number, struct job *job, struct error *err)
+{
+    struct table_entry *member = &folder->members[number];
+    close_member(folder);
+    if (job_yield(job, err))
+        return err->code;
+    int rc = scan_new(folder->plan, &folder->arena, member, job, &folder->scan, err);
+    if (rc == ENOENT)
+        return fail_changed(err);
+    return rc ? fail_within(err, "%s", text_shown(text_of(member->path)).string) : 0;
+}
+
+/* Members mostly agree, so the same position is tried first. */
+static const struct field *find_column(const struct folder *folder, const char *name,
+                                       uint32_t position)
+{
+    const struct schema *schema = &folder->schema;
+    if (position < schema->count &&
+        text_same_name(text_of(schema->fields[position].name), text_of(name)))
+        return &schema->fields[position];
+    return schema_find(schema, text_of(name));
+}
+
+static int add_columns(struct folder *folder, struct error *err)
+{
+    const struct schema *own = &folder->scan->gate.schema;
+    struct arena *arena = &folder->plan->arena;
+    bool is_first = folder->schema.count == 0;
+    int rc = 0;
+    for (uint32_t i = 0; !rc && i < own->count; i++) {
+        const char *name = own->fields[i].name;
+        if (!is_first && find_column(folder, name, i))
+            continue;
+        if (folder->schema.count == MAX_COLUMNS)
+            return fail(err, E2BIG, "the folder's tables have more than %d columns", MAX_COLUMNS);
+        rc = schema_add(&folder->schema, arena, arena_string(arena, name), folder->schema.count,
+                        err);
+    }
+    folder->all_lines &=
+        own->count == 0 || folder->scan->opened.table->layout.form.dialect.is_lines;
+    return rc;
+}
+
+static int start_member(struct folder *folder, struct job *job, struct error *err)
+{
+    int rc = open_member(folder, folder->next++, job, err);
+    if (rc)
+        return rc;
+    struct scan *scan = folder->scan;
+    const struct schema *own = &scan->gate.schema;
+    uint32_t *fields = arena_alloc(&folder->arena, folder->schema.count * sizeof *fields);
+    if (!fields)
+        return fail_memory(err);
+    memset(fields, 0xFF, folder->schema.count * sizeof *fields); /* NO_FIELD */
+    for (uint32_t i = 0; i < own->count; i++) {
+        const struct field *column = find_column(folder, own->fields[i].name, i);
+        if (!column)
+            return fail_changed(err);
+        fields[column->slot] = own->fields[i].slot;
+    }
+    scan->fields = fields;
+    scan->slots = folder->schema.count;
+    scan->hints = &folder->hints;
+    return 0;
+}
+
+static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
+{
+    struct folder *folder = folder_of(source);
+    *supply = SUPPLY_ENDED;
+    int rc =
+        folder->scan ? folder->scan->source.refill(&folder->scan->source, job, supply, err) : 0;
+    if (rc || *supply != SUPPLY_ENDED)
+        return rc;
+    close_member(folder);
+    if (folder->next == folder->end)
+        return 0;
+    *supply = SUPPLY_READY;
+    return start_member(folder, job, err);
+}
+
+static bool claim(struct source *source, struct pass *pass)
+{
+    struct source *member = &folder_of(source)->scan->source;
+    return member->claim(member, pass);
+}
+
+static int fill(struct source *source, const struct flow *flow, struct pass *pass,
+                struct error *err)
+{
+    struct source *member = &folder_of(source)->scan->source;
+    return member->fill(member, flow, pass, err);
+}
+
+static int hint(struct source *source, const struct expr *condition, struct error *err)
+{
+    return hints_add(&folder_of(source)->hints, &folder_of(source)->plan->arena, condition, err);
+}
+
+static int count(struct source *source, struct job *job, uint64_t *rows, struct error *err)
+{
+    struct folder *folder = folder_of(source);
+    if (!(folder->rows = ARENA_NEW(&folder->plan->arena, uint64_t, folder->end)))
+        return fail_memory(err);
+    int rc = 0;
+    *rows = 0;
+    for (size_t i = 0; !rc && i < folder->end; i++) {
+        if (!(rc = open_member(folder, i, job, err)))
+            rc = folder->scan->source.count(&folder->scan->source, job, &folder->rows[i], err);
+        *rows += folder->rows[i];
+    }
+    close_member(folder);
+    return rc;
+}
+
+static int narrow(struct source *source, struct job *job, uint64_t first, uint64_t *left_out,
+                  struct error *err)
+{
+    struct folder *folder = folder_of(source);
+    uint64_t before = 0, rows;
+    while (folder->next < folder->end && before + folder->rows[folder->next] <= first)
+        before += folder->rows[folder->next++];
+    *left_out = 0;
+    int rc = folder->next < folder->end ? start_member(folder, job, err) : 0;
+    struct source *member = !rc && folder->scan ? &folder->scan->source : NULL;
+    if (member && !(rc = member->count(member, job, &rows, err)))
+        rc = member->narrow(member, job, first - before, left_out, err);
+    *left_out += before;
+    return rc;
+}
+
+int folder_open(struct plan *plan, const struct target *target, struct flow **flow,
+                struct error *err)
+{
+    struct folder *folder = ARENA_NEW(&plan->arena, struct folder, 1);
+    if (!folder)
+        return fail_memory(err);
+    *folder = (struct folder){
+        .source = {refill, claim, fill, hint, count, narrow, {.make = scan_make_column}, false},
+        .plan = plan,
+        .members = target->tables,
+        .end = target->table_count,
+        .all_lines = true};
+    int rc = arena_defer(&plan->arena, close_member, folder, err);
+    for (size_t i = 0; !rc && i < folder->end; i++) {
+        if ((rc = open_member(folder, i, plan->job, err)))
+            return rc;
+        scan_add_notes(folder->scan, folder->members[i].path, plan);
+        rc = add_columns(folder, err);
+    }
+    close_member(folder);
+    if (rc || (rc = flow_open(&plan->arena, &folder->source, folder->schema.count, flow, err)))
+        return rc;
+    (*flow)->schema = folder->schema;
+    (*flow)->is_lines = folder->all_lines;
+    plan_step(plan, "read the %zu tables in %s as one, keeping the rows and cells that you may see",
+              folder->end, *target->path ? target->path : "the mount");
+    return 0;
+}

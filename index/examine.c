@@ -1,0 +1,92 @@
+#include "index/examine.h"
+
+#include "base/quoting.h"
+#include "base/util.h"
+#include "index/coding.h"
+
+int examine_piece(const struct examiner *examiner, const struct piece *piece, struct examined *out,
+                  struct error *err)
+{
+    struct raw_block *raw = &out->raw;
+    struct text text = piece->bytes;
+    int rc = coding_check(examiner->coding, examiner->input, text, &out->has_utf8, &out->fault_line,
+                          err);
+    if (!rc)
+        rc = input_to_utf8(examiner->input, raw->batch.arena, &text, err);
+    if (!rc)
+        rc = raw_split(raw, examiner->raw, text, 0, &out->fault_line, err);
+    if (rc)
+        return rc;
+    out->is_withheld = !piece_has_line_end(piece) && raw_tail_is_unsafe(raw);
+    out->block = (struct block){.offset = piece->offset,
+                                .checksum = block_checksum(piece->bytes.data, piece->bytes.len),
+                                .len = (uint32_t)piece->bytes.len,
+                                .shape = raw->grid.shape,
+                                .size = raw->batch.size,
+                                .rows = raw->batch.count,
+                                .lines = grid_line(&raw->grid, raw->grid.rows)};
+    return 0;
+}
+
+int examine_widths(struct examined *piece, struct error *err)
+{
+    const struct raw_block *raw = &piece->raw;
+    if (raw->batch.count == raw->batch.size || raw->table->read->skip_malformed)
+        return 0;
+    uint32_t row = 0;
+    while (raw_row_fits(raw, row))
+        row++;
+    piece->fault_line = grid_line(&raw->grid, row);
+    bool is_short = grid_width(&raw->grid, row) < raw->table->layout->form.dialect.fields;
+    return fail(err, EIO,
+                "a row has %s than the header; `read: {malformed: skip}` withholds such rows",
+                is_short ? "fewer fields" : "extra values, more fields");
+}
+
+int examine_written_size(struct examined *piece, char separator, struct error *err)
+{
+    const struct raw_block *raw = &piece->raw;
+    const struct batch *batch = &raw->batch;
+    const struct csv_dialect *dialect = &raw->table->layout->form.dialect;
+    if (raw->grid.shape && !dialect->is_lines) {
+        piece->block.written = (uint32_t)grid_written_size(&raw->grid, separator);
+        return 0;
+    }
+    struct cell *cells = arena_alloc(batch->arena, batch->size * sizeof *cells);
+    if (!cells)
+        return fail_memory(err);
+    uint64_t size = (uint64_t)batch->count * dialect->fields;
+    for (uint32_t field = 0; field < dialect->fields; field++) {
+        raw_cells(raw, field, batch->rows, batch->count, cells);
+        for (uint32_t i = 0; i < batch->count; i++) {
+            struct cell cell = cells[batch->rows[i]];
+            if (dialect->is_lines)
+                size += cell.len;
+            else
+                size +=
+                    dialect->fields == 1 && cell.len == 0 ? 2 : cell_written_size(cell, separator);
+        }
+    }
+    piece->block.written = (uint32_t)size;
+    return 0;
+}
+
+int examine_head(const struct examiner *examiner, bool *has_utf8, struct error *err)
+{
+    struct arena scratch = {0};
+    struct cutter cutter = {examiner->input,
+                            &(struct csv_dialect){',', .is_lines = true, .fields = 1}, 0, false};
+    uint64_t end = examiner->raw->layout->form.rows_start;
+    int rc = 0;
+    while (!rc && !cutter.is_done && cutter.offset < end) {
+        struct piece piece;
+        uint32_t line;
+        if (!(rc = cutter_next(&cutter, &scratch, &piece, err))) {
+            piece.bytes.len = MIN(piece.bytes.len, end - piece.offset);
+            rc = coding_check(examiner->coding, examiner->input, piece.bytes, has_utf8, &line, err);
+        }
+        arena_reset(&scratch);
+    }
+    arena_free(&scratch);
+    return rc;
+}

@@ -1,0 +1,30 @@
+/* Checks one piece of a source, and works out all that the index keeps of it. */
+#pragma once
+
+#include "index/cutter.h"
+#include "index/stats.h"
+
+/* What holds for all the pieces of one reading of a file. */
+struct examiner {
+    const struct input *input;
+    const struct coding *coding;
+    const struct raw_table *raw;
+};
+
+struct examined {
+    struct raw_block raw; /* the caller sets its batch's job and arena */
+    struct block block;   /* without `written` */
+    bool is_withheld;     /* a last line that may be half written */
+    bool has_utf8;
+    uint32_t fault_line; /* within the piece */
+};
+
+/* Rows of the wrong width are left out of the selection, and are no failure here. */
+int examine_piece(const struct examiner *examiner, const struct piece *piece, struct examined *out,
+                  struct error *err);
+/* EIO for the first such row, unless the policy skips them. */
+int examine_widths(struct examined *piece, struct error *err);
+/* Sets `block.written`, for a view with this separator. */
+int examine_written_size(struct examined *piece, char separator, struct error *err);
+/* Checks the text of all that lies before the rows. */
+int examine_head(const struct examiner *examiner, bool *has_utf8, struct error *err);

@@ -1,0 +1,240 @@
+#include "index/reading.h"
+
+#include <pthread.h>
+
+#include "base/turn.h"
+#include "base/util.h"
+#include "index/coding.h"
+#include "index/examine.h"
+
+/* Past these, a block's labels go unlisted, and it is never passed by. */
+enum { POOL_BYTES = 2 << 20, MOST_LABELS = 16384 };
+
+struct run {
+    const struct reading *reading;
+    struct table *table;
+    struct arena arena;
+    struct raw_table raw;
+    struct examiner examiner;
+    struct label_pool *pool;
+
+    pthread_mutex_t lock; /* guards the cutter, `claimed` and the clues */
+    struct cutter cutter;
+    uint64_t claimed;
+    clues *all_clues; /* the table's leave out its tail, which may be half written */
+
+    struct turn turn; /* guards the table and all below */
+    struct buf blocks, record;
+    uint32_t *listed; /* by id in the pool: 1 + the label's place in the table's list */
+    uint32_t *spellings;
+    uint64_t lines;
+    atomic_bool stopped;
+    struct error error;
+};
+
+/* One piece, as a thread leaves it for the step that runs in order. */
+struct work {
+    struct piece piece;
+    struct examined examined;
+    struct stats stats;
+    clues *clues;
+    struct error err;
+};
+
+static uint32_t field_count(const struct run *run)
+{
+    return run->table->layout.form.dialect.fields;
+}
+
+static int examine(struct run *run, struct work *work)
+{
+    struct examined *examined = &work->examined;
+    int rc = job_check(run->reading->job, &work->err);
+    if (!rc)
+        rc = examine_piece(&run->examiner, &work->piece, examined, &work->err);
+    if (rc || examined->is_withheld || (rc = examine_widths(examined, &work->err)))
+        return rc;
+    if (!run->raw.marks.guarded)
+        rc = examine_written_size(examined, plain_separator(run->reading->request->path),
+                                  &work->err);
+    return rc ? rc : stats_gather(&work->stats, &examined->raw, run->pool, work->clues, &work->err);
+}
+
+/* Gives the label's place in the table's list. False if the list is full. */
+static bool list_label(struct run *run, label_id id, uint32_t *place)
+{
+    struct table *table = run->table;
+    if (id >= MOST_LABELS || id == LABEL_OVERFLOW)
+        return false;
+    if (!run->listed[id]) {
+        struct text text = label_text(run->pool, id);
+        uint32_t count = table->facts.label_count;
+        struct text *labels = arena_extend(&table->arena, table->labels, count, sizeof *labels);
+        char *copy = arena_copy(&table->arena, text.data, text.len);
+        if (!labels || !copy)
+            return false;
+        labels[count] = (struct text){copy, text.len};
+        table->labels = labels;
+        run->listed[id] = ++table->facts.label_count;
+    }
+    *place = run->listed[id] - 1;
+    return true;
+}
+
+/* The labels of `stats` are ids in the pool, or else places in the list of `old`. */
+static void add_block(struct run *run, const struct block *block, struct stats *stats,
+                      const struct table *old)
+{
+    for (uint32_t i = 0; stats && stats->labels_known && i < stats->use_count; i++) {
+        uint32_t *label = &stats->uses[i].label;
+        stats->labels_known =
+            list_label(run, old ? label_intern(run->pool, old->labels[*label]) : *label, label);
+    }
+    run->record.len = 0;
+    if (stats)
+        stats_encode(stats, &run->record);
+    if (stats && !run->record.failed)
+        volume_put(run->reading->writer, KEY_FIRST_STATS + run->table->facts.block_count,
+                   run->record.data, run->record.len);
+    buf_add(&run->blocks, block, sizeof *block);
+    run->table->facts.block_count++;
+    run->lines += block->lines;
+}
+
+static int check_spellings(struct run *run, struct error *err)
+{
+    spelling_settle(&run->table->layout, run->raw.read, run->all_clues, run->spellings);
+    if (memcmp(run->spellings, run->table->spellings, field_count(run) * sizeof(uint32_t)) == 0)
+        return 0;
+    return fail(err, WRONG_SPELLING, "numbers or dates are spelled otherwise than was assumed");
+}
+
+static int accept(struct run *run, struct work *work, uint64_t order)
+{
+    struct table *table = run->table;
+    table->facts.tail_withheld = work->examined.is_withheld;
+    if (work->examined.is_withheld)
+        return 0;
+    table->facts.has_tail = work->piece.is_tail;
+    table->facts.has_utf8 |= work->examined.has_utf8 && !work->piece.is_tail;
+    add_block(run, &work->examined.block, &work->stats, NULL);
+    pthread_mutex_lock(&run->lock);
+    for (uint32_t field = 0; field < field_count(run); field++) {
+        run->all_clues[field] |= work->clues[field];
+        table->clues[field] |= work->piece.is_tail ? 0 : work->clues[field];
+    }
+    pthread_mutex_unlock(&run->lock);
+    return order == 0 && run->reading->may_stop_early ? check_spellings(run, &work->err) : 0;
+}
+
+static void stop(struct run *run, const struct work *work)
+{
+    struct table_facts *facts = &run->table->facts;
+    run->error = work->err;
+    run->stopped = true;
+    facts->fault_in_tail = work->piece.is_tail;
+    /* In a UTF-8 file, that is most likely a character of which the rest is yet to be written. */
+    if (run->error.code == WRONG_GUESS && work->piece.is_tail && facts->has_utf8)
+        run->error.code = EIO;
+    /* A line number would count hidden rows. */
+    if ((run->error.code == EIO || run->error.code == E2BIG) && !run->raw.marks.guarded &&
+        work->piece.bytes.len)
+        error_prefix(&run->error, "line %llu",
+                     (unsigned long long)run->lines + work->examined.fault_line + 1);
+}
+
+static bool step(void *context, struct arena *scratch)
+{
+    struct run *run = context;
+    struct work work = {.examined.raw.batch = {.job = run->reading->job, .arena = scratch}};
+    pthread_mutex_lock(&run->lock);
+    if (run->stopped || run->cutter.is_done) {
+        pthread_mutex_unlock(&run->lock);
+        return false;
+    }
+    uint64_t order = run->claimed++;
+    work.clues = (clues *)arena_copy(scratch, run->table->clues, field_count(run) * sizeof(clues));
+    int rc = work.clues ? cutter_next(&run->cutter, scratch, &work.piece, &work.err)
+                        : fail_memory(&work.err);
+    pthread_mutex_unlock(&run->lock);
+
+    if (!rc && work.piece.bytes.len)
+        rc = examine(run, &work);
+    turn_wait(&run->turn, order);
+    if (!run->stopped && (rc || (work.piece.bytes.len && accept(run, &work, order))))
+        stop(run, &work);
+    turn_pass(&run->turn);
+    return rc == 0;
+}
+
+static void keep_old_blocks(struct run *run)
+{
+    const struct table *old = run->reading->old;
+    for (uint64_t number = 0; number < run->reading->kept; number++) {
+        struct label_use uses[MOST_USES];
+        struct stats stats;
+        bool has_stats = stats_load(old, number, uses, &stats);
+        add_block(run, &old->blocks[number], has_stats ? &stats : NULL, old);
+        run->cutter.offset = old->blocks[number].offset + old->blocks[number].len;
+    }
+    memcpy(run->table->clues, old->clues, field_count(run) * sizeof(clues));
+    memcpy(run->all_clues, old->clues, field_count(run) * sizeof(clues));
+    run->table->facts.has_utf8 = old->facts.has_utf8;
+}
+
+static int prepare(struct run *run, struct error *err)
+{
+    const struct table_request *request = run->reading->request;
+    struct table *table = run->table;
+    const struct form *form = &table->layout.form;
+    run->examiner = (struct examiner){request->input, &table->facts.coding, &run->raw};
+    run->cutter =
+        (struct cutter){request->input, &form->dialect, form->rows_start, !form->dialect.fields};
+    run->lines = form->lines_before_rows;
+    table->clues = ARENA_NEW(&table->arena, clues, field_count(run));
+    run->all_clues = ARENA_NEW(&run->arena, clues, field_count(run));
+    run->spellings = ARENA_NEW(&run->arena, uint32_t, field_count(run));
+    if (!table->clues || !run->all_clues || !run->spellings)
+        return fail_memory(err);
+    run->raw.layout = &table->layout;
+    int rc = examine_head(&run->examiner, &table->facts.has_utf8, err);
+    if (!rc)
+        rc = raw_table_bind(&run->raw, &run->arena, table, request->spec, err);
+    if (rc || !run->raw.marks.count)
+        return rc;
+    run->listed = ARENA_NEW(&run->arena, uint32_t, MOST_LABELS);
+    return run->listed ? label_pool_open(POOL_BYTES, &run->pool, err) : fail_memory(err);
+}
+
+static int read_rows(struct run *run, struct error *err)
+{
+    struct table *table = run->table;
+    if (run->reading->kept)
+        keep_old_blocks(run);
+    job_spread(run->reading->job, step, run);
+    table->blocks = (void *)arena_copy(&table->arena, run->blocks.data, run->blocks.len);
+    if (!table->blocks || run->blocks.failed)
+        return fail_memory(err);
+    if (run->error.code == EIO || run->error.code == E2BIG)
+        table->facts.fault = run->error;
+    else if (run->error.code)
+        return (*err = run->error).code;
+    return check_spellings(run, err);
+}
+
+int reading_run(const struct reading *reading, struct error *err)
+{
+    struct run run = {
+        .reading = reading, .table = reading->table, .lock = PTHREAD_MUTEX_INITIALIZER};
+    int rc = prepare(&run, err);
+    if (!rc)
+        rc = read_rows(&run, err);
+    if (rc == WRONG_SPELLING)
+        memcpy(run.table->spellings, run.spellings, field_count(&run) * sizeof(uint32_t));
+    if (run.pool)
+        label_pool_close(run.pool);
+    buf_free(&run.blocks);
+    buf_free(&run.record);
+    arena_free(&run.arena);
+    return rc;
+}

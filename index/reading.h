@@ -1,0 +1,22 @@
+/* One reading of a source from end to end, under assumptions that it may prove wrong. */
+#pragma once
+
+#include "index/build.h"
+
+/* The blocks' own cells call for other spellings than those assumed. */
+enum { WRONG_SPELLING = EDOM };
+
+struct reading {
+    const struct table_request *request;
+    struct job *job;
+    struct volume_writer *writer; /* gets the statistics */
+    /* Has its stamp, coding, layout and spellings, and gets the rest. After WRONG_SPELLING, it has
+     * better spellings. */
+    struct table *table;
+    const struct table *old; /* its first `kept` blocks are known to stand */
+    uint64_t kept;
+    bool may_stop_early; /* at a wrong spelling near the top, though more clues may follow */
+};
+
+/* Also WRONG_GUESS, of the encoding. */
+int reading_run(const struct reading *reading, struct error *err);
