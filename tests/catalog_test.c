@@ -106,6 +106,58 @@ Test(catalog, links_carry_the_settings_of_every_name)
     cr_expect(find("x/real.csv") == 0 && table.spec.read.skip_malformed);
 }
 
+Test(catalog, the_later_read_setting_wins_key_by_key)
+{
+    put("data/a.psv", "");
+    put("data/b.LOG", "");
+    cr_assert_eq(open_site("tables:\n"
+                           "  '*': {read: {delimiter: tab, skip: 2, header: false, decimal: ',',\n"
+                           "               encoding: latin1, dates: mdy, missing: ['?', x]}}\n"
+                           "  a.psv: {read: {delimiter: '|', skip: 0, dates: ymd, missing: []}}\n"),
+                 0, "%s", err.message);
+    const struct read_settings *read = &table.spec.read;
+    cr_assert_eq(find("b.LOG"), 0);
+    cr_expect(read->delimiter == '\t' && read->skip == 2 && read->dates == DATES_MDY);
+    cr_expect(read->missing_count == 2 && strcmp(read->missing[1], "x") == 0);
+    cr_assert_eq(find("a.psv"), 0);
+    cr_expect(read->delimiter == '|' && read->has_skip && read->skip == 0);
+    cr_expect(read->dates == DATES_DETECTED && read->missing_count == 0);
+    cr_expect(read->header == HEADER_ABSENT && read->decimal == ',');
+    cr_expect_str_eq(read->encoding, "latin1");
+}
+
+Test(catalog, packed_files_are_served_once_without_their_ending)
+{
+    static const char *const files[] = {"a.csv",     "a.csv.gz", "b.tsv.Gz",    "b.tsv.zst",
+                                        "c.log.ZST", "d.tar.gz", "e.csv.gz.gz", ".gz"};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        put(arena_printf(&arena, "data/%s", files[i]), "");
+    link_to("a.csv.gz", "shadowed.csv");
+    cr_assert_eq(open_site(NULL), 0);
+    cr_expect_str_eq(listed(""), "a.csv b.tsv c.log ");
+    cr_expect(find("a.csv") == 0 && strcmp(table.file, "a.csv") == 0);
+    cr_expect(find("b.tsv") == 0 && strcmp(table.file, "b.tsv.Gz") == 0);
+    cr_expect_eq(find("c.log.ZST"), ENOENT);
+}
+
+Test(catalog, packed_files_carry_the_settings_of_every_name)
+{
+    put("data/x.csv.gz", "");
+    put("data/y.csv.gz", "");
+    link_to("x.csv.gz", "to.csv");
+    link_to("x.csv.gz", "from.csv.zst");
+    cr_assert_eq(open_site("users: {4001: [a, b, c, d], 4002: [a]}\n"
+                           "tables: {x.csv: {label: a}, '*.gz': {label: b}, to.csv: {},\n"
+                           "         from.csv: {label: c}, '*.zst': {label: d}}"),
+                 0);
+    cr_expect_str_eq(listed(""), "from.csv to.csv x.csv ");
+    cr_expect(find("x.csv") == 0 && table.spec.label_count == 2);
+    cr_expect(find("to.csv") == 0 && table.spec.label_count == 2);
+    cr_expect(find("from.csv") == 0 && table.spec.label_count == 4);
+    become(4002);
+    cr_expect_str_eq(listed(""), "");
+}
+
 Test(catalog, links_lead_only_to_served_files)
 {
     put("data/x/y/a.csv", "");

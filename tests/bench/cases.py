@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from tables import LABELLED, PLAIN, ROWS, Table
+from tables import GZIPPED, LABELLED, PLAIN, ROWS, SPELLED, Table
 
 FASTER_PEER = "the faster peer"
 DUCKDB = "DuckDB"
 POLARS = "Polars"
+ZCAT = "zcat"
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Case:
     sql: str  # over the view `sales`
     polars: Callable[[pl.LazyFrame], pl.LazyFrame]
     speedup: float  # the target: the time of `against`, divided by that of cridfs
-    against: "str | Case" = FASTER_PEER  # a peer, or cridfs itself in another case
+    against: "str | Case" = FASTER_PEER  # a peer, ZCAT, or cridfs itself in another case
+    per_byte: bool = False  # times are divided by the size of each case's file
     table: Table = PLAIN
     indexed: bool = True
     options: tuple[str, ...] = ()  # for `cridfs mount`
@@ -57,6 +59,11 @@ CASES = [
     ),
     replace(FILTER, name="unindexed: filter, no index yet", indexed=False,
             speedup=1, against=DUCKDB),
+    *(replace(FILTER, name=f"{table.style}: filter", table=table,
+              speedup=1 / 1.3, against=FILTER, per_byte=True) for table in SPELLED),
+    replace(FILTER, name="gzip: filter", table=GZIPPED, speedup=1 / 1.3, against=ZCAT),
+    replace(FILTER, name="gzip-unindexed: filter, no index yet", table=GZIPPED, indexed=False,
+            speedup=1 / 1.3, against=ZCAT),
 ]
 
 

@@ -1,6 +1,6 @@
-/* Writes the benchmark's table to standard output: `generate ROWS [labels]`.
+/* Writes the benchmark's table to standard output: `generate ROWS STYLE`.
  *
- * The bytes are the same on every machine, and `labels` only adds a column to the same rows. */
+ * The bytes are the same on every machine, and every style has the same rows. */
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -8,6 +8,8 @@
 #include <string.h>
 
 #include "base/util.h"
+
+#define HEADER "id,item,age,region,amount,date,email,status,note"
 
 static const char *const NAMES[] = {"anvil",   "bracket", "caliper", "dowel", "ferrule", "gasket",
                                     "grommet", "hinge",   "mandrel", "rivet", "sprocket"};
@@ -27,36 +29,69 @@ static unsigned below(uint64_t *state, unsigned bound)
 
 #define PICK(state, words) (words)[below(state, COUNT_OF(words))]
 
-/* One draw to a statement, since C leaves the order of arguments open. */
-static void print_row(unsigned long id, uint64_t *state)
+struct style {
+    const char *name;
+    char separator;
+    const char *line_end;
+    bool quotes_all;
+    bool has_labels;
+};
+
+static const struct style STYLES[] = {
+    {"plain", ',', "\n", false, false},      {"labels", ',', "\n", false, true},
+    {"semicolons", ';', "\n", false, false}, {"tabs", '\t', "\n", false, false},
+    {"crlf", ',', "\r\n", false, false},     {"quoted", ',', "\n", true, false},
+};
+
+/* `line` is comma-separated, and no cell of it is empty. */
+static void print_line(const char *line, const struct style *style)
 {
-    printf("%lu,%s,", id, PICK(state, NAMES));
-    printf("%u,", 18 + below(state, 73));
-    printf("%s,", PICK(state, REGIONS));
+    for (bool is_last = false; !is_last;) {
+        bool is_quoted = *line == '"'; /* at most one cell is */
+        int len = (int)(is_quoted ? (size_t)(strrchr(line, '"') + 1 - line) : strcspn(line, ","));
+        const char *quote = style->quotes_all && !is_quoted ? "\"" : "";
+        printf("%s%.*s%s", quote, len, line, quote);
+        is_last = !line[len];
+        line += len + 1;
+        if (!is_last)
+            putchar(style->separator);
+    }
+    fputs(style->line_end, stdout);
+}
+
+/* One draw to a statement, since C leaves the order of arguments open. */
+static void print_row(unsigned long id, uint64_t *state, const char *label,
+                      const struct style *style)
+{
+    const char *item = PICK(state, NAMES);
+    unsigned age = 18 + below(state, 73);
+    const char *region = PICK(state, REGIONS);
     unsigned cents = 1 + below(state, 500000);
-    printf("%u.%02u,", cents / 100, cents % 100);
     unsigned day = below(state, 5 * 12 * 28);
-    printf("%u-%02u-%02u,", 2020 + day / (12 * 28), 1 + day / 28 % 12, 1 + day % 28);
-    printf("user%u@example.org,", below(state, 1000000));
-    printf("%s,", PICK(state, STATES));
-    fputs(below(state, 20) ? PICK(state, NOTES) : PICK(state, QUOTED_NOTES), stdout);
+    unsigned user = below(state, 1000000);
+    const char *status = PICK(state, STATES);
+    const char *note = below(state, 20) ? PICK(state, NOTES) : PICK(state, QUOTED_NOTES);
+    char line[256];
+    snprintf(line, sizeof line, "%lu,%s,%u,%s,%u.%02u,%u-%02u-%02u,user%u@example.org,%s,%s%s%s",
+             id, item, age, region, cents / 100, cents % 100, 2020 + day / (12 * 28),
+             1 + day / 28 % 12, 1 + day % 28, user, status, note, *label ? "," : "", label);
+    print_line(line, style);
 }
 
 int main(int argc, char **argv)
 {
-    unsigned long rows = argc > 1 ? strtoul(argv[1], NULL, 10) : 0;
-    bool labels = argc == 3 && strcmp(argv[2], "labels") == 0;
-    if (!rows || argc != 2 + labels) {
-        fputs("Usage: generate ROWS [labels]\n", stderr);
+    unsigned long rows = argc == 3 ? strtoul(argv[1], NULL, 10) : 0;
+    const struct style *style = NULL;
+    for (size_t i = 0; rows && i < COUNT_OF(STYLES); i++)
+        if (strcmp(argv[2], STYLES[i].name) == 0)
+            style = &STYLES[i];
+    if (!style) {
+        fputs("Usage: generate ROWS plain|labels|semicolons|tabs|crlf|quoted\n", stderr);
         return 2;
     }
     uint64_t cell_state = 1, label_state = 2;
-    printf("id,item,age,region,amount,date,email,status,note%s\n", labels ? ",@label" : "");
-    for (unsigned long id = 1; id <= rows; id++) {
-        print_row(id, &cell_state);
-        if (labels)
-            printf(",%s", PICK(&label_state, LABELS));
-        putchar('\n');
-    }
+    print_line(style->has_labels ? HEADER ",@label" : HEADER, style);
+    for (unsigned long id = 1; id <= rows; id++)
+        print_row(id, &cell_state, style->has_labels ? PICK(&label_state, LABELS) : "", style);
     return fflush(stdout) || ferror(stdout);
 }

@@ -7,6 +7,7 @@ target is only reported.
 import os
 import statistics
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -14,32 +15,35 @@ import mounts
 import peers
 import report
 import timing
-from cases import CASES, DUCKDB, POLARS, Case, chosen
+from cases import CASES, DUCKDB, FASTER_PEER, POLARS, ZCAT, Case, chosen
 
 
-def measure(build: Path, case: Case) -> dict[str, float]:
+def measure(build: Path, case: Case) -> report.Result:
     """Each side's median, in its best form. Sides take turns, so other load hits all alike."""
     path = case.table.make(build / "bench")
     print(f"Timing {case.name}", flush=True)
     best = {report.FLOOR: timing.floor(path)}  # this also fills the page cache
-    forms = [
-        (report.CRIDFS, partial(mounts.first_read, build / "cridfs", case, path)),
-        (POLARS, partial(peers.polars_streaming, case, path)),
-        (POLARS, partial(peers.polars_in_memory, case, path)),
-        (DUCKDB, partial(peers.duckdb_copy, case, path)),
-    ]
     expected = peers.duckdb_copy(case, path).answer
-    times: list[list[float]] = [[] for _ in forms]
-    for _ in range(timing.RUNS):
-        for (side, form), seconds in zip(forms, times):
-            run = form()
-            if run.answer != expected:
-                raise SystemExit(f"{case.name}: {side} ({len(run.answer)} bytes) disagrees "
-                                 f"with {DUCKDB} ({len(expected)} bytes)")
-            seconds.append(run.seconds)
-    for (side, _form), seconds in zip(forms, times):
+
+    def checked(side: str, form: Callable[[Case, Path], timing.Run]) -> float:
+        run = form(case, path)
+        if run.answer != expected:
+            raise SystemExit(f"{case.name}: {side} ({len(run.answer)} bytes) disagrees "
+                             f"with {DUCKDB} ({len(expected)} bytes)")
+        return run.seconds
+
+    answering: list[tuple[str, Callable[[Case, Path], timing.Run]]] = [
+        (report.CRIDFS, partial(mounts.first_read, build / "cridfs"))]
+    if case.against in (FASTER_PEER, POLARS, DUCKDB):
+        answering += [(POLARS, peers.polars_streaming), (POLARS, peers.polars_in_memory),
+                      (DUCKDB, peers.duckdb_copy)]
+    forms = [(side, partial(checked, side, form)) for side, form in answering]
+    if case.against == ZCAT:
+        forms.append((ZCAT, partial(timing.zcat, path)))
+    rounds = [[form() for _side, form in forms] for _ in range(timing.RUNS)]
+    for (side, _form), seconds in zip(forms, zip(*rounds)):
         best[side] = min(statistics.median(seconds), best.get(side, float("inf")))
-    return best
+    return report.Result(best, path.stat().st_size)
 
 
 def machine() -> str:

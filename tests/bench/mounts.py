@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cases import Case
+from tables import SERVED_NAME
 from timing import Run, timed
 
 PATIENCE = 30  # seconds for a mount to start or end
@@ -41,6 +42,6 @@ def first_read(program: Path, case: Case, path: Path) -> Run:
     """Timed from before `open` to after the last byte."""
     with fresh_mount(program, case, path.parent) as mount:
         try:
-            return timed((mount / f"{path.name}?{case.query}").read_bytes)
+            return timed((mount / f"{SERVED_NAME}?{case.query}").read_bytes)
         except OSError as error:
             raise SystemExit(f"{error}\n{(mount / '.cridfs/errors').read_text()}") from error

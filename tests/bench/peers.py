@@ -17,7 +17,8 @@ DUCKDB_TYPES = {int: "INTEGER", str: "VARCHAR"}
 
 def polars_plan(case: Case, path: Path) -> pl.LazyFrame:
     schema = {name: POLARS_TYPES[kind] for name, kind in case.table.columns.items()}
-    return case.polars(pl.scan_csv(path, schema=schema, glob=False))
+    return case.polars(pl.scan_csv(path, schema=schema, glob=False,
+                                   separator=case.table.separator))
 
 
 def polars_streaming(case: Case, path: Path) -> Run:
@@ -45,7 +46,8 @@ def duckdb_copy(case: Case, path: Path) -> Run:
     with duckdb.connect() as database, tempfile.NamedTemporaryFile(dir="/dev/shm") as out:
         database.execute("set enable_progress_bar = false")
         database.execute(f"""create view sales as from read_csv('{source}', columns = {columns},
-                             auto_detect = false, header = true, quote = '"', escape = '"')""")
+                             auto_detect = false, header = true, quote = '"', escape = '"',
+                             delim = '{case.table.separator}')""")
 
         def work() -> bytes:
             database.execute(f"""copy ({case.sql}) to '{out.name}'

@@ -1,20 +1,36 @@
 """The results, as a Markdown table."""
 
-from cases import DUCKDB, FASTER_PEER, POLARS, Case
+from dataclasses import dataclass
+
+from cases import DUCKDB, FASTER_PEER, POLARS, ZCAT, Case
 
 CRIDFS = "cridfs"
 FLOOR = "wc -l"
-SIDES = [FLOOR, CRIDFS, POLARS, DUCKDB]
+SIDES = [FLOOR, CRIDFS, POLARS, DUCKDB, ZCAT]
 
-Results = dict[str, dict[str, float]]  # seconds, by the case's name and then by side
+
+@dataclass(frozen=True)
+class Result:
+    seconds: dict[str, float]  # for each side that was timed
+    file_size: int
+
+
+Results = dict[str, Result]  # by the case's name
 
 
 def verdict(case: Case, results: Results) -> list[str]:
-    own = results[case.name]
+    own = results[case.name].seconds
+    target = f"at most {1 / case.speedup:g}x"
     if isinstance(case.against, Case):
-        speedup = results[case.against.name][CRIDFS] / own[CRIDFS]
-        ratio = f"{1 / speedup:.2f}x the time of {case.against.name.partition(':')[0]}"
-        target = f"at most {1 / case.speedup:g}x"
+        other = results[case.against.name]
+        speedup = other.seconds[CRIDFS] / own[CRIDFS]
+        if case.per_byte:
+            speedup *= results[case.name].file_size / other.file_size
+        what = "time per byte" if case.per_byte else "time"
+        ratio = f"{1 / speedup:.2f}x the {what} of {case.against.name.partition(':')[0]}"
+    elif case.against == ZCAT:
+        speedup = own[ZCAT] / own[CRIDFS]
+        ratio = f"{1 / speedup:.2f}x the time of {ZCAT}"
     else:
         peer = case.against
         if peer == FASTER_PEER:
@@ -28,7 +44,8 @@ def verdict(case: Case, results: Results) -> list[str]:
 def table(cases: list[Case], results: Results) -> str:
     rows = [["case", *(f"{side}, ms" for side in SIDES), "ratio", "target", "result"]]
     for case in cases:
-        times = [f"{results[case.name][side] * 1000:.1f}" for side in SIDES]
+        seconds = results[case.name].seconds
+        times = [f"{seconds[side] * 1000:.1f}" if side in seconds else "" for side in SIDES]
         rows.append([case.name, *times, *verdict(case, results)])
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * width for width in widths])

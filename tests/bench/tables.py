@@ -1,9 +1,10 @@
 """The benchmark's tables. Each is made once, in a folder of its own."""
 
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+SERVED_NAME = "sales.csv"
 ROWS = 6_000_000
 COLUMNS: dict[str, type] = {
     "id": int, "item": str, "age": int, "region": str, "amount": str,
@@ -13,23 +14,32 @@ COLUMNS: dict[str, type] = {
 
 @dataclass(frozen=True)
 class Table:
-    name: str
-    columns: dict[str, type]  # for the peers, so that they need not guess
-    options: tuple[str, ...] = ()  # for the generator
+    style: str  # for the generator
+    # For the peers, so that they need not guess.
+    columns: dict[str, type] = field(default_factory=COLUMNS.copy)
+    separator: str = ","
+    rows: int = ROWS
+    gzipped: bool = False
 
     def make(self, home: Path) -> Path:
         """The table's file, which is made again if the generator is newer."""
         generator = home / "generate"
-        path = home / self.name / "sales.csv"
+        ending = ".gz" if self.gzipped else ""
+        path = home / (self.style + ending) / (SERVED_NAME + ending)
         if not path.exists() or path.stat().st_mtime < generator.stat().st_mtime:
             print(f"Making {path}", flush=True)
             path.parent.mkdir(exist_ok=True)
             unfinished = path.with_name(".unfinished")
             with unfinished.open("wb") as out:
-                subprocess.run([str(generator), str(ROWS), *self.options], stdout=out, check=True)
-            unfinished.rename(path)
+                subprocess.run([str(generator), str(self.rows), self.style], stdout=out, check=True)
+            if self.gzipped:
+                subprocess.run(["gzip", "--force", unfinished], check=True)
+            Path(f"{unfinished}{ending}").rename(path)
         return path
 
 
-PLAIN = Table("plain", COLUMNS)
-LABELLED = Table("labelled", {**COLUMNS, "@label": str}, ("labels",))
+PLAIN = Table("plain")
+LABELLED = Table("labels", {**COLUMNS, "@label": str})
+SPELLED = [Table("semicolons", separator=";"), Table("tabs", separator="\t"), Table("crlf"),
+           Table("quoted")]
+GZIPPED = Table("plain", rows=ROWS // 6, gzipped=True)

@@ -29,3 +29,10 @@ def floor(path: Path) -> float:
         return statistics.median(run.seconds for run in runs)
 
     return median_for(str(path)) - median_for("/dev/null")
+
+
+def zcat(path: Path) -> float:
+    """The seconds of unpacking a file, with its output thrown away."""
+    start = time.perf_counter()
+    subprocess.run(["zcat", path], stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
