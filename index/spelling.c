@@ -2,6 +2,10 @@
  * dates can read it one way and not the other; the usual shapes are judged without asking them. */
 #include "index/spelling.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "base/cursor.h"
 #include "base/moment.h"
 #include "base/number.h"
@@ -120,10 +124,8 @@ static inline bool starts_a_word(uint8_t byte)
     return byte > '9' && byte != 0xC2 && byte < 0xE1;
 }
 
-static inline clues cell_clues(struct cell cell, clues known)
+static __attribute__((noinline)) clues cell_clues(struct cell cell, clues known)
 {
-    if (starts_a_word((uint8_t)cell.text[0]) && (known & TEXT))
-        return 0;
     bool minus = cell.text[0] == '-';
     const char *text = cell.text + minus;
     uint32_t len = cell.len - minus;
@@ -142,10 +144,35 @@ static inline clues cell_clues(struct cell cell, clues known)
     return any_clues(cell_text(cell), known);
 }
 
+/* True for most cells that are spelled as earlier ones were. False says nothing. */
+static inline bool adds_nothing(struct cell cell, clues known)
+{
+    if ((known & TEXT) && starts_a_word((uint8_t)cell.text[0]))
+        return true;
+#ifdef __SSE2__
+    __m128i bytes = _mm_loadu_si128((const void *)cell.text);
+    __m128i digits_lowest = _mm_add_epi8(bytes, _mm_set1_epi8(0x80 - '0'));
+    uint32_t others = _mm_movemask_epi8(_mm_cmpgt_epi8(digits_lowest, _mm_set1_epi8(-0x80 + 9)));
+    if ((known & TEXT) && (others & 0x1F) == 0x10 && cell.text[4] == '-')
+        return true;
+    if (cell.len > sizeof bytes)
+        return false;
+    others &= (1U << cell.len) - 1 - (cell.text[0] == '-');
+    if (!others)
+        return true;
+    uint32_t at = (uint32_t)__builtin_ctz(others);
+    clues sure = cell.text[at] == '.' ? POINT : cell.text[at] == ',' ? COMMA : 0;
+    uint32_t places = cell.len - 1 - at;
+    return others == 1U << at && (known & sure) && places && (places != 3 || (known & EITHER_MARK));
+#else
+    return false;
+#endif
+}
+
 clues clues_of(const struct cell *cells, uint32_t count, clues known)
 {
     for (uint32_t i = 0; i < count; i++)
-        if (!cell_is_null(cells[i]))
+        if (!cell_is_null(cells[i]) && !adds_nothing(cells[i], known))
             known |= cell_clues(cells[i], known);
     return known;
 }
