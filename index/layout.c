@@ -1,8 +1,29 @@
 #include "index/layout.h"
 
+#include "base/cursor.h"
 #include "base/limits.h"
 #include "base/util.h"
-#include "index/cutter.h"
+#include "index/csv/scanner.h"
+#include "index/sniff.h"
+
+enum {
+    FIRST_SAMPLE = 64 << 10,
+    LARGEST_SAMPLE = MAX_ROW_BYTES + (1 << 20),
+    ROWS_WANTED = 4,    /* below the header, before a sample is enough */
+    ROWS_SEARCHED = 10, /* for a label heading that is out of place */
+};
+
+struct detection {
+    const struct input *input;
+    const struct table_spec *spec;
+    struct text name;
+    struct buf sample;
+    struct sniff_request request; /* its text follows the BOM, a `sep=` line and skipped lines */
+    struct reading reading;
+    struct arena scratch;
+    struct arena *arena;
+    struct layout *layout;
+};
 
 bool heading_is_label(struct text heading, struct text *column)
 {
@@ -13,85 +34,350 @@ bool heading_is_label(struct text heading, struct text *column)
     return true;
 }
 
-/* The length of the first row, with its line end. */
-static size_t first_row(const char *data, size_t len)
+/* Whether any way to divide the text gives a label heading. In an encoding that is not known yet,
+ * any byte beyond ASCII may be a space. */
+static bool holds_label(const struct detection *detection, const char *from, const char *to)
 {
-    bool quoted = false, may_open = true;
-    for (size_t at = 0; at < len; at++) {
-        char byte = data[at];
-        if (byte == '"' && (quoted || may_open))
-            quoted = !quoted, may_open = true;
-        else if (!quoted && (byte == '\n' || byte == '\r'))
-            return at + 1 + (byte == '\r' && at + 1 < len && data[at + 1] == '\n');
-        else if (!quoted)
-            may_open = byte == ',';
+    const char borders[] = {',', ';', '\t', '|', '"', '\r', '\n', detection->request.separator};
+    for (const char *at = from; at < to && (at = memchr(at, '@', (size_t)(to - at))); at++) {
+        struct text rest = {at, (size_t)(to - at)};
+        if (!cursor_take(&rest, "@label"))
+            continue;
+        while (rest.len && !memchr(borders, *rest.data, sizeof borders) &&
+               ((uint8_t)*rest.data <= ' ' || (*rest.data & 0x80)))
+            cursor_skip(&rest, 1);
+        if (!rest.len || memchr(borders, *rest.data, sizeof borders))
+            return true;
     }
-    return len;
+    return false;
 }
 
-static int take_headings(const struct grid *grid, struct arena *arena, struct layout *layout,
-                         struct error *err)
+/* In `count` rows from the one numbered `first`, as far as there are any. */
+static bool rows_hold_label(const struct detection *detection, size_t first, size_t count)
 {
-    uint32_t fields = grid_width(grid, 0), row = 0, data_columns = 0;
+    const struct outlines *outlines = &detection->reading.outlines;
+    size_t end = MIN(first + count, outlines->count);
+    return first < end && holds_label(detection, outlines->text.data + outlines->rows[first].start,
+                                      outlines->text.data + outlines->rows[end - 1].end);
+}
+
+/* Takes Excel's `sep=;` line if it comes next, and gives the separator; else 0. */
+static char take_separator_line(struct text *text)
+{
+    size_t len = past_line_end(*text, 0);
+    struct text rest = {text->data, len};
+    while (cursor_take(&rest, " ") || cursor_take(&rest, "\""))
+        continue;
+    if (!cursor_take(&rest, "sep="))
+        return 0;
+    while (cursor_peek(rest, 0) == ' ' && cursor_peek(rest, 1) > '"')
+        cursor_skip(&rest, 1);
+    char separator = (char)(cursor_take(&rest, "\\t") ? '\t' : cursor_peek(rest, 0));
+    if (separator == '"' || is_line_end(separator) || ascii_letter(separator) ||
+        ascii_digit(separator) || (separator & 0x80))
+        return 0;
+    for (size_t at = 0; at < rest.len; at++)
+        if (rest.data[at] != separator && !strchr(SEPARATORS "\" \r\n", rest.data[at]))
+            return 0;
+    if (separator)
+        cursor_skip(text, len);
+    return separator;
+}
+
+static bool is_told_table(const struct detection *detection)
+{
+    return detection->request.separator || detection->spec->read.header != HEADER_DETECTED;
+}
+
+static bool is_log(const struct detection *detection)
+{
+    return text_ends_with(detection->name, ".log") && !is_told_table(detection);
+}
+
+static void pass_preface(struct detection *detection)
+{
+    const struct read_settings *read = &detection->spec->read;
+    struct sniff_request *request = &detection->request;
+    struct text text = {detection->sample.data, detection->sample.len};
+    while (cursor_take(&text, "\xEF\xBB\xBF"))
+        continue;
+    request->separator = read->delimiter;
+    char stated = (char)(is_log(detection) ? 0 : take_separator_line(&text));
+    for (uint64_t line = stated != 0; read->has_skip && line < read->skip && text.len; line++)
+        cursor_skip(&text, past_line_end(text, 0));
+    if (!request->separator)
+        request->separator = stated;
+    request->text = text;
+}
+
+static int read_sample(struct detection *detection, size_t size, struct error *err)
+{
+    struct buf *sample = &detection->sample;
+    size_t wanted = size - sample->len, got;
+    char *room = buf_reserve(sample, wanted);
+    if (!room)
+        return fail_memory(err);
+    int rc = input_read(detection->input, sample->len, wanted, room, &got, err);
+    if (rc)
+        return rc;
+    sample->len += got;
+    detection->request.is_cut = got == wanted;
+    pass_preface(detection);
+    arena_reset(&detection->scratch);
+    return sniff(&detection->request, &detection->scratch, &detection->reading, err);
+}
+
+static bool sample_is_enough(const struct detection *detection)
+{
+    const struct reading *reading = &detection->reading;
+    if (!detection->request.is_cut)
+        return true;
+    if (!reading->header || is_log(detection))
+        return reading->header != NULL;
+    size_t below = reading->outlines.count - reading->titles - 1;
+    return below >= ROWS_WANTED && !reading->outlines.rows->is_unclosed &&
+           !(reading->header->is_comment && reading->header[below].is_comment);
+}
+
+static bool is_plain_lines(const struct detection *detection)
+{
+    const struct reading *reading = &detection->reading;
+    if (is_log(detection))
+        return true;
+    if (is_told_table(detection) ||
+        !(text_ends_with(detection->name, ".txt") || text_ends_with(detection->name, ".dat")))
+        return false;
+    bool is_labelled = rows_hold_label(detection, reading->titles, 1) && reading->header->width > 1;
+    return !reading_is_table(reading) && !(is_labelled && reading->support.first_agrees);
+}
+
+/* `start` is an offset in the request's text. */
+static void set_rows_start(struct detection *detection, size_t start)
+{
+    struct form *form = &detection->layout->form;
+    const char *head = detection->sample.data;
+    form->rows_start = (size_t)(detection->request.text.data - head) + start;
+    form->lines_before_rows = count_line_ends(head, form->rows_start);
+    form->head_checksum = block_checksum(head, form->rows_start);
+}
+
+static int make_headings(struct detection *detection, uint32_t fields, struct error *err)
+{
     if (fields > MAX_COLUMNS)
         return fail(err, E2BIG, "the table has more than %d columns", MAX_COLUMNS);
-    layout->headings = ARENA_NEW(arena, const char *, fields);
-    if (!layout->headings)
-        return fail_memory(err);
-    for (uint32_t field = 0; field < fields; field++) {
-        struct cell cell;
-        struct text column;
-        grid_cells(grid, field, &row, 1, 0, &cell);
-        layout->headings[field] = arena_copy(arena, cell.text, cell.len);
-        if (!layout->headings[field])
-            return fail_memory(err);
-        data_columns += !heading_is_label(cell_text(cell), &column);
+    detection->layout->form.dialect.fields = fields;
+    detection->layout->headings = ARENA_NEW(detection->arena, const char *, fields);
+    return detection->layout->headings ? 0 : fail_memory(err);
+}
+
+static int lay_out_lines(struct detection *detection, struct error *err)
+{
+    size_t searched = is_log(detection) ? 1 : detection->reading.titles + ROWS_SEARCHED;
+    if (rows_hold_label(detection, 0, searched))
+        return fail(err, EIO,
+                    "a label heading heads a file of plain lines; if it is a table, "
+                    "set `read: {delimiter: \",\"}` or whichever it has");
+    detection->layout->form.dialect.separator = ',';
+    detection->layout->form.dialect.is_lines = true;
+    int rc = make_headings(detection, 1, err);
+    if (!rc)
+        detection->layout->headings[0] = "line";
+    return rc;
+}
+
+static bool is_spaced_throughout(const struct reading *reading)
+{
+    const struct outlines *outlines = &reading->outlines;
+    for (size_t at = reading->titles; at < outlines->count; at++)
+        if (outlines->rows[at].tight)
+            return false;
+    return reading->header->spaced && outlines->separator != ' ';
+}
+
+/* Gives the number of columns: an unnamed one at the end counts only if some row fills it. Where
+ * only the rows end in separators, they stay extra fields, which a labelled table refuses. */
+static uint32_t settle_trailing(const struct reading *reading, const struct outline *header,
+                                struct csv_dialect *dialect)
+{
+    uint32_t fields = header->width - header->bare, widest = 0;
+    for (size_t at = reading->titles + 1; at < reading->outlines.count; at++) {
+        const struct outline *row = &reading->outlines.rows[at];
+        if (row->is_broken || row->reach > header->width)
+            continue;
+        fields = MAX(fields, row->reach);
+        widest = MAX(widest, MIN(row->width, header->width));
     }
-    layout->form.dialect.fields = fields;
-    layout->form.dialect.keep_quoted_empty = data_columns == 1;
+    dialect->trailing = (widest ? MAX(widest, fields) : header->width) - fields;
+    return fields;
+}
+
+static int take_heading(struct detection *detection, const struct grid *grid, uint32_t field,
+                        uint32_t *labels, struct error *err)
+{
+    struct cell cell;
+    grid_cells(grid, field, (uint32_t[]){0}, 1, 0, &cell);
+    struct text heading = cell_text(cell), column;
+    int rc = input_to_utf8(detection->input, &detection->scratch, &heading, err);
+    if (rc)
+        return rc;
+    if (!(detection->layout->headings[field] =
+              arena_copy(detection->arena, heading.data, heading.len)))
+        return fail_memory(err);
+    if (heading_is_label(heading, &column))
+        ++*labels, heading = column;
+    if (holds_label(detection, heading.data, heading.data + heading.len))
+        return fail(err, EIO,
+                    "a label heading lies inside another heading; mend the header, or "
+                    "set the separator with `read: {delimiter: ...}`");
     return 0;
 }
 
-/* Passes blank rows, and takes the first other one for the header. */
-static int find_header(struct piece *piece, struct arena *scratch, struct arena *arena,
-                       struct layout *layout, struct error *err)
+static int take_headings(struct detection *detection, const struct outline *header,
+                         struct error *err)
 {
-    struct form *form = &layout->form;
-    size_t at =
-        piece->offset == 0 && piece->len >= 3 && !memcmp(piece->data, "\xEF\xBB\xBF", 3) ? 3 : 0;
-    int rc = piece_check_text(piece, NULL, err);
-    while (!rc && at < piece->len && !form->dialect.fields) {
-        size_t len = first_row(piece->data + at, piece->len - at);
-        form->head_checksum = form->head_checksum * 31 + block_checksum(piece->data + at, len);
-        struct grid grid;
-        uint32_t line;
-        rc = grid_split(&grid, scratch, piece->data + at, len, &form->dialect, 0, &line, err);
-        if (rc)
-            return rc;
-        at += len;
-        form->lines_before_rows += grid_line(&grid, grid.rows);
-        if (grid.rows)
-            rc = take_headings(&grid, arena, layout, err);
-    }
-    form->rows_start = piece->offset + at;
+    struct csv_dialect *dialect = &detection->layout->form.dialect;
+    struct grid grid;
+    int rc = grid_split(&grid, &detection->scratch, detection->request.text.data + header->start,
+                        header->end - header->start, dialect, 0, NULL, err);
+    if (!rc && grid.rows != 1)
+        rc = fail(err, EIO, "the header has no names; set `read: {skip: N}`");
+    uint32_t labels = 0;
+    for (uint32_t field = 0; !rc && field < dialect->fields; field++)
+        rc = take_heading(detection, &grid, field, &labels, err);
+    if (!rc && !labels && rows_hold_label(detection, detection->reading.titles + 1, ROWS_SEARCHED))
+        return fail(err, EIO,
+                    "a label heading lies below the header; if title lines come first, "
+                    "set `read: {skip: N}`");
+    dialect->keep_quoted_empty = dialect->fields - labels == 1;
     return rc;
 }
 
-int layout_detect(const struct input *input, uint64_t size, struct arena *arena,
-                  struct layout *layout, struct error *err)
+static int number_headings(struct detection *detection, struct error *err)
+{
+    struct layout *layout = detection->layout;
+    if (rows_hold_label(detection, 0, ROWS_SEARCHED))
+        return fail(err, EIO, "a label heading heads a table that is read with `header: false`");
+    layout->form.dialect.keep_quoted_empty = layout->form.dialect.fields == 1;
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
+        if (!(layout->headings[field] = arena_printf(detection->arena, "column%u", field + 1)))
+            return fail_memory(err);
+    return 0;
+}
+
+static const char *separator_shown(char separator, char shown[2])
+{
+    shown[0] = separator, shown[1] = '\0';
+    return separator == '\t' ? "\\t" : shown;
+}
+
+/* A few rows with extra values are left for the scan, which knows their lines. */
+static int check_doubts(const struct detection *detection, struct error *err)
+{
+    const struct reading *reading = &detection->reading;
+    const struct read_settings *read = &detection->spec->read;
+    char one[2], other[2];
+    if (reading->rival)
+        return fail(err, EIO, "the separator may be \"%s\" or \"%s\"; set `read: {delimiter: ...}`",
+                    separator_shown(reading->outlines.separator, one),
+                    separator_shown(reading->rival, other));
+    bool is_settled = read->has_skip || read->skip_malformed || reading->known_names ||
+                      rows_hold_label(detection, reading->titles, 1);
+    if (!is_settled && reading->support.overflowing > 1 &&
+        2 * reading->support.overflowing > reading->support.rows)
+        return fail(
+            err, EIO,
+            "most rows have more fields than line %u; if title lines come first, "
+            "set `read: {skip: N}`, or else the `delimiter`",
+            1 + count_line_ends(detection->sample.data,
+                                (size_t)(detection->request.text.data - detection->sample.data) +
+                                    reading->header->start));
+    return 0;
+}
+
+static int lay_out_table(struct detection *detection, struct error *err)
+{
+    const struct reading *reading = &detection->reading;
+    struct form *form = &detection->layout->form;
+    form->dialect.is_spaced = is_spaced_throughout(reading);
+    struct outline header =
+        outline_at(detection->request.text, reading->header->start, &form->dialect);
+    if (header.end - header.start > MAX_ROW_BYTES + 2 ||
+        (detection->request.is_cut && (header.is_unclosed || header.is_open)))
+        return fail(err, E2BIG, "the header is longer than %d MiB, or a quote is never closed",
+                    MAX_ROW_BYTES >> 20);
+    if (header.is_broken)
+        return fail(err, EIO,
+                    "a quote in the header is not closed, or text follows it; if that "
+                    "line is a title, set `read: {skip: N}`");
+    int rc = make_headings(detection, settle_trailing(reading, &header, &form->dialect), err);
+    if (!rc && detection->spec->read.header == HEADER_ABSENT)
+        return number_headings(detection, err);
+    if (!rc)
+        rc = take_headings(detection, &header, err);
+    set_rows_start(detection, header.end);
+    form->header_line =
+        1 + form->lines_before_rows -
+        count_line_ends(detection->request.text.data + header.start, header.end - header.start);
+    form->title_lines = reading->titles;
+    return rc ? rc : check_doubts(detection, err);
+}
+
+static int lay_out(struct detection *detection, struct error *err)
+{
+    const struct reading *reading = &detection->reading;
+    struct text text = detection->request.text;
+    if (!reading->header && detection->request.is_cut)
+        return fail(err, E2BIG, "no row ends within the first %d MiB: it is longer than that",
+                    MAX_ROW_BYTES >> 20);
+    bool is_lines = text.len && is_plain_lines(detection);
+    size_t titles_len = is_lines || !reading->header ? 0 : reading->header->start;
+    if (holds_label(detection, detection->sample.data, text.data + titles_len))
+        return fail(err, EIO,
+                    "a label heading lies in a skipped title line; remove it, or say "
+                    "where the header is with `read: {skip: N}`");
+    detection->layout->form.dialect.separator = reading->outlines.separator;
+    set_rows_start(detection, is_lines || reading->header ? 0 : text.len);
+    if (is_lines)
+        return lay_out_lines(detection, err);
+    return reading->header ? lay_out_table(detection, err) : 0;
+}
+
+int layout_detect(const struct input *input, const char *name, const struct table_spec *spec,
+                  struct arena *arena, struct layout *layout, struct error *err)
 {
     memset(layout, 0, sizeof *layout);
-    layout->form.dialect.separator = ',';
-    struct cutter cutter = {.input = input, .dialect = &layout->form.dialect, .end = size};
-    struct arena scratch = {0};
-    int rc = 0;
-    while (!rc && !layout->form.dialect.fields && !cutter_is_done(&cutter)) {
-        struct piece piece;
-        arena_reset(&scratch);
-        rc = cutter_next(&cutter, &scratch, &piece, err);
-        if (!rc)
-            rc = find_header(&piece, &scratch, arena, layout, err);
+    struct detection detection = {
+        .input = input, .spec = spec, .name = text_of(name), .arena = arena, .layout = layout};
+    detection.request.spec = spec;
+    detection.request.hint = (char)(text_ends_with(detection.name, ".tsv")   ? '\t'
+                                    : text_ends_with(detection.name, ".psv") ? '|'
+                                                                             : ',');
+    size_t size = FIRST_SAMPLE;
+    int rc = read_sample(&detection, size, err);
+    while (!rc && size < LARGEST_SAMPLE && !sample_is_enough(&detection)) {
+        size = MIN(4 * size, LARGEST_SAMPLE);
+        rc = read_sample(&detection, size, err);
     }
-    arena_free(&scratch);
+    if (!rc)
+        rc = lay_out(&detection, err);
+    arena_free(&detection.scratch);
+    buf_free(&detection.sample);
     return rc;
+}
+
+void layout_describe(const struct layout *layout, struct buf *words)
+{
+    const struct form *form = &layout->form;
+    if (form->dialect.is_lines || !form->dialect.fields) {
+        buf_add_string(words, form->dialect.is_lines ? "plain lines" : "empty");
+        return;
+    }
+    char shown[2];
+    buf_printf(words, "separator \"%s\"%s%s, ", separator_shown(form->dialect.separator, shown),
+               form->dialect.is_spaced ? " and a space" : "",
+               form->dialect.trailing ? " (also at the end of each line)" : "");
+    if (form->header_line)
+        buf_printf(words, "header on line %llu", (unsigned long long)form->header_line);
+    else
+        buf_add_string(words, "no header");
 }

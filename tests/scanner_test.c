@@ -255,6 +255,7 @@ static struct buf random_table(unsigned *seed, struct csv_dialect *dialect, bool
 {
     static const char *const ENDS[] = {"\n", "\r\n", "\r"};
     static const unsigned LONGEST[] = {1, 2, 5, 12, 70};
+    *dialect = (struct csv_dialect){0};
     dialect->separator = ",,,;\t| \0\xfe"[below(seed, 9)];
     dialect->keep_quoted_empty = below(seed, 2);
     dialect->fields = 1 + below(seed, 5);
@@ -308,7 +309,8 @@ Test(scanner, junk_agrees_with_libcsv_across_chunk_borders)
     for (unsigned round = 0, seed = 3; round < 4000; round++) {
         char text[80 + PADDING];
         memset(text, '"', sizeof text);
-        struct csv_dialect dialect = {round % 2 ? ',' : '\t', round % 3 == 0, below(&seed, 3)};
+        struct csv_dialect dialect = {round % 2 ? ',' : '\t', round % 3 == 0,
+                                      .fields = below(&seed, 3)};
         size_t len = round % 4 ? 54 + below(&seed, 11) : 0;
         memset(text, 'a', len);
         if (len)
@@ -327,15 +329,85 @@ Test(scanner, rows_to_skip_and_ragged_rows_are_not_regular)
         struct csv_dialect dialect;
         bool regular;
     } CASES[] = {
-        {"a\n\nb\n", {',', true, 1}, false},        {"a\r\n  \t  \r\nb\r\n", {',', true, 1}, false},
-        {"a,b\n,\n", {',', true, 2}, false},        {"a,b\n\"\",\"\"\n", {',', false, 2}, false},
-        {"a,b\n\"\",\"\"\n", {',', true, 2}, true}, {"a\tb\n    \t    \n", {'\t', false, 2}, false},
-        {"a,b\n , \n", {',', false, 2}, true},      {"a,b,c\nd\n", {',', false, 2}, false},
-        {"a,\"b\" \n", {',', false, 2}, false},     {"a,5\" x 7\"\n", {',', false, 2}, false},
+        {"a\n\nb\n", {',', true, .fields = 1}, false},
+        {"a\r\n  \t  \r\nb\r\n", {',', true, .fields = 1}, false},
+        {"a,b\n,\n", {',', true, .fields = 2}, false},
+        {"a,b\n\"\",\"\"\n", {',', false, .fields = 2}, false},
+        {"a,b\n\"\",\"\"\n", {',', true, .fields = 2}, true},
+        {"a\tb\n    \t    \n", {'\t', false, .fields = 2}, false},
+        {"a,b\n , \n", {',', false, .fields = 2}, true},
+        {"a,b,c\nd\n", {',', false, .fields = 2}, false},
+        {"a,\"b\" \n", {',', false, .fields = 2}, false},
+        {"a,5\" x 7\"\n", {',', false, .fields = 2}, false},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++)
         cr_assert_eq(compare(text_of(CASES[i].text), CASES[i].dialect, true) != 0, CASES[i].regular,
                      "case %zu", i);
+}
+
+/* The same table with a space after each separator, or separators at the end of each row. */
+static struct buf respelled(const struct model *model, struct csv_dialect dialect)
+{
+    struct buf out = {0};
+    for (uint32_t i = 0; i < model->cell_count; i++) {
+        struct text cell = model->cells[i];
+        bool quoted = must_quote(cell, dialect.separator);
+        buf_add(&out, "\"", quoted);
+        for (size_t at = 0; at < cell.len; at++) {
+            buf_add(&out, "\"", cell.data[at] == '"');
+            buf_add_char(&out, cell.data[at]);
+        }
+        buf_add(&out, "\"", quoted);
+        bool is_last = (i + 1) % dialect.fields == 0;
+        for (uint32_t left = is_last ? dialect.trailing : 1; left > 0; left--) {
+            buf_add_char(&out, dialect.separator);
+            buf_add(&out, " ", dialect.is_spaced);
+        }
+        buf_add(&out, "\r\n", is_last ? 1 + i % 2 : 0);
+    }
+    return out;
+}
+
+Test(scanner, spaces_and_trailing_separators_change_no_cell)
+{
+    unsigned regular = 0;
+    for (unsigned round = 0, seed = 6; round < 1000; round++) {
+        struct csv_dialect dialect;
+        struct buf table = random_table(&seed, &dialect, true);
+        struct model *model = model_of((struct text){table.data, table.len}, dialect);
+        model->dialect.is_spaced = round % 2 && dialect.separator != ' ';
+        model->dialect.trailing = round % 3;
+        struct buf other = respelled(model, model->dialect);
+        struct text block = {other.data, other.len};
+        uint32_t shape = compare_split(kernel_at(0), block, model, 0);
+        cr_assert(shape || model->dialect.is_spaced, "round %u", round);
+        regular += shape && model->dialect.is_spaced;
+        buf_add_char(&other, 'x');
+        cr_assert_eq(csv_whole_rows(other.data, other.len, &model->dialect), other.len - 1);
+        model_free(model);
+        buf_free(&table);
+        buf_free(&other);
+    }
+    cr_assert_gt(regular, 100);
+}
+
+Test(scanner, plain_lines_are_regular_whatever_they_hold)
+{
+    static const char TEXT[32 + PADDING] = "\"a,\r\n\n\r \nb";
+    static const char *const LINES[] = {"\"a,", "", "", " ", "b"};
+    struct csv_dialect dialect = {',', .is_lines = true, .fields = 1};
+    struct arena arena = {0};
+    struct grid grid;
+    struct error err;
+    struct cell cells[COUNT_OF(LINES)];
+    cr_assert_eq(csv_whole_rows(TEXT, strlen(TEXT), &dialect), strlen(TEXT) - 1);
+    cr_assert_eq(grid_split(&grid, &arena, TEXT, strlen(TEXT), &dialect, 0, NULL, &err), 0);
+    cr_assert(grid.shape && grid.rows == COUNT_OF(LINES));
+    grid_cells(&grid, 0, (uint32_t[]){0, 1, 2, 3, 4}, grid.rows, 0, cells);
+    for (uint32_t row = 0; row < grid.rows; row++)
+        cr_assert(text_equal(cell_text(cells[row]), text_of(LINES[row])) && !cells[row].flags);
+    cr_assert_eq(grid_written_size(&grid, '\n'), 10);
+    arena_free(&arena);
 }
 
 Test(scanner, cells_are_bare_where_the_shape_says_so)
@@ -344,7 +416,7 @@ Test(scanner, cells_are_bare_where_the_shape_says_so)
     struct arena arena = {0};
     struct grid grid;
     struct error err;
-    struct csv_dialect dialect = {';', false, 2};
+    struct csv_dialect dialect = {';', false, .fields = 2};
     struct cell cells[2] = {0};
     cr_assert_eq(grid_split(&grid, &arena, TEXT, strlen(TEXT), &dialect, 0, NULL, &err), 0);
     grid_cells(&grid, 0, (uint32_t[]){1}, 1, 0, cells);
@@ -389,7 +461,7 @@ Test(scanner, a_long_row_takes_memory_for_its_fields_only)
     struct grid grid;
     struct error err;
     struct cell cell;
-    struct csv_dialect dialect = {',', false, 2};
+    struct csv_dialect dialect = {',', false, .fields = 2};
     cr_assert_eq(csv_whole_rows(text, LEN, &dialect), LEN);
     cr_assert_eq(grid_split(&grid, &arena, text, LEN, &dialect, 0, NULL, &err), 0);
     cr_assert_lt(arena.size, 64 << 10);

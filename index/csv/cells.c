@@ -4,6 +4,8 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+/* What may lie between the end of one field and the start of the next. */
+enum lead { NO_LEAD, LEAD_LF, LEAD_SPACE };
 enum quotes { NO_QUOTES, ALL_QUOTED, SOME_QUOTED, SOME_DOUBLED };
 
 struct request {
@@ -37,16 +39,18 @@ static struct cell undouble(const struct grid *grid, struct cell cell)
 }
 
 /* The tests of length keep cells within the block even if the shape was that of other bytes. */
-INLINE void take_as(struct request request, enum quotes quotes, bool after_cr)
+INLINE void take_as(struct request request, enum quotes quotes, enum lead lead)
 {
     const char *text = request.grid->text;
     const uint32_t *before = request.grid->ends + request.field - 1;
-    size_t width = request.grid->dialect.fields;
+    size_t width = grid_stride(request.grid);
     for (uint32_t i = 0; i < request.count; i++) {
         size_t row = request.rows[i];
         uint32_t start = before[row * width] + 1, end = before[row * width + 1];
-        if (after_cr)
+        if (lead == LEAD_LF)
             start = past_lf(text, start, end);
+        if (lead == LEAD_SPACE)
+            start += (text[start] == ' ') & (start < end);
         struct cell cell = {text + start, end - start, request.unquoted_flags};
         bool quoted = quotes == ALL_QUOTED || (quotes != NO_QUOTES && *cell.text == '"');
         if (__builtin_expect(quoted, quotes == ALL_QUOTED) && __builtin_expect(cell.len >= 2, 1)) {
@@ -58,17 +62,17 @@ INLINE void take_as(struct request request, enum quotes quotes, bool after_cr)
     }
 }
 
-INLINE void take_by_shape(struct request request, bool after_cr)
+INLINE void take_by_shape(struct request request, enum lead lead)
 {
     uint32_t shape = request.grid->shape;
     if (!(shape & SHAPE_QUOTES))
-        take_as(request, NO_QUOTES, after_cr);
+        take_as(request, NO_QUOTES, lead);
     else if (shape & SHAPE_DOUBLED)
-        take_as(request, SOME_DOUBLED, after_cr);
+        take_as(request, SOME_DOUBLED, lead);
     else if (shape & SHAPE_ALL_QUOTED)
-        take_as(request, ALL_QUOTED, after_cr);
+        take_as(request, ALL_QUOTED, lead);
     else
-        take_as(request, SOME_QUOTED, after_cr);
+        take_as(request, SOME_QUOTED, lead);
 }
 
 static void take_one_by_one(struct request request)
@@ -94,12 +98,14 @@ void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, u
         take_one_by_one(request);
         return;
     }
-    if (grid->dialect.separator == ',' || !(grid->shape & SHAPE_COMMA))
+    if (!grid->dialect.is_lines && (grid->dialect.separator == ',' || !(grid->shape & SHAPE_COMMA)))
         request.unquoted_flags |= CELL_BARE;
     if (!(grid->shape & (SHAPE_COMMA | SHAPE_ENCLOSED)))
         request.quoted_flags |= CELL_BARE;
     if (field == 0 && (grid->shape & SHAPE_CR))
-        take_by_shape(request, true);
+        take_by_shape(request, LEAD_LF);
+    else if (field > 0 && grid->dialect.is_spaced)
+        take_by_shape(request, LEAD_SPACE);
     else
-        take_by_shape(request, false);
+        take_by_shape(request, NO_LEAD);
 }

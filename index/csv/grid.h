@@ -16,7 +16,10 @@
 struct csv_dialect {
     char separator; /* any byte but a quote, CR or LF */
     bool keep_quoted_empty;
-    uint32_t fields; /* expected in each row; 0 if that is not known */
+    bool is_lines;  /* each line, even a blank one, is a row of one cell, and quotes mean nothing */
+    bool is_spaced; /* a space after a separator is in no cell, nor are several before a quote */
+    uint32_t fields;   /* expected in each row; 0 if that is not known */
+    uint32_t trailing; /* up to this many separators at the end of a row begin no field */
 };
 
 struct grid {
@@ -59,7 +62,8 @@ void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, u
                 uint32_t flags, struct cell *cells);
 
 /* The size of a regular grid when written with this separator and LF, and quoted only where it
- * must be (a row of one empty cell is `""`). Only for a grid that was split with shape 0. */
+ * must be (a row of one empty cell is `""`). Only for a grid that was split with shape 0.
+ * Plain lines are always regular; with LF for the separator, none of them is quoted. */
 uint64_t grid_written_size(const struct grid *grid, char separator);
 
 /* XXH3 of the bytes, with the processor's widest vectors; the same on every processor. */

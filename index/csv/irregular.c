@@ -6,6 +6,7 @@
 #include <csv.h>
 
 #include "base/buf.h"
+#include "base/util.h"
 #include "index/csv/scanner.h"
 
 struct tidier {
@@ -19,13 +20,25 @@ struct tidier {
     struct buf heads;
 };
 
+/* Takes the trailing separators off the row just copied, which ends in `bare` of them. */
+static void drop_trailing(struct tidier *tidier, uint32_t bare)
+{
+    uint32_t count = MIN(bare, tidier->dialect->trailing);
+    tidier->len -= count;
+    tidier->fields -= count;
+}
+
 static int tidy_row(struct tidier *tidier, struct error *err)
 {
     struct row_head head = {tidier->fields, tidier->line};
     char separator = tidier->dialect->separator;
-    size_t start = tidier->len;
+    size_t source = tidier->at, start = tidier->len;
+    uint32_t bare = 0;
     struct cell_span cell;
     do {
+        bool is_first = tidier->fields == head.first;
+        if (!is_first)
+            tidier->at = cell_start(tidier->block, tidier->at, tidier->dialect);
         cell = walk_cell(tidier->block, tidier->at, separator);
         if (cell.stop == STOP_UNCLOSED)
             return fail(err, EIO, "a quote is never closed");
@@ -39,16 +52,18 @@ static int tidy_row(struct tidier *tidier, struct error *err)
         tidier->len += len;
         tidier->copy[tidier->len++] = separator;
         tidier->fields++;
+        bare = len || is_first ? 0 : bare + 1;
         tidier->at = cell.next;
     } while (cell.stop == STOP_SEPARATOR);
 
-    tidier->copy[tidier->len - 1] = '\n';
     tidier->line += cell.stop == STOP_LINE_END;
-    if (row_is_blank((struct text){tidier->copy + start, tidier->len - 1 - start},
+    if (row_is_blank((struct text){tidier->block.data + source, cell.end - source},
                      tidier->dialect)) {
         tidier->len = start;
         tidier->fields = head.first;
     } else {
+        drop_trailing(tidier, bare);
+        tidier->copy[tidier->len - 1] = '\n';
         buf_add(&tidier->heads, &head, sizeof head);
     }
     return 0;

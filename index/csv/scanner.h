@@ -20,6 +20,8 @@ struct cell_span {
 
 /* The exact reading of the cell that begins at `at`, however its quotes are placed. */
 struct cell_span walk_cell(struct text block, size_t at, char separator);
+/* Where a cell begins, given the offset past the separator before it. */
+size_t cell_start(struct text block, size_t at, const struct csv_dialect *dialect);
 /* Whether a well-formed row, without its line end, is one to skip. */
 bool row_is_blank(struct text row, const struct csv_dialect *dialect);
 uint32_t count_line_ends(const char *data, size_t len);
@@ -39,6 +41,12 @@ int grid_split_with(const struct kernel *kernel, struct grid *grid, struct arena
 static inline bool is_line_end(char byte)
 {
     return byte == '\n' || byte == '\r';
+}
+
+/* How many entries of `ends` each row of a regular grid has. */
+static inline size_t grid_stride(const struct grid *grid)
+{
+    return (size_t)grid->dialect.fields + grid->dialect.trailing;
 }
 
 /* Where a row of a regular grid begins, given the span from the end before it to an end within it.

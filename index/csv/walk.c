@@ -45,6 +45,14 @@ struct cell_span walk_cell(struct text block, size_t at, char separator)
     return (struct cell_span){STOP_LINE_END, end, at + 1 + crlf};
 }
 
+size_t cell_start(struct text block, size_t at, const struct csv_dialect *dialect)
+{
+    size_t past = at;
+    while (dialect->is_spaced && past < block.len && block.data[past] == ' ')
+        past++;
+    return past < block.len && block.data[past] == '"' ? past : at + (past > at);
+}
+
 static bool is_white_space(struct text row)
 {
     for (size_t at = 0; at < row.len; at++)
@@ -58,6 +66,8 @@ bool row_is_blank(struct text row, const struct csv_dialect *dialect)
     if (is_white_space(row))
         return true;
     for (size_t at = 0; at < row.len; at++) {
+        if (at > 0)
+            at = cell_start(row, at, dialect);
         if (!dialect->keep_quoted_empty && at + 1 < row.len && !memcmp(row.data + at, "\"\"", 2))
             at = skip_spaces(row, at + 2, dialect->separator);
         if (at < row.len && row.data[at] != dialect->separator)
@@ -74,11 +84,12 @@ uint32_t count_line_ends(const char *data, size_t len)
     return count;
 }
 
-static struct cell_span walk_to_last_cell(struct text block, size_t at, char separator)
+static struct cell_span walk_to_last_cell(struct text block, size_t at,
+                                          const struct csv_dialect *dialect)
 {
-    struct cell_span cell = {STOP_SEPARATOR, at, at};
+    struct cell_span cell = walk_cell(block, at, dialect->separator);
     while (cell.stop == STOP_SEPARATOR)
-        cell = walk_cell(block, cell.next, separator);
+        cell = walk_cell(block, cell_start(block, cell.next, dialect), dialect->separator);
     return cell;
 }
 
@@ -93,11 +104,16 @@ size_t csv_whole_rows_with(const struct kernel *kernel, const char *data, size_t
                            const struct csv_dialect *dialect)
 {
     struct text block = {data, len - (len > 0 && data[len - 1] == '\r')};
+    if (dialect->is_lines) {
+        while (block.len && !is_line_end(data[block.len - 1]))
+            block.len--;
+        return block.len;
+    }
     size_t whole = 0;
     while (whole < block.len) {
         whole += kernel->strict_rows(data + whole, block.len - whole, dialect->separator);
         /* The row that stopped the kernel is unfinished, or not strict. */
-        struct cell_span cell = walk_to_last_cell(block, whole, dialect->separator);
+        struct cell_span cell = walk_to_last_cell(block, whole, dialect);
         if (cell.stop == STOP_STRAY_TEXT)
             return past_line(block, cell.next);
         if (cell.stop != STOP_LINE_END)
