@@ -14,6 +14,7 @@ struct folder {
     size_t next, end;
     struct schema schema; /* a column's slot is its position */
     bool all_lines;
+    bool is_pinned; /* by a count or a version, so members may not even grow */
     struct hints hints;
     uint64_t *rows; /* by member, once counted */
 
@@ -39,8 +40,9 @@ static int open_member(struct folder *folder, size_t number, struct job *job, st
     close_member(folder);
     if (job_yield(job, err))
         return err->code;
+    struct stamp planned = member->stamp;
     int rc = scan_new(folder->plan, &folder->arena, member, job, &folder->scan, err);
-    if (rc == ENOENT)
+    if (rc == ENOENT || (!rc && folder->is_pinned && !stamp_equal(&planned, &member->stamp)))
         return fail_changed(err);
     return rc ? fail_within(err, "%s", text_shown(text_of(member->path)).string) : 0;
 }
@@ -139,6 +141,7 @@ static int count(struct source *source, struct job *job, uint64_t *rows, struct 
         return fail_memory(err);
     int rc = 0;
     *rows = 0;
+    folder->is_pinned = true;
     for (size_t i = 0; !rc && i < folder->end; i++) {
         if (!(rc = open_member(folder, i, job, err)))
             rc = folder->scan->source.count(&folder->scan->source, job, &folder->rows[i], err);
@@ -175,7 +178,8 @@ int folder_open(struct plan *plan, const struct target *target, struct flow **fl
         .plan = plan,
         .members = target->tables,
         .end = target->table_count,
-        .all_lines = true};
+        .all_lines = true,
+        .is_pinned = target->query.version != NULL};
     int rc = arena_defer(&plan->arena, close_member, folder, err);
     for (size_t i = 0; !rc && i < folder->end; i++) {
         if ((rc = open_member(folder, i, plan->job, err)))

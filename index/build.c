@@ -51,7 +51,7 @@ static int verify(const struct build *build, const struct table *table, uint64_t
 static bool may_have_grown(const struct build *build, const struct table *old)
 {
     if (!old || !old->volume || old->facts.stamp.size > build->facts.stamp.size ||
-        old->facts.guessed_from_tail || (old->facts.fault.code && !old->facts.fault_in_tail))
+        old->facts.guess_is_weak || (old->facts.fault.code && !old->facts.fault_in_tail))
         return false;
     struct coding coding = build->facts.coding;
     if (coding.is_guess && *old->facts.coding.encoding)
@@ -95,12 +95,15 @@ static int assume(struct build *build, struct table *table, struct error *err)
 }
 
 /* If the file was written meanwhile, what was read is one version only if it all still stands. */
-static int confirm(const struct build *build, const struct table *table, struct error *err)
+static int confirm(const struct build *build, struct table *table, struct error *err)
 {
     struct stamp now;
     int rc = input_stamp(build->request->input, &now, err);
     if (rc || stamp_equal(&now, &table->facts.stamp))
         return rc;
+    /* The byte that refuted UTF-8 may be gone. */
+    table->facts.guess_is_weak |=
+        table->facts.coding.is_guess && *table->facts.coding.encoding && !build->kept;
     return verify(build, table, table->facts.block_count, err);
 }
 
@@ -130,7 +133,7 @@ static void learn(struct build *build, struct table *table, int rc)
     build->kept = 0;
     if (rc == WRONG_GUESS) {
         coding_guess_again(&build->facts.coding);
-        build->facts.guessed_from_tail = table->facts.fault_in_tail;
+        build->facts.guess_is_weak = table->facts.fault_in_tail;
     }
 }
 

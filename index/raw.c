@@ -33,6 +33,20 @@ static int make_column(const struct maker *maker, struct batch *batch, uint32_t 
     return 0;
 }
 
+/* In another alphabet, a wrong guess would make a rule match nothing, and so hide nothing. */
+static int check_guess(const struct coding *coding, const struct table_spec *spec,
+                       struct error *err)
+{
+    for (size_t i = 0; coding->is_guess && *coding->encoding && i < spec->rule_count; i++)
+        for (struct text rest = text_of(spec->rules[i].where); rest.len;)
+            if (utf8_next(&rest) > 0xFF)
+                return fail(err, EIO,
+                            "the file is not UTF-8, and a rule has letters that %s lacks; set "
+                            "`read: {encoding: NAME}`",
+                            coding->encoding);
+    return 0;
+}
+
 int raw_table_bind(struct raw_table *table, struct arena *arena, const struct table *indexed,
                    const struct table_spec *spec, struct error *err)
 {
@@ -47,7 +61,8 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
         return fail_memory(err);
     for (uint32_t field = 0; field < fields; field++)
         table->makers[field] = &table->maker;
-    return marks_bind(&table->marks, arena, layout, spec, err);
+    int rc = check_guess(&indexed->facts.coding, spec, err);
+    return rc ? rc : marks_bind(&table->marks, arena, layout, spec, err);
 }
 
 bool raw_row_fits(const struct raw_block *block, uint32_t row)

@@ -187,7 +187,11 @@ static clues marks_shown(const struct layout *layout, const clues *found)
         else if (!(found[field] & LIST))
             among_text |= found[field] & (POINT | COMMA);
     }
-    return among_numbers ? among_numbers : among_text;
+    /* A stray `1,2` or `2.1` among notes must not settle the mark, or a rule would misread. Only
+     * semicolons, which mostly go with decimal commas, lend it enough weight. */
+    if (layout->form.dialect.separator != ';' || !(among_text & COMMA))
+        return among_numbers;
+    return among_numbers ? among_numbers | COMMA : among_text;
 }
 
 static uint32_t decimal_flag(const struct layout *layout, const struct read_settings *read,

@@ -23,10 +23,10 @@ struct table_facts {
     uint64_t block_count;
     uint32_t label_count;
     struct coding coding;
-    bool has_utf8;          /* see coding_check() */
-    bool has_tail;          /* the last block is a line with no line end */
-    bool tail_withheld;     /* there is such a line, and it is in no block */
-    bool guessed_from_tail; /* only such a line spoke against UTF-8 */
+    bool has_utf8;      /* see coding_check() */
+    bool has_tail;      /* the last block is a line with no line end */
+    bool tail_withheld; /* there is such a line, and it is in no block */
+    bool guess_is_weak; /* what spoke against UTF-8 may not last, like such a line */
     bool fault_in_tail;
     /* Code 0 if none. For a guarded table it has no line number, which would count hidden rows. */
     struct error fault;

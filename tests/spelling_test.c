@@ -42,6 +42,9 @@ Test(spelling, the_decimal_mark)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_expect_eq(settled(';', "1,234", cases[i].clues), cases[i].flags, "%s", cases[i].clues);
     cr_expect_eq(settled(',', "1,234", "1,2|1,2,3"), 0);
+    cr_expect_eq(settled(',', "1,500|900", "ok|1,2"), 0);
+    cr_expect_eq(settled(';', "1.500|900", "ok|2.1"), DOUBT);
+    cr_expect_eq(settled(';', "1.500|12,50|open", "2.1"), DOUBT);
     cr_expect_eq(settled(';', "12,5|NA|", "1.5|beta"), COMMA);
     cr_expect_eq(settled(';', "1|-2|NA", "12,5"), 0);
 }
