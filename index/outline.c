@@ -97,7 +97,7 @@ struct outline outline_at(struct text text, size_t at, const struct csv_dialect 
         if (row.width++) {
             row.bare = cell.end == at ? row.bare + 1 : 0;
             row.spaced += cell.end > after && text.data[after] == ' ';
-            row.tight += cell.end > after && text.data[after] != ' ';
+            row.tight += cell.end > after && text.data[after] != ' ' && text.data[after] != '"';
         }
         struct text value = value_of(text, at, cell.end);
         if (value.len)

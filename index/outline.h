@@ -13,7 +13,7 @@ struct outline {
     uint32_t reach;                    /* the cells up to the last that holds a value */
     uint32_t bare;                     /* the separators at the end with nothing after them */
     uint32_t values, figures, years;   /* cells: not blank; a number or date; like 2024 */
-    uint32_t spaced, tight;            /* separators with a space after them, and with text */
+    uint32_t spaced, tight;            /* separators before a space, and before unquoted text */
     uint32_t most_words;               /* in one cell */
     uint64_t figure_cells, word_cells; /* a bit for each of the first cells */
     bool is_broken; /* by a bad quote; then it is one line, and only has widths */

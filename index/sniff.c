@@ -39,7 +39,8 @@ struct preamble {
     uint32_t reach;       /* of the widest that is neither a comment nor a sentence */
     uint32_t prose_reach; /* of the widest sentence */
     uint32_t pairs;       /* rows of several values, such as `Account,1234` */
-    uint32_t alike;       /* the latest rows that are of one reach, above 2 */
+    uint32_t alike;       /* the latest rows of one reach, with more than 2 values */
+    uint32_t lone_words;  /* rows of one word, as in a table of one column */
     bool has_text;        /* not only comments */
     bool has_phrase;      /* a first row of several words, or several rows */
     bool has_key;         /* `Account:`, or a word and then a figure in the first row of pairs */
@@ -52,6 +53,7 @@ static void preamble_add(struct preamble *above, const struct outline *row, bool
     if (row->is_comment && (row->most_words > 1 || row->values == 1))
         return;
     above->has_text = true;
+    above->lone_words += row->values == 1 && row->most_words <= 1 && !row->has_key;
     if (outline_is_spaced(row) && row->most_words > 1) {
         above->prose_reach = MAX(above->prose_reach, row->reach);
         return;
@@ -60,9 +62,9 @@ static void preamble_add(struct preamble *above, const struct outline *row, bool
     if (row->values == 1)
         return;
     above->has_key |= row->has_key || (above->pairs == 0 && row->figures);
-    above->alike = row->reach < 3                             ? 0
-                   : !is_first && row[-1].reach == row->reach ? above->alike + 1
-                                                              : 1;
+    if (is_first || row[-1].reach != row->reach)
+        above->alike = 0;
+    above->alike += row->values > 2;
     above->has_data |= (row->figure_cells & 1) || above->alike > 3 || ++above->pairs > MOST_PAIRS;
 }
 
@@ -84,9 +86,10 @@ static bool follows_plain_title(const struct sniff_request *request,
     if (row->values < row->reach - 1 || (outline_is_spaced(row) && row->values < 3))
         return false;
     if (first->width >= row->reach)
-        return above->reach == 1 && (above->has_phrase || row->values > 2);
-    return outlines->separator == request->hint || outlines->separator == '\t' ||
-           above->has_phrase || row->values > 3;
+        return above->reach <= 1 && above->has_phrase;
+    if (outlines->separator == request->hint || outlines->separator == '\t')
+        return true;
+    return row->values > (above->lone_words ? 3 : 2);
 }
 
 static bool follows_pairs(const struct outlines *outlines, const struct preamble *above,
@@ -97,10 +100,21 @@ static bool follows_pairs(const struct outlines *outlines, const struct preamble
         return false;
     if (row->after_gap)
         return support.has_contrast || above->has_key ||
-               (!is_padded && row->reach > above->reach + 1);
+               (!is_padded && support.rows > 1 && row->reach > above->reach + 1);
     if (!support.has_contrast || support.agreeing < support.rows)
         return false;
     return above->has_key || (!is_padded && (row->reach > above->reach + 1 || support.rows > 3));
+}
+
+/* An instrument's settings may be just as wide as the measurements that follow them. */
+static bool heads_measurements(const struct outlines *outlines, size_t at)
+{
+    const struct outline *row = &outlines->rows[at];
+    if (!row->after_gap || row->reach != 2 || row->figures || row->is_broken)
+        return false;
+    struct support support = support_of(outlines, at);
+    return support.rows > 1 && support.agreeing == support.rows && support.has_contrast &&
+           row[1].figures == 2;
 }
 
 /* Whether the rows above this one are titles. */
@@ -108,6 +122,9 @@ static bool is_header(const struct sniff_request *request, const struct outlines
                       const struct preamble *above, size_t at)
 {
     const struct outline *row = &outlines->rows[at];
+    if (above->reach == 2 && above->pairs > 1 && !above->has_data &&
+        heads_measurements(outlines, at))
+        return true;
     if (row->reach <= above->reach || row->is_broken || (above->has_text && row->values < 2))
         return false;
     struct support support = support_of(outlines, at);
@@ -118,7 +135,7 @@ static bool is_header(const struct sniff_request *request, const struct outlines
                                   outlines->rows->values == 1 && outlines->rows->most_words > 1);
     if (holds_names(row) && !above->has_data && outline_known_names(outlines, row, request->spec))
         return true;
-    if (support.rows ? !support.agreeing : !row->after_gap)
+    if (support.rows ? !support.agreeing : !row->after_gap || above->lone_words)
         return false;
     bool has_contrast = support.has_contrast && holds_names(row) && support.first_agrees;
     if (above->prose_reach >= row->reach &&
@@ -128,6 +145,8 @@ static bool is_header(const struct sniff_request *request, const struct outlines
         return follows_pairs(outlines, above, row, support);
     if (has_contrast && (above->reach <= 1 || row->values > 2))
         return true;
+    if (above->lone_words > 1)
+        return false;
     if (row->after_gap && !(row->figure_cells & 1) && 2 * support.agreeing >= support.rows)
         return true;
     return holds_names(row) && 10 * support.agreeing >= 9 * support.rows &&
@@ -148,8 +167,11 @@ static size_t count_titles(const struct sniff_request *request, const struct out
             (last->values > 1 || titles == 0) && !support_of(outlines, titles).overflowing)
             break;
         preamble_add(&above, last, at == 1);
-        if (titles == at - 1 && titles && last->values > 1 && !last->is_comment)
-            above.reach = MAX(above.reach, last->reach), above.pairs += !above.pairs;
+        if (titles == at - 1 && titles && last->values > 1 && !last->is_comment) {
+            /* It passed for the header, so it is no sentence. */
+            above.reach = MAX(above.reach, last->reach);
+            above.pairs = MAX(above.pairs, 1);
+        }
         if (is_header(request, outlines, &above, at))
             titles = at;
     }

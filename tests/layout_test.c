@@ -54,7 +54,10 @@ Test(layout, separators_are_found)
         {"a,b,\n1,2\n3,4\n", "a,b\n1,2\n3,4\n"},
         {"a,b\n1,2,\n3,4,\n", "a,b\n1,2\n3,4\n"},
         {"a,b,\n1,2,\n3,4,5\n", "a,b,column3\n1,2,\n3,4,5\n"},
+        {"a, b, c\n1,\"x, y\", 2\n", "a,b,c\n1,\"x, y\",2\n"},
         {"a,b\n1, 2\n", NULL},
+        {"Tag list\na;b\nc;d\n", NULL},
+        {"Full name\nAda\nBo\nx|y\np|q\n", NULL},
         {"id,tags\n1,a|b|c\n2,d|e|f\n", NULL},
         {"tags\na;b\nc;d\n", NULL},
         {"Full name\nAda; Berg\nBo; Chen\n", NULL},
@@ -84,6 +87,8 @@ Test(layout, titles_are_skipped)
     for (size_t i = 0; i < COUNT_OF(TITLES); i++)
         reads_as("csv", fixture_text("%s%s", TITLES[i], TABLE), TABLE);
     reads_as("csv", "Stock, 2024\na;b\n1,5;2\n", "a,b\n\"1,5\",2\n");
+    reads_as("csv", "Model,X\nPoints,2\n\ntime,volts\n0.1,2\n0.2,3\n",
+             "time,volts\n0.1,2\n0.2,3\n");
     reads_as("csv", "Births\nland,2023,2024\nx,1,2\n", "land,2023,2024\nx,1,2\n");
 }
 
@@ -94,6 +99,7 @@ Test(layout, a_header_is_no_title)
         {",a\nx,y\nz,1\n", "column1,a\nx,y\nz,1\n"},
         {"a,b,\nx,y,z\np,q,r\n", "a,b,column3\nx,y,z\np,q,r\n"},
         {"a,b,c\n1\nx,y,z\n2,3,4\n", "a,b,c\n1,,\nx,y,z\n2,3,4\n"},
+        {"name,,\nAda,x,y\nBo,p,q\n", "name,column2,column3\nAda,x,y\nBo,p,q\n"},
         {"#id,name\nx,y\nz,w\n", NULL},
         {"# x,y\n1,2\n3,4\n", NULL},
         {"# of items\n1\n2\n", NULL},
@@ -104,6 +110,8 @@ Test(layout, a_header_is_no_title)
     for (size_t i = 0; i < COUNT_OF(SAMPLES); i++)
         reads_as("csv", SAMPLES[i].content, SAMPLES[i].due);
     is_refused("csv", "name,city\nAda,Oslo,x\nBo,Rome,y\n", "skip");
+    is_refused("csv", "name,note\nAda,hi\n\nBo,x,y,z\n", "extra");
+    is_refused("csv", "name\nAda\nBo\nCy,x\nDi,y\n", "extra");
     is_refused("csv", "Full name\nBerg, Ada\nChen, Bo\n", "skip");
     is_refused("csv", "a,b\n1,2\n\nc,d,e\n1,2,3\n", "");
     is_refused("csv", "\"name,city\nAda,Oslo\nBo,Rome\n", "quote");
