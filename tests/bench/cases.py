@@ -2,29 +2,36 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import polars as pl
 
-from tables import GZIPPED, LABELLED, PLAIN, ROWS, SPELLED, Table
+from tables import GZIPPED, LABELLED, PLAIN, ROWS, SERVED_NAME, SIDE_NAME, SPELLED, Table
 
 FASTER_PEER = "the faster peer"
 DUCKDB = "DuckDB"
 POLARS = "Polars"
 ZCAT = "zcat"
+MAWK = "mawk"
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     query: str  # the view's name, after the `?`
-    sql: str  # over the view `sales`
-    polars: Callable[[pl.LazyFrame], pl.LazyFrame]
+    sql: str  # over the views `sales` and, if `joins`, `customers`
+    polars: Callable[..., pl.LazyFrame]  # takes the same tables
     speedup: float  # the target: the time of `against`, divided by that of cridfs
-    against: "str | Case" = FASTER_PEER  # a peer, ZCAT, or cridfs itself in another case
+    against: "str | Case" = FASTER_PEER  # a peer, ZCAT, MAWK, or cridfs itself in another case
     per_byte: bool = False  # times are divided by the size of each case's file
     table: Table = PLAIN
     indexed: bool = True
     options: tuple[str, ...] = ()  # for `cridfs mount`
+    process: str = ""  # if given, the view is this process, with no query
+    awk: str = ""  # the program for MAWK
+    joins: bool = False
+    numbers: tuple[tuple[str, type], ...] = ()  # columns that the peers must not take for text
+    any_order: bool = False  # the peers need not keep the order of rows, which would slow them
 
 
 FILTER = Case(
@@ -34,6 +41,45 @@ FILTER = Case(
     polars=lambda sales: sales.filter(pl.col("age") < 40).select("id", "age"),
     speedup=1.5,
 )
+
+LETTERS = Case(
+    "letters: group by an item's first letter",
+    query="group=letter=left(item,1)&agg=n=count()",
+    sql="select left(item, 1) as letter, count(*) as n from sales group by letter",
+    polars=lambda sales: sales.group_by(letter=pl.col("item").str.head(1)).agg(n=pl.len()),
+    speedup=1,
+    any_order=True,
+)
+
+LETTER_PROCESS = f"""
+state n = {{}}
+on "{SERVED_NAME}" {{
+  letter = left(item, 1)
+  n[letter] = coalesce(n[letter], 0) + 1
+}}
+on end {{ for first, seen in n {{ emit letter = first, n = seen }} }}
+"""
+
+LETTER_AWK = """
+BEGIN { FS = OFS = "," }
+NR > 1 { n[substr($2, 1, 1)]++ }
+END { print "letter,n"; for (letter in n) print letter, n[letter] }
+"""
+
+EXACT_AMOUNT = (("amount", Decimal),)
+
+
+def grouped(name: str, key: str, speedup: float) -> Case:
+    return Case(
+        name,
+        query=f"group={key}&agg=n=count(),total=sum(amount)",
+        sql=f"select {key}, count(*) as n, sum(amount) as total from sales group by {key}",
+        polars=lambda sales: sales.group_by(key).agg(n=pl.len(), total=pl.sum("amount")),
+        speedup=speedup,
+        numbers=EXACT_AMOUNT,
+        any_order=True,
+    )
+
 
 WANTED_ID = ROWS * 7 // 10
 
@@ -64,6 +110,32 @@ CASES = [
     replace(FILTER, name="gzip: filter", table=GZIPPED, speedup=1 / 1.3, against=ZCAT),
     replace(FILTER, name="gzip-unindexed: filter, no index yet", table=GZIPPED, indexed=False,
             speedup=1 / 1.3, against=ZCAT),
+    grouped("few-groups: count and sum by region", "region", speedup=1.5),
+    grouped("many-groups: count and sum by email", "email", speedup=1),
+    Case(
+        "top: the 10 largest amounts",
+        query="sort=-amount,id&limit=10&cols=id,amount",
+        sql="select id, amount from sales order by amount desc, id limit 10",
+        polars=lambda sales: sales.select("id", "amount").sort(
+            "amount", "id", descending=[True, False]).head(10),
+        speedup=1,
+        numbers=EXACT_AMOUNT,
+    ),
+    Case(
+        "join: to 100,000 customers",
+        query=f"join={SIDE_NAME}(email)&cols=id,tier,credit",
+        sql="select id, tier, credit from sales left join customers using (email)",
+        polars=lambda sales, customers: sales.join(customers, on="email", how="left").select(
+            "id", "tier", "credit"),
+        speedup=1,
+        joins=True,
+        any_order=True,
+    ),
+    LETTERS,
+    replace(LETTERS, name="process: count letters", process=LETTER_PROCESS,
+            speedup=1 / 3, against=LETTERS),
+    replace(LETTERS, name="process-mawk: count letters", process=LETTER_PROCESS, awk=LETTER_AWK,
+            against=MAWK),
 ]
 
 

@@ -1,6 +1,7 @@
 /* Writes the benchmark's table to standard output: `generate ROWS STYLE`.
  *
- * The bytes are the same on every machine, and every style has the same rows. */
+ * The bytes are the same on every machine, and every style has the same rows. The style
+ * `customers` is another table, to join to those on `email`. */
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -78,15 +79,30 @@ static void print_row(unsigned long id, uint64_t *state, const char *label,
     print_line(line, style);
 }
 
+static void print_customers(unsigned long rows)
+{
+    static const char *const TIERS[] = {"bronze", "silver", "gold"};
+    uint64_t state = 3;
+    puts("email,tier,credit");
+    for (unsigned long user = 0; user < rows; user++) {
+        const char *tier = PICK(&state, TIERS);
+        printf("user%lu@example.org,%s,%u\n", user * 10, tier, below(&state, 10000));
+    }
+}
+
 int main(int argc, char **argv)
 {
     unsigned long rows = argc == 3 ? strtoul(argv[1], NULL, 10) : 0;
+    if (rows && strcmp(argv[2], "customers") == 0) {
+        print_customers(rows);
+        return fflush(stdout) || ferror(stdout);
+    }
     const struct style *style = NULL;
     for (size_t i = 0; rows && i < COUNT_OF(STYLES); i++)
         if (strcmp(argv[2], STYLES[i].name) == 0)
             style = &STYLES[i];
     if (!style) {
-        fputs("Usage: generate ROWS plain|labels|semicolons|tabs|crlf|quoted\n", stderr);
+        fputs("Usage: generate ROWS plain|labels|semicolons|tabs|crlf|quoted|customers\n", stderr);
         return 2;
     }
     uint64_t cell_state = 1, label_state = 2;

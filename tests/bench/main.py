@@ -6,6 +6,7 @@ target is only reported.
 
 import os
 import statistics
+import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +16,15 @@ import mounts
 import peers
 import report
 import timing
-from cases import CASES, DUCKDB, FASTER_PEER, POLARS, ZCAT, Case, chosen
+from cases import CASES, DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case, chosen
+
+
+def comparable(case: Case, answer: bytes) -> bytes:
+    return b"".join(sorted(answer.splitlines(keepends=True))) if case.any_order else answer
+
+
+def mawk(case: Case, path: Path) -> timing.Run:
+    return timing.timed(lambda: subprocess.check_output([MAWK, case.awk, path]))
 
 
 def measure(build: Path, case: Case) -> report.Result:
@@ -23,11 +32,11 @@ def measure(build: Path, case: Case) -> report.Result:
     path = case.table.make(build / "bench")
     print(f"Timing {case.name}", flush=True)
     best = {report.FLOOR: timing.floor(path)}  # this also fills the page cache
-    expected = peers.duckdb_copy(case, path).answer
+    expected = comparable(case, peers.duckdb_copy(case, path).answer)
 
     def checked(side: str, form: Callable[[Case, Path], timing.Run]) -> float:
         run = form(case, path)
-        if run.answer != expected:
+        if comparable(case, run.answer) != expected:
             raise SystemExit(f"{case.name}: {side} ({len(run.answer)} bytes) disagrees "
                              f"with {DUCKDB} ({len(expected)} bytes)")
         return run.seconds
@@ -37,6 +46,8 @@ def measure(build: Path, case: Case) -> report.Result:
     if case.against in (FASTER_PEER, POLARS, DUCKDB):
         answering += [(POLARS, peers.polars_streaming), (POLARS, peers.polars_in_memory),
                       (DUCKDB, peers.duckdb_copy)]
+    if case.against == MAWK:
+        answering.append((MAWK, mawk))
     forms = [(side, partial(checked, side, form)) for side, form in answering]
     if case.against == ZCAT:
         forms.append((ZCAT, partial(timing.zcat, path)))

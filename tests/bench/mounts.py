@@ -1,5 +1,6 @@
 """cridfs, through a mount and an index that have never served a view."""
 
+import json
 import subprocess
 import tempfile
 import time
@@ -11,6 +12,7 @@ from cases import Case
 from tables import SERVED_NAME
 from timing import Run, timed
 
+PROCESS_NAME = "process.csv"
 PATIENCE = 30  # seconds for a mount to start or end
 
 
@@ -20,6 +22,12 @@ def fresh_mount(program: Path, case: Case, data: Path) -> Iterator[Path]:
         mount = Path(home, "mnt")
         mount.mkdir()
         options = ["--index", f"{home}/index", *case.options]
+        if case.process:
+            policy = Path(home, "policy.yaml")
+            policy.touch(mode=0o600)
+            policy.write_text(json.dumps({"tables": {SERVED_NAME: {}},
+                                          "views": {PROCESS_NAME: {"process": case.process}}}))
+            options += ["--config", str(policy)]
         if case.indexed:
             subprocess.run([program, "index", data, *options], check=True,
                            stdout=subprocess.DEVNULL)
@@ -40,8 +48,9 @@ def fresh_mount(program: Path, case: Case, data: Path) -> Iterator[Path]:
 
 def first_read(program: Path, case: Case, path: Path) -> Run:
     """Timed from before `open` to after the last byte."""
+    name = PROCESS_NAME if case.process else f"{SERVED_NAME}?{case.query}"
     with fresh_mount(program, case, path.parent) as mount:
         try:
-            return timed((mount / f"{SERVED_NAME}?{case.query}").read_bytes)
+            return timed((mount / name).read_bytes)
         except OSError as error:
             raise SystemExit(f"{error}\n{(mount / '.cridfs/errors').read_text()}") from error

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from cases import DUCKDB, FASTER_PEER, POLARS, ZCAT, Case
+from cases import DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case
 
 CRIDFS = "cridfs"
 FLOOR = "wc -l"
-SIDES = [FLOOR, CRIDFS, POLARS, DUCKDB, ZCAT]
+SIDES = [FLOOR, CRIDFS, POLARS, DUCKDB, ZCAT, MAWK]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """The benchmark's tables. Each is made once, in a folder of its own."""
 
+import os
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
 SERVED_NAME = "sales.csv"
-ROWS = 6_000_000
+SIDE_NAME = "customers.csv"
+ROWS = int(os.environ.get("BENCH_ROWS", 6_000_000))
+CUSTOMERS = 100_000
 COLUMNS: dict[str, type] = {
     "id": int, "item": str, "age": int, "region": str, "amount": str,
     "date": str, "email": str, "status": str, "note": str,
@@ -20,12 +23,19 @@ class Table:
     separator: str = ","
     rows: int = ROWS
     gzipped: bool = False
+    name: str = SERVED_NAME
+    beside: "Table | None" = None  # a table to join, in the same folder
 
     def make(self, home: Path) -> Path:
         """The table's file, which is made again if the generator is newer."""
-        generator = home / "generate"
+        folder = home / f"{self.style}-{self.rows}{'.gz' if self.gzipped else ''}"
+        if self.beside:
+            self.beside.write(home / "generate", folder)
+        return self.write(home / "generate", folder)
+
+    def write(self, generator: Path, folder: Path) -> Path:
         ending = ".gz" if self.gzipped else ""
-        path = home / (self.style + ending) / (SERVED_NAME + ending)
+        path = folder / (self.name + ending)
         if not path.exists() or path.stat().st_mtime < generator.stat().st_mtime:
             print(f"Making {path}", flush=True)
             path.parent.mkdir(exist_ok=True)
@@ -38,7 +48,9 @@ class Table:
         return path
 
 
-PLAIN = Table("plain")
+SIDE = Table("customers", {"email": str, "tier": str, "credit": int}, rows=CUSTOMERS,
+             name=SIDE_NAME)
+PLAIN = Table("plain", beside=SIDE)
 LABELLED = Table("labels", {**COLUMNS, "@label": str})
 SPELLED = [Table("semicolons", separator=";"), Table("tabs", separator="\t"), Table("crlf"),
            Table("quoted")]
