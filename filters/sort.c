@@ -102,10 +102,11 @@ static int drop_by_rank(const struct sort *sort, struct pass *pass, const struct
 {
     struct batch *batch = &pass->batch;
     uint64_t *ranks = arena_alloc(batch->arena, batch->count * sizeof *ranks);
-    if (!ranks)
+    uint64_t *unused = arena_alloc(batch->arena, batch->count * sizeof *unused);
+    if (!ranks || !unused)
         return fail_memory(err);
-    for (uint32_t c = sort->column_count; c--;)
-        rank_rows(sort, &sort->columns[c], pass, ranks);
+    for (uint32_t c = 0; c < sort->column_count; c++)
+        rank_rows(sort, &sort->columns[c], pass, c ? unused : ranks);
     if (bound->len)
         keep_ranks(batch, ranks, __builtin_bswap64(word_at(bound->bytes)));
     if (batch->count > sort->most)

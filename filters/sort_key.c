@@ -3,6 +3,7 @@
  * word whose lowest bit says that more follow. To negate or to descend is to invert the bytes. */
 #include "filters/sort_key.h"
 
+#include "base/cursor.h"
 #include "base/limits.h"
 #include "base/moment.h"
 #include "base/number.h"
@@ -48,7 +49,7 @@ struct reading {
 static bool has_digit(struct cell cell)
 {
     for (uint32_t i = 0; i < cell.len; i++)
-        if ((uint8_t)(cell.text[i] - '0') <= 9)
+        if (ascii_digit(cell.text[i]))
             return true;
     return false;
 }
@@ -62,7 +63,8 @@ static enum readout read_cell(struct cell cell, struct reading *reading)
     if (!has_digit(cell))
         return readout_of_word(text_trim(cell_text(cell)));
     /* Shaped like 2024-01-31, it is no number; that is slow to find out by reading it as one. */
-    bool is_iso = cell.len >= 10 && cell.text[4] == '-' && cell.text[7] == '-';
+    bool is_iso =
+        cell.len >= 10 && ascii_digit(cell.text[0]) && cell.text[4] == '-' && cell.text[7] == '-';
     enum readout readout = is_iso ? READOUT_UNREADABLE : number_read_any(cell, &reading->number);
     reading->is_time = readout == READOUT_UNREADABLE;
     return reading->is_time ? moment_read(cell, &reading->moment) : readout;
@@ -115,7 +117,7 @@ struct digits {
 
 static void drop_marks(struct text *tail)
 {
-    for (; tail->len && (uint8_t)(*tail->data - '0') > 9; tail->len--)
+    for (; tail->len && !ascii_digit(*tail->data); tail->len--)
         tail->data++;
 }
 

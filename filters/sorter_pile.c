@@ -118,7 +118,7 @@ static int gather(const struct item *items, size_t count, bool is_all, struct so
 int pile_sort(const char *pile, size_t count, uint64_t most, struct sorted_run *run,
               struct text *last_key, struct error *err)
 {
-    struct item *items = malloc(2 * count * sizeof *items);
+    struct item *items = calloc(2 * count, sizeof *items);
     if (!items)
         return fail_memory(err);
     *run = (struct sorted_run){0};
