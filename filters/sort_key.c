@@ -56,7 +56,8 @@ static bool has_digit(struct cell cell)
 
 static enum readout read_cell(struct cell cell, struct reading *reading)
 {
-    if (cell_fault(cell))
+    reading->is_time = false;
+    if (cell.flags & CELL_FAULT)
         return READOUT_IN_DOUBT;
     if (cell_is_null(cell))
         return READOUT_MISSING;

@@ -91,14 +91,9 @@ static void sort_items(struct item *items, struct item *spare, size_t count, siz
     sort_by_insertion(items, count);
 }
 
-/* `run->size` starts as that of the whole pile, which holds if all of it is kept. */
-static int gather(const struct item *items, size_t count, bool is_all, struct sorted_run *run,
+static int gather(const struct item *items, size_t count, struct sorted_run *run,
                   struct text *last_key, struct error *err)
 {
-    if (!is_all)
-        run->size = 0;
-    for (size_t i = 0; !is_all && i < count; i++)
-        run->size += entry_size(items[i].entry);
     char *out = run->bytes = malloc(run->size + PADDING);
     if (!out)
         return fail_memory(err);
@@ -118,7 +113,7 @@ static int gather(const struct item *items, size_t count, bool is_all, struct so
 int pile_sort(const char *pile, size_t count, uint64_t most, struct sorted_run *run,
               struct text *last_key, struct error *err)
 {
-    struct item *items = calloc(2 * count, sizeof *items);
+    struct item *items = malloc(2 * count * sizeof *items);
     if (!items)
         return fail_memory(err);
     *run = (struct sorted_run){0};
@@ -128,7 +123,14 @@ int pile_sort(const char *pile, size_t count, uint64_t most, struct sorted_run *
         run->size += entry_size(entry);
     }
     sort_items(items, items + count, count, 0);
-    int rc = gather(items, MIN(count, most), count <= most, run, last_key, err);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i < most)
+            kept++;
+        else
+            run->size -= entry_size(items[i].entry);
+    }
+    int rc = gather(items, kept, run, last_key, err);
     free(items);
     return rc;
 }
