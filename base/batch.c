@@ -49,3 +49,25 @@ int batch_doubt(struct batch *batch, uint32_t row, const struct fault *fault, st
         batch->doubts[row] = fault;
     return 0;
 }
+
+int batch_add_labels(struct batch *batch, label_id **labels, struct error *err)
+{
+    if (!*labels)
+        *labels = ARENA_NEW(batch->arena, label_id, batch->size);
+    return *labels ? 0 : fail_memory(err);
+}
+
+int batch_label_rows(struct batch *batch, uint32_t slot, struct error *err)
+{
+    if (!batch->labeller)
+        return 0;
+    const struct column *column;
+    int rc = batch_column(batch, slot, &column, err);
+    if (rc || !column->labels || (rc = batch_add_labels(batch, &batch->row_labels, err)))
+        return rc;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        label_id *label = &batch->row_labels[batch->rows[i]];
+        *label = labels_join(batch->labeller, *label, column->labels[batch->rows[i]]);
+    }
+    return 0;
+}

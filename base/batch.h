@@ -41,7 +41,18 @@ struct fault {
 /* A label in a pool of labels; 0 is public. */
 typedef uint32_t label_id;
 
-/* Both arrays are indexed by row number. */
+/* Joins labels, for one thread. */
+struct labeller {
+    label_id (*both)(struct labeller *labeller, label_id a, label_id b);
+};
+
+static inline label_id labels_join(struct labeller *labeller, label_id a, label_id b)
+{
+    return a == b || !a || !b ? a | b : labeller->both(labeller, a, b);
+}
+
+/* A value's whole label is its own and its row's together. Both arrays are indexed by row number.
+ */
 struct column {
     struct cell *cells;
     label_id *labels; /* NULL unless labels are tracked and the column has some */
@@ -65,6 +76,7 @@ struct batch {
     struct column *columns;
     const struct maker *const *makers; /* for each slot */
     void *origin;                      /* for the makers of whoever filled the batch */
+    struct labeller *labeller;         /* NULL unless labels are tracked */
     label_id *row_labels;              /* by row number, or NULL */
     /* By row number, or NULL: why it is not known whether a selected row belongs. */
     const struct fault **doubts;
@@ -77,6 +89,21 @@ int batch_column(struct batch *batch, uint32_t slot, const struct column **colum
                  struct error *err);
 /* Records a doubt about a row, unless it has one. */
 int batch_doubt(struct batch *batch, uint32_t row, const struct fault *fault, struct error *err);
+
+/* Unless `*labels` exists, makes it: public for every row. */
+int batch_add_labels(struct batch *batch, label_id **labels, struct error *err);
+/* For a column that chose, joined, grouped or ordered the rows: adds its labels to theirs. */
+int batch_label_rows(struct batch *batch, uint32_t slot, struct error *err);
+
+static inline label_id column_label(const struct column *column, uint32_t row)
+{
+    return column->labels ? column->labels[row] : 0;
+}
+
+static inline label_id batch_row_label(const struct batch *batch, uint32_t row)
+{
+    return batch->row_labels ? batch->row_labels[row] : 0;
+}
 
 static inline struct text cell_text(struct cell cell)
 {

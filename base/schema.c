@@ -98,3 +98,13 @@ int schema_make_unique(struct schema *schema, struct arena *arena, struct error 
     free(set.entries);
     return rc;
 }
+
+int schema_rename_repeats(struct schema *schema, struct arena *arena, struct error *err)
+{
+    struct schema copy = {0};
+    int rc = 0;
+    for (uint32_t i = 0; !rc && i < schema->count; i++)
+        rc = schema_add(&copy, arena, schema->fields[i].name, schema->fields[i].slot, err);
+    *schema = copy;
+    return rc ? rc : schema_make_unique(schema, arena, err);
+}

@@ -23,3 +23,5 @@ int schema_require(const struct schema *schema, struct text name, const struct f
                    struct error *err);
 /* Renames empty names to `column3`, and repeated ones to `name_2`. */
 int schema_make_unique(struct schema *schema, struct arena *arena, struct error *err);
+/* The same, in a copy of the fields, which others may still be looking at. */
+int schema_rename_repeats(struct schema *schema, struct arena *arena, struct error *err);

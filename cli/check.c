@@ -24,6 +24,9 @@ static int check_tables(struct workspace *workspace, struct error *err)
         fputs(buf_string(&lines), stdout);
         fflush(stdout);
     }
+    lines.len = 0;
+    faults += inspect_views(workspace->engine, &workspace->job, &lines);
+    fputs(buf_string(&lines), stdout);
     rc = buf_check(&lines, err);
     buf_free(&lines);
     if (!rc && faults)

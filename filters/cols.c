@@ -2,18 +2,6 @@
 #include "base/limits.h"
 #include "filters/stages.h"
 
-static int unquote(struct arena *arena, struct text *name, struct error *err)
-{
-    char *plain = arena_alloc(arena, name->len), quote = name->data[0];
-    if (!plain)
-        return fail_memory(err);
-    size_t len = 0;
-    for (size_t at = 1; at + 1 < name->len; at += 1 + (name->data[at] == quote))
-        plain[len++] = name->data[at];
-    *name = (struct text){plain, len};
-    return 0;
-}
-
 static int no_position(const struct schema *schema, struct text item, struct error *err)
 {
     return fail(err, EINVAL, "no column %s: positions are 1 to %u", text_shown(item).string,
@@ -33,10 +21,8 @@ int cols_find(struct flow *flow, struct text item, const struct field **field, s
     }
     if (item.len == 0)
         return fail(err, EINVAL, "a column's name is missing");
-    bool quoted =
-        item.len >= 2 && strchr("\"'", item.data[0]) && item.data[item.len - 1] == item.data[0];
-    int rc = quoted ? unquote(flow->arena, &item, err) : 0;
-    return rc ? rc : schema_require(schema, item, field, err);
+    const char *name = query_unquoted(flow->arena, item);
+    return name ? schema_require(schema, text_of(name), field, err) : fail_memory(err);
 }
 
 /* `2-4`, or `2-` for all from the second. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "filters/vet.h"
 #include "index/shelf.h"
 
 #define DEFAULT_MEMORY (UINT64_C(512) << 20)
@@ -55,7 +56,7 @@ static int open_parts(struct engine *engine, const struct engine_options *option
     engine->memory.limit = memory / 2;
     engine->bookkeeping = memory / 8;
     tune_allocator(memory, threads);
-    struct site_options site = {options->data, options->config, index, options->auths};
+    struct site_options site = {options->data, options->config, index, options->auths, vet_policy};
     int rc = site_open(&site, &engine->site, err);
     if (!rc)
         rc = store_open(index, index_size, &engine->store, err);

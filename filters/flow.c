@@ -3,15 +3,17 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "expr/expr.h"
+#include "labels/pool.h"
 
-int flow_open(struct arena *arena, struct source *source, uint32_t slots, struct flow **opened,
-              struct error *err)
+int flow_open(struct arena *arena, struct label_pool *labels, struct source *source, uint32_t slots,
+              struct flow **opened, struct error *err)
 {
     struct flow *flow = *opened = ARENA_NEW(arena, struct flow, 1);
     if (!flow)
         return fail_memory(err);
     flow->arena = arena;
     flow->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    flow->labels = labels;
     flow->source = source;
     flow->replays = source->replays;
     flow->stages_end = &flow->stages;
@@ -102,7 +104,14 @@ int flow_add_counter(struct flow *flow, uint64_t enough, struct error *err)
 
 int flow_begin_batch(const struct flow *flow, struct pass *pass, uint32_t size, struct error *err)
 {
-    return batch_begin(&pass->batch, size, flow->makers, flow->slots, err);
+    int rc = batch_begin(&pass->batch, size, flow->makers, flow->slots, err);
+    if (rc || !flow->labels)
+        return rc;
+    struct label_memo *memo = label_memo_new(flow->labels, pass->batch.arena);
+    if (!memo)
+        return fail_memory(err);
+    pass->batch.labeller = &memo->labeller;
+    return 0;
 }
 
 void pass_fault(struct pass *pass, uint32_t index, const struct fault *fault)
@@ -175,12 +184,17 @@ static void carry(struct flow *flow, struct pass *pass)
             pass->batch.count = 0;
         if (pass->fault.code)
             end_at(flow, pass->order);
-        /* The last stage is ordered, so of several faults the earliest is kept. */
-        if (!stage->next && pass->fault.code && pass->order <= flow->last)
-            flow->failure = pass->fault;
         if (stage->ordered)
             turn_pass(&stage->turn);
     }
+    if (!pass->fault.code)
+        return;
+    pthread_mutex_lock(&flow->lock);
+    if (pass->order <= flow->last && (!flow->failure.code || pass->order < flow->failed_at)) {
+        flow->failure = pass->fault;
+        flow->failed_at = pass->order;
+    }
+    pthread_mutex_unlock(&flow->lock);
 }
 
 struct run {
@@ -222,8 +236,22 @@ static bool flow_step(void *context, struct arena *scratch)
     return true;
 }
 
+static void prepare(struct flow *flow, struct job *job)
+{
+    struct error err;
+    flow->is_prepared = true;
+    for (struct stage *stage = flow->stages; stage && !flow->ended; stage = stage->next) {
+        if (stage->prepare && stage->prepare(stage, job, &err)) {
+            flow->failure = err;
+            flow->ended = true;
+        }
+    }
+}
+
 int flow_run(struct flow *flow, struct job *job, struct error *err)
 {
+    if (!flow->is_prepared)
+        prepare(flow, job);
     flow->pause_at = 0;
     while (!flow->ended && !is_paused(flow)) {
         enum supply supply = SUPPLY_READY;

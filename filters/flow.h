@@ -14,6 +14,7 @@
 #include "base/turn.h"
 
 struct expr;
+struct label_pool;
 
 enum { FLOW_COUNTERS = 3 };
 
@@ -59,6 +60,8 @@ struct source {
 
 struct stage {
     int (*run)(struct stage *stage, struct pass *pass, struct error *err);
+    /* Optional: called once, before the first batch. By then the flow's `used` is final. */
+    int (*prepare)(struct stage *stage, struct job *job, struct error *err);
     bool ordered;
     bool takes_doubts; /* else the batch ends, with an error, at its first doubtful row */
     /* The rest is the flow's own. */
@@ -69,9 +72,11 @@ struct stage {
 struct flow {
     struct arena *arena;
     struct source *source;
-    struct schema schema; /* after the stages added so far */
-    bool *used;           /* by slot: some stage reads it */
-    bool is_lines;        /* slot 0 holds the lines of a file that is no table */
+    struct schema schema;      /* after the stages added so far */
+    bool *used;                /* by slot: some stage reads it */
+    struct label_pool *labels; /* NULL unless labels are tracked */
+    label_id label;            /* on every row, and on a total even of no rows */
+    bool is_lines;             /* slot 0 holds the lines of a file that is no table */
     bool replays;
     bool ended;
     atomic_llong pause_at; /* a stage sets it to have flow_run() return then; 0 is never */
@@ -79,16 +84,17 @@ struct flow {
     const struct maker **makers;
     uint32_t slots, counters;
     struct stage *stages, **stages_end;
-    bool takes_hints, is_dry;
-    pthread_mutex_t lock; /* guards `claimed`, `is_dry` and the source's claims */
+    bool takes_hints, is_prepared, is_dry;
+    pthread_mutex_t lock; /* guards `claimed`, `is_dry`, the failure and the source's claims */
     uint64_t claimed;
     atomic_ullong last; /* the order of the last batch that counts */
     struct error failure;
+    uint64_t failed_at;
 };
 
 /* The source makes slots 0 to `slots` - 1. */
-int flow_open(struct arena *arena, struct source *source, uint32_t slots, struct flow **flow,
-              struct error *err);
+int flow_open(struct arena *arena, struct label_pool *labels, struct source *source, uint32_t slots,
+              struct flow **flow, struct error *err);
 int flow_add_slot(struct flow *flow, const struct maker *maker, uint32_t *slot, struct error *err);
 void flow_add_stage(struct flow *flow, struct stage *stage);
 /* Sets `pass->ordinal` for the stages after it, and ends the flow once `enough` rows have come. */

@@ -10,6 +10,7 @@
 struct folder {
     struct source source;
     struct plan *plan;
+    const struct target *target;
     struct table_entry *members;
     size_t next, end;
     struct schema schema; /* a column's slot is its position */
@@ -41,7 +42,8 @@ static int open_member(struct folder *folder, size_t number, struct job *job, st
     if (job_yield(job, err))
         return err->code;
     struct stamp planned = member->stamp;
-    int rc = scan_new(folder->plan, &folder->arena, member, job, &folder->scan, err);
+    int rc =
+        scan_new(folder->plan, folder->target, &folder->arena, member, job, &folder->scan, err);
     if (rc == ENOENT || (!rc && folder->is_pinned && !stamp_equal(&planned, &member->stamp)))
         return fail_changed(err);
     return rc ? fail_within(err, "%s", text_shown(text_of(member->path)).string) : 0;
@@ -176,10 +178,11 @@ int folder_open(struct plan *plan, const struct target *target, struct flow **fl
     *folder = (struct folder){
         .source = {refill, claim, fill, hint, count, narrow, {.make = scan_make_column}, false},
         .plan = plan,
+        .target = target,
         .members = target->tables,
         .end = target->table_count,
         .all_lines = true,
-        .is_pinned = target->query.version != NULL};
+        .is_pinned = plan->request.target.query.version != NULL};
     int rc = arena_defer(&plan->arena, close_member, folder, err);
     for (size_t i = 0; !rc && i < folder->end; i++) {
         if ((rc = open_member(folder, i, plan->job, err)))
@@ -188,7 +191,8 @@ int folder_open(struct plan *plan, const struct target *target, struct flow **fl
         rc = add_columns(folder, err);
     }
     close_member(folder);
-    if (rc || (rc = flow_open(&plan->arena, &folder->source, folder->schema.count, flow, err)))
+    if (rc || (rc = flow_open(&plan->arena, plan->labels, &folder->source, folder->schema.count,
+                              flow, err)))
         return rc;
     (*flow)->schema = folder->schema;
     (*flow)->is_lines = folder->all_lines;

@@ -1,8 +1,10 @@
 #include "filters/inspect.h"
 
 #include "filters/opened.h"
+#include "filters/view.h"
 #include "index/raw.h"
 #include "index/survey.h"
+#include "policy/policy.h"
 
 int inspect_index(struct engine *engine, const struct reader *reader, struct table_entry *table,
                   struct job *job, struct error *err)
@@ -33,5 +35,41 @@ uint64_t inspect_check(struct engine *engine, const struct reader *reader,
     else
         faults = survey_table(opened.table, &opened.input, table->file, &table->spec, job, report);
     arena_free(&arena);
+    return faults;
+}
+
+static int try_view(struct engine *engine, struct reader *reader, const char *path, struct job *job,
+                    struct error *err)
+{
+    struct view *view;
+    struct result *result;
+    int rc = view_find(engine, reader, "", path, &view, err);
+    if (rc)
+        return rc == ENOENT ? fail(err, ENOENT, "it reads a table that is not served") : rc;
+    if (!view_is_stream(view) && !(rc = view_compute(view, job, &result, err)))
+        result_release(result);
+    view_release(view);
+    return rc;
+}
+
+uint64_t inspect_views(struct engine *engine, struct job *job, struct buf *report)
+{
+    struct reader *reader;
+    struct error err;
+    if (site_overseer(engine->site, &reader, &err)) {
+        buf_printf(report, "%s\n", err.message);
+        return 1;
+    }
+    const struct policy *policy = reader->policy;
+    uint64_t faults = 0;
+    for (size_t i = 0; i < policy->views.count; i++) {
+        const struct named_view *view = &policy->views.items[i];
+        if (try_view(engine, reader, view->path, job, &err)) {
+            buf_printf(report, "%s:%u: view '%s': %s\n", policy->path, view->line, view->path,
+                       err.message);
+            faults++;
+        }
+    }
+    reader_release(reader);
     return faults;
 }

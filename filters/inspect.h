@@ -14,3 +14,5 @@ int inspect_index(struct engine *engine, const struct reader *reader, struct tab
  * `FILE:LINE: cause`. Returns how many faults there were. */
 uint64_t inspect_check(struct engine *engine, const struct reader *reader,
                        struct table_entry *table, struct job *job, struct buf *report);
+/* Computes each named view for one who sees every cell. Likewise. */
+uint64_t inspect_views(struct engine *engine, struct job *job, struct buf *report);

@@ -2,15 +2,31 @@
 
 #include <stdlib.h>
 
+#include "base/util.h"
 #include "filters/stages.h"
+#include "labels/pool.h"
 
-static int add_wheres(struct plan *plan, struct flow *flow, const struct query *query,
-                      struct error *err)
+struct expr_scope plan_scope(const struct plan *plan, const struct schema *schema)
 {
+    return (struct expr_scope){.schema = schema,
+                               .in_policy = plan->target->in_policy,
+                               .bad_is_null = plan->target->bad_is_null};
+}
+
+static int add_row_stages(struct plan *plan, struct flow *flow, struct target *target,
+                          struct error *err)
+{
+    const struct query *query = &target->query;
+    for (size_t i = 0; i < query->join.count; i++)
+        if (join_add(plan, flow, &target->joins[i], err))
+            return fail_within(err, "join");
+    for (size_t i = 0; i < query->let.count; i++)
+        if (let_add(plan, flow, query->let.items[i], err))
+            return fail_within(err, "let");
     for (size_t i = 0; i < query->where.count; i++)
         if (where_add(plan, flow, query->where.items[i], err))
             return fail_within(err, "where");
-    return 0;
+    return sample_add(plan, flow, query, err);
 }
 
 static int add_slice(struct plan *plan, struct flow *flow, const struct query *query,
@@ -23,18 +39,45 @@ static int add_slice(struct plan *plan, struct flow *flow, const struct query *q
     return slice_add(flow, query->offset, query->limit, err);
 }
 
-static int plan_rows(struct plan *plan, struct target *target, struct flow **flow,
-                     struct error *err)
+static int open_source(struct plan *plan, struct target *target, struct flow **flow,
+                       struct error *err)
+{
+    switch (target->kind) {
+    case TARGET_TABLE:
+        return scan_open(plan, target->tables, flow, err);
+    case TARGET_FOLDER:
+        return folder_open(plan, target, flow, err);
+    case TARGET_PROCESS:
+        return process_open(plan, target, flow, err);
+    case TARGET_VIEW:
+        break;
+    }
+    return plan_rows(plan, target->inputs, flow, err) ? fail_within(err, "%s", target->path) : 0;
+}
+
+int plan_source(struct plan *plan, struct target *target, struct flow **flow, struct error *err)
+{
+    int rc = open_source(plan, target, flow, err);
+    if (!rc && plan->labels && target->view && target->view->label) {
+        label_id label = label_intern(plan->labels, text_of(target->view->label));
+        (*flow)->label = label_both(plan->labels, (*flow)->label, label);
+    }
+    return rc;
+}
+
+static int add_stages(struct plan *plan, struct target *target, struct flow **flow,
+                      struct error *err)
 {
     const struct query *query = &target->query;
-    int rc = target->kind == TARGET_FOLDER ? folder_open(plan, target, flow, err)
-                                           : scan_open(plan, target->tables, flow, err);
-    if (rc || (*flow)->slots == 0) /* an empty file is an empty view, whatever is asked of it */
-        return rc;
-    if (query->parts)
-        rc = part_add(plan, *flow, query->part, query->parts, err);
+    int rc = query->parts ? part_add(plan, *flow, target, err) : 0;
     if (!rc)
-        rc = add_wheres(plan, *flow, query, err);
+        rc = add_row_stages(plan, *flow, target, err);
+    if (!rc && (query->group || query->agg))
+        rc = having_add(plan, flow, query, err);
+    if (!rc && query->sort) {
+        uint64_t most = query->offset + MIN(query->limit, UINT64_MAX - query->offset);
+        rc = sort_add(plan, flow, query->sort, most, err);
+    }
     if (!rc)
         rc = add_slice(plan, *flow, query, err);
     if (!rc && query->cols && cols_choose(*flow, query->cols, err))
@@ -42,18 +85,43 @@ static int plan_rows(struct plan *plan, struct target *target, struct flow **flo
     return rc;
 }
 
+int plan_rows(struct plan *plan, struct target *target, struct flow **flow, struct error *err)
+{
+    const struct target *outer = plan->target;
+    plan->target = target;
+    int rc = plan_source(plan, target, flow, err);
+    if (!rc && (*flow)->slots) /* an empty file is an empty view, whatever is asked of it */
+        rc = add_stages(plan, target, flow, err);
+    plan->target = outer;
+    return rc;
+}
+
+static void close_labels(void *pool)
+{
+    label_pool_close(pool);
+}
+
+static int track_labels(struct plan *plan, struct error *err)
+{
+    int rc = label_pool_open(plan->engine->memory.limit / 8, &plan->labels, err);
+    return rc ? rc : arena_defer(&plan->arena, close_labels, plan->labels, err);
+}
+
 static int plan_view(struct plan *plan, struct error *err)
 {
     struct target *target = &plan->request.target;
-    plan->bad_is_null = target->query.bad_is_null;
     int rc = request_identify(&plan->request, &plan->identity, err);
+    if (!rc && target->query.labels)
+        rc = track_labels(plan, err);
     if (!rc)
         rc = plan_rows(plan, target, &plan->flow, err);
+    if (!rc && target->query.labels && plan->flow->slots)
+        rc = labels_add(plan, plan->flow, err);
     if (!rc)
         rc = write_add(plan, plan->flow, target, err);
     if (rc)
         return rc;
-    if (*target->keys)
+    if (*target->keys || target->kind != TARGET_TABLE)
         plan->verbatim = NULL;
     if (target->query.explain) {
         plan->head.len = 0;

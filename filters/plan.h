@@ -1,6 +1,7 @@
 /* A plan: a view's name turned into a flow, with all that the flow needs to live. */
 #pragma once
 
+#include "expr/expr.h"
 #include "filters/flow.h"
 #include "filters/request.h"
 
@@ -10,9 +11,10 @@ struct plan {
     struct reader *reader;
     struct request request;
     struct view_identity identity;
-    struct job *job; /* only while planning */
-    bool bad_is_null;
-    bool hides; /* some table that it reads may have hidden cells */
+    struct job *job;             /* only while planning */
+    const struct target *target; /* the one being planned */
+    struct label_pool *labels;   /* NULL unless labels are tracked */
+    bool hides;                  /* some table that it reads may have hidden cells */
 
     struct flow *flow; /* it writes `pass->output`; the caller adds the ordered stage to take it */
     struct buf head;   /* the bytes before the first row */
@@ -24,6 +26,12 @@ struct plan {
 /* Opens the sources, indexes them if need be, and finds every error that is not in a row. */
 int plan_open(struct engine *engine, struct reader *reader, const char *folder, const char *name,
               struct job *job, struct plan **plan, struct error *err);
+/* Plans the rows of a target with its query, as a flow of their own. */
+int plan_rows(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
+/* Likewise, but before its query. */
+int plan_source(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
+/* For the expressions of the target being planned. */
+struct expr_scope plan_scope(const struct plan *plan, const struct schema *schema);
 void plan_close(struct plan *plan);
 
 /* Adds a line to `explain`. It must not depend on any row. */

@@ -23,6 +23,8 @@ static const struct format {
 } formats[] = {
     [FORMAT_CSV] = {"csv", ".csv"},
     [FORMAT_TSV] = {"tsv", ".tsv"},
+    [FORMAT_JSONL] = {"jsonl", ".jsonl"},
+    [FORMAT_EXCEL] = {"excel", ".csv"},
 };
 
 static int fail_value(const struct setting *setting, const char *wanted, struct error *err)
@@ -53,6 +55,22 @@ static int set_count(const struct setting *setting, void *field, struct error *e
 {
     if (!text_to_count(text_of(setting->value), field))
         return fail_value(setting, "a whole number from 0 up", err);
+    return 0;
+}
+
+static int set_step(const struct setting *setting, void *field, struct error *err)
+{
+    if (!text_to_count(text_of(setting->value), field) || *(uint64_t *)field == 0)
+        return fail_value(setting, "a whole number from 1 up", err);
+    return 0;
+}
+
+static int set_share(const struct setting *setting, void *field, struct error *err)
+{
+    char *end;
+    double share = *(double *)field = strtod(setting->value, &end);
+    if (*end || setting->value[strspn(setting->value, "0123456789.eE-")] || share < 0 || share > 1)
+        return fail_value(setting, "a share from 0 to 1, such as 0.1", err);
     return 0;
 }
 
@@ -101,7 +119,7 @@ static int set_format(const struct setting *setting, void *field, struct error *
             return 0;
         }
     }
-    return fail_value(setting, "csv or tsv", err);
+    return fail_value(setting, "csv, tsv, jsonl or excel", err);
 }
 
 enum key_trait {
@@ -119,12 +137,22 @@ static const struct key {
     {"auths", set_text, offsetof(struct query, auths), KEY_MAY_BE_EMPTY},
     {"version", set_text, offsetof(struct query, version), 0},
     {"part", set_part, offsetof(struct query, part), 0},
+    {"join", add_text, offsetof(struct query, join), KEY_REPEATS},
+    {"let", add_text, offsetof(struct query, let), KEY_REPEATS},
     {"where", add_text, offsetof(struct query, where), KEY_REPEATS},
+    {"sample", set_share, offsetof(struct query, sample), 0},
+    {"seed", set_count, offsetof(struct query, seed), 0},
+    {"every", set_step, offsetof(struct query, every), 0},
+    {"group", set_text, offsetof(struct query, group), 0},
+    {"agg", set_text, offsetof(struct query, agg), 0},
+    {"having", set_text, offsetof(struct query, having), 0},
+    {"sort", set_text, offsetof(struct query, sort), 0},
     {"offset", set_count, offsetof(struct query, offset), 0},
     {"limit", set_count, offsetof(struct query, limit), 0},
     {"cols", set_text, offsetof(struct query, cols), 0},
     {"format", set_format, offsetof(struct query, format), 0},
     {"header", set_opposite_flag, offsetof(struct query, no_header), KEY_MAY_BE_BARE},
+    {"labels", set_flag, offsetof(struct query, labels), KEY_MAY_BE_BARE},
     {"stream", set_flag, offsetof(struct query, stream), KEY_MAY_BE_BARE},
     {"bad", set_bad, offsetof(struct query, bad_is_null), 0},
     {"explain", set_flag, offsetof(struct query, explain), KEY_MAY_BE_BARE},
@@ -133,8 +161,20 @@ static const struct key {
 struct parser {
     struct arena *arena;
     struct query *query;
-    bool seen[COUNT_OF(known_keys)];
 };
+
+static uint64_t bit_of(const struct key *key)
+{
+    return UINT64_C(1) << (key - known_keys);
+}
+
+static bool is_given(const struct query *query, const char *name)
+{
+    for (const struct key *key = known_keys; key < known_keys + COUNT_OF(known_keys); key++)
+        if (strcmp(name, key->name) == 0)
+            return query->given & bit_of(key);
+    return false;
+}
 
 static int find_key(const char *name, const struct key **key, struct error *err)
 {
@@ -154,9 +194,9 @@ static int apply(struct parser *parser, const struct setting *setting, struct er
     int rc = find_key(setting->key, &key, err);
     if (rc)
         return rc;
-    if (parser->seen[key - known_keys] && !(key->traits & KEY_REPEATS))
+    if ((parser->query->given & bit_of(key)) && !(key->traits & KEY_REPEATS))
         return fail(err, EINVAL, "%s is given twice", key->name);
-    parser->seen[key - known_keys] = true;
+    parser->query->given |= bit_of(key);
     if (setting->value ? !*setting->value && !(key->traits & KEY_MAY_BE_EMPTY)
                        : !(key->traits & KEY_MAY_BE_BARE))
         return fail(err, EINVAL, "%s lacks its value", key->name);
@@ -194,27 +234,15 @@ static int parse_pair(struct parser *parser, struct text pair, struct error *err
     return apply(parser, &(struct setting){parser->arena, key, value}, err);
 }
 
-static bool is_quote(char byte)
-{
-    return byte == '\'' || byte == '"';
-}
-
-/* Where the quote at `at` is closed, or `at` itself if it never is. */
-static size_t closing_quote(struct text text, size_t at)
-{
-    const char *end = memchr(text.data + at + 1, text.data[at], text.len - at - 1);
-    return end ? (size_t)(end - text.data) : at;
-}
-
 /* Brackets do not shield a separator here, and a lone quote is an error: taking it either way
  * could change which keys there are. */
 static int measure_pair(struct text rest, char separator, size_t *len, struct error *err)
 {
     size_t at = 0;
     for (; at < rest.len && rest.data[at] != separator; at++) {
-        if (!is_quote(rest.data[at]))
+        if (rest.data[at] != '\'' && rest.data[at] != '"')
             continue;
-        size_t end = closing_quote(rest, at);
+        size_t end = query_closing_quote(rest, at);
         if (end == at)
             return fail(err, EINVAL, "unclosed quote (%c) in %s", rest.data[at],
                         text_shown(rest).string);
@@ -236,7 +264,7 @@ static int parse_pairs(struct parser *parser, struct text pairs, char separator,
     return 0;
 }
 
-static enum query_format format_by_ending(struct text name)
+enum query_format query_format_of(struct text name)
 {
     for (size_t i = FORMAT_CSV; i < COUNT_OF(formats); i++)
         if (text_ends_with(name, formats[i].ending))
@@ -246,9 +274,10 @@ static enum query_format format_by_ending(struct text name)
 
 static int parse_at_form(struct parser *parser, struct text pairs, struct error *err)
 {
-    enum query_format implied = format_by_ending(pairs);
+    enum query_format implied = query_format_of(pairs);
     if (implied == FORMAT_DEFAULT)
-        return fail(err, EINVAL, "a name with @ must end in .csv or .tsv, which sets its format");
+        return fail(err, EINVAL,
+                    "a name with @ must end in .csv, .tsv or .jsonl, which sets its format");
     const char *ending = formats[implied].ending;
     pairs.len -= strlen(ending);
     int rc = parse_pairs(parser, pairs, '@', err);
@@ -263,9 +292,8 @@ static int parse_at_form(struct parser *parser, struct text pairs, struct error 
     return 0;
 }
 
-int query_parse(struct arena *arena, const char *keys, struct query *query, struct error *err)
+static int parse_keys(struct arena *arena, const char *keys, struct query *query, struct error *err)
 {
-    *query = (struct query){.limit = UINT64_MAX};
     struct parser parser = {.arena = arena, .query = query};
     switch (keys[0]) {
     case '\0':
@@ -278,6 +306,29 @@ int query_parse(struct arena *arena, const char *keys, struct query *query, stru
         return fail(err, EINVAL, "a query starts with ? or @: %s",
                     text_shown(text_of(keys)).string);
     }
+}
+
+int query_parse(struct arena *arena, const char *keys, struct query *query, struct error *err)
+{
+    *query = (struct query){.sample = -1, .limit = UINT64_MAX};
+    int rc = parse_keys(arena, keys, query, err);
+    if (!rc && is_given(query, "seed") && query->sample < 0)
+        return fail(err, EINVAL, "seed needs sample, as in sample=0.1&seed=7");
+    if (!rc && query->having && !query->group && !query->agg)
+        return fail(err, EINVAL, "having needs group or agg; for rows, use where");
+    return rc;
+}
+
+void query_inherit(struct query *query, const struct query *inner)
+{
+    if (query->format == FORMAT_DEFAULT)
+        query->format = inner->format;
+    if (!is_given(query, "header"))
+        query->no_header = inner->no_header;
+    if (!is_given(query, "labels"))
+        query->labels = inner->labels;
+    if (!is_given(query, "stream"))
+        query->stream = inner->stream;
 }
 
 bool query_is_probe(const char *name)
@@ -332,7 +383,7 @@ static int encode_pairs(const char *table, const char *const *pairs, size_t coun
     if (rc)
         return rc;
     if (format == FORMAT_DEFAULT)
-        format = format_by_ending(text_of(table)) == FORMAT_TSV ? FORMAT_TSV : FORMAT_CSV;
+        format = query_format_of(text_of(table)) == FORMAT_TSV ? FORMAT_TSV : FORMAT_CSV;
     buf_add_string(name, formats[format].ending);
     return 0;
 }
@@ -354,23 +405,4 @@ int query_encode(const char *table, const char *const *pairs, size_t count, stru
         rc = fail(err, E2BIG, "the name would have %zu bytes, and the limit is %d",
                   name->len - start, MAX_VIEW_NAME);
     return rc;
-}
-
-bool query_next_item(struct text *list, char separator, struct text *item)
-{
-    if (!list->data)
-        return false;
-    size_t at = 0;
-    for (size_t depth = 0; at < list->len && (depth || list->data[at] != separator); at++) {
-        if (is_quote(list->data[at]))
-            at = closing_quote(*list, at);
-        else if (list->data[at] == '(')
-            depth++;
-        else if (list->data[at] == ')' && depth)
-            depth--;
-    }
-    *item = (struct text){list->data, at};
-    *list = at < list->len ? (struct text){list->data + at + 1, list->len - at - 1}
-                           : (struct text){NULL, 0};
-    return true;
 }

@@ -11,22 +11,28 @@ struct query_values {
     size_t count;
 };
 
-enum query_format { FORMAT_DEFAULT, FORMAT_CSV, FORMAT_TSV };
+enum query_format { FORMAT_DEFAULT, FORMAT_CSV, FORMAT_TSV, FORMAT_JSONL, FORMAT_EXCEL };
 
 /* Text is decoded, and NULL where its key is absent. */
 struct query {
     const char *auths;
     const char *version;
     uint64_t part, parts; /* both 0 if absent */
-    struct query_values where;
+    struct query_values join, let, where;
+    double sample; /* the share to keep; negative if absent */
+    uint64_t seed;
+    uint64_t every; /* 0 if absent */
+    const char *group, *agg, *having, *sort;
     uint64_t offset;
     uint64_t limit; /* UINT64_MAX if absent */
     const char *cols;
     enum query_format format;
     bool no_header;
+    bool labels;
     bool stream;
     bool bad_is_null;
     bool explain;
+    uint64_t given; /* a bit for each known key */
 };
 
 /* Whether clients only probe for such a name, as for `.crc`. */
@@ -40,6 +46,28 @@ int query_parse(struct arena *arena, const char *keys, struct query *query, stru
  * `KEY=VALUE`. EINVAL or E2BIG if that would be no valid name. */
 int query_encode(const char *table, const char *const *pairs, size_t count, struct buf *name,
                  struct error *err);
+
+/* For a query on a named view: how the view's own query writes its rows is the default. */
+void query_inherit(struct query *query, const struct query *inner);
+/* What a name's ending stands for; FORMAT_DEFAULT if it is none of a format's. */
+enum query_format query_format_of(struct text name);
+
+/* Splits `NAME=EXPR`, where NAME is a word or is in double quotes, and takes those off. `*name` is
+ * NULL if the item does not start so; then `*expression` is all of it. Both are trimmed copies. */
+int query_split_named(struct arena *arena, struct text item, const char **name,
+                      const char **expression, struct error *err);
+/* Without its quotes, if it has any. NULL if memory is out. */
+char *query_unquoted(struct arena *arena, struct text name);
+/* Where the quote at `at` is closed, or `at` itself if it never is, or is no quote. */
+size_t query_closing_quote(struct text text, size_t at);
+
+/* `NAME(ours)` or `NAME(ours=theirs)`. The keys keep their quotes. */
+struct query_join {
+    const char *name;
+    struct text ours, theirs;
+};
+int query_split_join(struct arena *arena, const char *value, struct query_join *join,
+                     struct error *err);
 
 /* Takes the next item off a list that is split at `separator`, but not inside quotes or brackets.
  * False when the list is used up; an empty list has one empty item. */

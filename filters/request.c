@@ -1,11 +1,28 @@
 #include "filters/request.h"
 
 #include "base/limits.h"
-#include "base/util.h"
+#include "expr/program.h"
+#include "labels/label.h"
+#include "policy/policy.h"
+
+/* Each keeps a file open, and views that read each other twice multiply. */
+enum { MOST_TARGETS = 128 };
+
+static int resolve(struct request *request, const struct target *outer, const char *folder,
+                   const char *name, struct target *target, struct error *err);
 
 static char *path_in(struct arena *arena, const char *folder, struct text name)
 {
     return arena_printf(arena, "%s%s%.*s", folder, *folder ? "/" : "", (int)name.len, name.data);
+}
+
+static int try_view(struct target *target, struct error *err)
+{
+    const char *label = target->view->label;
+    if (label && label_judge(text_of(label), &target->auths) != LABEL_SHOWS)
+        return fail(err, ENOENT, "no such table");
+    target->kind = target->view->from ? TARGET_VIEW : TARGET_PROCESS;
+    return 0;
 }
 
 static int try_table(struct request *request, struct target *target, struct error *err)
@@ -14,7 +31,7 @@ static int try_table(struct request *request, struct target *target, struct erro
         return fail_memory(err);
     target->kind = TARGET_TABLE;
     target->table_count = 1;
-    return catalog_table(request->reader, &request->auths, target->path, request->arena,
+    return catalog_table(request->reader, &target->auths, target->path, request->arena,
                          target->tables, err);
 }
 
@@ -28,46 +45,132 @@ static int try_folder(struct request *request, struct target *target, struct err
     else if (rc)
         return rc;
     target->kind = TARGET_FOLDER;
-    return catalog_walk(request->reader, &request->auths, target->path, request->arena,
+    return catalog_walk(request->reader, &target->auths, target->path, request->arena,
                         &target->tables, &target->table_count, err);
 }
 
-/* Tries the first `len` bytes of the name. */
+/* Tries the first `len` bytes of the name. A bare folder has rows only as part of another view. */
 static int try_stem(struct request *request, const char *folder, const char *name, size_t len,
                     struct target *target, struct error *err)
 {
     struct text stem = {name, len};
-    *target = (struct target){.path = path_in(request->arena, folder, stem), .keys = name + len};
-    if (!target->path)
+    target->keys = name + len;
+    if (!(target->path = path_in(request->arena, folder, stem)))
         return fail_memory(err);
+    target->view = views_find(&request->reader->policy->views, text_of(target->path));
+    if (target->view)
+        return try_view(target, err);
     int rc = catalog_is_table_name(stem) ? try_table(request, target, err) : ENOENT;
-    return rc == ENOENT && *target->keys ? try_folder(request, target, err) : rc;
+    bool may_be_folder = *target->keys || (len && target != &request->target);
+    return rc == ENOENT && may_be_folder ? try_folder(request, target, err) : rc;
 }
 
 /* A table's own name may hold `?` or `@`, so the longest reading that exists wins. */
 static int find_target(struct request *request, const char *folder, const char *name,
                        struct target *target, struct error *err)
 {
+    const struct target blank = {.auths = target->auths};
     size_t len = strlen(name);
-    int rc = try_stem(request, folder, name, len, target, err);
-    for (size_t at = query_is_probe(name) ? 0 : len; rc == ENOENT && at-- > 1;)
-        if (name[at] == '?' || name[at] == '@')
+    int rc = ENOENT;
+    for (size_t at = len; rc == ENOENT && at && (at == len || !query_is_probe(name)); at--) {
+        if (at == len || name[at] == '?' || name[at] == '@') {
+            *target = blank;
             rc = try_stem(request, folder, name, at, target, err);
+        }
+    }
     if (rc == ENOENT)
         return fail(err, ENOENT, "no such table");
     return rc ? rc : query_parse(request->arena, target->keys, &target->query, err);
 }
 
-static int choose_auths(struct request *request, const char *list, struct error *err)
+static int choose_auths(struct request *request, struct target *target, struct error *err)
 {
-    request->auths = (struct auths){0};
-    if (auths_parse(&request->auths, request->arena, list, err))
+    struct auths chosen = {0};
+    if (auths_parse(&chosen, request->arena, target->query.auths, err))
         return fail_within(err, "auths");
-    for (size_t i = 0; i < request->auths.count; i++)
-        if (!auths_has(&request->reader->auths, request->auths.tokens[i]))
+    for (size_t i = 0; i < chosen.count; i++)
+        if (!auths_has(&target->auths, chosen.tokens[i]))
             return fail(err, EACCES, "auths: you do not hold '%s'",
-                        text_shown(request->auths.tokens[i]).string);
+                        text_shown(chosen.tokens[i]).string);
+    target->auths = chosen;
     return 0;
+}
+
+/* What a named view reads. If the reader may not see one of them, the view is not there either. */
+static int resolve_inputs(struct request *request, struct target *target, struct error *err)
+{
+    const struct named_view *view = target->view;
+    struct program *program = NULL;
+    int rc = view->process ? program_parse(request->arena, view->process, &program, err) : 0;
+    if (rc)
+        return rc;
+    target->input_count = program ? program_input_count(program) : 1;
+    if (!(target->inputs = ARENA_NEW(request->arena, struct target, target->input_count)))
+        return fail_memory(err);
+    struct target author = *target;
+    author.in_policy = true;
+    for (size_t i = 0; !rc && i < target->input_count; i++)
+        rc = resolve(request, &author, "", program ? program_input(program, i) : view->from,
+                     &target->inputs[i], err);
+    if (rc)
+        return rc == ENOENT ? fail(err, ENOENT, "no such table") : rc;
+    if (target->query.format == FORMAT_DEFAULT &&
+        query_format_of(text_of(view->path)) != FORMAT_CSV)
+        target->query.format = query_format_of(text_of(view->path));
+    if (!program)
+        query_inherit(&target->query, &target->inputs->query);
+    return 0;
+}
+
+/* Not even a fault in its query may tell of a view whose source is hidden. */
+static bool is_hidden_view(struct request *request, struct target *target)
+{
+    struct error err;
+    return target->view && resolve_inputs(request, target, &err) == ENOENT;
+}
+
+static int resolve_join(struct request *request, const struct target *target, const char *value,
+                        struct join *join, struct error *err)
+{
+    int rc = query_split_join(request->arena, value, &join->keys, err);
+    if (rc)
+        return rc;
+    const char *slash = strrchr(target->path, '/'), *name = join->keys.name;
+    size_t len = slash ? (size_t)(slash - target->path) : 0;
+    const char *beside = arena_copy(request->arena, target->path, len);
+    if (!beside)
+        return fail_memory(err);
+    unsigned targets = request->targets;
+    rc = resolve(request, target, beside, name, &join->target, err);
+    if (rc == ENOENT && *beside) {
+        request->targets = targets;
+        rc = resolve(request, target, "", name, &join->target, err);
+    }
+    return rc ? fail_within(err, "join: %s", text_shown(text_of(name)).string) : 0;
+}
+
+static int resolve(struct request *request, const struct target *outer, const char *folder,
+                   const char *name, struct target *target, struct error *err)
+{
+    if (++request->targets > MOST_TARGETS)
+        return fail(err, E2BIG, "a view may read %d tables and views at most", MOST_TARGETS);
+    target->auths = outer->auths;
+    int rc = find_target(request, folder, name, target, err);
+    if (!rc && target->query.auths && !(rc = choose_auths(request, target, err)))
+        rc = find_target(request, folder, name, target, err);
+    if (rc)
+        return rc != ENOENT && is_hidden_view(request, target) ? fail(err, ENOENT, "no such table")
+                                                               : rc;
+    target->in_policy = outer->in_policy;
+    target->bad_is_null = outer->bad_is_null || target->query.bad_is_null;
+    if (target->view && (rc = resolve_inputs(request, target, err)))
+        return rc;
+    const struct query_values *joins = &target->query.join;
+    if (!(target->joins = ARENA_NEW(request->arena, struct join, joins->count)))
+        return fail_memory(err);
+    for (size_t i = 0; !rc && i < joins->count; i++)
+        rc = resolve_join(request, target, joins->items[i], &target->joins[i], err);
+    return rc;
 }
 
 int request_resolve(struct request *request, struct arena *arena, const struct reader *reader,
@@ -75,47 +178,11 @@ int request_resolve(struct request *request, struct arena *arena, const struct r
 {
     if (strlen(name) > MAX_VIEW_NAME)
         return fail(err, E2BIG, "a view's name may have %d bytes at most", MAX_VIEW_NAME);
-    *request = (struct request){arena, reader, path_in(arena, folder, text_of(name)), reader->auths,
-                                .target.keys = ""};
+    *request =
+        (struct request){arena, reader, path_in(arena, folder, text_of(name)), .target.keys = ""};
     if (!request->path)
         return fail_memory(err);
     name = request->path + strlen(request->path) - strlen(name);
-    struct target *target = &request->target;
-    int rc = find_target(request, folder, name, target, err);
-    if (rc || !target->query.auths)
-        return rc;
-    rc = choose_auths(request, target->query.auths, err);
-    return rc ? rc : find_target(request, folder, name, target, err);
-}
-
-int request_identify(const struct request *request, struct view_identity *identity,
-                     struct error *err)
-{
-    /* The reader is shown the version, so no size goes into it; nor an inode, which may differ
-     * from one machine to the next. */
-    struct digester shown, key;
-    digest_begin(&shown);
-    digest_begin(&key);
-    digest_add(&shown, &request->reader->policy_digest, sizeof(struct digest));
-    auths_digest(&request->reader->auths, &shown);
-    int64_t modified = 0;
-    for (size_t i = 0; i < request->target.table_count; i++) {
-        const struct table_entry *table = &request->target.tables[i];
-        digest_add_string(&shown, table->file);
-        digest_add(&shown, &table->settings, sizeof table->settings);
-        digest_add_number(&shown, (uint64_t)table->stamp.modified);
-        digest_add_number(&shown, (uint64_t)table->stamp.changed);
-        digest_add_string(&key, table->path);
-        digest_add(&key, &table->stamp, sizeof table->stamp);
-        modified = MAX(modified, table->stamp.modified);
-    }
-    struct digest version = digest_end(&shown);
-    digest_add(&key, &version, sizeof version);
-    digest_add_string(&key, request->path);
-    *identity = (struct view_identity){digest_end(&key), digest_hex(&version), modified};
-
-    const char *wanted = request->target.query.version;
-    if (wanted && strcmp(wanted, identity->version.string) != 0)
-        return fail(err, ESTALE, "version '%s' is gone", text_shown(text_of(wanted)).string);
-    return 0;
+    return resolve(request, &(struct target){.auths = reader->auths}, folder, name,
+                   &request->target, err);
 }

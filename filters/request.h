@@ -5,8 +5,11 @@
 #include "filters/query.h"
 #include "filters/view.h"
 #include "policy/catalog.h"
+#include "policy/views.h"
 
-enum target_kind { TARGET_TABLE, TARGET_FOLDER };
+enum target_kind { TARGET_TABLE, TARGET_FOLDER, TARGET_VIEW, TARGET_PROCESS };
+
+struct join;
 
 /* Something that has rows, with its query. */
 struct target {
@@ -16,14 +19,27 @@ struct target {
     struct query query;
     struct table_entry *tables;
     size_t table_count;
+    const struct named_view *view; /* for the last two kinds */
+    struct target *inputs;         /* a view's `from`; a process's `on` blocks, in order */
+    size_t input_count;
+    struct join *joins; /* one for each of the query's */
+    /* These come from the targets around it, and from its own query. */
+    struct auths auths;
+    bool bad_is_null;
+    bool in_policy;
+};
+
+struct join {
+    struct target target;
+    struct query_join keys;
 };
 
 struct request {
     struct arena *arena;
     const struct reader *reader;
-    const char *path;   /* folder and name */
-    struct auths auths; /* the reader's, or those of them that `auths=` chose */
+    const char *path; /* folder and name */
     struct target target;
+    unsigned targets; /* how many there are in all */
 };
 
 int request_resolve(struct request *request, struct arena *arena, const struct reader *reader,

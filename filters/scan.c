@@ -22,6 +22,11 @@ static uint32_t field_of(const struct scan *scan, uint32_t slot)
     return scan->fields ? scan->fields[slot] : slot;
 }
 
+static struct label_memo *memo_of(const struct batch *batch)
+{
+    return CONTAINER_OF(batch->labeller, struct label_memo, labeller);
+}
+
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
     (void)job, (void)err;
@@ -108,7 +113,9 @@ static int fill(struct source *source, const struct flow *flow, struct pass *pas
     batch->count = origin->passage.count;
     batch->rows = origin->passage.rows;
     batch->origin = origin;
-    return 0;
+    if (!batch->labeller || (rc = batch_add_labels(batch, &batch->row_labels, err)))
+        return rc;
+    return gate_row_labels(&origin->passage, memo_of(batch), batch->row_labels, err);
 }
 
 int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
@@ -117,11 +124,15 @@ int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t sl
     (void)maker;
     struct origin *origin = batch->origin;
     uint32_t field = field_of(origin->scan, slot);
-    if (field != NO_FIELD)
-        return gate_column(&origin->passage, field, batch->rows, batch->count, column, err);
-    for (uint32_t i = 0; i < batch->count; i++)
-        column->cells[batch->rows[i]] = EMPTY_CELL;
-    return 0;
+    if (field == NO_FIELD) {
+        for (uint32_t i = 0; i < batch->count; i++)
+            column->cells[batch->rows[i]] = EMPTY_CELL;
+        return 0;
+    }
+    int rc = gate_column(&origin->passage, field, batch->rows, batch->count, column, err);
+    if (rc || !batch->labeller)
+        return rc;
+    return gate_cell_labels(&origin->passage, field, memo_of(batch), &column->labels, err);
 }
 
 int hints_add(struct hints *hints, struct arena *arena, const struct expr *condition,
@@ -184,8 +195,8 @@ void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan
     plan->hides |= scan->gate.raw.marks.guarded;
 }
 
-int scan_new(const struct plan *plan, struct arena *arena, struct table_entry *entry,
-             struct job *job, struct scan **made, struct error *err)
+int scan_new(const struct plan *plan, const struct target *target, struct arena *arena,
+             struct table_entry *entry, struct job *job, struct scan **made, struct error *err)
 {
     struct scan *scan = *made = ARENA_NEW(arena, struct scan, 1);
     if (!scan || !(scan->hints = ARENA_NEW(arena, struct hints, 1)))
@@ -208,16 +219,17 @@ int scan_new(const struct plan *plan, struct arena *arena, struct table_entry *e
     scan->entry = entry;
     scan->slots = table->layout.form.dialect.fields;
     scan->end = table->facts.block_count;
-    return gate_open(&scan->gate, arena, table, &entry->spec, &plan->request.auths, err);
+    return gate_open(&scan->gate, arena, table, &entry->spec, &target->auths, err);
 }
 
 int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err)
 {
     struct scan *scan;
-    int rc = scan_new(plan, &plan->arena, entry, plan->job, &scan, err);
-    if (rc || (rc = flow_open(&plan->arena, &scan->source, scan->slots, flow, err)))
+    int rc = scan_new(plan, plan->target, &plan->arena, entry, plan->job, &scan, err);
+    if (rc || (rc = flow_open(&plan->arena, plan->labels, &scan->source, scan->slots, flow, err)))
         return rc;
     (*flow)->schema = scan->gate.schema;
+    (*flow)->label = plan->labels ? gate_table_label(&scan->gate, plan->labels) : LABEL_PUBLIC;
     (*flow)->is_lines = scan->opened.table->layout.form.dialect.is_lines;
     plan->verbatim = scan->gate.raw.marks.guarded ? NULL : scan->opened.table;
     scan_add_notes(scan, NULL, plan);

@@ -33,8 +33,8 @@ struct scan {
 };
 
 /* It lives, and keeps its file open, as long as `arena`. */
-int scan_new(const struct plan *plan, struct arena *arena, struct table_entry *entry,
-             struct job *job, struct scan **scan, struct error *err);
+int scan_new(const struct plan *plan, const struct target *target, struct arena *arena,
+             struct table_entry *entry, struct job *job, struct scan **scan, struct error *err);
 /* Tells the plan what the reader should know of the table. `name` is NULL or goes before each. */
 void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan);
 int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,

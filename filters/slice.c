@@ -1,4 +1,4 @@
-/* `offset`, `limit` and `part`: a run of rows, by their count. */
+/* `offset` and `limit`: a run of rows, by their count. */
 #include "base/util.h"
 #include "filters/stages.h"
 
@@ -33,20 +33,4 @@ int slice_add(struct flow *flow, uint64_t offset, uint64_t limit, struct error *
     if (!rc)
         flow_add_stage(flow, &slice->stage);
     return rc;
-}
-
-int part_add(struct plan *plan, struct flow *flow, uint64_t part, uint64_t parts, struct error *err)
-{
-    struct source *source = flow->source;
-    uint64_t rows;
-    int rc = source->count(source, plan->job, &rows, err);
-    if (rc)
-        return rc;
-    uint64_t first = (uint64_t)((unsigned __int128)rows * (part - 1) / parts);
-    uint64_t end = (uint64_t)((unsigned __int128)rows * part / parts);
-    plan_step(plan, "take run %llu of %llu equal runs of those rows", (unsigned long long)part,
-              (unsigned long long)parts);
-    uint64_t left_out;
-    rc = source->narrow(source, plan->job, first, &left_out, err);
-    return rc ? rc : slice_add(flow, first - left_out, end - first, err);
 }

@@ -12,9 +12,39 @@ int folder_open(struct plan *plan, const struct target *target, struct flow **fl
 
 /* slice.c */
 int slice_add(struct flow *flow, uint64_t offset, uint64_t limit, struct error *err);
-/* Keeps the Kth of N runs of the rows. The flow must have no stage yet. */
-int part_add(struct plan *plan, struct flow *flow, uint64_t part, uint64_t parts,
+
+/* part.c: keeps the Kth of N runs of the rows of the target's source. */
+int part_add(struct plan *plan, struct flow *flow, struct target *target, struct error *err);
+
+/* process.c: starts a flow with the rows that a process emits. */
+int process_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
+
+/* join.c */
+int join_add(struct plan *plan, struct flow *flow, struct join *join, struct error *err);
+
+/* let.c: `definition` is `NAME=EXPR`. */
+int let_add(struct plan *plan, struct flow *flow, const char *definition, struct error *err);
+/* A slot that holds an expression's value, with no name. A bare column keeps its own slot. */
+int let_slot(struct plan *plan, struct flow *flow, const char *expression, uint32_t *slot,
              struct error *err);
+
+/* sample.c: `sample`, `seed` and `every`. */
+int sample_add(struct plan *plan, struct flow *flow, const struct query *query, struct error *err);
+
+/* These two must see every row first, so each ends `*flow` and starts another in its place. It
+ * runs the old one when its own rows are first asked for; by then, `used` is final.
+ *
+ * group.c: `group` and `agg`. */
+int group_add(struct plan *plan, struct flow **flow, const struct query *query, struct error *err);
+/* sort.c: only the first `most` rows will be read; UINT64_MAX for all. */
+int sort_add(struct plan *plan, struct flow **flow, const char *keys, uint64_t most,
+             struct error *err);
+
+/* having.c: calls group_add(), and then keeps the groups that `having` chooses. */
+int having_add(struct plan *plan, struct flow **flow, const struct query *query, struct error *err);
+
+/* labels.c: adds the columns `@label` and `NAME@label`. */
+int labels_add(struct plan *plan, struct flow *flow, struct error *err);
 
 /* where.c */
 int where_add(struct plan *plan, struct flow *flow, const char *condition, struct error *err);

@@ -122,7 +122,8 @@ bool view_known_size(struct view *view, struct job *job, uint64_t *size)
         return true;
     struct plan *plan;
     struct error ignored;
-    if (!opened_is_indexed(view->engine, view->request.target.tables) ||
+    if (view->request.target.kind != TARGET_TABLE ||
+        !opened_is_indexed(view->engine, view->request.target.tables) ||
         plan_view(view, job, &plan, &ignored))
         return false;
     bool known = plan->verbatim && digest_equal(&plan->identity.key, &view->identity.key);

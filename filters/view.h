@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "filters/engine.h"
+#include "policy/catalog.h"
 
 struct view;
 struct result;
@@ -16,6 +17,10 @@ struct view_identity {
     struct digest_hex version; /* the attribute user.cridfs.version */
     int64_t modified;          /* of the newest source, in nanoseconds since 1970 */
 };
+
+/* As catalog_list(), with the named views that the reader may see. */
+int view_list(const struct reader *reader, const char *folder, struct arena *arena,
+              struct folder_entry **entries, size_t *count, struct error *err);
 
 /* `name` is a table or a query, in `folder` ("" at the top). A folder's own name is ENOENT. */
 int view_find(struct engine *engine, struct reader *reader, const char *folder, const char *name,

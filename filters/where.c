@@ -11,7 +11,13 @@ struct where {
 
 static int filter(struct stage *stage, struct pass *pass, struct error *err)
 {
-    return expr_filter(CONTAINER_OF(stage, struct where, stage)->condition, &pass->batch, err);
+    const struct expr *condition = CONTAINER_OF(stage, struct where, stage)->condition;
+    uint32_t count;
+    const uint32_t *slots = expr_slots(condition, &count);
+    int rc = expr_filter(condition, &pass->batch, err);
+    for (uint32_t i = 0; !rc && i < count; i++)
+        rc = batch_label_rows(&pass->batch, slots[i], err);
+    return rc;
 }
 
 int where_add(struct plan *plan, struct flow *flow, const char *condition, struct error *err)
@@ -19,7 +25,7 @@ int where_add(struct plan *plan, struct flow *flow, const char *condition, struc
     struct where *where = ARENA_NEW(flow->arena, struct where, 1);
     if (!where)
         return fail_memory(err);
-    struct expr_scope scope = {.schema = &flow->schema, .bad_is_null = plan->bad_is_null};
+    struct expr_scope scope = plan_scope(plan, &flow->schema);
     int rc = expr_parse_condition(flow->arena, condition, &scope, &where->condition, err);
     if (rc)
         return rc;

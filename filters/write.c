@@ -2,12 +2,15 @@
 #include "base/limits.h"
 #include "base/quoting.h"
 #include "base/util.h"
+#include "filters/formats.h"
 #include "filters/stages.h"
 #include "index/build.h"
 
 struct writer {
     struct stage stage;
     struct schema schema;
+    enum query_format format;
+    struct text *keys; /* of jsonl */
     char separator;
     bool is_lines; /* no header and no quotes */
 };
@@ -82,6 +85,11 @@ static int write_rows(const struct writer *writer, const struct column **columns
                       const uint32_t *rows, uint32_t count, size_t bytes, struct buf *output,
                       struct error *err)
 {
+    const struct rows chosen = {columns, writer->schema.count, rows, count};
+    if (writer->format == FORMAT_JSONL)
+        return jsonl_write(writer->keys, &chosen, output, err);
+    if (writer->format == FORMAT_EXCEL)
+        return excel_write(&chosen, output, err);
     char *out = buf_reserve(output, 2 * bytes + 3 * (size_t)count * writer->schema.count);
     if (!out)
         return fail_memory(err);
@@ -134,8 +142,13 @@ static void explain(struct plan *plan, const struct writer *writer, const struct
         plan_step(plan, "write plain lines");
         return;
     }
-    buf_printf(&plan->steps, "write %s %s a header:", writer->separator == ',' ? "CSV" : "TSV",
-               query->no_header ? "without" : "with");
+    if (writer->format == FORMAT_JSONL)
+        buf_add_string(&plan->steps, "write JSON lines:");
+    else
+        buf_printf(&plan->steps,
+                   "write %s%s %s a header:", writer->separator == ',' ? "CSV" : "TSV",
+                   writer->format == FORMAT_EXCEL ? " for spreadsheets" : "",
+                   query->no_header ? "without" : "with");
     for (uint32_t c = 0; c < writer->schema.count; c++)
         buf_printf(&plan->steps, "%s %s", c ? "," : "",
                    text_shown(text_of(writer->schema.fields[c].name)).string);
@@ -150,17 +163,23 @@ int write_add(struct plan *plan, struct flow *flow, const struct target *target,
         return fail_memory(err);
     writer->stage.run = write_batch;
     writer->schema = flow->schema;
+    writer->format = query->format;
     writer->separator = query->format == FORMAT_TSV ? '\t' : ',';
     if (query->format == FORMAT_DEFAULT && target->kind != TARGET_FOLDER)
         writer->separator = plain_separator(target->path);
     writer->is_lines = query->format == FORMAT_DEFAULT && flow->is_lines &&
-                       flow->schema.count == 1 && flow->schema.fields[0].slot == 0;
+                       flow->schema.count == 1 && flow->schema.fields[0].slot == 0 &&
+                       (!target->view || !text_ends_with(text_of(target->path), ".csv"));
     for (uint32_t c = 0; c < flow->schema.count; c++)
         flow->used[flow->schema.fields[c].slot] = true;
     flow_add_stage(flow, &writer->stage);
     flow->ended |= flow->schema.count == 0;
     if (query->explain)
         explain(plan, writer, query);
+    if (writer->format == FORMAT_JSONL)
+        return jsonl_keys(flow->arena, &flow->schema, &writer->keys, err);
+    if (writer->format == FORMAT_EXCEL && flow->schema.count)
+        buf_add_string(&plan->head, EXCEL_BOM);
     return query->no_header || writer->is_lines || flow->schema.count == 0
                ? 0
                : write_header(writer, plan, err);

@@ -43,8 +43,8 @@ static int make_listing(struct folder_handle *folder, struct error *err)
     if (name->kind == NODE_STATUS_FOLDER)
         code = status_list(fs, folder->uid, &folder->arena, &folder->entries, &folder->count, err);
     else
-        code = catalog_list(reader, name->folder, &folder->arena, &folder->entries, &folder->count,
-                            err);
+        code =
+            view_list(reader, name->folder, &folder->arena, &folder->entries, &folder->count, err);
     if (code)
         drop_listing(folder);
     return code;

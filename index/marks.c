@@ -252,3 +252,16 @@ int mark_add_labels(const struct mark *mark, struct batch *raw, struct label_mem
     }
     return rc;
 }
+
+int mark_make_columns(const struct mark *mark, struct batch *raw, struct error *err)
+{
+    const struct column *column;
+    int rc = mark->rule ? 0 : batch_column(raw, mark->field, &column, err);
+    for (size_t c = 0; !rc && c < mark->condition_count; c++) {
+        uint32_t count;
+        const uint32_t *slots = expr_slots(mark->conditions[c], &count);
+        for (uint32_t i = 0; !rc && i < count; i++)
+            rc = batch_column(raw, slots[i], &column, err);
+    }
+    return rc;
+}

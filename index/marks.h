@@ -36,6 +36,8 @@ struct marks {
 int marks_bind(struct marks *marks, struct arena *arena, const struct layout *layout,
                const struct table_spec *spec, struct error *err);
 
+/* Makes the raw columns that the mark reads. */
+int mark_make_columns(const struct mark *mark, struct batch *raw, struct error *err);
 /* For a rule: `(*verdicts)[row]` is an enum rule_verdict for each selected row of a raw batch. */
 int mark_verdicts(const struct mark *mark, struct batch *raw, uint8_t **verdicts,
                   struct error *err);

@@ -35,12 +35,11 @@ static int gather_labels(struct stats *stats, struct raw_block *block, struct la
 {
     const struct marks *marks = &block->table->marks;
     struct batch *batch = &block->batch;
-    struct label_memo *memo = ARENA_NEW(batch->arena, struct label_memo, 1);
+    struct label_memo *memo = label_memo_new(pool, batch->arena);
     label_id *on_rows = ARENA_NEW(batch->arena, label_id, 2 * (size_t)batch->size);
     stats->uses = ARENA_NEW(batch->arena, struct label_use, MOST_USES);
     if (!memo || !on_rows || !stats->uses)
         return fail_memory(err);
-    memo->pool = pool;
     label_id *on_cells = on_rows + batch->size;
     for (uint32_t m = 0; m < marks->count && stats->labels_known; m++) {
         const struct mark *mark = &marks->list[m];

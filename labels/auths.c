@@ -39,13 +39,13 @@ static inline bool find(const struct auths *auths, struct text token, bool is_es
 bool auths_has(const struct auths *auths, struct text token)
 {
     size_t place;
-    return find(auths, token, false, &place);
+    return auths->holds_all || find(auths, token, false, &place);
 }
 
 bool auths_has_escaped(const struct auths *auths, struct text escaped)
 {
     size_t place;
-    return find(auths, escaped, true, &place);
+    return auths->holds_all || find(auths, escaped, true, &place);
 }
 
 int auths_add(struct auths *auths, struct arena *arena, struct text token, struct error *err)
@@ -114,7 +114,7 @@ int auths_parse(struct auths *auths, struct arena *arena, const char *list, stru
 
 void auths_digest(const struct auths *auths, struct digester *digester)
 {
-    digest_add_number(digester, auths->count);
+    digest_add_number(digester, auths->holds_all ? UINT64_MAX : auths->count);
     for (size_t i = 0; i < auths->count; i++)
         digest_add(digester, auths->tokens[i].data, auths->tokens[i].len);
 }

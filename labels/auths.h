@@ -8,6 +8,7 @@
 struct auths {
     struct text *tokens; /* sorted and distinct; each has a NUL after it */
     size_t count;
+    bool holds_all; /* every token there could be; never a reader's */
 };
 
 /* Copies the token, which is raw: neither quoted nor escaped. */

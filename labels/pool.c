@@ -266,3 +266,18 @@ label_id label_memo_both(struct label_memo *memo, label_id a, label_id b)
     }
     return memo->pairs[at].both;
 }
+
+static label_id labeller_both(struct labeller *labeller, label_id a, label_id b)
+{
+    return label_memo_both(CONTAINER_OF(labeller, struct label_memo, labeller), a, b);
+}
+
+struct label_memo *label_memo_new(struct label_pool *pool, struct arena *arena)
+{
+    struct label_memo *memo = ARENA_NEW(arena, struct label_memo, 1);
+    if (memo) {
+        memo->labeller.both = labeller_both;
+        memo->pool = pool;
+    }
+    return memo;
+}

@@ -27,8 +27,9 @@ label_id label_pool_count(struct label_pool *pool);
 /* Lasts as long as the pool, with PADDING. For MALFORMED and OVERFLOW it is a malformed label. */
 struct text label_text(struct label_pool *pool, label_id id);
 
-/* One thread's recent answers, in front of the pool's lock: `struct label_memo memo = {pool};` */
+/* One thread's recent answers, in front of the pool's lock. */
 struct label_memo {
+    struct labeller labeller;
     struct label_pool *pool;
     struct {
         label_id a, b, both;
@@ -39,6 +40,8 @@ struct label_memo {
     } texts[256];
 };
 
+/* NULL if memory is out. */
+struct label_memo *label_memo_new(struct label_pool *pool, struct arena *arena);
 /* `label` must outlive the memo. */
 label_id label_memo_intern(struct label_memo *memo, struct text label);
 label_id label_memo_both(struct label_memo *memo, label_id a, label_id b);

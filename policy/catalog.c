@@ -274,6 +274,8 @@ int catalog_folder(const struct reader *reader, const char *path, struct stamp *
 {
     int fd;
     int code = open_folder(reader, path, O_PATH, &fd, err);
+    if (code == ENOENT && views_make_folder(&reader->policy->views, path))
+        code = open_folder(reader, "", O_PATH, &fd, err);
     if (code)
         return code;
     struct stat status;
@@ -362,7 +364,8 @@ static int read_folder(struct listing *listing, const char *path, struct error *
     int fd;
     int code = open_folder(listing->reader, path, O_RDONLY, &fd, err);
     if (code)
-        return code;
+        return code == ENOENT && views_make_folder(&listing->reader->policy->views, path) ? 0
+                                                                                          : code;
     DIR *folder = fdopendir(fd);
     if (!folder) {
         code = disk_fault(path, err);

@@ -36,7 +36,7 @@ static int admit_column(struct gate *gate, struct arena *arena, const struct fie
 int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
               const struct table_spec *spec, const struct auths *auths, struct error *err)
 {
-    *gate = (struct gate){.table = table, .auths = auths, .is_blank = true};
+    *gate = (struct gate){.table = table, .spec = spec, .auths = auths, .is_blank = true};
     int rc = raw_table_bind(&gate->raw, arena, table, spec, err);
     if (rc)
         return rc;
@@ -217,4 +217,77 @@ int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_
     passage->state->raw.batch.rows = rows;
     passage->state->raw.batch.count = count;
     return hide_cells(passage->state, field, rows, count, column->cells, err);
+}
+
+static label_id with_label(struct label_pool *pool, label_id label, const char *more)
+{
+    return label_both(pool, label, label_intern(pool, text_of(more)));
+}
+
+label_id gate_table_label(const struct gate *gate, struct label_pool *pool)
+{
+    label_id label = LABEL_PUBLIC;
+    for (size_t i = 0; i < gate->spec->label_count; i++)
+        label = with_label(pool, label, gate->spec->labels[i]);
+    return label;
+}
+
+int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *labels,
+                    struct error *err)
+{
+    const struct gate *gate = passage->state->gate;
+    struct batch *raw = &passage->state->raw.batch;
+    label_id of_table = gate_table_label(gate, memo->pool);
+    for (uint32_t i = 0; i < raw->count; i++)
+        labels[raw->rows[i]] = of_table;
+    int rc = 0;
+    for (uint32_t m = 0; !rc && m < gate->raw.marks.count; m++)
+        if (gate->raw.marks.list[m].on_row)
+            rc = mark_add_labels(&gate->raw.marks.list[m], raw, memo, labels, err);
+    return rc;
+}
+
+/* Narrows a copy of the raw batch to the rows where a field shows, so that no hidden cell's label
+ * is even interned. */
+static int select_shown(struct passage_state *state, uint32_t field, struct batch *shown,
+                        struct error *err)
+{
+    const struct field_marks *marks = &state->gate->raw.marks.fields[field];
+    *shown = state->raw.batch;
+    if (!(shown->rows = arena_alloc(shown->arena, shown->count * sizeof *shown->rows)))
+        return fail_memory(err);
+    memcpy(shown->rows, state->raw.batch.rows, shown->count * sizeof *shown->rows);
+    for (size_t m = 0; m < marks->mark_count; m++) {
+        const uint8_t *shows;
+        const struct mark *mark = &state->gate->raw.marks.list[marks->marks[m]];
+        /* The copy shares the columns, so those that it needs are made first, for all rows. */
+        int rc = mark_make_columns(mark, &state->raw.batch, err);
+        if (rc ||
+            (!state->clear[marks->marks[m]] && (rc = judge(state, marks->marks[m], &shows, err))))
+            return rc;
+        if (!state->clear[marks->marks[m]])
+            keep_rows(shown, shows);
+    }
+    return 0;
+}
+
+int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,
+                     label_id **labels, struct error *err)
+{
+    const struct marks *all = &passage->state->gate->raw.marks;
+    const struct field_marks *marks = &all->fields[field];
+    if (passage->state->gate->closed[field] || (!marks->rule_count && !marks->mark_count))
+        return 0;
+    struct batch shown;
+    int rc = select_shown(passage->state, field, &shown, err);
+    if (rc || (rc = batch_add_labels(&shown, labels, err)))
+        return rc;
+    label_id of_column = LABEL_PUBLIC;
+    for (size_t i = 0; i < marks->rule_count; i++)
+        of_column = with_label(memo->pool, of_column, marks->rules[i]->label);
+    for (uint32_t i = 0; i < shown.count; i++)
+        (*labels)[shown.rows[i]] = of_column;
+    for (size_t m = 0; !rc && m < marks->mark_count; m++)
+        rc = mark_add_labels(&all->list[marks->marks[m]], &shown, memo, *labels, err);
+    return rc;
 }

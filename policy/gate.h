@@ -12,6 +12,7 @@ struct gate {
     struct schema schema; /* the columns that the reader may know of */
     /* The rest is the gate's own. */
     const struct table *table;
+    const struct table_spec *spec;
     const struct auths *auths;
     struct raw_table raw;
     bool *closed;        /* by field: the reader sees no cell of it */
@@ -40,3 +41,12 @@ int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_
 /* Fills `column->cells` for some of the visible rows: fewer, or the same, at each call. */
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err);
+
+/* For a view that tracks labels: what is on the table itself; on the visible rows, with the
+ * table's; and on the visible cells of a column that gate_column() has just made. A hidden cell has
+ * none. */
+label_id gate_table_label(const struct gate *gate, struct label_pool *pool);
+int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *labels,
+                    struct error *err);
+int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,
+                     label_id **labels, struct error *err);

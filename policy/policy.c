@@ -45,6 +45,7 @@ static const struct yaml_key POLICY_KEYS[] = {
     {"users", read_grants, offsetof(struct policy, users), false},
     {"groups", read_grants, offsetof(struct policy, groups), false},
     {"tables", tables_read, offsetof(struct policy, tables), false},
+    {"views", views_read, offsetof(struct policy, views), false},
     {0},
 };
 

@@ -6,6 +6,7 @@
 
 #include "labels/auths.h"
 #include "policy/tables.h"
+#include "policy/views.h"
 
 /* An entry of `users` or `groups`. */
 struct grant {
@@ -31,6 +32,7 @@ struct policy {
     const char *name_in_data; /* where the file lies beneath DATA, or NULL */
     struct grants users, groups;
     struct table_patterns tables;
+    struct named_views views;
 };
 
 /* Reads the file, and takes `fd` over even on failure. With -1, makes the lack of a policy. */

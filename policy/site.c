@@ -50,7 +50,7 @@ static int load_policy(const struct site *site, bool may_lack, struct policy **p
     if (!real)
         return fail_system(err, "%s: cannot read the policy", site->config);
     (*policy)->name_in_data = root_relative(&site->root, real);
-    return 0;
+    return site->vet ? site->vet(*policy, err) : 0;
 }
 
 static int place_index(struct site *site, const char *index, struct error *err)
@@ -69,6 +69,7 @@ static int set_up(struct site *site, const struct site_options *options, struct 
     int code = root_open(&site->root, options->data, &site->arena, err);
     if (code || (options->index && (code = place_index(site, options->index, err))))
         return code;
+    site->vet = options->vet;
     site->config_is_default = !options->config;
     site->config = options->config
                        ? path_absolute(&site->arena, options->config)
@@ -206,6 +207,14 @@ int site_reader(struct site *site, uid_t uid, struct reader **reader, struct err
     }
     pthread_mutex_unlock(&site->lock);
     return 0;
+}
+
+int site_overseer(struct site *site, struct reader **reader, struct error *err)
+{
+    int code = make_reader(site, geteuid(), reader, err);
+    if (!code)
+        (*reader)->auths.holds_all = true;
+    return code;
 }
 
 struct reader *reader_hold(struct reader *reader)

@@ -14,6 +14,8 @@ struct site_options {
     const char *config; /* NULL: DATA/cridfs.yaml, if there is one */
     const char *index;  /* never served, should it lie in DATA */
     const char *auths;  /* `A,B` or NULL; refused if the policy is shared */
+    /* Optional: finds the faults of a policy that only the engine can. */
+    int (*vet)(const struct policy *policy, struct error *err);
 };
 
 /* One user under one policy, at one moment. It never changes, and keeps its policy alive. */
@@ -41,6 +43,8 @@ void site_warnings(struct site *site, struct buf *lines);
 
 /* Cheap, but for a look at the user database once a minute for each uid. */
 int site_reader(struct site *site, uid_t uid, struct reader **reader, struct error *err);
+/* One who satisfies every label: for the owner's own checks, never for a read. */
+int site_overseer(struct site *site, struct reader **reader, struct error *err);
 struct reader *reader_hold(struct reader *reader);
 void reader_release(struct reader *reader);
 

@@ -20,6 +20,7 @@ struct site {
     const char *index_in_data; /* or NULL */
     struct auths auths;        /* of a private site */
     bool is_shared;
+    int (*vet)(const struct policy *policy, struct error *err);
 
     pthread_mutex_t reloading; /* keeps reloads in order; taken before `lock` */
     pthread_mutex_t lock;      /* guards all below */

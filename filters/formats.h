@@ -1,0 +1,24 @@
+/* The formats that are more than separated cells. For write.c. */
+#pragma once
+
+#include "base/batch.h"
+#include "base/buf.h"
+#include "base/schema.h"
+
+/* Some rows of the columns of a view. */
+struct rows {
+    const struct column **columns;
+    uint32_t width;
+    const uint32_t *numbers;
+    uint32_t count;
+};
+
+/* jsonl.c: the text that goes before each column's value; then, an object for each row. */
+int jsonl_keys(struct arena *arena, const struct schema *schema, struct text **keys,
+               struct error *err);
+int jsonl_write(const struct text *keys, const struct rows *rows, struct buf *output,
+                struct error *err);
+
+/* excel.c */
+#define EXCEL_BOM "\xEF\xBB\xBF"
+int excel_write(const struct rows *rows, struct buf *output, struct error *err);

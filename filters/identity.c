@@ -1,0 +1,51 @@
+/* Which version of its sources a request means. The reader is shown the version, so no size goes
+ * into it; nor an inode, which may differ from one machine to the next. */
+#include "base/util.h"
+#include "filters/request.h"
+
+struct identifier {
+    struct digester shown, key;
+    int64_t modified;
+};
+
+static void add_table(struct identifier *identifier, const struct table_entry *table)
+{
+    digest_add_string(&identifier->shown, table->file);
+    digest_add(&identifier->shown, &table->settings, sizeof table->settings);
+    digest_add_number(&identifier->shown, (uint64_t)table->stamp.modified);
+    digest_add_number(&identifier->shown, (uint64_t)table->stamp.changed);
+    digest_add_string(&identifier->key, table->path);
+    digest_add(&identifier->key, &table->stamp, sizeof table->stamp);
+    identifier->modified = MAX(identifier->modified, table->stamp.modified);
+}
+
+static void add_target(struct identifier *identifier, const struct target *target)
+{
+    digest_add_string(&identifier->key, target->path);
+    for (size_t i = 0; i < target->table_count; i++)
+        add_table(identifier, &target->tables[i]);
+    for (size_t i = 0; i < target->input_count; i++)
+        add_target(identifier, &target->inputs[i]);
+    for (size_t i = 0; i < target->query.join.count; i++)
+        add_target(identifier, &target->joins[i].target);
+}
+
+int request_identify(const struct request *request, struct view_identity *identity,
+                     struct error *err)
+{
+    struct identifier identifier = {.modified = 0};
+    digest_begin(&identifier.shown);
+    digest_begin(&identifier.key);
+    digest_add(&identifier.shown, &request->reader->policy_digest, sizeof(struct digest));
+    auths_digest(&request->reader->auths, &identifier.shown);
+    add_target(&identifier, &request->target);
+    struct digest version = digest_end(&identifier.shown);
+    digest_add(&identifier.key, &version, sizeof version);
+    digest_add_string(&identifier.key, request->path);
+    *identity = (struct view_identity){digest_end(&identifier.key), digest_hex(&version),
+                                       identifier.modified};
+    const char *wanted = request->target.query.version;
+    if (wanted && strcmp(wanted, identity->version.string) != 0)
+        return fail(err, ESTALE, "version '%s' is gone", text_shown(text_of(wanted)).string);
+    return 0;
+}

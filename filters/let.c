@@ -1,0 +1,99 @@
+/* `let`: a column that is computed when it is first asked for, and only for the rows left by then.
+ */
+#include "base/limits.h"
+#include "base/util.h"
+#include "filters/stages.h"
+
+struct let {
+    struct maker maker;
+    struct expr *expr;
+};
+
+static int join_labels(struct batch *batch, uint32_t slot, struct column *column, struct error *err)
+{
+    const struct column *read;
+    int rc = batch_column(batch, slot, &read, err);
+    if (rc || !read->labels || (rc = batch_add_labels(batch, &column->labels, err)))
+        return rc;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        uint32_t row = batch->rows[i];
+        column->labels[row] = labels_join(batch->labeller, column->labels[row], read->labels[row]);
+    }
+    return 0;
+}
+
+static int compute(const struct maker *maker, struct batch *batch, uint32_t slot,
+                   struct column *column, struct error *err)
+{
+    (void)slot;
+    const struct expr *expr = CONTAINER_OF(maker, struct let, maker)->expr;
+    uint32_t count;
+    const uint32_t *slots = expr_slots(expr, &count);
+    int rc = expr_column(expr, batch, column, err);
+    for (uint32_t i = 0; !rc && batch->labeller && i < count; i++)
+        rc = join_labels(batch, slots[i], column, err);
+    return rc;
+}
+
+static int add_slot(struct flow *flow, struct expr *expr, uint32_t *slot, struct error *err)
+{
+    struct let *let = ARENA_NEW(flow->arena, struct let, 1);
+    if (!let)
+        return fail_memory(err);
+    *let = (struct let){{compute, .may_fault = true}, expr};
+    flow_use(flow, expr);
+    return flow_add_slot(flow, &let->maker, slot, err);
+}
+
+int let_slot(struct plan *plan, struct flow *flow, const char *expression, uint32_t *slot,
+             struct error *err)
+{
+    struct expr_scope scope = plan_scope(plan, &flow->schema);
+    struct expr *expr;
+    int rc = expr_parse(flow->arena, expression, &scope, &expr, err);
+    if (rc)
+        return rc;
+    const char *name = query_unquoted(flow->arena, text_trim(text_of(expression)));
+    if (!name)
+        return fail_memory(err);
+    const struct field *field = schema_find(&flow->schema, text_of(name));
+    uint32_t count;
+    const uint32_t *slots = expr_slots(expr, &count);
+    if (!field || count != 1 || slots[0] != field->slot)
+        return add_slot(flow, expr, slot, err);
+    *slot = field->slot;
+    flow->used[*slot] = true;
+    return 0;
+}
+
+int let_add(struct plan *plan, struct flow *flow, const char *definition, struct error *err)
+{
+    const char *name, *text;
+    int rc = query_split_named(flow->arena, text_of(definition), &name, &text, err);
+    if (rc)
+        return rc;
+    if (!name)
+        return fail(err, EINVAL, "'%s' is not NAME=EXPRESSION, as in let=cost=qty*price",
+                    text_shown(text_of(definition)).string);
+    struct expr_scope scope = plan_scope(plan, &flow->schema);
+    struct expr *expr;
+    uint32_t slot;
+    if ((rc = expr_parse(flow->arena, text, &scope, &expr, err)) ||
+        (rc = add_slot(flow, expr, &slot, err)))
+        return rc;
+    plan_step(plan, "compute %s as %s", name, text);
+    const struct field *replaced = schema_find(&flow->schema, text_of(name));
+    if (!replaced && flow->schema.count == MAX_COLUMNS)
+        return fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
+    /* A copy, since the source may still look at its own. */
+    struct schema schema = {0};
+    for (uint32_t i = 0; !rc && i < flow->schema.count; i++) {
+        const struct field *field = &flow->schema.fields[i];
+        rc = schema_add(&schema, flow->arena, field->name, field == replaced ? slot : field->slot,
+                        err);
+    }
+    if (!rc && !replaced)
+        rc = schema_add(&schema, flow->arena, name, slot, err);
+    flow->schema = schema;
+    return rc;
+}

@@ -1,0 +1,79 @@
+/* What a folder shows to a reader: its folders and tables, and the named views in it. */
+#include <stdlib.h>
+
+#include "filters/request.h"
+#include "policy/policy.h"
+#include "policy/root.h"
+
+struct listing {
+    const struct reader *reader;
+    const char *folder;
+    struct arena *arena;
+    struct folder_entry *entries;
+    size_t count;
+};
+
+static bool is_visible(const struct listing *listing, const char *name)
+{
+    struct arena scratch = {0};
+    struct request request;
+    struct error ignored; /* any other fault is told when the view is opened */
+    int rc = request_resolve(&request, &scratch, listing->reader, listing->folder, name, &ignored);
+    arena_free(&scratch);
+    return rc != ENOENT && rc != ENOMEM;
+}
+
+static struct folder_entry *find_entry(const struct listing *listing, const char *name)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        if (strcmp(listing->entries[i].name, name) == 0)
+            return &listing->entries[i];
+    return NULL;
+}
+
+/* `path` is a view's, beneath the folder. A view takes the place of a table of its name. */
+static int add_view(struct listing *listing, const char *path, struct error *err)
+{
+    size_t len = strcspn(path, "/");
+    struct folder_entry entry = {arena_copy(listing->arena, path, len), path[len] == '/'};
+    if (!entry.name)
+        return fail_memory(err);
+    struct folder_entry *taken = find_entry(listing, entry.name);
+    if (taken && taken->is_folder)
+        return 0;
+    if (taken)
+        *taken = listing->entries[--listing->count];
+    if (entry.is_folder || is_visible(listing, entry.name))
+        listing->entries[listing->count++] = entry;
+    return 0;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return strcmp(((const struct folder_entry *)a)->name, ((const struct folder_entry *)b)->name);
+}
+
+int view_list(const struct reader *reader, const char *folder, struct arena *arena,
+              struct folder_entry **entries, size_t *count, struct error *err)
+{
+    const struct named_views *views = &reader->policy->views;
+    int rc = catalog_list(reader, folder, arena, entries, count, err);
+    if (rc || views->count == 0)
+        return rc;
+    struct listing listing = {reader, folder, arena,
+                              ARENA_NEW(arena, struct folder_entry, *count + views->count), *count};
+    if (!listing.entries)
+        return fail_memory(err);
+    if (*count)
+        memcpy(listing.entries, *entries, *count * sizeof **entries);
+    for (size_t i = 0; !rc && i < views->count; i++) {
+        const char *path = views->items[i].path;
+        path = *folder ? path_within(folder, path) : path;
+        if (path && *path)
+            rc = add_view(&listing, path, err);
+    }
+    qsort(listing.entries, listing.count, sizeof **entries, compare_entries);
+    *entries = listing.entries;
+    *count = listing.count;
+    return rc;
+}

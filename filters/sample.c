@@ -1,0 +1,71 @@
+/* `sample`, `seed` and `every`. A row is chosen by its number among the rows that have come this
+ * far, so neither hidden rows nor the borders of batches have a say.
+ *
+ * Which rows a seed chooses is promised to stay as it is. */
+#include <math.h>
+
+#include "base/util.h"
+#include "filters/stages.h"
+
+struct sample {
+    struct stage stage;
+    uint64_t start;
+    uint64_t below; /* of 2^53 */
+    uint64_t every; /* or 0 */
+};
+
+/* A step of SplitMix64. */
+static uint64_t mix(uint64_t state)
+{
+    state += UINT64_C(0x9E3779B97F4A7C15);
+    state = (state ^ state >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    state = (state ^ state >> 27) * UINT64_C(0x94D049BB133111EB);
+    return state ^ state >> 31;
+}
+
+static int choose(struct stage *stage, struct pass *pass, struct error *err)
+{
+    (void)err;
+    const struct sample *sample = CONTAINER_OF(stage, struct sample, stage);
+    struct batch *batch = &pass->batch;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        uint64_t number = pass->ordinal + i;
+        batch->rows[kept] = batch->rows[i];
+        kept += sample->every ? (number + 1) % sample->every == 0
+                              : mix(sample->start + number) >> 11 < sample->below;
+    }
+    batch->count = kept;
+    return 0;
+}
+
+static int add(struct flow *flow, struct sample settings, struct error *err)
+{
+    struct sample *sample = ARENA_NEW(flow->arena, struct sample, 1);
+    if (!sample)
+        return fail_memory(err);
+    *sample = settings;
+    sample->stage.run = choose;
+    int rc = flow_add_counter(flow, UINT64_MAX, err);
+    if (!rc)
+        flow_add_stage(flow, &sample->stage);
+    return rc;
+}
+
+int sample_add(struct plan *plan, struct flow *flow, const struct query *query, struct error *err)
+{
+    int rc = 0;
+    if (query->sample >= 0) {
+        plan_step(plan, "keep a random share of %g of the rows, with seed %llu", query->sample,
+                  (unsigned long long)query->seed);
+        rc = add(flow,
+                 (struct sample){.start = mix(query->seed),
+                                 .below = (uint64_t)ceil(query->sample * 0x1p53)},
+                 err);
+    }
+    if (!rc && query->every) {
+        plan_step(plan, "keep one row in every %llu", (unsigned long long)query->every);
+        rc = add(flow, (struct sample){.every = query->every}, err);
+    }
+    return rc;
+}

@@ -1,0 +1,124 @@
+#include "filters/vet.h"
+
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "base/limits.h"
+#include "expr/program.h"
+#include "filters/query.h"
+#include "labels/label.h"
+
+enum progress { UNSEEN, OPEN, DONE };
+
+struct vet {
+    const struct policy *policy;
+    struct arena arena;
+    uint8_t *progress; /* by view */
+    const struct named_view *open[MAX_NESTING];
+    size_t depth;
+    bool is_located; /* the error has its line */
+};
+
+static int vet_view(struct vet *vet, const struct named_view *view, struct error *err);
+static int vet_name(struct vet *vet, const char *name, struct error *err);
+
+static int vet_expressions(struct vet *vet, const struct query *query, struct error *err)
+{
+    const struct expr_scope scope = {.in_policy = true};
+    struct expr *expr;
+    for (size_t i = 0; i < query->where.count; i++)
+        if (expr_parse_condition(&vet->arena, query->where.items[i], &scope, &expr, err))
+            return fail_within(err, "where");
+    for (size_t i = 0; i < query->let.count; i++) {
+        const char *name, *text;
+        if (query_split_named(&vet->arena, text_of(query->let.items[i]), &name, &text, err) ||
+            expr_parse(&vet->arena, text, &scope, &expr, err))
+            return fail_within(err, "let");
+    }
+    return 0;
+}
+
+/* A join looks beside its table first, and only DATA can say whether that finds a table. */
+static int vet_join(struct vet *vet, struct text table, const char *value, struct error *err)
+{
+    struct query_join join;
+    int rc = query_split_join(&vet->arena, value, &join, err);
+    if (rc)
+        return rc;
+    const char *slash = memrchr(table.data, '/', table.len);
+    int folder = slash ? (int)(slash + 1 - table.data) : 0;
+    const char *beside = arena_printf(&vet->arena, "%.*s%s", folder, table.data, join.name);
+    return beside ? vet_name(vet, beside, err) : fail_memory(err);
+}
+
+static int vet_name(struct vet *vet, const char *name, struct error *err)
+{
+    struct text stem = {name, strcspn(name, strchr(name, '?') ? "?" : "@")};
+    struct query query;
+    int rc = query_parse(&vet->arena, name + stem.len, &query, err);
+    if (rc) /* a table's own name may have an @ */
+        return name[stem.len] == '@' && rc == EINVAL ? 0 : rc;
+    if (query.explain || query.version)
+        return fail(err, EINVAL, "explain and version are for a view's readers to give");
+    rc = vet_expressions(vet, &query, err);
+    for (size_t i = 0; !rc && i < query.join.count; i++)
+        rc = vet_join(vet, stem, query.join.items[i], err);
+    const struct named_view *view = views_find(&vet->policy->views, stem);
+    return rc || !view ? rc : vet_view(vet, view, err);
+}
+
+static int vet_process(struct vet *vet, const struct named_view *view, unsigned *line,
+                       struct error *err)
+{
+    struct program *program;
+    int rc = program_parse(&vet->arena, view->process, &program, err);
+    if (rc && strncmp(err->message, "line ", 5) == 0)
+        *line = view->process_line + (unsigned)strtoul(err->message + 5, NULL, 10) - 1;
+    for (size_t i = 0; !rc && i < program_label_count(program); i++)
+        rc = label_check(text_of(program_label(program, i)), err);
+    for (size_t i = 0; !rc && i < program_input_count(program); i++)
+        rc = vet_name(vet, program_input(program, i), err);
+    return rc;
+}
+
+static int fail_cycle(const struct vet *vet, const struct named_view *view, struct error *err)
+{
+    struct buf chain = {0};
+    for (size_t i = 0; i < vet->depth; i++)
+        if (chain.len || vet->open[i] == view)
+            buf_printf(&chain, "%s -> ", vet->open[i]->path);
+    int rc = fail(err, EINVAL, "a cycle of views: %s%s", buf_string(&chain), view->path);
+    buf_free(&chain);
+    return rc;
+}
+
+static int vet_view(struct vet *vet, const struct named_view *view, struct error *err)
+{
+    uint8_t *progress = &vet->progress[view - vet->policy->views.items];
+    if (*progress != UNSEEN)
+        return *progress == OPEN ? fail_cycle(vet, view, err) : 0;
+    if (vet->depth == MAX_NESTING)
+        return fail(err, E2BIG, "views read each other more than %d deep", MAX_NESTING);
+    *progress = OPEN;
+    vet->open[vet->depth++] = view;
+    unsigned line = view->line;
+    int rc = view->from ? vet_name(vet, view->from, err) : vet_process(vet, view, &line, err);
+    vet->depth--;
+    *progress = DONE;
+    if (!rc || vet->is_located)
+        return rc;
+    vet->is_located = true;
+    return fail_within(err, "%s:%u: view '%s'", vet->policy->path, line,
+                       text_shown(text_of(view->path)).string);
+}
+
+int vet_policy(const struct policy *policy, struct error *err)
+{
+    struct vet vet = {.policy = policy};
+    vet.progress = ARENA_NEW(&vet.arena, uint8_t, policy->views.count);
+    int rc = vet.progress ? 0 : fail_memory(err);
+    for (size_t i = 0; !rc && i < policy->views.count; i++)
+        rc = vet_view(&vet, &policy->views.items[i], err);
+    arena_free(&vet.arena);
+    return rc;
+}
