@@ -1,0 +1,232 @@
+/* `group` and `agg`: the last stage of one flow, and the source of the next. */
+#include "base/util.h"
+#include "filters/engine.h"
+#include "filters/group/grouping.h"
+#include "filters/stages.h"
+
+struct group {
+    struct stage stage;
+    struct source source;
+    struct flow *input;
+    struct store *store;
+    struct layout layout;
+    struct schema schema;      /* of the output */
+    struct grouping *grouping; /* only between the first refill and the second */
+    bool has_run;
+};
+
+static int take_rows(struct stage *stage, struct pass *pass, struct error *err)
+{
+    return grouping_add(CONTAINER_OF(stage, struct group, stage)->grouping, pass, err);
+}
+
+static void close_grouping(void *context)
+{
+    struct group *group = context;
+    grouping_close(group->grouping);
+    group->grouping = NULL;
+}
+
+static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
+{
+    struct group *group = CONTAINER_OF(source, struct group, source);
+    *supply = group->has_run ? SUPPLY_ENDED : SUPPLY_READY;
+    if (group->has_run) {
+        close_grouping(group);
+        return 0;
+    }
+    group->has_run = true;
+    int rc = grouping_open(&group->layout, group->store, job->memory, &group->grouping, err);
+    while (!rc && !group->input->ended)
+        rc = flow_run(group->input, job, err);
+    if (!rc)
+        rc = grouping_finish(group->grouping, job, err);
+    if (rc)
+        close_grouping(group);
+    return rc;
+}
+
+static bool claim(struct source *source, struct pass *pass)
+{
+    struct group *group = CONTAINER_OF(source, struct group, source);
+    const char **records = NULL;
+    int rc = grouping_take(group->grouping, pass->batch.arena, &records, &pass->place.count,
+                           &pass->fault);
+    pass->carried = records;
+    return rc || pass->place.count;
+}
+
+static int fill(struct source *source, const struct flow *flow, struct pass *pass,
+                struct error *err)
+{
+    struct record_shape shape = grouping_shape(&CONTAINER_OF(source, struct group, source)->layout);
+    return records_fill(&shape, pass->carried, pass->place.count, flow, pass, err);
+}
+
+static bool is_position(struct text item)
+{
+    uint64_t position;
+    return text_to_count(item, &position);
+}
+
+/* Gives the slot and heading of one item of `group`. */
+static int find_key(struct plan *plan, struct flow *flow, struct text item, struct field *key,
+                    struct error *err)
+{
+    const struct field *field;
+    if (cols_find(flow, item, &field, err) == 0) {
+        *key = *field;
+        return 0;
+    }
+    if (!item.len || is_position(item))
+        return err->code;
+    const char *expression;
+    int rc = query_split_named(flow->arena, item, &key->name, &expression, err);
+    if (rc)
+        return rc;
+    key->name = key->name ? key->name : expression;
+    return let_slot(plan, flow, expression, &key->slot, err);
+}
+
+static int add_key(struct plan *plan, struct group *group, struct text item, struct error *err)
+{
+    struct layout *layout = &group->layout;
+    struct field key;
+    int rc = find_key(plan, group->input, item, &key, err);
+    if (rc)
+        return rc;
+    layout->keys = arena_extend(&plan->arena, layout->keys, layout->key_count, sizeof(uint32_t));
+    if (!layout->keys)
+        return fail_memory(err);
+    layout->keys[layout->key_count++] = key.slot;
+    group->input->used[key.slot] = true;
+    return schema_add(&group->schema, &plan->arena, key.name, group->schema.count, err);
+}
+
+/* Takes `NAME(ARGUMENT)` apart. False unless the first bracket closes at the very end. */
+static bool split_call(const char *call, struct text *name, struct text *argument)
+{
+    const char *open = strchr(call, '(');
+    if (!open)
+        return false;
+    char quote = 0;
+    const char *at = open;
+    for (int depth = 0; *at; at++) {
+        if (quote)
+            quote = *at == quote ? (char)0 : quote;
+        else if (*at == '\'' || *at == '"')
+            quote = *at;
+        else if ((depth += (*at == '(') - (*at == ')')) == 0)
+            break;
+    }
+    *name = text_trim((struct text){call, (size_t)(open - call)});
+    *argument = text_trim((struct text){open + 1, (size_t)(at - open - 1)});
+    return name->len && *at && !at[1];
+}
+
+static int find_argument(struct plan *plan, struct flow *flow, struct text argument,
+                         struct aggregate *aggregate, struct error *err)
+{
+    struct text rest = argument, first;
+    bool is_absent = !argument.len || text_equal(argument, text_of("*"));
+    if (is_absent && aggregate->kind == &AGGREGATE_COUNT)
+        return 0;
+    if (is_absent || (query_next_item(&rest, ',', &first) && query_next_item(&rest, ',', &first)))
+        return fail(err, EINVAL, "%s takes one column or expression", aggregate->kind->name);
+    /* A number here is a number, not a position; and 'text' is text. */
+    const struct field *field;
+    if (!is_position(argument) && *argument.data != '\'' &&
+        cols_find(flow, argument, &field, err) == 0) {
+        aggregate->slot = field->slot;
+        aggregate->column = field->name;
+        return 0;
+    }
+    if (!(aggregate->column = arena_copy(flow->arena, argument.data, argument.len)))
+        return fail_memory(err);
+    return let_slot(plan, flow, aggregate->column, &aggregate->slot, err);
+}
+
+static int append_aggregate(struct group *group, struct aggregate aggregate, struct error *err)
+{
+    struct layout *layout = &group->layout;
+    layout->aggregates = arena_extend(group->input->arena, layout->aggregates,
+                                      layout->aggregate_count, sizeof aggregate);
+    if (!layout->aggregates)
+        return fail_memory(err);
+    layout->aggregates[layout->aggregate_count++] = aggregate;
+    if (aggregate.slot != NO_SLOT)
+        group->input->used[aggregate.slot] = true;
+    return 0;
+}
+
+static int add_aggregate(struct plan *plan, struct group *group, struct text item,
+                         struct error *err)
+{
+    struct aggregate aggregate = {.slot = NO_SLOT};
+    const char *heading;
+    struct text name, argument;
+    int rc = query_split_named(&plan->arena, item, &heading, &aggregate.text, err);
+    if (rc)
+        return rc;
+    if (!split_call(aggregate.text, &name, &argument))
+        return fail(err, EINVAL, "'%s' is not one aggregate, such as count() or total=sum(x)",
+                    text_shown(item).string);
+    if ((rc = aggregate_find(name, &aggregate.kind, err)) ||
+        (rc = find_argument(plan, group->input, argument, &aggregate, err)) ||
+        (rc = append_aggregate(group, aggregate, err)))
+        return rc;
+    return schema_add(&group->schema, &plan->arena, heading ? heading : aggregate.text,
+                      group->schema.count, err);
+}
+
+static int add_items(struct plan *plan, struct group *group, const struct query *query,
+                     struct error *err)
+{
+    struct text item;
+    if (query->group)
+        for (struct text rest = text_of(query->group); query_next_item(&rest, ',', &item);)
+            if (add_key(plan, group, text_trim(item), err))
+                return fail_within(err, "group");
+    if (query->agg)
+        for (struct text rest = text_of(query->agg); query_next_item(&rest, ',', &item);)
+            if (add_aggregate(plan, group, text_trim(item), err))
+                return fail_within(err, "agg");
+    layout_settle(&group->layout);
+    return schema_make_unique(&group->schema, &plan->arena, err);
+}
+
+static void explain(struct plan *plan, const struct query *query)
+{
+    if (!query->group)
+        plan_step(plan, "compute %s over all rows", query->agg);
+    else if (!query->agg)
+        plan_step(plan, "group by %s", query->group);
+    else
+        plan_step(plan, "group by %s, and compute %s for each group", query->group, query->agg);
+}
+
+int group_add(struct plan *plan, struct flow **flow, const struct query *query, struct error *err)
+{
+    struct flow *input = *flow;
+    struct group *group = ARENA_NEW(&plan->arena, struct group, 1);
+    if (!group)
+        return fail_memory(err);
+    *group = (struct group){
+        .stage.run = take_rows,
+        .source = {.refill = refill, .claim = claim, .fill = fill, .maker = RECORD_MAKER},
+        .input = input,
+        .store = plan->engine->store,
+        .layout = {.labels = input->labels,
+                   .label = input->label,
+                   .bad_is_null = plan->target->bad_is_null}};
+    int rc = add_items(plan, group, query, err);
+    if (rc || (rc = arena_defer(&plan->arena, close_grouping, group, err)) ||
+        (rc = flow_open(&plan->arena, input->labels, &group->source, group->schema.count, flow,
+                        err)))
+        return rc;
+    flow_add_stage(input, &group->stage);
+    (*flow)->schema = group->schema;
+    (*flow)->label = input->label;
+    explain(plan, query);
+    return 0;
+}

@@ -1,0 +1,28 @@
+/* A grouping: it takes batches, and then gives a record for each group, in order of first
+ * appearance. A record has the keys, and then the aggregates.
+ *
+ * Each batch is grouped on its own, in its thread's cache, and then merged into a shared ledger.
+ * Merging is exact, so neither the number of threads nor the borders of batches can show. */
+#pragma once
+
+#include "filters/group/entry.h"
+#include "filters/record.h"
+#include "index/store.h"
+
+struct grouping;
+
+struct record_shape grouping_shape(const struct layout *layout);
+
+/* The layout is settled, and outlives the grouping. Close it even if this fails. */
+int grouping_open(const struct layout *layout, struct store *store, struct budget *memory,
+                  struct grouping **grouping, struct error *err);
+void grouping_close(struct grouping *grouping);
+
+/* Takes the selected rows; any number of threads may call it at once. A cell that cannot be read
+ * becomes the pass's fault, and then the grouping is good only for closing. */
+int grouping_add(struct grouping *grouping, struct pass *pass, struct error *err);
+int grouping_finish(struct grouping *grouping, struct job *job, struct error *err);
+/* About the next block of records; none at the end. They last as long as both `arena` and the
+ * grouping. A result with too many digits is a fault in its cell. One thread calls it at a time. */
+int grouping_take(struct grouping *grouping, struct arena *arena, const char ***records,
+                  uint32_t *count, struct error *err);

@@ -1,0 +1,293 @@
+#include "filters/group/ledger.h"
+
+#include <stdlib.h>
+
+#include "base/each.h"
+#include "base/util.h"
+
+enum {
+    SHARD_BITS = 6,
+    SHARDS = 1 << SHARD_BITS,
+    PIECE_BYTES = 128 << 10,
+    VISIT_ENTRIES = 2048,
+    /* This much is allowed even when the budget is spent, as a thread's block is. */
+    FREE_BYTES = 1 << 20,
+};
+
+/* Packed entries in the spill file. Each piece starts with where its shard's previous one is. */
+struct piece {
+    uint64_t offset, size;
+};
+
+struct shard {
+    pthread_mutex_t lock;
+    struct entry_set set;
+    uint64_t held, charged; /* of the ledger's bytes, and of the budget's */
+    struct piece last;      /* size 0 if it has not been spilled */
+};
+
+struct ledger {
+    const struct layout *layout;
+    struct store *store;
+    struct budget *memory;
+    uint64_t most, seed;
+    atomic_ullong held;
+    bool is_inner; /* it holds one shard of another */
+    pthread_mutex_t spill_lock;
+    struct spill *spill;
+    struct shard shards[SHARDS];
+};
+
+int ledger_open(const struct layout *layout, struct store *store, struct budget *memory,
+                uint64_t most, struct ledger **opened, struct error *err)
+{
+    struct ledger *ledger = *opened = malloc(sizeof *ledger);
+    if (!ledger)
+        return fail_memory(err);
+    *ledger = (struct ledger){.layout = layout,
+                              .store = store,
+                              .memory = memory,
+                              .most = most,
+                              .seed = key_seed(),
+                              .spill_lock = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < SHARDS; i++)
+        ledger->shards[i] = (struct shard){.lock = PTHREAD_MUTEX_INITIALIZER, .set.layout = layout};
+    return 0;
+}
+
+static void release(struct ledger *ledger, struct shard *shard)
+{
+    set_clear(&shard->set);
+    ledger->held -= shard->held;
+    budget_give(ledger->memory, shard->charged);
+    shard->held = shard->charged = 0;
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    for (size_t i = 0; i < SHARDS; i++)
+        release(ledger, &ledger->shards[i]);
+    spill_close(ledger->spill);
+    free(ledger);
+}
+
+uint64_t ledger_seed(const struct ledger *ledger)
+{
+    return ledger->seed;
+}
+
+static int write_piece(struct ledger *ledger, struct shard *shard, struct buf *bytes,
+                       struct error *err)
+{
+    int rc = buf_check(bytes, err);
+    pthread_mutex_lock(&ledger->spill_lock);
+    if (!rc && !ledger->spill)
+        rc = spill_open(ledger->store, &ledger->spill, err);
+    if (!rc) {
+        shard->last = (struct piece){spill_size(ledger->spill), bytes->len};
+        rc = spill_append(ledger->spill, bytes->data, bytes->len, err);
+    }
+    pthread_mutex_unlock(&ledger->spill_lock);
+    bytes->len = 0;
+    return rc;
+}
+
+static int spill_shard(struct ledger *ledger, struct shard *shard, struct error *err)
+{
+    struct buf bytes = {0};
+    int rc = 0;
+    for (uint32_t at = 0, left = shard->set.count; !rc && left; at++) {
+        struct entry *entry = shard->set.buckets[at].entry;
+        if (!entry)
+            continue;
+        if (!bytes.len)
+            buf_add(&bytes, &shard->last, sizeof shard->last);
+        entry_pack(ledger->layout, entry, &bytes);
+        if (--left == 0 || bytes.len >= PIECE_BYTES)
+            rc = write_piece(ledger, shard, &bytes, err);
+    }
+    buf_free(&bytes);
+    release(ledger, shard);
+    return rc;
+}
+
+/* Pays for what the shard has grown by, or else spills it. */
+static int settle_shard(struct ledger *ledger, struct shard *shard, struct error *err)
+{
+    uint64_t growth = set_bytes(&shard->set) - shard->held;
+    if (!growth)
+        return 0;
+    shard->held += growth;
+    uint64_t held = ledger->held += growth;
+    if (held <= ledger->most && budget_take(ledger->memory, growth)) {
+        shard->charged += growth;
+        return 0;
+    }
+    /* One huge entry cannot be split any further. */
+    bool stays = held <= FREE_BYTES || (ledger->is_inner && shard->set.count == 1);
+    return stays ? 0 : spill_shard(ledger, shard, err);
+}
+
+static int merge_shard(struct ledger *ledger, struct shard *shard, struct entry *const *entries,
+                       uint32_t count, struct error *err)
+{
+    struct entry_set *set = &shard->set;
+    if (!set_reserve(set, 1))
+        return fail_memory(err);
+    /* Buckets, and then entries, are asked for early so that their cache misses overlap. */
+    for (uint32_t i = 0; i < count; i++)
+        __builtin_prefetch(&set->buckets[entries[i]->hash & (set->size - 1)]);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t hash = entries[i]->hash, at = hash & (set->size - 1);
+        while (set->buckets[at].entry && set->buckets[at].hash != hash)
+            at = (at + 1) & (set->size - 1);
+        if (set->buckets[at].entry) {
+            __builtin_prefetch(set->buckets[at].entry);
+            __builtin_prefetch((char *)set->buckets[at].entry + set->layout->key_at + 8);
+        }
+    }
+    for (uint32_t i = 0; i < count && !set->heap.failed; i++) {
+        struct entry *entry = set_find(set, entry_key(set->layout, entries[i]), entries[i]->hash);
+        if (entry)
+            entry_merge(set->layout, entry, entries[i], &set->heap);
+    }
+    return set->heap.failed ? fail_memory(err) : settle_shard(ledger, shard, err);
+}
+
+static uint32_t shard_of(const struct entry *entry)
+{
+    return entry->hash >> (32 - SHARD_BITS);
+}
+
+static int merge_entries(struct ledger *ledger, struct entry *const *entries, uint32_t count,
+                         struct arena *scratch, struct error *err)
+{
+    struct entry **sorted = arena_alloc(scratch, count * sizeof(struct entry *));
+    if (!sorted)
+        return fail_memory(err);
+    uint32_t starts[SHARDS] = {0}, counts[SHARDS] = {0};
+    for (uint32_t i = 0; i < count; i++)
+        counts[shard_of(entries[i])]++;
+    for (uint32_t s = 0, end = 0; s < SHARDS; s++)
+        starts[s] = end += counts[s];
+    for (uint32_t i = 0; i < count; i++)
+        sorted[--starts[shard_of(entries[i])]] = entries[i];
+    int rc = 0;
+    /* A shard that is busy is left for the second round. */
+    for (uint32_t turn = 0; !rc && turn < 2 * SHARDS; turn++) {
+        uint32_t s = turn % SHARDS;
+        pthread_mutex_t *lock = &ledger->shards[s].lock;
+        if (!counts[s] || (turn < SHARDS ? pthread_mutex_trylock(lock) : pthread_mutex_lock(lock)))
+            continue;
+        rc = merge_shard(ledger, &ledger->shards[s], sorted + starts[s], counts[s], err);
+        pthread_mutex_unlock(lock);
+        counts[s] = 0;
+    }
+    return rc;
+}
+
+int ledger_merge(struct ledger *ledger, const struct entry_set *set, struct arena *scratch,
+                 struct error *err)
+{
+    struct entry **entries = set->heap.failed ? NULL : set_list(set, scratch);
+    return entries ? merge_entries(ledger, entries, set->count, scratch, err) : fail_memory(err);
+}
+
+struct drain {
+    struct ledger *ledger;
+    struct job *job;
+    ledger_visit *visit;
+    void *context;
+};
+
+/* Merges a piece into `inner`, and moves to the piece before it. */
+static int load_piece(const struct ledger *ledger, struct piece *piece, struct ledger *inner,
+                      struct arena *scratch, struct error *err)
+{
+    const struct layout *layout = ledger->layout;
+    char *bytes = arena_alloc(scratch, piece->size);
+    struct entry **entries =
+        arena_alloc(scratch, piece->size / layout->key_at * sizeof(struct entry *));
+    if (!bytes || !entries)
+        return fail_memory(err);
+    int rc = spill_read(ledger->spill, piece->offset, bytes, piece->size, err);
+    if (rc)
+        return rc;
+    uint32_t count = 0;
+    for (char *at = bytes + sizeof *piece; at < bytes + piece->size;) {
+        struct entry *entry = entries[count++] = (struct entry *)at;
+        entry->hash = key_hash(entry_key(layout, entry), inner->seed);
+        at = entry_unpack(layout, entry);
+    }
+    memcpy(piece, bytes, sizeof *piece);
+    return merge_entries(inner, entries, count, scratch, err);
+}
+
+static int drain_spilled(const struct drain *drain, const struct shard *shard,
+                         struct arena *scratch, struct error *err)
+{
+    const struct ledger *ledger = drain->ledger;
+    uint64_t most = ledger->is_inner ? ledger->most : ledger->most / pool_cores(drain->job->pool);
+    struct ledger *inner;
+    int rc = ledger_open(ledger->layout, ledger->store, ledger->memory, most, &inner, err);
+    if (rc)
+        return rc;
+    inner->is_inner = true;
+    for (struct piece piece = shard->last; !rc && piece.size; arena_reset(scratch))
+        if (!(rc = job_yield(drain->job, err)))
+            rc = load_piece(ledger, &piece, inner, scratch, err);
+    if (!rc)
+        rc = ledger_drain(inner, drain->job, drain->visit, drain->context, err);
+    ledger_close(inner);
+    return rc;
+}
+
+static int drain_held(const struct drain *drain, const struct entry_set *set, struct arena *scratch,
+                      struct error *err)
+{
+    struct entry *entries[VISIT_ENTRIES];
+    int rc = 0;
+    for (uint32_t at = 0, count = 0, left = set->count; !rc && left; at++) {
+        if (!(entries[count] = set->buckets[at].entry))
+            continue;
+        __builtin_prefetch(entries[count++]);
+        if (--left && count < VISIT_ENTRIES)
+            continue;
+        if (!(rc = job_check(drain->job, err)))
+            rc = drain->visit(drain->context, entries, count, scratch, err);
+        arena_reset(scratch);
+        count = 0;
+    }
+    return rc;
+}
+
+/* The first round empties memory, so that the second has all of it. */
+static int empty_shard(void *context, uint64_t number, struct arena *scratch, struct error *err)
+{
+    const struct drain *drain = context;
+    struct shard *shard = &drain->ledger->shards[number];
+    if (shard->last.size)
+        return spill_shard(drain->ledger, shard, err);
+    int rc = drain_held(drain, &shard->set, scratch, err);
+    release(drain->ledger, shard);
+    return rc;
+}
+
+static int reload_shard(void *context, uint64_t number, struct arena *scratch, struct error *err)
+{
+    const struct drain *drain = context;
+    const struct shard *shard = &drain->ledger->shards[number];
+    return shard->last.size ? drain_spilled(drain, shard, scratch, err) : 0;
+}
+
+int ledger_drain(struct ledger *ledger, struct job *job, ledger_visit *visit, void *context,
+                 struct error *err)
+{
+    struct drain drain = {ledger, job, visit, context};
+    int rc = job_each(job, SHARDS, ledger->is_inner, empty_shard, &drain, err);
+    if (!rc && ledger->spill)
+        rc = job_each(job, SHARDS, ledger->is_inner, reload_shard, &drain, err);
+    return rc;
+}

@@ -1,0 +1,29 @@
+/* A ledger: any number of entries, one for each key, that many threads merge theirs into.
+ *
+ * It is split by hash into shards, each with its own lock. A shard that cannot have the memory that
+ * it needs is written to a spill file and starts again; at the end, its pieces are merged in a
+ * ledger of their own. */
+#pragma once
+
+#include "filters/group/entry.h"
+#include "index/store.h"
+
+struct ledger;
+
+/* It takes about `most` bytes of `memory` at most. The layout must outlive it. */
+int ledger_open(const struct layout *layout, struct store *store, struct budget *memory,
+                uint64_t most, struct ledger **ledger, struct error *err);
+void ledger_close(struct ledger *ledger);
+
+/* What the keys of the entries that are given to it must be hashed with. */
+uint64_t ledger_seed(const struct ledger *ledger);
+/* Fails if the set has run out of memory. It keeps no pointer into the set. */
+int ledger_merge(struct ledger *ledger, const struct entry_set *set, struct arena *scratch,
+                 struct error *err);
+
+/* Takes a block of entries, on any thread. They last until it returns. */
+typedef int ledger_visit(void *context, struct entry *const *entries, uint32_t count,
+                         struct arena *scratch, struct error *err);
+/* Hands over every entry once, in no order, and frees it. */
+int ledger_drain(struct ledger *ledger, struct job *job, ledger_visit *visit, void *context,
+                 struct error *err);

@@ -1,0 +1,17 @@
+/* The values that `count_distinct` and `median` must see all of. They are tallied apart from their
+ * groups, so one group may have more of them than fit in memory. */
+#pragma once
+
+#include "filters/group/ledger.h"
+
+struct values;
+
+/* `layout` is that of the groups. */
+int values_open(const struct layout *layout, struct store *store, struct budget *memory,
+                uint64_t most, struct values **values, struct error *err);
+void values_close(struct values *values);
+
+/* For an aggregate that keeps its values. Any number of threads may call it at once. */
+int values_add(struct values *values, const struct feed *feed, struct error *err);
+/* Merges what the values come to into their aggregates' states. */
+int values_finish(struct values *values, struct ledger *groups, struct job *job, struct error *err);
