@@ -54,6 +54,21 @@ static bool has_digit(struct cell cell)
     return false;
 }
 
+/* Most text shows itself at once: only a month's name, or a word such as NA, begins with a letter
+ * and is something else. */
+static bool is_surely_text(struct cell cell)
+{
+    static const char starts[] = "jan feb mar apr may jun jul aug sep oct nov dec ";
+    if (cell.len < 3 || !ascii_letter(cell.text[0]) || (cell.text[0] | 0x20) == 'n')
+        return false;
+    const char start[4] = {(char)(cell.text[0] | 0x20), (char)(cell.text[1] | 0x20),
+                           (char)(cell.text[2] | 0x20), ' '};
+    bool is_month = false;
+    for (size_t at = 0; at < sizeof starts - 1; at += 4)
+        is_month |= memcmp(start, starts + at, 4) == 0;
+    return !is_month;
+}
+
 static enum readout read_cell(struct cell cell, struct reading *reading)
 {
     reading->is_time = false;
@@ -61,6 +76,8 @@ static enum readout read_cell(struct cell cell, struct reading *reading)
         return READOUT_IN_DOUBT;
     if (cell_is_null(cell))
         return READOUT_MISSING;
+    if (is_surely_text(cell))
+        return READOUT_UNREADABLE;
     if (!has_digit(cell))
         return readout_of_word(text_trim(cell_text(cell)));
     /* Shaped like 2024-01-31, it is no number; that is slow to find out by reading it as one. */

@@ -41,6 +41,7 @@ struct sorter {
     struct buf runs;
     uint64_t held; /* by runs in memory */
     struct spill *spill;
+    struct sort_marks marks;
 };
 
 static struct sorted_run *runs_of(const struct buf *runs, size_t *count)
@@ -117,12 +118,9 @@ struct sort_bound sorter_bound(struct sorter *sorter)
 
 static void tighten_bound(struct sorter *sorter, struct text key)
 {
-    struct sort_bound *bound = &sorter->bound;
     pthread_mutex_lock(&sorter->lock);
-    if (!sort_bound_excludes(bound, key)) {
-        bound->len = MIN(key.len, sizeof bound->bytes);
-        memcpy(bound->bytes, key.data, bound->len);
-    }
+    if (!sort_bound_excludes(&sorter->bound, key))
+        sort_bound_set(&sorter->bound, key);
     pthread_mutex_unlock(&sorter->lock);
 }
 
@@ -157,6 +155,9 @@ static int flush_pile(struct sorter *sorter, struct pile *pile, struct error *er
     if (rc)
         return rc;
     pthread_mutex_lock(&sorter->runs_lock);
+    struct text mark = marks_add_run(&sorter->marks, &run, sorter->most);
+    if (mark.len)
+        tighten_bound(sorter, mark);
     if (sorter->held + run.size <= sorter->room && budget_take(sorter->memory, run.size))
         sorter->held += run.size;
     else

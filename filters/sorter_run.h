@@ -56,6 +56,18 @@ enum { PILE_SORT_OVERHEAD = 32 };
 int pile_sort(const char *pile, size_t count, uint64_t most, struct sorted_run *run,
               struct text *last_key, struct error *err);
 
+enum { MOST_MARKS = 64 };
+
+/* A sample of the keys of all runs. All zeros is an empty one. */
+struct sort_marks {
+    struct sort_bound lowest[MOST_MARKS];
+    size_t count;
+};
+
+void sort_bound_set(struct sort_bound *bound, struct text key);
+/* For a run in memory. Gives the start of a key with `most` entries at or before it, or nothing. */
+struct text marks_add_run(struct sort_marks *marks, const struct sorted_run *run, uint64_t most);
+
 struct merge;
 
 /* Of at least one run. One that is spilled is read `read_size` bytes at a time. */

@@ -97,6 +97,11 @@ static uint64_t check_sorter(uint32_t count, uint64_t most, uint64_t limit, uint
     cr_assert_leq(memory.used - others, limit / 4);
     uint64_t spilled = store_budget(store)->used - disk;
     qsort(entries, count, sizeof *entries, compare_entries);
+    struct sort_bound bound = sorter_bound(adding.sorter);
+    if (most && most <= count / 2) {
+        cr_assert_not(sort_bound_excludes(&bound, entries[most - 1].key));
+        cr_assert(sort_bound_excludes(&bound, entries[count - 1].key));
+    }
     expect_payloads(adding.sorter, entries, MIN(count, most));
     sorter_close(adding.sorter);
     cr_assert_eq(memory.used, others);
@@ -194,6 +199,12 @@ Test(sort, numbers_then_times_then_text_then_missing)
     expect_view(READER, "t.csv?sort=-v&offset=1&limit=2", "id,v\nm,ba\na,b\n");
 }
 
+Test(sort, words_may_be_times_or_missing)
+{
+    fixture_put("t.csv", "id,v\na,None\nb,Marx\nc,MAY 1 2024\nd,north\ne,Sept 3 2023\nf,Abe 1\n");
+    expect_view(READER, "t.csv?sort=v&cols=id", "id\ne\nc\nf\nb\nd\na\n");
+}
+
 Test(sort, columns_by_name_position_or_heading)
 {
     fixture_put("t.csv", "k,\"a,b\",-n\nx,1,3\nxy,3,1\nx,2,2\n");
@@ -241,6 +252,8 @@ static void expect_large_sort(unsigned threads, uint64_t memory)
     expect_view(READER, "t.csv?sort=k&limit=3&cols=id", "id\n0\n97\n194\n");
     expect_view(READER, "t.csv?sort=k,-id&limit=2&cols=id", "id\n39964\n39867\n");
     expect_view(READER, "t.csv?sort=text,-id&limit=2&cols=id", "id\n39999\n39998\n");
+    expect_view(READER, "t.csv?sort=id&offset=9000&limit=1&cols=id,text",
+                "id,text\n9000,a row that is long enough to fill blocks\n");
     expect_view(READER, "t.csv?sort=-id&offset=9000&limit=1&cols=id", "id\n30999\n");
     buf_free(&table);
     buf_free(&sorted);
