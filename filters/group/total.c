@@ -6,6 +6,8 @@
 
 typedef unsigned __int128 wide;
 
+enum { DEVIATION_DIGITS = 15 };
+
 const int64_t SHORT_POWERS[SHORT_DIGITS + 1] = {
     (int64_t)1e0,  (int64_t)1e1,  (int64_t)1e2,  (int64_t)1e3,  (int64_t)1e4,
     (int64_t)1e5,  (int64_t)1e6,  (int64_t)1e7,  (int64_t)1e8,  (int64_t)1e9,
@@ -202,10 +204,10 @@ bool total_deviation(const struct total *total, const struct total *squares,
 
     *deviation = (struct number){.scale = (int32_t)spread.scale / 2};
     if (root > 0) {
-        int shift = SHORT_DIGITS - 1 - (int)floorl(log10l(root));
+        int shift = DEVIATION_DIGITS - 1 - (int)floorl(log10l(root));
         deviation->units = llroundl(root * powl(10, shift));
         deviation->scale += shift;
     }
-    struct number one = number_of(1);
+    struct number one = number_of(1); /* as a quotient, it has no trailing zeros */
     return number_divide(deviation, &one, deviation);
 }
