@@ -108,6 +108,9 @@ struct value evaluate(struct evaluator *evaluator, const struct node *node)
         return node->constant;
     case NODE_COLUMN:
         return read_column(evaluator, node);
+    case NODE_VARIABLE:
+    case NODE_ENTRY:
+        return evaluator->recall(evaluator, node);
     case NODE_CALL:
         return call(evaluator, node);
     case NODE_CONCAT:

@@ -8,6 +8,8 @@ struct evaluator {
     struct workspace space;
     struct matcher matcher;
     const struct column *columns; /* by slot; those that the tree names must have been made */
+    /* In a process: gives the value of a NODE_VARIABLE or a NODE_ENTRY. */
+    struct value (*recall)(struct evaluator *evaluator, const struct node *node);
     uint32_t row;
     bool trims;      /* cells lose their outer spaces */
     bool saw_spaces; /* set when a caseless evaluation meets a cell that has some */

@@ -9,6 +9,8 @@
 enum node_kind {
     NODE_CONSTANT,
     NODE_COLUMN,
+    NODE_VARIABLE, /* these two only in a process */
+    NODE_ENTRY,    /* of a map; its operand is the key */
     NODE_CALL,
     NODE_CONCAT,
     NODE_COALESCE,
@@ -24,6 +26,12 @@ enum node_kind {
     NODE_MATCH,
 };
 
+struct reference {
+    uint32_t number;   /* of the variable, or of the map */
+    uint32_t prepared; /* which of its block's keys this is, from 1; else 0 */
+    bool is_target;    /* it is the very entry that its statement assigns to */
+};
+
 struct node {
     enum node_kind kind;
     uint32_t height;
@@ -33,6 +41,7 @@ struct node {
     union {
         struct value constant;
         struct field column;
+        struct reference reference; /* of NODE_VARIABLE and NODE_ENTRY */
         const struct function *function;
         unsigned orders;                   /* of NODE_COMPARE */
         const struct pattern *patterns[2]; /* as written and caseless; NULL unless constant */

@@ -1,9 +1,10 @@
 /* A recursive-descent parser. From loosest to tightest: or, and, not, a comparison, + and -,
  * * and /, a sign, and an operand. Each rule gives its node, or NULL once `err` is set. */
+#include "expr/parse.h"
+
 #include "base/limits.h"
 #include "base/util.h"
 #include "expr/function.h"
-#include "expr/token.h"
 
 enum { MAX_PREFIXES = 256 };
 
@@ -12,6 +13,7 @@ struct parser {
     const struct expr_scope *scope;
     struct expr *expr;
     const struct token *token; /* the next one */
+    struct names *names;       /* NULL outside a process */
     unsigned brackets;
     unsigned prefixes; /* `not`s and signs that are open */
     struct error *err;
@@ -43,9 +45,9 @@ static struct node *unexpected(struct parser *parser, const char *wanted)
         hint = "; conditions are joined by and, or and not";
     else if (is_one_of(token, "%"))
         hint = "; a remainder is mod(a, b)";
-    else if (token->kind == TOKEN_WORD || !is_one_of(token, "()<>=,"))
+    else if (token->kind == TOKEN_WORD || !is_one_of(token, "()<>=,[]{};"))
         hint = "; text goes in 'single quotes', and a column name in \"double quotes\"";
-    if (token->kind == TOKEN_END)
+    if (token->kind <= TOKEN_LINE_END)
         error_set(parser->err, EINVAL, "the expression ends where %s should follow", wanted);
     else
         error_set(parser->err, EINVAL, "found '%s' in place of %s%s",
@@ -87,24 +89,10 @@ static struct node *negated_if(struct parser *parser, bool negated, struct node 
     return negated ? finish(parser, over(parser, NODE_NOT, node)) : node;
 }
 
-/* A lasting copy, without quotes. Its data is NULL when memory is out. */
-static struct text contents(struct parser *parser, const struct token *token)
-{
-    char *copy = arena_copy(parser->arena, token->text.data, token->text.len);
-    if (!copy || (token->kind != TOKEN_TEXT && token->kind != TOKEN_NAME))
-        return (struct text){copy, token->text.len};
-    size_t len = 0;
-    for (size_t at = 1; at + 1 < token->text.len; at++) {
-        copy[len++] = token->text.data[at];
-        at += token->text.data[at] == token->text.data[0];
-    }
-    return (struct text){copy, len};
-}
-
 static struct node *parse_constant(struct parser *parser)
 {
     const struct token *token = parser->token++;
-    struct text text = contents(parser, token);
+    struct text text = token_contents(parser->arena, token);
     struct node *node =
         allocated(parser, text.data ? node_new(parser->arena, NODE_CONSTANT) : NULL);
     if (!node)
@@ -137,6 +125,7 @@ static bool note_slot(struct parser *parser, uint32_t slot)
 static struct node *no_column(struct parser *parser, const struct token *token)
 {
     struct error cause = *parser->err;
+    parser->token = token;
     if (token_is(token, "null"))
         error_set(parser->err, EINVAL, "%s; test with `is null`, and write nothing as ''",
                   cause.message);
@@ -150,7 +139,7 @@ static struct node *no_column(struct parser *parser, const struct token *token)
 static struct node *parse_column(struct parser *parser)
 {
     const struct token *token = parser->token++;
-    struct text name = contents(parser, token);
+    struct text name = token_contents(parser->arena, token);
     struct node *node = allocated(parser, name.data ? node_new(parser->arena, NODE_COLUMN) : NULL);
     if (!node || !parser->scope->schema)
         return node;
@@ -161,9 +150,9 @@ static struct node *parse_column(struct parser *parser)
     return allocated(parser, node->column.name && note_slot(parser, field->slot) ? node : NULL);
 }
 
-static bool open_bracket(struct parser *parser)
+static bool open_bracket(struct parser *parser, const char *bracket)
 {
-    if (!take(parser, "("))
+    if (!take(parser, bracket))
         unexpected(parser, "'('");
     else if (++parser->brackets > MAX_NESTING)
         error_set(parser->err, E2BIG, "brackets are more than %d deep", MAX_NESTING);
@@ -181,7 +170,7 @@ static struct node *close_bracket(struct parser *parser, struct node *node)
 /* Adds the items in brackets to the node. */
 static struct node *parse_list(struct parser *parser, struct node *node, rule *item)
 {
-    if (!node || !open_bracket(parser))
+    if (!node || !open_bracket(parser, "("))
         return NULL;
     do
         node = then(parser, node, item);
@@ -193,8 +182,9 @@ static struct node *parse_list(struct parser *parser, struct node *node, rule *i
 static struct node *begin_call(struct parser *parser)
 {
     const struct function *function;
-    if (function_find(parser->token++->text, &function, parser->err))
+    if (function_find(parser->token->text, &function, parser->err))
         return NULL;
+    parser->token++;
     struct node *node = allocated(parser, node_new(parser->arena, function->kind));
     if (node)
         node->function = function;
@@ -203,12 +193,37 @@ static struct node *begin_call(struct parser *parser)
 
 static struct node *parse_call(struct parser *parser)
 {
+    const struct token *name = parser->token;
     struct node *node = begin_call(parser);
     if (node && !token_is(&parser->token[1], ")"))
         node = parse_list(parser, node, parse_or);
-    if (!node || function_check_count(node->function, node->count, parser->err))
+    if (!node)
         return NULL;
-    return finish(parser, node);
+    if (!function_check_count(node->function, node->count, parser->err) && finish(parser, node))
+        return node;
+    parser->token = name;
+    return NULL;
+}
+
+/* A column; or, in a process, a variable or `map[key]`. */
+static struct node *parse_name(struct parser *parser)
+{
+    if (!parser->names)
+        return parse_column(parser);
+    const struct token *name = parser->token++;
+    struct node *key = NULL, *node = NULL;
+    if (token_is(parser->token, "[")) {
+        if (!open_bracket(parser, "[") || !(key = parse_or(parser)))
+            return NULL;
+        parser->brackets--;
+        if (!take(parser, "]"))
+            return unexpected(parser, "']'");
+    }
+    int rc = parser->names->resolve(parser->names, name, parser->token, key, &node, parser->err);
+    if (!rc && node)
+        return node;
+    parser->token = name;
+    return rc ? NULL : parse_column(parser);
 }
 
 static struct node *parse_operand(struct parser *parser)
@@ -219,13 +234,13 @@ static struct node *parse_operand(struct parser *parser)
     case TOKEN_TEXT:
         return parse_constant(parser);
     case TOKEN_NAME:
-        return parse_column(parser);
+        return parse_name(parser);
     case TOKEN_WORD:
-        return token_is(&parser->token[1], "(") ? parse_call(parser) : parse_column(parser);
+        return token_is(&parser->token[1], "(") ? parse_call(parser) : parse_name(parser);
     default:
         if (!token_is(parser->token, "("))
             return unexpected(parser, "a value");
-        return open_bracket(parser) ? close_bracket(parser, parse_or(parser)) : NULL;
+        return open_bracket(parser, "(") ? close_bracket(parser, parse_or(parser)) : NULL;
     }
 }
 
@@ -397,6 +412,15 @@ int expr_parse(struct arena *arena, const char *text, const struct expr_scope *s
     (*expr)->root = root;
     (*expr)->bad_is_null = scope->bad_is_null;
     return root ? 0 : error_code(err->code);
+}
+
+int expr_parse_part(struct arena *arena, const struct token **token, enum extent extent,
+                    struct names *names, struct node **root, struct error *err)
+{
+    struct parser parser = {arena, &names->scope, names->reads, *token, names, .err = err};
+    *root = extent == EXTENT_OPERAND ? parse_operand(&parser) : parse_or(&parser);
+    *token = parser.token;
+    return *root ? 0 : error_code(err->code);
 }
 
 int expr_parse_condition(struct arena *arena, const char *text, const struct expr_scope *scope,

@@ -131,3 +131,87 @@ bool token_is(const struct token *token, const char *spelling)
     struct text rest = token->text;
     return cursor_take(&rest, spelling) && !rest.len;
 }
+
+struct text token_contents(struct arena *arena, const struct token *token)
+{
+    char *copy = arena_copy(arena, token->text.data, token->text.len);
+    if (!copy || (token->kind != TOKEN_TEXT && token->kind != TOKEN_NAME))
+        return (struct text){copy, token->text.len};
+    size_t len = 0;
+    for (size_t at = 1; at + 1 < token->text.len; at++) {
+        copy[len++] = token->text.data[at];
+        at += token->text.data[at] == token->text.data[0];
+    }
+    copy[len] = '\0';
+    return (struct text){copy, len};
+}
+
+struct splitter {
+    struct arena *arena;
+    struct token *tokens;
+    size_t count;
+    long brackets; /* that are open */
+    const char *at;
+};
+
+static int add_token(struct splitter *splitter, struct token token, struct error *err)
+{
+    splitter->tokens =
+        arena_extend(splitter->arena, splitter->tokens, splitter->count, sizeof token);
+    if (!splitter->tokens)
+        return fail_memory(err);
+    splitter->tokens[splitter->count++] = token;
+    splitter->brackets += token_is(&token, "(") + token_is(&token, "[");
+    splitter->brackets -= token_is(&token, ")") + token_is(&token, "]");
+    return 0;
+}
+
+static bool line_goes_on(const struct splitter *splitter)
+{
+    static const char *const joiners[] = {",", "+", "-", "*", "/", "and", "or"};
+    for (size_t i = 0; i < COUNT_OF(joiners); i++)
+        if (token_is(&splitter->tokens[splitter->count - 1], joiners[i]))
+            return true;
+    return splitter->brackets > 0;
+}
+
+static int split_line(struct splitter *splitter, struct text line, struct error *err)
+{
+    for (struct text rest = line; rest.len;) {
+        splitter->at = rest.data;
+        if (utf8_next(&rest) >= UTF8_STRAY)
+            return fail(err, EINVAL, "the process is not UTF-8");
+    }
+    for (;;) {
+        struct token token = {0};
+        const char *end = line.data;
+        splitter->at = text_trim(line).data;
+        int rc = token_next(&line, &token, err);
+        if (!rc && (token.kind == TOKEN_END || token_is(&token, "#"))) {
+            token = (struct token){TOKEN_LINE_END, {end, 0}};
+            return line_goes_on(splitter) ? 0 : add_token(splitter, token, err);
+        }
+        if (rc || (rc = add_token(splitter, token, err)))
+            return rc;
+    }
+}
+
+int tokens_of_lines(struct arena *arena, struct text source, struct token **tokens, const char **at,
+                    struct error *err)
+{
+    struct splitter splitter = {.arena = arena, .at = source.data};
+    int rc = add_token(&splitter, (struct token){TOKEN_END, {source.data, 0}}, err);
+    while (!rc && source.len) {
+        const char *end = memchr(source.data, '\n', source.len);
+        size_t len = end ? (size_t)(end - source.data) : source.len;
+        rc = split_line(&splitter, cursor_skip(&source, len), err);
+        cursor_take(&source, "\n");
+    }
+    if (!rc) {
+        struct text last = splitter.tokens[splitter.count - 1].text;
+        rc = add_token(&splitter, (struct token){TOKEN_END, {last.data + last.len, 0}}, err);
+    }
+    *tokens = splitter.tokens;
+    *at = splitter.at;
+    return rc;
+}

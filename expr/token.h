@@ -1,14 +1,15 @@
 /* Splits an expression into tokens. */
 #pragma once
 
-#include "base/error.h"
+#include "base/arena.h"
 #include "base/text.h"
 
 enum token_kind {
     TOKEN_END,
-    TOKEN_WORD, /* a name, a keyword or bare text: only its place tells which */
-    TOKEN_NAME, /* in double quotes */
-    TOKEN_TEXT, /* in single quotes */
+    TOKEN_LINE_END, /* only in a process */
+    TOKEN_WORD,     /* a name, a keyword or bare text: only its place tells which */
+    TOKEN_NAME,     /* in double quotes */
+    TOKEN_TEXT,     /* in single quotes */
     TOKEN_NUMBER,
     TOKEN_TIME,
     TOKEN_SYMBOL,
@@ -23,3 +24,10 @@ struct token {
 int token_next(struct text *rest, struct token *token, struct error *err);
 /* Whether it is this symbol or, in any letter case, this word. */
 bool token_is(const struct token *token, const char *spelling);
+/* A lasting copy, without quotes and with a NUL. Its data is NULL when memory is out. */
+struct text token_contents(struct arena *arena, const struct token *token);
+
+/* Splits a process, without its comments. There is a TOKEN_END at each end. After a failure, `at`
+ * is the place of the fault. */
+int tokens_of_lines(struct arena *arena, struct text source, struct token **tokens, const char **at,
+                    struct error *err);

@@ -1,0 +1,168 @@
+/* The top level of a process. It is read first, so that every block knows all the state. A block
+ * is then parsed twice: alone, to check it, and again once its input's columns are known. */
+#include "expr/program.h"
+
+#include "expr/statement.h"
+
+int program_locate(const struct program *program, const char *at, struct error *err)
+{
+    unsigned line = 1, column = 1;
+    for (const char *byte = program->source; byte < at; byte++) {
+        line += *byte == '\n';
+        column = *byte == '\n' ? 1 : column + ((*byte & 0xC0) != 0x80);
+    }
+    return fail_within(err, "line %u, column %u", line, column);
+}
+
+static int skip_braces(struct compiler *compiler)
+{
+    while (compiler->token->kind == TOKEN_LINE_END && compiler->token[1].kind != TOKEN_END)
+        compiler->token++;
+    const struct token *open = compiler->token;
+    int rc = compiler_expect(compiler, "{");
+    for (long depth = 1; !rc && depth; compiler->token++) {
+        if (compiler->token->kind == TOKEN_END) {
+            compiler->token = open;
+            return fail(compiler->err, EINVAL, "this '{' is never closed");
+        }
+        depth += token_is(compiler->token, "{") - token_is(compiler->token, "}");
+    }
+    return rc;
+}
+
+static int add_handler(struct compiler *compiler)
+{
+    struct program *program = compiler->program;
+    const struct token *what = compiler->token;
+    bool is_end = token_is(what, "end");
+    if (!is_end && ((what->kind != TOKEN_NAME && what->kind != TOKEN_TEXT) || what->text.len == 2))
+        return compiler_unexpected(compiler, "a \"view name\" in quotes, or `end`");
+    struct handler **handlers = is_end ? &program->ends : &program->inputs;
+    size_t *count = is_end ? &program->end_count : &program->input_count;
+    const char *name = token_contents(program->arena, what).data;
+    *handlers = arena_extend(program->arena, *handlers, *count, sizeof **handlers);
+    if (!name || !*handlers)
+        return fail_memory(compiler->err);
+    (*handlers)[(*count)++] = (struct handler){is_end ? NULL : name, ++compiler->token};
+    return skip_braces(compiler);
+}
+
+static int parse_top(struct program *program, const struct token *first, struct error *err)
+{
+    struct compiler compiler;
+    struct block block = {0};
+    compiler_begin(&compiler, program, &block, first, err);
+    struct statement **link = &program->start;
+    for (;;) {
+        compiler_skip_breaks(&compiler);
+        if (compiler.token->kind == TOKEN_END)
+            return 0;
+        int rc = compiler_take(&compiler, "state") ? compile_state(&compiler, link)
+                 : compiler_take(&compiler, "on")
+                     ? add_handler(&compiler)
+                     : compiler_unexpected(&compiler, "`state` or `on`");
+        if (rc)
+            return program_locate(program, compiler.token->text.data, err);
+        if (*link)
+            link = &(*link)->next;
+        program->value_count = program->state_values;
+    }
+}
+
+static struct statement **end_of(struct statement **link)
+{
+    while (*link)
+        link = &(*link)->next;
+    return link;
+}
+
+static int parse_block(struct program *program, const struct handler *handler,
+                       struct expr_scope scope, struct block *block, struct error *err)
+{
+    struct compiler compiler;
+    compiler_begin(&compiler, program, block, handler->body, err);
+    compiler.has_row = handler->input != NULL;
+    compiler.names.scope.schema = scope.schema;
+    compiler.names.scope.bad_is_null = scope.bad_is_null;
+    struct statement *body = NULL;
+    if ((scope.schema && compiler_shadow_columns(&compiler)) || compile_braces(&compiler, &body))
+        return program_locate(program, compiler.token->text.data, err);
+    block->first = compiler.preamble;
+    *end_of(&block->first) = body;
+    return 0;
+}
+
+/* In the order written, which is that of the columns. */
+static int check_blocks(struct program *program, struct error *err)
+{
+    int rc = 0;
+    for (size_t i = 0, e = 0; !rc && i + e < program->input_count + program->end_count;) {
+        bool is_end = i == program->input_count ||
+                      (e < program->end_count && program->ends[e].body < program->inputs[i].body);
+        const struct handler *handler = is_end ? &program->ends[e++] : &program->inputs[i++];
+        struct block block = {0};
+        rc = parse_block(program, handler, (struct expr_scope){0}, &block, err);
+        if (is_end)
+            *end_of(&program->end) = block.first;
+    }
+    return rc;
+}
+
+int program_parse(struct arena *arena, const char *source, struct program **parsed,
+                  struct error *err)
+{
+    struct program *program = *parsed = ARENA_NEW(arena, struct program, 1);
+    if (!program || !(program->source = arena_string(arena, source)))
+        return fail_memory(err);
+    program->arena = arena;
+    struct token *tokens;
+    const char *at;
+    if (tokens_of_lines(arena, text_of(program->source), &tokens, &at, err))
+        return program_locate(program, at, err);
+    int rc = parse_top(program, tokens + 1, err);
+    if (rc || (rc = check_blocks(program, err)) || program->columns.count)
+        return rc;
+    error_set(err, EINVAL, "the process has no `emit`, so it gives nothing");
+    return program_locate(program, program->source, err);
+}
+
+int program_bind(struct program *program, size_t number, const struct schema *schema,
+                 bool bad_is_null, const struct block **bound, struct error *err)
+{
+    struct block *block = ARENA_NEW(program->arena, struct block, 1);
+    if (!block)
+        return fail_memory(err);
+    *bound = block;
+    struct expr_scope scope = {.schema = schema, .bad_is_null = bad_is_null};
+    return parse_block(program, &program->inputs[number], scope, block, err);
+}
+
+const uint32_t *block_slots(const struct block *block, uint32_t *count)
+{
+    return expr_slots(&block->reads, count);
+}
+
+size_t program_input_count(const struct program *program)
+{
+    return program->input_count;
+}
+
+const char *program_input(const struct program *program, size_t number)
+{
+    return program->inputs[number].input;
+}
+
+size_t program_label_count(const struct program *program)
+{
+    return program->label_count;
+}
+
+const char *program_label(const struct program *program, size_t number)
+{
+    return program->labels[number];
+}
+
+const struct schema *program_columns(const struct program *program)
+{
+    return &program->columns;
+}

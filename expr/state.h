@@ -1,0 +1,87 @@
+/* What a running process remembers: values and maps, all charged to a budget. */
+#pragma once
+
+#include "expr/value.h"
+
+/* Draws on a budget in steps. */
+struct account {
+    struct budget *budget;
+    size_t used, drawn;
+};
+
+enum held_form { HELD_NULL, HELD_SHORT, HELD_BOXED };
+
+/* A value that owns its text, with its label. All zeros is null. */
+struct held {
+    int64_t units;   /* of a short number, which is what most state is */
+    struct box *box; /* of any other value; kept for the next one */
+    label_id label;
+    uint8_t form, scale;
+};
+
+struct entry {
+    struct cell key;
+    uint32_t hash;
+    label_id key_label; /* of whatever put the key in the map */
+    struct held held;
+};
+
+/* All zeros but the seed is an empty one. */
+struct map {
+    struct entry *entries; /* in order of first insertion */
+    uint32_t *table;       /* open addressing, twice the capacity: an entry's number + 1, or 0 */
+    uint32_t count, capacity;
+    uint64_t seed;
+    uint64_t clearings;
+    label_id label;
+    struct arena keys;
+};
+
+void account_close(struct account *account);
+
+/* The text lasts until the next held_set(). */
+struct value held_value(const struct held *held);
+/* `value` is no fault. Its text may lie in what is held now. */
+int held_set(struct held *held, const struct value *value, struct account *account,
+             struct error *err);
+void held_free(struct held *held, struct account *account);
+
+static inline void held_set_short(struct held *held, struct short_number number)
+{
+    held->units = number.units;
+    held->scale = (uint8_t)number.scale;
+    held->form = HELD_SHORT;
+}
+
+uint32_t map_hash_long(const struct map *map, struct cell key);
+
+static inline uint32_t map_hash(const struct map *map, struct cell key)
+{
+    if (key.len > 8)
+        return map_hash_long(map, key);
+    unsigned __int128 product =
+        (unsigned __int128)(word_prefix(key.text, key.len) ^ map->seed) * 0x9E3779B97F4A7C15U;
+    return (uint32_t)(((uint64_t)(product >> 64) ^ (uint64_t)product) * 0xD6E8FEB86659FD93U >> 32);
+}
+
+/* NULL if there is none. An entry stays in place until the next is added. */
+static inline struct entry *map_find(const struct map *map, struct cell key)
+{
+    if (!map->count)
+        return NULL;
+    uint32_t hash = map_hash(map, key), mask = 2 * map->capacity - 1;
+    for (uint32_t at = hash & mask; map->table[at]; at = (at + 1) & mask) {
+        struct entry *entry = &map->entries[map->table[at] - 1];
+        if (entry->hash == hash && entry->key.len == key.len &&
+            (key.len > 8 ? !memcmp(entry->key.text, key.text, key.len)
+                         : word_prefix(entry->key.text, key.len) == word_prefix(key.text, key.len)))
+            return entry;
+    }
+    return NULL;
+}
+
+/* For a key that it lacks. The entry's value is null. */
+int map_add(struct map *map, struct cell key, struct account *account, struct entry **entry,
+            struct error *err);
+/* Frees all that it holds. */
+void map_clear(struct map *map, struct account *account);

@@ -1,0 +1,129 @@
+/* The tree of a parsed process, and the parser of its statements. */
+#pragma once
+
+#include "expr/parse.h"
+#include "expr/program.h"
+
+enum statement_kind {
+    STATEMENT_ASSIGN,
+    STATEMENT_CLEAR, /* `map = {}` */
+    STATEMENT_LABEL,
+    STATEMENT_LABEL_MAP,
+    STATEMENT_IF,
+    STATEMENT_FOR_ENTRIES,
+    STATEMENT_FOR_PIECES,
+    STATEMENT_EMIT,
+};
+
+/* The variables of a loop, from its `variable` on. The last two hold what it splits. */
+enum { LOOP_ITEM, LOOP_VALUE, LOOP_TEXT = LOOP_VALUE, LOOP_SEPARATOR, LOOP_VARIABLES };
+
+struct emitted {
+    uint32_t column;
+    struct node *value;
+};
+
+struct statement {
+    enum statement_kind kind;
+    bool has_else_if; /* `otherwise` is the next test of a chain */
+    bool has_value;   /* a loop over a map names the value too */
+    uint32_t map, variable, label;
+    uint32_t count; /* of `cells` */
+    const char *at; /* in the source */
+    struct statement *next;
+    struct node *target; /* a variable or an entry */
+    struct node *value;  /* what is assigned, tested or split */
+    struct node *separator;
+    struct statement *body, *otherwise;
+    struct emitted *cells;
+};
+
+/* A map's key that reads only columns, so that it can be computed ahead and on any thread. */
+struct prepared_key {
+    struct text written;
+    struct expr expr;
+};
+
+struct block {
+    struct statement *first;
+    struct expr reads;
+    struct prepared_key *keys;
+    uint32_t key_count;
+};
+
+struct variable {
+    const char *name; /* NULL once its loop is over */
+    uint32_t number;  /* maps are numbered apart */
+    bool is_map, is_state;
+};
+
+struct variables {
+    struct variable *items;
+    uint32_t count;
+};
+
+struct handler {
+    const char *input; /* NULL for `on end` */
+    const struct token *body;
+};
+
+struct program {
+    struct arena *arena;
+    const char *source;
+    struct variables state;
+    uint32_t map_count;
+    uint32_t state_values; /* these come first; each block numbers its own after them */
+    uint32_t value_count;  /* the most that any block needs */
+    struct handler *inputs, *ends;
+    size_t input_count, end_count;
+    struct statement *start, *end;
+    const char **labels;
+    size_t label_count;
+    struct schema columns;
+};
+
+/* Puts `line L, column C: ` before the message. */
+int program_locate(const struct program *program, const char *at, struct error *err);
+
+/* Parses one block, or the top level. Whatever fails leaves `token` at the fault. */
+struct compiler {
+    struct names names;
+    struct program *program;
+    const struct token *token;
+    struct block *block;
+    bool has_row;
+    struct variables locals;
+    uint32_t value_count;
+    struct statement *preamble; /* gives locals their first values */
+    unsigned depth;
+    struct text target; /* the entry being assigned to, as written */
+    struct error *err;
+};
+
+/* scope.c */
+void compiler_begin(struct compiler *compiler, struct program *program, struct block *block,
+                    const struct token *token, struct error *err);
+/* NULL if there is none. */
+const struct variable *compiler_find(const struct compiler *compiler, const struct token *name);
+/* Each of these reads the next token as a name, and does not take it. */
+int compiler_find_map(struct compiler *compiler, uint32_t *map);
+int compiler_declare(struct compiler *compiler, struct variables *among, struct variable variable);
+/* Makes the name a local variable, unless it is a variable already. */
+int compiler_need_variable(struct compiler *compiler);
+/* Before a block with a schema: a column that an inner block changes is a local throughout, so
+ * that the next turn of a loop sees the change. */
+int compiler_shadow_columns(struct compiler *compiler);
+/* Numbers for some more local values. Gives the first. */
+uint32_t compiler_add_values(struct compiler *compiler, uint32_t count);
+/* From the first token up to the last, as in the source. */
+struct text tokens_text(const struct token *first, const struct token *end);
+
+/* statement.c */
+bool compiler_take(struct compiler *compiler, const char *spelling);
+int compiler_expect(struct compiler *compiler, const char *spelling);
+int compiler_unexpected(struct compiler *compiler, const char *wanted);
+/* Goes past line ends and semicolons. */
+void compiler_skip_breaks(struct compiler *compiler);
+int compile_braces(struct compiler *compiler, struct statement **first);
+/* What follows the word `state`. A map needs no statement. */
+int compile_state(struct compiler *compiler, struct statement **statement);

@@ -1,0 +1,220 @@
+/* A process as a source of rows. Each input is a flow of its own, which ends in the process's
+ * block. They run only when more rows are wanted, and pause once enough have been emitted. */
+#include "base/util.h"
+#include "expr/machine.h"
+#include "filters/process_queue.h"
+#include "filters/stages.h"
+#include "labels/label.h"
+#include "labels/pool.h"
+
+/* A round's bytes start small, for a `limit` or a stream, and grow. */
+enum { FIRST_ROUND = 1, ROUND_GROWTH = 64, LARGEST_ROUND = 1 << 20 };
+_Static_assert((int)MACHINE_HIDDEN == (int)LABEL_MALFORMED, "no other label has that id");
+
+struct input {
+    struct process *process;
+    struct flow *flow;
+    const struct block *block;
+    struct stage prepare, run;
+};
+
+struct process {
+    struct source source;
+    const char *path;
+    struct program *program;
+    struct machine *machine;
+    struct input *inputs;
+    size_t input_count, current;
+    struct queue queue;
+    size_t enough; /* bytes for this round */
+    bool started, ended;
+    struct error failure; /* given once the rows before it are out */
+};
+
+static int named(const struct process *process, int rc, struct error *err)
+{
+    return rc ? fail_within(err, "process %s", process->path) : 0;
+}
+
+static int prepare_batch(struct stage *stage, struct pass *pass, struct error *err)
+{
+    struct input *input = CONTAINER_OF(stage, struct input, prepare);
+    return named(input->process, block_prepare(input->block, &pass->batch, &pass->carried, err),
+                 err);
+}
+
+static int run_batch(struct stage *stage, struct pass *pass, struct error *err)
+{
+    struct input *input = CONTAINER_OF(stage, struct input, run);
+    struct process *process = input->process;
+    int rc = machine_run(process->machine, input->block, &pass->batch, pass->carried, err);
+    if (process->queue.bytes >= process->enough)
+        input->flow->pause_at = 1;
+    return named(process, rc, err);
+}
+
+static int take_row(void *queue, const struct cell *cells, const label_id *labels,
+                    label_id row_label, struct error *err)
+{
+    return queue_add(queue, cells, labels, row_label, err);
+}
+
+static int advance(struct process *process, struct job *job, struct error *err)
+{
+    if (!process->started) {
+        process->started = true;
+        return named(process, machine_start(process->machine, job, err), err);
+    }
+    if (process->current == process->input_count) {
+        process->ended = true;
+        return named(process, machine_end(process->machine, job, err), err);
+    }
+    struct flow *flow = process->inputs[process->current].flow;
+    int rc = flow_run(flow, job, err);
+    process->current += flow->ended;
+    return rc;
+}
+
+static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
+{
+    struct process *process = CONTAINER_OF(source, struct process, source);
+    queue_empty(&process->queue);
+    while (!process->ended && process->queue.bytes < process->enough) {
+        if (advance(process, job, err)) {
+            process->failure = *err;
+            process->ended = true;
+        }
+    }
+    process->enough = MIN(ROUND_GROWTH * process->enough, LARGEST_ROUND);
+    *supply = process->queue.bytes ? SUPPLY_READY : SUPPLY_ENDED;
+    if (process->queue.bytes)
+        return named(process, queue_seal(&process->queue, err), err);
+    if (process->failure.code)
+        *err = process->failure;
+    return process->failure.code;
+}
+
+static bool claim(struct source *source, struct pass *pass)
+{
+    return queue_claim(&CONTAINER_OF(source, struct process, source)->queue, pass);
+}
+
+static int fill(struct source *source, const struct flow *flow, struct pass *pass,
+                struct error *err)
+{
+    return queue_fill(&CONTAINER_OF(source, struct process, source)->queue, flow, pass, err);
+}
+
+static int open_input(struct plan *plan, struct target *target, struct process *process,
+                      size_t number, struct error *err)
+{
+    struct input *input = &process->inputs[number];
+    *input = (struct input){process, .prepare = {.run = prepare_batch},
+                            .run = {.run = run_batch, .ordered = true}};
+    int rc = plan_rows(plan, &target->inputs[number], &input->flow, err);
+    if (rc)
+        return rc;
+    plan_step(plan, "run block %zu of process %s for each of these rows, in order", number + 1,
+              process->path);
+    struct flow *flow = input->flow;
+    if (!flow->schema.count) /* an empty file has no rows, and lacks no column */
+        return 0;
+    rc = program_bind(process->program, number, &flow->schema, target->bad_is_null, &input->block,
+                      err);
+    if (rc)
+        return named(process, rc, err);
+    uint32_t count;
+    const uint32_t *slots = block_slots(input->block, &count);
+    for (uint32_t i = 0; i < count; i++)
+        flow->used[slots[i]] = true;
+    flow_add_stage(flow, &input->prepare);
+    flow_add_stage(flow, &input->run);
+    return 0;
+}
+
+/* The reader satisfies the labels of all that the inputs give, so only these can hide. */
+static int judge_labels(struct plan *plan, const struct target *target,
+                        const struct program *program, label_id *ids, struct error *err)
+{
+    for (size_t i = 0; i < program_label_count(program); i++) {
+        struct text label = text_of(program_label(program, i));
+        int rc = label_check(label, err);
+        if (rc)
+            return rc;
+        if (label_judge(label, &target->auths) != LABEL_SHOWS) {
+            ids[i] = MACHINE_HIDDEN;
+            plan->hides = true;
+        } else if (plan->labels) {
+            ids[i] = label_intern(plan->labels, label);
+        }
+    }
+    return 0;
+}
+
+static void release_queue(void *queue)
+{
+    queue_empty(queue);
+}
+
+static int open_machine(struct plan *plan, const struct target *target, struct process *process,
+                        struct error *err)
+{
+    struct arena *arena = &plan->arena;
+    label_id *labels = ARENA_NEW(arena, label_id, program_label_count(process->program));
+    struct label_memo *memo = plan->labels ? label_memo_new(plan->labels, arena) : NULL;
+    if (!labels || (plan->labels && !memo))
+        return fail_memory(err);
+    process->queue = (struct queue){.engine = plan->engine,
+                                    .shape = {.count = program_columns(process->program)->count,
+                                              .has_labels = plan->labels != NULL}};
+    struct machine_setup setup = {.program = process->program,
+                                  .memory = &plan->engine->memory,
+                                  .labeller = memo ? &memo->labeller : NULL,
+                                  .labels = labels,
+                                  .bad_is_null = target->bad_is_null,
+                                  .emit = take_row,
+                                  .context = &process->queue};
+    int rc = judge_labels(plan, target, process->program, labels, err);
+    if (!rc)
+        rc = arena_defer(arena, release_queue, &process->queue, err);
+    return rc ? rc : machine_open(arena, &setup, &process->machine, err);
+}
+
+static int open_flow(struct plan *plan, struct process *process, struct flow **opened,
+                     struct error *err)
+{
+    const struct schema *columns = program_columns(process->program);
+    int rc = flow_open(&plan->arena, plan->labels, &process->source, columns->count, opened, err);
+    if (rc)
+        return rc;
+    struct flow *flow = *opened;
+    for (size_t i = 0; plan->labels && i < process->input_count; i++)
+        flow->label = label_both(plan->labels, flow->label, process->inputs[i].flow->label);
+    for (uint32_t c = 0; !rc && c < columns->count; c++)
+        rc = schema_add(&flow->schema, &plan->arena, columns->fields[c].name, c, err);
+    plan_step(plan, "take the rows that process %s emits", process->path);
+    return rc;
+}
+
+int process_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err)
+{
+    struct process *process = ARENA_NEW(&plan->arena, struct process, 1);
+    struct input *inputs = ARENA_NEW(&plan->arena, struct input, target->input_count);
+    if (!process || !inputs)
+        return fail_memory(err);
+    *process = (struct process){
+        .source = {.refill = refill, .claim = claim, .fill = fill, .maker = RECORD_MAKER},
+        .path = target->view->path,
+        .inputs = inputs,
+        .input_count = target->input_count,
+        .enough = FIRST_ROUND};
+    if (program_parse(&plan->arena, target->view->process, &process->program, err))
+        return fail_within(err, "process %s", process->path);
+    int rc = 0;
+    for (size_t i = 0; !rc && i < process->input_count; i++)
+        rc = open_input(plan, target, process, i, err);
+    if (!rc)
+        rc = named(process, open_machine(plan, target, process, err), err);
+    plan->verbatim = NULL;
+    return rc ? rc : open_flow(plan, process, flow, err);
+}

@@ -1,0 +1,125 @@
+#include "filters/process_queue.h"
+
+#include "base/limits.h"
+#include "base/util.h"
+
+enum { CHUNK_BYTES = 96 << 10, SHARE_OF_BUDGET = 8 };
+
+struct chunk {
+    struct buf bytes; /* empty if it is spilled */
+    uint64_t offset;  /* in the spill */
+    size_t len;
+    uint32_t rows;
+};
+
+static struct chunk *chunk_at(const struct queue *queue, size_t number)
+{
+    return (struct chunk *)queue->chunks.data + number;
+}
+
+static size_t chunk_count(const struct queue *queue)
+{
+    return queue->chunks.len / sizeof(struct chunk);
+}
+
+int queue_add(struct queue *queue, const struct cell *cells, const label_id *labels,
+              label_id row_label, struct error *err)
+{
+    size_t size = record_size(&queue->shape, cells), text = 0;
+    for (uint32_t c = 0; size > MAX_ROW_BYTES && c < queue->shape.count; c++)
+        text += cells[c].len;
+    if (text > MAX_ROW_BYTES)
+        return fail(err, E2BIG, "a row is limited to %d MiB", MAX_ROW_BYTES >> 20);
+    char *room = buf_reserve(&queue->open, size);
+    if (!room)
+        return fail_memory(err);
+    record_put(&queue->shape, cells, labels, row_label, room);
+    queue->open.len += size;
+    queue->open_rows++;
+    queue->bytes += size;
+    return queue->open.len < CHUNK_BYTES ? 0 : queue_seal(queue, err);
+}
+
+static int spill_chunk(struct queue *queue, struct chunk *chunk, struct error *err)
+{
+    int rc = queue->spill ? 0 : spill_open(queue->engine->store, &queue->spill, err);
+    if (rc)
+        return rc;
+    chunk->offset = spill_size(queue->spill);
+    return spill_append(queue->spill, queue->open.data, queue->open.len, err);
+}
+
+int queue_seal(struct queue *queue, struct error *err)
+{
+    if (!queue->open_rows)
+        return 0;
+    if (!buf_reserve(&queue->chunks, sizeof(struct chunk)))
+        return fail_memory(err);
+    struct budget *memory = &queue->engine->memory;
+    struct chunk chunk = {.len = queue->open.len, .rows = queue->open_rows};
+    size_t size = queue->open.capacity;
+    int rc = 0;
+    if (queue->charged + size <= memory->limit / SHARE_OF_BUDGET && budget_take(memory, size)) {
+        queue->charged += size;
+        chunk.bytes = queue->open;
+        queue->open = (struct buf){0};
+    } else {
+        rc = spill_chunk(queue, &chunk, err);
+    }
+    queue->open.len = queue->open_rows = 0;
+    if (!rc)
+        buf_add(&queue->chunks, &chunk, sizeof chunk);
+    return rc;
+}
+
+bool queue_claim(struct queue *queue, struct pass *pass)
+{
+    if (queue->claimed == chunk_count(queue))
+        return false;
+    pass->place.block = queue->claimed++;
+    return true;
+}
+
+static int read_chunk(const struct queue *queue, const struct chunk *chunk, struct arena *arena,
+                      const char **bytes, struct error *err)
+{
+    if ((*bytes = chunk->bytes.data))
+        return 0;
+    char *room = arena_alloc(arena, chunk->len);
+    *bytes = room;
+    return room ? spill_read(queue->spill, chunk->offset, room, chunk->len, err) : fail_memory(err);
+}
+
+int queue_fill(const struct queue *queue, const struct flow *flow, struct pass *pass,
+               struct error *err)
+{
+    const struct chunk *chunk = chunk_at(queue, pass->place.block);
+    struct arena *arena = pass->batch.arena;
+    const char **records = arena_alloc(arena, chunk->rows * sizeof *records);
+    struct cell *cells = ARENA_NEW(arena, struct cell, queue->shape.count);
+    label_id *labels = ARENA_NEW(arena, label_id, queue->shape.count), row_label;
+    if (!records || !cells || !labels)
+        return fail_memory(err);
+    const char *next;
+    int rc = read_chunk(queue, chunk, arena, &next, err);
+    if (rc)
+        return rc;
+    for (uint32_t row = 0; row < chunk->rows; row++) {
+        records[row] = next;
+        if (!(next = record_get(&queue->shape, next, arena, cells, labels, &row_label)))
+            return fail_memory(err);
+    }
+    return records_fill(&queue->shape, records, chunk->rows, flow, pass, err);
+}
+
+void queue_empty(struct queue *queue)
+{
+    for (size_t i = 0; i < chunk_count(queue); i++)
+        buf_free(&chunk_at(queue, i)->bytes);
+    buf_free(&queue->chunks);
+    buf_free(&queue->open);
+    budget_give(&queue->engine->memory, queue->charged);
+    if (queue->spill)
+        spill_close(queue->spill);
+    *queue = (struct queue){.engine = queue->engine, .shape = queue->shape};
+}
