@@ -14,7 +14,7 @@ static const struct model_label labels[] = {
     {"", ALL},        {"", ALL},      {"\"c\"|a", C | A},
     {"a&b|c", 0},     {"(a", 0},
 };
-enum { POLICY_LABELS = 6 };
+enum { POLICY_LABELS = 6, LARGE = 1000, SIDE_ROWS = 40 };
 
 static const char *const words[] = {"EU", "eu", " EU ", "US", "asia", "NA"};
 static const char *const prose[] = {
@@ -25,12 +25,21 @@ static const char *const prose[] = {
     "Zo\xC3\xAB",
     "a cell that is longer than the widest vector, so that it is copied in more than one move"};
 
-size_t model_random(struct model *model, size_t bound)
+static const uint64_t GOLDEN_STEP = 0x9E3779B97F4A7C15;
+
+uint64_t model_mix(uint64_t state)
 {
-    uint64_t mixed = model->random += 0x9E3779B97F4A7C15;
+    uint64_t mixed = state + GOLDEN_STEP;
     mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
     mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
-    return bound ? (mixed ^ mixed >> 31) % bound : 0;
+    return mixed ^ mixed >> 31;
+}
+
+size_t model_random(struct model *model, size_t bound)
+{
+    uint64_t mixed = model_mix(model->random);
+    model->random += GOLDEN_STEP;
+    return bound ? mixed % bound : 0;
 }
 
 static bool one_in(struct model *model, size_t odds)
@@ -103,19 +112,24 @@ enum truth model_compare(const struct model_comparison *comparison, const char *
     return holds[comparison->op] ? TRUTH_TRUE : TRUTH_FALSE;
 }
 
-static void make_columns(struct model *model, bool is_large, bool has_labels)
+static void make_columns(struct model *model, bool is_keyed, bool has_labels)
 {
-    model->column_count = is_large ? MODEL_COLUMNS : 1 + model_random(model, MODEL_COLUMNS);
+    static const enum model_kind keyed[] = {KIND_ID, KIND_NUMBER, KIND_WORD};
+    bool is_large = model->row_count > LARGE;
+    model->column_count =
+        is_large || is_keyed ? MODEL_COLUMNS : 1 + model_random(model, MODEL_COLUMNS);
     for (size_t c = 0; c < model->column_count; c++) {
         struct model_column *column = &model->columns[c];
         column->name = fixture_text("c%zu", c);
         column->kind = model_random(model, KIND_PROSE + 1);
         if (is_large && c < 3) /* ids for the zones, and prose for bulk */
             column->kind = c ? KIND_PROSE : KIND_ID;
+        if (is_keyed && c < COUNT_OF(keyed))
+            column->kind = keyed[c];
         column->has_label_column = has_labels && one_in(model, 5);
         if (has_labels && one_in(model, 5)) {
             column->label = &labels[model_random(model, POLICY_LABELS)];
-            column->hide_name = c > 0 && one_in(model, 2);
+            column->hide_name = c > 0 && !is_keyed && one_in(model, 2);
         }
     }
 }
@@ -130,23 +144,48 @@ static void make_rules(struct model *model)
     }
 }
 
-void model_make(struct model *model, uint64_t seed, size_t rows)
+static void make_table(struct model *model, bool is_keyed)
 {
-    *model = (struct model){.random = seed, .row_count = rows};
-    bool has_labels = !one_in(model, 8), is_large = rows > 1000;
+    size_t rows = model->row_count;
+    bool has_labels = !one_in(model, 8);
     model->has_row_labels = has_labels && one_in(model, 2);
     model->has_bad_cells = one_in(model, 2);
     model->crlf = one_in(model, 4);
-    make_columns(model, is_large, has_labels);
+    make_columns(model, is_keyed, has_labels);
     if (has_labels)
         make_rules(model);
     /* Long runs of one label make blocks that are skipped, or passed, whole. */
-    size_t run = is_large && one_in(model, 2) ? rows / 2 : 1;
+    size_t run = rows > LARGE && one_in(model, 2) ? rows / 2 : 1;
     model->rows = ARENA_NEW(&fixture.arena, struct model_row, rows + 1);
     for (size_t r = 0; r < rows; r++) {
         model->rows[r] = random_row(model, r);
         model->rows[r].label = model->rows[r - r % run].label;
     }
+}
+
+static void make_tables(struct model *model, uint64_t seed, size_t rows, bool is_keyed)
+{
+    struct model *side = ARENA_NEW(&fixture.arena, struct model, 1);
+    *side = (struct model){.random = ~seed, .name = MODEL_SIDE, .row_count = SIDE_ROWS};
+    *model = (struct model){
+        .random = seed, .name = MODEL_TABLE, .side = side, .views = "", .row_count = rows};
+    make_table(side, true);
+    make_table(model, is_keyed);
+}
+
+void model_make(struct model *model, uint64_t seed, size_t rows)
+{
+    make_tables(model, seed, rows, false);
+}
+
+void model_make_keyed(struct model *model, uint64_t seed, size_t rows)
+{
+    make_tables(model, seed, rows, true);
+}
+
+void model_add_view(struct model *model, const char *name, const char *settings)
+{
+    model->views = fixture_text("%s  %s: %s\n", model->views, name, settings);
 }
 
 static const char *rule_text(const struct model *model, const struct model_rule *rule)
@@ -160,12 +199,9 @@ static const char *rule_text(const struct model *model, const struct model_rule 
                         *columns ? fixture_text(", columns: [%s]", columns) : "");
 }
 
-const char *model_policy(const struct model *model)
+static const char *table_text(const struct model *model)
 {
-    const char *users = "", *columns = "", *rules = "";
-    for (unsigned reader = 1; reader < MODEL_READERS; reader++)
-        users = fixture_text("%s%u: [%s%s%s], ", users, MODEL_UID + reader, reader & 1 ? "a, " : "",
-                             reader & 2 ? "b, " : "", reader & 4 ? "c" : "");
+    const char *columns = "", *rules = "";
     for (size_t c = 0; c < model->column_count; c++) {
         const struct model_column *column = &model->columns[c];
         if (column->label)
@@ -174,8 +210,18 @@ const char *model_policy(const struct model *model)
     }
     for (size_t i = 0; i < model->rule_count; i++)
         rules = fixture_text("%s%s, ", rules, rule_text(model, &model->rules[i]));
-    return fixture_text("users: {%s}\ntables:\n  " MODEL_TABLE ": {columns: {%s}, rules: [%s]}\n",
-                        users, columns, rules);
+    return fixture_text("  %s: {columns: {%s}, rules: [%s]}\n", model->name, columns, rules);
+}
+
+const char *model_policy(const struct model *model)
+{
+    const char *users = "";
+    for (unsigned reader = 1; reader < MODEL_READERS; reader++)
+        users = fixture_text("%s%u: [%s%s%s], ", users, MODEL_UID + reader, reader & 1 ? "a, " : "",
+                             reader & 2 ? "b, " : "", reader & 4 ? "c" : "");
+    return fixture_text("users: {%s}\ntables:\n  " MODEL_SAVED ": {}\n%s%s%s%s", users,
+                        table_text(model), table_text(model->side), *model->views ? "views:\n" : "",
+                        model->views);
 }
 
 void model_add_cell(struct buf *csv, const char *cell, bool is_alone)
@@ -212,14 +258,16 @@ static void add_line(struct buf *csv, const struct model *model, const struct mo
     buf_add_string(csv, model->crlf ? "\r\n" : "\n");
 }
 
-void model_write_table(const struct model *model)
+void model_write_tables(const struct model *model)
 {
     struct buf csv = {0};
     add_line(&csv, model, NULL);
     for (size_t r = 0; r < model->row_count; r++)
         add_line(&csv, model, &model->rows[r]);
-    fixture_put(MODEL_TABLE, buf_string(&csv));
+    fixture_put(model->name, buf_string(&csv));
     buf_free(&csv);
+    if (model->side)
+        model_write_tables(model->side);
 }
 
 static bool fails(const struct model_label *label, unsigned reader)
@@ -289,6 +337,9 @@ static bool change_hidden_cells(struct model *model, struct model_row *row, unsi
                 random_cell(model, model->columns[c].kind, model_random(model, 99999));
     if (shown_cells(model, &changed, reader) != shown || memcmp(&changed, row, sizeof *row) == 0)
         return false;
+    for (size_t i = 0; shown && i < model->rule_count; i++)
+        if (rule_applies(&model->rules[i], &changed) != rule_applies(&model->rules[i], row))
+            return false;
     *row = changed;
     return true;
 }
@@ -312,5 +363,5 @@ size_t model_disturb(struct model *model, unsigned reader)
     }
     model->rows = rows;
     model->row_count = count;
-    return changes;
+    return changes + (model->side ? model_disturb(model->side, reader) : 0);
 }

@@ -1,11 +1,14 @@
 /* Random labelled tables, random queries, and what each must give, worked out the plain way. It
  * shares no logic with the engine. Everything follows from the seed, and lives in the fixture's
- * arena. model.c has the tables and what a reader sees of them; model_query.c has the stages. */
+ * arena. model.c has the tables and what a reader sees of them; model_query.c and
+ * model_analytics.c have the stages. */
 #pragma once
 
 #include "tests/fixture.h"
 
 #define MODEL_TABLE "t.csv"
+#define MODEL_SIDE "u.csv"
+#define MODEL_SAVED "saved.csv" /* served with no label, for a test to write */
 
 /* Reader N is uid MODEL_UID + N, and holds the tokens a, b and c by the bits of N. */
 enum { MODEL_UID = 4000, MODEL_READERS = 8, MODEL_COLUMNS = 6, MODEL_RULES = 3 };
@@ -47,6 +50,10 @@ struct model_rule {
 
 struct model {
     uint64_t random;
+    const char *name;
+    struct model *side; /* the table to join, which is keyed; it has no side itself */
+    const char *views;  /* entries of the policy's `views` */
+    unsigned names;     /* how many have been made up, for views and columns */
     struct model_column columns[MODEL_COLUMNS];
     struct model_rule rules[MODEL_RULES];
     struct model_row *rows;
@@ -54,12 +61,18 @@ struct model {
     bool has_row_labels, has_bad_cells, crlf;
 };
 
+/* One step of SplitMix64. */
+uint64_t model_mix(uint64_t state);
 /* From 0 to `bound` - 1. */
 size_t model_random(struct model *model, size_t bound);
 
 void model_make(struct model *model, uint64_t seed, size_t rows);
+/* It has every column, for every reader: c0 is a unique id, c1 a number and c2 a word. */
+void model_make_keyed(struct model *model, uint64_t seed, size_t rows);
+/* `settings` is a YAML mapping on one line. */
+void model_add_view(struct model *model, const char *name, const char *settings);
 const char *model_policy(const struct model *model);
-void model_write_table(const struct model *model);
+void model_write_tables(const struct model *model);
 
 /* Changes cells, and adds and removes rows, wherever the reader cannot see. Says how many. */
 size_t model_disturb(struct model *model, unsigned reader);
@@ -88,4 +101,5 @@ struct model_query {
     bool may_fail; /* it meets a cell that it cannot read; if that does not matter, `bytes` hold */
 };
 
+/* It may add a named view, so the policy is written afterwards. */
 struct model_query model_query(struct model *model, unsigned reader);

@@ -1,28 +1,23 @@
 /* Random queries. A stage is one function, listed in `stages`: it adds its key to the name, and
  * does to the relation what that key means. */
 #include "base/util.h"
-#include "tests/model.h"
+#include "tests/model_draft.h"
 
-enum { MOST_KEYS = 16 };
-
-struct draft {
-    struct model *model;
-    struct relation relation;
-    const char *keys[MOST_KEYS];
-    size_t key_count;
-    bool bad_is_null, may_fail, no_header;
-};
-
-static size_t pick(struct draft *draft, size_t bound)
+size_t pick(struct draft *draft, size_t bound)
 {
     return model_random(draft->model, bound);
 }
 
+void add_ordered_key(struct draft *draft, const char *key)
+{
+    draft->keys[draft->key_count++] = key;
+}
+
 /* Keys may come in any order. */
-static void add_key(struct draft *draft, const char *key)
+void add_key(struct draft *draft, const char *key)
 {
     size_t at = pick(draft, draft->key_count + 1);
-    draft->keys[draft->key_count++] = draft->keys[at];
+    memmove(draft->keys + at + 1, draft->keys + at, (draft->key_count++ - at) * sizeof key);
     draft->keys[at] = key;
 }
 
@@ -31,12 +26,6 @@ static void keep_run(struct relation *relation, size_t first, size_t end)
     first = MIN(first, relation->row_count);
     relation->rows += first;
     relation->row_count = MIN(end, relation->row_count) - first;
-}
-
-static void bad_stage(struct draft *draft)
-{
-    add_key(draft, "bad=null");
-    draft->bad_is_null = true;
 }
 
 static void part_stage(struct draft *draft)
@@ -95,16 +84,27 @@ static enum truth judge(struct draft *draft, const struct condition *condition, 
     return condition->shape == AND ? MIN(left, right) : MAX(left, right);
 }
 
-static void where_stage(struct draft *draft)
+static void keep_rows(struct draft *draft, const char *key)
 {
     struct relation *relation = &draft->relation;
     const struct condition *condition = random_condition(draft, 2);
-    add_key(draft, fixture_text("where=%s", condition->text));
+    add_key(draft, fixture_text("%s=%s", key, condition->text));
     size_t kept = 0;
     for (size_t r = 0; r < relation->row_count; r++)
         if (judge(draft, condition, relation->rows[r]) == TRUTH_TRUE)
             relation->rows[kept++] = relation->rows[r];
     relation->row_count = kept;
+}
+
+static void where_stage(struct draft *draft)
+{
+    keep_rows(draft, "where");
+}
+
+static void having_stage(struct draft *draft)
+{
+    if (draft->is_grouped)
+        keep_rows(draft, "having");
 }
 
 static void offset_stage(struct draft *draft)
@@ -145,20 +145,40 @@ static void cols_stage(struct draft *draft)
     relation->column_count = count;
 }
 
-static void header_stage(struct draft *draft)
-{
-    add_key(draft, "header=0");
-    draft->no_header = true;
-}
-
-/* In the order in which they apply. */
+/* In the order in which they apply. `bad` and `header` are for the whole of a view. */
 static const struct {
     void (*add)(struct draft *draft);
     unsigned percent;
 } stages[] = {
-    {bad_stage, 40},    {part_stage, 30},  {where_stage, 65}, {where_stage, 20},
-    {offset_stage, 20}, {limit_stage, 25}, {cols_stage, 50},  {header_stage, 10},
+    {part_stage, 20},   {join_stage, 25},  {join_stage, 5},    {let_stage, 30},   {let_stage, 10},
+    {where_stage, 50},  {where_stage, 15}, {sample_stage, 10}, {every_stage, 10}, {group_stage, 30},
+    {having_stage, 30}, {sort_stage, 30},  {offset_stage, 15}, {limit_stage, 25}, {cols_stage, 40},
 };
+
+static void add_stages(struct draft *draft)
+{
+    for (size_t i = 0; i < COUNT_OF(stages); i++)
+        if (pick(draft, 100) < stages[i].percent)
+            stages[i].add(draft);
+}
+
+static const char *path_of(const struct draft *draft)
+{
+    const char *path = draft->source;
+    for (size_t i = 0; i < draft->key_count; i++)
+        path = fixture_text("%s%c%s", path, i ? '&' : '?', draft->keys[i]);
+    return path;
+}
+
+/* The query so far becomes a named view, and the next keys read that. */
+static void name_view(struct draft *draft)
+{
+    const char *name = fixture_text("v%u.csv", draft->model->names++);
+    model_add_view(draft->model, name, fixture_text("{from: \"%s\"}", path_of(draft)));
+    draft->source = name;
+    draft->key_count = 0;
+    draft->is_grouped = false;
+}
 
 /* With no row, the header. */
 static void add_line(struct buf *csv, const struct relation *relation, const char **row)
@@ -183,12 +203,20 @@ static const char *bytes_of(const struct draft *draft)
 
 struct model_query model_query(struct model *model, unsigned reader)
 {
-    struct draft draft = {.model = model, .relation = model_visible(model, reader)};
-    for (size_t i = 0; i < COUNT_OF(stages); i++)
-        if (pick(&draft, 100) < stages[i].percent)
-            stages[i].add(&draft);
-    const char *path = MODEL_TABLE;
-    for (size_t i = 0; i < draft.key_count; i++)
-        path = fixture_text("%s%c%s", path, i ? '&' : '?', draft.keys[i]);
-    return (struct model_query){path, bytes_of(&draft), draft.may_fail};
+    struct draft draft = {.model = model,
+                          .reader = reader,
+                          .source = MODEL_TABLE,
+                          .relation = model_visible(model, reader)};
+    draft.bad_is_null = pick(&draft, 5) < 2;
+    draft.no_header = pick(&draft, 10) == 0;
+    add_stages(&draft);
+    while (pick(&draft, 4) == 0) {
+        name_view(&draft);
+        add_stages(&draft);
+    }
+    if (draft.bad_is_null)
+        add_key(&draft, "bad=null");
+    if (draft.no_header)
+        add_key(&draft, "header=0");
+    return (struct model_query){path_of(&draft), bytes_of(&draft), draft.may_fail};
 }

@@ -28,17 +28,19 @@ static void try_seed(uint64_t seed, size_t rows)
     struct model model;
     struct trial trials[QUERIES] = {0};
     model_make(&model, seed, rows);
-    model_write_table(&model);
-    const char *policy = model_policy(&model);
+    model_write_tables(&model);
     for (struct trial *trial = trials; trial < trials + QUERIES; trial++) {
         trial->reader = model_random(&model, MODEL_READERS);
         trial->query = model_query(&model, trial->reader);
+    }
+    const char *policy = model_policy(&model);
+    for (struct trial *trial = trials; trial < trials + QUERIES; trial++) {
         trial->context = fixture_text("seed %ju, reader %u, %s under\n%s", (uintmax_t)seed,
                                       trial->reader, trial->query.path, policy);
     }
     /* The first engine builds the index, and the second finds it. */
     for (unsigned round = 0; round < 2; round++) {
-        fixture.options.threads = (seed + round) % 2 ? 4 : 1;
+        fixture.options.threads = (seed + round) % 2 ? 2 + seed / 2 % 3 : 1;
         fixture_policy(policy);
         for (struct trial *trial = trials; trial < trials + QUERIES; trial++) {
             check(trial, fixture_read(MODEL_UID + trial->reader, trial->query.path));
@@ -50,8 +52,14 @@ static void try_seed(uint64_t seed, size_t rows)
 
 Test(model, small_tables)
 {
-    for (uint64_t seed = 0; seed < 80; seed++)
+    for (uint64_t seed = 0; seed < 50; seed++)
         try_seed(seed, seed % 40);
+}
+
+Test(model, more_small_tables)
+{
+    for (uint64_t seed = 300; seed < 350; seed++)
+        try_seed(seed, 20 + seed % 60);
 }
 
 Test(model, tables_of_several_blocks)

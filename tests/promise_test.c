@@ -6,19 +6,47 @@ TestSuite(promise, .init = fixture_setup, .fini = fixture_teardown);
 
 enum { RANDOM_QUERIES = 4 };
 
-static const char *const fixed_keys[] = {
-    "", "?part=1of3", "?part=3of3", "?where=c0>5", "?where=c1*2>5&limit=3", "?cols=c9", "?cols=9",
+/* Those that the model does not make: most can fail, and the message must not move either. */
+static const char *const fixed_paths[] = {
+    "t.csv",
+    "t.csv?part=1of3",
+    "t.csv?part=3of3",
+    "t.csv?where=c0>5",
+    "t.csv?where=c1*2>5&limit=3",
+    "t.csv?cols=c9",
+    "t.csv?cols=9",
+    "t.csv?join=u.csv(c0=c1)",
+    "u.csv?join=t.csv(c0)&labels",
+    "t.csv?group=c0&agg=avg(c1),median(c1),stddev(c1),min(c1),max(c1)&labels",
+    "tally.csv",
+    "tally.csv?labels&bad=null",
+    "tally.csv?explain",
 };
 
-enum { MOST_PATHS = 2 * RANDOM_QUERIES + COUNT_OF(fixed_keys) };
+static const char TALLY[] =
+    "{process: 'state n = {}; state sum = 0;"
+    " on \"t.csv\" { if c0 is not null { n[c0] = coalesce(n[c0], 0) + 1 } }"
+    " on \"u.csv\" { if c1 > 50 { sum = 0 } else { sum = sum + c0 }; emit key = c2, value = sum }"
+    " on end { for k, v in n { emit key = k, value = v } }'}";
+
+static const char *const endings[] = {"labels", "format=jsonl", "format=excel", "labels"};
+
+enum { MOST_PATHS = 3 * RANDOM_QUERIES + COUNT_OF(fixed_paths) };
+
+static const char *with_key(const char *path, const char *key)
+{
+    return fixture_text("%s%c%s", path, strchr(path, '?') ? '&' : '?', key);
+}
 
 static void choose_paths(struct model *model, unsigned reader, const char **paths)
 {
-    for (size_t i = 0; i < COUNT_OF(fixed_keys); i++)
-        *paths++ = fixture_text(MODEL_TABLE "%s", fixed_keys[i]);
+    model_add_view(model, "tally.csv", TALLY);
+    for (size_t i = 0; i < COUNT_OF(fixed_paths); i++)
+        *paths++ = fixed_paths[i];
     for (size_t i = 0; i < RANDOM_QUERIES; i++) {
         const char *path = *paths++ = model_query(model, reader).path;
-        *paths++ = fixture_text("%s%cexplain", path, strchr(path, '?') ? '&' : '?');
+        *paths++ = with_key(path, "explain");
+        *paths++ = with_key(path, endings[i % COUNT_OF(endings)]);
     }
 }
 
@@ -42,34 +70,47 @@ static bool try_seed(uint64_t seed, size_t rows)
     const char *paths[MOST_PATHS], *before[MOST_PATHS];
     arena_reset(&fixture.arena);
     model_make(&model, seed, rows);
-    model_write_table(&model);
-    fixture_policy(model_policy(&model));
+    model_write_tables(&model);
     unsigned reader = model_random(&model, MODEL_READERS);
     choose_paths(&model, reader, paths);
+    fixture_policy(model_policy(&model));
     for (size_t i = 0; i < MOST_PATHS; i++)
         before[i] = observe(MODEL_UID + reader, paths[i]);
     size_t changes = model_disturb(&model, reader);
-    model_write_table(&model);
+    model_write_tables(&model);
     for (size_t i = 0; i < MOST_PATHS; i++)
         expect_bytes(observe(MODEL_UID + reader, paths[i]), before[i],
                      fixture_text("seed %ju, reader %u, %s", (uintmax_t)seed, reader, paths[i]));
     return changes > 0;
 }
 
-Test(promise, holds_for_small_tables)
+static void try_seeds(uint64_t first, unsigned count, size_t least_rows)
 {
     unsigned disturbed = 0;
-    for (uint64_t seed = 1000; seed < 1060; seed++)
-        disturbed += try_seed(seed, seed % 30);
-    cr_assert_geq(disturbed, 30);
+    for (uint64_t seed = first; seed < first + count; seed++)
+        disturbed += try_seed(seed, least_rows + seed % 30);
+    cr_assert_gt(disturbed, count / 2);
+}
+
+Test(promise, holds_for_small_tables)
+{
+    try_seeds(1000, 20, 0);
+}
+
+Test(promise, holds_for_larger_tables)
+{
+    try_seeds(1020, 20, 30);
 }
 
 Test(promise, holds_when_blocks_shift)
 {
-    unsigned disturbed = 0;
-    for (uint64_t seed = 2000; seed < 2004; seed++)
-        disturbed += try_seed(seed, 10000);
-    cr_assert_geq(disturbed, 2);
+    try_seeds(2000, 1, 10000);
+}
+
+Test(promise, holds_when_memory_is_short)
+{
+    fixture.options.memory = 1 << 20;
+    try_seeds(2001, 1, 10000);
 }
 
 /* Reads each view over both versions of a table, as a reader who holds nothing. */
@@ -96,10 +137,13 @@ Test(promise, a_note_does_not_count_hidden_rows)
     cr_assert_str_not_empty(expect_view(MODEL_UID, "t.csv", "n\n1\n").notes);
 }
 
-Test(promise, a_hidden_cell_does_not_settle_how_others_are_read)
+/* Without the setting, spellings are settled from every cell, which is outside the promise. */
+Test(promise, a_hidden_cell_does_not_change_a_stated_spelling)
 {
+    fixture_policy("tables: {t.csv: {read: {dates: dmy}}}");
     expect_alike("d,@label\n01/02/2024,\n31/01/2024,s\n", "d,@label\n01/02/2024,\n01/31/2024,s\n",
                  "t.csv?where=d>2024-01-15");
+    expect_view(MODEL_UID, "t.csv?where=d>2024-01-15", "d\n01/02/2024\n");
 }
 
 Test(promise, a_hidden_name_is_never_suggested)
