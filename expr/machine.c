@@ -65,7 +65,7 @@ static inline int find_target(struct machine *machine, const struct node *entry,
     struct recall *recall = &machine->recall;
     *label = with_label_of(machine, *label, entry->operands[0]);
     *key = recall_key(recall, entry);
-    if (cell_fault(*key))
+    if (key->flags & CELL_FAULT)
         return raise_fault(machine, cell_fault(*key), *label);
     recall->target = map_find(&recall->maps[entry->reference.number], *key);
     return 0;

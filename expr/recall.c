@@ -18,7 +18,8 @@ static inline const struct held *held_of(struct recall *recall, const struct nod
     const struct entry *entry = recall->target;
     if (!node->reference.is_target) {
         struct cell key = recall_key(recall, node);
-        if ((*fault = cell_fault(key)))
+        *fault = cell_fault(key);
+        if (key.flags & CELL_FAULT)
             return NULL;
         entry = map_find(&recall->maps[node->reference.number], key);
     }
