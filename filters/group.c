@@ -79,7 +79,7 @@ static int find_key(struct plan *plan, struct flow *flow, struct text item, stru
         return 0;
     }
     if (!item.len || is_position(item))
-        return err->code;
+        return error_code(err->code);
     const char *expression;
     int rc = query_split_named(flow->arena, item, &key->name, &expression, err);
     if (rc)
@@ -131,7 +131,8 @@ static int find_argument(struct plan *plan, struct flow *flow, struct text argum
     bool is_absent = !argument.len || text_equal(argument, text_of("*"));
     if (is_absent && aggregate->kind == &AGGREGATE_COUNT)
         return 0;
-    if (is_absent || (query_next_item(&rest, ',', &first) && query_next_item(&rest, ',', &first)))
+    query_next_item(&rest, ',', &first);
+    if (is_absent || query_next_item(&rest, ',', &first))
         return fail(err, EINVAL, "%s takes one column or expression", aggregate->kind->name);
     /* A number here is a number, not a position; and 'text' is text. */
     const struct field *field;

@@ -120,7 +120,7 @@ static int settle_shard(struct ledger *ledger, struct shard *shard, struct error
     if (!growth)
         return 0;
     shard->held += growth;
-    uint64_t held = ledger->held += growth;
+    uint64_t held = atomic_fetch_add(&ledger->held, growth) + growth;
     if (held <= ledger->most && budget_take(ledger->memory, growth)) {
         shard->charged += growth;
         return 0;
@@ -128,6 +128,13 @@ static int settle_shard(struct ledger *ledger, struct shard *shard, struct error
     /* One huge entry cannot be split any further. */
     bool stays = held <= FREE_BYTES || (ledger->is_inner && shard->set.count == 1);
     return stays ? 0 : spill_shard(ledger, shard, err);
+}
+
+static inline __attribute__((always_inline)) void prefetch_entry(const struct layout *layout,
+                                                                 const struct entry *entry)
+{
+    __builtin_prefetch(entry);
+    __builtin_prefetch(entry_key(layout, entry).data + sizeof(uint64_t));
 }
 
 static int merge_shard(struct ledger *ledger, struct shard *shard, struct entry *const *entries,
@@ -143,10 +150,8 @@ static int merge_shard(struct ledger *ledger, struct shard *shard, struct entry 
         uint32_t hash = entries[i]->hash, at = hash & (set->size - 1);
         while (set->buckets[at].entry && set->buckets[at].hash != hash)
             at = (at + 1) & (set->size - 1);
-        if (set->buckets[at].entry) {
-            __builtin_prefetch(set->buckets[at].entry);
-            __builtin_prefetch((char *)set->buckets[at].entry + set->layout->key_at + 8);
-        }
+        if (set->buckets[at].entry)
+            prefetch_entry(set->layout, set->buckets[at].entry);
     }
     for (uint32_t i = 0; i < count && !set->heap.failed; i++) {
         struct entry *entry = set_find(set, entry_key(set->layout, entries[i]), entries[i]->hash);
@@ -252,7 +257,7 @@ static int drain_held(const struct drain *drain, const struct entry_set *set, st
     for (uint32_t at = 0, count = 0, left = set->count; !rc && left; at++) {
         if (!(entries[count] = set->buckets[at].entry))
             continue;
-        __builtin_prefetch(entries[count++]);
+        prefetch_entry(set->layout, entries[count++]);
         if (--left && count < VISIT_ENTRIES)
             continue;
         if (!(rc = job_check(drain->job, err)))

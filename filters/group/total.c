@@ -153,7 +153,11 @@ void total_add_square(struct total *total, const struct number *number, struct h
 
 void total_merge(struct total *total, const struct total *other, struct heap *heap)
 {
-    add_units(total, other->units, (uint32_t)other->scale, heap);
+    __int128 sum;
+    if (total->scale == other->scale && !__builtin_add_overflow(total->units, other->units, &sum))
+        total->units = sum;
+    else
+        add_units(total, other->units, (uint32_t)other->scale, heap);
     if (other->rest)
         add_big(total, *(const struct big *)other->rest, heap);
     total->count += other->count;

@@ -31,6 +31,10 @@ void total_merge(struct total *total, const struct total *other, struct heap *he
 static inline void total_add_short(struct total *total, struct short_number number,
                                    struct heap *heap)
 {
+    if (!total->count) {
+        *total = (struct total){.units = number.units, .scale = (uint8_t)number.scale, .count = 1};
+        return;
+    }
     uint32_t shift = (uint32_t)total->scale - number.scale;
     __int128 sum;
     if (shift > SHORT_DIGITS ||
