@@ -43,6 +43,7 @@ struct name_set {
     struct taken {
         const char *name;
         uint32_t copies;
+        const struct field *first; /* that has the name as written */
     } * entries;
     size_t size;
 };
@@ -66,7 +67,7 @@ static const char *fresh_name(const struct name_set *set, struct arena *arena, c
             return NULL;
         place = place_of(set, name);
     }
-    *place = (struct taken){name, 1};
+    *place = (struct taken){name, 1, NULL};
     return name;
 }
 
@@ -80,12 +81,12 @@ int schema_make_unique(struct schema *schema, struct arena *arena, struct error 
     for (uint32_t i = 0; i < schema->count; i++) {
         const char *name = schema->fields[i].name;
         if (text_trim(text_of(name)).len && !place_of(&set, name)->name)
-            *place_of(&set, name) = (struct taken){name, 1};
+            *place_of(&set, name) = (struct taken){name, 1, &schema->fields[i]};
     }
     int rc = 0;
     for (uint32_t i = 0; i < schema->count && !rc; i++) {
         const char *name = schema->fields[i].name;
-        if (place_of(&set, name)->name == name)
+        if (place_of(&set, name)->first == &schema->fields[i])
             continue;
         if (!text_trim(text_of(name)).len)
             name = arena_printf(arena, "column%u", i + 1);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "base/buf.h"
 #include "base/limits.h"
 #include "base/util.h"
 #include "labels/label.h"
@@ -280,4 +281,17 @@ struct label_memo *label_memo_new(struct label_pool *pool, struct arena *arena)
         memo->pool = pool;
     }
     return memo;
+}
+
+label_id label_either(struct label_pool *pool, label_id a, label_id b)
+{
+    if (a == b || a < LABEL_FIRST || b < LABEL_FIRST)
+        return MIN(a, b);
+    struct text one = label_text(pool, a), other = label_text(pool, b);
+    struct buf text = {0};
+    buf_printf(&text, "(%.*s)|(%.*s)", (int)one.len, one.data, (int)other.len, other.data);
+    label_id either =
+        text.failed ? LABEL_OVERFLOW : label_intern(pool, (struct text){text.data, text.len});
+    buf_free(&text);
+    return either == LABEL_MALFORMED ? LABEL_OVERFLOW : either; /* too deep */
 }

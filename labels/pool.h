@@ -22,6 +22,8 @@ void label_pool_close(struct label_pool *pool);
 label_id label_intern(struct label_pool *pool, struct text label);
 /* OVERFLOW too if it would pass 32 KiB, or the limit on brackets. */
 label_id label_both(struct label_pool *pool, label_id a, label_id b);
+/* Their disjunction. Neither may be public. */
+label_id label_either(struct label_pool *pool, label_id a, label_id b);
 /* Ids are dense: all those below this have a text. */
 label_id label_pool_count(struct label_pool *pool);
 /* Lasts as long as the pool, with PADDING. For MALFORMED and OVERFLOW it is a malformed label. */

@@ -1,15 +1,8 @@
-#include "policy/gate.h"
+#include "policy/gate_state.h"
 
 #include "labels/label.h"
 #include "labels/verdicts.h"
 #include "policy/sight.h"
-
-struct passage_state {
-    const struct gate *gate;
-    struct raw_block raw;
-    bool *clear;     /* by mark: it hides nothing in this block */
-    uint8_t **shows; /* by mark, then by row; judged on first use */
-};
 
 static bool satisfies(const struct gate *gate, const char *label)
 {
@@ -58,9 +51,8 @@ int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
     return rc;
 }
 
-/* For the raw batch's selected rows, whether the mark lets the reader see. */
-static int judge(struct passage_state *state, uint32_t number, const uint8_t **shows,
-                 struct error *err)
+int gate_judge(struct passage_state *state, uint32_t number, const uint8_t **shows,
+               struct error *err)
 {
     const struct mark *mark = &state->gate->raw.marks.list[number];
     struct batch *raw = &state->raw.batch;
@@ -84,7 +76,7 @@ static int judge(struct passage_state *state, uint32_t number, const uint8_t **s
     return 0;
 }
 
-static void keep_rows(struct batch *raw, const uint8_t *keep)
+void keep_rows(struct batch *raw, const uint8_t *keep)
 {
     uint32_t kept = 0, *rows = raw->rows;
     for (uint32_t i = 0, count = raw->count; i < count; i++) {
@@ -95,9 +87,8 @@ static void keep_rows(struct batch *raw, const uint8_t *keep)
     raw->count = kept;
 }
 
-/* Any of the selected rows' cells of a field, as the reader may see them. */
-static int hide_cells(struct passage_state *state, uint32_t field, const uint32_t *rows,
-                      uint32_t count, struct cell *cells, struct error *err)
+int hide_cells(struct passage_state *state, uint32_t field, const uint32_t *rows, uint32_t count,
+               struct cell *cells, struct error *err)
 {
     const struct field_marks *marks = &state->gate->raw.marks.fields[field];
     if (state->gate->closed[field]) {
@@ -110,7 +101,7 @@ static int hide_cells(struct passage_state *state, uint32_t field, const uint32_
         const uint8_t *shows;
         if (state->clear[marks->marks[m]])
             continue;
-        int rc = judge(state, marks->marks[m], &shows, err);
+        int rc = gate_judge(state, marks->marks[m], &shows, err);
         if (rc)
             return rc;
         for (uint32_t i = 0; i < count; i++) {
@@ -167,7 +158,7 @@ static int hide_rows(struct passage_state *state, struct error *err)
         const uint8_t *shows;
         if (state->clear[m] || !(marks->list[m].on_row || one_column))
             continue;
-        int rc = judge(state, m, &shows, err);
+        int rc = gate_judge(state, m, &shows, err);
         if (rc)
             return rc;
         keep_rows(&state->raw.batch, shows);
@@ -217,77 +208,4 @@ int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_
     passage->state->raw.batch.rows = rows;
     passage->state->raw.batch.count = count;
     return hide_cells(passage->state, field, rows, count, column->cells, err);
-}
-
-static label_id with_label(struct label_pool *pool, label_id label, const char *more)
-{
-    return label_both(pool, label, label_intern(pool, text_of(more)));
-}
-
-label_id gate_table_label(const struct gate *gate, struct label_pool *pool)
-{
-    label_id label = LABEL_PUBLIC;
-    for (size_t i = 0; i < gate->spec->label_count; i++)
-        label = with_label(pool, label, gate->spec->labels[i]);
-    return label;
-}
-
-int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *labels,
-                    struct error *err)
-{
-    const struct gate *gate = passage->state->gate;
-    struct batch *raw = &passage->state->raw.batch;
-    label_id of_table = gate_table_label(gate, memo->pool);
-    for (uint32_t i = 0; i < raw->count; i++)
-        labels[raw->rows[i]] = of_table;
-    int rc = 0;
-    for (uint32_t m = 0; !rc && m < gate->raw.marks.count; m++)
-        if (gate->raw.marks.list[m].on_row)
-            rc = mark_add_labels(&gate->raw.marks.list[m], raw, memo, labels, err);
-    return rc;
-}
-
-/* Narrows a copy of the raw batch to the rows where a field shows, so that no hidden cell's label
- * is even interned. */
-static int select_shown(struct passage_state *state, uint32_t field, struct batch *shown,
-                        struct error *err)
-{
-    const struct field_marks *marks = &state->gate->raw.marks.fields[field];
-    *shown = state->raw.batch;
-    if (!(shown->rows = arena_alloc(shown->arena, shown->count * sizeof *shown->rows)))
-        return fail_memory(err);
-    memcpy(shown->rows, state->raw.batch.rows, shown->count * sizeof *shown->rows);
-    for (size_t m = 0; m < marks->mark_count; m++) {
-        const uint8_t *shows;
-        const struct mark *mark = &state->gate->raw.marks.list[marks->marks[m]];
-        /* The copy shares the columns, so those that it needs are made first, for all rows. */
-        int rc = mark_make_columns(mark, &state->raw.batch, err);
-        if (rc ||
-            (!state->clear[marks->marks[m]] && (rc = judge(state, marks->marks[m], &shows, err))))
-            return rc;
-        if (!state->clear[marks->marks[m]])
-            keep_rows(shown, shows);
-    }
-    return 0;
-}
-
-int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,
-                     label_id **labels, struct error *err)
-{
-    const struct marks *all = &passage->state->gate->raw.marks;
-    const struct field_marks *marks = &all->fields[field];
-    if (passage->state->gate->closed[field] || (!marks->rule_count && !marks->mark_count))
-        return 0;
-    struct batch shown;
-    int rc = select_shown(passage->state, field, &shown, err);
-    if (rc || (rc = batch_add_labels(&shown, labels, err)))
-        return rc;
-    label_id of_column = LABEL_PUBLIC;
-    for (size_t i = 0; i < marks->rule_count; i++)
-        of_column = with_label(memo->pool, of_column, marks->rules[i]->label);
-    for (uint32_t i = 0; i < shown.count; i++)
-        (*labels)[shown.rows[i]] = of_column;
-    for (size_t m = 0; !rc && m < marks->mark_count; m++)
-        rc = mark_add_labels(&all->list[marks->marks[m]], &shown, memo, *labels, err);
-    return rc;
 }
