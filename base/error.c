@@ -38,6 +38,8 @@ int error_prefix(struct error *err, const char *format, ...)
     va_start(args, format);
     vsnprintf(err->message, sizeof err->message, format, args);
     va_end(args);
+    if (strlen(err->message) + strlen(": ") + strlen(cause.message) >= sizeof err->message)
+        return (*err = cause).code; /* the cause matters more than its context */
     append(err, cause.message);
     return err->code;
 }

@@ -79,9 +79,9 @@ int having_add(struct plan *plan, struct flow **flow, const struct query *query,
         return fail_memory(err);
     *wider = *query;
     wider->agg = *aggregates ? aggregates : NULL;
-    int rc = group_add(plan, flow, wider, err);
-    if (rc)
-        return rc;
+    if (group_add(plan, flow, wider, err))
+        return having.added ? fail_within(err, "with the aggregates of having")
+                            : error_code(err->code);
     if (where_add(plan, *flow, condition, err))
         return fail_within(err, "having");
     (*flow)->schema.count -= having.added;

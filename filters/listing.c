@@ -23,27 +23,22 @@ static bool is_visible(const struct listing *listing, const char *name)
     return rc != ENOENT && rc != ENOMEM;
 }
 
-static struct folder_entry *find_entry(const struct listing *listing, const char *name)
+static bool is_listed(const struct listing *listing, const char *name)
 {
     for (size_t i = 0; i < listing->count; i++)
         if (strcmp(listing->entries[i].name, name) == 0)
-            return &listing->entries[i];
-    return NULL;
+            return true;
+    return false;
 }
 
-/* `path` is a view's, beneath the folder. A view takes the place of a table of its name. */
+/* `path` is a view's, beneath the folder. */
 static int add_view(struct listing *listing, const char *path, struct error *err)
 {
     size_t len = strcspn(path, "/");
     struct folder_entry entry = {arena_copy(listing->arena, path, len), path[len] == '/'};
     if (!entry.name)
         return fail_memory(err);
-    struct folder_entry *taken = find_entry(listing, entry.name);
-    if (taken && taken->is_folder)
-        return 0;
-    if (taken)
-        *taken = listing->entries[--listing->count];
-    if (entry.is_folder || is_visible(listing, entry.name))
+    if (!is_listed(listing, entry.name) && (entry.is_folder || is_visible(listing, entry.name)))
         listing->entries[listing->count++] = entry;
     return 0;
 }

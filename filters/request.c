@@ -8,8 +8,8 @@
 /* Each keeps a file open, and views that read each other twice multiply. */
 enum { MOST_TARGETS = 128 };
 
-static int resolve(struct request *request, const struct target *outer, const char *folder,
-                   const char *name, struct target *target, struct error *err);
+static int resolve(struct request *request, const struct target *outer, bool in_policy,
+                   const char *folder, const char *name, struct target *target, struct error *err);
 
 static char *path_in(struct arena *arena, const char *folder, struct text name)
 {
@@ -107,10 +107,9 @@ static int resolve_inputs(struct request *request, struct target *target, struct
     target->input_count = program ? program_input_count(program) : 1;
     if (!(target->inputs = ARENA_NEW(request->arena, struct target, target->input_count)))
         return fail_memory(err);
-    struct target author = *target;
-    author.in_policy = true;
+
     for (size_t i = 0; !rc && i < target->input_count; i++)
-        rc = resolve(request, &author, "", program ? program_input(program, i) : view->from,
+        rc = resolve(request, target, true, "", program ? program_input(program, i) : view->from,
                      &target->inputs[i], err);
     if (rc)
         return rc == ENOENT ? fail(err, ENOENT, "no such table") : rc;
@@ -129,6 +128,17 @@ static bool is_hidden_view(struct request *request, struct target *target)
     return target->view && resolve_inputs(request, target, &err) == ENOENT;
 }
 
+/* The policy's check cannot know that a join will find no table beside its own. */
+static int check_nesting(const struct target *target, struct error *err)
+{
+    if (target->outer && (target->query.version || target->query.explain))
+        return fail(err, EINVAL, "version and explain belong to the whole view");
+    for (const struct target *inner = target; target->view && inner->outer; inner = inner->outer)
+        if (inner->outer->view == target->view && inner->in_policy)
+            return fail(err, EINVAL, "a cycle of views: %s reads itself", target->path);
+    return 0;
+}
+
 static int resolve_join(struct request *request, const struct target *target, const char *value,
                         struct join *join, struct error *err)
 {
@@ -141,16 +151,16 @@ static int resolve_join(struct request *request, const struct target *target, co
     if (!beside)
         return fail_memory(err);
     unsigned targets = request->targets;
-    rc = resolve(request, target, beside, name, &join->target, err);
+    rc = resolve(request, target, target->in_policy, beside, name, &join->target, err);
     if (rc == ENOENT && *beside) {
         request->targets = targets;
-        rc = resolve(request, target, "", name, &join->target, err);
+        rc = resolve(request, target, target->in_policy, "", name, &join->target, err);
     }
     return rc ? fail_within(err, "join: %s", text_shown(text_of(name)).string) : 0;
 }
 
-static int resolve(struct request *request, const struct target *outer, const char *folder,
-                   const char *name, struct target *target, struct error *err)
+static int resolve(struct request *request, const struct target *outer, bool in_policy,
+                   const char *folder, const char *name, struct target *target, struct error *err)
 {
     if (++request->targets > MOST_TARGETS)
         return fail(err, E2BIG, "a view may read %d tables and views at most", MOST_TARGETS);
@@ -161,9 +171,11 @@ static int resolve(struct request *request, const struct target *outer, const ch
     if (rc)
         return rc != ENOENT && is_hidden_view(request, target) ? fail(err, ENOENT, "no such table")
                                                                : rc;
-    target->in_policy = outer->in_policy;
+    target->outer = target == &request->target ? NULL : outer;
+    target->in_policy = in_policy;
     target->bad_is_null = outer->bad_is_null || target->query.bad_is_null;
-    if (target->view && (rc = resolve_inputs(request, target, err)))
+    if ((rc = check_nesting(target, err)) ||
+        (target->view && (rc = resolve_inputs(request, target, err))))
         return rc;
     const struct query_values *joins = &target->query.join;
     if (!(target->joins = ARENA_NEW(request->arena, struct join, joins->count)))
@@ -183,6 +195,6 @@ int request_resolve(struct request *request, struct arena *arena, const struct r
     if (!request->path)
         return fail_memory(err);
     name = request->path + strlen(request->path) - strlen(name);
-    return resolve(request, &(struct target){.auths = reader->auths}, folder, name,
+    return resolve(request, &(struct target){.auths = reader->auths}, false, folder, name,
                    &request->target, err);
 }

@@ -13,6 +13,7 @@ struct join;
 
 /* Something that has rows, with its query. */
 struct target {
+    const struct target *outer; /* that reads or joins it; NULL for the view asked for */
     enum target_kind kind;
     const char *path;
     const char *keys; /* as written; "" for the plain view */

@@ -329,7 +329,8 @@ static int lay_out(struct detection *detection, struct error *err)
     if (!reading->header && detection->request.is_cut)
         return fail(err, E2BIG, "no row ends within the first %d MiB: it is longer than that",
                     MAX_ROW_BYTES >> 20);
-    bool is_lines = text.len && is_plain_lines(detection);
+    /* A log has its column even with no line, or a hidden line would show. */
+    bool is_lines = (text.len || is_log(detection)) && is_plain_lines(detection);
     size_t titles_len = is_lines || !reading->header ? 0 : reading->header->start;
     if (holds_label(detection, detection->sample.data, text.data + titles_len))
         return fail(err, EIO,

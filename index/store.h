@@ -13,7 +13,7 @@
 #include "base/text.h"
 
 /* Raise it whenever what is stored, or what it means, changes. */
-enum { INDEX_FORMAT = 2 };
+enum { INDEX_FORMAT = 3 };
 
 struct store;
 struct volume;

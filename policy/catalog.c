@@ -314,6 +314,9 @@ static int add_entry(struct listing *listing, const char *path, bool is_folder, 
 static int add_table(struct listing *listing, const char *path, struct arena *scratch,
                      struct error *err)
 {
+    /* To a reader, a named view takes the place of a table of its name. */
+    if (listing->auths && views_find(&listing->reader->policy->views, text_of(path)))
+        return 0;
     struct table_entry table;
     struct arena *arena = listing->keeps_tables ? listing->arena : scratch;
     int code = catalog_table(listing->reader, listing->auths, path, arena, &table, err);

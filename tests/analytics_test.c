@@ -174,3 +174,26 @@ Test(analytics, a_table_joined_twice_gets_new_names)
     fixture_put("u.csv", "k,v\n1,2\n");
     expect_view(ANN, "t.csv?join=u.csv(k)&join=u.csv(k)", "k,v,v_2\n1,2,2\n");
 }
+
+Test(analytics, an_empty_log_is_like_one_of_hidden_lines)
+{
+    fixture_put("a.log", "");
+    fixture_put("b.log", "secret\n");
+    fixture_policy(USERS "tables: {'*': {rules: [{where: \"line ~ 's'\", label: b}]}}\n");
+    expect_view(BEN, "a.log", "");
+    expect_view(BEN, "a.log?agg=count()",
+                expect_view(BEN, "b.log?agg=count()", "count()\n0\n").bytes);
+}
+
+Test(analytics, a_view_covers_a_table_of_its_name_in_folders_too)
+{
+    fixture_put("d/t.csv", "k\n1\n");
+    fixture_put("d/u.csv", "k\n2\n");
+    fixture_policy(
+        OPEN
+        "views: {d/u.csv: {from: d/t.csv, label: b}, c.csv: {from: 'd/t.csv?join=c.csv(k)'}}\n");
+    expect_view(BEN, "d?cols=k", "k\n1\n");
+    expect_view(ANN, "d/u.csv?join=u.csv(k)", "k\n1\n");
+    expect_error(ANN, "c.csv", EINVAL, "cycle");
+    expect_error(ANN, "d/t.csv?join=t.csv?version=1(k)", EINVAL, "whole view");
+}
