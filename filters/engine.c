@@ -62,6 +62,8 @@ static int open_parts(struct engine *engine, const struct engine_options *option
         rc = store_open(index, index_size, &engine->store, err);
     if (!rc)
         rc = shelf_open(engine->store, &engine->shelf, err);
+    if (!rc)
+        rc = watcher_open(&engine->watcher, err);
     return rc ? rc : pool_open(threads, &engine->pool, err);
 }
 
@@ -87,12 +89,21 @@ void engine_close(struct engine *engine)
     if (!engine)
         return;
     pool_close(engine->pool);
+    watcher_close(engine->watcher);
     shelf_close(engine->shelf);
     if (engine->store)
         store_close(engine->store);
     if (engine->site)
         site_close(engine->site);
     free(engine);
+}
+
+int engine_reload(struct engine *engine, struct error *err)
+{
+    int rc = site_reload(engine->site, err);
+    if (!rc)
+        watcher_ring_all(engine->watcher);
+    return rc;
 }
 
 void engine_job(struct engine *engine, uid_t user, struct job *job)

@@ -3,6 +3,7 @@
 
 #include "base/pool.h"
 #include "index/store.h"
+#include "index/watcher.h"
 #include "policy/site.h"
 
 /* Zero or NULL means the default. */
@@ -21,6 +22,7 @@ struct engine {
     struct store *store;
     struct pool *pool;
     struct shelf *shelf;
+    struct watcher *watcher;
     /* The part of `--memory` for results and for the state of stages. The rest is for threads'
      * blocks, tables' indexes and, up to `bookkeeping`, the caller's own records. */
     struct budget memory;
@@ -32,4 +34,6 @@ struct engine {
 int engine_open(const struct engine_options *options, struct engine **engine, struct error *err);
 /* Waits for running jobs. Views, results, streams and readers must be released first. */
 void engine_close(struct engine *engine);
+/* As site_reload(), and has those who follow a view look at the new policy. */
+int engine_reload(struct engine *engine, struct error *err);
 void engine_job(struct engine *engine, uid_t user, struct job *job);

@@ -253,13 +253,15 @@ int flow_run(struct flow *flow, struct job *job, struct error *err)
     if (!flow->is_prepared)
         prepare(flow, job);
     flow->pause_at = 0;
-    while (!flow->ended && !is_paused(flow)) {
+    flow->waits = false;
+    while (!flow->ended && !flow->waits && !is_paused(flow)) {
         enum supply supply = SUPPLY_READY;
         if (flow->is_dry && flow->source->refill(flow->source, job, &supply, err)) {
             flow->failure = *err;
             supply = SUPPLY_ENDED;
         }
         flow->is_dry = supply != SUPPLY_READY;
+        flow->waits = supply == SUPPLY_WAIT;
         if (!flow->is_dry)
             job_spread(job, flow_step, &(struct run){flow, job});
         flow->ended = supply == SUPPLY_ENDED || flow->last != UINT64_MAX;

@@ -36,7 +36,8 @@ struct pass {
     struct error fault; /* code 0 if none */
 };
 
-enum supply { SUPPLY_READY, SUPPLY_ENDED };
+/* SUPPLY_WAIT: a source that follows has nothing for now, and will ring the plan's bell. */
+enum supply { SUPPLY_READY, SUPPLY_WAIT, SUPPLY_ENDED };
 
 struct flow;
 
@@ -79,6 +80,7 @@ struct flow {
     bool is_lines;             /* slot 0 holds the lines of a file that is no table */
     bool replays;
     bool ended;
+    bool waits;            /* flow_run() returned because of SUPPLY_WAIT */
     atomic_llong pause_at; /* a stage sets it to have flow_run() return then; 0 is never */
     /* The rest is the flow's own. */
     const struct maker **makers;
@@ -111,7 +113,7 @@ void pass_fault(struct pass *pass, uint32_t index, const struct fault *fault);
 int pass_columns(struct pass *pass, const struct schema *fields, const struct column ***columns,
                  struct error *err);
 
-/* Until it has ended or is paused. An error ends it, and is given again by later calls. */
+/* Until it has ended, waits or is paused. An error ends it, and is given again by later calls. */
 int flow_run(struct flow *flow, struct job *job, struct error *err);
 /* Takes `pass->place` through the stages that are not ordered. `pass->batch` has job and arena. */
 int flow_replay(const struct flow *flow, struct pass *pass, struct error *err);

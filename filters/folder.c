@@ -2,7 +2,7 @@
  *
  * Only one member is open at a time, so a folder may have any number. Each is opened once to learn
  * its columns and find its faults, and again for its rows. */
-#include "base/limits.h"
+
 #include "base/util.h"
 #include "filters/scan.h"
 #include "filters/stages.h"
@@ -49,58 +49,21 @@ static int open_member(struct folder *folder, size_t number, struct job *job, st
     return rc ? fail_within(err, "%s", text_shown(text_of(member->path)).string) : 0;
 }
 
-/* Members mostly agree, so the same position is tried first. */
-static const struct field *find_column(const struct folder *folder, const char *name,
-                                       uint32_t position)
-{
-    const struct schema *schema = &folder->schema;
-    if (position < schema->count &&
-        text_same_name(text_of(schema->fields[position].name), text_of(name)))
-        return &schema->fields[position];
-    return schema_find(schema, text_of(name));
-}
-
 static int add_columns(struct folder *folder, struct error *err)
 {
-    const struct schema *own = &folder->scan->gate.schema;
-    struct arena *arena = &folder->plan->arena;
-    bool is_first = folder->schema.count == 0;
-    int rc = 0;
-    for (uint32_t i = 0; !rc && i < own->count; i++) {
-        const char *name = own->fields[i].name;
-        if (!is_first && find_column(folder, name, i))
-            continue;
-        if (folder->schema.count == MAX_COLUMNS)
-            return fail(err, E2BIG, "the folder's tables have more than %d columns", MAX_COLUMNS);
-        rc = schema_add(&folder->schema, arena, arena_string(arena, name), folder->schema.count,
-                        err);
-    }
+    const struct scan *scan = folder->scan;
     folder->all_lines &=
-        own->count == 0 || folder->scan->opened.table->layout.form.dialect.is_lines;
-    return rc;
+        scan->gate.schema.count == 0 || scan->opened.table->layout.form.dialect.is_lines;
+    return union_add(&folder->schema, &folder->plan->arena, scan, err);
 }
 
 static int start_member(struct folder *folder, struct job *job, struct error *err)
 {
+    const char *stranger;
     int rc = open_member(folder, folder->next++, job, err);
-    if (rc)
+    if (rc || (rc = union_bind(&folder->schema, &folder->hints, folder->scan, &stranger, err)))
         return rc;
-    struct scan *scan = folder->scan;
-    const struct schema *own = &scan->gate.schema;
-    uint32_t *fields = arena_alloc(&folder->arena, folder->schema.count * sizeof *fields);
-    if (!fields)
-        return fail_memory(err);
-    memset(fields, 0xFF, folder->schema.count * sizeof *fields); /* NO_FIELD */
-    for (uint32_t i = 0; i < own->count; i++) {
-        const struct field *column = find_column(folder, own->fields[i].name, i);
-        if (!column)
-            return fail_changed(err);
-        fields[column->slot] = own->fields[i].slot;
-    }
-    scan->fields = fields;
-    scan->slots = folder->schema.count;
-    scan->hints = &folder->hints;
-    return 0;
+    return stranger ? fail_changed(err) : 0;
 }
 
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)

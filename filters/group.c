@@ -220,6 +220,8 @@ int group_add(struct plan *plan, struct flow **flow, const struct query *query, 
         .layout = {.labels = input->labels,
                    .label = input->label,
                    .bad_is_null = plan->target->bad_is_null}};
+    if (plan->target->follows)
+        return fail(err, EINVAL, "follow needs a group on bucket()");
     int rc = add_items(plan, group, query, err);
     if (rc || (rc = arena_defer(&plan->arena, close_grouping, group, err)) ||
         (rc = flow_open(&plan->arena, input->labels, &group->source, group->schema.count, flow,

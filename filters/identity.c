@@ -49,3 +49,26 @@ int request_identify(const struct request *request, struct view_identity *identi
         return fail(err, ESTALE, "version '%s' is gone", text_shown(text_of(wanted)).string);
     return 0;
 }
+
+static void add_terms(struct digester *digester, const struct target *target)
+{
+    auths_digest(&target->auths, digester);
+    if (target->view)
+        digest_add(digester, &target->view->digest, sizeof(struct digest));
+    for (size_t i = 0; i < target->table_count; i++) {
+        digest_add_string(digester, target->tables[i].path);
+        digest_add(digester, &target->tables[i].settings, sizeof(struct digest));
+    }
+    for (size_t i = 0; i < target->input_count; i++)
+        add_terms(digester, &target->inputs[i]);
+    for (size_t i = 0; i < target->query.join.count; i++)
+        add_terms(digester, &target->joins[i].target);
+}
+
+struct digest request_terms(const struct request *request)
+{
+    struct digester digester;
+    digest_begin(&digester);
+    add_terms(&digester, &request->target);
+    return digest_end(&digester);
+}

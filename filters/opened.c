@@ -17,6 +17,14 @@ static struct digest index_name(const struct engine *engine, const struct table_
     return shelf_name(site_data_path(engine->site), entry->path, entry->file, &entry->spec);
 }
 
+int opened_index(struct engine *engine, const struct table_entry *entry, struct input *input,
+                 struct job *job, struct table **table, struct error *err)
+{
+    struct table_request request = {index_name(engine, entry), entry->path, entry->file, input,
+                                    &entry->spec};
+    return shelf_get(engine->shelf, &request, job, table, err);
+}
+
 int opened_get(struct opened *opened, struct arena *arena, struct engine *engine,
                const struct reader *reader, struct table_entry *entry, struct job *job,
                struct error *err)
@@ -29,9 +37,7 @@ int opened_get(struct opened *opened, struct arena *arena, struct engine *engine
         rc = arena_defer(arena, close_opened, opened, err);
     if (rc)
         return rc;
-    struct table_request request = {index_name(engine, entry), entry->path, entry->file,
-                                    &opened->input, &entry->spec};
-    rc = shelf_get(engine->shelf, &request, job, &opened->table, err);
+    rc = opened_index(engine, entry, &opened->input, job, &opened->table, err);
     if (rc)
         return rc;
     entry->stamp = opened->table->facts.stamp;

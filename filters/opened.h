@@ -16,6 +16,9 @@ struct opened {
 int opened_get(struct opened *opened, struct arena *arena, struct engine *engine,
                const struct reader *reader, struct table_entry *entry, struct job *job,
                struct error *err);
+/* The table alone, for an input that is open. The caller releases it. */
+int opened_index(struct engine *engine, const struct table_entry *entry, struct input *input,
+                 struct job *job, struct table **table, struct error *err);
 /* Whether the entry's version is indexed. Reads no source. */
 bool opened_is_indexed(struct engine *engine, const struct table_entry *entry);
 /* As block_read(), but in UTF-8; and an index that has proved false is dropped. */

@@ -42,6 +42,8 @@ static int add_slice(struct plan *plan, struct flow *flow, const struct query *q
 static int open_source(struct plan *plan, struct target *target, struct flow **flow,
                        struct error *err)
 {
+    if (target->follows && !target->view)
+        return follow_open(plan, target, flow, err);
     switch (target->kind) {
     case TARGET_TABLE:
         return scan_open(plan, target->tables, flow, err);
@@ -136,15 +138,24 @@ static int plan_view(struct plan *plan, struct error *err)
 }
 
 int plan_open(struct engine *engine, struct reader *reader, const char *folder, const char *name,
-              struct job *job, struct plan **opened, struct error *err)
+              struct bell *bell, struct job *job, struct plan **opened, struct error *err)
 {
     struct plan *plan = malloc(sizeof *plan);
     if (!plan)
         return fail_memory(err);
-    *plan = (struct plan){.engine = engine, .reader = reader_hold(reader), .job = job};
+    *plan = (struct plan){.engine = engine,
+                          .reader = reader_hold(reader),
+                          .latest = reader_hold(reader),
+                          .bell = bell,
+                          .job = job};
     int rc = request_resolve(&plan->request, &plan->arena, reader, folder, name, err);
     if (!rc)
         rc = plan_view(plan, err);
+    if (rc == NO_HEADER_YET) {
+        plan->flow = NULL;
+        plan->notes.len = 0;
+        rc = 0;
+    }
     plan->job = NULL;
     if (rc)
         plan_close(plan);
@@ -162,5 +173,6 @@ void plan_close(struct plan *plan)
     buf_free(&plan->notes);
     buf_free(&plan->steps);
     reader_release(plan->reader);
+    reader_release(plan->latest);
     free(plan);
 }

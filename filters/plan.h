@@ -5,10 +5,16 @@
 #include "filters/flow.h"
 #include "filters/request.h"
 
+enum { NO_HEADER_YET = EINPROGRESS };
+/* How often to start again when a source is rewritten under us. */
+enum { PLAN_ATTEMPTS = 4 };
+
 struct plan {
     struct arena arena;
     struct engine *engine;
     struct reader *reader;
+    struct reader *latest; /* the same user, under a policy that has changed nothing of this view */
+    struct bell *bell;     /* for a view that follows */
     struct request request;
     struct view_identity identity;
     struct job *job;             /* only while planning */
@@ -23,9 +29,11 @@ struct plan {
     const struct table *verbatim; /* the view is this table as it stands; its index has the sizes */
 };
 
-/* Opens the sources, indexes them if need be, and finds every error that is not in a row. */
+/* Opens the sources, indexes them if need be, and finds every error that is not in a row. A view
+ * that follows gets no flow while its table has no header; the bell rings when it is worth another
+ * try. */
 int plan_open(struct engine *engine, struct reader *reader, const char *folder, const char *name,
-              struct job *job, struct plan **plan, struct error *err);
+              struct bell *bell, struct job *job, struct plan **plan, struct error *err);
 /* Plans the rows of a target with its query, as a flow of their own. */
 int plan_rows(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
 /* Likewise, but before its query. */

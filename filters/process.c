@@ -16,6 +16,7 @@ struct input {
     struct flow *flow;
     const struct block *block;
     struct stage prepare, run;
+    bool has_ended;
 };
 
 struct process {
@@ -25,9 +26,12 @@ struct process {
     struct machine *machine;
     struct input *inputs;
     size_t input_count, current;
+
+    size_t ended_inputs;
     struct queue queue;
     size_t enough; /* bytes for this round */
-    bool started, ended;
+    bool started, ended, round_is_old;
+    struct bell *bell;
     struct error failure; /* given once the rows before it are out */
 };
 
@@ -65,21 +69,30 @@ static int advance(struct process *process, struct job *job, struct error *err)
         process->started = true;
         return named(process, machine_start(process->machine, job, err), err);
     }
-    if (process->current == process->input_count) {
+    if (process->ended_inputs == process->input_count) {
         process->ended = true;
         return named(process, machine_end(process->machine, job, err), err);
     }
     struct flow *flow = process->inputs[process->current].flow;
+    bool had_ended = process->inputs[process->current].has_ended;
     int rc = flow_run(flow, job, err);
-    process->current += flow->ended;
+    process->inputs[process->current].has_ended = flow->ended;
+    process->ended_inputs += flow->ended && !had_ended;
+    process->current += flow->ended || flow->waits;
     return rc;
+}
+
+/* Inputs that follow take turns, in rounds. */
+static bool all_wait(const struct process *process)
+{
+    return process->current == process->input_count && process->ended_inputs < process->input_count;
 }
 
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
     struct process *process = CONTAINER_OF(source, struct process, source);
     queue_empty(&process->queue);
-    while (!process->ended && process->queue.bytes < process->enough) {
+    while (!process->ended && !all_wait(process) && process->queue.bytes < process->enough) {
         if (advance(process, job, err)) {
             process->failure = *err;
             process->ended = true;
@@ -87,8 +100,16 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     }
     process->enough = MIN(ROUND_GROWTH * process->enough, LARGEST_ROUND);
     *supply = process->queue.bytes ? SUPPLY_READY : SUPPLY_ENDED;
+    process->round_is_old |= process->queue.bytes > 0;
     if (process->queue.bytes)
         return named(process, queue_seal(&process->queue, err), err);
+    if (!process->ended) {
+        /* An input's bell may have rung during an earlier read, after its turn. */
+        if (process->round_is_old)
+            process->bell->ring(process->bell);
+        process->current = process->round_is_old = 0;
+        *supply = SUPPLY_WAIT;
+    }
     if (process->failure.code)
         *err = process->failure;
     return process->failure.code;
@@ -205,6 +226,7 @@ int process_open(struct plan *plan, struct target *target, struct flow **flow, s
     *process = (struct process){
         .source = {.refill = refill, .claim = claim, .fill = fill, .maker = RECORD_MAKER},
         .path = target->view->path,
+        .bell = plan->bell,
         .inputs = inputs,
         .input_count = target->input_count,
         .enough = FIRST_ROUND};

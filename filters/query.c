@@ -8,6 +8,7 @@
 
 #include "base/limits.h"
 #include "base/suggest.h"
+#include "base/units.h"
 #include "base/util.h"
 
 /* One decoded `KEY` or `KEY=VALUE`. */
@@ -72,6 +73,13 @@ static int set_share(const struct setting *setting, void *field, struct error *e
     if (*end || setting->value[strspn(setting->value, "0123456789.eE-")] || share < 0 || share > 1)
         return fail_value(setting, "a share from 0 to 1, such as 0.1", err);
     return 0;
+}
+
+static int set_duration(const struct setting *setting, void *field, struct error *err)
+{
+    return duration_parse(setting->value, field)
+               ? 0
+               : fail_value(setting, "a time with its unit, such as 30s or 50ms", err);
 }
 
 static int set_flag(const struct setting *setting, void *field, struct error *err)
@@ -154,6 +162,8 @@ static const struct key {
     {"header", set_opposite_flag, offsetof(struct query, no_header), KEY_MAY_BE_BARE},
     {"labels", set_flag, offsetof(struct query, labels), KEY_MAY_BE_BARE},
     {"stream", set_flag, offsetof(struct query, stream), KEY_MAY_BE_BARE},
+    {"follow", set_flag, offsetof(struct query, follow), KEY_MAY_BE_BARE},
+    {"late", set_duration, offsetof(struct query, late), 0},
     {"bad", set_bad, offsetof(struct query, bad_is_null), 0},
     {"explain", set_flag, offsetof(struct query, explain), KEY_MAY_BE_BARE},
 };
@@ -329,6 +339,8 @@ void query_inherit(struct query *query, const struct query *inner)
         query->labels = inner->labels;
     if (!is_given(query, "stream"))
         query->stream = inner->stream;
+    if (!is_given(query, "follow"))
+        query->follow = inner->follow;
 }
 
 bool query_is_probe(const char *name)

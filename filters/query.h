@@ -29,7 +29,8 @@ struct query {
     enum query_format format;
     bool no_header;
     bool labels;
-    bool stream;
+    bool stream, follow;
+    int64_t late; /* in nanoseconds */
     bool bad_is_null;
     bool explain;
     uint64_t given; /* a bit for each known key */

@@ -1,6 +1,7 @@
 #include "filters/request.h"
 
 #include "base/limits.h"
+#include "base/util.h"
 #include "expr/program.h"
 #include "labels/label.h"
 #include "policy/policy.h"
@@ -173,6 +174,7 @@ static int resolve(struct request *request, const struct target *outer, bool in_
                                                                : rc;
     target->outer = target == &request->target ? NULL : outer;
     target->in_policy = in_policy;
+    target->late = MAX(outer->late, target->query.late);
     target->bad_is_null = outer->bad_is_null || target->query.bad_is_null;
     if ((rc = check_nesting(target, err)) ||
         (target->view && (rc = resolve_inputs(request, target, err))))
@@ -182,6 +184,18 @@ static int resolve(struct request *request, const struct target *outer, bool in_
         return fail_memory(err);
     for (size_t i = 0; !rc && i < joins->count; i++)
         rc = resolve_join(request, target, joins->items[i], &target->joins[i], err);
+    return rc;
+}
+
+static int make_follow(struct target *target, struct error *err)
+{
+    target->follows = true;
+    if (target->query.sort || target->query.parts)
+        return fail(err, EINVAL, "follow cannot go with %s, which needs the last row first",
+                    target->query.sort ? "sort" : "part");
+    int rc = 0;
+    for (size_t i = 0; !rc && i < target->input_count; i++)
+        rc = make_follow(&target->inputs[i], err);
     return rc;
 }
 
@@ -195,6 +209,10 @@ int request_resolve(struct request *request, struct arena *arena, const struct r
     if (!request->path)
         return fail_memory(err);
     name = request->path + strlen(request->path) - strlen(name);
-    return resolve(request, &(struct target){.auths = reader->auths}, false, folder, name,
-                   &request->target, err);
+    struct target *target = &request->target;
+    int rc = resolve(request, &(struct target){.auths = reader->auths}, false, folder, name, target,
+                     err);
+    if (!rc && target->query.late && !target->query.follow)
+        return fail(err, EINVAL, "late needs follow");
+    return rc || !target->query.follow ? rc : make_follow(target, err);
 }

@@ -28,6 +28,8 @@ struct target {
     struct auths auths;
     bool bad_is_null;
     bool in_policy;
+    int64_t late;
+    bool follows; /* never a join's */
 };
 
 struct join {
@@ -49,3 +51,5 @@ int request_resolve(struct request *request, struct arena *arena, const struct r
 /* From the stamps that the request's tables have now. ESTALE if `version=` names another. */
 int request_identify(const struct request *request, struct view_identity *identity,
                      struct error *err);
+/* Of all that decides what the reader may see of the request's tables. */
+struct digest request_terms(const struct request *request);

@@ -195,18 +195,14 @@ void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan
     plan->hides |= scan->gate.raw.marks.guarded;
 }
 
-int scan_new(const struct plan *plan, const struct target *target, struct arena *arena,
-             struct table_entry *entry, struct job *job, struct scan **made, struct error *err)
+int scan_over(const struct opened *opened, const struct target *target, struct arena *arena,
+              const struct table_entry *entry, struct scan **made, struct error *err)
 {
     struct scan *scan = *made = ARENA_NEW(arena, struct scan, 1);
     if (!scan || !(scan->hints = ARENA_NEW(arena, struct hints, 1)))
         return fail_memory(err);
-    int rc = opened_get(&scan->opened, arena, plan->engine, plan->reader, entry, job, err);
-    if (rc)
-        return rc;
-    const struct table *table = scan->opened.table;
-    if (table->facts.fault.code)
-        return (*err = table->facts.fault).code;
+    const struct table *table = opened->table;
+    scan->opened = *opened;
     scan->source = (struct source){refill,
                                    claim,
                                    fill,
@@ -220,6 +216,17 @@ int scan_new(const struct plan *plan, const struct target *target, struct arena 
     scan->slots = table->layout.form.dialect.fields;
     scan->end = table->facts.block_count;
     return gate_open(&scan->gate, arena, table, &entry->spec, &target->auths, err);
+}
+
+int scan_new(const struct plan *plan, const struct target *target, struct arena *arena,
+             struct table_entry *entry, struct job *job, struct scan **scan, struct error *err)
+{
+    struct opened *opened = ARENA_NEW(arena, struct opened, 1);
+    int rc = opened ? opened_get(opened, arena, plan->engine, plan->reader, entry, job, err)
+                    : fail_memory(err);
+    if (!rc && opened->table->facts.fault.code)
+        return (*err = opened->table->facts.fault).code;
+    return rc ? rc : scan_over(opened, target, arena, entry, scan, err);
 }
 
 int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err)

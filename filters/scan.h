@@ -22,7 +22,7 @@ struct scan {
     const struct table_entry *entry;
     struct opened opened;
     struct gate gate;
-    /* A folder sets these three. */
+    /* union_bind() sets these three. */
     const uint32_t *fields; /* by slot; NULL if slots are field numbers */
     uint32_t slots;
     struct hints *hints;
@@ -35,10 +35,19 @@ struct scan {
 /* It lives, and keeps its file open, as long as `arena`. */
 int scan_new(const struct plan *plan, const struct target *target, struct arena *arena,
              struct table_entry *entry, struct job *job, struct scan **scan, struct error *err);
+/* As scan_new(), over a table that the caller keeps open. Its fault is the caller's business. */
+int scan_over(const struct opened *opened, const struct target *target, struct arena *arena,
+              const struct table_entry *entry, struct scan **scan, struct error *err);
 /* Tells the plan what the reader should know of the table. `name` is NULL or goes before each. */
 void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan);
 int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
                      struct column *column, struct error *err);
+
+/* union.c: tables with different columns as one. A column's slot is its position in `all`. */
+int union_add(struct schema *all, struct arena *arena, const struct scan *scan, struct error *err);
+/* Has the scan fill those slots. `*stranger` is a column of its own that `all` lacks, or NULL. */
+int union_bind(const struct schema *all, struct hints *hints, struct scan *scan,
+               const char **stranger, struct error *err);
 
 /* census.c: how many rows the reader sees in each block. It lasts as long as the scan. */
 int census_take(struct scan *scan, struct job *job, const uint32_t **rows, struct error *err);

@@ -10,6 +10,11 @@ int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, 
 int folder_open(struct plan *plan, const struct target *target, struct flow **flow,
                 struct error *err);
 
+/* follow.c: likewise for either, and goes on as they grow. NO_HEADER_YET if there are no columns.
+ */
+int follow_open(struct plan *plan, const struct target *target, struct flow **flow,
+                struct error *err);
+
 /* slice.c */
 int slice_add(struct flow *flow, uint64_t offset, uint64_t limit, struct error *err);
 

@@ -1,8 +1,11 @@
 /* A flow that runs only while its reader asks for more, so a slow reader costs a few blocks.
  *
  * Where a batch ends depends on hidden cells. So if there may be any, bytes are handed over in
- * portions whose sizes are fixed beforehand, and the length of a read tells nothing. */
+ * portions whose sizes are fixed beforehand, and the length of a read tells nothing. Only a view
+ * that follows hands over less, when its source has no more for now. */
 #include "filters/stream.h"
+
+#include <stdlib.h>
 
 #include "base/util.h"
 #include "index/input.h"
@@ -14,9 +17,14 @@ enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20 };
 struct stream {
     struct plan *plan;
     struct stage sink;
+    struct bell bell;
+    struct bell *_Atomic listener;
     struct buf ready;
     size_t portion;
     int64_t hand_over_at;
+    struct error refusal; /* of a view that follows, after it was opened */
+    const char *folder;
+    char name[];
 };
 
 static int take_output(struct stage *stage, struct pass *pass, struct error *err)
@@ -30,19 +38,91 @@ static int take_output(struct stage *stage, struct pass *pass, struct error *err
     return buf_check(&stream->ready, err);
 }
 
-int stream_make(struct plan *plan, struct stream **made, struct error *err)
+static void ring(struct bell *bell)
 {
-    struct stream *stream = *made = ARENA_NEW(&plan->arena, struct stream, 1);
-    if (!stream) {
-        plan_close(plan);
-        return fail_memory(err);
-    }
+    struct bell *listener = CONTAINER_OF(bell, struct stream, bell)->listener;
+    if (listener)
+        listener->ring(listener);
+}
+
+void stream_listen(struct stream *stream, struct bell *bell)
+{
+    stream->listener = bell;
+}
+
+bool stream_follows(const struct stream *stream)
+{
+    return stream->plan->request.target.follows;
+}
+
+static int make_plan(struct stream *stream, struct engine *engine, struct reader *reader,
+                     struct job *job, struct error *err)
+{
+    struct plan *plan;
+    int rc = SOURCE_CHANGED;
+    for (int attempt = 0; rc == SOURCE_CHANGED && attempt < PLAN_ATTEMPTS; attempt++)
+        rc =
+            plan_open(engine, reader, stream->folder, stream->name, &stream->bell, job, &plan, err);
+    if (rc)
+        return input_errno(rc, err);
+    plan_close(stream->plan);
     stream->plan = plan;
-    stream->portion = FIRST_PORTION;
-    stream->sink.run = take_output;
-    stream->sink.ordered = true;
-    flow_add_stage(plan->flow, &stream->sink);
+    if (plan->flow)
+        flow_add_stage(plan->flow, &stream->sink);
     return 0;
+}
+
+int stream_make(struct engine *engine, struct reader *reader, const char *folder, const char *name,
+                struct job *job, struct stream **made, struct error *err)
+{
+    size_t name_size = strlen(name) + 1, folder_size = strlen(folder) + 1;
+    struct stream *stream = malloc(sizeof *stream + name_size + folder_size);
+    if (!stream)
+        return fail_memory(err);
+    *stream = (struct stream){
+        .sink = {.run = take_output, .ordered = true}, .bell = {ring}, .portion = FIRST_PORTION};
+    stream->folder = memcpy(mempcpy(stream->name, name, name_size), folder, folder_size);
+    int rc = make_plan(stream, engine, reader, job, err);
+    if (rc)
+        free(stream);
+    else
+        *made = stream;
+    return rc;
+}
+
+/* Both are asked at one moment, so that only the policy can make them differ. */
+static bool same_terms(const struct stream *stream, const struct reader *old,
+                       const struct reader *new)
+{
+    if (digest_equal(&old->policy_digest, &new->policy_digest) &&
+        auths_equal(&old->auths, &new->auths))
+        return true;
+    struct arena scratch = {0};
+    struct request before, after;
+    struct error ignored;
+    bool same = !request_resolve(&before, &scratch, old, stream->folder, stream->name, &ignored) &&
+                !request_resolve(&after, &scratch, new, stream->folder, stream->name, &ignored);
+    if (same) {
+        struct digest a = request_terms(&before), b = request_terms(&after);
+        same = digest_equal(&a, &b);
+    }
+    arena_free(&scratch);
+    return same;
+}
+
+/* A view that follows never ends, so its reader's right to it is checked at every read. */
+static int keep_up(struct stream *stream, struct job *job, struct error *err)
+{
+    struct plan *plan = stream->plan;
+    struct reader *old = plan->latest;
+    int rc = site_reader(plan->engine->site, old->uid, &plan->latest, err);
+    if (rc)
+        return rc;
+    bool is_unchanged = same_terms(stream, old, plan->latest);
+    reader_release(old);
+    if (!is_unchanged)
+        return fail(err, EACCES, "what you may see of this view has changed; open it again");
+    return plan->flow ? 0 : make_plan(stream, plan->engine, plan->latest, job, err);
 }
 
 static int hand_over(struct buf *from, size_t len, struct buf *bytes, struct error *err)
@@ -58,15 +138,27 @@ static int hand_over(struct buf *from, size_t len, struct buf *bytes, struct err
     return buf_check(bytes, err);
 }
 
+static int fail_idle(struct stream *stream, struct error *err)
+{
+    buf_free(&stream->ready);
+    return fail(err, EAGAIN, "no new rows yet");
+}
+
 int stream_read(struct stream *stream, struct job *job, struct buf *bytes, struct error *err)
 {
+    if (stream_follows(stream) && !stream->refusal.code)
+        stream->refusal.code = keep_up(stream, job, &stream->refusal);
+    if (stream->refusal.code)
+        return (*err = stream->refusal).code;
     struct plan *plan = stream->plan;
+    if (!plan->flow)
+        return fail_idle(stream, err);
     if (plan->head.len)
         return hand_over(&plan->head, plan->head.len, bytes, err);
     stream->hand_over_at = clock_now() + PATIENCE;
     int rc = stream->ready.len < stream->portion ? flow_run(plan->flow, job, err) : 0;
     if (stream->ready.len == 0) /* else the flow gives its error again at a later call */
-        return input_errno(rc, err);
+        return plan->flow->waits ? fail_idle(stream, err) : input_errno(rc, err);
     size_t len = plan->hides ? MIN(stream->ready.len, stream->portion) : stream->ready.len;
     stream->portion = MIN(4 * stream->portion, LARGEST_PORTION);
     return hand_over(&stream->ready, len, bytes, err);
@@ -82,6 +174,7 @@ void stream_close(struct stream *stream)
 {
     if (!stream)
         return;
-    buf_free(&stream->ready);
     plan_close(stream->plan);
+    buf_free(&stream->ready);
+    free(stream);
 }

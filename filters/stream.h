@@ -1,7 +1,7 @@
-/* Making a stream; view.h has the calls that read one. */
+/* For view.c. The rest of a stream's functions are in view.h. */
 #pragma once
 
 #include "filters/plan.h"
 
-/* It takes the plan, whatever the outcome. */
-int stream_make(struct plan *plan, struct stream **stream, struct error *err);
+int stream_make(struct engine *engine, struct reader *reader, const char *folder, const char *name,
+                struct job *job, struct stream **stream, struct error *err);

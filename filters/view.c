@@ -7,9 +7,6 @@
 #include "filters/stream.h"
 #include "index/memo.h"
 
-/* How often to start again when a source is rewritten under us. */
-enum { ATTEMPTS = 4 };
-
 struct view {
     atomic_uint references;
     struct arena arena;
@@ -69,12 +66,17 @@ const struct view_identity *view_identity(const struct view *view)
 
 bool view_is_stream(const struct view *view)
 {
-    return view->request.target.query.stream;
+    return view->request.target.query.stream || view_follows(view);
+}
+
+bool view_follows(const struct view *view)
+{
+    return view->request.target.query.follow;
 }
 
 static bool is_listed(const struct view *view)
 {
-    return *view->request.target.keys == '\0';
+    return *view->request.target.keys == '\0' && !view_is_stream(view);
 }
 
 static struct digest size_name(const struct view *view)
@@ -111,7 +113,7 @@ static void remember_size(const struct view *view, const struct result *result)
 static int plan_view(const struct view *view, struct job *job, struct plan **plan,
                      struct error *err)
 {
-    return plan_open(view->engine, view->reader, view->folder, view->name, job, plan, err);
+    return plan_open(view->engine, view->reader, view->folder, view->name, NULL, job, plan, err);
 }
 
 bool view_known_size(struct view *view, struct job *job, uint64_t *size)
@@ -143,25 +145,20 @@ static int compute(struct view *view, struct job *job, struct plan *plan, struct
     return rc;
 }
 
-/* Makes a result if one is asked for, else a stream. */
-static int serve(struct view *view, struct job *job, struct result **result, struct stream **stream,
-                 struct error *err)
+int view_compute(struct view *view, struct job *job, struct result **result, struct error *err)
 {
+    if (view_follows(view))
+        return fail(err, EINVAL, "a view that follows can only be streamed");
     int rc = SOURCE_CHANGED;
-    for (int attempt = 0; rc == SOURCE_CHANGED && attempt < ATTEMPTS; attempt++) {
+    for (int attempt = 0; rc == SOURCE_CHANGED && attempt < PLAN_ATTEMPTS; attempt++) {
         struct plan *plan;
         if (!(rc = plan_view(view, job, &plan, err)))
-            rc = result ? compute(view, job, plan, result, err) : stream_make(plan, stream, err);
+            rc = compute(view, job, plan, result, err);
     }
     return input_errno(rc, err);
 }
 
-int view_compute(struct view *view, struct job *job, struct result **result, struct error *err)
-{
-    return serve(view, job, result, NULL, err);
-}
-
 int stream_open(struct view *view, struct job *job, struct stream **stream, struct error *err)
 {
-    return serve(view, job, NULL, stream, err);
+    return stream_make(view->engine, view->reader, view->folder, view->name, job, stream, err);
 }

@@ -33,6 +33,8 @@ void view_release(struct view *view);
 const struct view_identity *view_identity(const struct view *view);
 /* Whether it is read through stream_open() and not view_compute(). */
 bool view_is_stream(const struct view *view);
+/* Whether it is a stream that goes on as its sources grow. */
+bool view_follows(const struct view *view);
 /* The exact size, if the index knows it. Reads no source, but may read the index. */
 bool view_known_size(struct view *view, struct job *job, uint64_t *size);
 
@@ -67,8 +69,14 @@ int result_read(struct result *result, struct job *job, uint64_t offset, size_t 
  * time, with any job. */
 int stream_open(struct view *view, struct job *job, struct stream **stream, struct error *err);
 /* Appends the next bytes, up to a few blocks of them; none means the end. An error comes after the
- * bytes that precede it, in a call of its own, and is final; so is a cancelled job. */
+ * bytes that precede it, in a call of its own, and is final; so is a cancelled job. But
+ * EAGAIN says only that a view that follows has nothing for now. */
 int stream_read(struct stream *stream, struct job *job, struct buf *bytes, struct error *err);
+/* After EAGAIN, the bell rings when it is worth reading again, at once if that came about during
+ * the read. It rings on any thread, at any time until stream_close() returns, and must not call the
+ * stream. */
+void stream_listen(struct stream *stream, struct bell *bell);
+bool stream_follows(const struct stream *stream);
 /* Moves the notes that have come up, as lines, to `lines`. */
 void stream_take_notes(struct stream *stream, struct buf *lines);
 void stream_close(struct stream *stream);

@@ -62,7 +62,7 @@ void fs_close(struct fs *fs)
 
 int fs_reload(struct fs *fs, struct error *err)
 {
-    int code = site_reload(fs->engine->site, err);
+    int code = engine_reload(fs->engine, err);
     if (code) {
         fuse_log(FUSE_LOG_ERR, "cridfs: the old policy stays in force: %s\n", err->message);
         return code;

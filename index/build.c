@@ -114,7 +114,7 @@ static int read_once(struct build *build, struct table *table, struct error *err
         return rc;
     struct reading reading = {
         build->request, build->job,  volume_begin(build->store, &table->name), table,
-        build->old,     build->kept, !build->refuted && !build->kept};
+        build->old,     build->kept, !build->refuted && !build->kept,          NULL};
     rc = reading_run(&reading, err);
     if (!rc)
         rc = confirm(build, table, err);

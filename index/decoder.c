@@ -78,7 +78,7 @@ static int decode_more(struct decoder *decoder, const struct input *input, bool 
     *at_end = into->len == had;
     if (rc || !decoder->converts)
         return rc;
-    if (*at_end && had)
+    if (*at_end && had && !input->may_grow)
         return fail(err, EIO, "the file ends in the middle of a %s character", decoder->encoding);
     return *at_end ? 0 : convert(decoder, err);
 }

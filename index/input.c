@@ -84,6 +84,8 @@ void input_end(struct input *input)
 int input_read(const struct input *input, uint64_t offset, size_t len, char *bytes, size_t *got,
                struct error *err)
 {
+    if (input->end)
+        len = MIN(len, input->end - MIN(offset, input->end));
     if (input->decoder)
         return decoder_read(input->decoder, input, offset, len, bytes, got, err);
     *got = offset < input->size ? MIN(len, input->size - offset) : 0;

@@ -35,6 +35,8 @@ struct input {
     struct metrics *metrics;
     uint64_t memory; /* the most that unpacking may take */
     uint64_t size;   /* of the file; what lies beyond is not read */
+    uint64_t end;    /* unless 0, reads stop at this offset */
+    bool may_grow;   /* so an archive or a character that is cut short is no fault */
     struct decoder *decoder;
     struct charset *charset;
 };

@@ -54,6 +54,8 @@ static int examine(struct run *run, struct work *work)
         rc = examine_piece(&run->examiner, &work->piece, examined, &work->err);
     if (rc || examined->is_withheld || (rc = examine_widths(examined, &work->err)))
         return rc;
+    if (run->reading->stretch)
+        return stats_find_clues(&examined->raw, work->clues, &work->err);
     if (!run->raw.marks.guarded)
         rc = examine_written_size(examined, plain_separator(run->reading->request->path),
                                   &work->err);
@@ -117,7 +119,7 @@ static int accept(struct run *run, struct work *work, uint64_t order)
         return 0;
     table->facts.has_tail = work->piece.is_tail;
     table->facts.has_utf8 |= work->examined.has_utf8 && !work->piece.is_tail;
-    add_block(run, &work->examined.block, &work->stats, NULL);
+    add_block(run, &work->examined.block, run->reading->stretch ? NULL : &work->stats, NULL);
     pthread_mutex_lock(&run->lock);
     for (uint32_t field = 0; field < field_count(run); field++) {
         run->all_clues[field] |= work->clues[field];
@@ -134,7 +136,8 @@ static void stop(struct run *run, const struct work *work)
     run->stopped = true;
     facts->fault_in_tail = work->piece.is_tail;
     /* In a UTF-8 file, that is most likely a character of which the rest is yet to be written. */
-    if (run->error.code == WRONG_GUESS && work->piece.is_tail && facts->has_utf8)
+    if (run->error.code == WRONG_GUESS && (work->piece.is_tail || run->reading->stretch) &&
+        facts->has_utf8)
         run->error.code = EIO;
     /* A line number would count hidden rows. */
     if ((run->error.code == EIO || run->error.code == E2BIG) && !run->raw.marks.guarded &&
@@ -158,6 +161,8 @@ static bool step(void *context, struct arena *scratch)
                         : fail_memory(&work.err);
     pthread_mutex_unlock(&run->lock);
 
+    if (work.piece.is_tail && run->reading->stretch && !run->reading->stretch->takes_tail)
+        work.piece.bytes.len = 0;
     if (!rc && work.piece.bytes.len)
         rc = examine(run, &work);
     turn_wait(&run->turn, order);
@@ -190,17 +195,23 @@ static int prepare(struct run *run, struct error *err)
     run->examiner = (struct examiner){request->input, &table->facts.coding, &run->raw};
     run->cutter =
         (struct cutter){request->input, &form->dialect, form->rows_start, !form->dialect.fields};
-    run->lines = form->lines_before_rows;
-    table->clues = ARENA_NEW(&table->arena, clues, field_count(run));
+    const struct stretch *stretch = run->reading->stretch;
+    run->lines = stretch ? stretch->lines : form->lines_before_rows;
+    if (stretch)
+        run->cutter.offset = stretch->offset;
+    else
+        table->clues = ARENA_NEW(&table->arena, clues, field_count(run));
     run->all_clues = ARENA_NEW(&run->arena, clues, field_count(run));
     run->spellings = ARENA_NEW(&run->arena, uint32_t, field_count(run));
     if (!table->clues || !run->all_clues || !run->spellings)
         return fail_memory(err);
+    memcpy(run->all_clues, table->clues, field_count(run) * sizeof(clues));
     run->raw.layout = &table->layout;
-    int rc = examine_head(&run->examiner, &table->facts.has_utf8, err);
+    bool is_at_top = run->cutter.offset == form->rows_start;
+    int rc = is_at_top ? examine_head(&run->examiner, &table->facts.has_utf8, err) : 0;
     if (!rc)
         rc = raw_table_bind(&run->raw, &run->arena, table, request->spec, err);
-    if (rc || !run->raw.marks.count)
+    if (rc || !run->raw.marks.count || stretch)
         return rc;
     run->listed = ARENA_NEW(&run->arena, uint32_t, MOST_LABELS);
     return run->listed ? label_pool_open(POOL_BYTES, &run->pool, err) : fail_memory(err);

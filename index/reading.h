@@ -6,6 +6,12 @@
 /* The blocks' own cells call for other spellings than those assumed. */
 enum { WRONG_SPELLING = EDOM };
 
+/* A part of a source that grows. It gets no statistics, and adds to the table's clues. */
+struct stretch {
+    uint64_t offset, lines; /* before it */
+    bool takes_tail;
+};
+
 struct reading {
     const struct table_request *request;
     struct job *job;
@@ -16,6 +22,7 @@ struct reading {
     const struct table *old; /* its first `kept` blocks are known to stand */
     uint64_t kept;
     bool may_stop_early; /* at a wrong spelling near the top, though more clues may follow */
+    const struct stretch *stretch; /* NULL for the whole source */
 };
 
 /* Also WRONG_GUESS, of the encoding. */

@@ -59,7 +59,6 @@ static int gather_zones(struct stats *stats, const struct raw_block *block, clue
 {
     const struct batch *batch = &block->batch;
     uint32_t fields = block->table->layout->form.dialect.fields;
-    stats->zone_count = MIN(fields, ZONED_FIELDS);
     struct zone *zones = ARENA_NEW(batch->arena, struct zone, stats->zone_count);
     struct cell *cells = arena_alloc(batch->arena, batch->size * sizeof *cells);
     if (!zones || !cells)
@@ -81,9 +80,15 @@ static int gather_zones(struct stats *stats, const struct raw_block *block, clue
 int stats_gather(struct stats *stats, struct raw_block *block, struct label_pool *pool,
                  clues *found, struct error *err)
 {
-    *stats = (struct stats){.labels_known = true};
+    uint32_t fields = block->table->layout->form.dialect.fields;
+    *stats = (struct stats){.labels_known = true, .zone_count = MIN(fields, ZONED_FIELDS)};
     int rc = pool ? gather_labels(stats, block, pool, err) : 0;
     return rc ? rc : gather_zones(stats, block, found, err);
+}
+
+int stats_find_clues(const struct raw_block *block, clues *found, struct error *err)
+{
+    return gather_zones(&(struct stats){0}, block, found, err);
 }
 
 void stats_encode(const struct stats *stats, struct buf *record)

@@ -28,6 +28,8 @@ struct stats {
  * lives in the batch's arena. */
 int stats_gather(struct stats *stats, struct raw_block *block, struct label_pool *pool,
                  clues *found, struct error *err);
+/* Only adds to `found`. */
+int stats_find_clues(const struct raw_block *block, clues *found, struct error *err);
 void stats_encode(const struct stats *stats, struct buf *record);
 
 /* `uses` is the caller's, with room for MOST_USES. False if there are no statistics. */

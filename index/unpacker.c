@@ -133,7 +133,9 @@ static int unpack(struct unpacker *unpacker, const struct input *input, char *ou
             break;
         rc = (unpacker->zstd ? step_zstd : step_gzip)(unpacker, out, room, made, err);
         if (!rc && at_end && *made == 0 && unpacker->in_member)
-            return fail(err, EIO, "the archive is cut short: it ends unexpectedly");
+            return input->may_grow
+                       ? 0
+                       : fail(err, EIO, "the archive is cut short: it ends unexpectedly");
     }
     return rc;
 }

@@ -118,3 +118,11 @@ void auths_digest(const struct auths *auths, struct digester *digester)
     for (size_t i = 0; i < auths->count; i++)
         digest_add(digester, auths->tokens[i].data, auths->tokens[i].len);
 }
+
+bool auths_equal(const struct auths *a, const struct auths *b)
+{
+    bool equal = a->count == b->count && a->holds_all == b->holds_all;
+    for (size_t i = 0; equal && i < a->count; i++)
+        equal = text_equal(a->tokens[i], b->tokens[i]);
+    return equal;
+}

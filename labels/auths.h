@@ -16,6 +16,7 @@ int auths_add(struct auths *auths, struct arena *arena, struct text token, struc
 /* Adds each of `a,b,"c,d"`. An empty list adds none. EINVAL if it is malformed. */
 int auths_parse(struct auths *auths, struct arena *arena, const char *list, struct error *err);
 bool auths_has(const struct auths *auths, struct text token);
+bool auths_equal(const struct auths *a, const struct auths *b);
 void auths_digest(const struct auths *auths, struct digester *digester);
 /* As auths_has(), for what stands between the quotes of a well-formed token. */
 bool auths_has_escaped(const struct auths *auths, struct text escaped);

@@ -228,10 +228,10 @@ int catalog_table(const struct reader *reader, const struct auths *auths, const 
     const struct table_patterns *patterns = &reader->policy->tables;
     struct digester settings;
     digest_begin(&settings);
-    digest_add(&settings, &reader->policy_digest, sizeof reader->policy_digest);
+
     for (size_t i = 0; !code && i < patterns->count; i++) {
-        if (matches_chain(&patterns->items[i].glob, &chain)) {
-            digest_add_number(&settings, i);
+        if (!patterns->items[i].is_empty && matches_chain(&patterns->items[i].glob, &chain)) {
+            digest_add(&settings, &patterns->items[i].digest, sizeof(struct digest));
             code = table_spec_add(&table->spec, &patterns->items[i], arena, err);
         }
     }

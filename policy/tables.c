@@ -236,6 +236,8 @@ static int read_pattern(const struct yaml_node *node, void *target, struct error
 {
     struct table_pattern *pattern = target;
     pattern->text = node->key;
+    pattern->digest = yaml_digest(node);
+    pattern->is_empty = node->count == 0;
     pattern->line = node->line;
     if (glob_parse(node->file->arena, node->key, &pattern->glob, err))
         return yaml_locate(node, err);

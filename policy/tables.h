@@ -9,6 +9,8 @@ struct table_pattern {
     const char *text;
     unsigned line;
     struct glob glob;
+    struct digest digest;
+    bool is_empty;     /* it only serves */
     const char *label; /* NULL or "" for none */
     struct column_rule *columns;
     size_t column_count;

@@ -31,6 +31,7 @@ static int read_view(const struct yaml_node *node, void *target, struct error *e
     struct shown name = text_shown(text_of(node->key));
     view->path = node->key;
     view->line = node->line;
+    view->digest = yaml_digest(node);
     if (!is_servable(view->path))
         return yaml_fail(
             node, err,

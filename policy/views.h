@@ -8,6 +8,7 @@ struct named_view {
     const char *label;   /* or NULL */
     const char *from;    /* one of these two is NULL */
     const char *process; /* its source */
+    struct digest digest;
     unsigned line;
     unsigned process_line; /* where the source's first line stands in the policy */
 };

@@ -292,3 +292,20 @@ void *yaml_read_items(const struct yaml_node *node, enum yaml_kind kind, yaml_re
         code = read(&node->items[i], items + i * item_size, err);
     return code ? NULL : items;
 }
+
+static void digest_node(struct digester *digester, const struct yaml_node *node)
+{
+    digest_add_string(digester, node->key);
+    digest_add_string(digester, node->kind == YAML_TEXT ? node->text : NULL);
+    digest_add_number(digester, node->count);
+    for (size_t i = 0; i < node->count; i++)
+        digest_node(digester, &node->items[i]);
+}
+
+struct digest yaml_digest(const struct yaml_node *node)
+{
+    struct digester digester;
+    digest_begin(&digester);
+    digest_node(&digester, node);
+    return digest_end(&digester);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/digest.h"
 #include "base/text.h"
 
 enum yaml_kind { YAML_TEXT, YAML_LIST, YAML_MAP };
@@ -30,6 +31,9 @@ int yaml_parse(struct arena *arena, const char *name, struct text source, struct
 /* Puts the node's file and line before the message in `err`. */
 #define yaml_locate(node, err) fail_within(err, "%s:%u", (node)->file->name, (node)->line)
 #define yaml_fail(node, err, ...) (error_set(err, EINVAL, __VA_ARGS__), yaml_locate(node, err))
+
+/* Of what a node says, its key included; not of where it stands. */
+struct digest yaml_digest(const struct yaml_node *node);
 
 int yaml_expect(const struct yaml_node *node, enum yaml_kind kind, struct error *err);
 int yaml_text(const struct yaml_node *node, const char **text, struct error *err);

@@ -65,7 +65,7 @@ void fixture_reload(const char *yaml)
 {
     struct error err;
     fixture_put("cridfs.yaml", yaml);
-    cr_assert_eq(site_reload(fixture_engine()->site, &err), 0, "%s", err.message);
+    cr_assert_eq(engine_reload(fixture_engine(), &err), 0, "%s", err.message);
 }
 
 struct engine *fixture_engine(void)

@@ -1,0 +1,40 @@
+/* The files behind a table or a folder that is followed. A file is known by its inode, so one that
+ * is renamed is read to its end, and not again. */
+#pragma once
+
+#include "filters/plan.h"
+#include "index/growth.h"
+
+struct tail {
+    struct tail *next;
+    struct table_entry entry;
+    struct input input;
+    struct growth growth;
+    bool is_due;   /* it may have more */
+    bool is_gone;  /* no name in the view leads to it any more */
+    bool is_last;  /* it is read once more, and then let go */
+    bool is_noted; /* the reader has been told of its peculiarities */
+    /* The rest is the list's own. */
+    struct arena arena;
+    struct reader *reader;
+    struct watch watch;
+};
+
+struct tails {
+    struct plan *plan;
+    const struct target *target;
+    struct bell *bell;
+    /* The rest is the list's own. All zeros is an empty list. */
+    struct tail *first; /* those that are gone; then the others, in name order */
+    struct watch *folders;
+    size_t folder_count;
+    unsigned open_files;
+};
+
+/* Brings the list up to date with DATA. After this, any change rings the bell. */
+int tails_survey(struct tails *tails, struct error *err);
+/* Before reading one. If its file has vanished meanwhile, it is no longer due. */
+int tails_wake(struct tails *tails, struct tail *tail, struct error *err);
+/* After reading one: its file is closed if too many are open. */
+void tails_rest(struct tails *tails, struct tail *tail);
+void tails_close(struct tails *tails);

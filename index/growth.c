@@ -1,0 +1,313 @@
+#include "index/growth.h"
+
+#include "base/limits.h"
+#include "base/util.h"
+#include "index/coding.h"
+#include "index/reading.h"
+
+enum {
+    STEP_BYTES = 2 * MAX_ROW_BYTES, /* so that every step takes a row */
+    SEAL_BYTES = 4096,
+    /* Until there are this many rows, more of them may change how the top of the file is read. */
+    SETTLING_ROWS = 32,
+    TOP_BYTES = 256 << 10,
+    LEAST_SIGNATURE = 8, /* fewer bytes may not tell UTF-16 from binary */
+    MOST_READINGS = 4,
+};
+
+void growth_end(struct growth *growth)
+{
+    input_end(&growth->ahead);
+    table_release(growth->known);
+    *growth = (struct growth){.request = growth->request, .stamp = growth->stamp, .has_more = true};
+}
+
+static int checksum_ends(const struct growth *growth, uint64_t size, uint64_t *checksum,
+                         struct error *err)
+{
+    char bytes[2 * SEAL_BYTES];
+    size_t head = MIN(size, SEAL_BYTES), tail = MIN(size - head, SEAL_BYTES);
+    int rc = input_read_file(growth->request.input, 0, head, bytes, err);
+    if (!rc)
+        rc = input_read_file(growth->request.input, size - tail, tail, bytes + head, err);
+    *checksum = rc ? 0 : block_checksum(bytes, head + tail);
+    return rc;
+}
+
+static int put_seal(struct growth *growth, struct error *err)
+{
+    growth->sealed = input_is_sequential(&growth->ahead) ? growth->ahead.size : growth->offset;
+    return checksum_ends(growth, growth->sealed, &growth->seal, err);
+}
+
+static int check_seal(const struct growth *growth, struct error *err)
+{
+    uint64_t seal;
+    int rc = growth->sealed ? checksum_ends(growth, growth->sealed, &seal, err) : 0;
+    return !rc && growth->sealed && seal != growth->seal ? fail_changed(err) : rc;
+}
+
+/* The rows are checked ahead of being read, and a packed file cannot go back; so each has an input.
+ */
+static int begin_inputs(struct growth *growth, const struct coding *coding, struct error *err)
+{
+    struct input *behind = growth->request.input;
+    input_end(&growth->ahead);
+    behind->may_grow = true;
+    growth->ahead = (struct input){behind->fd, behind->metrics, behind->memory, .may_grow = true};
+    int rc = input_begin(&growth->ahead, growth->stamp.size, coding, err);
+    return rc ? rc : input_begin(behind, growth->stamp.size, coding, err);
+}
+
+/* With no blocks. */
+static struct table *copy_table(const struct table *from)
+{
+    struct table *table = table_new(&(struct digest){0});
+    if (!table)
+        return NULL;
+    struct arena *arena = &table->arena;
+    size_t fields = from->layout.form.dialect.fields;
+    table->facts.coding = from->facts.coding;
+    table->facts.has_utf8 = from->facts.has_utf8;
+    table->layout = (struct layout){from->layout.form, ARENA_NEW(arena, const char *, fields)};
+    table->clues = (void *)arena_copy(arena, from->clues, fields * sizeof *from->clues);
+    table->spellings = (void *)arena_copy(arena, from->spellings, fields * sizeof *from->spellings);
+    bool is_whole = table->layout.headings && table->clues && table->spellings;
+    for (size_t field = 0; is_whole && field < fields; field++)
+        is_whole =
+            (table->layout.headings[field] = arena_string(arena, from->layout.headings[field]));
+    if (is_whole)
+        return table;
+    table_release(table);
+    return NULL;
+}
+
+static void pass_blocks(struct growth *growth, const struct block *blocks, uint64_t count)
+{
+    for (const struct block *block = blocks; count--; block++) {
+        growth->offset = block->offset + block->len;
+        growth->lines += block->lines;
+        growth->rows += block->size;
+    }
+}
+
+int growth_adopt(struct growth *growth, const struct table *table, uint64_t *blocks,
+                 struct error *err)
+{
+    *blocks = table->facts.block_count - table->facts.has_tail;
+    if (*blocks == 0 || table->facts.guess_is_weak)
+        return *blocks = 0, 0;
+    if (!(growth->known = copy_table(table)))
+        return fail_memory(err);
+    growth->stamp = table->facts.stamp;
+    growth->has_more = true;
+    growth->lines = table->layout.form.lines_before_rows;
+    pass_blocks(growth, table->blocks, *blocks);
+    int rc = begin_inputs(growth, &table->facts.coding, err);
+    return rc ? rc : put_seal(growth, err);
+}
+
+int growth_look(struct growth *growth, struct error *err)
+{
+    struct input *input = growth->request.input;
+    int rc = input_stamp(input, &growth->stamp, err);
+    if (!rc && growth->stamp.size < growth->sealed)
+        growth_end(growth);
+    growth->has_more = true;
+    growth->ahead.fd = input->fd;
+    growth->ahead.size = input->size = growth->stamp.size;
+    return rc;
+}
+
+/* Stops the input after the last line end, since half a line could be read in any way. */
+static int stop_at_whole_lines(struct input *input, struct arena *arena, bool *has_line,
+                               bool *in_quotes, struct error *err)
+{
+    char *top = arena_alloc(arena, TOP_BYTES);
+    size_t len;
+    input->end = 0;
+    int rc = top ? input_read(input, 0, TOP_BYTES, top, &len, err) : fail_memory(err);
+    if (rc || (*has_line = len == TOP_BYTES))
+        return rc;
+    len -= len && top[len - 1] == '\r'; /* its LF may follow */
+    while (len && top[len - 1] != '\n' && top[len - 1] != '\r')
+        len--;
+    for (size_t at = 0; at < len; at++)
+        *in_quotes ^= top[at] == '"';
+    *has_line = (input->end = len) > 0;
+    return 0;
+}
+
+/* Leaves the layout without fields if there is no whole header yet. */
+static int detect(struct growth *growth, bool is_last, struct table *found, struct error *err)
+{
+    const struct table_request *request = &growth->request;
+    struct coding *coding = &found->facts.coding;
+    bool has_line = is_last, in_quotes = false;
+    int rc = 0;
+    if (growth->known) {
+        found->facts = growth->known->facts;
+    } else {
+        if (!(rc = begin_inputs(growth, coding, err)))
+            rc = coding_detect(&growth->ahead, growth->stamp.size, request->file,
+                               &request->spec->read, coding, err);
+        if (rc || (rc = begin_inputs(growth, coding, err)))
+            return rc == EIO && growth->stamp.size < LEAST_SIGNATURE ? 0 : rc;
+    }
+    growth->ahead.end = 0;
+    if (!is_last)
+        rc = stop_at_whole_lines(&growth->ahead, &found->arena, &has_line, &in_quotes, err);
+    if (!rc && has_line)
+        rc = layout_detect(&growth->ahead, request->path, request->spec, &found->arena,
+                           &found->layout, err);
+    if (rc)
+        found->layout.form.dialect.fields = 0;
+    return rc == EIO && in_quotes ? 0 : rc;
+}
+
+static bool same_header(const struct layout *a, const struct layout *b)
+{
+    bool same = a->form.rows_start == b->form.rows_start &&
+                a->form.dialect.fields == b->form.dialect.fields &&
+                a->form.dialect.is_lines == b->form.dialect.is_lines;
+    for (uint32_t field = 0; same && field < a->form.dialect.fields; field++)
+        same = strcmp(a->headings[field], b->headings[field]) == 0;
+    return same;
+}
+
+static int take_layout(struct growth *growth, struct table *found, struct error *err)
+{
+    if (growth->rows) {
+        if (!same_header(&growth->known->layout, &found->layout))
+            return fail(err, EIO,
+                        "with more rows, the top of the file reads differently; open it again, or "
+                        "settle it with `read`");
+        growth->known->layout.form = found->layout.form;
+        return 0;
+    }
+    uint32_t fields = found->layout.form.dialect.fields;
+    found->clues = ARENA_NEW(&found->arena, clues, fields);
+    if (!found->clues || !(found->spellings = ARENA_NEW(&found->arena, uint32_t, fields)))
+        return fail_memory(err);
+    spelling_settle(&found->layout, &growth->request.spec->read, found->clues, found->spellings);
+    table_release(growth->known);
+    growth->offset = found->layout.form.rows_start;
+    growth->lines = found->layout.form.lines_before_rows;
+    return (growth->known = copy_table(found)) ? 0 : fail_memory(err);
+}
+
+static int settle_layout(struct growth *growth, bool is_last, bool *is_ready, struct error *err)
+{
+    if ((*is_ready = growth->rows >= SETTLING_ROWS))
+        return 0;
+    struct table found = {.references = 1};
+    int rc = detect(growth, is_last, &found, err);
+    if (!rc && (*is_ready = found.layout.form.dialect.fields > 0))
+        rc = take_layout(growth, &found, err);
+    arena_free(&found.arena);
+    return rc;
+}
+
+static int learn(struct growth *growth, const struct table *table, int rc, struct error *err)
+{
+    struct table *known = growth->known;
+    size_t fields = known->layout.form.dialect.fields;
+    if (rc == WRONG_GUESS) {
+        coding_guess_again(&known->facts.coding);
+        return begin_inputs(growth, &known->facts.coding, err);
+    }
+    memcpy(known->spellings, table->spellings, fields * sizeof *known->spellings);
+    memcpy(known->clues, table->clues, fields * sizeof *known->clues);
+    known->facts.has_utf8 = table->facts.has_utf8;
+    return 0;
+}
+
+/* The rows within the next `len` bytes. */
+static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, struct job *job,
+                        struct table **read, struct error *err)
+{
+    struct table_request request = growth->request;
+    request.input = &growth->ahead;
+    const struct stretch stretch = {growth->offset, growth->lines, takes_tail};
+    for (int readings = 0; readings < MOST_READINGS; readings++) {
+        struct table *table = copy_table(growth->known);
+        if (!table)
+            return fail_memory(err);
+        growth->ahead.end = growth->offset + len;
+        int rc =
+            reading_run(&(struct reading){&request, job, .table = table, .stretch = &stretch}, err);
+        bool is_ready, is_guess = rc == WRONG_GUESS;
+        if (!rc) {
+            *read = table;
+            return learn(growth, table, rc, err);
+        }
+        if (is_guess || rc == WRONG_SPELLING)
+            rc = learn(growth, table, rc, err);
+        table_release(table);
+        if (rc || (is_guess && (rc = settle_layout(growth, takes_tail, &is_ready, err))))
+            return rc;
+    }
+    return fail_changed(err);
+}
+
+/* A fault stops a whole block. So the stretch is narrowed until it has only rows before that. */
+static int read_before_fault(struct growth *growth, struct job *job, struct table **table,
+                             struct error *err)
+{
+    struct error fault = (*table)->facts.fault;
+    for (uint64_t empty = 0, faulty = STEP_BYTES; faulty - empty > 1;) {
+        uint64_t len = empty + (faulty - empty) / 2;
+        table_release(*table);
+        *table = NULL;
+        int rc = read_stretch(growth, len, false, job, table, err);
+        if (rc || (*table)->facts.block_count)
+            return rc;
+        *((*table)->facts.fault.code ? &faulty : &empty) = len;
+    }
+    return (*err = fault).code;
+}
+
+static int read_rows(struct growth *growth, bool is_last, struct job *job, struct table **table,
+                     struct error *err)
+{
+    bool is_ready;
+    int rc = settle_layout(growth, false, &is_ready, err);
+    if (!rc && !is_ready && is_last)
+        rc = settle_layout(growth, true, &is_ready, err);
+    if (rc || !is_ready || (rc = read_stretch(growth, STEP_BYTES, false, job, table, err)))
+        return rc;
+    if ((*table)->facts.block_count == 0 && (*table)->facts.fault.code)
+        return read_before_fault(growth, job, table, err);
+    if ((*table)->facts.block_count || !is_last)
+        return 0;
+    table_release(*table);
+    *table = NULL;
+    rc = read_stretch(growth, STEP_BYTES, true, job, table, err);
+    return rc || !(*table)->facts.fault.code ? rc : (*err = (*table)->facts.fault).code;
+}
+
+int growth_step(struct growth *growth, bool is_last, struct job *job, struct table **table,
+                struct error *err)
+{
+    *table = NULL;
+    while (growth->has_more) {
+        int rc = read_rows(growth, is_last, job, table, err);
+        struct error change;
+        if (rc != SOURCE_CHANGED && check_seal(growth, &change))
+            rc = (*err = change).code;
+        const struct table_facts *facts = !rc && *table ? &(*table)->facts : NULL;
+        if (facts)
+            pass_blocks(growth, (*table)->blocks, facts->block_count);
+        bool has_rest = input_is_sequential(&growth->ahead) || growth->offset < growth->stamp.size;
+        growth->has_more = facts && facts->block_count && !facts->has_tail && has_rest;
+        if (!rc && (!facts || !(rc = put_seal(growth, err))))
+            return 0;
+        table_release(*table);
+        *table = NULL;
+        if (rc != SOURCE_CHANGED || (rc = job_yield(job, err)) || (rc = growth_look(growth, err)))
+            return rc;
+        if (check_seal(growth, err))
+            growth_end(growth);
+    }
+    return 0;
+}
