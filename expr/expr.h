@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/batch.h"
+#include "base/moment.h"
 #include "base/schema.h"
 #include "base/zone.h"
 
@@ -36,6 +37,12 @@ int expr_rule(const struct expr *expr, struct batch *batch, uint8_t *verdicts, s
 /* Fills `column->cells` for the selected rows. A value that cannot be computed is a CELL_FAULT. */
 int expr_column(const struct expr *expr, struct batch *batch, struct column *column,
                 struct error *err);
+
+/* Whether it is a call of bucket() with a constant width. */
+bool expr_is_bucket(const struct expr *expr, struct interval *width);
+/* For such a call: sets `times[row]` to its first argument, for each selected row that has one. */
+int expr_bucket_times(const struct expr *expr, struct batch *batch, struct moment *times,
+                      struct error *err);
 
 /* False only if expr_filter() would keep no row, not even with a doubt, of any block that fits
  * the zones. `zone_at` gives NULL for a slot of which nothing may be assumed. */

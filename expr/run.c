@@ -2,6 +2,7 @@
  * truths that it may have; only rows that this leaves open go to the row evaluator. */
 #include "base/util.h"
 #include "expr/evaluate.h"
+#include "expr/function.h"
 #include "expr/probe.h"
 
 enum {
@@ -253,6 +254,31 @@ int expr_column(const struct expr *expr, struct batch *batch, struct column *col
             column->cells[row] = batch->columns[root->column.slot].cells[row];
         else if (!(rc = move_to(&run, row, err)))
             rc = compute_cell(&run, root, &column->cells[row], err);
+    }
+    return run_end(&run, rc, err);
+}
+
+bool expr_is_bucket(const struct expr *expr, struct interval *width)
+{
+    const struct node *root = expr->root;
+    return root->kind == NODE_CALL && strcmp(root->function->name, "bucket") == 0 &&
+           root->operands[1]->kind == NODE_CONSTANT &&
+           root->operands[1]->constant.kind > VALUE_FAULT &&
+           interval_read(cell_text(root->operands[1]->constant.cell), width);
+}
+
+int expr_bucket_times(const struct expr *expr, struct batch *batch, struct moment *times,
+                      struct error *err)
+{
+    const struct node *argument = expr->root->operands[0];
+    struct run run = run_of(expr, batch);
+    int rc = make_columns(argument, batch, err);
+    for (uint32_t i = 0; !rc && i < batch->count; i++) {
+        rc = move_to(&run, batch->rows[i], err);
+        struct value time = evaluate(&run.evaluator, argument);
+        value_to_time(&run.evaluator.space, &time);
+        if (time.kind == VALUE_TIME)
+            times[batch->rows[i]] = time.moment;
     }
     return run_end(&run, rc, err);
 }

@@ -1,7 +1,8 @@
 /* `group` and `agg`: the last stage of one flow, and the source of the next. */
 #include "base/util.h"
 #include "filters/engine.h"
-#include "filters/group/grouping.h"
+#include "filters/group/windows.h"
+#include "filters/let.h"
 #include "filters/stages.h"
 
 struct group {
@@ -11,8 +12,11 @@ struct group {
     struct store *store;
     struct layout layout;
     struct schema schema;      /* of the output */
-    struct grouping *grouping; /* only between the first refill and the second */
+    struct grouping *grouping; /* whose records are being read; gone at the next refill */
     bool has_run;
+    struct windows *windows; /* these two only if it follows */
+    struct timing timing;
+    uint32_t timed_key; /* the output's slot for the bucket */
 };
 
 static int take_rows(struct stage *stage, struct pass *pass, struct error *err)
@@ -44,6 +48,14 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     if (rc)
         close_grouping(group);
     return rc;
+}
+
+static int refill_windows(struct source *source, struct job *job, enum supply *supply,
+                          struct error *err)
+{
+    struct group *group = CONTAINER_OF(source, struct group, source);
+    close_grouping(group);
+    return windows_next(group->windows, job, &group->grouping, supply, err);
 }
 
 static bool claim(struct source *source, struct pass *pass)
@@ -88,19 +100,56 @@ static int find_key(struct plan *plan, struct flow *flow, struct text item, stru
     return let_slot(plan, flow, expression, &key->slot, err);
 }
 
-static int add_key(struct plan *plan, struct group *group, struct text item, struct error *err)
+static int append_key(struct group *group, uint32_t slot, struct error *err)
 {
     struct layout *layout = &group->layout;
-    struct field key;
-    int rc = find_key(plan, group->input, item, &key, err);
-    if (rc)
-        return rc;
-    layout->keys = arena_extend(&plan->arena, layout->keys, layout->key_count, sizeof(uint32_t));
+    layout->keys =
+        arena_extend(group->input->arena, layout->keys, layout->key_count, sizeof(uint32_t));
     if (!layout->keys)
         return fail_memory(err);
-    layout->keys[layout->key_count++] = key.slot;
-    group->input->used[key.slot] = true;
+    layout->keys[layout->key_count++] = slot;
+    group->input->used[slot] = true;
+    return 0;
+}
+
+static int add_key(struct plan *plan, struct group *group, struct text item, struct error *err)
+{
+    struct field key;
+    int rc = find_key(plan, group->input, item, &key, err);
+    if (rc || (rc = append_key(group, key.slot, err)))
+        return rc;
     return schema_add(&group->schema, &plan->arena, key.name, group->schema.count, err);
+}
+
+/* Whether the slot holds a call of bucket(), or the bucket of a group before this one. */
+static bool find_timing(const struct flow *flow, uint32_t slot, struct timing *timing)
+{
+    *timing = (struct timing){.slot = slot, .call = let_expression(flow, slot)};
+    if (timing->call)
+        return expr_is_bucket(timing->call, &timing->width);
+    if (flow->source->refill != refill_windows)
+        return false;
+    const struct group *inner = CONTAINER_OF(flow->source, struct group, source);
+    timing->width = inner->timing.width;
+    return slot == inner->timed_key;
+}
+
+/* The start of each row's bucket becomes one more key, which has no heading. */
+static int add_windows(struct plan *plan, struct group *group, struct error *err)
+{
+    struct layout *layout = &group->layout;
+    while (group->timed_key < layout->key_count &&
+           !find_timing(group->input, layout->keys[group->timed_key], &group->timing))
+        group->timed_key++;
+    if (group->timed_key == layout->key_count)
+        return fail(err, EINVAL,
+                    "follow needs a group on a time bucket of fixed width, as in "
+                    "group=bucket(at,'1m'); no other group is ever complete");
+    layout->is_timed = true;
+    group->source.refill = refill_windows;
+    uint32_t slot;
+    int rc = windows_add(plan, group->input, layout, &group->timing, &group->windows, &slot, err);
+    return rc ? rc : append_key(group, slot, err);
 }
 
 /* Takes `NAME(ARGUMENT)` apart. False unless the first bracket closes at the very end. */
@@ -177,7 +226,7 @@ static int add_aggregate(struct plan *plan, struct group *group, struct text ite
         (rc = append_aggregate(group, aggregate, err)))
         return rc;
     return schema_add(&group->schema, &plan->arena, heading ? heading : aggregate.text,
-                      group->schema.count, err);
+                      grouping_shape(&group->layout).count - 1, err);
 }
 
 static int add_items(struct plan *plan, struct group *group, const struct query *query,
@@ -188,6 +237,8 @@ static int add_items(struct plan *plan, struct group *group, const struct query 
         for (struct text rest = text_of(query->group); query_next_item(&rest, ',', &item);)
             if (add_key(plan, group, text_trim(item), err))
                 return fail_within(err, "group");
+    if (plan->target->follows && add_windows(plan, group, err))
+        return error_code(err->code);
     if (query->agg)
         for (struct text rest = text_of(query->agg); query_next_item(&rest, ',', &item);)
             if (add_aggregate(plan, group, text_trim(item), err))
@@ -204,6 +255,8 @@ static void explain(struct plan *plan, const struct query *query)
         plan_step(plan, "group by %s", query->group);
     else
         plan_step(plan, "group by %s, and compute %s for each group", query->group, query->agg);
+    if (plan->target->follows)
+        plan_step(plan, "write the groups of each time bucket when it has closed");
 }
 
 int group_add(struct plan *plan, struct flow **flow, const struct query *query, struct error *err)
@@ -220,14 +273,15 @@ int group_add(struct plan *plan, struct flow **flow, const struct query *query, 
         .layout = {.labels = input->labels,
                    .label = input->label,
                    .bad_is_null = plan->target->bad_is_null}};
-    if (plan->target->follows)
-        return fail(err, EINVAL, "follow needs a group on bucket()");
     int rc = add_items(plan, group, query, err);
     if (rc || (rc = arena_defer(&plan->arena, close_grouping, group, err)) ||
-        (rc = flow_open(&plan->arena, input->labels, &group->source, group->schema.count, flow,
-                        err)))
+        (rc = flow_open(&plan->arena, input->labels, &group->source,
+                        grouping_shape(&group->layout).count, flow, err)))
         return rc;
-    flow_add_stage(input, &group->stage);
+    if (group->windows)
+        windows_attach(group->windows);
+    else
+        flow_add_stage(input, &group->stage);
     (*flow)->schema = group->schema;
     (*flow)->label = input->label;
     explain(plan, query);

@@ -1,5 +1,7 @@
 /* `let`: a column that is computed when it is first asked for, and only for the rows left by then.
  */
+#include "filters/let.h"
+
 #include "base/limits.h"
 #include "base/util.h"
 #include "filters/stages.h"
@@ -33,6 +35,12 @@ static int compute(const struct maker *maker, struct batch *batch, uint32_t slot
     for (uint32_t i = 0; !rc && batch->labeller && i < count; i++)
         rc = join_labels(batch, slots[i], column, err);
     return rc;
+}
+
+const struct expr *let_expression(const struct flow *flow, uint32_t slot)
+{
+    const struct maker *maker = flow->makers[slot];
+    return maker->make == compute ? CONTAINER_OF(maker, struct let, maker)->expr : NULL;
 }
 
 static int add_slot(struct flow *flow, struct expr *expr, uint32_t *slot, struct error *err)

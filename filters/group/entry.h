@@ -12,6 +12,7 @@ struct layout {
     struct label_pool *labels; /* NULL unless labels are tracked */
     label_id label;            /* on every group */
     bool bad_is_null;
+    bool is_timed; /* the last key is the start of a time bucket, as the bytes of an int64_t */
     uint32_t labels_at, flags_at, key_at; /* set by layout_settle() */
 };
 
@@ -40,6 +41,14 @@ static inline uint8_t *entry_flags(const struct layout *layout, struct entry *en
 static inline struct text entry_key(const struct layout *layout, const struct entry *entry)
 {
     return (struct text){(const char *)entry + layout->key_at, entry->key_len};
+}
+
+/* Only if the layout is timed. */
+static inline int64_t key_start(struct text key)
+{
+    int64_t start;
+    memcpy(&start, key.data + key.len - sizeof start, sizeof start);
+    return start;
 }
 
 void entry_merge(const struct layout *layout, struct entry *entry, struct entry *other,

@@ -18,6 +18,7 @@ struct grouping {
     struct values *values; /* NULL unless an aggregate keeps them */
     struct sorter *records;
     atomic_uint lately; /* how many groups a recent batch had */
+    atomic_ullong inherited;
 };
 
 struct record_shape grouping_shape(const struct layout *layout)
@@ -214,6 +215,16 @@ struct finish {
     struct job *job;
 };
 
+/* What the entry's record is sorted by. Gives the length. */
+static size_t put_place(const struct layout *layout, const struct entry *entry, uint64_t place[2])
+{
+    size_t count = 0;
+    if (layout->is_timed)
+        place[count++] = htobe64((uint64_t)key_start(entry_key(layout, entry)) ^ 1ULL << 63);
+    place[count++] = htobe64(entry->first);
+    return count * sizeof *place;
+}
+
 static int make_records(void *context, struct entry *const *entries, uint32_t count,
                         struct arena *scratch, struct error *err)
 {
@@ -230,31 +241,47 @@ static int make_records(void *context, struct entry *const *entries, uint32_t co
     for (uint32_t i = 0; i < count; i++) {
         if (!fill_row(layout, entries[i], &row, scratch))
             return fail_memory(err);
-        uint64_t place = htobe64(entries[i]->first);
+        uint64_t place[2];
+        size_t place_len = put_place(layout, entries[i], place);
         size_t size = record_size(&shape, row.cells);
-        char *key = arena_alloc(scratch, sizeof place + size);
+        char *key = arena_alloc(scratch, place_len + size);
         if (!key)
             return fail_memory(err);
-        char *record = mempcpy(key, &place, sizeof place);
+        char *record = mempcpy(key, place, place_len);
         record_put(&shape, row.cells, row.labels, row.label, record);
-        sorted[i] = (struct sort_entry){{key, sizeof place}, {record, size}};
+        sorted[i] = (struct sort_entry){{key, place_len}, {record, size}};
     }
     return sorter_add(finish->grouping->records, finish->job, sorted, count, err);
 }
 
-int grouping_finish(struct grouping *grouping, struct job *job, struct error *err)
+int grouping_finish_before(struct grouping *grouping, int64_t start, struct grouping *later,
+                           struct job *job, struct error *err)
 {
+    struct ledger_cut cut = {0};
+    if (later)
+        cut = (struct ledger_cut){start, later->groups, entry_key, &later->inherited};
     int rc = grouping->layout->key_count ? 0 : add_only_group(grouping, err);
     if (!rc && grouping->values)
-        rc = values_finish(grouping->values, grouping->groups, job, err);
+        rc = values_finish(grouping->values, grouping->groups, later ? later->values : NULL, cut,
+                           job, err);
     values_close(grouping->values);
     grouping->values = NULL;
     if (!rc)
-        rc =
-            ledger_drain(grouping->groups, job, make_records, &(struct finish){grouping, job}, err);
+        rc = ledger_drain_before(grouping->groups, &cut, job, make_records,
+                                 &(struct finish){grouping, job}, err);
     ledger_close(grouping->groups);
     grouping->groups = NULL;
     return rc ? rc : sorter_finish(grouping->records, job, err);
+}
+
+int grouping_finish(struct grouping *grouping, struct job *job, struct error *err)
+{
+    return grouping_finish_before(grouping, 0, NULL, job, err);
+}
+
+uint64_t grouping_inherited(const struct grouping *grouping)
+{
+    return grouping->inherited;
 }
 
 int grouping_take(struct grouping *grouping, struct arena *arena, const char ***records,

@@ -19,9 +19,15 @@ int grouping_open(const struct layout *layout, struct store *store, struct budge
 void grouping_close(struct grouping *grouping);
 
 /* Takes the selected rows; any number of threads may call it at once. A cell that cannot be read
- * becomes the pass's fault, and then the grouping is good only for closing. */
+ * becomes the pass's fault, and spoils the groups of the rows from there on. */
 int grouping_add(struct grouping *grouping, struct pass *pass, struct error *err);
 int grouping_finish(struct grouping *grouping, struct job *job, struct error *err);
+/* For a timed layout: finishes only the buckets before `start`, to be taken in order of time. The
+ * rest move to `later`, which has the same layout. */
+int grouping_finish_before(struct grouping *grouping, int64_t start, struct grouping *later,
+                           struct job *job, struct error *err);
+/* How many groups and kept values have moved to it. */
+uint64_t grouping_inherited(const struct grouping *grouping);
 /* About the next block of records; none at the end. They last as long as both `arena` and the
  * grouping. A result with too many digits is a fault in its cell. One thread calls it at a time. */
 int grouping_take(struct grouping *grouping, struct arena *arena, const char ***records,

@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-enum { SMALLEST_CHUNK = 1 << 10, LARGEST_STEP = 32 << 10 };
+enum { SMALLEST_CHUNK = 256, LARGEST_STEP = 32 << 10 };
 
 struct heap_chunk {
     struct heap_chunk *next;

@@ -296,3 +296,40 @@ int ledger_drain(struct ledger *ledger, struct job *job, ledger_visit *visit, vo
         rc = job_each(job, SHARDS, ledger->is_inner, reload_shard, &drain, err);
     return rc;
 }
+
+struct split {
+    const struct ledger_cut *cut;
+    ledger_visit *visit;
+    void *context;
+};
+
+static int split_entries(void *context, struct entry *const *entries, uint32_t count,
+                         struct arena *scratch, struct error *err)
+{
+    const struct split *split = context;
+    struct ledger *later = split->cut->later;
+    struct entry **parted = arena_alloc(scratch, count * sizeof(struct entry *));
+    if (!parted)
+        return fail_memory(err);
+    uint32_t before = 0, after = count;
+    for (uint32_t i = 0; i < count; i++) {
+        struct entry *entry = entries[i];
+        if (key_start(split->cut->group_key(later->layout, entry)) < split->cut->start) {
+            parted[before++] = entry;
+        } else {
+            entry->hash = key_hash(entry_key(later->layout, entry), later->seed);
+            parted[--after] = entry;
+        }
+    }
+    *split->cut->moved += count - after;
+    int rc = merge_entries(later, parted + after, count - after, scratch, err);
+    return rc || !before ? rc : split->visit(split->context, parted, before, scratch, err);
+}
+
+int ledger_drain_before(struct ledger *ledger, const struct ledger_cut *cut, struct job *job,
+                        ledger_visit *visit, void *context, struct error *err)
+{
+    if (!cut->later)
+        return ledger_drain(ledger, job, visit, context, err);
+    return ledger_drain(ledger, job, split_entries, &(struct split){cut, visit, context}, err);
+}

@@ -27,3 +27,14 @@ typedef int ledger_visit(void *context, struct entry *const *entries, uint32_t c
 /* Hands over every entry once, in no order, and frees it. */
 int ledger_drain(struct ledger *ledger, struct job *job, ledger_visit *visit, void *context,
                  struct error *err);
+
+/* Splits the entries by time: those of buckets from `start` on move to `later`. */
+struct ledger_cut {
+    int64_t start;
+    struct ledger *later; /* NULL if nothing is to move */
+    struct text (*group_key)(const struct layout *layout, const struct entry *entry);
+    atomic_ullong *moved; /* counts them */
+};
+/* As ledger_drain(), for the entries that do not move. */
+int ledger_drain_before(struct ledger *ledger, const struct ledger_cut *cut, struct job *job,
+                        ledger_visit *visit, void *context, struct error *err);

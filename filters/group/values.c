@@ -256,9 +256,17 @@ static int find_medians(struct finish *finish, struct error *err)
     return rc;
 }
 
-int values_finish(struct values *values, struct ledger *groups, struct job *job, struct error *err)
+static struct text owner_key(const struct layout *layout, const struct entry *entry)
 {
+    return tally_of(entry_key(layout, entry)).key;
+}
+
+int values_finish(struct values *values, struct ledger *groups, struct values *later,
+                  struct ledger_cut cut, struct job *job, struct error *err)
+{
+    cut.later = later ? later->ledger : NULL;
+    cut.group_key = owner_key;
     struct finish finish = {.values = values, .groups = groups, .job = job};
-    int rc = ledger_drain(values->ledger, job, take_tallies, &finish, err);
+    int rc = ledger_drain_before(values->ledger, &cut, job, take_tallies, &finish, err);
     return rc || !values->sorter ? rc : find_medians(&finish, err);
 }

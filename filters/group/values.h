@@ -13,5 +13,7 @@ void values_close(struct values *values);
 
 /* For an aggregate that keeps its values. Any number of threads may call it at once. */
 int values_add(struct values *values, const struct feed *feed, struct error *err);
-/* Merges what the values come to into their aggregates' states. */
-int values_finish(struct values *values, struct ledger *groups, struct job *job, struct error *err);
+/* Merges what the values come to into their aggregates' states. Unless `later` is NULL, it gets
+ * those of the groups that `cut` moves. */
+int values_finish(struct values *values, struct ledger *groups, struct values *later,
+                  struct ledger_cut cut, struct job *job, struct error *err);
