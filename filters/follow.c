@@ -70,18 +70,19 @@ static int open_scan(struct follower *follower, struct tail *tail, struct table 
     return 0;
 }
 
-/* What a large file has so far is read by its index. Whatever fault that has, the steps find again.
- */
+/* What a large file has so far is read by its index. The steps find any fault again. */
 static int start_from_index(struct follower *follower, struct tail *tail, struct job *job,
                             struct error *err)
 {
     struct table *table;
-    uint64_t blocks;
+    uint64_t blocks = 0;
     int rc =
         opened_index(follower->tails.plan->engine, &tail->entry, &tail->input, job, &table, err);
     if (rc)
         return rc == EIO || rc == SOURCE_CHANGED ? 0 : rc;
-    rc = growth_adopt(&tail->growth, table, &blocks, err);
+    rc = tails_vouch(&follower->tails, tail, err); /* the index may reach further than the look */
+    if (!rc && tail->is_due)
+        rc = growth_adopt(&tail->growth, table, &blocks, err);
     if (!rc && blocks)
         return open_scan(follower, tail, table, blocks, err);
     table_release(table);
@@ -92,8 +93,10 @@ static int begin_turn(struct follower *follower, struct tail *tail, struct job *
                       struct error *err)
 {
     int rc = tail->is_due ? tails_wake(&follower->tails, tail, err) : 0;
-    if (rc || !tail->is_due || (rc = growth_look(&tail->growth, err)))
+    if (rc || !tail->is_due || (rc = growth_look(&tail->growth, err)) ||
+        (rc = tails_vouch(&follower->tails, tail, err)) || !tail->is_due)
         return rc;
+    tail->is_noted &= tail->growth.known != NULL;
     bool is_large = !tail->growth.known && tail->growth.stamp.size >= WORTH_AN_INDEX;
     return is_large ? start_from_index(follower, tail, job, err) : 0;
 }
@@ -102,13 +105,15 @@ static int begin_turn(struct follower *follower, struct tail *tail, struct job *
 static int next_scan(struct follower *follower, struct tail *tail, struct job *job,
                      struct error *err)
 {
-    int rc = job_yield(job, err);
-    if (!rc && !follower->has_begun)
-        rc = begin_turn(follower, tail, job, err);
-    follower->has_begun = true;
     struct table *table = NULL;
-    if (!rc && !follower->scan && tail->is_due)
-        rc = growth_step(&tail->growth, tail->is_last, job, &table, err);
+    int rc;
+    do {
+        if (!(rc = job_yield(job, err)) && !follower->has_begun)
+            rc = begin_turn(follower, tail, job, err);
+        if (!rc && !follower->scan && tail->is_due)
+            rc = growth_step(&tail->growth, tail->is_last, job, &table, err);
+        follower->has_begun = rc != SOURCE_CHANGED;
+    } while (!follower->has_begun);
     if (!rc && table)
         rc = open_scan(follower, tail, table, table->facts.block_count, err);
     if (rc && (follower->tails.target->kind == TARGET_FOLDER || tail->is_gone))
@@ -140,7 +145,9 @@ static int bind_scan(struct follower *follower, struct error *err)
     struct shown name = text_shown(text_of(tail->entry.path));
     const char *stranger;
     int rc = union_bind(&follower->schema, &follower->hints, scan, &stranger, err);
-    if (rc || scan->end == 0)
+    /* A header may prove to be a title, so a row is awaited; but a hidden one must cause nothing.
+     */
+    if (rc || (scan->end == 0 && !scan->gate.raw.marks.guarded))
         return rc;
     if (stranger && has_no_known_column(scan))
         return fail(err, EIO, "%s now has none of the view's columns; open it again", name.string);

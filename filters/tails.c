@@ -284,6 +284,17 @@ int tails_wake(struct tails *tails, struct tail *tail, struct error *err)
     return rc ? rc : watcher_add(watcher, &tail->watch, tail->input.fd, tails->bell, err);
 }
 
+int tails_vouch(struct tails *tails, struct tail *tail, struct error *err)
+{
+    if (moves_brought_settings(tails->plan->latest, &tail->entry, tail->input.fd)) {
+        close_file(tails, tail);
+        tail->is_due = false;
+    } else if (!moves_same_settings(tail->reader, tails->plan->latest, &tail->entry)) {
+        return fail(err, EACCES, "what you may see of this view has changed; open it again");
+    }
+    return 0;
+}
+
 void tails_rest(struct tails *tails, struct tail *tail)
 {
     if (tail->is_last) {

@@ -35,6 +35,9 @@ struct tails {
 int tails_survey(struct tails *tails, struct error *err);
 /* Before reading one. If its file has vanished meanwhile, it is no longer due. */
 int tails_wake(struct tails *tails, struct tail *tail, struct error *err);
+/* Once it is fixed how far one is read, since a survey may be long past. It is no longer due if it
+ * has moved to a name with other settings, and EACCES if a reload has changed its own. */
+int tails_vouch(struct tails *tails, struct tail *tail, struct error *err);
 /* After reading one: its file is closed if too many are open. */
 void tails_rest(struct tails *tails, struct tail *tail);
 void tails_close(struct tails *tails);

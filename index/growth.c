@@ -290,24 +290,25 @@ int growth_step(struct growth *growth, bool is_last, struct job *job, struct tab
                 struct error *err)
 {
     *table = NULL;
-    while (growth->has_more) {
-        int rc = read_rows(growth, is_last, job, table, err);
-        struct error change;
-        if (rc != SOURCE_CHANGED && check_seal(growth, &change))
-            rc = (*err = change).code;
-        const struct table_facts *facts = !rc && *table ? &(*table)->facts : NULL;
-        if (facts)
-            pass_blocks(growth, (*table)->blocks, facts->block_count);
-        bool has_rest = input_is_sequential(&growth->ahead) || growth->offset < growth->stamp.size;
-        growth->has_more = facts && facts->block_count && !facts->has_tail && has_rest;
-        if (!rc && (!facts || !(rc = put_seal(growth, err))))
-            return 0;
+    if (!growth->has_more)
+        return 0;
+    int rc = read_rows(growth, is_last, job, table, err);
+    struct error change;
+    int seal_rc = check_seal(growth, &change);
+    if (seal_rc)
+        rc = (*err = change).code;
+    const struct table_facts *facts = !rc && *table ? &(*table)->facts : NULL;
+    if (facts) {
+        pass_blocks(growth, (*table)->blocks, facts->block_count);
+        rc = seal_rc = put_seal(growth, err);
+    }
+    bool has_rest = input_is_sequential(&growth->ahead) || growth->offset < growth->stamp.size;
+    growth->has_more = facts && facts->block_count && !facts->has_tail && has_rest;
+    if (rc) {
         table_release(*table);
         *table = NULL;
-        if (rc != SOURCE_CHANGED || (rc = job_yield(job, err)) || (rc = growth_look(growth, err)))
-            return rc;
-        if (check_seal(growth, err))
-            growth_end(growth);
     }
-    return 0;
+    if (seal_rc)
+        growth_end(growth);
+    return rc;
 }

@@ -22,7 +22,7 @@ int growth_adopt(struct growth *growth, const struct table *table, uint64_t *blo
 int growth_look(struct growth *growth, struct error *err);
 /* `*table` is NULL if there is nothing new. It has no rows if only the header is, and must be
  * released before the next step. `is_last` takes a last line with no line end too. A malformed row
- * is an error once the rows before it have been given. */
+ * is an error once the rows before it have been given. After SOURCE_CHANGED, look again. */
 int growth_step(struct growth *growth, bool is_last, struct job *job, struct table **table,
                 struct error *err);
 void growth_end(struct growth *growth);

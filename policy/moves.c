@@ -12,18 +12,61 @@ int moves_open_folder(const struct reader *reader, const char *path)
     return root_open_at(&reader->site->root, path, O_PATH | O_DIRECTORY);
 }
 
+static bool covers(const struct glob *glob, const struct table_entry *table)
+{
+    return glob_matches(glob, table->path) || glob_matches(glob, table->file);
+}
+
+/* The last name that an open file had, or NULL if that is outside DATA. */
+static const char *name_of(const struct reader *reader, int fd, char path[PATH_MAX + 1])
+{
+    static const char DELETED[] = " (deleted)";
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t len = readlink(link, path, PATH_MAX), stem = len - (ssize_t)strlen(DELETED);
+    if (len <= 0)
+        return NULL;
+    path[len] = '\0';
+    if (stem > 0 && strcmp(path + stem, DELETED) == 0)
+        path[stem] = '\0';
+    return root_relative(&reader->site->root, path);
+}
+
 bool moves_brought_settings(const struct reader *reader, const struct table_entry *table, int fd)
 {
-    char link[32], path[PATH_MAX + 1] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    const char *name =
-        readlink(link, path, PATH_MAX) > 0 ? root_relative(&reader->site->root, path) : NULL;
+    char path[PATH_MAX + 1];
+    const char *name = name_of(reader, fd, path);
     const struct table_patterns *patterns = &reader->policy->tables;
     for (size_t i = 0; name && i < patterns->count; i++) {
         const struct glob *glob = &patterns->items[i].glob;
-        if (!patterns->items[i].is_empty && glob_matches(glob, name) &&
-            !glob_matches(glob, table->path) && !glob_matches(glob, table->file))
+        if (!patterns->items[i].is_empty && glob_matches(glob, name) && !covers(glob, table))
             return true;
     }
     return false;
+}
+
+static struct digest settings_of(const struct reader *reader, const struct table_entry *table)
+{
+    const struct table_patterns *patterns = &reader->policy->tables;
+    struct digester settings;
+    bool is_served = false;
+    digest_begin(&settings);
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (!covers(&patterns->items[i].glob, table))
+            continue;
+        is_served = true;
+        if (!patterns->items[i].is_empty)
+            digest_add(&settings, &patterns->items[i].digest, sizeof(struct digest));
+    }
+    digest_add(&settings, &is_served, sizeof is_served);
+    return digest_end(&settings);
+}
+
+bool moves_same_settings(const struct reader *old, const struct reader *new,
+                         const struct table_entry *table)
+{
+    if (digest_equal(&old->policy_digest, &new->policy_digest))
+        return true;
+    struct digest before = settings_of(old, table), after = settings_of(new, table);
+    return digest_equal(&before, &after);
 }

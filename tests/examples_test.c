@@ -1,8 +1,10 @@
 /* Runs the commands in each example's README, which must print what it shows. The tests start in
  * the project's folder. */
 #include <glob.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/fixture.h"
@@ -39,12 +41,13 @@ static void copy_example(const char *name)
     globfree(&files);
 }
 
-/* A command is `$ cridfs query examples/NAME 'VIEW' --as UID`. Its output runs to the next, or to
- * the end of the block. */
-static void run_example(const char *name)
+/* A command is `$ cridfs query FOLDER/NAME 'VIEW' --as UID`. Its output runs to the next, or to the
+ * end of the block. */
+static void run_commands(const char *folder, const char *name,
+                         struct answer (*expect)(uid_t uid, const char *view, const char *bytes))
 {
     copy_example(name);
-    const char *start = fixture_text("\n$ cridfs query examples/%s '", name);
+    const char *start = fixture_text("\n$ cridfs query %s/%s '", folder, name);
     size_t commands = 0;
     for (const char *at = contents("README.md"); (at = strstr(at, "\n$ ")); commands++) {
         const char *option = strstr(at, "' --as ");
@@ -54,9 +57,38 @@ static void run_example(const char *name)
         char *line_end;
         uid_t uid = (uid_t)strtoul(option + strlen("' --as "), &line_end, 10);
         at = line_end + strcspn(line_end, "$`") - 1;
-        expect_view(uid, view, arena_copy(&fixture.arena, line_end + 1, (size_t)(at - line_end)));
+        expect(uid, view, arena_copy(&fixture.arena, line_end + 1, (size_t)(at - line_end)));
     }
     cr_assert_geq(commands, 2);
+}
+
+static void run_example(const char *name)
+{
+    run_commands("examples", name, expect_view);
+}
+
+/* The view is opened before the generator starts, and ends by its `limit`. */
+static struct answer expect_live(uid_t uid, const char *view, const char *bytes)
+{
+    copy_example("live");
+    struct following *following = fixture_follow(uid, view);
+    char *arguments[] = {"sh", "-c", "sh generate 40 0 >>meters.csv", NULL};
+    pid_t generator;
+    int status;
+    cr_assert_eq(posix_spawnp(&generator, "sh", NULL, NULL, arguments, environ), 0);
+    struct answer answer = fixture_await(following, SIZE_MAX);
+    cr_assert(waitpid(generator, &status, 0) == generator && status == 0);
+    fixture_unfollow(following);
+    cr_assert_eq(answer.code, 0, "%s: %s", view, answer.message);
+    expect_bytes(answer.bytes, bytes, view);
+    const char *key = strstr(view, "&follow");
+    cr_assert_not_null(key);
+    return expect_view(uid, arena_copy(&fixture.arena, view, (size_t)(key - view)), bytes);
+}
+
+Test(examples, live)
+{
+    run_commands("/tmp", "live", expect_live);
 }
 
 Test(examples, sales)

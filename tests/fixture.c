@@ -1,6 +1,7 @@
 #include "tests/fixture.h"
 
 #include <ftw.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -13,6 +14,15 @@ struct fixture fixture;
 static char home[] = "/tmp/cridfs-test-XXXXXX";
 static char data[sizeof home + 8], index_folder[sizeof home + 8];
 static struct engine *engine;
+
+struct following {
+    LIST_ENTRY(following) link;
+    struct stream *stream;
+    uid_t uid;
+    struct bell bell;
+    sem_t rings;
+};
+static LIST_HEAD(, following) followings;
 
 void fixture_setup(void)
 {
@@ -78,6 +88,10 @@ struct engine *fixture_engine(void)
 
 void fixture_stop(void)
 {
+    for (struct following *one = LIST_FIRST(&followings), *next; one; one = next) {
+        next = LIST_NEXT(one, link);
+        fixture_unfollow(one);
+    }
     engine_close(engine);
     engine = NULL;
 }
@@ -253,4 +267,96 @@ struct answer expect_error(uid_t uid, const char *path, int code, const char *me
     cr_assert_eq(streamed.code, code, "%s as a stream: %s", path, streamed.message);
     expect_bytes(streamed.message, whole.message, path);
     return whole;
+}
+
+static void ring(struct bell *bell)
+{
+    sem_post(&CONTAINER_OF(bell, struct following, bell)->rings);
+}
+
+struct following *fixture_follow(uid_t uid, const char *path)
+{
+    struct following *following = malloc(sizeof *following);
+    cr_assert_not_null(following);
+    *following = (struct following){.uid = uid, .bell = {ring}};
+    sem_init(&following->rings, 0, 1);
+    LIST_INSERT_HEAD(&followings, following, link);
+    struct visit visit;
+    begin(&visit, uid);
+    int rc = find(&visit, path);
+    if (!rc)
+        rc = stream_open(visit.view, &visit.job, &following->stream, &visit.err);
+    struct answer answer = finish(&visit, rc);
+    cr_assert_eq(rc, 0, "%s: %s", path, answer.message);
+    stream_listen(following->stream, &following->bell);
+    return following;
+}
+
+void fixture_unfollow(struct following *following)
+{
+    LIST_REMOVE(following, link);
+    stream_close(following->stream);
+    sem_destroy(&following->rings);
+    free(following);
+}
+
+/* Takes all the rings so far, as one. */
+static bool has_rung(struct following *following, bool waits)
+{
+    struct timespec limit = {.tv_sec = time(NULL) + 20};
+    bool rang = waits && sem_timedwait(&following->rings, &limit) == 0;
+    while (sem_trywait(&following->rings) == 0)
+        rang = true;
+    return rang;
+}
+
+struct answer fixture_await(struct following *following, size_t len)
+{
+    struct visit visit;
+    begin(&visit, following->uid);
+    int rc = EAGAIN;
+    while (rc == EAGAIN && has_rung(following, visit.bytes.len < len)) {
+        size_t had;
+        do {
+            had = visit.bytes.len;
+            rc = stream_read(following->stream, &visit.job, &visit.bytes, &visit.err);
+        } while (!rc && visit.bytes.len > had);
+    }
+    stream_take_notes(following->stream, &visit.notes);
+    if (rc != EAGAIN)
+        ring(&following->bell); /* so that the next call gives the end again */
+    return finish(&visit, rc);
+}
+
+struct answer fixture_sweep(struct following *following)
+{
+    watcher_ring_all(engine->watcher);
+    return fixture_await(following, 0);
+}
+
+struct answer fixture_sip(struct following *following)
+{
+    struct visit visit;
+    begin(&visit, following->uid);
+    int rc = stream_read(following->stream, &visit.job, &visit.bytes, &visit.err);
+    if (rc != EAGAIN)
+        ring(&following->bell);
+    return finish(&visit, rc);
+}
+
+struct answer expect_more(struct following *following, const char *bytes)
+{
+    struct answer answer = fixture_sweep(following);
+    cr_assert_eq(answer.code, EAGAIN, "waiting for '%.80s', got errno %d: %s", bytes, answer.code,
+                 answer.message);
+    expect_bytes(answer.bytes, bytes, "following");
+    return answer;
+}
+
+void expect_last(struct following *following, const char *bytes, int code, const char *mention)
+{
+    struct answer answer = fixture_sweep(following);
+    expect_bytes(answer.bytes, bytes, "the last rows");
+    cr_assert(answer.code == code && strstr(answer.message, mention),
+              "wanted errno %d and '%s', got %d: %s", code, mention, answer.code, answer.message);
 }

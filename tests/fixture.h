@@ -60,3 +60,20 @@ void expect_bytes(const char *got, const char *wanted, const char *context);
 /* These two read the view both whole and as a stream, and give the first answer. */
 struct answer expect_view(uid_t uid, const char *path, const char *bytes);
 struct answer expect_error(uid_t uid, const char *path, int code, const char *mention);
+
+/* A view that follows. It reads only when its bell has rung, so a lost ring loses rows. Teardown
+ * closes those that are open. */
+struct following;
+struct following *fixture_follow(uid_t uid, const char *path);
+/* Rings every bell, and gives what has come since the last call. The code is EAGAIN while the view
+ * goes on, and 0 once it has ended. */
+struct answer fixture_sweep(struct following *following);
+/* Rings nothing, and waits for the kernel to. Ends when `len` bytes have come, or the view ends. */
+struct answer fixture_await(struct following *following, size_t len);
+/* One call of stream_read(), for a reader that is slow. */
+struct answer fixture_sip(struct following *following);
+void fixture_unfollow(struct following *following);
+/* A sweep gives just these bytes, and the view goes on. */
+struct answer expect_more(struct following *following, const char *bytes);
+/* A sweep gives these bytes, and then the view ends in this way. */
+void expect_last(struct following *following, const char *bytes, int code, const char *mention);
