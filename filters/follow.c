@@ -96,7 +96,8 @@ static int begin_turn(struct follower *follower, struct tail *tail, struct job *
     if (rc || !tail->is_due || (rc = growth_look(&tail->growth, err)) ||
         (rc = tails_vouch(&follower->tails, tail, err)) || !tail->is_due)
         return rc;
-    tail->is_noted &= tail->growth.known != NULL;
+    if (!tail->growth.known)
+        tail->told.len = 0;
     bool is_large = !tail->growth.known && tail->growth.stamp.size >= WORTH_AN_INDEX;
     return is_large ? start_from_index(follower, tail, job, err) : 0;
 }
@@ -136,6 +137,21 @@ static bool has_no_known_column(const struct scan *scan)
     return true;
 }
 
+/* Of the lines after `from`, keeps those that have not been told. */
+static void drop_old_notes(struct buf *notes, size_t from, struct buf *told)
+{
+    size_t had = told->len;
+    for (size_t at = from, len; at < notes->len; at += len) {
+        const char *line = notes->data + at, *end = memchr(line, '\n', notes->len - at);
+        len = end ? (size_t)(end - line) + 1 : notes->len - at;
+        if (!had || !memmem(told->data, had, line, len))
+            buf_add(told, line, len);
+    }
+    notes->len = from;
+    if (told->len > had)
+        buf_add(notes, told->data + had, told->len - had);
+}
+
 /* The header is long gone, so a later file's new columns have no place. */
 static int bind_scan(struct follower *follower, struct error *err)
 {
@@ -151,15 +167,14 @@ static int bind_scan(struct follower *follower, struct error *err)
         return rc;
     if (stranger && has_no_known_column(scan))
         return fail(err, EIO, "%s now has none of the view's columns; open it again", name.string);
-    if (tail->is_noted)
-        return 0;
-    tail->is_noted = true;
+    size_t from = plan->notes.len;
     if (stranger)
         buf_printf(&plan->notes, "%s has new columns, such as '%s', which are left out\n",
                    name.string, text_shown(text_of(stranger)).string);
     scan_add_notes(scan, follower->tails.target->kind == TARGET_FOLDER ? tail->entry.path : NULL,
                    plan);
-    return 0;
+    drop_old_notes(&plan->notes, from, &tail->told);
+    return buf_check(&tail->told, err);
 }
 
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "policy/moves.h"
 
 enum { MOST_OPEN = 32 };
@@ -22,6 +23,7 @@ static void free_tail(struct tails *tails, struct tail *tail)
     growth_end(&tail->growth);
     input_end(&tail->input);
     close_file(tails, tail);
+    buf_free(&tail->told);
     arena_free(&tail->arena);
     reader_release(tail->reader);
     free(tail);
@@ -101,7 +103,7 @@ static int watch_folders(struct survey *survey, struct error *err)
 {
     struct tails *tails = survey->tails;
     int rc = find_folders(survey, err);
-    struct watch *watches = rc ? NULL : calloc(survey->folder_count, sizeof *watches);
+    struct watch *watches = rc ? NULL : calloc(MAX(survey->folder_count, 1), sizeof *watches);
     if (!watches)
         return rc ? rc : fail_memory(err);
     for (size_t i = 0; !rc && i < survey->folder_count; i++) {

@@ -124,9 +124,11 @@ static int stop_at_whole_lines(struct input *input, struct arena *arena, bool *h
                                bool *in_quotes, struct error *err)
 {
     char *top = arena_alloc(arena, TOP_BYTES);
+    if (!top)
+        return fail_memory(err);
     size_t len;
     input->end = 0;
-    int rc = top ? input_read(input, 0, TOP_BYTES, top, &len, err) : fail_memory(err);
+    int rc = input_read(input, 0, TOP_BYTES, top, &len, err);
     if (rc || (*has_line = len == TOP_BYTES))
         return rc;
     len -= len && top[len - 1] == '\r'; /* its LF may follow */

@@ -267,6 +267,15 @@ Test(follow, a_malformed_row_ends_it_after_the_rows_before)
     expect_last(fixture_follow(BEN, "t.csv?follow"), "id\n1\n2\n3\n", EIO, "fields");
 }
 
+Test(follow, a_row_that_is_skipped_later_is_noted)
+{
+    fixture_policy(USERS "tables: {t.csv: {read: {malformed: skip}}}\n");
+    fixture_put("t.csv", "id,@label\n1,\n");
+    struct following *view = start("t.csv?follow", "id\n1\n");
+    fixture_append("t.csv", "2,a,x\n3,\n");
+    cr_assert(strstr(expect_more(view, "3\n").notes, "withheld"));
+}
+
 Test(follow, a_new_file_must_fit_the_policy)
 {
     fixture_policy(USERS "tables: {t.csv: {columns: {pay: {label: b}}}}\n");
@@ -311,9 +320,9 @@ Test(follow, a_late_windows_1252_byte)
     fixture_put("t.csv", fixture_text("id,n\n%s", rows));
     struct following *view = start("t.csv?follow&header=0", rows);
     fixture_append("t.csv", "40,caf\xE9\n");
-    expect_more(view, "40,café\n");
+    cr_assert(strstr(expect_more(view, "40,café\n").notes, "not UTF-8"));
     fixture_append("t.csv", "41,\x80\n");
-    expect_more(view, "41,€\n");
+    cr_assert_str_empty(expect_more(view, "41,€\n").notes);
 }
 
 Test(follow, reloads_that_do_not_matter)
