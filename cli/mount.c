@@ -64,7 +64,7 @@ static int check_mount_point(const char *mount, const struct engine_options *opt
     return 0;
 }
 
-/* Every open view that is too large for memory keeps its sources open. */
+/* Every open view that follows, or is too large for memory, keeps its sources open. */
 static void raise_file_limit(void)
 {
     struct rlimit limit;

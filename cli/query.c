@@ -1,6 +1,7 @@
 /* cridfs query: one view to standard output. */
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/util.h"
@@ -47,24 +48,65 @@ static int print_result(struct workspace *workspace, struct view *view, struct e
     return rc;
 }
 
-static int print_stream(struct workspace *workspace, struct view *view, struct error *err)
+/* A bell that poll() can hear. */
+struct alarm {
+    struct bell bell;
+    int fd;
+};
+
+static void ring(struct bell *bell)
 {
-    struct stream *stream;
-    int rc = stream_open(view, &workspace->job, &stream, err);
-    if (rc)
-        return rc;
+    eventfd_write(CONTAINER_OF(bell, struct alarm, bell)->fd, 1);
+}
+
+/* EPIPE if standard output's reader goes away first. */
+static int await_rows(const struct alarm *alarm, struct job *job, struct error *err)
+{
+    struct pollfd sources[] = {{.fd = alarm->fd, .events = POLLIN}, {.fd = STDOUT_FILENO}};
+    job_leave(job);
+    bool failed = poll(sources, COUNT_OF(sources), -1) < 0 && errno != EINTR;
+    int rc = failed ? fail_system(err, "cannot wait for new rows") : 0;
+    job_enter(job);
+    eventfd_t rings;
+    eventfd_read(alarm->fd, &rings);
+    return sources[1].revents ? fail(err, EPIPE, "standard output is closed") : rc;
+}
+
+static int copy_stream(struct stream *stream, const struct alarm *alarm, struct job *job,
+                       struct error *err)
+{
     struct buf bytes = {0}, notes = {0};
+    bool is_idle;
+    int rc;
     do {
         bytes.len = notes.len = 0;
-        rc = stream_read(stream, &workspace->job, &bytes, err);
+        rc = stream_read(stream, job, &bytes, err);
         stream_take_notes(stream, &notes);
         print_remarks("note", buf_string(&notes));
-        if (!rc)
+        is_idle = rc == EAGAIN && stream_follows(stream);
+        if (is_idle)
+            rc = await_rows(alarm, job, err);
+        else if (!rc)
             rc = write_out(bytes.data, bytes.len, err);
-    } while (!rc && bytes.len);
+    } while (!rc && (bytes.len || is_idle));
     buf_free(&bytes);
     buf_free(&notes);
-    stream_close(stream);
+    return rc;
+}
+
+static int print_stream(struct workspace *workspace, struct view *view, struct error *err)
+{
+    struct alarm alarm = {{ring}, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    if (alarm.fd < 0)
+        return fail_system(err, "cannot wait for new rows");
+    struct stream *stream;
+    int rc = stream_open(view, &workspace->job, &stream, err);
+    if (!rc) {
+        stream_listen(stream, &alarm.bell);
+        rc = copy_stream(stream, &alarm, &workspace->job, err);
+        stream_close(stream);
+    }
+    close(alarm.fd);
     return rc;
 }
 

@@ -88,7 +88,6 @@ static struct flight *add(struct fs *fs, enum goal goal, struct view *view, uid_
         return NULL;
     *flight = (struct flight){.fs = fs, .goal = goal, .view = view_hold(view)};
     engine_job(fs->engine, user, &flight->job);
-    flight->job.cancelled = fs->closing;
     LIST_INSERT_HEAD(&fs->flights, flight, link);
     return flight;
 }

@@ -51,8 +51,8 @@ void fs_close(struct fs *fs)
         pthread_cond_wait(&fs->quiet, &fs->lock);
     pthread_mutex_unlock(&fs->lock);
 
-    waits_close(fs->waits);
     handles_close_all(fs);
+    waits_close(fs->waits);
     pins_clear(fs);
     nodes_close(fs->nodes);
     journal_close(fs->journal);
@@ -77,8 +77,11 @@ int fs_start_task(struct fs *fs, struct job *job, void (*work)(void *), void *ar
                   struct error *err)
 {
     pthread_mutex_lock(&fs->lock);
-    fs->tasks++;
+    bool closing = fs->closing;
+    fs->tasks += !closing;
     pthread_mutex_unlock(&fs->lock);
+    if (closing)
+        return fail(err, ECANCELED, "the mount is closing");
     int code = job_start(job, work, argument, err);
     if (code)
         fs_end_task(fs);

@@ -43,7 +43,8 @@ void fs_close(struct fs *fs);
 /* Loads the policy again, and tells the daemon's log how that went. */
 int fs_reload(struct fs *fs, struct error *err);
 
-/* As job_start(), but fs_close() waits until `work` has called fs_end_task(). */
+/* As job_start(), but fs_close() waits until `work` has called fs_end_task(). Fails once
+ * fs_close() has begun. */
 int fs_start_task(struct fs *fs, struct job *job, void (*work)(void *), void *argument,
                   struct error *err);
 void fs_end_task(struct fs *fs);

@@ -2,6 +2,8 @@
  * mount. */
 #include "fs/handles.h"
 
+#include <poll.h>
+
 void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
                   struct fuse_file_info info)
 {
@@ -24,11 +26,24 @@ struct handle *handle_of(const struct fuse_file_info *info)
 }
 
 /* The release can arrive on another thread before the reply to the last read has returned. */
-void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset)
+void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset, int flags)
 {
     handle->users++;
-    handle->kind->read(handle, req, len, offset);
+    if ((flags & O_NONBLOCK) && handle->kind->try_read)
+        handle->kind->try_read(handle, req, len);
+    else
+        handle->kind->read(handle, req, len, offset);
     handle_release(handle);
+}
+
+void handle_poll(struct handle *handle, fuse_req_t req, struct fuse_pollhandle *poller)
+{
+    bool readable = true;
+    if (handle->kind->poll)
+        readable = handle->kind->poll(handle, poller);
+    else if (poller)
+        fuse_pollhandle_destroy(poller);
+    fuse_reply_poll(req, readable ? POLLIN | POLLRDNORM : 0);
 }
 
 void handle_release(struct handle *handle)

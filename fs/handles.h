@@ -8,6 +8,11 @@ struct handle;
 struct handle_kind {
     /* Replies, now or later. */
     void (*read)(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset);
+    /* Optional, for a kind that may have nothing to read: replies to a read that must not wait. */
+    void (*try_read)(struct handle *handle, fuse_req_t req, size_t len);
+    /* Likewise. Says whether a read would be answered now, and takes `poller`, if there is one, to
+     * tell it when that comes about. */
+    bool (*poll)(struct handle *handle, struct fuse_pollhandle *poller);
     /* Optional. Cuts short any work that is under way, and takes no lock. */
     void (*cancel)(struct handle *handle);
     /* Frees it, now or when its work ends. */
@@ -27,7 +32,9 @@ struct handle {
 void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
                   struct fuse_file_info info);
 struct handle *handle_of(const struct fuse_file_info *info);
-void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset);
+/* `flags` are the open file's, as they stand now. */
+void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset, int flags);
+void handle_poll(struct handle *handle, fuse_req_t req, struct fuse_pollhandle *poller);
 void handle_release(struct handle *handle);
 
 /* For the end of a mount, when the kernel sends no more releases. */

@@ -186,7 +186,13 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 static void on_read(fuse_req_t req, fuse_ino_t id, size_t len, off_t offset,
                     struct fuse_file_info *info)
 {
-    handle_read(handle_of(info), req, len, (uint64_t)offset);
+    handle_read(handle_of(info), req, len, (uint64_t)offset, info->flags);
+}
+
+static void on_poll(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info,
+                    struct fuse_pollhandle *poller)
+{
+    handle_poll(handle_of(info), req, poller);
 }
 
 static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
@@ -278,6 +284,7 @@ const struct fuse_lowlevel_ops OPERATIONS = {
     .opendir = on_open,
     .read = on_read,
     .readdir = on_read,
+    .poll = on_poll,
     .release = on_release,
     .releasedir = on_release,
     .statfs = on_statfs,

@@ -1,5 +1,6 @@
 /* The kernel sends INTERRUPT for any signal, harmless or not, and only once. So from then on the
- * caller's pending signals are polled, and a timer or a child's exit never fails an open. */
+ * caller's pending signals are polled, and a timer or a child's exit never fails an open. Until
+ * then a waiter costs no time. */
 #include "fs/waits.h"
 
 #include <pthread.h>
@@ -10,6 +11,7 @@
 
 #include "base/clock.h"
 
+enum { BUCKETS = 251 }; /* a prime, since addresses are aligned */
 #define POLL_INTERVAL (20 * MILLISECOND)
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
@@ -19,8 +21,9 @@ struct waits {
     pthread_t watcher;
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t wake;
-    struct waiters waiters;
-    bool asleep, closing;
+    struct waiters buckets[BUCKETS]; /* by what is awaited */
+    bool has_news;                   /* an interrupt has come since the last look */
+    bool closing;
 };
 
 static uint64_t mask_in(const char *line, const char *field)
@@ -48,24 +51,39 @@ static bool is_told_to_stop(pid_t thread)
             SIGNAL_BIT(SIGQUIT));
 }
 
-/* Called with the lock held, and lets go of it meanwhile. */
-static void free_the_stopped(struct waits *waits)
+/* Moves out those who must be freed, and says whether one who stays has been interrupted. */
+static bool sift(struct waiters *bucket, struct waiters *stopped)
 {
-    struct waiters stopped = TAILQ_HEAD_INITIALIZER(stopped);
-    struct waiter *waiter, *next;
-    for (waiter = TAILQ_FIRST(&waits->waiters); waiter; waiter = next) {
+    bool in_doubt = false;
+    for (struct waiter *waiter = TAILQ_FIRST(bucket), *next; waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
-        if (fuse_req_interrupted(waiter->req) && is_told_to_stop(fuse_req_ctx(waiter->req)->pid)) {
-            TAILQ_REMOVE(&waits->waiters, waiter, link);
-            TAILQ_INSERT_TAIL(&stopped, waiter, link);
+        if (!fuse_req_interrupted(waiter->req))
+            continue;
+        if (waiter->is_endless || is_told_to_stop(fuse_req_ctx(waiter->req)->pid)) {
+            TAILQ_REMOVE(bucket, waiter, link);
+            TAILQ_INSERT_TAIL(stopped, waiter, link);
+        } else {
+            in_doubt = true;
         }
     }
+    return in_doubt;
+}
+
+/* Called with the lock held, and lets go of it meanwhile. Says whether to look again soon. */
+static bool free_the_stopped(struct waits *waits)
+{
+    struct waiters stopped = TAILQ_HEAD_INITIALIZER(stopped);
+    bool in_doubt = false;
+    waits->has_news = false;
+    for (size_t i = 0; i < BUCKETS; i++)
+        in_doubt |= sift(&waits->buckets[i], &stopped);
     pthread_mutex_unlock(&waits->lock);
-    for (waiter = TAILQ_FIRST(&stopped); waiter; waiter = next) {
+    for (struct waiter *waiter = TAILQ_FIRST(&stopped), *next; waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
         waiter->give_up(waiter);
     }
     pthread_mutex_lock(&waits->lock);
+    return in_doubt;
 }
 
 static void *watch(void *argument)
@@ -73,13 +91,14 @@ static void *watch(void *argument)
     struct waits *waits = argument;
     pthread_mutex_lock(&waits->lock);
     while (!waits->closing) {
-        waits->asleep = TAILQ_EMPTY(&waits->waiters);
-        while (waits->asleep && !waits->closing)
-            pthread_cond_wait(&waits->wake, &waits->lock);
+        bool in_doubt = free_the_stopped(waits);
+        if (waits->has_news || waits->closing)
+            continue;
         struct timespec until = timespec_of(clock_now() + POLL_INTERVAL);
-        if (!waits->closing)
+        if (in_doubt)
             pthread_cond_clockwait(&waits->wake, &waits->lock, CLOCK_MONOTONIC, &until);
-        free_the_stopped(waits);
+        else
+            pthread_cond_wait(&waits->wake, &waits->lock);
     }
     pthread_mutex_unlock(&waits->lock);
     return NULL;
@@ -91,7 +110,8 @@ int waits_open(struct waits **waits, struct error *err)
     if (!made)
         return fail_memory(err);
     *made = (struct waits){.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
-    TAILQ_INIT(&made->waiters);
+    for (size_t i = 0; i < BUCKETS; i++)
+        TAILQ_INIT(&made->buckets[i]);
     int code = pthread_create(&made->watcher, NULL, watch, made);
     if (code) {
         free(made);
@@ -113,19 +133,41 @@ void waits_close(struct waits *waits)
     free(waits);
 }
 
+static struct waiters *bucket_of(struct waits *waits, const void *awaited)
+{
+    return &waits->buckets[(uintptr_t)awaited % BUCKETS];
+}
+
+static void tell_watcher(struct waits *waits)
+{
+    waits->has_news = true;
+    pthread_cond_signal(&waits->wake);
+}
+
+/* It may run after the reply, so it does not touch the waiter. */
+static void on_interrupt(fuse_req_t req, void *argument)
+{
+    (void)req;
+    struct waits *waits = argument;
+    pthread_mutex_lock(&waits->lock);
+    tell_watcher(waits);
+    pthread_mutex_unlock(&waits->lock);
+}
+
 void waits_add(struct waits *waits, struct waiter *waiter)
 {
+    fuse_req_interrupt_func(waiter->req, on_interrupt, waits);
+    struct waiters *bucket = bucket_of(waits, waiter->awaited);
     pthread_mutex_lock(&waits->lock);
-    TAILQ_INSERT_TAIL(&waits->waiters, waiter, link);
-    if (waits->asleep)
-        pthread_cond_signal(&waits->wake);
-    waits->asleep = false;
+    TAILQ_INSERT_TAIL(bucket, waiter, link);
+    if (fuse_req_interrupted(waiter->req)) /* the watcher may have looked too soon */
+        tell_watcher(waits);
     pthread_mutex_unlock(&waits->lock);
 }
 
 static struct waiter *find(struct waits *waits, const void *awaited)
 {
-    struct waiter *waiter = TAILQ_FIRST(&waits->waiters);
+    struct waiter *waiter = TAILQ_FIRST(bucket_of(waits, awaited));
     while (waiter && waiter->awaited != awaited)
         waiter = TAILQ_NEXT(waiter, link);
     return waiter;
@@ -136,7 +178,7 @@ struct waiter *waits_take(struct waits *waits, const void *awaited)
     pthread_mutex_lock(&waits->lock);
     struct waiter *waiter = find(waits, awaited);
     if (waiter)
-        TAILQ_REMOVE(&waits->waiters, waiter, link);
+        TAILQ_REMOVE(bucket_of(waits, awaited), waiter, link);
     pthread_mutex_unlock(&waits->lock);
     return waiter;
 }

@@ -1,4 +1,4 @@
-/* Requests that wait for the pool, and a thread that frees those whose caller is told to stop.
+/* Requests that wait, and a thread that frees those whose caller is told to stop.
  *
  * A caller cannot die while its request is unanswered, not even of SIGKILL. Whoever takes a waiter
  * out, be it the work or that thread, owns it and replies. Any thread may use the list. */
@@ -13,6 +13,7 @@
 struct waiter {
     fuse_req_t req;
     const void *awaited;
+    bool is_endless; /* it may never be answered, so any signal frees it */
     /* Replies EINTR and frees the waiter. No lock is held. */
     void (*give_up)(struct waiter *waiter);
     TAILQ_ENTRY(waiter) link;

@@ -173,6 +173,16 @@ bool mounted_is_up(void)
     return mount_point_require(mounted_path("mnt"), &point, &err) == 0;
 }
 
+pid_t mounted_launch(const char **words, int *output)
+{
+    int ends[2];
+    cr_assert_eq(pipe2(ends, O_CLOEXEC), 0);
+    pid_t pid = launch(words, ends[1]);
+    close(ends[1]);
+    *output = ends[0];
+    return pid;
+}
+
 struct command_outcome mounted_command(const char *first, ...)
 {
     const char *words[MAX_WORDS] = {"cridfs", first};
@@ -182,12 +192,10 @@ struct command_outcome mounted_command(const char *first, ...)
         words[i] = va_arg(args, const char *);
     va_end(args);
 
-    int ends[2], status;
-    cr_assert_eq(pipe2(ends, O_CLOEXEC), 0);
-    pid_t pid = launch(words, ends[1]);
-    close(ends[1]);
-    const char *output = mounted_drain(ends[0]);
-    close(ends[0]);
+    int fd, status;
+    pid_t pid = mounted_launch(words, &fd);
+    const char *output = mounted_drain(fd);
+    close(fd);
     cr_assert(waitpid(pid, &status, 0) == pid && WIFEXITED(status), "%s", output);
     return (struct command_outcome){WEXITSTATUS(status), output};
 }

@@ -43,6 +43,8 @@ struct command_outcome {
 };
 /* Runs the program with words that end in NULL. */
 struct command_outcome mounted_command(const char *first, ...) __attribute__((sentinel));
+/* Starts it, with its name as the first word. `output` is a pipe of standard output and error. */
+pid_t mounted_launch(const char **words, int *output);
 
 /* Runs `work` in a process of that uid. */
 pid_t mounted_spawn(uid_t uid, void (*work)(const void *), const void *argument);
