@@ -1,7 +1,7 @@
 """Usage: main.py BUILD [WORD]...
 
-Times the cases with a WORD in their name, or all of them. It fails if answers differ; a missed
-target is only reported.
+Runs the cases and trials with a WORD in their name, or all of them. It fails if answers differ; a
+missed target is only reported.
 """
 
 import os
@@ -12,11 +12,15 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import following
 import mounts
 import peers
 import report
 import timing
 from cases import CASES, DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case, chosen
+from trials import Figure, Trial
+
+TRIALS = [*following.TRIALS]
 
 
 def comparable(case: Case, answer: bytes) -> bytes:
@@ -57,6 +61,11 @@ def measure(build: Path, case: Case) -> report.Result:
     return report.Result(best, path.stat().st_size)
 
 
+def attempt(build: Path, trial: Trial) -> list[Figure]:
+    print(f"Trying {trial.name}", flush=True)
+    return trial.run(build)
+
+
 def machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
@@ -66,11 +75,17 @@ def machine() -> str:
 def main() -> None:
     build, words = Path(sys.argv[1]), sys.argv[2:]
     cases = chosen(words)
-    if not cases:
-        raise SystemExit("\n  ".join(["No case matches. There are:", *(c.name for c in CASES)]))
+    trials = [trial for trial in TRIALS if not words or any(word in trial.name for word in words)]
+    if not cases and not trials:
+        names = [case.name for case in CASES] + [trial.name for trial in TRIALS]
+        raise SystemExit("\n  ".join(["Nothing matches. There are:", *names]))
     results = {case.name: measure(build, case) for case in cases}
-    print(f"\n{machine()}; {peers.VERSIONS}; medians of {timing.RUNS} runs; all answers agree.\n")
-    print(report.table(cases, results))
+    figures = [figure for trial in trials for figure in attempt(build, trial)]
+    print(f"\n{machine()}; {peers.VERSIONS}; medians of {timing.RUNS} runs; all answers agree.")
+    if cases:
+        print(f"\n{report.table(cases, results)}")
+    if figures:
+        print(f"\n{report.trial_table(figures)}")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from cases import Case
@@ -16,19 +17,27 @@ PROCESS_NAME = "process.csv"
 PATIENCE = 30  # seconds for a mount to start or end
 
 
+@dataclass(frozen=True)
+class Mount:
+    path: Path
+    pid: int  # of its daemon
+
+
 @contextmanager
-def fresh_mount(program: Path, case: Case, data: Path) -> Iterator[Path]:
+def fresh_mount(program: Path, data: Path, extra: tuple[str, ...] = (), *, process: str = "",
+                indexed: bool = False) -> Iterator[Mount]:
+    """`extra` are options of `cridfs mount`. A process is served as PROCESS_NAME."""
     with tempfile.TemporaryDirectory(prefix="run-", dir=data.parent) as home:
         mount = Path(home, "mnt")
         mount.mkdir()
-        options = ["--index", f"{home}/index", *case.options]
-        if case.process:
+        options = ["--index", f"{home}/index", *extra]
+        if process:
             policy = Path(home, "policy.yaml")
             policy.touch(mode=0o600)
             policy.write_text(json.dumps({"tables": {SERVED_NAME: {}},
-                                          "views": {PROCESS_NAME: {"process": case.process}}}))
+                                          "views": {PROCESS_NAME: {"process": process}}}))
             options += ["--config", str(policy)]
-        if case.indexed:
+        if indexed:
             subprocess.run([program, "index", data, *options], check=True,
                            stdout=subprocess.DEVNULL)
         daemon = subprocess.Popen([program, "mount", data, mount, "-f", *options],
@@ -39,7 +48,7 @@ def fresh_mount(program: Path, case: Case, data: Path) -> Iterator[Path]:
                 if daemon.poll() is not None or time.monotonic() > deadline:
                     raise SystemExit("The mount did not start.")
                 time.sleep(0.01)
-            yield mount
+            yield Mount(mount, daemon.pid)
         finally:
             if subprocess.run([program, "umount", mount]).returncode:
                 daemon.terminate()
@@ -49,8 +58,10 @@ def fresh_mount(program: Path, case: Case, data: Path) -> Iterator[Path]:
 def first_read(program: Path, case: Case, path: Path) -> Run:
     """Timed from before `open` to after the last byte."""
     name = PROCESS_NAME if case.process else f"{SERVED_NAME}?{case.query}"
-    with fresh_mount(program, case, path.parent) as mount:
+    with fresh_mount(program, path.parent, case.options, process=case.process,
+                     indexed=case.indexed) as mount:
         try:
-            return timed((mount / name).read_bytes)
+            return timed((mount.path / name).read_bytes)
         except OSError as error:
-            raise SystemExit(f"{error}\n{(mount / '.cridfs/errors').read_text()}") from error
+            reasons = (mount.path / ".cridfs/errors").read_text()
+            raise SystemExit(f"{error}\n{reasons}") from error

@@ -1,8 +1,9 @@
-"""The results, as a Markdown table."""
+"""The results, as Markdown tables."""
 
 from dataclasses import dataclass
 
 from cases import DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case
+from trials import Figure
 
 CRIDFS = "cridfs"
 FLOOR = "wc -l"
@@ -47,6 +48,21 @@ def table(cases: list[Case], results: Results) -> str:
         seconds = results[case.name].seconds
         times = [f"{seconds[side] * 1000:.1f}" if side in seconds else "" for side in SIDES]
         rows.append([case.name, *times, *verdict(case, results)])
+    return markdown(rows)
+
+
+def trial_table(figures: list[Figure]) -> str:
+    rows = [["trial", "figure", "reference", "ratio", "target", "result"]]
+    for figure in figures:
+        rows.append([figure.name, f"{figure.value:.1f} {figure.unit}",
+                     f"{figure.reference:.1f} {figure.unit} ({figure.against})",
+                     f"{figure.ratio:.2f}x",
+                     f"at {'least' if figure.at_least else 'most'} {figure.target:g}x",
+                     "met" if figure.is_met else "MISSED"])
+    return markdown(rows)
+
+
+def markdown(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)

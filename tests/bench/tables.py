@@ -29,6 +29,8 @@ class Table:
     def make(self, home: Path) -> Path:
         """The table's file, which is made again if the generator is newer."""
         folder = home / f"{self.style}-{self.rows}{'.gz' if self.gzipped else ''}"
+        folder.mkdir(exist_ok=True)
+        folder.chmod(0o700)  # else a mount warns that others can read around it
         if self.beside:
             self.beside.write(home / "generate", folder)
         return self.write(home / "generate", folder)
@@ -38,7 +40,6 @@ class Table:
         path = folder / (self.name + ending)
         if not path.exists() or path.stat().st_mtime < generator.stat().st_mtime:
             print(f"Making {path}", flush=True)
-            path.parent.mkdir(exist_ok=True)
             unfinished = path.with_name(".unfinished")
             with unfinished.open("wb") as out:
                 subprocess.run([str(generator), str(self.rows), self.style], stdout=out, check=True)
