@@ -107,7 +107,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
 
 lint-scripts:
-	shellcheck .ci/run scripts/*
+	shellcheck .ci/run scripts/* examples/live/generate
 	flake8 --max-line-length 100 tests
 
 lint-types:
