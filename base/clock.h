@@ -23,3 +23,11 @@ static inline int64_t clock_now(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return nanoseconds_of(now);
 }
+
+/* Seconds since 1970. Unlike time(), it is never a tick behind. */
+static inline int64_t clock_date(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec;
+}

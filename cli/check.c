@@ -25,6 +25,7 @@ static int check_tables(struct workspace *workspace, struct error *err)
         fflush(stdout);
     }
     lines.len = 0;
+    faults += inspect_consents(workspace->reader, &workspace->job, &lines);
     faults += inspect_views(workspace->engine, &workspace->job, &lines);
     fputs(buf_string(&lines), stdout);
     rc = buf_check(&lines, err);

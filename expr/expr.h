@@ -8,10 +8,19 @@
 
 struct expr;
 
+enum { PSEUDONYM_KEY_BYTES = 32 };
+
+/* What a mask needs to call pseudonym(). */
+struct pseudonyms {
+    const uint8_t *key; /* NULL if the policy has none */
+    const char *scope;  /* unless the call names one */
+};
+
 struct expr_scope {
-    const struct schema *schema; /* NULL checks the syntax alone: any column name will do */
-    bool in_policy;              /* a lone word is always a column */
-    bool bad_is_null;            /* a cell that cannot be read is null, not a fault */
+    const struct schema *schema;         /* NULL checks the syntax alone: any column name will do */
+    bool in_policy;                      /* a lone word is always a column */
+    bool bad_is_null;                    /* a cell that cannot be read is null, not a fault */
+    const struct pseudonyms *pseudonyms; /* NULL but in a mask */
 };
 
 /* The result lives in `arena`. EINVAL, or E2BIG past a limit. */

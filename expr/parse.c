@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "base/util.h"
-#include "expr/function.h"
+#include "expr/pseudonym.h"
 
 enum { MAX_PREFIXES = 256 };
 
@@ -181,8 +181,9 @@ static struct node *parse_list(struct parser *parser, struct node *node, rule *i
 /* A call of what the next token names, with no arguments yet. */
 static struct node *begin_call(struct parser *parser)
 {
-    const struct function *function;
-    if (function_find(parser->token->text, &function, parser->err))
+    const struct function *function = &PSEUDONYM;
+    if (!text_same_name(parser->token->text, text_of(function->name)) &&
+        function_find(parser->token->text, &function, parser->err))
         return NULL;
     parser->token++;
     struct node *node = allocated(parser, node_new(parser->arena, function->kind));
@@ -199,7 +200,10 @@ static struct node *parse_call(struct parser *parser)
         node = parse_list(parser, node, parse_or);
     if (!node)
         return NULL;
-    if (!function_check_count(node->function, node->count, parser->err) && finish(parser, node))
+    int rc = node->function == &PSEUDONYM
+                 ? pseudonym_bind(parser->arena, node, parser->scope->pseudonyms, parser->err)
+                 : function_check_count(node->function, node->count, parser->err);
+    if (!rc && finish(parser, node))
         return node;
     parser->token = name;
     return NULL;

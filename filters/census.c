@@ -39,6 +39,15 @@ static struct digest census_name(const struct scan *scan)
     digest_add_number(&digester, gate->table->facts.build_id);
     digest_add(&digester, &scan->entry->settings, sizeof scan->entry->settings);
     auths_digest(gate->auths, &digester);
+    const struct clearance *clearance = &gate->clearance;
+    digest_add_string(&digester, clearance->purpose ? clearance->purpose->name : NULL);
+    digest_add(&digester, &scan->key_digest, sizeof scan->key_digest);
+    if (clearance->terms) {
+        struct consent_version version =
+            consents_version(clearance->terms->consents, clearance->terms->now);
+        digest_add(&digester, &version.stamp, sizeof version.stamp);
+        digest_add_number(&digester, version.last_lapse);
+    }
     return digest_end(&digester);
 }
 

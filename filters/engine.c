@@ -91,10 +91,10 @@ void engine_close(struct engine *engine)
     pool_close(engine->pool);
     watcher_close(engine->watcher);
     shelf_close(engine->shelf);
-    if (engine->store)
-        store_close(engine->store);
     if (engine->site)
         site_close(engine->site);
+    if (engine->store)
+        store_close(engine->store);
     free(engine);
 }
 
@@ -104,6 +104,12 @@ int engine_reload(struct engine *engine, struct error *err)
     if (!rc)
         watcher_ring_all(engine->watcher);
     return rc;
+}
+
+void engine_log(const struct engine *engine, const char *topic, const char *message)
+{
+    if (engine->log)
+        engine->log(topic, message);
 }
 
 void engine_job(struct engine *engine, uid_t user, struct job *job)

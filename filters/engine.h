@@ -28,6 +28,7 @@ struct engine {
     struct budget memory;
     uint64_t bookkeeping;
     struct metrics metrics;
+    void (*log)(const char *topic, const char *message); /* optional: for the owner alone */
 };
 
 /* It starts threads on demand and opens LMDB files, so a daemon forks first. */
@@ -36,4 +37,5 @@ int engine_open(const struct engine_options *options, struct engine **engine, st
 void engine_close(struct engine *engine);
 /* As site_reload(), and has those who follow a view look at the new policy. */
 int engine_reload(struct engine *engine, struct error *err);
+void engine_log(const struct engine *engine, const char *topic, const char *message);
 void engine_job(struct engine *engine, uid_t user, struct job *job);

@@ -77,6 +77,8 @@ struct flow {
     bool *used;                /* by slot: some stage reads it */
     struct label_pool *labels; /* NULL unless labels are tracked */
     label_id label;            /* on every row, and on a total even of no rows */
+    bool has_subject;          /* only for min_group */
+    uint32_t subject;          /* its slot */
     bool is_lines;             /* slot 0 holds the lines of a file that is no table */
     bool replays;
     bool ended;

@@ -58,12 +58,12 @@ static void release_table(void *table)
 
 /* Takes the table over. */
 static int open_scan(struct follower *follower, struct tail *tail, struct table *table,
-                     uint64_t blocks, struct error *err)
+                     uint64_t blocks, struct job *job, struct error *err)
 {
     struct opened opened = {follower->tails.plan->engine, tail->input, table};
     int rc = arena_defer(&follower->arena, release_table, table, err);
-    if (rc || (rc = scan_over(&opened, follower->tails.target, &follower->arena, &tail->entry,
-                              &follower->scan, err)))
+    if (rc || (rc = scan_over(follower->tails.plan, &opened, follower->tails.target,
+                              &follower->arena, &tail->entry, job, &follower->scan, err)))
         return rc;
     follower->scan->end = blocks;
     follower->tails.plan->hides |= follower->scan->gate.raw.marks.guarded;
@@ -84,7 +84,7 @@ static int start_from_index(struct follower *follower, struct tail *tail, struct
     if (!rc && tail->is_due)
         rc = growth_adopt(&tail->growth, table, &blocks, err);
     if (!rc && blocks)
-        return open_scan(follower, tail, table, blocks, err);
+        return open_scan(follower, tail, table, blocks, job, err);
     table_release(table);
     return rc;
 }
@@ -116,7 +116,7 @@ static int next_scan(struct follower *follower, struct tail *tail, struct job *j
         follower->has_begun = rc != SOURCE_CHANGED;
     } while (!follower->has_begun);
     if (!rc && table)
-        rc = open_scan(follower, tail, table, table->facts.block_count, err);
+        rc = open_scan(follower, tail, table, table->facts.block_count, job, err);
     if (rc && (follower->tails.target->kind == TARGET_FOLDER || tail->is_gone))
         return fail_within(err, "%s", text_shown(text_of(tail->entry.path)).string);
     return rc;

@@ -1,6 +1,7 @@
 /* `group` and `agg`: the last stage of one flow, and the source of the next. */
 #include "base/util.h"
 #include "filters/engine.h"
+#include "filters/group/quorum.h"
 #include "filters/group/windows.h"
 #include "filters/let.h"
 #include "filters/stages.h"
@@ -14,6 +15,7 @@ struct group {
     struct schema schema;      /* of the output */
     struct grouping *grouping; /* whose records are being read; gone at the next refill */
     bool has_run;
+    uint32_t own_slots;      /* of the output; min_group adds more */
     struct windows *windows; /* these two only if it follows */
     struct timing timing;
     uint32_t timed_key; /* the output's slot for the bucket */
@@ -243,6 +245,9 @@ static int add_items(struct plan *plan, struct group *group, const struct query 
         for (struct text rest = text_of(query->agg); query_next_item(&rest, ',', &item);)
             if (add_aggregate(plan, group, text_trim(item), err))
                 return fail_within(err, "agg");
+    group->own_slots = grouping_shape(&group->layout).count;
+    if (plan->target->min_group && quorum_count(plan, group->input, &group->layout, err))
+        return error_code(err->code);
     layout_settle(&group->layout);
     return schema_make_unique(&group->schema, &plan->arena, err);
 }
@@ -285,5 +290,5 @@ int group_add(struct plan *plan, struct flow **flow, const struct query *query, 
     (*flow)->schema = group->schema;
     (*flow)->label = input->label;
     explain(plan, query);
-    return 0;
+    return plan->target->min_group ? quorum_require(plan, *flow, group->own_slots, err) : 0;
 }

@@ -2,10 +2,12 @@
  * into it; nor an inode, which may differ from one machine to the next. */
 #include "base/util.h"
 #include "filters/request.h"
+#include "policy/policy.h"
 
 struct identifier {
     struct digester shown, key;
     int64_t modified;
+    bool is_provisional; /* some consents have yet to be read */
 };
 
 static void add_table(struct identifier *identifier, const struct table_entry *table)
@@ -14,9 +16,16 @@ static void add_table(struct identifier *identifier, const struct table_entry *t
     digest_add(&identifier->shown, &table->settings, sizeof table->settings);
     digest_add_number(&identifier->shown, (uint64_t)table->stamp.modified);
     digest_add_number(&identifier->shown, (uint64_t)table->stamp.changed);
+    digest_add_number(&identifier->shown, table->consents.state);
+    digest_add_number(&identifier->shown, (uint64_t)table->consents.stamp.modified);
+    digest_add_number(&identifier->shown, (uint64_t)table->consents.stamp.changed);
+    digest_add_number(&identifier->shown, table->consents.last_lapse);
+    digest_add(&identifier->key, &table->consents.stamp, sizeof table->consents.stamp);
+    identifier->is_provisional |= table->consents.state == CONSENTS_UNREAD;
     digest_add_string(&identifier->key, table->path);
     digest_add(&identifier->key, &table->stamp, sizeof table->stamp);
-    identifier->modified = MAX(identifier->modified, table->stamp.modified);
+    identifier->modified =
+        MAX(identifier->modified, MAX(table->stamp.modified, table->consents.stamp.modified));
 }
 
 static void add_target(struct identifier *identifier, const struct target *target)
@@ -45,7 +54,7 @@ int request_identify(const struct request *request, struct view_identity *identi
     *identity = (struct view_identity){digest_end(&identifier.key), digest_hex(&version),
                                        identifier.modified};
     const char *wanted = request->target.query.version;
-    if (wanted && strcmp(wanted, identity->version.string) != 0)
+    if (wanted && !identifier.is_provisional && strcmp(wanted, identity->version.string) != 0)
         return fail(err, ESTALE, "version '%s' is gone", text_shown(text_of(wanted)).string);
     return 0;
 }
@@ -53,6 +62,8 @@ int request_identify(const struct request *request, struct view_identity *identi
 static void add_terms(struct digester *digester, const struct target *target)
 {
     auths_digest(&target->auths, digester);
+    digest_add_number(digester, target->purpose && target->purpose->needs_consent);
+    digest_add_number(digester, target->input_count);
     if (target->view)
         digest_add(digester, &target->view->digest, sizeof(struct digest));
     for (size_t i = 0; i < target->table_count; i++) {
@@ -69,6 +80,7 @@ struct digest request_terms(const struct request *request)
 {
     struct digester digester;
     digest_begin(&digester);
+    digest_add(&digester, &request->reader->policy->key_digest, sizeof(struct digest));
     add_terms(&digester, &request->target);
     return digest_end(&digester);
 }

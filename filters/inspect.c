@@ -23,6 +23,23 @@ int inspect_index(struct engine *engine, const struct reader *reader, struct tab
     return rc;
 }
 
+static uint64_t check_purposes(const struct policy *policy, const struct table_entry *table,
+                               struct buf *report)
+{
+    if (table->spec.consents && !table->spec.purposes_count)
+        buf_printf(report,
+                   "%s: warning: it has 'consents' but no 'purposes', so no consent is asked\n",
+                   table->file);
+    for (size_t i = 0; i < policy->purposes.count; i++) {
+        struct error err;
+        if (purposes_admit(&table->spec, &policy->purposes.items[i], &err) == EIO) {
+            buf_printf(report, "%s:1: %s\n", table->file, err.message);
+            return 1;
+        }
+    }
+    return 0;
+}
+
 uint64_t inspect_check(struct engine *engine, const struct reader *reader,
                        struct table_entry *table, struct job *job, struct buf *report)
 {
@@ -34,6 +51,7 @@ uint64_t inspect_check(struct engine *engine, const struct reader *reader,
         buf_printf(report, "%s:1: %s\n", table->file, err.message);
     else
         faults = survey_table(opened.table, &opened.input, table->file, &table->spec, job, report);
+    faults += check_purposes(reader->policy, table, report);
     arena_free(&arena);
     return faults;
 }
@@ -64,7 +82,9 @@ uint64_t inspect_views(struct engine *engine, struct job *job, struct buf *repor
     uint64_t faults = 0;
     for (size_t i = 0; i < policy->views.count; i++) {
         const struct named_view *view = &policy->views.items[i];
-        if (try_view(engine, reader, view->path, job, &err)) {
+        /* EACCES: it leaves the purpose to its readers. */
+        if (try_view(engine, reader, view->path, job, &err) &&
+            (err.code != EACCES || view->is_released)) {
             buf_printf(report, "%s:%u: view '%s': %s\n", policy->path, view->line, view->path,
                        err.message);
             faults++;

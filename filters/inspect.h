@@ -16,3 +16,4 @@ uint64_t inspect_check(struct engine *engine, const struct reader *reader,
                        struct table_entry *table, struct job *job, struct buf *report);
 /* Computes each named view for one who sees every cell. Likewise. */
 uint64_t inspect_views(struct engine *engine, struct job *job, struct buf *report);
+uint64_t inspect_consents(const struct reader *reader, struct job *job, struct buf *report);

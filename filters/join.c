@@ -72,7 +72,7 @@ static int read_theirs(struct stage *stage, struct job *job, struct error *err)
     }
     for (uint32_t i = 0; i < count; i++)
         joiner->theirs->used[joiner->from[i]] = true;
-    joiner->shape = (struct record_shape){count, NULL, plan->labels != NULL};
+    joiner->shape = (struct record_shape){count, NULL, joiner->ours->labels != NULL};
     if (lookup_open(&plan->arena, &joiner->shape, plan->engine->store, job->memory, &joiner->lookup,
                     err) ||
         flow_run(joiner->theirs, job, err))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "filters/scan.h"
 #include "filters/stages.h"
 #include "labels/pool.h"
 
@@ -51,15 +52,29 @@ static int open_source(struct plan *plan, struct target *target, struct flow **f
         return folder_open(plan, target, flow, err);
     case TARGET_PROCESS:
         return process_open(plan, target, flow, err);
+    case TARGET_RELEASE:
+        return release_open(plan, target, flow, err);
     case TARGET_VIEW:
         break;
     }
     return plan_rows(plan, target->inputs, flow, err) ? fail_within(err, "%s", target->path) : 0;
 }
 
+static bool counts_subjects(const struct target *target)
+{
+    bool has_subject = false;
+    for (size_t i = 0; i < target->table_count; i++)
+        has_subject |= target->tables[i].spec.subject != NULL;
+    while (has_subject && target && !target->min_group)
+        target = target->outer;
+    return has_subject && target;
+}
+
 int plan_source(struct plan *plan, struct target *target, struct flow **flow, struct error *err)
 {
     int rc = open_source(plan, target, flow, err);
+    if (!rc && (*flow)->slots && counts_subjects(target))
+        rc = scan_add_subject(*flow, err);
     if (!rc && plan->labels && target->view && target->view->label) {
         label_id label = label_intern(plan->labels, text_of(target->view->label));
         (*flow)->label = label_both(plan->labels, (*flow)->label, label);
@@ -162,6 +177,19 @@ int plan_open(struct engine *engine, struct reader *reader, const char *folder, 
     else
         *opened = plan;
     return rc;
+}
+
+int plan_nest(const struct plan *outer, struct plan **plan, struct error *err)
+{
+    if (!(*plan = malloc(sizeof **plan)))
+        return fail_memory(err);
+    **plan = (struct plan){.engine = outer->engine,
+                           .reader = reader_hold(outer->reader),
+                           .latest = reader_hold(outer->latest),
+                           .bell = outer->bell,
+                           .request = outer->request,
+                           .job = outer->job};
+    return 0;
 }
 
 void plan_close(struct plan *plan)

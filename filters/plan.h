@@ -20,7 +20,8 @@ struct plan {
     struct job *job;             /* only while planning */
     const struct target *target; /* the one being planned */
     struct label_pool *labels;   /* NULL unless labels are tracked */
-    bool hides;                  /* some table that it reads may have hidden cells */
+    struct consent_use *consents;
+    bool hides; /* some table that it reads may have hidden cells */
 
     struct flow *flow; /* it writes `pass->output`; the caller adds the ordered stage to take it */
     struct buf head;   /* the bytes before the first row */
@@ -40,6 +41,8 @@ int plan_rows(struct plan *plan, struct target *target, struct flow **flow, stru
 int plan_source(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
 /* For the expressions of the target being planned. */
 struct expr_scope plan_scope(const struct plan *plan, const struct schema *schema);
+/* A plan for a part of another, whose labels, notes and steps are its own. It has no flow yet. */
+int plan_nest(const struct plan *outer, struct plan **plan, struct error *err);
 void plan_close(struct plan *plan);
 
 /* Adds a line to `explain`. It must not depend on any row. */

@@ -2,7 +2,7 @@
  * block. They run only when more rows are wanted, and pause once enough have been emitted. */
 #include "base/util.h"
 #include "expr/machine.h"
-#include "filters/process_queue.h"
+#include "filters/queue.h"
 #include "filters/stages.h"
 #include "labels/label.h"
 #include "labels/pool.h"

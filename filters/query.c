@@ -143,6 +143,7 @@ static const struct key {
     unsigned traits;
 } known_keys[] = {
     {"auths", set_text, offsetof(struct query, auths), KEY_MAY_BE_EMPTY},
+    {"purpose", set_text, offsetof(struct query, purpose), 0},
     {"version", set_text, offsetof(struct query, version), 0},
     {"part", set_part, offsetof(struct query, part), 0},
     {"join", add_text, offsetof(struct query, join), KEY_REPEATS},

@@ -16,6 +16,7 @@ enum query_format { FORMAT_DEFAULT, FORMAT_CSV, FORMAT_TSV, FORMAT_JSONL, FORMAT
 /* Text is decoded, and NULL where its key is absent. */
 struct query {
     const char *auths;
+    const char *purpose;
     const char *version;
     uint64_t part, parts; /* both 0 if absent */
     struct query_values join, let, where;

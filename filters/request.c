@@ -17,12 +17,17 @@ static char *path_in(struct arena *arena, const char *folder, struct text name)
     return arena_printf(arena, "%s%s%.*s", folder, *folder ? "/" : "", (int)name.len, name.data);
 }
 
+static enum target_kind plain_kind(const struct named_view *view)
+{
+    return view->from ? TARGET_VIEW : TARGET_PROCESS;
+}
+
 static int try_view(struct target *target, struct error *err)
 {
     const char *label = target->view->label;
     if (label && label_judge(text_of(label), &target->auths) != LABEL_SHOWS)
         return fail(err, ENOENT, "no such table");
-    target->kind = target->view->from ? TARGET_VIEW : TARGET_PROCESS;
+    target->kind = target->view->is_released ? TARGET_RELEASE : plain_kind(target->view);
     return 0;
 }
 
@@ -122,11 +127,37 @@ static int resolve_inputs(struct request *request, struct target *target, struct
     return 0;
 }
 
+/* A view with `auths` runs on terms of its own: nothing of the reader's query reaches it. */
+static int resolve_release(struct request *request, struct target *target, struct error *err)
+{
+    const struct named_view *view = target->view;
+    struct target *inner = target->inputs = ARENA_NEW(request->arena, struct target, 1);
+    if (!inner)
+        return fail_memory(err);
+    *inner = (struct target){.outer = target,
+                             .kind = plain_kind(view),
+                             .path = target->path,
+                             .keys = "",
+                             .view = view,
+                             .auths = view->auths};
+    if (query_parse(request->arena, "", &inner->query, err) || resolve_inputs(request, inner, err))
+        return admit_secret_fault(request, target, err);
+    target->input_count = 1;
+    query_inherit(&target->query, &inner->query);
+    return 0;
+}
+
+static int resolve_view(struct request *request, struct target *target, struct error *err)
+{
+    return (target->kind == TARGET_RELEASE ? resolve_release : resolve_inputs)(request, target,
+                                                                               err);
+}
+
 /* Not even a fault in its query may tell of a view whose source is hidden. */
 static bool is_hidden_view(struct request *request, struct target *target)
 {
     struct error err;
-    return target->view && resolve_inputs(request, target, &err) == ENOENT;
+    return target->view && resolve_view(request, target, &err) == ENOENT;
 }
 
 /* The policy's check cannot know that a join will find no table beside its own. */
@@ -177,25 +208,13 @@ static int resolve(struct request *request, const struct target *outer, bool in_
     target->late = MAX(outer->late, target->query.late);
     target->bad_is_null = outer->bad_is_null || target->query.bad_is_null;
     if ((rc = check_nesting(target, err)) ||
-        (target->view && (rc = resolve_inputs(request, target, err))))
+        (target->view && (rc = resolve_view(request, target, err))))
         return rc;
     const struct query_values *joins = &target->query.join;
     if (!(target->joins = ARENA_NEW(request->arena, struct join, joins->count)))
         return fail_memory(err);
     for (size_t i = 0; !rc && i < joins->count; i++)
         rc = resolve_join(request, target, joins->items[i], &target->joins[i], err);
-    return rc;
-}
-
-static int make_follow(struct target *target, struct error *err)
-{
-    target->follows = true;
-    if (target->query.sort || target->query.parts)
-        return fail(err, EINVAL, "follow cannot go with %s, which needs the last row first",
-                    target->query.sort ? "sort" : "part");
-    int rc = 0;
-    for (size_t i = 0; !rc && i < target->input_count; i++)
-        rc = make_follow(&target->inputs[i], err);
     return rc;
 }
 
@@ -214,5 +233,7 @@ int request_resolve(struct request *request, struct arena *arena, const struct r
                      err);
     if (!rc && target->query.late && !target->query.follow)
         return fail(err, EINVAL, "late needs follow");
-    return rc || !target->query.follow ? rc : make_follow(target, err);
+    target->follows = target->query.follow;
+    target->tracks_labels = target->query.labels;
+    return rc ? rc : admit_target(request, target, err);
 }

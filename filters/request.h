@@ -7,7 +7,7 @@
 #include "policy/catalog.h"
 #include "policy/views.h"
 
-enum target_kind { TARGET_TABLE, TARGET_FOLDER, TARGET_VIEW, TARGET_PROCESS };
+enum target_kind { TARGET_TABLE, TARGET_FOLDER, TARGET_VIEW, TARGET_PROCESS, TARGET_RELEASE };
 
 struct join;
 
@@ -20,13 +20,17 @@ struct target {
     struct query query;
     struct table_entry *tables;
     size_t table_count;
-    const struct named_view *view; /* for the last two kinds */
-    struct target *inputs;         /* a view's `from`; a process's `on` blocks, in order */
+    const struct named_view *view; /* for the last three kinds */
+    struct target *inputs; /* a view's `from`; a process's `on` blocks; the view that is released */
     size_t input_count;
     struct join *joins; /* one for each of the query's */
     /* These come from the targets around it, and from its own query. */
     struct auths auths;
     bool bad_is_null;
+    const struct purpose *purpose; /* or NULL */
+    bool tracks_labels;
+    uint64_t min_group;               /* for its own groups, or those of its input; or 0 */
+    const struct error *secret_fault; /* of a release, in place of its input */
     bool in_policy;
     int64_t late;
     bool follows; /* never a join's */
@@ -53,3 +57,16 @@ int request_identify(const struct request *request, struct view_identity *identi
                      struct error *err);
 /* Of all that decides what the reader may see of the request's tables. */
 struct digest request_terms(const struct request *request);
+/* The purpose that it is read for, or that a view within it states; or NULL. */
+const char *request_purpose(const struct target *target);
+
+/* Whether any table that it reads has a subject. */
+bool request_has_subject(const struct target *target);
+
+/* admission.c, for request.c: passes purposes, `labels`, `follow` and `min_group` down from a
+ * resolved target, and refuses what they forbid. */
+int admit_target(struct request *request, struct target *target, struct error *err);
+/* Keeps the error from the reader, unless it is no fault of the view. */
+int admit_secret_fault(struct request *request, struct target *release, struct error *err);
+/* EACCES unless a table may be read as the target asks. */
+int admit_table(const struct target *target, const struct table_entry *table, struct error *err);

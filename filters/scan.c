@@ -1,7 +1,9 @@
 #include "filters/scan.h"
 
 #include "base/util.h"
+#include "filters/clearance.h"
 #include "filters/stages.h"
+#include "policy/policy.h"
 #include "policy/sight.h"
 
 /* Short rows of a wide table are padded, which must not take memory without bound. */
@@ -135,6 +137,22 @@ int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t sl
     return gate_cell_labels(&origin->passage, field, memo_of(batch), &column->labels, err);
 }
 
+static int make_subjects(const struct maker *maker, struct batch *batch, uint32_t slot,
+                         struct column *column, struct error *err)
+{
+    (void)maker, (void)slot, (void)err;
+    struct origin *origin = batch->origin;
+    gate_subjects(&origin->passage, batch->rows, batch->count, column->cells);
+    return 0;
+}
+
+int scan_add_subject(struct flow *flow, struct error *err)
+{
+    static const struct maker SUBJECTS = {.make = make_subjects};
+    flow->has_subject = true;
+    return flow_add_slot(flow, &SUBJECTS, &flow->subject, err);
+}
+
 int hints_add(struct hints *hints, struct arena *arena, const struct expr *condition,
               struct error *err)
 {
@@ -195,8 +213,9 @@ void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan
     plan->hides |= scan->gate.raw.marks.guarded;
 }
 
-int scan_over(const struct opened *opened, const struct target *target, struct arena *arena,
-              const struct table_entry *entry, struct scan **made, struct error *err)
+int scan_over(struct plan *plan, const struct opened *opened, const struct target *target,
+              struct arena *arena, struct table_entry *entry, struct job *job, struct scan **made,
+              struct error *err)
 {
     struct scan *scan = *made = ARENA_NEW(arena, struct scan, 1);
     if (!scan || !(scan->hints = ARENA_NEW(arena, struct hints, 1)))
@@ -215,10 +234,13 @@ int scan_over(const struct opened *opened, const struct target *target, struct a
     scan->entry = entry;
     scan->slots = table->layout.form.dialect.fields;
     scan->end = table->facts.block_count;
-    return gate_open(&scan->gate, arena, table, &entry->spec, &target->auths, err);
+    scan->key_digest = plan->reader->policy->key_digest;
+    struct clearance clearance;
+    int rc = clearance_get(plan, target, entry, job, &clearance, err);
+    return rc ? rc : gate_open(&scan->gate, arena, table, &entry->spec, &clearance, err);
 }
 
-int scan_new(const struct plan *plan, const struct target *target, struct arena *arena,
+int scan_new(struct plan *plan, const struct target *target, struct arena *arena,
              struct table_entry *entry, struct job *job, struct scan **scan, struct error *err)
 {
     struct opened *opened = ARENA_NEW(arena, struct opened, 1);
@@ -226,7 +248,7 @@ int scan_new(const struct plan *plan, const struct target *target, struct arena 
                     : fail_memory(err);
     if (!rc && opened->table->facts.fault.code)
         return (*err = opened->table->facts.fault).code;
-    return rc ? rc : scan_over(opened, target, arena, entry, scan, err);
+    return rc ? rc : scan_over(plan, opened, target, arena, entry, job, scan, err);
 }
 
 int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err)

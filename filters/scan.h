@@ -22,6 +22,7 @@ struct scan {
     const struct table_entry *entry;
     struct opened opened;
     struct gate gate;
+    struct digest key_digest;
     /* union_bind() sets these three. */
     const uint32_t *fields; /* by slot; NULL if slots are field numbers */
     uint32_t slots;
@@ -33,15 +34,19 @@ struct scan {
 };
 
 /* It lives, and keeps its file open, as long as `arena`. */
-int scan_new(const struct plan *plan, const struct target *target, struct arena *arena,
+int scan_new(struct plan *plan, const struct target *target, struct arena *arena,
              struct table_entry *entry, struct job *job, struct scan **scan, struct error *err);
 /* As scan_new(), over a table that the caller keeps open. Its fault is the caller's business. */
-int scan_over(const struct opened *opened, const struct target *target, struct arena *arena,
-              const struct table_entry *entry, struct scan **scan, struct error *err);
+int scan_over(struct plan *plan, const struct opened *opened, const struct target *target,
+              struct arena *arena, struct table_entry *entry, struct job *job, struct scan **scan,
+              struct error *err);
 /* Tells the plan what the reader should know of the table. `name` is NULL or goes before each. */
 void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan);
 int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
                      struct column *column, struct error *err);
+
+/* A slot, with no name, for each row's subject. The flow's batches must come from scans. */
+int scan_add_subject(struct flow *flow, struct error *err);
 
 /* union.c: tables with different columns as one. A column's slot is its position in `all`. */
 int union_add(struct schema *all, struct arena *arena, const struct scan *scan, struct error *err);

@@ -309,6 +309,8 @@ static int open_output(struct sort *sort, struct error *err)
     sort->output->schema = input->schema;
     sort->output->label = input->label;
     sort->output->is_lines = input->is_lines;
+    sort->output->has_subject = input->has_subject;
+    sort->output->subject = input->subject;
     return arena_defer(input->arena, close_sorter, sort, err);
 }
 

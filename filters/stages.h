@@ -24,6 +24,9 @@ int part_add(struct plan *plan, struct flow *flow, struct target *target, struct
 /* process.c: starts a flow with the rows that a process emits. */
 int process_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
 
+/* release.c: starts a flow with the output of a view that runs with authorisations of its own. */
+int release_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
+
 /* join.c */
 int join_add(struct plan *plan, struct flow *flow, struct join *join, struct error *err);
 

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "filters/clearance.h"
 #include "index/input.h"
 
 enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20 };
@@ -122,7 +123,8 @@ static int keep_up(struct stream *stream, struct job *job, struct error *err)
     reader_release(old);
     if (!is_unchanged)
         return fail(err, EACCES, "what you may see of this view has changed; open it again");
-    return plan->flow ? 0 : make_plan(stream, plan->engine, plan->latest, job, err);
+    return plan->flow ? clearance_renew(plan, job, err)
+                      : make_plan(stream, plan->engine, plan->latest, job, err);
 }
 
 static int hand_over(struct buf *from, size_t len, struct buf *bytes, struct error *err)

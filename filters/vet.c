@@ -22,6 +22,11 @@ struct vet {
 static int vet_view(struct vet *vet, const struct named_view *view, struct error *err);
 static int vet_name(struct vet *vet, const char *name, struct error *err);
 
+static struct text stem_of(const char *name)
+{
+    return (struct text){name, strcspn(name, strchr(name, '?') ? "?" : "@")};
+}
+
 static int vet_expressions(struct vet *vet, const struct query *query, struct error *err)
 {
     const struct expr_scope scope = {.in_policy = true};
@@ -53,7 +58,7 @@ static int vet_join(struct vet *vet, struct text table, const char *value, struc
 
 static int vet_name(struct vet *vet, const char *name, struct error *err)
 {
-    struct text stem = {name, strcspn(name, strchr(name, '?') ? "?" : "@")};
+    struct text stem = stem_of(name);
     struct query query;
     int rc = query_parse(&vet->arena, name + stem.len, &query, err);
     if (rc) /* a table's own name may have an @ */
@@ -92,6 +97,18 @@ static int fail_cycle(const struct vet *vet, const struct named_view *view, stru
     return rc;
 }
 
+static bool may_have_groups(struct vet *vet, const struct named_view *view)
+{
+    if (!view || !view->from)
+        return false;
+    struct text stem = stem_of(view->from);
+    struct query query;
+    struct error ignored;
+    if (query_parse(&vet->arena, view->from + stem.len, &query, &ignored))
+        return false;
+    return query.group || query.agg || may_have_groups(vet, views_find(&vet->policy->views, stem));
+}
+
 static int vet_view(struct vet *vet, const struct named_view *view, struct error *err)
 {
     uint8_t *progress = &vet->progress[view - vet->policy->views.items];
@@ -103,6 +120,8 @@ static int vet_view(struct vet *vet, const struct named_view *view, struct error
     vet->open[vet->depth++] = view;
     unsigned line = view->line;
     int rc = view->from ? vet_name(vet, view->from, err) : vet_process(vet, view, &line, err);
+    if (!rc && view->min_group && !may_have_groups(vet, view))
+        rc = fail(err, EINVAL, "min_group needs a 'from' with group or agg");
     vet->depth--;
     *progress = DONE;
     if (!rc || vet->is_located)

@@ -64,6 +64,11 @@ const struct view_identity *view_identity(const struct view *view)
     return &view->identity;
 }
 
+const char *view_purpose(const struct view *view)
+{
+    return request_purpose(&view->request.target);
+}
+
 bool view_is_stream(const struct view *view)
 {
     return view->request.target.query.stream || view_follows(view);

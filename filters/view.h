@@ -31,6 +31,8 @@ void view_release(struct view *view);
 
 /* As the sources stood at view_find(). */
 const struct view_identity *view_identity(const struct view *view);
+/* For the audit log: the purpose that it is read for, or NULL. */
+const char *view_purpose(const struct view *view);
 /* Whether it is read through stream_open() and not view_compute(). */
 bool view_is_stream(const struct view *view);
 /* Whether it is a stream that goes on as its sources grow. */

@@ -18,6 +18,11 @@ enum {
     STAT_BLOCK = 512,
 };
 
+static void log_for_owner(const char *topic, const char *message)
+{
+    fuse_log(FUSE_LOG_NOTICE, "cridfs: %s: %s\n", topic, message);
+}
+
 int fs_open(struct engine *engine, struct fs **fs, struct error *err)
 {
     struct fs *made = malloc(sizeof *made);
@@ -29,6 +34,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
                         .started = time(NULL) * SECOND,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .quiet = PTHREAD_COND_INITIALIZER};
+    engine->log = log_for_owner;
     size_t quarter = engine->bookkeeping / 4;
     struct cache_limits limits = {MIN(CACHED_RESULTS, quarter / BYTES_PER_CACHED_RESULT + 1),
                                   CACHED_RESULTS_WITH_FILES};

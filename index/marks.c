@@ -1,5 +1,7 @@
 #include "index/marks.h"
 
+#include "base/util.h"
+
 /* Ways to choose among the duplicates of the columns that one rule reads. */
 enum { MOST_READINGS = 64 };
 
@@ -9,11 +11,15 @@ struct binding {
     const struct layout *layout;
 };
 
-/* A name covers the column's duplicates, which were renamed. */
+bool marks_name_means(const struct layout *layout, const struct field *column, struct text name)
+{
+    return text_same_name(text_of(layout->headings[column->slot]), name) ||
+           text_same_name(text_of(column->name), name);
+}
+
 static bool is_named(const struct binding *binding, const struct field *column, struct text name)
 {
-    return text_same_name(text_of(binding->layout->headings[column->slot]), name) ||
-           text_same_name(text_of(column->name), name);
+    return marks_name_means(binding->layout, column, name);
 }
 
 static int find_columns(struct binding *binding, struct error *err)
@@ -100,6 +106,7 @@ static int bind_column_rule(struct binding *binding, const struct column_rule *r
         if (!field->rules)
             return fail_memory(err);
         field->rules[field->rule_count++] = rule;
+        field->decides |= rule->mask.text != NULL; /* a mask may show any part of half a cell */
         found = true;
     }
     return found ? 0 : lacks(rule->name, err);
@@ -184,6 +191,53 @@ static int bind_row_rule(struct binding *binding, const struct row_rule *rule, s
     return rc;
 }
 
+/* Gives how many columns have the name, and the last one's field. */
+static uint32_t find_named(struct binding *binding, const char *name, bool decides, uint32_t *field)
+{
+    const struct schema *columns = &binding->marks->columns;
+    uint32_t found = 0;
+    for (uint32_t i = 0; i < columns->count; i++) {
+        if (is_named(binding, &columns->fields[i], text_of(name))) {
+            *field = columns->fields[i].slot;
+            binding->marks->fields[*field].decides |= decides;
+            found++;
+        }
+    }
+    return found;
+}
+
+static int bind_purpose(struct binding *binding, const struct table_purpose *purpose,
+                        struct error *err)
+{
+    const struct column_names *lists[] = {&purpose->columns, &purpose->optional};
+    uint32_t field;
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < lists[list]->count; i++)
+            if (!find_named(binding, lists[list]->items[i], false, &field))
+                return lacks(lists[list]->items[i], err);
+    for (size_t i = 0; i < purpose->mask_count; i++)
+        if (!find_named(binding, purpose->masks[i].column, true, &field))
+            return lacks(purpose->masks[i].column, err);
+    return 0;
+}
+
+static int bind_purposes(struct binding *binding, const struct table_spec *spec, struct error *err)
+{
+    uint32_t subjects = spec->subject ? find_named(binding, spec->subject, spec->purposes_count,
+                                                   &binding->marks->subject)
+                                      : 1;
+    if (subjects == 0)
+        return lacks(spec->subject, err);
+    if (subjects > 1)
+        return fail(err, EIO, "the subject's column '%s' is repeated",
+                    text_shown(text_of(spec->subject)).string);
+    int rc = 0;
+    for (size_t list = 0; list < spec->purposes_count; list++)
+        for (size_t i = 0; !rc && i < spec->purposes[list].count; i++)
+            rc = bind_purpose(binding, &spec->purposes[list].items[i], err);
+    return rc;
+}
+
 int marks_bind(struct marks *marks, struct arena *arena, const struct layout *layout,
                const struct table_spec *spec, struct error *err)
 {
@@ -202,8 +256,8 @@ int marks_bind(struct marks *marks, struct arena *arena, const struct layout *la
         rc = bind_column_rule(&binding, &spec->columns[i], err);
     for (size_t i = 0; !rc && i < spec->rule_count; i++)
         rc = bind_row_rule(&binding, &spec->rules[i], err);
-    marks->guarded = marks->count || spec->column_count;
-    return rc;
+    marks->guarded = marks->count || spec->column_count || spec->purposes_count;
+    return rc ? rc : bind_purposes(&binding, spec, err);
 }
 
 int mark_verdicts(const struct mark *mark, struct batch *raw, uint8_t **verdicts, struct error *err)

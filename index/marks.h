@@ -30,11 +30,15 @@ struct marks {
     struct field_marks *fields;
     struct mark *list;
     uint32_t count;
-    bool guarded; /* something may be hidden, so a shifted field could leak */
+    uint32_t subject; /* a field, if the spec has a subject */
+    bool guarded;     /* something may be hidden, so a shifted field could leak */
 };
 
 int marks_bind(struct marks *marks, struct arena *arena, const struct layout *layout,
                const struct table_spec *spec, struct error *err);
+
+/* Whether a name in the policy means this column. It covers duplicates, which were renamed. */
+bool marks_name_means(const struct layout *layout, const struct field *column, struct text name);
 
 /* Makes the raw columns that the mark reads. */
 int mark_make_columns(const struct mark *mark, struct batch *raw, struct error *err);

@@ -56,6 +56,21 @@ static void digest_read_settings(struct digester *digester, const struct read_se
         digest_add_string(digester, read->missing[i]);
 }
 
+/* They decide whether a table is guarded, and whether a half-written last line is withheld. */
+static void digest_purposes(struct digester *digester, const struct table_spec *spec)
+{
+    digest_add_string(digester, spec->purposes_count ? spec->subject : NULL);
+    digest_add_number(digester, spec->purposes_count);
+    for (size_t list = 0; list < spec->purposes_count; list++) {
+        for (size_t i = 0; i < spec->purposes[list].count; i++) {
+            const struct table_purpose *purpose = &spec->purposes[list].items[i];
+            for (size_t m = 0; m < purpose->mask_count; m++)
+                digest_add_string(digester, purpose->masks[m].column);
+        }
+    }
+    digest_add_string(digester, NULL);
+}
+
 struct digest shelf_name(const char *data, const char *path, const char *file,
                          const struct table_spec *spec)
 {
@@ -66,8 +81,11 @@ struct digest shelf_name(const char *data, const char *path, const char *file,
     digest_add_string(&digester, path);
     digest_read_settings(&digester, &spec->read);
     digest_add_number(&digester, spec->column_count);
-    for (size_t i = 0; i < spec->column_count; i++)
+    for (size_t i = 0; i < spec->column_count; i++) {
         digest_add_string(&digester, spec->columns[i].name);
+        digest_add_number(&digester, spec->columns[i].mask.text != NULL);
+    }
+    digest_purposes(&digester, spec);
     for (size_t i = 0; i < spec->rule_count; i++) {
         const struct row_rule *rule = &spec->rules[i];
         digest_add_string(&digester, rule->where);

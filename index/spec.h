@@ -22,9 +22,39 @@ struct read_settings {
     bool skip_malformed;
 };
 
+/* An expression over a column's own cell, which is slot 0. */
+struct mask {
+    const char *column;
+    const char *text;  /* NULL if there is no mask */
+    const char *scope; /* of its pseudonyms, if it makes any */
+    unsigned line;
+    struct expr *expr;
+};
+
+struct column_names {
+    const char **items;
+    size_t count;
+};
+
+/* What one purpose may have of a table. */
+struct table_purpose {
+    const char *name;
+    struct column_names columns, optional;
+    struct mask *masks;
+    size_t mask_count;
+    unsigned line;
+};
+
+/* One pattern's. */
+struct table_purposes {
+    struct table_purpose *items; /* NULL if it has no such key */
+    size_t count;
+};
+
 struct column_rule {
     const char *name;
     const char *label;
+    struct mask mask;
     bool hide_name;
 };
 
@@ -44,4 +74,8 @@ struct table_spec {
     size_t column_count;
     struct row_rule *rules;
     size_t rule_count;
+    const char *subject, *consents;  /* or NULL */
+    bool is_at_odds;                 /* patterns differ on one of those two */
+    struct table_purposes *purposes; /* a purpose must be in each */
+    size_t purposes_count;
 };

@@ -10,6 +10,7 @@
 
 #include "base/util.h"
 #include "labels/label.h"
+#include "policy/own_files.h"
 #include "policy/site_state.h"
 
 enum { MOST_LINKS = 40 };
@@ -77,24 +78,6 @@ static bool is_reachable(const struct site *site, const char *path)
         text_ends_with(text_of(path), "/"))
         return false;
     return !site->index_in_data || !path_within(site->index_in_data, path);
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-/* The policy as it was loaded, or as it has been saved since. */
-static bool is_policy(const struct reader *reader, const char *file, const struct stat *status)
-{
-    const struct policy *policy = reader->policy;
-    if (policy->path && is_same_file(status, &policy->status))
-        return true;
-    if (policy->name_in_data && strcmp(file, policy->name_in_data) == 0)
-        return true;
-    struct stat now;
-    return status->st_nlink > 1 && stat(reader->site->config, &now) == 0 &&
-           is_same_file(status, &now);
 }
 
 /* Whether no label on this name hides it. `*is_served` is whether it names a table by itself. */
@@ -202,7 +185,8 @@ static int follow_chain(const struct reader *reader, const struct auths *auths, 
             return is_absence() ? no_table(err) : disk_fault(path, err);
     }
     if (name || !is_served || !S_ISREG(chain->status.st_mode) ||
-        is_policy(reader, chain->file, &chain->status))
+        own_files_include(reader->policy, path, NULL) ||
+        own_files_include(reader->policy, chain->file, &chain->status))
         return no_table(err);
     return 0;
 }
@@ -247,7 +231,8 @@ int catalog_open(const struct reader *reader, struct table_entry *table, int *fd
         return is_absence() ? no_table(err) : disk_fault(table->path, err);
     struct stat status;
     int code = fstat(*fd, &status) == 0 ? 0 : disk_fault(table->path, err);
-    if (!code && (!S_ISREG(status.st_mode) || is_policy(reader, table->file, &status)))
+    if (!code &&
+        (!S_ISREG(status.st_mode) || own_files_include(reader->policy, table->file, &status)))
         code = no_table(err);
     if (code) {
         close(*fd);

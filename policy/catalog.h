@@ -7,13 +7,15 @@
 
 #include "index/spec.h"
 #include "index/stamp.h"
+#include "policy/consent.h"
 #include "policy/site.h"
 
 struct table_entry {
     const char *path;
     const char *file; /* the source, relative to DATA, with any link followed; may be packed */
     struct stamp stamp;
-    struct table_spec spec; /* the settings of all its names */
+    struct consent_version consents; /* for whoever reads it by consent to set */
+    struct table_spec spec;          /* the settings of all its names */
     struct digest settings; /* differs if `spec` does, as when a link is pointed elsewhere */
 };
 

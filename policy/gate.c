@@ -4,51 +4,28 @@
 #include "labels/verdicts.h"
 #include "policy/sight.h"
 
-static bool satisfies(const struct gate *gate, const char *label)
-{
-    return label_judge(text_of(label), gate->auths) == LABEL_SHOWS;
-}
-
-static int admit_column(struct gate *gate, struct arena *arena, const struct field *column,
-                        struct error *err)
-{
-    const struct field_marks *marks = &gate->raw.marks.fields[column->slot];
-    bool closed = false, nameless = false;
-    for (size_t i = 0; i < marks->rule_count; i++) {
-        if (satisfies(gate, marks->rules[i]->label))
-            continue;
-        closed = true;
-        nameless |= marks->rules[i]->hide_name;
-    }
-    gate->closed[column->slot] = closed;
-    gate->is_blank &= closed;
-    gate->rows_may_empty |= closed || marks->mark_count;
-    return nameless ? 0 : schema_add(&gate->schema, arena, column->name, column->slot, err);
-}
-
 int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
-              const struct table_spec *spec, const struct auths *auths, struct error *err)
+              const struct table_spec *spec, const struct clearance *clearance, struct error *err)
 {
-    *gate = (struct gate){.table = table, .spec = spec, .auths = auths, .is_blank = true};
+    const struct auths *auths = clearance->auths;
+    *gate = (struct gate){
+        .table = table, .spec = spec, .clearance = *clearance, .auths = auths, .is_blank = true};
     int rc = raw_table_bind(&gate->raw, arena, table, spec, err);
     if (rc)
         return rc;
     const struct marks *marks = &gate->raw.marks;
     uint32_t fields = table->layout.form.dialect.fields;
-    gate->closed = ARENA_NEW(arena, bool, fields);
+    gate->exposures = ARENA_NEW(arena, struct exposure, fields);
     gate->label_shows = ARENA_NEW(arena, bool, table->facts.label_count);
     gate->rule_is_clear = ARENA_NEW(arena, bool, marks->count);
-    if (!gate->closed || !gate->label_shows || !gate->rule_is_clear)
+    if (!gate->exposures || !gate->label_shows || !gate->rule_is_clear)
         return fail_memory(err);
     for (uint32_t i = 0; i < table->facts.label_count; i++)
         gate->label_shows[i] = label_judge(table->labels[i], auths) == LABEL_SHOWS;
     for (uint32_t i = 0; i < marks->count; i++)
-        gate->rule_is_clear[i] = marks->list[i].rule && satisfies(gate, marks->list[i].rule->label);
-    memset(gate->closed, true, fields); /* label columns stay so */
-    gate->rows_may_empty = marks->columns.count > 1 && marks->columns.count < fields;
-    for (uint32_t i = 0; !rc && i < marks->columns.count; i++)
-        rc = admit_column(gate, arena, &marks->columns.fields[i], err);
-    return rc;
+        gate->rule_is_clear[i] =
+            marks->list[i].rule && gate_satisfies(gate, marks->list[i].rule->label);
+    return gate_expose(gate, arena, err);
 }
 
 int gate_judge(struct passage_state *state, uint32_t number, const uint8_t **shows,
@@ -87,22 +64,50 @@ void keep_rows(struct batch *raw, const uint8_t *keep)
     raw->count = kept;
 }
 
+/* Through the column's mask, if it has one. Where that fails, the cell is empty. */
+static int read_cells(struct passage_state *state, uint32_t field, const uint32_t *rows,
+                      uint32_t count, struct cell *cells, struct error *err)
+{
+    const struct mask *mask = state->gate->exposures[field].mask;
+    struct batch beneath = state->raw.batch;
+    struct column raw = {mask ? arena_alloc(beneath.arena, beneath.size * sizeof *cells) : cells,
+                         NULL};
+    if (!raw.cells)
+        return fail_memory(err);
+    raw_cells(&state->raw, field, rows, count, raw.cells);
+    if (!mask)
+        return 0;
+    beneath.rows = (uint32_t *)rows;
+    beneath.count = count;
+    beneath.columns = &raw;
+    int rc = expr_column(mask->expr, &beneath, &(struct column){cells, NULL}, err);
+    for (uint32_t i = 0; !rc && i < count; i++)
+        if (cell_fault(cells[rows[i]]))
+            cells[rows[i]] = EMPTY_CELL;
+    return rc;
+}
+
 int hide_cells(struct passage_state *state, uint32_t field, const uint32_t *rows, uint32_t count,
                struct cell *cells, struct error *err)
 {
     const struct field_marks *marks = &state->gate->raw.marks.fields[field];
-    if (state->gate->closed[field]) {
+    const struct exposure *exposure = &state->gate->exposures[field];
+    if (exposure->is_closed) {
         for (uint32_t i = 0; i < count; i++)
             cells[rows[i]] = EMPTY_CELL;
         return 0;
     }
-    raw_cells(&state->raw, field, rows, count, cells);
+    int rc = read_cells(state, field, rows, count, cells, err);
+    if (rc)
+        return rc;
+    for (uint32_t i = 0; exposure->is_optional && i < count; i++)
+        if ((state->optional[rows[i]] & exposure->named_by) != exposure->named_by)
+            cells[rows[i]] = EMPTY_CELL;
     for (size_t m = 0; m < marks->mark_count; m++) {
         const uint8_t *shows;
         if (state->clear[marks->marks[m]])
             continue;
-        int rc = gate_judge(state, marks->marks[m], &shows, err);
-        if (rc)
+        if ((rc = gate_judge(state, marks->marks[m], &shows, err)))
             return rc;
         for (uint32_t i = 0; i < count; i++) {
             const struct cell *choices[] = {&EMPTY_CELL, &cells[rows[i]]}; /* no branch to miss */
@@ -124,10 +129,13 @@ static int drop_empty_rows(struct passage_state *state, struct error *err)
         return fail_memory(err);
     const uint32_t *rows = raw->rows;
     uint32_t count = raw->count;
-    for (uint32_t c = 0; count && c < columns->count; c++) {
-        if (state->gate->closed[columns->fields[c].slot])
+    for (uint32_t c = 0; count && c < 2 * columns->count; c++) {
+        uint32_t field = columns->fields[c % columns->count].slot;
+        const struct exposure *exposure = &state->gate->exposures[field];
+        if (exposure->is_closed ||
+            !exposure->mask != (c < columns->count)) /* masks are slow, so last */
             continue;
-        int rc = hide_cells(state, columns->fields[c].slot, rows, count, cells, err);
+        int rc = hide_cells(state, field, rows, count, cells, err);
         if (rc)
             return rc;
         uint32_t still = 0;
@@ -144,6 +152,19 @@ static int drop_empty_rows(struct passage_state *state, struct error *err)
         keep_rows(raw, keep);
     }
     return 0;
+}
+
+static int keep_consenting(struct passage_state *state, struct error *err)
+{
+    const struct consent_terms *terms = state->gate->clearance.terms;
+    struct batch *raw = &state->raw.batch;
+    const struct column *subjects;
+    if (!(state->optional = arena_alloc(raw->arena, raw->size * sizeof *state->optional)))
+        return fail_memory(err);
+    int rc = batch_column(raw, state->gate->raw.marks.subject, &subjects, err);
+    return rc ? rc
+              : consents_filter(terms->consents, terms->now, subjects->cells, raw, state->optional,
+                                err);
 }
 
 static int hide_rows(struct passage_state *state, struct error *err)
@@ -163,7 +184,10 @@ static int hide_rows(struct passage_state *state, struct error *err)
             return rc;
         keep_rows(&state->raw.batch, shows);
     }
-    return gate->rows_may_empty && !one_column ? drop_empty_rows(state, err) : 0;
+    int rc = gate->clearance.terms && state->raw.batch.count ? keep_consenting(state, err) : 0;
+    bool may_empty = one_column ? gate->exposures[marks->columns.fields[0].slot].is_optional
+                                : gate->rows_may_empty;
+    return !rc && may_empty ? drop_empty_rows(state, err) : rc;
 }
 
 static void keep_range(struct batch *raw, uint32_t first, uint32_t count)
@@ -208,4 +232,14 @@ int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_
     passage->state->raw.batch.rows = rows;
     passage->state->raw.batch.count = count;
     return hide_cells(passage->state, field, rows, count, column->cells, err);
+}
+
+void gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count,
+                   struct cell *cells)
+{
+    const struct gate *gate = passage->state->gate;
+    if (gate->spec->subject)
+        raw_cells(&passage->state->raw, gate->raw.marks.subject, rows, count, cells);
+    for (uint32_t i = 0; !gate->spec->subject && i < count; i++)
+        cells[rows[i]] = EMPTY_CELL;
 }

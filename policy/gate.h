@@ -6,25 +6,49 @@
 #pragma once
 
 #include "index/stats.h"
-#include "labels/auths.h"
+#include "policy/consent.h"
+#include "policy/purposes.h"
+
+/* The consents in force for a read. They may be replaced between batches. */
+struct consent_terms {
+    struct consents *consents;
+    int64_t now;
+    struct column_names optional;
+};
+
+/* On what terms a table is read. The purpose has been admitted. */
+struct clearance {
+    const struct auths *auths;
+    const struct purpose *purpose;     /* or NULL */
+    const struct consent_terms *terms; /* NULL unless it needs consent */
+};
+
+/* What the reader gets of one column. */
+struct exposure {
+    bool is_closed; /* no cell of it */
+    bool is_optional;
+    uint64_t named_by; /* if so: the bits that a subject's record must all have */
+    const struct mask *mask;
+};
 
 struct gate {
     struct schema schema; /* the columns that the reader may know of */
     /* The rest is the gate's own. */
     const struct table *table;
     const struct table_spec *spec;
+    struct clearance clearance;
     const struct auths *auths;
     struct raw_table raw;
-    bool *closed;        /* by field: the reader sees no cell of it */
-    bool *label_shows;   /* by place in the table's list of labels */
-    bool *rule_is_clear; /* by mark: a rule whose label the reader satisfies */
-    bool rows_may_empty; /* a row can be left with nothing to show */
-    bool is_blank;       /* every column is closed */
+    struct exposure *exposures; /* by field */
+    bool *label_shows;          /* by place in the table's list of labels */
+    bool *rule_is_clear;        /* by mark: a rule whose label the reader satisfies */
+    bool rows_may_empty;        /* a row can be left with nothing to show */
+    bool is_blank;              /* every column is closed */
 };
 
 /* EIO if the table does not fit its spec. `gate` must not move afterwards. */
 int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
-              const struct table_spec *spec, const struct auths *auths, struct error *err);
+              const struct table_spec *spec, const struct clearance *clearance, struct error *err);
 
 /* The visible rows among a block's rows `first` to `first + count - 1`. */
 struct passage {
@@ -41,6 +65,11 @@ int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_
 /* Fills `column->cells` for some of the visible rows: fewer, or the same, at each call. */
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err);
+
+/* The raw subjects of some of the visible rows, or empty cells if the table has none. They are only
+ * ever to be counted. */
+void gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count,
+                   struct cell *cells);
 
 /* For a view that tracks labels: what is on the table itself; on the visible rows, with the
  * table's; and on the visible cells of a column that gate_column() has just made. A hidden cell has

@@ -105,7 +105,8 @@ int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo 
 {
     const struct marks *all = &passage->state->gate->raw.marks;
     const struct field_marks *marks = &all->fields[field];
-    if (passage->state->gate->closed[field] || (!marks->rule_count && !marks->mark_count))
+    if (passage->state->gate->exposures[field].is_closed ||
+        (!marks->rule_count && !marks->mark_count))
         return 0;
     struct batch shown;
     int rc = select_shown(passage->state, field, &shown, err);
@@ -113,7 +114,8 @@ int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo 
         return rc;
     label_id of_column = LABEL_PUBLIC;
     for (size_t i = 0; i < marks->rule_count; i++)
-        of_column = with_label(memo->pool, of_column, marks->rules[i]->label);
+        if (gate_satisfies(passage->state->gate, marks->rules[i]->label)) /* else it is masked */
+            of_column = with_label(memo->pool, of_column, marks->rules[i]->label);
     for (uint32_t i = 0; i < shown.count; i++)
         (*labels)[shown.rows[i]] = of_column;
     for (size_t m = 0; !rc && m < marks->mark_count; m++)

@@ -6,9 +6,14 @@
 struct passage_state {
     const struct gate *gate;
     struct raw_block raw;
-    bool *clear;     /* by mark: it hides nothing in this block */
-    uint8_t **shows; /* by mark, then by row; judged on first use */
+    uint64_t *optional; /* by row: what its subject's record names */
+    bool *clear;        /* by mark: it hides nothing in this block */
+    uint8_t **shows;    /* by mark, then by row; judged on first use */
 };
+
+/* exposure.c: sets the gate's schema and exposures. */
+int gate_expose(struct gate *gate, struct arena *arena, struct error *err);
+bool gate_satisfies(const struct gate *gate, const char *label);
 
 /* For the raw batch's selected rows, whether the mark lets the reader see. */
 int gate_judge(struct passage_state *state, uint32_t number, const uint8_t **shows,

@@ -19,6 +19,39 @@ static int read_authorisation(const struct yaml_node *node, struct auths *auths,
     return auths_add(auths, node->file->arena, text_of(node->text), err);
 }
 
+int policy_read_auths(const struct yaml_node *node, void *target, struct error *err)
+{
+    int code = yaml_expect(node, YAML_LIST, err);
+    for (size_t i = 0; !code && i < node->count; i++)
+        code = read_authorisation(&node->items[i], target, err);
+    return code;
+}
+
+int policy_read_path(const struct yaml_node *node, void *target, struct error *err)
+{
+    const char **path = target, *policy = node->file->name, *slash = strrchr(policy, '/');
+    int code = yaml_text(node, path, err);
+    if (!code && !**path)
+        return yaml_fail(node, err, "'%s' needs a path", node->name);
+    if (code || **path == '/' || !slash)
+        return code;
+    *path = arena_printf(node->file->arena, "%.*s/%s", (int)(slash - policy), policy, *path);
+    return *path ? 0 : fail_memory(err);
+}
+
+static int read_key(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct policy *policy = target;
+    int code = policy_read_path(node, &policy->key_file, err);
+    if (!code && key_load(policy->key_file, policy->key, err))
+        return yaml_locate(node, err);
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add(&digester, policy->key, sizeof policy->key);
+    policy->key_digest = digest_end(&digester);
+    return code;
+}
+
 static int read_grant(const struct yaml_node *node, void *target, struct error *err)
 {
     struct grant *grant = target;
@@ -27,10 +60,7 @@ static int read_grant(const struct yaml_node *node, void *target, struct error *
     grant->is_id = id_parse(node->key, &grant->id);
     if (!grant->is_id && !node->key[strspn(node->key, "0123456789")])
         return yaml_fail(node, err, "%s is too large for a uid or gid", node->key);
-    int code = yaml_expect(node, YAML_LIST, err);
-    for (size_t i = 0; !code && i < node->count; i++)
-        code = read_authorisation(&node->items[i], &grant->auths, err);
-    return code;
+    return policy_read_auths(node, &grant->auths, err);
 }
 
 static int read_grants(const struct yaml_node *node, void *target, struct error *err)
@@ -45,6 +75,9 @@ static const struct yaml_key POLICY_KEYS[] = {
     {"users", read_grants, offsetof(struct policy, users), false},
     {"groups", read_grants, offsetof(struct policy, groups), false},
     {"tables", tables_read, offsetof(struct policy, tables), false},
+    {"key_file", read_key, 0, false},
+    {"audit", policy_read_path, offsetof(struct policy, audit), false},
+    {"purposes", purposes_read, offsetof(struct policy, purposes), false},
     {"views", views_read, offsetof(struct policy, views), false},
     {0},
 };
@@ -85,7 +118,11 @@ static int load(struct policy *policy, const char *path, struct digester *digest
                           &root, err);
     if (!code)
         code = yaml_read_keys(&root, POLICY_KEYS, policy, err);
+    if (!code)
+        code = tables_settle(&policy->tables, &policy->purposes,
+                             policy->key_file ? policy->key : NULL, root.file, err);
     digest_add(digester, source.data, source.len);
+    digest_add(digester, &policy->key_digest, sizeof policy->key_digest);
     buf_free(&source);
     return code;
 }

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 
 #include "labels/auths.h"
+#include "policy/key.h"
+#include "policy/purposes.h"
 #include "policy/tables.h"
 #include "policy/views.h"
 
@@ -29,7 +31,16 @@ struct policy {
     const char *path; /* NULL if there is no policy: then every table is served */
     int fd;           /* kept open, so that no table is given its inode number; or -1 */
     struct stat status;
-    const char *name_in_data; /* where the file lies beneath DATA, or NULL */
+    /* The files that are for the policy's own use, itself first. None of them is served. */
+    struct own_file {
+        const char *path;         /* absolute */
+        const char *name_in_data; /* or NULL */
+    } * own_files;
+    size_t own_file_count;
+    const char *key_file, *audit; /* absolute, or NULL */
+    uint8_t key[PSEUDONYM_KEY_BYTES];
+    struct digest key_digest;
+    struct purposes purposes;
     struct grants users, groups;
     struct table_patterns tables;
     struct named_views views;
@@ -37,6 +48,10 @@ struct policy {
 
 /* Reads the file, and takes `fd` over even on failure. With -1, makes the lack of a policy. */
 int policy_read(int fd, const char *path, struct policy **policy, struct error *err);
+/* Into a `const char *`: a path, which is made absolute from the policy's folder. */
+yaml_reader policy_read_path;
+/* Into a `struct auths`. */
+yaml_reader policy_read_auths;
 struct policy *policy_hold(struct policy *policy);
 void policy_release(struct policy *policy);
 

@@ -26,8 +26,11 @@ static const struct zone *zone_at(const struct zone_source *source, uint32_t fie
 {
     struct sight *sight = CONTAINER_OF(source, struct sight, zones);
     const struct gate *gate = sight->gate;
-    if (gate->closed[field])
+    const struct exposure *exposure = &gate->exposures[field];
+    if (exposure->is_closed)
         return &ZONE_OF_NULLS;
+    if (exposure->mask || exposure->is_optional)
+        return NULL;
     if (!sight->has_stats || !sight->all_rows_show || field >= ZONED_FIELDS)
         return NULL;
     const struct field_marks *marks = &gate->raw.marks.fields[field];
@@ -61,6 +64,8 @@ void gate_sight(const struct gate *gate, uint64_t block, struct sight *sight)
             if (sight->uses[i].mark == WHOLE_ROW && use_shows(gate, &sight->uses[i]))
                 sight->rows_shown += sight->uses[i].rows;
     }
+    if (gate->clearance.terms && sight->rows_shown)
+        sight->rows_shown = UINT32_MAX;
     sight->all_rows_show = sight->rows_shown == sight->block->rows;
     sight->is_blank = sight->rows_shown == 0;
 }

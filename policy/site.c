@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "policy/own_files.h"
 #include "policy/users.h"
 
 /* A change of Unix groups is promised to hold within a minute. */
@@ -46,11 +47,8 @@ static int load_policy(const struct site *site, bool may_lack, struct policy **p
     int code = open_policy(site, may_lack, &fd, err);
     if (code || (code = policy_read(fd, site->config, policy, err)) || fd < 0)
         return code;
-    const char *real = path_resolved(&(*policy)->arena, site->config);
-    if (!real)
-        return fail_system(err, "%s: cannot read the policy", site->config);
-    (*policy)->name_in_data = root_relative(&site->root, real);
-    return site->vet ? site->vet(*policy, err) : 0;
+    code = own_files_list(*policy, &site->root, err);
+    return code || !site->vet ? code : site->vet(*policy, err);
 }
 
 static int place_index(struct site *site, const char *index, struct error *err)
@@ -95,6 +93,7 @@ int site_open(const struct site_options *options, struct site **site, struct err
         return fail_memory(err);
     pthread_mutex_init(&made->reloading, NULL);
     pthread_mutex_init(&made->lock, NULL);
+    pthread_mutex_init(&made->consents.lock, NULL);
     int code = set_up(made, options, err);
     if (code)
         site_close(made);
@@ -121,6 +120,7 @@ void site_close(struct site *site)
     if (!site)
         return;
     replace_policy(site, NULL);
+    consent_cache_empty(&site->consents);
     if (site->root.fd >= 0)
         close(site->root.fd);
     pthread_mutex_destroy(&site->reloading);
@@ -154,6 +154,11 @@ const char *site_data_path(const struct site *site)
 bool site_is_shared(const struct site *site)
 {
     return site->is_shared;
+}
+
+struct consent_cache *site_consents(struct site *site)
+{
+    return &site->consents;
 }
 
 struct policy *site_policy(struct site *site)

@@ -34,6 +34,8 @@ void site_close(struct site *site);
 /* Loads the policy again, and forgets users' groups. On failure the old one stays. */
 int site_reload(struct site *site, struct error *err);
 
+/* They are open volumes, so a site is closed before its store. */
+struct consent_cache *site_consents(struct site *site);
 const char *site_data_path(const struct site *site);
 /* Whether the policy has `users` or `groups`. It cannot change. */
 bool site_is_shared(const struct site *site);

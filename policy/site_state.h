@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "policy/consent.h"
 #include "policy/policy.h"
 #include "policy/root.h"
 #include "policy/site.h"
@@ -21,6 +22,8 @@ struct site {
     struct auths auths;        /* of a private site */
     bool is_shared;
     int (*vet)(const struct policy *policy, struct error *err);
+
+    struct consent_cache consents; /* has a lock of its own */
 
     pthread_mutex_t reloading; /* keeps reloads in order; taken before `lock` */
     pthread_mutex_t lock;      /* guards all below */

@@ -7,6 +7,7 @@
 #include "expr/expr.h"
 #include "index/input.h"
 #include "labels/label.h"
+#include "policy/purposes.h"
 
 int yaml_read_label(const struct yaml_node *node, void *target, struct error *err)
 {
@@ -18,6 +19,7 @@ int yaml_read_label(const struct yaml_node *node, void *target, struct error *er
 
 static const struct yaml_key COLUMN_KEYS[] = {
     {"label", yaml_read_label, offsetof(struct column_rule, label), true},
+    {"mask", mask_read, offsetof(struct column_rule, mask), false},
     {"hide_name", yaml_read_bool, offsetof(struct column_rule, hide_name), false},
     {0},
 };
@@ -25,7 +27,7 @@ static const struct yaml_key COLUMN_KEYS[] = {
 static int read_column(const struct yaml_node *node, void *target, struct error *err)
 {
     struct column_rule *column = target;
-    column->name = node->key;
+    column->name = column->mask.column = node->key;
     return yaml_read_keys(node, COLUMN_KEYS, column, err);
 }
 
@@ -229,6 +231,9 @@ static const struct yaml_key TABLE_KEYS[] = {
     {"columns", read_columns, 0, false},
     {"rules", read_rules, 0, false},
     {"read", read_settings, 0, false},
+    {"subject", yaml_read_text, offsetof(struct table_pattern, subject), false},
+    {"consents", yaml_read_text, offsetof(struct table_pattern, consents), false},
+    {"purposes", table_purposes_read, offsetof(struct table_pattern, purposes), false},
     {0},
 };
 
@@ -293,6 +298,12 @@ static void override_settings(struct read_settings *read, const struct table_pat
         read->skip_malformed = later->skip_malformed;
 }
 
+static void agree(struct table_spec *spec, const char **setting, const char *later)
+{
+    spec->is_at_odds |= *setting && later && strcmp(*setting, later) != 0;
+    *setting = later ? later : *setting;
+}
+
 int table_spec_add(struct table_spec *spec, const struct table_pattern *pattern,
                    struct arena *arena, struct error *err)
 {
@@ -304,6 +315,10 @@ int table_spec_add(struct table_spec *spec, const struct table_pattern *pattern,
                              pattern->column_count, sizeof *spec->columns, &failed);
     spec->rules = appended(arena, spec->rules, &spec->rule_count, pattern->rules,
                            pattern->rule_count, sizeof *spec->rules, &failed);
+    spec->purposes = appended(arena, spec->purposes, &spec->purposes_count, &pattern->purposes,
+                              pattern->purposes.items != NULL, sizeof *spec->purposes, &failed);
+    agree(spec, &spec->subject, pattern->subject);
+    agree(spec, &spec->consents, pattern->consents);
     override_settings(&spec->read, pattern);
     return failed ? fail_memory(err) : 0;
 }

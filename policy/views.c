@@ -1,7 +1,7 @@
 #include "policy/views.h"
 
+#include "policy/policy.h"
 #include "policy/root.h"
-#include "policy/tables.h"
 
 static int read_process(const struct yaml_node *node, void *target, struct error *err)
 {
@@ -12,9 +12,28 @@ static int read_process(const struct yaml_node *node, void *target, struct error
     return code;
 }
 
+static int read_auths(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct named_view *view = target;
+    view->is_released = true;
+    return policy_read_auths(node, &view->auths, err);
+}
+
+static int read_min_group(const struct yaml_node *node, void *target, struct error *err)
+{
+    const char *text;
+    int code = yaml_text(node, &text, err);
+    if (!code && (!text_to_count(text_of(text), target) || *(uint64_t *)target == 0))
+        return yaml_fail(node, err, "'min_group' must be a whole number from 1 up, not '%s'",
+                         text_shown(text_of(text)).string);
+    return code;
+}
+
 static const struct yaml_key VIEW_KEYS[] = {
     {"from", yaml_read_text, offsetof(struct named_view, from), false},
     {"process", read_process, 0, false},
+    {"auths", read_auths, 0, false},
+    {"min_group", read_min_group, offsetof(struct named_view, min_group), false},
     {"label", yaml_read_label, offsetof(struct named_view, label), false},
     {0},
 };
@@ -40,6 +59,10 @@ static int read_view(const struct yaml_node *node, void *target, struct error *e
     int code = yaml_read_keys(node, VIEW_KEYS, view, err);
     if (!code && !view->from == !view->process)
         return yaml_fail(node, err, "view '%s' needs either 'from' or 'process'", name.string);
+    if (!code && view->is_released && !view->label)
+        return yaml_fail(node, err,
+                         "view '%s' has 'auths', so it must state its 'label'; \"\" is for all",
+                         name.string);
     return code;
 }
 

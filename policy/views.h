@@ -1,6 +1,7 @@
 /* The policy's `views`: names for queries and processes. What they say is checked by the engine. */
 #pragma once
 
+#include "labels/auths.h"
 #include "policy/yaml.h"
 
 struct named_view {
@@ -8,6 +9,9 @@ struct named_view {
     const char *label;   /* or NULL */
     const char *from;    /* one of these two is NULL */
     const char *process; /* its source */
+    bool is_released;    /* it runs with `auths`, and not the reader's */
+    struct auths auths;
+    uint64_t min_group; /* or 0 */
     struct digest digest;
     unsigned line;
     unsigned process_line; /* where the source's first line stands in the policy */

@@ -1,4 +1,4 @@
-#include "filters/process_queue.h"
+#include "filters/queue.h"
 
 #include "base/limits.h"
 #include "base/util.h"

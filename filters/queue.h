@@ -1,4 +1,4 @@
-/* The rows that a process has emitted and that nobody has taken yet, in chunks of records. A chunk
+/* Rows that have been made and that nobody has taken yet, in chunks of records. A chunk
  * for which the memory budget has no room is spilled.
  *
  * It is used in rounds: rows are added, the queue is sealed, every chunk is claimed and filled, and

@@ -1,0 +1,118 @@
+#include "filters/group/quorum.h"
+
+#include "base/util.h"
+
+/* Makes the subject of each row that an aggregate takes a value from; else an empty cell. */
+struct contributors {
+    struct maker maker;
+    const struct flow *flow;
+    struct aggregate of;
+};
+
+static bool contributes(const struct aggregate_kind *kind, struct cell cell)
+{
+    struct number number;
+    if (cell_is_null(cell) || cell_fault(cell))
+        return false;
+    if (kind == &AGGREGATE_COUNT || kind == &AGGREGATE_COUNT_DISTINCT)
+        return true;
+    enum readout readout = number_read(cell, &number);
+    bool takes_text = kind == &AGGREGATE_MIN || kind == &AGGREGATE_MAX;
+    return readout == READOUT_OK || (takes_text && readout == READOUT_UNREADABLE);
+}
+
+static int find_contributors(const struct maker *maker, struct batch *batch, uint32_t slot,
+                             struct column *column, struct error *err)
+{
+    static const char ANYBODY[1 + PADDING] = "x";
+    (void)slot;
+    const struct contributors *self = CONTAINER_OF(maker, struct contributors, maker);
+    const struct column *subjects = NULL, *values = NULL;
+    int rc = self->flow->has_subject ? batch_column(batch, self->flow->subject, &subjects, err) : 0;
+    if (!rc && self->of.slot != NO_SLOT)
+        rc = batch_column(batch, self->of.slot, &values, err);
+    for (uint32_t i = 0; !rc && i < batch->count; i++) {
+        uint32_t row = batch->rows[i];
+        struct text subject =
+            subjects ? text_trim(cell_text(subjects->cells[row])) : text_of(ANYBODY);
+        bool counts = (!subjects || !cell_is_null(subjects->cells[row])) &&
+                      (!values || contributes(self->of.kind, values->cells[row]));
+        column->cells[row] =
+            counts ? (struct cell){subject.data, (uint32_t)subject.len, 0} : EMPTY_CELL;
+    }
+    return rc;
+}
+
+static int add_count(struct flow *input, struct layout *layout, struct aggregate of,
+                     struct error *err)
+{
+    struct contributors *contributors = ARENA_NEW(input->arena, struct contributors, 1);
+    layout->aggregates =
+        arena_extend(input->arena, layout->aggregates, layout->aggregate_count, sizeof of);
+    if (!contributors || !layout->aggregates)
+        return fail_memory(err);
+    *contributors = (struct contributors){{.make = find_contributors}, input, of};
+    struct aggregate *count = &layout->aggregates[layout->aggregate_count++];
+    *count = (struct aggregate){.kind = input->has_subject ? &AGGREGATE_COUNT_DISTINCT
+                                                           : &AGGREGATE_COUNT,
+                                .column = "subject",
+                                .text = "min_group"};
+    return flow_add_slot(input, &contributors->maker, &count->slot, err);
+}
+
+int quorum_count(const struct plan *plan, struct flow *input, struct layout *layout,
+                 struct error *err)
+{
+    if (input->has_subject)
+        input->used[input->subject] = true;
+    else if (request_has_subject(plan->target))
+        return fail(err, EINVAL,
+                    "min_group cannot count the subjects of a joined table, or after another group "
+                    "or a process");
+    uint32_t own = layout->aggregate_count;
+    int rc = own ? 0 : add_count(input, layout, (struct aggregate){.slot = NO_SLOT}, err);
+    for (uint32_t i = 0; !rc && i < own; i++)
+        rc = add_count(input, layout, layout->aggregates[i], err);
+    return rc;
+}
+
+struct quorum {
+    struct stage stage;
+    uint32_t first, end; /* slots */
+    uint64_t least;
+};
+
+static int drop_small_groups(struct stage *stage, struct pass *pass, struct error *err)
+{
+    const struct quorum *quorum = CONTAINER_OF(stage, struct quorum, stage);
+    struct batch *batch = &pass->batch;
+    for (uint32_t slot = quorum->first; slot < quorum->end; slot++) {
+        const struct column *counts;
+        int rc = batch_column(batch, slot, &counts, err);
+        if (rc)
+            return rc;
+        uint32_t kept = 0;
+        for (uint32_t i = 0; i < batch->count; i++) {
+            struct cell cell = counts->cells[batch->rows[i]];
+            uint64_t count;
+            if (!cell_fault(cell) && text_to_count(cell_text(cell), &count) &&
+                count >= quorum->least)
+                batch->rows[kept++] = batch->rows[i];
+        }
+        batch->count = kept;
+    }
+    return 0;
+}
+
+int quorum_require(struct plan *plan, struct flow *groups, uint32_t first_count, struct error *err)
+{
+    struct quorum *quorum = ARENA_NEW(groups->arena, struct quorum, 1);
+    if (!quorum)
+        return fail_memory(err);
+    *quorum = (struct quorum){
+        {.run = drop_small_groups}, first_count, groups->slots, plan->target->min_group};
+    flow_add_stage(groups, &quorum->stage);
+    plan_step(plan, "drop the groups with fewer than %llu contributors",
+              (unsigned long long)quorum->least);
+    return 0;
+}

@@ -1,0 +1,135 @@
+/* A view with `auths`. It has a plan of its own, and only its finished cells cross over: no filter
+ * goes in, and no error, note or step comes out. Those are for the owner's log. */
+#include "base/util.h"
+#include "filters/clearance.h"
+#include "filters/queue.h"
+#include "filters/stages.h"
+#include "index/input.h"
+
+enum { ROUND_BYTES = 1 << 20 };
+
+struct release {
+    struct source source;
+    struct stage stage;
+    struct plan *outer, *inner;
+    const char *path;
+    struct queue queue;
+    struct cell *cells;
+};
+
+static void log_lines(const struct release *release, struct buf *lines)
+{
+    char *text = (char *)buf_string(lines), *rest;
+    for (char *line = lines->len ? strtok_r(text, "\n", &rest) : NULL; line;
+         line = strtok_r(NULL, "\n", &rest))
+        engine_log(release->outer->engine, release->path, line);
+    lines->len = 0;
+}
+
+static int conceal(const struct release *release, int rc, struct job *job, struct error *err)
+{
+    if (release->inner)
+        log_lines(release, &release->inner->notes);
+    if (!rc || release->outer->reader->auths.holds_all || job_check(job, err))
+        return rc ? err->code : 0;
+    if (rc == SOURCE_CHANGED || rc == NO_HEADER_YET)
+        return fail(err, rc, "the view's source is changing");
+    engine_log(release->outer->engine, release->path, err->message);
+    return fail(err, EIO, "the view cannot be served; its owner's log says why");
+}
+
+static int take_rows(struct stage *stage, struct pass *pass, struct error *err)
+{
+    struct release *release = CONTAINER_OF(stage, struct release, stage);
+    struct flow *flow = release->inner->flow;
+    const struct column **columns;
+    int rc = pass_columns(pass, &flow->schema, &columns, err);
+    for (uint32_t i = 0; !rc && i < pass->batch.count; i++) {
+        for (uint32_t c = 0; c < flow->schema.count; c++)
+            release->cells[c] = columns[c]->cells[pass->batch.rows[i]];
+        rc = queue_add(&release->queue, release->cells, NULL, 0, err);
+    }
+    if (release->queue.bytes >= ROUND_BYTES)
+        flow->pause_at = 1;
+    return rc;
+}
+
+static int keep_up(struct release *release, struct job *job, struct error *err)
+{
+    reader_release(release->inner->latest);
+    release->inner->latest = reader_hold(release->outer->latest);
+    return release->outer->request.target.follows ? clearance_renew(release->inner, job, err) : 0;
+}
+
+static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
+{
+    struct release *release = CONTAINER_OF(source, struct release, source);
+    struct flow *flow = release->inner->flow;
+    queue_empty(&release->queue);
+    int rc = keep_up(release, job, err);
+    if (!rc)
+        rc = flow_run(flow, job, err);
+    *supply = release->queue.bytes ? SUPPLY_READY : flow->waits ? SUPPLY_WAIT : SUPPLY_ENDED;
+    if (release->queue.bytes) /* the flow gives its error again */
+        rc = queue_seal(&release->queue, err);
+    return conceal(release, rc, job, err);
+}
+
+static bool claim(struct source *source, struct pass *pass)
+{
+    return queue_claim(&CONTAINER_OF(source, struct release, source)->queue, pass);
+}
+
+static int fill(struct source *source, const struct flow *flow, struct pass *pass,
+                struct error *err)
+{
+    return queue_fill(&CONTAINER_OF(source, struct release, source)->queue, flow, pass, err);
+}
+
+static void close_release(void *object)
+{
+    struct release *release = object;
+    queue_empty(&release->queue);
+    plan_close(release->inner);
+}
+
+static int plan_inside(struct release *release, struct target *target, struct error *err)
+{
+    if (target->secret_fault)
+        return (*err = *target->secret_fault).code;
+    int rc = plan_nest(release->outer, &release->inner, err);
+    if (rc || (rc = plan_rows(release->inner, target->inputs, &release->inner->flow, err)))
+        return rc;
+    struct flow *flow = release->inner->flow;
+    for (uint32_t c = 0; c < flow->schema.count; c++)
+        flow->used[flow->schema.fields[c].slot] = true;
+    flow_add_stage(flow, &release->stage);
+    if (release->outer->request.target.query.explain)
+        log_lines(release, &release->inner->steps);
+    return 0;
+}
+
+int release_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err)
+{
+    struct release *release = ARENA_NEW(&plan->arena, struct release, 1);
+    if (!release)
+        return fail_memory(err);
+    *release = (struct release){
+        .source = {.refill = refill, .claim = claim, .fill = fill, .maker = RECORD_MAKER},
+        .stage = {.run = take_rows, .ordered = true},
+        .outer = plan,
+        .path = target->path};
+    int rc = arena_defer(&plan->arena, close_release, release, err);
+    if (rc || (rc = conceal(release, plan_inside(release, target, err), plan->job, err)))
+        return rc;
+    const struct schema *columns = &release->inner->flow->schema;
+    release->queue = (struct queue){.engine = plan->engine, .shape = {.count = columns->count}};
+    if (!(release->cells = ARENA_NEW(&plan->arena, struct cell, columns->count)))
+        return fail_memory(err);
+    rc = flow_open(&plan->arena, plan->labels, &release->source, columns->count, flow, err);
+    for (uint32_t c = 0; !rc && c < columns->count; c++)
+        rc = schema_add(&(*flow)->schema, &plan->arena, columns->fields[c].name, c, err);
+    plan->hides = true;
+    plan_step(plan, "take the rows that %s releases", target->path);
+    return rc;
+}
