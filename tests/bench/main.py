@@ -15,12 +15,13 @@ from pathlib import Path
 import following
 import mounts
 import peers
+import privacy
 import report
 import timing
 from cases import CASES, DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case, chosen
 from trials import Figure, Trial
 
-TRIALS = [*following.TRIALS]
+TRIALS = [*following.TRIALS, *privacy.TRIALS]
 
 
 def comparable(case: Case, answer: bytes) -> bytes:

@@ -51,14 +51,19 @@ def table(cases: list[Case], results: Results) -> str:
     return markdown(rows)
 
 
+def trial_verdict(figure: Figure) -> list[str]:
+    if figure.target is None:
+        return ["none", ""]
+    return [f"at {'least' if figure.at_least else 'most'} {figure.target:g}x",
+            "met" if figure.is_met else "MISSED"]
+
+
 def trial_table(figures: list[Figure]) -> str:
     rows = [["trial", "figure", "reference", "ratio", "target", "result"]]
     for figure in figures:
         rows.append([figure.name, f"{figure.value:.1f} {figure.unit}",
                      f"{figure.reference:.1f} {figure.unit} ({figure.against})",
-                     f"{figure.ratio:.2f}x",
-                     f"at {'least' if figure.at_least else 'most'} {figure.target:g}x",
-                     "met" if figure.is_met else "MISSED"])
+                     f"{figure.ratio:.2f}x", *trial_verdict(figure)])
     return markdown(rows)
 
 

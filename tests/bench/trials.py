@@ -13,7 +13,7 @@ class Figure:
     value: float
     reference: float
     against: str  # what the reference is
-    target: float  # for the ratio of the value to the reference
+    target: float | None = None  # for the ratio of the value to the reference; else just reported
     at_least: bool = False  # else at most
 
     @property
@@ -22,6 +22,8 @@ class Figure:
 
     @property
     def is_met(self) -> bool:
+        if self.target is None:
+            return True
         return self.ratio >= self.target if self.at_least else self.ratio <= self.target
 
 
