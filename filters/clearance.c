@@ -1,6 +1,7 @@
 #include "filters/clearance.h"
 
 #include "filters/consent_build.h"
+#include "filters/stages.h"
 
 struct consent_use {
     struct consent_use *next;
@@ -83,8 +84,8 @@ int clearance_get(struct plan *plan, const struct target *target, struct table_e
 {
     *clearance = (struct clearance){&target->auths, target->purpose, NULL};
     struct consent_use *use;
-    int rc =
-        admit_table(target, entry, err); /* again, for one that came while a folder is followed */
+    /* Again, for a table that came while a folder is followed. */
+    int rc = admit_table(target, entry, err);
     if (rc || !purposes_need_consent(&entry->spec, target->purpose) ||
         (rc = find_use(plan, target, &entry->spec, job, &use, err)))
         return rc;
@@ -109,5 +110,5 @@ int clearance_renew(struct plan *plan, struct job *job, struct error *err)
             (!stamp_equal(&before.stamp, &after.stamp) || before.last_lapse != after.last_lapse))
             return fail(err, EACCES, "the consents of a joined table have changed; open it again");
     }
-    return 0;
+    return releases_renew(plan, job, err);
 }

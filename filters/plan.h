@@ -21,6 +21,7 @@ struct plan {
     const struct target *target; /* the one being planned */
     struct label_pool *labels;   /* NULL unless labels are tracked */
     struct consent_use *consents;
+    struct release *releases;
     bool hides; /* some table that it reads may have hidden cells */
 
     struct flow *flow; /* it writes `pass->output`; the caller adds the ordered stage to take it */

@@ -12,6 +12,7 @@ struct release {
     struct source source;
     struct stage stage;
     struct plan *outer, *inner;
+    struct release *next; /* of the outer plan */
     const char *path;
     struct queue queue;
     struct cell *cells;
@@ -54,11 +55,12 @@ static int take_rows(struct stage *stage, struct pass *pass, struct error *err)
     return rc;
 }
 
-static int keep_up(struct release *release, struct job *job, struct error *err)
+int releases_renew(struct plan *plan, struct job *job, struct error *err)
 {
-    reader_release(release->inner->latest);
-    release->inner->latest = reader_hold(release->outer->latest);
-    return release->outer->request.target.follows ? clearance_renew(release->inner, job, err) : 0;
+    int rc = 0;
+    for (struct release *release = plan->releases; !rc && release; release = release->next)
+        rc = conceal(release, clearance_renew(release->inner, job, err), job, err);
+    return rc;
 }
 
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
@@ -66,9 +68,9 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     struct release *release = CONTAINER_OF(source, struct release, source);
     struct flow *flow = release->inner->flow;
     queue_empty(&release->queue);
-    int rc = keep_up(release, job, err);
-    if (!rc)
-        rc = flow_run(flow, job, err);
+    reader_release(release->inner->latest);
+    release->inner->latest = reader_hold(release->outer->latest);
+    int rc = flow_run(flow, job, err);
     *supply = release->queue.bytes ? SUPPLY_READY : flow->waits ? SUPPLY_WAIT : SUPPLY_ENDED;
     if (release->queue.bytes) /* the flow gives its error again */
         rc = queue_seal(&release->queue, err);
@@ -118,17 +120,22 @@ int release_open(struct plan *plan, struct target *target, struct flow **flow, s
         .source = {.refill = refill, .claim = claim, .fill = fill, .maker = RECORD_MAKER},
         .stage = {.run = take_rows, .ordered = true},
         .outer = plan,
+        .next = plan->releases,
+        .queue = {.engine = plan->engine},
         .path = target->path};
     int rc = arena_defer(&plan->arena, close_release, release, err);
     if (rc || (rc = conceal(release, plan_inside(release, target, err), plan->job, err)))
         return rc;
     const struct schema *columns = &release->inner->flow->schema;
-    release->queue = (struct queue){.engine = plan->engine, .shape = {.count = columns->count}};
+    plan->releases = release;
+    release->queue.shape.count = columns->count;
     if (!(release->cells = ARENA_NEW(&plan->arena, struct cell, columns->count)))
         return fail_memory(err);
     rc = flow_open(&plan->arena, plan->labels, &release->source, columns->count, flow, err);
     for (uint32_t c = 0; !rc && c < columns->count; c++)
         rc = schema_add(&(*flow)->schema, &plan->arena, columns->fields[c].name, c, err);
+    if (!rc && columns->count == 1 && columns->fields[0].slot == 0)
+        (*flow)->is_lines = release->inner->flow->is_lines;
     plan->hides = true;
     plan_step(plan, "take the rows that %s releases", target->path);
     return rc;

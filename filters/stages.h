@@ -26,6 +26,9 @@ int process_open(struct plan *plan, struct target *target, struct flow **flow, s
 
 /* release.c: starts a flow with the output of a view that runs with authorisations of its own. */
 int release_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
+/* As clearance_renew(), within each such view of the plan, even one that a join has read already.
+ */
+int releases_renew(struct plan *plan, struct job *job, struct error *err);
 
 /* join.c */
 int join_add(struct plan *plan, struct flow *flow, struct join *join, struct error *err);

@@ -179,9 +179,10 @@ static int lay_out_lines(struct detection *detection, struct error *err)
                     "set `read: {delimiter: \",\"}` or whichever it has");
     detection->layout->form.dialect.separator = ',';
     detection->layout->form.dialect.is_lines = true;
+    static const char HEADING[sizeof "line" + PADDING] = "line"; /* it is written as a cell is */
     int rc = make_headings(detection, 1, err);
     if (!rc)
-        detection->layout->headings[0] = "line";
+        detection->layout->headings[0] = HEADING;
     return rc;
 }
 

@@ -130,10 +130,10 @@ static int drop_empty_rows(struct passage_state *state, struct error *err)
     const uint32_t *rows = raw->rows;
     uint32_t count = raw->count;
     for (uint32_t c = 0; count && c < 2 * columns->count; c++) {
-        uint32_t field = columns->fields[c % columns->count].slot;
+        bool is_second_round = c >= columns->count; /* for the masks, which are slow */
+        uint32_t field = columns->fields[is_second_round ? c - columns->count : c].slot;
         const struct exposure *exposure = &state->gate->exposures[field];
-        if (exposure->is_closed ||
-            !exposure->mask != (c < columns->count)) /* masks are slow, so last */
+        if (exposure->is_closed || (exposure->mask != NULL) != is_second_round)
             continue;
         int rc = hide_cells(state, field, rows, count, cells, err);
         if (rc)

@@ -28,8 +28,17 @@ int purposes_read(const struct yaml_node *node, void *target, struct error *err)
 {
     struct purposes *purposes = target;
     purposes->items = yaml_read_items(node, YAML_MAP, read_purpose, sizeof *purposes->items, err);
+    if (!purposes->items)
+        return err->code;
     purposes->count = node->count;
-    return purposes->items ? 0 : err->code;
+    /* A record names its purpose in any letter case, and must not grant two. */
+    for (size_t i = 0; i < node->count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (text_same_name(text_of(node->items[i].key), text_of(node->items[j].key)))
+                return yaml_fail(&node->items[i], err,
+                                 "purpose '%s' differs from another only in letter case or spaces",
+                                 text_shown(text_of(node->items[i].key)).string);
+    return 0;
 }
 
 int mask_read(const struct yaml_node *node, void *target, struct error *err)
