@@ -12,7 +12,7 @@ struct contributors {
 static bool contributes(const struct aggregate_kind *kind, struct cell cell)
 {
     struct number number;
-    if (cell_is_null(cell) || cell_fault(cell))
+    if (!cell.text || cell_is_null(cell) || cell_fault(cell))
         return false;
     if (kind == &AGGREGATE_COUNT || kind == &AGGREGATE_COUNT_DISTINCT)
         return true;
