@@ -25,7 +25,7 @@ C_FILES := $(SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c)
 HEADERS := $(wildcard $(FOLDERS:=/*.h) $(FOLDERS:=/*/*.h) tests/*.h tests/*/*.h)
 
 # pkg-config is asked inside the recipes, so after any package has been installed.
-MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd
+MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd jansson
 FLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. -pthread $$(pkg-config --cflags $(MODULES))
 LIBS := $$(pkg-config --libs $(MODULES)) -lcsv -lm -pthread
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
@@ -107,7 +107,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
 
 lint-scripts:
-	shellcheck .ci/run scripts/* examples/live/generate
+	shellcheck .ci/run scripts/* examples/live/generate examples/smart-meters/tour
 	flake8 --max-line-length 100 tests
 
 lint-types:

@@ -125,6 +125,9 @@ static int read_call(const struct words *words, const struct command *command,
     call->arg_count = words->count - 1;
     call->foreground = words->options[OPTION_FOREGROUND] != NULL;
     call->as_user = words->options[OPTION_AS];
+    call->choice = (struct audit_choice){
+        words->options[OPTION_USER], words->options[OPTION_TABLE], words->options[OPTION_PURPOSE],
+        words->options[OPTION_SINCE], words->options[OPTION_UNTIL]};
     if (call->arg_count < command->least)
         return fail(err, EINVAL, "%s needs %s", command->name, command->operands);
     if (call->arg_count > command->most)
@@ -133,7 +136,7 @@ static int read_call(const struct words *words, const struct command *command,
     int rc = check_options(words, command, err);
     if (!rc && command->takes_data)
         rc = read_engine_options(words, &call->engine, err);
-    return rc;
+    return rc || !command->vet ? rc : command->vet(call, err);
 }
 
 int arguments_parse(int argc, char **argv, struct arguments *arguments, struct error *err)

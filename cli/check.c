@@ -5,6 +5,18 @@
 
 #include "cli/workspace.h"
 #include "filters/inspect.h"
+#include "policy/audit_file.h"
+#include "policy/policy.h"
+
+/* Gives the number of faults. */
+static uint64_t check_audit_log(const char *path, struct buf *lines)
+{
+    struct error err;
+    if (!path || audit_file_check(path, &err) == 0)
+        return 0;
+    buf_printf(lines, "%s: the audit log cannot be written: %s\n", path, err.message);
+    return 1;
+}
 
 static int check_tables(struct workspace *workspace, struct error *err)
 {
@@ -25,6 +37,7 @@ static int check_tables(struct workspace *workspace, struct error *err)
         fflush(stdout);
     }
     lines.len = 0;
+    faults += check_audit_log(workspace->reader->policy->audit, &lines);
     faults += inspect_consents(workspace->reader, &workspace->job, &lines);
     faults += inspect_views(workspace->engine, &workspace->job, &lines);
     fputs(buf_string(&lines), stdout);

@@ -4,12 +4,18 @@
 
 #include "filters/engine.h"
 
+/* The options of `audit show`; NULL where absent. */
+struct audit_choice {
+    const char *user, *table, *purpose, *since, *until;
+};
+
 struct invocation {
     const char *const *args; /* the operands, after the command's name */
     size_t arg_count;
     struct engine_options engine; /* `data` is args[0] for the commands that take DATA */
     bool foreground;              /* -f */
     const char *as_user;          /* --as, or NULL */
+    struct audit_choice choice;
 };
 
 int command_mount(const struct invocation *call, struct error *err);
@@ -19,4 +25,6 @@ int command_query(const struct invocation *call, struct error *err);
 int command_index(const struct invocation *call, struct error *err);
 int command_check(const struct invocation *call, struct error *err);
 int command_init(const struct invocation *call, struct error *err);
+int command_audit(const struct invocation *call, struct error *err);
+int command_audit_vet(const struct invocation *call, struct error *err);
 int command_path(const struct invocation *call, struct error *err);

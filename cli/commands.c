@@ -13,6 +13,11 @@ const struct option_info OPTIONS[OPTION_COUNT] = {
     [OPTION_MEMORY] = {"memory", 0, "SIZE", "bound on memory (default: 512MiB)"},
     [OPTION_INDEX_SIZE] = {"index-size", 0, "SIZE", "bound on the index's folder (default: 10GiB)"},
     [OPTION_AUTHS] = {"auths", 0, "A,B", "your authorisations, if the policy names no users"},
+    [OPTION_USER] = {"user", 0, "USER", "show only this user's lines, by name or uid"},
+    [OPTION_TABLE] = {"table", 0, "TABLE", "show only the views of this table or folder"},
+    [OPTION_PURPOSE] = {"purpose", 0, "NAME", "show only this purpose"},
+    [OPTION_SINCE] = {"since", 0, "TIME", "show only from this day or time on"},
+    [OPTION_UNTIL] = {"until", 0, "TIME", "show only up to and including this day or time"},
     [OPTION_HELP] = {"help", 'h', NULL, "show this help"},
     [OPTION_VERSION] = {"version", 'V', NULL, "show the version"},
 };
@@ -95,6 +100,22 @@ static const struct command commands[] = {
         .summary = "Write a policy to start from",
         .details = "It lists the tables in DATA, with comments on how to label them. An existing\n"
                    "file is never replaced.\n",
+    },
+    {
+        .name = "audit",
+        .run = command_audit,
+        .vet = command_audit_vet,
+        .operands = "verify|show FILE",
+        .least = 2,
+        .most = 2,
+        .options = 1 << OPTION_USER | 1 << OPTION_TABLE | 1 << OPTION_PURPOSE | 1 << OPTION_SINCE |
+                   1 << OPTION_UNTIL,
+        .summary = "Verify an audit log, or show who read what",
+        .details =
+            "verify names the first line that was changed, removed, added or moved. It prints\n"
+            "the last hash: keep that elsewhere, or a cut-off end goes unseen. show prints\n"
+            "the lines as a table. Times are in UTC.\n\n"
+            "  cridfs audit show audit.jsonl --table meters.csv --since 2025-03-01\n",
     },
     {
         .name = "path",

@@ -14,6 +14,11 @@ enum option_id {
     OPTION_MEMORY,
     OPTION_INDEX_SIZE,
     OPTION_AUTHS,
+    OPTION_USER,
+    OPTION_TABLE,
+    OPTION_PURPOSE,
+    OPTION_SINCE,
+    OPTION_UNTIL,
     OPTION_HELP,
     OPTION_VERSION,
     OPTION_COUNT,
@@ -31,6 +36,7 @@ extern const struct option_info OPTIONS[OPTION_COUNT];
 struct command {
     const char *name;
     int (*run)(const struct invocation *call, struct error *err);
+    int (*vet)(const struct invocation *call, struct error *err); /* optional: finds misuse */
     const char *operands;
     size_t least, most; /* operands */
     bool takes_data;    /* as its first operand, and with it the engine's options */

@@ -2,11 +2,12 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include "base/util.h"
 #include "cli/workspace.h"
-#include "filters/view.h"
+#include "filters/access.h"
 
 enum { PIECE_BYTES = 1 << 20 };
 
@@ -27,7 +28,8 @@ static int write_out(const char *bytes, size_t len, struct error *err)
 }
 
 /* The view is computed whole first, so a view that fails prints nothing. */
-static int print_result(struct workspace *workspace, struct view *view, struct error *err)
+static int print_result(struct workspace *workspace, struct view *view, const struct access *access,
+                        struct error *err)
 {
     char *piece = arena_alloc(&workspace->arena, PIECE_BYTES);
     if (!piece)
@@ -36,7 +38,9 @@ static int print_result(struct workspace *workspace, struct view *view, struct e
     int rc = view_compute(view, &workspace->job, &result, err);
     if (rc)
         return rc;
-    print_remarks("note", result_notes(result));
+    rc = access_log_now(workspace->engine, access, &workspace->job, err);
+    if (!rc)
+        print_remarks("note", result_notes(result));
     uint64_t size = result_size(result);
     for (uint64_t at = 0; !rc && at < size; at += PIECE_BYTES) {
         size_t len = MIN(size - at, PIECE_BYTES);
@@ -94,7 +98,8 @@ static int copy_stream(struct stream *stream, const struct alarm *alarm, struct 
     return rc;
 }
 
-static int print_stream(struct workspace *workspace, struct view *view, struct error *err)
+static int print_stream(struct workspace *workspace, struct view *view, const struct access *access,
+                        struct error *err)
 {
     struct alarm alarm = {{ring}, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (alarm.fd < 0)
@@ -103,7 +108,9 @@ static int print_stream(struct workspace *workspace, struct view *view, struct e
     int rc = stream_open(view, &workspace->job, &stream, err);
     if (!rc) {
         stream_listen(stream, &alarm.bell);
-        rc = copy_stream(stream, &alarm, &workspace->job, err);
+        rc = access_log_now(workspace->engine, access, &workspace->job, err);
+        if (!rc)
+            rc = copy_stream(stream, &alarm, &workspace->job, err);
         stream_close(stream);
     }
     close(alarm.fd);
@@ -135,33 +142,48 @@ static const char *split_path(const struct workspace *workspace, const char *pat
     return path;
 }
 
-static int find_view(struct workspace *workspace, const char *path, struct view **view,
-                     struct error *err)
+static int print_named(struct workspace *workspace, struct access *access, struct error *err)
 {
-    struct buf folders = {0};
-    const char *name = split_path(workspace, path, &folders);
-    const char *folder = buf_string(&folders);
-    int rc = buf_check(&folders, err);
-    if (!rc)
-        rc = view_find(workspace->engine, workspace->reader, folder, name, view, err);
-    if (rc == ENOENT && strpbrk(folder, "?@") && strchr(folder, '='))
+    struct view *view = NULL;
+    int rc =
+        view_find(workspace->engine, workspace->reader, access->folder, access->name, &view, err);
+    if (rc == ENOENT && strpbrk(access->folder, "?@") && strchr(access->folder, '='))
         print_remarks("note", "a / inside a query is written %2F");
-    buf_free(&folders);
+    access->view = view;
+    if (!rc)
+        rc = view_is_stream(view) ? print_stream(workspace, view, access, err)
+                                  : print_result(workspace, view, access, err);
+    if (rc == EPIPE) /* a reader such as `head` has all that it wants */
+        rc = 0;
+    if (rc) {
+        access->event = AUDIT_REFUSE;
+        access->code = rc;
+        access_log(workspace->engine, access, NULL);
+    }
+    if (view)
+        view_release(view);
     return rc;
+}
+
+/* What is for the owner alone may tell of hidden cells, and standard error may be a reader's. */
+static void log_to_syslog(const char *topic, const char *message)
+{
+    syslog(LOG_USER | LOG_NOTICE, "%s: %s", topic, message);
 }
 
 static int print_view(struct workspace *workspace, struct error *err)
 {
-    const char *path = workspace->call->args[1];
-    struct view *view = NULL;
-    int rc = find_view(workspace, path, &view, err);
-    if (!rc) {
-        rc = view_is_stream(view) ? print_stream(workspace, view, err)
-                                  : print_result(workspace, view, err);
-        view_release(view);
-    }
-    /* A reader such as `head` has all that it wants. */
-    return rc == EPIPE ? 0 : rc;
+    workspace->engine->log = log_to_syslog;
+    uid_t uid = workspace->reader->uid;
+    struct buf folders = {0};
+    struct access access = {.event = AUDIT_OPEN, .uid = uid, .is_assumed = uid != geteuid()};
+    access.name = split_path(workspace, workspace->call->args[1], &folders);
+    access.folder = buf_string(&folders);
+    int rc = buf_check(&folders, err);
+    if (!rc)
+        rc = print_named(workspace, &access, err);
+    buf_free(&folders);
+    return rc;
 }
 
 int command_query(const struct invocation *call, struct error *err)

@@ -59,6 +59,8 @@ static int open_parts(struct engine *engine, const struct engine_options *option
     struct site_options site = {options->data, options->config, index, options->auths, vet_policy};
     int rc = site_open(&site, &engine->site, err);
     if (!rc)
+        rc = audit_open(engine->site, &engine->audit, err);
+    if (!rc)
         rc = store_open(index, index_size, &engine->store, err);
     if (!rc)
         rc = shelf_open(engine->store, &engine->shelf, err);
@@ -89,6 +91,7 @@ void engine_close(struct engine *engine)
     if (!engine)
         return;
     pool_close(engine->pool);
+    audit_close(engine->audit);
     watcher_close(engine->watcher);
     shelf_close(engine->shelf);
     if (engine->site)

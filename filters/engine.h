@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "index/store.h"
 #include "index/watcher.h"
+#include "policy/audit.h"
 #include "policy/site.h"
 
 /* Zero or NULL means the default. */
@@ -19,6 +20,7 @@ struct engine_options {
 
 struct engine {
     struct site *site;
+    struct audit *audit;
     struct store *store;
     struct pool *pool;
     struct shelf *shelf;

@@ -25,6 +25,7 @@ static void compute(struct flight *flight, struct outcome *outcome)
     if (outcome->err.code)
         return;
     fs->computed++;
+    outcome->computed = true;
     cache_put(fs->cache, result);
     outcome->result = result;
 }

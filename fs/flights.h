@@ -12,6 +12,7 @@ enum goal {
 
 struct outcome {
     struct error err; /* its code is 0 on success */
+    bool computed;    /* by this flight, and not found in the cache */
     bool sized;
     uint64_t size;
     struct result *result;

@@ -66,9 +66,11 @@ void fs_close(struct fs *fs)
     free(fs);
 }
 
-int fs_reload(struct fs *fs, struct error *err)
+int fs_reload(struct fs *fs, uid_t uid, struct error *err)
 {
+    struct policy *before = audit_before_reload(fs->engine->audit);
     int code = engine_reload(fs->engine, err);
+    audit_after_reload(fs->engine->audit, before, uid, code);
     if (code) {
         fuse_log(FUSE_LOG_ERR, "cridfs: the old policy stays in force: %s\n", err->message);
         return code;
@@ -92,6 +94,13 @@ int fs_start_task(struct fs *fs, struct job *job, void (*work)(void *), void *ar
     if (code)
         fs_end_task(fs);
     return code;
+}
+
+void fs_add_task(struct fs *fs)
+{
+    pthread_mutex_lock(&fs->lock);
+    fs->tasks++;
+    pthread_mutex_unlock(&fs->lock);
 }
 
 void fs_end_task(struct fs *fs)
@@ -140,15 +149,34 @@ struct stat fs_attributes(const struct fs *fs, const struct node *node,
     };
 }
 
+/* After ENOSYS the kernel would stop asking, and let every open succeed. */
+static int code_for_kernel(int code)
+{
+    return code == ENOSYS || code == ECANCELED ? EIO : code;
+}
+
 void reply_error(fuse_req_t req, int code)
 {
-    /* After ENOSYS the kernel would stop asking, and let every open succeed. */
-    fuse_reply_err(req, code == ENOSYS || code == ECANCELED ? EIO : code);
+    fuse_reply_err(req, code_for_kernel(code));
+}
+
+void fs_log_refusal(struct fs *fs, const struct node_name *name, const struct view *view, int code)
+{
+    struct access access = access_of(AUDIT_REFUSE, name, view);
+    access.code = code_for_kernel(code);
+    access_log(fs->engine, &access, NULL);
+}
+
+void fs_refuse_view(struct fs *fs, fuse_req_t req, const struct node *node, const struct view *view,
+                    const struct error *err)
+{
+    fs->refused++;
+    fs_log_refusal(fs, &node->is, view, err->code);
+    journal_add(fs->journal, topic_of(&node->is), err->message);
+    reply_error(req, err->code);
 }
 
 void fs_refuse(struct fs *fs, fuse_req_t req, const struct node *node, const struct error *err)
 {
-    fs->refused++;
-    journal_add(fs->journal, topic_of(&node->is), err->message);
-    reply_error(req, err->code);
+    fs_refuse_view(fs, req, node, NULL, err);
 }

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "filters/access.h"
 #include "fs/cache.h"
 #include "fs/journal.h"
 #include "fs/nodes.h"
@@ -40,13 +41,15 @@ struct fs {
 int fs_open(struct engine *engine, struct fs **fs, struct error *err);
 /* Cancels all work and waits for its replies. No request may arrive any more. */
 void fs_close(struct fs *fs);
-/* Loads the policy again, and tells the daemon's log how that went. */
-int fs_reload(struct fs *fs, struct error *err);
+/* Loads the policy again for `uid`, and tells the daemon's log and the audit log how that went. */
+int fs_reload(struct fs *fs, uid_t uid, struct error *err);
 
 /* As job_start(), but fs_close() waits until `work` has called fs_end_task(). Fails once
  * fs_close() has begun. */
 int fs_start_task(struct fs *fs, struct job *job, void (*work)(void *), void *argument,
                   struct error *err);
+/* For work that is not on the pool. The caller is a handler, or a task itself. */
+void fs_add_task(struct fs *fs);
 void fs_end_task(struct fs *fs);
 
 /* The view that a name means to its user now. */
@@ -59,8 +62,20 @@ struct stat fs_attributes(const struct fs *fs, const struct node *node,
                           const struct content *content);
 
 void reply_error(fuse_req_t req, int code);
-/* As reply_error(), after putting the reason in the errors of the node's user. */
+/* Tells the audit log of a refusal, and does not wait. `view` may be NULL. */
+void fs_log_refusal(struct fs *fs, const struct node_name *name, const struct view *view, int code);
+/* As reply_error(), after telling the audit log, and the errors of the node's user. */
 void fs_refuse(struct fs *fs, fuse_req_t req, const struct node *node, const struct error *err);
+/* The same, where the view has been found. */
+void fs_refuse_view(struct fs *fs, fuse_req_t req, const struct node *node, const struct view *view,
+                    const struct error *err);
+
+static inline struct access access_of(enum audit_event event, const struct node_name *name,
+                                      const struct view *view)
+{
+    return (struct access){
+        .event = event, .uid = name->uid, .folder = name->folder, .name = name->name, .view = view};
+}
 
 static inline struct topic topic_of(const struct node_name *name)
 {

@@ -70,6 +70,12 @@ static int find_view(struct fs *fs, pid_t thread, struct finding *found, struct 
         found->is.kind = NODE_VIEW;
         found->content.size = result_size(result);
         result_release(result);
+        /* The reply holds the size, and cannot wait for the audit log. A node that exists has had
+         * its line. */
+        if (audit_is_on(fs->engine->audit) && !nodes_has(fs->nodes, &found->is, &found->content)) {
+            found->is.kind = NODE_PLACEHOLDER;
+            found->content.size = 0;
+        }
     }
     view_release(view);
     return 0;
@@ -105,6 +111,7 @@ static void refuse(struct fs *fs, fuse_req_t req, const struct node_name *name,
         /* The kernel asks twice about a name that it has cached, be it for another user. Two lines
          * would tell a hidden table from a missing one. */
         journal_restate(fs->journal, topic_of(name), err->message);
+        fs_log_refusal(fs, name, NULL, err->code);
         fs->refused++;
     }
     reply_error(req, err->code);

@@ -200,6 +200,15 @@ int nodes_enter(struct nodes *nodes, const struct node_name *name, const struct 
     return *node ? 0 : fail_memory(err);
 }
 
+bool nodes_has(struct nodes *nodes, const struct node_name *name, const struct content *content)
+{
+    struct node model = {.is = *name, .content = *content};
+    pthread_mutex_lock(&nodes->lock);
+    bool found = tfind(&model, &nodes->by_name, compare_names) != NULL;
+    pthread_mutex_unlock(&nodes->lock);
+    return found;
+}
+
 void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t lookups)
 {
     pthread_mutex_lock(&nodes->lock);

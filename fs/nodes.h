@@ -63,6 +63,8 @@ size_t nodes_count(struct nodes *nodes);
 /* Finds or makes a node, holds it, and counts a lookup. `content` NULL leaves it unbound. */
 int nodes_enter(struct nodes *nodes, const struct node_name *name, const struct content *content,
                 struct node **node, struct error *err);
+/* Whether nodes_enter() would find one. */
+bool nodes_has(struct nodes *nodes, const struct node_name *name, const struct content *content);
 void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t lookups);
 /* Held, or NULL. */
 struct node *nodes_get(struct nodes *nodes, uint64_t id);

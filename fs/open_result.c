@@ -42,6 +42,7 @@ static void run_fetch(void *argument)
     if (code) {
         /* The kernel tries a failed range again, page by page. */
         journal_restate(fs->journal, topic_of(&fetch->node->is), err.message);
+        fs_log_refusal(fs, &fetch->node->is, NULL, code);
         reply_error(fetch->req, code);
     } else {
         fuse_reply_buf(fetch->req, bytes, fetch->len);

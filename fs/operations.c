@@ -30,6 +30,15 @@ static bool is_callers(fuse_req_t req, const struct node *node)
     return node_is_folder(node) || node->is.uid == fuse_req_ctx(req)->uid;
 }
 
+static void deny(fuse_req_t req, const struct node *node)
+{
+    struct node_name asked = node->is;
+    asked.uid = fuse_req_ctx(req)->uid;
+    if (is_view(node))
+        fs_log_refusal(fs_of(req), &asked, NULL, EACCES);
+    reply_error(req, EACCES);
+}
+
 /* Held; or NULL, after a reply. Another user's node is reached only through a descriptor. One that
  * was opened may be handed on, so its attributes are not withheld. */
 static struct node *reach(fuse_req_t req, fuse_ino_t id)
@@ -43,9 +52,12 @@ static struct node *reach(fuse_req_t req, fuse_ino_t id)
     struct node *node = nodes_get(fs->nodes, id);
     if (node && (is_callers(req, node) || node_is_open(fs->nodes, node)))
         return node;
-    if (node)
+    if (node) {
+        deny(req, node);
         node_release(fs->nodes, node);
-    reply_error(req, node ? EACCES : ESTALE);
+    } else {
+        reply_error(req, ESTALE);
+    }
     return NULL;
 }
 
@@ -173,7 +185,7 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
     if (!node)
         return;
     if (!is_callers(req, node) || (info->flags & O_ACCMODE) != O_RDONLY || (info->flags & O_TRUNC))
-        reply_error(req, EACCES);
+        deny(req, node);
     else if (node_is_folder(node))
         open_folder(fs, req, node);
     else if (is_view(node))
@@ -220,10 +232,13 @@ static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argu
         return;
     }
     uid_t uid = fuse_req_ctx(req)->uid;
-    if (uid != fs->owner && uid != 0)
+    if (uid != fs->owner && uid != 0) {
         error_set(&verdict, EACCES, "only the mount's owner or root may reload its policy");
-    else
-        verdict.code = fs_reload(fs, &verdict);
+        struct audit_record record = {.event = AUDIT_RELOAD, .uid = uid, .code = EACCES};
+        audit_add(fs->engine->audit, &record, NULL);
+    } else {
+        verdict.code = fs_reload(fs, uid, &verdict);
+    }
     fuse_reply_ioctl(req, 0, &verdict, sizeof verdict);
 }
 

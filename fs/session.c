@@ -207,7 +207,7 @@ int session_wait(struct session *session, struct error *err)
     sigset_t signals = awaited_signals();
     struct error logged;
     for (int signal; sigwait(&signals, &signal) == 0 && signal == SIGHUP;)
-        fs_reload(session->fs, &logged);
+        fs_reload(session->fs, session->fs->owner, &logged);
     errno = session->failure;
     return errno ? fail_system(err, "cannot read from /dev/fuse") : 0;
 }

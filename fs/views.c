@@ -1,6 +1,9 @@
 /* Every open finds its view afresh, so one that comes through /proc/PID/fd, with no lookup, meets
  * the policy of its moment too. If the result is not what the node stands for, it is pinned and the
- * kernel is sent round again, to the right node. */
+ * kernel is sent round again, to the right node.
+ *
+ * No size or byte is served until the audit log has its line. A pin is made after that, so an open
+ * has one line however often the kernel comes round. */
 #include "fs/views.h"
 
 #include <stdlib.h>
@@ -17,10 +20,20 @@ struct request {
     struct view *view;
     content_reply *reply; /* NULL for an open */
     size_t room;
+    /* What will be served, once the audit log has its line. */
+    struct audit_waiter logged;
+    struct pinned ready;
+    struct stream *stream;
 };
+
+static void serve(struct audit_waiter *waiter, const struct error *failure);
 
 static void free_request(struct request *request)
 {
+    if (request->stream)
+        stream_close(request->stream);
+    if (request->ready.result)
+        result_release(request->ready.result);
     if (request->view)
         view_release(request->view);
     node_release(request->fs->nodes, request->node);
@@ -31,31 +44,53 @@ static void give_up(struct waiter *waiter)
 {
     struct request *request = CONTAINER_OF(waiter, struct request, passenger.waiter);
     flights_cancel_empty(request->fs);
+    fs_log_refusal(request->fs, &request->node->is, request->view, EINTR);
     reply_error(waiter->req, EINTR);
     free_request(request);
 }
 
-/* NULL, after a reply, if there is no such view any more. */
-static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node *node,
-                                     void (*arrive)(struct passenger *, struct outcome *))
+static void refuse(struct request *request, const struct error *err)
+{
+    fs_refuse_view(request->fs, request->passenger.waiter.req, request->node, request->view, err);
+    free_request(request);
+}
+
+/* NULL after a reply. */
+static struct request *new_request(struct fs *fs, fuse_req_t req, struct node *node)
 {
     struct request *request = malloc(sizeof *request);
     if (!request) {
         reply_error(req, ENOMEM);
         return NULL;
     }
-    *request = (struct request){.passenger = {{.req = req, .give_up = give_up}, arrive},
+    *request = (struct request){.passenger = {.waiter = {.req = req, .give_up = give_up}},
                                 .fs = fs,
-                                .node = node_hold(fs->nodes, node)};
+                                .node = node_hold(fs->nodes, node),
+                                .logged = {serve}};
+    return request;
+}
+
+/* NULL, after a reply, if there is no such view any more. */
+static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node *node,
+                                     void (*arrive)(struct passenger *, struct outcome *))
+{
+    struct request *request = new_request(fs, req, node);
     struct error err;
-    struct view *view;
-    if (fs_find_view(fs, &node->is, &view, &err)) {
-        fs_refuse(fs, req, node, &err);
-        free_request(request);
+    if (!request)
+        return NULL;
+    request->passenger.arrive = arrive;
+    if (fs_find_view(fs, &node->is, &request->view, &err)) {
+        refuse(request, &err);
         return NULL;
     }
-    request->view = view;
     return request;
+}
+
+static void log_and_serve(struct request *request, enum audit_event event)
+{
+    struct access access = access_of(event, &request->node->is, request->view);
+    fs_add_task(request->fs);
+    access_log(request->fs->engine, &access, &request->logged);
 }
 
 /* A result may be newer than the view, or have been made for another reader. */
@@ -69,25 +104,54 @@ static struct content content_of(const struct view *view, const struct outcome *
                             result_size(outcome->result)};
 }
 
+static void keep_outcome(struct request *request, const struct outcome *outcome)
+{
+    request->ready.content = content_of(request->view, outcome);
+    request->ready.result = outcome->result ? result_hold(outcome->result) : NULL;
+}
+
 static void arrive_to_settle(struct passenger *passenger, struct outcome *outcome)
 {
     struct request *request = CONTAINER_OF(passenger, struct request, passenger);
+    if (outcome->err.code) {
+        refuse(request, &outcome->err);
+    } else if (outcome->sized || outcome->result || outcome->stream) {
+        keep_outcome(request, outcome);
+        log_and_serve(request, outcome->computed ? AUDIT_COMPUTE : AUDIT_STAT);
+    } else {
+        flights_join(request->fs, GOAL_RESULT, request->view, passenger);
+    }
+}
+
+static void serve_size(struct request *request)
+{
     struct fs *fs = request->fs;
     struct node *node = request->node;
-    if (outcome->err.code) {
-        fs_refuse(fs, passenger->waiter.req, node, &outcome->err);
-    } else if (outcome->sized || outcome->result || outcome->stream) {
-        if (outcome->result)
-            journal_add_notes(fs->journal, topic_of(&node->is), result_notes(outcome->result));
-        struct content content = content_of(request->view, outcome);
-        if (!node_bind(fs->nodes, node, &content))
-            node_content(fs->nodes, node, &content);
-        request->reply(passenger->waiter.req, node, &content, request->room);
-    } else {
-        flights_join(fs, GOAL_RESULT, request->view, passenger);
+    struct pinned *ready = &request->ready;
+    if (ready->result)
+        journal_add_notes(fs->journal, topic_of(&node->is), result_notes(ready->result));
+    if (!node_bind(fs->nodes, node, &ready->content))
+        node_content(fs->nodes, node, &ready->content);
+    request->reply(request->passenger.waiter.req, node, &ready->content, request->room);
+}
+
+/* For a node that has its content. An open file's size is covered by the line of its open. */
+static void settle_again(struct fs *fs, fuse_req_t req, struct node *node,
+                         const struct content *content, content_reply *reply, size_t room)
+{
+    if (!audit_is_on(fs->engine->audit) || node_is_open(fs->nodes, node)) {
+        reply(req, node, content, room);
         return;
     }
-    free_request(request);
+    struct request *request = new_request(fs, req, node);
+    if (!request)
+        return;
+    request->reply = reply;
+    request->room = room;
+    request->ready.content = *content;
+    struct error ignored; /* the view is wanted only for its purpose */
+    fs_find_view(fs, &node->is, &request->view, &ignored);
+    log_and_serve(request, AUDIT_STAT);
 }
 
 void settle_view(struct fs *fs, fuse_req_t req, struct node *node, content_reply *reply,
@@ -95,7 +159,7 @@ void settle_view(struct fs *fs, fuse_req_t req, struct node *node, content_reply
 {
     struct content content;
     if (node_content(fs->nodes, node, &content)) {
-        reply(req, node, &content, room);
+        settle_again(fs, req, node, &content, reply, room);
         return;
     }
     struct request *request = begin_request(fs, req, node, arrive_to_settle);
@@ -153,22 +217,47 @@ static void open_ready(struct fs *fs, fuse_req_t req, struct node *node, const s
         reply_error(req, ESTALE);
 }
 
+static void serve_open(struct request *request)
+{
+    struct fs *fs = request->fs;
+    fuse_req_t req = request->passenger.waiter.req;
+    if (request->stream) {
+        node_bind(fs->nodes, request->node, &request->ready.content);
+        open_stream(fs, req, request->node, request->stream);
+        request->stream = NULL;
+    } else {
+        open_ready(fs, req, request->node, &request->ready);
+    }
+}
+
+static void serve(struct audit_waiter *waiter, const struct error *failure)
+{
+    struct request *request = CONTAINER_OF(waiter, struct request, logged);
+    struct fs *fs = request->fs;
+    if (failure) {
+        engine_log(fs->engine, "a read is refused", failure->message);
+        refuse(request, failure);
+    } else {
+        if (request->reply)
+            serve_size(request);
+        else
+            serve_open(request);
+        free_request(request);
+    }
+    fs_end_task(fs);
+}
+
 static void arrive_to_open(struct passenger *passenger, struct outcome *outcome)
 {
     struct request *request = CONTAINER_OF(passenger, struct request, passenger);
-    struct fs *fs = request->fs;
-    fuse_req_t req = passenger->waiter.req;
-    struct pinned ready = {content_of(request->view, outcome), outcome->result};
     if (outcome->err.code) {
-        fs_refuse(fs, req, request->node, &outcome->err);
-    } else if (outcome->stream) {
-        node_bind(fs->nodes, request->node, &ready.content);
-        open_stream(fs, req, request->node, outcome->stream);
-        outcome->stream = NULL;
-    } else {
-        open_ready(fs, req, request->node, &ready);
+        refuse(request, &outcome->err);
+        return;
     }
-    free_request(request);
+    keep_outcome(request, outcome);
+    request->stream = outcome->stream;
+    outcome->stream = NULL;
+    log_and_serve(request, AUDIT_OPEN);
 }
 
 void open_view(struct fs *fs, fuse_req_t req, struct node *node)

@@ -1,0 +1,102 @@
+/* Lines are written by hand, since the hash is of their very bytes and a name need not be UTF-8. */
+#include "policy/audit_line.h"
+
+#include <sodium.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/moment.h"
+
+#define SEAL_START ",\"hash\":\""
+#define SEAL_END "\"}"
+
+static const char *const EVENTS[] = {
+    [AUDIT_COMPUTE] = "compute", [AUDIT_STAT] = "stat",     [AUDIT_OPEN] = "open",
+    [AUDIT_REFUSE] = "refuse",   [AUDIT_UPLOAD] = "upload", [AUDIT_RELOAD] = "reload",
+};
+
+bool audit_is_unprintable(uint32_t point)
+{
+    return point < 0x20 || (point >= 0x7F && point <= 0x9F) || point == 0x61C ||
+           (point >= 0x200B && point <= 0x200F) || (point >= 0x2028 && point <= 0x202E) ||
+           (point >= 0x2060 && point <= 0x206F) || point == 0xFEFF;
+}
+
+/* JSON has no spelling for a stray byte, so it gets the one that it has in a view's name. */
+static void add_point(struct buf *line, uint32_t point)
+{
+    char bytes[4];
+    if (point >= UTF8_STRAY)
+        buf_printf(line, "%%%02X", point - UTF8_STRAY);
+    else if (audit_is_unprintable(point))
+        buf_printf(line, "\\u%04x", point);
+    else if (point == '"' || point == '\\')
+        buf_printf(line, "\\%c", (char)point);
+    else
+        buf_add(line, bytes, utf8_put(bytes, point));
+}
+
+static void add_field(struct buf *line, const char *key, const char *value)
+{
+    buf_printf(line, ",\"%s\":%s", key, value ? "\"" : "null");
+    if (!value)
+        return;
+    for (struct text rest = text_of(value); rest.len;)
+        add_point(line, utf8_next(&rest));
+    buf_add_char(line, '"');
+}
+
+void audit_line_describe(const struct audit_record *record, struct buf *line)
+{
+    struct timespec now;
+    char time[MOMENT_TEXT_SIZE];
+    clock_gettime(CLOCK_REALTIME, &now);
+    moment_format((struct moment){.seconds = now.tv_sec}, false, time);
+    buf_printf(line, "{\"time\":\"%s.%03dZ\",\"uid\":%u", time, (int)(now.tv_nsec / MILLISECOND),
+               record->uid);
+    if (record->is_assumed)
+        buf_printf(line, ",\"by\":%u", geteuid());
+    const char *result = record->code ? strerrorname_np(record->code) : "ok";
+    add_field(line, "event", EVENTS[record->event]);
+    add_field(line, "view", record->view);
+    add_field(line, "purpose", record->purpose);
+    add_field(line, "result", result ? result : "EIO");
+}
+
+struct audit_hash audit_line_hash(const struct audit_hash *before, struct text torn,
+                                  struct text body)
+{
+    uint8_t bytes[AUDIT_HASH_DIGITS / 2];
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, sizeof bytes);
+    crypto_generichash_update(&state, (const uint8_t *)before->string, strlen(before->string));
+    crypto_generichash_update(&state, (const uint8_t *)torn.data, torn.len);
+    crypto_generichash_update(&state, (const uint8_t *)body.data, body.len);
+    crypto_generichash_final(&state, bytes, sizeof bytes);
+    struct audit_hash hash;
+    sodium_bin2hex(hash.string, sizeof hash.string, bytes, sizeof bytes);
+    return hash;
+}
+
+void audit_line_seal(const struct audit_hash *hash, struct buf *line)
+{
+    buf_printf(line, SEAL_START "%s" SEAL_END "\n", hash->string);
+}
+
+bool audit_line_is_sealed(struct text text, struct audit_hash *hash)
+{
+    if (text.len < AUDIT_SEAL_BYTES)
+        return false;
+    const char *seal = text.data + text.len - AUDIT_SEAL_BYTES;
+    const char *digits = seal + strlen(SEAL_START);
+    if (memcmp(seal, SEAL_START, strlen(SEAL_START)) != 0 ||
+        memcmp(digits + AUDIT_HASH_DIGITS, SEAL_END, strlen(SEAL_END)) != 0)
+        return false;
+    struct audit_hash found = {0};
+    memcpy(found.string, digits, AUDIT_HASH_DIGITS);
+    if (strspn(found.string, "0123456789abcdef") != AUDIT_HASH_DIGITS)
+        return false;
+    *hash = found;
+    return true;
+}

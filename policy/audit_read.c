@@ -1,0 +1,140 @@
+/* A line with no seal is held back: only the hash of the next can show that a crash tore it. */
+#include "policy/audit_read.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NOT_A_LINE "this is not a line of an audit log"
+
+struct reading {
+    const char *path;
+    audit_visitor *visit;
+    void *context;
+    struct audit_summary *summary;
+    uint64_t number;
+    struct buf held;
+    uint64_t held_lines;
+};
+
+static void find_fault(struct reading *reading, uint64_t number, const char *cause)
+{
+    if (!reading->summary->fault.code)
+        error_set(&reading->summary->fault, EIO, "%s:%" PRIu64 ": %s", reading->path, number,
+                  cause);
+}
+
+static const char *string_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static bool read_entry(const json_t *object, struct audit_entry *entry)
+{
+    const json_t *uid = json_object_get(object, "uid");
+    *entry = (struct audit_entry){.time = string_at(object, "time"),
+                                  .event = string_at(object, "event"),
+                                  .view = string_at(object, "view"),
+                                  .purpose = string_at(object, "purpose"),
+                                  .result = string_at(object, "result"),
+                                  .uid = (uid_t)json_integer_value(uid)};
+    return entry->time && entry->event && entry->result && json_is_integer(uid);
+}
+
+static void count_torn(struct reading *reading, uint64_t first)
+{
+    if (!reading->summary->torn)
+        reading->summary->first_torn = first;
+    reading->summary->torn += reading->held_lines;
+}
+
+static void begin_chain(struct reading *reading, const json_t *object)
+{
+    struct audit_summary *summary = reading->summary;
+    const char *before = string_at(object, "continues");
+    if (!json_object_get(object, "continues"))
+        find_fault(reading, reading->number, "the log does not begin here: lines are missing");
+    if (before && strlen(before) == AUDIT_HASH_DIGITS &&
+        strspn(before, "0123456789abcdef") == AUDIT_HASH_DIGITS)
+        memcpy(summary->continues.string, before, AUDIT_HASH_DIGITS);
+    summary->last = summary->continues;
+}
+
+static void check_link(struct reading *reading, const json_t *object, struct text body,
+                       const struct audit_hash *claimed)
+{
+    struct audit_summary *summary = reading->summary;
+    uint64_t first_held = reading->number - reading->held_lines;
+    if (json_is_true(json_object_get(object, "torn")))
+        count_torn(reading, first_held);
+    else if (reading->held_lines)
+        find_fault(reading, first_held, NOT_A_LINE);
+    if (!summary->lines)
+        begin_chain(reading, object);
+    struct text torn = {reading->held.data, reading->held.len};
+    if (strcmp(audit_line_hash(&summary->last, torn, body).string, claimed->string) != 0)
+        find_fault(reading, reading->number,
+                   "the chain breaks: this line was changed or moved, or one before it is missing");
+    summary->last = *claimed;
+    summary->lines++;
+    summary->lost += (uint64_t)json_integer_value(json_object_get(object, "lost"));
+    reading->held.len = reading->held_lines = 0;
+}
+
+/* `line` has its LF, if any. */
+static void read_line(struct reading *reading, struct text line)
+{
+    struct text bare = {line.data, line.len - (line.data[line.len - 1] == '\n')};
+    struct audit_hash claimed;
+    reading->number++;
+    if (!audit_line_is_sealed(bare, &claimed)) {
+        if (reading->held.len <= AUDIT_MAX_TORN_BYTES)
+            buf_add(&reading->held, line.data, line.len);
+        reading->held_lines++;
+        return;
+    }
+    json_t *object = json_loadb(bare.data, bare.len, JSON_REJECT_DUPLICATES, NULL);
+    struct audit_entry entry;
+    if (!read_entry(object, &entry))
+        find_fault(reading, reading->number - reading->held_lines, NOT_A_LINE);
+    else if (reading->visit)
+        reading->visit(&entry, reading->context);
+    check_link(reading, object, (struct text){bare.data, bare.len - AUDIT_SEAL_BYTES}, &claimed);
+    json_decref(object);
+}
+
+/* No writer has come since a crash, or one is at work now. */
+static void check_end(struct reading *reading)
+{
+    const struct buf *held = &reading->held;
+    uint64_t first = reading->number + 1 - reading->held_lines;
+    if (!held->len)
+        return;
+    bool may_be_torn = held->data[0] == '{' || held->data[0] == '\0';
+    if (may_be_torn && !memchr(held->data, '\n', held->len))
+        count_torn(reading, first);
+    else
+        find_fault(reading, first, NOT_A_LINE);
+}
+
+int audit_read(const char *path, audit_visitor *visit, void *context, struct audit_summary *summary,
+               struct error *err)
+{
+    *summary = (struct audit_summary){0};
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail_system(err, "cannot read %s", path);
+    struct reading reading = {.path = path, .visit = visit, .context = context, .summary = summary};
+    char *line = NULL;
+    size_t room = 0;
+    for (ssize_t len; !feof(file) && (len = getline(&line, &room, file)) > 0;)
+        read_line(&reading, (struct text){line, (size_t)len});
+    int code =
+        feof(file) ? buf_check(&reading.held, err) : fail_system(err, "cannot read %s", path);
+    check_end(&reading);
+    free(line);
+    buf_free(&reading.held);
+    fclose(file);
+    return code;
+}

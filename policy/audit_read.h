@@ -1,0 +1,25 @@
+/* Reading an audit log, and checking its chain on the way. */
+#pragma once
+
+#include "policy/audit_line.h"
+
+/* The strings last for the visit, and may hold anything. `view` and `purpose` may be NULL. */
+struct audit_entry {
+    const char *time, *event, *view, *purpose, *result;
+    uid_t uid;
+};
+
+struct audit_summary {
+    uint64_t lines; /* whole ones */
+    uint64_t torn, first_torn;
+    uint64_t lost;
+    struct audit_hash continues, last;
+    struct error fault; /* `FILE:LINE: cause` for the first bad line; its code is 0 if none is */
+};
+
+typedef void audit_visitor(const struct audit_entry *entry, void *context);
+
+/* Visits every line that can be understood, even after a bad one. `visit` may be NULL. Fails only
+ * if the file cannot be read. */
+int audit_read(const char *path, audit_visitor *visit, void *context, struct audit_summary *summary,
+               struct error *err);
