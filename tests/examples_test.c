@@ -1,5 +1,6 @@
 /* Runs the commands in each example's README, which must print what it shows. The tests start in
  * the project's folder. */
+#include <fnmatch.h>
 #include <glob.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "tests/fixture.h"
 
 static char project[4096];
@@ -109,4 +111,43 @@ Test(examples, words)
 Test(examples, join)
 {
     run_example("join");
+}
+
+static const char *run_tour(void)
+{
+    cr_assert_not_null(getenv("CRIDFS"), "CRIDFS must name the program; make test sets it");
+    char *arguments[] = {"sh", "-c", "sh \"$0\"/examples/smart-meters/tour >output", project, NULL};
+    pid_t tour;
+    int status;
+    cr_assert_eq(posix_spawnp(&tour, "sh", NULL, NULL, arguments, environ), 0);
+    cr_assert(waitpid(tour, &status, 0) == tour && status == 0, "%s", contents("output"));
+    return contents("output");
+}
+
+/* Each pattern is for what follows one heading. Pseudonyms and times differ from run to run. */
+Test(examples, smart_meters)
+{
+#define PSEUDONYM "+([0-9a-f])"
+    static const char *const STEPS[] = {
+        "meter,name,email,zip,day,kwh\n"
+        "m1,Ada,ada@example.org,,2025-03-01,7.5\nm2,Bruno,,,2025-03-01,12.0\n"
+        "m1,Ada,ada@example.org,,2025-03-02,8.0\nm2,Bruno,,,2025-03-02,11.3\n",
+        "meter,zip,kwh\n" PSEUDONYM ",280,7.5\n" PSEUDONYM ",280,12.0\n" PSEUDONYM
+        ",280,5.2\n" PSEUDONYM ",280,9.1\n" PSEUDONYM ",430,20.4\n",
+        "*purpose 'savings' is not one that you may state\n",
+        "zip,kwh\n280,67.8\n",
+        "meter,name,email,zip,day,kwh\nm2,Bruno,,,2025-03-01,12.0\nm2,Bruno,,,2025-03-02,11.3\n",
+        "name,kwh\nAda,15.5\nBruno,23.3\n",
+        "*61001*savings*61002*forecast*61002*EACCES*61004*districts.csv*61001*61003*billing*"
+        "\n6 lines verified\n*",
+    };
+    const char *at = run_tour();
+    for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
+        cr_assert(strncmp(at, "\n# ", 3) == 0, "step %zu is missing", i + 1);
+        const char *start = strchr(at + 1, '\n') + 1, *end = strstr(start, "\n# ");
+        at = end ? end : start + strlen(start);
+        const char *output = arena_copy(&fixture.arena, start, (size_t)(at - start));
+        cr_expect_eq(fnmatch(STEPS[i], output, FNM_EXTMATCH), 0, "step %zu:\n%s", i + 1, output);
+    }
+    cr_expect_str_empty(at);
 }
