@@ -43,6 +43,7 @@ struct world {
     uint64_t shown, hidden; /* the random states of what the reader sees, and of the rest */
     unsigned rows;
     bool by_consent, same_length;
+    bool is_tame; /* what is hidden would let a zone map skip blocks */
 };
 
 /* Numbers rise, so that zone maps have something to tell. */
@@ -51,9 +52,11 @@ static void add_row(struct buf *csv, struct world *world, unsigned subject, unsi
     uint64_t *hidden = &world->hidden;
     uint64_t *row = world->by_consent && subject % 3 == 2 ? hidden : &world->shown;
     uint64_t *extra = world->by_consent && subject % 3 == 0 ? row : hidden;
-    buf_printf(csv, "s%02u,%u,", subject, 10 + (row == hidden ? draw(row, 90) : rise));
+    buf_printf(csv, "s%02u,%u,", subject,
+               10 + (row == hidden && !world->is_tame ? draw(row, 90) : rise));
     buf_printf(csv, "%u", 10 + rise / 2 + draw(row, 3));
-    buf_printf(csv, "%s,", draw(hidden, 9) ? fixture_text("%03u", draw(hidden, 1000)) : "x y");
+    bool is_number = world->is_tame || draw(hidden, 9);
+    buf_printf(csv, "%s,", is_number ? fixture_text("%03u", draw(hidden, 1000)) : "x y");
     if (draw(row, 9)) {
         buf_printf(csv, "%u", 1 + rise / 10);
         buf_printf(csv, "%u,", draw(hidden, 10));
@@ -103,11 +106,9 @@ static const char *random_key(uint64_t *state, unsigned kind)
     }
 }
 
-static const char *random_path(uint64_t *state, bool by_consent)
+static const char *random_path(uint64_t *state, const char *table, bool by_consent)
 {
-    const char *path = !by_consent      ? "t.csv?purpose=owed"
-                       : draw(state, 4) ? "t.csv?purpose=asked"
-                                        : "all.csv?offset=0";
+    const char *path = by_consent && draw(state, 4) == 0 ? "all.csv?offset=0" : table;
     for (unsigned kind = 0; kind < 6; kind++)
         if ((by_consent || kind != 4) && draw(state, kind ? 4 : 2) == 0)
             path = fixture_text("%s&%s", path, random_key(state, kind));
@@ -132,13 +133,18 @@ static void try_world(uint64_t seed, struct world world)
     unsigned served = 0;
     uint64_t state = seed << 40;
     world.shown = state + (1ULL << 32);
+    const char *table = world.by_consent ? "t.csv?purpose=asked" : "t.csv?purpose=owed";
+    paths[0] = fixture_text("%s&where=n>95", table);
+    paths[1] = fixture_text("%s&where=zip<12", table);
+    for (size_t i = 2; i < QUERIES; i++)
+        paths[i] = random_path(&state, table, world.by_consent);
     put_consents();
     fixture_policy(POLICY);
     for (uint64_t version = 0; version < 2; version++) {
         world.hidden = world.shown + ((version + 1) << 32);
+        world.is_tame = version == 0;
         put_table(world);
         for (size_t i = 0; i < QUERIES; i++) {
-            paths[i] = version ? paths[i] : random_path(&state, world.by_consent);
             const char *got = observe(paths[i], world.same_length, &served);
             if (version)
                 expect_bytes(got, before[i],
