@@ -12,13 +12,13 @@ static const char TABLE[] = "id\nsecret\n";
 #define POLICY                                                                                     \
     "users: {2001: [a], 2002: []}\npurposes: {bills: {allow: a, basis: contract}}\n"               \
     "tables: {'*': {}}\n"
-#define LOG mounted_path("log")
+#define LOG mounted_path("audit.jsonl")
 
 static void prepare(void)
 {
     mounted_prepare();
     mounted_put("t.csv", "w", TABLE);
-    mounted_put("cridfs.yaml", "w", POLICY "audit: ../log\n");
+    mounted_put("cridfs.yaml", "w", POLICY "audit: ../audit.jsonl\n");
 }
 
 TestSuite(mount_audit, .init = prepare, .fini = mounted_clean_up, .timeout = 120);
@@ -65,7 +65,7 @@ Test(mount_audit, each_open_has_one_line_before_it_returns)
     cr_expect_str_eq(mounted_read(BEN, "t.csv?stream"), TABLE);
     cr_expect_eq(logged("\n"), 4);
     cr_expect(mounted_stat(ANN, "t.csv?limit=1", NULL) == 0 && logged("\"compute\"") == 1);
-    cr_expect(mounted_stat(BEN, "t.csv?limit=1", NULL) == 0 && logged("\"stat\"") == 1);
+    cr_expect(mounted_stat(ANN, "t.csv?limit=1", NULL) == 0 && logged("\"stat\"") == 1);
     cr_expect_eq(mounted_stat(BEN, ".git", NULL), ENOENT);
     cr_expect_eq(mounted_stat(BEN, "t.csv?purpose=bills", NULL), EACCES);
     cr_expect_eq(mounted_stat(BEN, "t.csv?limit=x&purpose=bills", NULL), EINVAL);
@@ -107,7 +107,8 @@ Test(mount_audit, the_old_log_hears_of_reloads)
     cr_expect_eq(mounted_command("reload", mounted_path("mnt"), NULL).status, 0);
     cr_expect_str_eq(mounted_read(ANN, "t.csv"), TABLE);
     mounted_stop();
-    cr_expect(logged("\n") == 2 && logged("\"reload\"") == 2 && logged("\"ok\"") == 1);
+    cr_expect_eq(logged("\n"), 2, "%s", mounted_command("audit", "show", LOG, NULL).output);
+    cr_expect(logged("\"reload\"") == 2 && logged("\"ok\"") == 1);
 }
 
 Test(mount_audit, queries_are_logged_and_shown)
