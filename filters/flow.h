@@ -79,6 +79,7 @@ struct flow {
     label_id label;            /* on every row, and on a total even of no rows */
     bool has_subject;          /* only for min_group */
     uint32_t subject;          /* its slot */
+    bool is_raw;               /* its source writes the output */
     bool is_lines;             /* slot 0 holds the lines of a file that is no table */
     bool replays;
     bool ended;

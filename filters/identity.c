@@ -48,11 +48,17 @@ int request_identify(const struct request *request, struct view_identity *identi
     digest_add(&identifier.shown, &request->reader->policy_digest, sizeof(struct digest));
     auths_digest(&request->reader->auths, &identifier.shown);
     add_target(&identifier, &request->target);
+    for (const struct filter_call *call = request->filters; call; call = call->next) {
+        struct stat program;
+        struct stamp stamp =
+            stat(call->filter->run[0], &program) == 0 ? stamp_of(&program) : (struct stamp){0};
+        digest_add(&identifier.key, &stamp, sizeof stamp);
+    }
     struct digest version = digest_end(&identifier.shown);
     digest_add(&identifier.key, &version, sizeof version);
     digest_add_string(&identifier.key, request->path);
     *identity = (struct view_identity){digest_end(&identifier.key), digest_hex(&version),
-                                       identifier.modified};
+                                       identifier.modified, 0};
     const char *wanted = request->target.query.version;
     if (wanted && !identifier.is_provisional && strcmp(wanted, identity->version.string) != 0)
         return fail(err, ESTALE, "version '%s' is gone", text_shown(text_of(wanted)).string);
@@ -82,5 +88,7 @@ struct digest request_terms(const struct request *request)
     digest_begin(&digester);
     digest_add(&digester, &request->reader->policy->key_digest, sizeof(struct digest));
     add_terms(&digester, &request->target);
+    for (const struct filter_call *call = request->filters; call; call = call->next)
+        digest_add(&digester, &call->filter->digest, sizeof(struct digest));
     return digest_end(&digester);
 }

@@ -48,6 +48,8 @@ static int open_source(struct plan *plan, struct target *target, struct flow **f
     switch (target->kind) {
     case TARGET_TABLE:
         return scan_open(plan, target->tables, flow, err);
+    case TARGET_RAW:
+        return raw_open(plan, target->tables, flow, err);
     case TARGET_FOLDER:
         return folder_open(plan, target, flow, err);
     case TARGET_PROCESS:
@@ -134,12 +136,15 @@ static int plan_view(struct plan *plan, struct error *err)
         rc = plan_rows(plan, target, &plan->flow, err);
     if (!rc && target->query.labels && plan->flow->slots)
         rc = labels_add(plan, plan->flow, err);
-    if (!rc)
+    if (!rc && !plan->flow->is_raw)
         rc = write_add(plan, plan->flow, target, err);
     if (rc)
         return rc;
     if (*target->keys || target->kind != TARGET_TABLE)
         plan->verbatim = NULL;
+    for (const struct filter_call *call = plan->request.filters; call; call = call->next)
+        if (!call->is_secret)
+            plan_step(plan, "pass the bytes through the filter %s", call->filter->name);
     if (target->query.explain) {
         plan->head.len = 0;
         buf_add(&plan->head, plan->steps.data, plan->steps.len);

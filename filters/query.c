@@ -162,6 +162,7 @@ static const struct key {
     {"format", set_format, offsetof(struct query, format), 0},
     {"header", set_opposite_flag, offsetof(struct query, no_header), KEY_MAY_BE_BARE},
     {"labels", set_flag, offsetof(struct query, labels), KEY_MAY_BE_BARE},
+    {"filter", add_text, offsetof(struct query, filter), KEY_REPEATS},
     {"stream", set_flag, offsetof(struct query, stream), KEY_MAY_BE_BARE},
     {"follow", set_flag, offsetof(struct query, follow), KEY_MAY_BE_BARE},
     {"late", set_duration, offsetof(struct query, late), 0},
@@ -342,6 +343,18 @@ void query_inherit(struct query *query, const struct query *inner)
         query->stream = inner->stream;
     if (!is_given(query, "follow"))
         query->follow = inner->follow;
+}
+
+const char *query_key_beyond(const struct query *query, const char *const *names)
+{
+    for (const struct key *key = known_keys; key < known_keys + COUNT_OF(known_keys); key++) {
+        const char *const *name = names;
+        while (*name && strcmp(*name, key->name) != 0)
+            name++;
+        if (!*name && (query->given & bit_of(key)))
+            return key->name;
+    }
+    return NULL;
 }
 
 bool query_is_probe(const char *name)

@@ -19,7 +19,7 @@ struct query {
     const char *purpose;
     const char *version;
     uint64_t part, parts; /* both 0 if absent */
-    struct query_values join, let, where;
+    struct query_values join, let, where, filter;
     double sample; /* the share to keep; negative if absent */
     uint64_t seed;
     uint64_t every; /* 0 if absent */
@@ -51,6 +51,8 @@ int query_encode(const char *table, const char *const *pairs, size_t count, stru
 
 /* For a query on a named view: how the view's own query writes its rows is the default. */
 void query_inherit(struct query *query, const struct query *inner);
+/* A key that it gives and that is none of `names`, which end with NULL; or NULL. */
+const char *query_key_beyond(const struct query *query, const char *const *names);
 /* What a name's ending stands for; FORMAT_DEFAULT if it is none of a format's. */
 enum query_format query_format_of(struct text name);
 

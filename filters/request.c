@@ -35,7 +35,7 @@ static int try_table(struct request *request, struct target *target, struct erro
 {
     if (!(target->tables = ARENA_NEW(request->arena, struct table_entry, 1)))
         return fail_memory(err);
-    target->kind = TARGET_TABLE;
+    target->kind = catalog_may_be_raw(target->path) ? TARGET_RAW : TARGET_TABLE;
     target->table_count = 1;
     return catalog_table(request->reader, &target->auths, target->path, request->arena,
                          target->tables, err);
@@ -51,6 +51,7 @@ static int try_folder(struct request *request, struct target *target, struct err
     else if (rc)
         return rc;
     target->kind = TARGET_FOLDER;
+    target->table_count = 0;
     return catalog_walk(request->reader, &target->auths, target->path, request->arena,
                         &target->tables, &target->table_count, err);
 }
@@ -66,7 +67,7 @@ static int try_stem(struct request *request, const char *folder, const char *nam
     target->view = views_find(&request->reader->policy->views, text_of(target->path));
     if (target->view)
         return try_view(target, err);
-    int rc = catalog_is_table_name(stem) ? try_table(request, target, err) : ENOENT;
+    int rc = try_table(request, target, err);
     bool may_be_folder = *target->keys || (len && target != &request->target);
     return rc == ENOENT && may_be_folder ? try_folder(request, target, err) : rc;
 }
@@ -235,5 +236,7 @@ int request_resolve(struct request *request, struct arena *arena, const struct r
         return fail(err, EINVAL, "late needs follow");
     target->follows = target->query.follow;
     target->tracks_labels = target->query.labels;
-    return rc ? rc : admit_target(request, target, err);
+    if (rc || (rc = calls_resolve(request, err)))
+        return rc;
+    return admit_target(request, target, err);
 }

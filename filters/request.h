@@ -5,9 +5,17 @@
 #include "filters/query.h"
 #include "filters/view.h"
 #include "policy/catalog.h"
+#include "policy/programs.h"
 #include "policy/views.h"
 
-enum target_kind { TARGET_TABLE, TARGET_FOLDER, TARGET_VIEW, TARGET_PROCESS, TARGET_RELEASE };
+enum target_kind {
+    TARGET_TABLE,
+    TARGET_RAW,
+    TARGET_FOLDER,
+    TARGET_VIEW,
+    TARGET_PROCESS,
+    TARGET_RELEASE
+};
 
 struct join;
 
@@ -41,12 +49,20 @@ struct join {
     struct query_join keys;
 };
 
+struct filter_call {
+    struct filter_call *next;
+    const struct filter *filter;
+    const char **environment; /* `CRIDFS_ARG_K=v`, ending with NULL */
+    bool is_secret;           /* it is inside a view with `auths` */
+};
+
 struct request {
     struct arena *arena;
     const struct reader *reader;
     const char *path; /* folder and name */
     struct target target;
-    unsigned targets; /* how many there are in all */
+    struct filter_call *filters; /* in the order in which they run */
+    unsigned targets;            /* how many there are in all */
 };
 
 int request_resolve(struct request *request, struct arena *arena, const struct reader *reader,
@@ -70,3 +86,10 @@ int admit_target(struct request *request, struct target *target, struct error *e
 int admit_secret_fault(struct request *request, struct target *release, struct error *err);
 /* EACCES unless a table may be read as the target asks. */
 int admit_table(const struct target *target, const struct table_entry *table, struct error *err);
+
+/* calls.c: finds the filters of a resolved request, and refuses whatever asks for rows where there
+ * are only bytes. */
+int calls_resolve(struct request *request, struct error *err);
+/* `NAME` or `NAME(k=v,…)`. `auths` NULL may call any. */
+int call_parse(struct arena *arena, const char *text, const struct filters *filters,
+               const struct auths *auths, struct filter_call *call, struct error *err);

@@ -6,8 +6,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/uio.h>
+#include <xxhash.h>
 
 #include "base/util.h"
+#include "filters/stream.h"
 #include "index/table.h"
 
 enum {
@@ -16,6 +18,7 @@ enum {
     /* Reads and pieces have different borders, so the last few that were made again are kept. */
     RECENT_PIECES = 4,
     LARGEST_RECENT = 1 << 20,
+    LEAST_PIECE = 256 << 10,
 };
 
 struct piece {
@@ -144,6 +147,14 @@ static int put_off(struct result *result, const struct table *table, struct erro
     return rc;
 }
 
+/* Only at the end, since a folder's members are opened as they are read. */
+static int describe(struct result *result, struct plan *plan, struct error *err)
+{
+    if (!(result->notes = strdup(buf_string(&plan->notes))) || plan->notes.failed)
+        return fail_memory(err);
+    return request_identify(&plan->request, &result->identity, err);
+}
+
 static int fill(struct result *result, struct job *job, struct error *err)
 {
     struct plan *plan = result->plan;
@@ -155,11 +166,8 @@ static int fill(struct result *result, struct job *job, struct error *err)
     rc = later ? put_off(result, plan->verbatim, err) : flow_run(plan->flow, job, err);
     if (rc)
         return rc;
-    /* A folder's members are opened as they are read. */
-    if ((rc = request_identify(&plan->request, &result->identity, err)))
+    if ((rc = describe(result, plan, err)))
         return rc;
-    if (!(result->notes = strdup(buf_string(&plan->notes))) || plan->notes.failed)
-        return fail_memory(err);
     if (!result->replays) {
         plan_close(plan);
         result->plan = NULL;
@@ -197,6 +205,46 @@ int result_make(struct plan *plan, struct job *job, struct result **made, struct
     int rc = fill(result, job, err);
     if (rc)
         result_free(result);
+    else
+        *made = result;
+    return rc;
+}
+
+/* A filter's writes come in any sizes, so they are gathered into pieces. */
+static int drain(struct result *result, struct stream *stream, struct job *job, struct error *err)
+{
+    XXH3_state_t *checksum = XXH3_createState();
+    struct buf bytes = {0};
+    int rc = checksum && XXH3_64bits_reset(checksum) == XXH_OK ? 0 : fail_memory(err);
+    for (bool has_ended = false; !rc && !has_ended;) {
+        size_t had = bytes.len;
+        rc = stream_pull(stream, job, &bytes, err);
+        has_ended = bytes.len == had;
+        if (!rc && bytes.len && (has_ended || bytes.len >= LEAST_PIECE)) {
+            XXH3_64bits_update(checksum, bytes.data, bytes.len);
+            rc = keep(result, &bytes, NULL, err);
+            bytes.len = 0;
+        }
+    }
+    if (!rc && !(rc = describe(result, stream_plan(stream), err)))
+        result->identity.edition = XXH3_64bits_digest(checksum) | 1;
+    XXH3_freeState(checksum);
+    buf_free(&bytes);
+    return rc;
+}
+
+int result_of_stream(struct stream *stream, struct job *job, struct result **made,
+                     struct error *err)
+{
+    struct result *result = malloc(sizeof *result);
+    if (result)
+        *result = (struct result){.references = 1,
+                                  .engine = stream_plan(stream)->engine,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    int rc = result ? drain(result, stream, job, err) : fail_memory(err);
+    stream_close(stream);
+    if (rc)
+        result_release(result);
     else
         *made = result;
     return rc;

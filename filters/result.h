@@ -7,3 +7,6 @@
 int result_make(struct plan *plan, struct job *job, struct result **result, struct error *err);
 /* The size of a plan's view, where its table is verbatim. */
 uint64_t result_verbatim_size(const struct plan *plan);
+/* For a view with filters: reads the stream to its end, and closes it. */
+int result_of_stream(struct stream *stream, struct job *job, struct result **result,
+                     struct error *err);

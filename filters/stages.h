@@ -6,6 +6,9 @@
 /* scan.c: starts a flow with the rows of a table that the reader may see. */
 int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err);
 
+/* raw.c: starts a flow with the bytes of a raw object. */
+int raw_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err);
+
 /* folder.c: likewise, with those of a folder's tables. */
 int folder_open(struct plan *plan, const struct target *target, struct flow **flow,
                 struct error *err);

@@ -9,6 +9,7 @@
 
 #include "base/util.h"
 #include "filters/clearance.h"
+#include "filters/pump.h"
 #include "index/input.h"
 
 enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20 };
@@ -18,6 +19,9 @@ enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20 };
 struct stream {
     struct plan *plan;
     struct stage sink;
+    struct outlet unfiltered, *outlet;
+    struct arena pumps;
+    struct buf *attributes;
     struct bell bell;
     struct bell *_Atomic listener;
     struct buf ready;
@@ -146,8 +150,10 @@ static int fail_idle(struct stream *stream, struct error *err)
     return fail(err, EAGAIN, "no new rows yet");
 }
 
-int stream_read(struct stream *stream, struct job *job, struct buf *bytes, struct error *err)
+static int read_unfiltered(struct outlet *outlet, struct job *job, struct buf *bytes,
+                           struct error *err)
 {
+    struct stream *stream = CONTAINER_OF(outlet, struct stream, unfiltered);
     if (stream_follows(stream) && !stream->refusal.code)
         stream->refusal.code = keep_up(stream, job, &stream->refusal);
     if (stream->refusal.code)
@@ -160,10 +166,50 @@ int stream_read(struct stream *stream, struct job *job, struct buf *bytes, struc
     stream->hand_over_at = clock_now() + PATIENCE;
     int rc = stream->ready.len < stream->portion ? flow_run(plan->flow, job, err) : 0;
     if (stream->ready.len == 0) /* else the flow gives its error again at a later call */
-        return plan->flow->waits ? fail_idle(stream, err) : input_errno(rc, err);
+        return plan->flow->waits ? fail_idle(stream, err) : rc;
     size_t len = plan->hides ? MIN(stream->ready.len, stream->portion) : stream->ready.len;
     stream->portion = MIN(4 * stream->portion, LARGEST_PORTION);
     return hand_over(&stream->ready, len, bytes, err);
+}
+
+static int add_pumps(struct stream *stream, struct error *err)
+{
+    const struct plan *plan = stream->plan;
+    const struct query *query = &plan->request.target.query;
+    struct pump_setup setup = {plan->engine,
+                               plan->reader,
+                               query->explain ? NULL : plan->request.filters,
+                               &stream->unfiltered,
+                               stream->attributes,
+                               query->follow ? &stream->bell : NULL,
+                               !query->follow && !query->stream};
+    stream->unfiltered.read = read_unfiltered;
+    int rc = 0;
+    for (; !rc && setup.call; setup.call = setup.call->next)
+        rc = pump_open(&stream->pumps, &setup, &setup.input, err);
+    stream->outlet = rc ? NULL : setup.input;
+    return rc;
+}
+
+int stream_pull(struct stream *stream, struct job *job, struct buf *bytes, struct error *err)
+{
+    int rc = stream->outlet ? 0 : add_pumps(stream, err);
+    return rc ? rc : stream->outlet->read(stream->outlet, job, bytes, err);
+}
+
+int stream_read(struct stream *stream, struct job *job, struct buf *bytes, struct error *err)
+{
+    return input_errno(stream_pull(stream, job, bytes, err), err);
+}
+
+struct plan *stream_plan(const struct stream *stream)
+{
+    return stream->plan;
+}
+
+void stream_keep_attributes(struct stream *stream, struct buf *lines)
+{
+    stream->attributes = lines;
 }
 
 void stream_take_notes(struct stream *stream, struct buf *lines)
@@ -176,6 +222,7 @@ void stream_close(struct stream *stream)
 {
     if (!stream)
         return;
+    arena_free(&stream->pumps);
     plan_close(stream->plan);
     buf_free(&stream->ready);
     free(stream);

@@ -5,3 +5,8 @@
 
 int stream_make(struct engine *engine, struct reader *reader, const char *folder, const char *name,
                 struct job *job, struct stream **stream, struct error *err);
+/* As stream_read(), but SOURCE_CHANGED is not turned into EIO. */
+int stream_pull(struct stream *stream, struct job *job, struct buf *bytes, struct error *err);
+struct plan *stream_plan(const struct stream *stream);
+/* Before the first read: has what its filters write to descriptor 3 appended to `lines`. */
+void stream_keep_attributes(struct stream *stream, struct buf *lines);

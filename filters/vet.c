@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "base/limits.h"
 #include "expr/program.h"
-#include "filters/query.h"
+#include "filters/request.h"
 #include "labels/label.h"
 
 enum progress { UNSEEN, OPEN, DONE };
@@ -68,6 +68,9 @@ static int vet_name(struct vet *vet, const char *name, struct error *err)
     rc = vet_expressions(vet, &query, err);
     for (size_t i = 0; !rc && i < query.join.count; i++)
         rc = vet_join(vet, stem, query.join.items[i], err);
+    for (size_t i = 0; !rc && i < query.filter.count; i++)
+        rc = call_parse(&vet->arena, query.filter.items[i], &vet->policy->filters, NULL,
+                        &(struct filter_call){0}, err);
     const struct named_view *view = views_find(&vet->policy->views, stem);
     return rc || !view ? rc : vet_view(vet, view, err);
 }

@@ -81,7 +81,7 @@ bool view_follows(const struct view *view)
 
 static bool is_listed(const struct view *view)
 {
-    return *view->request.target.keys == '\0' && !view_is_stream(view);
+    return *view->request.target.keys == '\0' && !view_is_stream(view) && !view->request.filters;
 }
 
 static struct digest size_name(const struct view *view)
@@ -125,6 +125,10 @@ bool view_known_size(struct view *view, struct job *job, uint64_t *size)
 {
     if (!is_listed(view))
         return false;
+    if (view->request.target.kind == TARGET_RAW) {
+        *size = view->request.target.tables->stamp.size;
+        return true;
+    }
     if (recall_size(view, &view->identity.key, size))
         return true;
     struct plan *plan;
@@ -157,7 +161,10 @@ int view_compute(struct view *view, struct job *job, struct result **result, str
     int rc = SOURCE_CHANGED;
     for (int attempt = 0; rc == SOURCE_CHANGED && attempt < PLAN_ATTEMPTS; attempt++) {
         struct plan *plan;
-        if (!(rc = plan_view(view, job, &plan, err)))
+        struct stream *stream;
+        if (view->request.filters && !(rc = stream_open(view, job, &stream, err)))
+            rc = result_of_stream(stream, job, result, err);
+        else if (!view->request.filters && !(rc = plan_view(view, job, &plan, err)))
             rc = compute(view, job, plan, result, err);
     }
     return input_errno(rc, err);

@@ -16,6 +16,8 @@ struct view_identity {
     struct digest key;         /* equal keys mean equal bytes, whoever the reader is */
     struct digest_hex version; /* the attribute user.cridfs.version */
     int64_t modified;          /* of the newest source, in nanoseconds since 1970 */
+    /* 0; but a filter may give other bytes at each run, so in its result this is their checksum. */
+    uint64_t edition;
 };
 
 /* As catalog_list(), with the named views that the reader may see. */

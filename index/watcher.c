@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -14,7 +15,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 
-enum { BUCKETS = 512, TIMED = 0 /* inotify's numbers start at 1 */ };
+enum { BUCKETS = 512, PIPE = -1, TIMED = 0 /* inotify's numbers start at 1 */ };
 #define POLL_INTERVAL (200 * MILLISECOND)
 
 LIST_HEAD(watches, watch);
@@ -23,7 +24,7 @@ struct watcher {
     pthread_mutex_t lock; /* guards all below */
     bool has_thread, closing;
     pthread_t thread;
-    int inotify, wake;
+    int inotify, wake, pipes;
     struct watches timed, buckets[BUCKETS];
 };
 
@@ -63,10 +64,20 @@ static void take_events(struct watcher *watcher)
     }
 }
 
+static void ring_pipes(struct watcher *watcher)
+{
+    struct epoll_event events[64];
+    for (int i = epoll_wait(watcher->pipes, events, COUNT_OF(events), 0); i-- > 0;) {
+        const struct watch *watch = events[i].data.ptr;
+        watch->bell->ring(watch->bell);
+    }
+}
+
 static void *run(void *argument)
 {
     struct watcher *watcher = argument;
-    struct pollfd sources[] = {{watcher->inotify, POLLIN, 0}, {watcher->wake, POLLIN, 0}};
+    struct pollfd sources[] = {
+        {watcher->inotify, POLLIN, 0}, {watcher->wake, POLLIN, 0}, {watcher->pipes, POLLIN, 0}};
     int64_t due = 0;
     pthread_mutex_lock(&watcher->lock);
     while (!watcher->closing) {
@@ -79,6 +90,8 @@ static void *run(void *argument)
         pthread_mutex_lock(&watcher->lock);
         if (sources[0].revents)
             take_events(watcher);
+        if (sources[2].revents)
+            ring_pipes(watcher);
         if (clock_now() >= due) {
             due = clock_now() + POLL_INTERVAL;
             ring(watcher, TIMED);
@@ -92,7 +105,8 @@ int watcher_open(struct watcher **watcher, struct error *err)
 {
     if (!(*watcher = malloc(sizeof **watcher)))
         return fail_memory(err);
-    **watcher = (struct watcher){.lock = PTHREAD_MUTEX_INITIALIZER, .inotify = -1, .wake = -1};
+    **watcher =
+        (struct watcher){.lock = PTHREAD_MUTEX_INITIALIZER, .inotify = -1, .wake = -1, .pipes = -1};
     return 0;
 }
 
@@ -109,6 +123,8 @@ void watcher_close(struct watcher *watcher)
     }
     if (watcher->wake >= 0)
         close(watcher->wake);
+    if (watcher->pipes >= 0)
+        close(watcher->pipes);
     if (watcher->inotify >= 0)
         close(watcher->inotify);
     free(watcher);
@@ -118,6 +134,8 @@ void watcher_close(struct watcher *watcher)
 static int start(struct watcher *watcher, struct error *err)
 {
     if (watcher->wake < 0 && (watcher->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return fail_system(err, "cannot watch for changes");
+    if (watcher->pipes < 0 && (watcher->pipes = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return fail_system(err, "cannot watch for changes");
     if (watcher->inotify < 0)
         watcher->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
@@ -169,18 +187,40 @@ int watcher_add(struct watcher *watcher, struct watch *watch, int fd, struct bel
     return rc;
 }
 
-/* The kernel gives all who watch one file the same number. */
-void watcher_remove(struct watcher *watcher, struct watch *watch)
+int watcher_add_pipe(struct watcher *watcher, struct watch *watch, int fd, struct bell *bell,
+                     struct error *err)
 {
-    if (!watch->bell)
-        return;
     pthread_mutex_lock(&watcher->lock);
+    int rc = watcher->has_thread ? 0 : start(watcher, err);
+    if (!rc && epoll_ctl(watcher->pipes, EPOLL_CTL_ADD, fd,
+                         &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = watch}}) != 0)
+        rc = fail_system(err, "cannot watch a pipe");
+    if (!rc)
+        *watch = (struct watch){.bell = bell, .number = PIPE, .pipe = fd};
+    pthread_mutex_unlock(&watcher->lock);
+    return rc;
+}
+
+/* The kernel gives all who watch one file the same number. */
+static void unwatch_file(struct watcher *watcher, struct watch *watch)
+{
     LIST_REMOVE(watch, link);
     const struct watch *other = LIST_FIRST(list_of(watcher, watch->number));
     while (other && other->number != watch->number)
         other = LIST_NEXT(other, link);
     if (!other && watch->number != TIMED)
         inotify_rm_watch(watcher->inotify, watch->number);
+}
+
+void watcher_remove(struct watcher *watcher, struct watch *watch)
+{
+    if (!watch->bell)
+        return;
+    pthread_mutex_lock(&watcher->lock);
+    if (watch->number == PIPE)
+        epoll_ctl(watcher->pipes, EPOLL_CTL_DEL, watch->pipe, NULL);
+    else
+        unwatch_file(watcher, watch);
     watch->bell = NULL;
     pthread_mutex_unlock(&watcher->lock);
 }

@@ -17,6 +17,7 @@ struct bell {
 struct watch {
     struct bell *bell; /* NULL while it watches nothing */
     int number;
+    int pipe; /* if it watches one */
     LIST_ENTRY(watch) link;
 };
 
@@ -28,6 +29,9 @@ void watcher_close(struct watcher *watcher);
  * -1, the timer rings. */
 int watcher_add(struct watcher *watcher, struct watch *watch, int fd, struct bell *bell,
                 struct error *err);
+/* For whatever comes into a pipe, or its like. `fd` stays open until the watch is removed. */
+int watcher_add_pipe(struct watcher *watcher, struct watch *watch, int fd, struct bell *bell,
+                     struct error *err);
 /* Its bell is not ringing once this returns. */
 void watcher_remove(struct watcher *watcher, struct watch *watch);
 void watcher_ring_all(struct watcher *watcher);

@@ -46,11 +46,17 @@ size_t catalog_unpacked_length(const char *name)
     return text.len;
 }
 
+bool catalog_may_be_raw(const char *name)
+{
+    return !catalog_is_table_name((struct text){name, catalog_unpacked_length(name)});
+}
+
 /* NULL if there is no memory. */
 static const char *served_name(const char *name, struct arena *arena)
 {
     size_t len = catalog_unpacked_length(name);
-    return name[len] ? arena_printf(arena, "%.*s", (int)len, name) : name;
+    return name[len] && !catalog_may_be_raw(name) ? arena_printf(arena, "%.*s", (int)len, name)
+                                                  : name;
 }
 
 static int no_table(struct error *err)
@@ -85,18 +91,20 @@ static bool is_visible(const struct reader *reader, const struct auths *auths, c
                        bool *is_served)
 {
     const struct policy *policy = reader->policy;
-    bool is_matched = !policy->path;
+    bool is_matched = !policy->path, is_raw = false, may_be_raw = catalog_may_be_raw(name);
     for (size_t i = 0; i < policy->tables.count; i++) {
         const struct table_pattern *pattern = &policy->tables.items[i];
         bool hides =
             auths && pattern->label && label_judge(text_of(pattern->label), auths) != LABEL_SHOWS;
-        if ((hides || !is_matched) && glob_matches(&pattern->glob, name)) {
+        if ((hides || !is_matched || (may_be_raw && pattern->is_raw)) &&
+            glob_matches(&pattern->glob, name)) {
             if (hides)
                 return false;
             is_matched = true;
+            is_raw |= may_be_raw && pattern->is_raw;
         }
     }
-    *is_served = is_matched && catalog_is_table_name(text_of(name));
+    *is_served = is_raw || (is_matched && catalog_is_table_name(text_of(name)));
     return is_reachable(reader->site, name);
 }
 
@@ -134,7 +142,7 @@ static bool is_absent(const struct root *root, const char *name)
  * is no memory. */
 static const char *source_name(const struct root *root, const char *path, struct arena *arena)
 {
-    if (!is_absent(root, path))
+    if (catalog_may_be_raw(path) || !is_absent(root, path))
         return path;
     for (size_t i = 0; i < COUNT_OF(PACKED_ENDINGS); i++) {
         const char *packed = arena_printf(arena, "%s%s", path, PACKED_ENDINGS[i]);
@@ -184,8 +192,8 @@ static int follow_chain(const struct reader *reader, const struct auths *auths, 
         if (!look_at(root, chain->file, arena, &chain->status, &name))
             return is_absence() ? no_table(err) : disk_fault(path, err);
     }
-    if (name || !is_served || !S_ISREG(chain->status.st_mode) ||
-        own_files_include(reader->policy, path, NULL) ||
+    if (name || !is_served || catalog_may_be_raw(path) != catalog_may_be_raw(chain->file) ||
+        !S_ISREG(chain->status.st_mode) || own_files_include(reader->policy, path, NULL) ||
         own_files_include(reader->policy, chain->file, &chain->status))
         return no_table(err);
     return 0;
@@ -207,8 +215,10 @@ int catalog_table(const struct reader *reader, const struct auths *auths, const 
     int code = path ? follow_chain(reader, auths, path, arena, &chain, err) : fail_memory(err);
     if (code)
         return code;
-    *table =
-        (struct table_entry){.path = path, .file = chain.file, .stamp = stamp_of(&chain.status)};
+    *table = (struct table_entry){.path = path,
+                                  .file = chain.file,
+                                  .is_raw = catalog_may_be_raw(path),
+                                  .stamp = stamp_of(&chain.status)};
     const struct table_patterns *patterns = &reader->policy->tables;
     struct digester settings;
     digest_begin(&settings);
@@ -321,7 +331,7 @@ static int consider_file(struct listing *listing, const char *name, struct arena
     const char *path = served_name(name, scratch);
     if (!path)
         return fail_memory(err);
-    if (!catalog_is_table_name(text_of(path)))
+    if (catalog_may_be_raw(path) && listing->keeps_tables)
         return 0;
     const char *source =
         path == name ? name : source_name(&listing->reader->site->root, path, scratch);

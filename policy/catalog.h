@@ -13,6 +13,7 @@
 struct table_entry {
     const char *path;
     const char *file; /* the source, relative to DATA, with any link followed; may be packed */
+    bool is_raw;      /* no table: it is served as bytes */
     struct stamp stamp;
     struct consent_version consents; /* for whoever reads it by consent to set */
     struct table_spec spec;          /* the settings of all its names */
@@ -26,6 +27,8 @@ struct folder_entry {
 
 /* Whether a name has the ending of a table. */
 bool catalog_is_table_name(struct text name);
+/* Whether it has not, even beneath a `.gz` or `.zst`. A table is never raw. */
+bool catalog_may_be_raw(const char *name);
 /* The length of a name without its `.gz` or `.zst`, if it has one. */
 size_t catalog_unpacked_length(const char *name);
 
@@ -43,7 +46,8 @@ int catalog_folder(const struct reader *reader, const char *path, struct stamp *
 /* The folders, and the tables that the reader may see, directly in a folder, in name order. */
 int catalog_list(const struct reader *reader, const char *path, struct arena *arena,
                  struct folder_entry **entries, size_t *count, struct error *err);
-/* The tables beneath a folder at any depth, in order of their paths; `auths` as above. */
+/* The tables (and no raw objects) beneath a folder at any depth, in order of their paths; `auths`
+ * as above. */
 int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
                  struct arena *arena, struct table_entry **tables, size_t *count,
                  struct error *err);

@@ -24,6 +24,8 @@ int own_files_list(struct policy *policy, const struct root *root, struct error 
     int code = 0;
     for (size_t i = 0; !code && i < sizeof named / sizeof *named; i++)
         code = named[i] ? add_file(policy, root, named[i], err) : 0;
+    for (size_t i = 0; !code && i < policy->filters.count; i++)
+        code = add_file(policy, root, policy->filters.items[i].run[0], err);
     for (size_t i = 0; !code && i < policy->tables.count; i++) {
         const char **consents = &policy->tables.items[i].consents;
         if (!*consents)

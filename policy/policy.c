@@ -78,6 +78,8 @@ static const struct yaml_key POLICY_KEYS[] = {
     {"key_file", read_key, 0, false},
     {"audit", policy_read_path, offsetof(struct policy, audit), false},
     {"purposes", purposes_read, offsetof(struct policy, purposes), false},
+    {"filters", filters_read, offsetof(struct policy, filters), false},
+    {"uploads", upload_rules_read, offsetof(struct policy, uploads), false},
     {"views", views_read, offsetof(struct policy, views), false},
     {0},
 };

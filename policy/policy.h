@@ -6,6 +6,7 @@
 
 #include "labels/auths.h"
 #include "policy/key.h"
+#include "policy/programs.h"
 #include "policy/purposes.h"
 #include "policy/tables.h"
 #include "policy/views.h"
@@ -44,6 +45,8 @@ struct policy {
     struct grants users, groups;
     struct table_patterns tables;
     struct named_views views;
+    struct filters filters;
+    struct upload_rules uploads;
 };
 
 /* Reads the file, and takes `fd` over even on failure. With -1, makes the lack of a policy. */

@@ -231,6 +231,7 @@ static const struct yaml_key TABLE_KEYS[] = {
     {"columns", read_columns, 0, false},
     {"rules", read_rules, 0, false},
     {"read", read_settings, 0, false},
+    {"raw", yaml_read_bool, offsetof(struct table_pattern, is_raw), false},
     {"subject", yaml_read_text, offsetof(struct table_pattern, subject), false},
     {"consents", yaml_read_text, offsetof(struct table_pattern, consents), false},
     {"purposes", table_purposes_read, offsetof(struct table_pattern, purposes), false},

@@ -10,6 +10,7 @@ struct table_pattern {
     unsigned line;
     struct glob glob;
     struct digest digest;
+    bool is_raw;
     bool is_empty;     /* it only serves */
     const char *label; /* NULL or "" for none */
     struct column_rule *columns;

@@ -23,7 +23,7 @@ static void warn_of_patterns(const struct reader *owner, struct arena *arena, st
                !glob_matches(&pattern->glob, tables[at].file))
             at++;
         bool is_packed = pattern->text[catalog_unpacked_length(pattern->text)];
-        if (at == count)
+        if (at == count && !pattern->is_raw)
             buf_printf(lines, "%s:%u: the pattern '%s' matches nothing%s\n", policy->path,
                        pattern->line, text_shown(text_of(pattern->text)).string,
                        is_packed ? "; a compressed table is served without its .gz or .zst" : "");

@@ -1,0 +1,116 @@
+#include "policy/programs.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "policy/policy.h"
+
+#define DEFAULT_TIMEOUT (60 * SECOND)
+enum { DEFAULT_MEMORY = 256 << 20, DEFAULT_PROCESSES = 64, DEFAULT_UPLOAD = 1 << 30 };
+
+static int fail_amount(const struct yaml_node *node, const char *wanted, struct error *err)
+{
+    return yaml_fail(node, err, "'%s' must be %s, not '%s'", node->name, wanted,
+                     text_shown(text_of(node->text)).string);
+}
+
+static int read_size(const struct yaml_node *node, void *target, struct error *err)
+{
+    int code = yaml_expect(node, YAML_TEXT, err);
+    if (!code && (!size_parse(node->text, target) || *(uint64_t *)target == 0))
+        return fail_amount(node, "a size such as 256MiB", err);
+    return code;
+}
+
+static int read_count(const struct yaml_node *node, void *target, struct error *err)
+{
+    int code = yaml_expect(node, YAML_TEXT, err);
+    if (!code && (!text_to_count(text_of(node->text), target) || *(uint64_t *)target == 0))
+        return fail_amount(node, "a whole number from 1 up", err);
+    return code;
+}
+
+int yaml_read_duration(const struct yaml_node *node, void *target, struct error *err)
+{
+    int code = yaml_expect(node, YAML_TEXT, err);
+    if (!code && (!duration_parse(node->text, target) || *(int64_t *)target == 0))
+        return fail_amount(node, "a time with its unit, such as 40s", err);
+    return code;
+}
+
+static int read_run(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct filter *filter = target;
+    int code = yaml_expect(node, YAML_LIST, err);
+    if (!code && node->count == 0)
+        return yaml_fail(node, err, "'run' needs a program");
+    if (!code && !(filter->run = ARENA_NEW(node->file->arena, const char *, node->count + 1)))
+        return fail_memory(err);
+    for (size_t i = 0; !code && i < node->count; i++)
+        code = (i ? yaml_read_text : policy_read_path)(&node->items[i], &filter->run[i], err);
+    return code;
+}
+
+static const struct yaml_key FILTER_KEYS[] = {
+    {"run", read_run, 0, true},
+    {"allow", yaml_read_label, offsetof(struct filter, allow), true},
+    {"timeout", yaml_read_duration, offsetof(struct filter, timeout), false},
+    {"memory", read_size, offsetof(struct filter, memory), false},
+    {"processes", read_count, offsetof(struct filter, processes), false},
+    {"max_output", read_size, offsetof(struct filter, max_output), false},
+    {0},
+};
+
+static int read_filter(const struct yaml_node *node, void *target, struct error *err)
+{
+    *(struct filter *)target = (struct filter){.name = node->key,
+                                               .timeout = DEFAULT_TIMEOUT,
+                                               .memory = DEFAULT_MEMORY,
+                                               .processes = DEFAULT_PROCESSES,
+                                               .digest = yaml_digest(node),
+                                               .line = node->line};
+    if (!*node->key || strpbrk(node->key, "()&@/'\" "))
+        return yaml_fail(node, err, "'%s' cannot name a filter",
+                         text_shown(text_of(node->key)).string);
+    return yaml_read_keys(node, FILTER_KEYS, target, err);
+}
+
+int filters_read(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct filters *filters = target;
+    filters->items = yaml_read_items(node, YAML_MAP, read_filter, sizeof *filters->items, err);
+    filters->count = filters->items ? node->count : 0;
+    return filters->items ? 0 : err->code;
+}
+
+const struct filter *filters_find(const struct filters *filters, struct text name)
+{
+    for (size_t i = 0; i < filters->count; i++)
+        if (text_equal(text_of(filters->items[i].name), name))
+            return &filters->items[i];
+    return NULL;
+}
+
+static const struct yaml_key UPLOAD_KEYS[] = {
+    {"allow", yaml_read_label, offsetof(struct upload_rule, allow), true},
+    {"query", yaml_read_text, offsetof(struct upload_rule, query), false},
+    {"max_size", read_size, offsetof(struct upload_rule, max_size), false},
+    {0},
+};
+
+static int read_upload_rule(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct upload_rule *rule = target;
+    *rule =
+        (struct upload_rule){.pattern = node->key, .max_size = DEFAULT_UPLOAD, .line = node->line};
+    if (glob_parse(node->file->arena, node->key, &rule->glob, err))
+        return yaml_locate(node, err);
+    return yaml_read_keys(node, UPLOAD_KEYS, rule, err);
+}
+
+int upload_rules_read(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct upload_rules *rules = target;
+    rules->items = yaml_read_items(node, YAML_MAP, read_upload_rule, sizeof *rules->items, err);
+    rules->count = rules->items ? node->count : 0;
+    return rules->items ? 0 : err->code;
+}
