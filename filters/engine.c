@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "filters/sandbox.h"
 #include "filters/vet.h"
 #include "index/shelf.h"
 
@@ -66,6 +67,8 @@ static int open_parts(struct engine *engine, const struct engine_options *option
         rc = shelf_open(engine->store, &engine->shelf, err);
     if (!rc)
         rc = watcher_open(&engine->watcher, err);
+    if (!rc)
+        rc = keeper_open(&engine->keeper, err);
     return rc ? rc : pool_open(threads, &engine->pool, err);
 }
 
@@ -91,6 +94,7 @@ void engine_close(struct engine *engine)
     if (!engine)
         return;
     pool_close(engine->pool);
+    keeper_close(engine->keeper);
     audit_close(engine->audit);
     watcher_close(engine->watcher);
     shelf_close(engine->shelf);

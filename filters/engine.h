@@ -25,6 +25,7 @@ struct engine {
     struct pool *pool;
     struct shelf *shelf;
     struct watcher *watcher;
+    struct keeper *keeper;
     /* The part of `--memory` for results and for the state of stages. The rest is for threads'
      * blocks, tables' indexes and, up to `bookkeeping`, the caller's own records. */
     struct budget memory;

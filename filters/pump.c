@@ -35,6 +35,7 @@ struct pump {
     uint64_t given, taken, logged;
     int64_t waited;
     bool is_started, input_ended, input_waits, has_ended, has_moved;
+    struct shown first_logged;
     struct error failure;
 };
 
@@ -101,11 +102,9 @@ static int listen_to(struct pump *pump, struct error *err)
 
 static int start(struct pump *pump, struct job *job, struct error *err)
 {
-    struct sandbox_setup setup = {pump->filter,
-                                  pump->environment,
-                                  pump->setup.reader->policy,
-                                  {-1, -1, -1, -1},
-                                  pump->setup.bell != NULL};
+    struct sandbox_setup setup = {
+        pump->filter,     pump->environment,        pump->setup.reader->policy,
+        {-1, -1, -1, -1}, pump->setup.bell != NULL, pump->setup.reader->uid};
     signal(SIGPIPE, SIG_IGN); /* a filter need not read all of its input */
     pump->is_started = true;
     int rc = 0;
@@ -188,6 +187,8 @@ static void take_log(struct pump *pump)
         struct text line = {lines->data + at,
                             MIN(end ? (size_t)(end - lines->data) - at : lines->len - at,
                                 sizeof(struct shown) * 3 / 4)};
+        if (!pump->logged)
+            pump->first_logged = text_shown(line);
         engine_log(pump->setup.engine, pump->filter->name, text_shown(line).string);
         at += line.len + (line.data + line.len == end);
         if ((pump->logged += line.len + 32) >= MOST_LOG_BYTES)
@@ -217,6 +218,8 @@ static int collect(struct pump *pump, struct buf *bytes, struct error *err)
     int rc = ends ? sandbox_verdict(pump->sandbox, err) : 0;
     pump->has_ended |= ends;
     take_log(pump);
+    if (rc == ENOEXEC)
+        return fail(err, EIO, "its sandbox cannot be set up: %s", pump->first_logged.string);
     if (rc || (rc = take_attributes(pump, err)))
         return rc;
     if (ends)

@@ -56,6 +56,7 @@ static int place_index(struct site *site, const char *index, struct error *err)
     char *real = path_resolved(&site->arena, index);
     if (!real)
         return fail_system(err, "cannot find the index folder %s", index);
+    site->index = real;
     site->index_in_data = root_relative(&site->root, real);
     if (site->index_in_data && !*site->index_in_data)
         return fail(err, EINVAL, "the index needs a folder of its own, not the data folder");
@@ -144,6 +145,11 @@ int site_reload(struct site *site, struct error *err)
         replace_policy(site, policy);
     pthread_mutex_unlock(&site->reloading);
     return code;
+}
+
+const char *site_index_path(const struct site *site)
+{
+    return site->index;
 }
 
 const char *site_data_path(const struct site *site)

@@ -37,6 +37,8 @@ int site_reload(struct site *site, struct error *err);
 /* They are open volumes, so a site is closed before its store. */
 struct consent_cache *site_consents(struct site *site);
 const char *site_data_path(const struct site *site);
+/* NULL if it was opened with no index. */
+const char *site_index_path(const struct site *site);
 /* Whether the policy has `users` or `groups`. It cannot change. */
 bool site_is_shared(const struct site *site);
 /* A line for each pattern that matches nothing, each unknown user or group, and if other users

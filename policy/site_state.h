@@ -18,6 +18,7 @@ struct site {
     struct root root;
     const char *config; /* absolute */
     bool config_is_default;
+    const char *index;         /* with no links; or NULL */
     const char *index_in_data; /* or NULL */
     struct auths auths;        /* of a private site */
     bool is_shared;
