@@ -14,10 +14,10 @@ enum { INPUT, OUTPUT, LOG, ATTRIBUTES, PIPES };
 enum {
     PIPE_BYTES = 1 << 20,
     MOST_LOG_BYTES = 32 << 10,
-    /* Unless the policy says how much it may write: this much, and a multiple of what it is given.
-     */
+    /* With no max_output, it may write this much, and a multiple of what it is given. */
     FREE_OUTPUT = 256 << 20,
     OUTPUT_GROWTH = 16,
+    FREE_ASIDES = 16 << 20, /* likewise, for what is not its output */
     NAP_MILLISECONDS = 20,
 };
 
@@ -25,6 +25,7 @@ struct pump {
     struct outlet outlet;
     struct pump_setup setup;
     const struct filter *filter;
+    struct reader *latest; /* as last seen while it lagged behind */
     const char **environment;
     bool is_secret;
     struct sandbox *sandbox;
@@ -32,7 +33,7 @@ struct pump {
     struct watch watches[PIPES];
     struct buf pending, line;
     size_t sent;
-    uint64_t given, taken, logged;
+    uint64_t given, taken, logged, asides;
     int64_t waited;
     bool is_started, input_ended, input_waits, has_ended, has_moved;
     struct shown first_logged;
@@ -64,6 +65,7 @@ static void close_pump(void *object)
 {
     struct pump *pump = object;
     stop(pump);
+    reader_release(pump->latest);
     reader_release(pump->setup.reader);
 }
 
@@ -127,14 +129,42 @@ static void close_input(struct pump *pump)
     pump->fds[INPUT] = -1;
 }
 
+static bool rights_may_differ(struct pump *pump)
+{
+    struct reader *old = pump->latest, *new;
+    struct error ignored;
+    if (site_reader(old->site, old->uid, &new, &ignored))
+        return true;
+    bool same = digest_equal(&old->policy_digest, &new->policy_digest) &&
+                auths_equal(&old->auths, &new->auths);
+    pump->latest = new;
+    reader_release(old);
+    return !same;
+}
+
+/* Only a read of the input finds a revocation, and that must not wait for a filter that lags. */
+static bool wants_input(struct pump *pump)
+{
+    if (pump->input_ended || pump->input_waits)
+        return false;
+    if (pump->fds[INPUT] >= 0 && pump->sent < pump->pending.len)
+        return pump->setup.bell && rights_may_differ(pump);
+    pump->sent = pump->pending.len = 0;
+    return pump->fds[INPUT] >= 0 || pump->setup.reads_all || pump->setup.bell;
+}
+
 static int fetch(struct pump *pump, struct job *job, struct error *err)
 {
-    bool is_open = pump->fds[INPUT] >= 0;
-    if (pump->input_ended || pump->input_waits ||
-        (is_open ? pump->sent < pump->pending.len : !pump->setup.reads_all && !pump->setup.bell))
+    if (!wants_input(pump))
         return 0;
-    pump->sent = pump->pending.len = 0;
-    int rc = pump->setup.input->read(pump->setup.input, job, &pump->pending, err);
+    struct buf more = {0};
+    bool lags = pump->pending.len > 0;
+    int rc = pump->setup.input->read(pump->setup.input, job, lags ? &more : &pump->pending, err);
+    if (more.len)
+        buf_add(&pump->pending, more.data, more.len);
+    buf_free(&more);
+    if (lags)
+        return rc && rc != EAGAIN ? rc : buf_check(&pump->pending, err);
     if ((pump->input_waits = rc == EAGAIN))
         buf_free(&pump->pending);
     if ((pump->input_ended = !rc && pump->pending.len == 0))
@@ -178,7 +208,7 @@ static size_t drain(struct pump *pump, int number, size_t most, struct buf *byte
 static void take_log(struct pump *pump)
 {
     struct buf *lines = &pump->line;
-    drain(pump, LOG, MOST_LOG_BYTES, lines);
+    pump->asides += drain(pump, LOG, MOST_LOG_BYTES, lines);
     size_t at = 0;
     while (at < lines->len && pump->logged < MOST_LOG_BYTES) {
         const char *end = memchr(lines->data + at, '\n', lines->len - at);
@@ -203,11 +233,13 @@ static int take_attributes(struct pump *pump, struct error *err)
 {
     struct buf dropped = {0},
                *attributes = pump->setup.attributes ? pump->setup.attributes : &dropped;
-    drain(pump, ATTRIBUTES, MOST_ATTRIBUTE_BYTES + 1, attributes);
+    pump->asides += drain(pump, ATTRIBUTES, MOST_ATTRIBUTE_BYTES + 1, attributes);
     buf_free(&dropped);
     if (attributes->len > MOST_ATTRIBUTE_BYTES)
         return fail(err, EIO, "it wrote more than %d KiB of attributes",
                     MOST_ATTRIBUTE_BYTES >> 10);
+    if (pump->asides > FREE_ASIDES + OUTPUT_GROWTH * pump->given)
+        return fail(err, EIO, "it wrote too much to standard error or descriptor 3");
     return buf_check(attributes, err);
 }
 
@@ -240,7 +272,9 @@ static int nap(struct pump *pump, struct job *job, struct error *err)
     for (int number = 0; number < PIPES; number++)
         fds[number] = (struct pollfd){pump->fds[number], number == INPUT ? POLLOUT : POLLIN, 0};
     job_leave(job);
+    int64_t started = clock_now();
     poll(fds, COUNT_OF(fds), NAP_MILLISECONDS);
+    pump->waited += clock_now() - started;
     job_enter(job);
     return job_check(job, err);
 }
@@ -256,11 +290,14 @@ static int turn(struct pump *pump, struct job *job, struct buf *bytes, struct er
     feed(pump);
     if (collect(pump, bytes, err))
         return blame(pump, err);
-    if (pump->has_moved && pump->setup.bell)
+    pump->waited += clock_now() - started;
+    if (pump->setup.bell && (pump->has_moved || pump->input_waits))
         pump->waited = 0;
-    if (!pump->has_moved && !pump->input_waits && !pump->has_ended && (rc = nap(pump, job, err)))
+    bool is_awaited = pump->has_ended ? pump->fds[OUTPUT] >= 0 : !pump->input_waits;
+    if (!pump->has_moved && is_awaited && (rc = nap(pump, job, err)))
         return rc;
-    if (pump->has_ended || (pump->waited += clock_now() - started) < pump->filter->timeout)
+    if ((pump->has_ended && (pump->has_moved || !is_awaited)) ||
+        pump->waited < pump->filter->timeout)
         return 0;
     error_set(err, EIO, "it ran past its timeout of %g s", (double)pump->filter->timeout / SECOND);
     return blame(pump, err);
@@ -313,6 +350,7 @@ int pump_open(struct arena *arena, const struct pump_setup *setup, struct outlet
                           .is_secret = setup->call->is_secret,
                           .fds = {-1, -1, -1, -1}};
     reader_hold(setup->reader);
+    reader_hold(pump->latest = setup->reader);
     *output = &pump->outlet;
     return arena_defer(arena, close_pump, pump, err);
 }
