@@ -82,6 +82,18 @@ static void check_link(struct reading *reading, const json_t *object, struct tex
     reading->held.len = reading->held_lines = 0;
 }
 
+/* What a crash cuts short is never a whole object, so the next writer cannot vouch for one. */
+static void hold(struct reading *reading, struct text line)
+{
+    json_t *object = json_loadb(line.data, line.len, 0, NULL);
+    if (object)
+        find_fault(reading, reading->number, "this line does not end in a hash");
+    json_decref(object);
+    if (reading->held.len <= AUDIT_MAX_TORN_BYTES)
+        buf_add(&reading->held, line.data, line.len);
+    reading->held_lines++;
+}
+
 /* `line` has its LF, if any. */
 static void read_line(struct reading *reading, struct text line)
 {
@@ -89,9 +101,7 @@ static void read_line(struct reading *reading, struct text line)
     struct audit_hash claimed;
     reading->number++;
     if (!audit_line_is_sealed(bare, &claimed)) {
-        if (reading->held.len <= AUDIT_MAX_TORN_BYTES)
-            buf_add(&reading->held, line.data, line.len);
-        reading->held_lines++;
+        hold(reading, line);
         return;
     }
     json_t *object = json_loadb(bare.data, bare.len, JSON_REJECT_DUPLICATES, NULL);

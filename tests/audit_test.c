@@ -129,6 +129,18 @@ Test(audit, two_crashes_in_a_row_are_survived)
     cr_expect_eq(expect_sound("log", 2).torn, 2);
 }
 
+Test(audit, a_line_with_no_hash_does_not_pass_for_a_torn_one)
+{
+    cr_assert(append("a") == 0 && append("b") == 0);
+    cr_assert_eq(truncate("log", log_size() - AUDIT_SEAL_BYTES - 1), 0);
+    cr_assert_eq(write(file.fd, "}", 1), 1);
+    struct audit_summary as_last = summary_of("log");
+    cr_expect(strstr(as_last.fault.message, "log:2:"));
+    cr_assert_eq(append("c"), 0);
+    struct audit_summary chained = summary_of("log");
+    cr_expect(strstr(chained.fault.message, "log:2:"));
+}
+
 Test(audit, a_rotated_log_is_continued)
 {
     cr_assert(append("a") == 0 && rename("log", "old") == 0 && append("b") == 0);
