@@ -2,6 +2,8 @@
  * engine from opening, and is reported from there. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "cli/workspace.h"
 #include "filters/inspect.h"
@@ -16,6 +18,28 @@ static uint64_t check_audit_log(const char *path, struct buf *lines)
         return 0;
     buf_printf(lines, "%s: the audit log cannot be written: %s\n", path, err.message);
     return 1;
+}
+
+static const char *fault_of_program(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return strerror(errno);
+    return S_ISREG(status.st_mode) && access(path, X_OK) == 0 ? NULL : "not an executable file";
+}
+
+static uint64_t check_filters(const struct policy *policy, struct buf *lines)
+{
+    uint64_t faults = 0;
+    for (size_t i = 0; i < policy->filters.count; i++) {
+        const struct filter *filter = &policy->filters.items[i];
+        const char *fault = fault_of_program(filter->run[0]);
+        if (fault)
+            buf_printf(lines, "%s:%u: filter %s cannot run %s: %s\n", policy->path, filter->line,
+                       filter->name, filter->run[0], fault);
+        faults += fault != NULL;
+    }
+    return faults;
 }
 
 static int check_tables(struct workspace *workspace, struct error *err)
@@ -38,6 +62,7 @@ static int check_tables(struct workspace *workspace, struct error *err)
     }
     lines.len = 0;
     faults += check_audit_log(workspace->reader->policy->audit, &lines);
+    faults += check_filters(workspace->reader->policy, &lines);
     faults += inspect_consents(workspace->reader, &workspace->job, &lines);
     faults += inspect_views(workspace->engine, &workspace->job, &lines);
     fputs(buf_string(&lines), stdout);

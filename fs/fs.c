@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "fs/drafts.h"
 #include "fs/flights.h"
 #include "fs/handles.h"
 #include "fs/pins.h"
@@ -40,7 +41,8 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
                                   CACHED_RESULTS_WITH_FILES};
     if (cache_open(limits, &engine->memory, store_budget(engine->store), &made->cache, err) ||
         journal_open(quarter, &made->journal, err) ||
-        nodes_open(made->owner, 2 * quarter, &made->nodes, err) || waits_open(&made->waits, err)) {
+        nodes_open(made->owner, 2 * quarter, &made->nodes, err) || waits_open(&made->waits, err) ||
+        drafts_open(made, err)) {
         fs_close(made);
         return error_code(err->code);
     }
@@ -50,6 +52,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
 
 void fs_close(struct fs *fs)
 {
+    drafts_stop(fs);
     flights_stop(fs);
     handles_cancel_all(fs);
     pthread_mutex_lock(&fs->lock);
@@ -59,6 +62,7 @@ void fs_close(struct fs *fs)
 
     handles_close_all(fs);
     waits_close(fs->waits);
+    drafts_close(fs);
     pins_clear(fs);
     nodes_close(fs->nodes);
     journal_close(fs->journal);
@@ -136,7 +140,7 @@ struct stat fs_attributes(const struct fs *fs, const struct node *node,
     struct timespec time = timespec_of(folder ? fs->started : content->identity.modified);
     return (struct stat){
         .st_ino = inode_number(node->is.folder, folder ? "" : node->is.name),
-        .st_mode = folder ? S_IFDIR | 0555 : S_IFREG | 0444,
+        .st_mode = folder ? S_IFDIR | 0555 : S_IFREG | (node->is.kind == NODE_DRAFT ? 0600 : 0444),
         .st_nlink = 1,
         .st_uid = node->is.uid,
         .st_gid = fs->group,

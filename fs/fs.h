@@ -23,6 +23,7 @@ struct fs {
     int64_t started; /* in nanoseconds since 1970 */
 
     struct cache *cache;
+    struct drafts *drafts;
     struct journal *journal;
     struct nodes *nodes;
     struct waits *waits;
@@ -69,6 +70,11 @@ void fs_refuse(struct fs *fs, fuse_req_t req, const struct node *node, const str
 /* The same, where the view has been found. */
 void fs_refuse_view(struct fs *fs, fuse_req_t req, const struct node *node, const struct view *view,
                     const struct error *err);
+
+static inline struct fs *fs_of(fuse_req_t req)
+{
+    return *(struct fs **)fuse_req_userdata(req);
+}
 
 static inline struct access access_of(enum audit_event event, const struct node_name *name,
                                       const struct view *view)

@@ -4,8 +4,7 @@
 
 #include <poll.h>
 
-void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
-                  struct fuse_file_info info)
+void handle_enlist(struct handle *handle, struct result *result, struct fuse_file_info *info)
 {
     struct fs *fs = handle->fs;
     handle->users = 1;
@@ -14,7 +13,13 @@ void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
     LIST_INSERT_HEAD(&fs->handles, handle, link);
     pthread_mutex_unlock(&fs->lock);
 
-    info.fh = (uintptr_t)handle;
+    info->fh = (uintptr_t)handle;
+}
+
+void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
+                  struct fuse_file_info info)
+{
+    handle_enlist(handle, result, &info);
     info.noflush = true;
     if (fuse_reply_open(req, &info) != 0)
         handle_release(handle);
@@ -25,10 +30,15 @@ struct handle *handle_of(const struct fuse_file_info *info)
     return (struct handle *)(uintptr_t)info->fh; // NOLINT(performance-no-int-to-ptr)
 }
 
-/* The release can arrive on another thread before the reply to the last read has returned. */
-void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset, int flags)
+struct handle *handle_hold(struct handle *handle)
 {
     handle->users++;
+    return handle;
+}
+
+void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset, int flags)
+{
+    handle_hold(handle);
     if ((flags & O_NONBLOCK) && handle->kind->try_read)
         handle->kind->try_read(handle, req, len);
     else

@@ -23,7 +23,7 @@ struct handle {
     const struct handle_kind *kind;
     struct fs *fs;
     struct node *node; /* held until `close` returns */
-    atomic_uint users; /* the kernel, and each read in progress */
+    atomic_uint users; /* the kernel, and each request in progress */
     LIST_ENTRY(handle) link;
 };
 
@@ -31,10 +31,14 @@ struct handle {
  * `result` is what it reads, or NULL. */
 void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
                   struct fuse_file_info info);
+/* As handle_reply(), but only fills in `info`: the caller replies. */
+void handle_enlist(struct handle *handle, struct result *result, struct fuse_file_info *info);
 struct handle *handle_of(const struct fuse_file_info *info);
 /* `flags` are the open file's, as they stand now. */
 void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset, int flags);
 void handle_poll(struct handle *handle, fuse_req_t req, struct fuse_pollhandle *poller);
+/* For the length of a handler: the release can arrive before its reply has returned. */
+struct handle *handle_hold(struct handle *handle);
 void handle_release(struct handle *handle);
 
 /* For the end of a mount, when the kernel sends no more releases. */

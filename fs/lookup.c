@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "filters/query.h"
 #include "fs/control.h"
+#include "fs/drafts.h"
 #include "fs/pins.h"
 #include "fs/status.h"
 
@@ -15,6 +16,7 @@
 struct finding {
     struct node_name is;
     struct content content;
+    struct node *draft; /* entered already */
     char path[PATH_MAX];
 };
 
@@ -69,6 +71,7 @@ static int find_view(struct fs *fs, pid_t thread, struct finding *found, struct 
     if (result) {
         found->is.kind = NODE_VIEW;
         found->content.size = result_size(result);
+        found->content.identity.edition = result_identity(result)->edition;
         result_release(result);
         /* The reply holds the size, and cannot wait for the audit log. A node that exists has had
          * its line. */
@@ -79,6 +82,20 @@ static int find_view(struct fs *fs, pid_t thread, struct finding *found, struct 
     }
     view_release(view);
     return 0;
+}
+
+/* A name whose writer may just have closed it gets a placeholder, which waits for the outcome. */
+static bool find_upload(struct fs *fs, struct finding *found)
+{
+    if (drafts_are_closing(fs, &found->is))
+        return true;
+    struct draft *draft = drafts_find(fs, &found->is);
+    if (!draft)
+        return false;
+    found->draft = node_enter_again(fs->nodes, draft->node);
+    found->content = draft_content(draft);
+    draft_release(draft);
+    return true;
 }
 
 static int find(struct fs *fs, pid_t thread, const struct node *parent, struct finding *found,
@@ -94,7 +111,7 @@ static int find(struct fs *fs, pid_t thread, const struct node *parent, struct f
         found->is.kind = NODE_VIEW;
         return 0;
     }
-    return find_folder(fs, found) ? 0 : find_view(fs, thread, found, err);
+    return find_folder(fs, found) || find_upload(fs, found) ? 0 : find_view(fs, thread, found, err);
 }
 
 /* Shells and clients try many names that nobody typed. Those would bury the real reasons. */
@@ -120,14 +137,18 @@ static void refuse(struct fs *fs, fuse_req_t req, const struct node_name *name,
 void look_up(struct fs *fs, fuse_req_t req, const struct node *parent, const char *name)
 {
     const struct fuse_ctx *caller = fuse_req_ctx(req);
-    struct finding found = {
-        .is = {
-            .parent = parent->id, .uid = caller->uid, .folder = parent->is.folder, .name = name}};
+    struct finding found = {.is = {.kind = NODE_PLACEHOLDER,
+                                   .parent = parent->id,
+                                   .uid = caller->uid,
+                                   .folder = parent->is.folder,
+                                   .name = name}};
     struct error err;
-    struct node *node;
-    if (find(fs, caller->pid, parent, &found, &err) ||
-        nodes_enter(fs->nodes, &found.is, found.is.kind == NODE_VIEW ? &found.content : NULL, &node,
-                    &err)) {
+    int code = find(fs, caller->pid, parent, &found, &err);
+    struct node *node = found.draft;
+    if (!code && !node)
+        code = nodes_enter(fs->nodes, &found.is, found.is.kind == NODE_VIEW ? &found.content : NULL,
+                           &node, &err);
+    if (code) {
         refuse(fs, req, &found.is, &err);
         return;
     }

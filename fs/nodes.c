@@ -40,6 +40,7 @@ static int compare_names(const void *left, const void *right)
     order = order ? order : compare_numbers(a->is.kind, b->is.kind);
     order = order ? order : compare_numbers(a->is.uid, b->is.uid);
     order = order ? order : memcmp(&x->key, &y->key, sizeof x->key);
+    order = order ? order : compare_numbers(x->edition, y->edition);
     order = order ? order : strcmp(x->version.string, y->version.string);
     order = order ? order : strcmp(a->is.folder, b->is.folder);
     return order ? order : strcmp(a->is.name, b->is.name);
@@ -200,6 +201,14 @@ int nodes_enter(struct nodes *nodes, const struct node_name *name, const struct 
     return *node ? 0 : fail_memory(err);
 }
 
+struct node *node_enter_again(struct nodes *nodes, struct node *node)
+{
+    pthread_mutex_lock(&nodes->lock);
+    hold(nodes, node)->lookups++;
+    pthread_mutex_unlock(&nodes->lock);
+    return node;
+}
+
 bool nodes_has(struct nodes *nodes, const struct node_name *name, const struct content *content)
 {
     struct node model = {.is = *name, .content = *content};
@@ -264,6 +273,7 @@ bool node_bind(struct nodes *nodes, struct node *node, const struct content *con
         node->content = *content;
     node->bound = true;
     bool same = digest_equal(&node->content.identity.key, &content->identity.key) &&
+                node->content.identity.edition == content->identity.edition &&
                 node->content.size == content->size;
     pthread_mutex_unlock(&nodes->lock);
     return same;

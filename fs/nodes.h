@@ -18,6 +18,8 @@ enum node_kind {
     /* A new one for each lookup. */
     NODE_PLACEHOLDER, /* a view whose size was not known at lookup, or a stream */
     NODE_STATUS_FILE,
+    /* One for each unfinished upload. */
+    NODE_DRAFT,
 };
 
 struct content {
@@ -56,6 +58,11 @@ static inline bool node_is_folder(const struct node *node)
     return node->is.kind == NODE_FOLDER || node->is.kind == NODE_STATUS_FOLDER;
 }
 
+static inline bool node_is_view(const struct node *node)
+{
+    return node->is.kind == NODE_VIEW || node->is.kind == NODE_PLACEHOLDER;
+}
+
 int nodes_open(uid_t owner, size_t max_bytes, struct nodes **nodes, struct error *err);
 void nodes_close(struct nodes *nodes);
 size_t nodes_count(struct nodes *nodes);
@@ -63,6 +70,8 @@ size_t nodes_count(struct nodes *nodes);
 /* Finds or makes a node, holds it, and counts a lookup. `content` NULL leaves it unbound. */
 int nodes_enter(struct nodes *nodes, const struct node_name *name, const struct content *content,
                 struct node **node, struct error *err);
+/* Holds a node that is held already, and counts a lookup. */
+struct node *node_enter_again(struct nodes *nodes, struct node *node);
 /* Whether nodes_enter() would find one. */
 bool nodes_has(struct nodes *nodes, const struct node_name *name, const struct content *content);
 void nodes_forget(struct nodes *nodes, uint64_t id, uint64_t lookups);

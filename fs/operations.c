@@ -1,6 +1,7 @@
 /* Each handler finds its node, checks the caller, and passes the request on by the node's kind. */
 #include "fs/operations.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/limits.h"
@@ -8,22 +9,14 @@
 #include "fs/handles.h"
 #include "fs/lookup.h"
 #include "fs/status.h"
+
 #include "fs/views.h"
+#include "fs/write_operations.h"
+#include "fs/writes.h"
+#include "fs/xattrs.h"
 
 /* The signatures are libfuse's. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
-
-static const char VERSION_ATTRIBUTE[] = "user.cridfs.version";
-
-static struct fs *fs_of(fuse_req_t req)
-{
-    return *(struct fs **)fuse_req_userdata(req);
-}
-
-static bool is_view(const struct node *node)
-{
-    return node->is.kind == NODE_VIEW || node->is.kind == NODE_PLACEHOLDER;
-}
 
 static bool is_callers(fuse_req_t req, const struct node *node)
 {
@@ -34,14 +27,14 @@ static void deny(fuse_req_t req, const struct node *node)
 {
     struct node_name asked = node->is;
     asked.uid = fuse_req_ctx(req)->uid;
-    if (is_view(node))
+    if (node_is_view(node))
         fs_log_refusal(fs_of(req), &asked, NULL, EACCES);
     reply_error(req, EACCES);
 }
 
-/* Held; or NULL, after a reply. Another user's node is reached only through a descriptor. One that
- * was opened may be handed on, so its attributes are not withheld. */
-static struct node *reach(fuse_req_t req, fuse_ino_t id)
+/* Another user's node is reached only through a descriptor. One that was opened may be handed on,
+ * so its attributes are not withheld. */
+struct node *reach_node(fuse_req_t req, fuse_ino_t id)
 {
     struct fs *fs = fs_of(req);
     /* The kernel guards a private mount too, but not by the uid that it sends. */
@@ -61,23 +54,42 @@ static struct node *reach(fuse_req_t req, fuse_ino_t id)
     return NULL;
 }
 
-/* Has `reply` answer with what the node holds, or fails as `stat` does. */
-static void describe(fuse_req_t req, fuse_ino_t id, content_reply *reply, size_t room)
+/* What a placeholder or a listing holds may hang on an upload that has just been closed. */
+static void dispatch(fuse_ino_t id, const struct call *call, bool lists)
 {
-    struct fs *fs = fs_of(req);
-    struct node *node = reach(req, id);
+    struct fs *fs = fs_of(call->req);
+    struct node *node = reach_node(call->req, id);
     if (!node)
         return;
+    if (lists || (node->is.kind == NODE_PLACEHOLDER && !node_is_open(fs->nodes, node)))
+        drafts_await(fs, call, node);
+    else
+        call->answer(fs, call, node);
+    node_release(fs->nodes, node);
+}
+
+/* Has `reply` answer with what the node holds, or fails as `stat` does. */
+static void describe(struct fs *fs, fuse_req_t req, struct node *node, content_reply *reply)
+{
     struct content content;
     struct error err;
-    if (is_view(node))
-        settle_view(fs, req, node, reply, room);
+    if (node_is_view(node))
+        settle_view(fs, req, node, reply, 0);
+    else if (node->is.kind == NODE_DRAFT) /* it has been stored or dropped */
+        reply_error(req, ESTALE);
     else if (node_content(fs->nodes, node, &content) || node_is_folder(node) ||
              status_measure(fs, &node->is, &content, &err) == 0)
-        reply(req, node, &content, room);
+        reply(req, node, &content, 0);
     else
         reply_error(req, err.code);
-    node_release(fs->nodes, node);
+}
+
+/* Held; or NULL. Once a draft has lost its name, only a descriptor reaches it. */
+static struct draft *draft_at(struct fs *fs, const struct node *node)
+{
+    if (node->is.kind != NODE_DRAFT || node_is_open(fs->nodes, node))
+        return drafts_of_node(fs, node);
+    return drafts_find(fs, &node->is);
 }
 
 static void on_init(void *data, struct fuse_conn_info *connection)
@@ -94,7 +106,7 @@ static void on_init(void *data, struct fuse_conn_info *connection)
 static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
     struct fs *fs = fs_of(req);
-    struct node *node = reach(req, parent);
+    struct node *node = reach_node(req, parent);
     if (!node)
         return;
     look_up(fs, req, node, name);
@@ -107,92 +119,106 @@ static void on_forget(fuse_req_t req, fuse_ino_t id, uint64_t lookups)
     fuse_reply_none(req);
 }
 
-static void reply_attributes(fuse_req_t req, const struct node *node, const struct content *content,
+static void reply_attributes(fuse_req_t req, struct node *node, const struct content *content,
                              size_t room)
 {
     struct stat status = fs_attributes(fs_of(req), node, content);
     fuse_reply_attr(req, &status, 0);
 }
 
-static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
+static void answer_getattr(struct fs *fs, const struct call *call, struct node *node)
 {
-    describe(req, id, reply_attributes, 0);
+    struct draft *draft = draft_at(fs, node);
+    if (draft) {
+        draft_describe(draft, call->req);
+        draft_release(draft);
+    } else {
+        describe(fs, call->req, node, reply_attributes);
+    }
 }
 
-static void reply_readable(fuse_req_t req, const struct node *node, const struct content *content,
+static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
+{
+    dispatch(id, &(struct call){.req = req, .answer = answer_getattr}, false);
+}
+
+static void reply_readable(fuse_req_t req, struct node *node, const struct content *content,
                            size_t room)
 {
     fuse_reply_err(req, is_callers(req, node) ? 0 : EACCES);
 }
 
-static void reply_searchable(fuse_req_t req, const struct node *node, const struct content *content,
+static void reply_searchable(fuse_req_t req, struct node *node, const struct content *content,
                              size_t room)
 {
     fuse_reply_err(req, node_is_folder(node) ? 0 : EACCES);
 }
 
+static void answer_access(struct fs *fs, const struct call *call, struct node *node)
+{
+    fuse_req_t req = call->req;
+    struct draft *draft = draft_at(fs, node);
+    if (draft) {
+        reply_error(req, call->flags & X_OK ? EACCES : 0);
+        draft_release(draft);
+    } else if (call->flags & W_OK) {
+        reply_error(req, folder_is_writable(fs, node, fuse_req_ctx(req)->uid) ? 0 : EACCES);
+    } else {
+        describe(fs, req, node, call->flags & X_OK ? reply_searchable : reply_readable);
+    }
+}
+
 static void on_access(fuse_req_t req, fuse_ino_t id, int mask)
 {
-    if (mask & W_OK)
-        reply_error(req, EACCES);
-    else
-        describe(req, id, mask & X_OK ? reply_searchable : reply_readable, 0);
-}
-
-static void reply_value(fuse_req_t req, const char *value, size_t len, size_t room)
-{
-    if (room == 0)
-        fuse_reply_xattr(req, len);
-    else if (room < len)
-        reply_error(req, ERANGE);
-    else
-        fuse_reply_buf(req, value, len);
-}
-
-static void reply_version(fuse_req_t req, const struct node *node, const struct content *content,
-                          size_t room)
-{
-    const char *version = content->identity.version.string;
-    if (is_view(node))
-        reply_value(req, version, strlen(version), room);
-    else
-        reply_error(req, ENODATA);
+    dispatch(id, &(struct call){.req = req, .answer = answer_access, .flags = mask}, false);
 }
 
 static void on_getxattr(fuse_req_t req, fuse_ino_t id, const char *name, size_t room)
 {
-    if (strcmp(name, VERSION_ATTRIBUTE) == 0)
-        describe(req, id, reply_version, room);
+    struct call call = {.req = req, .answer = answer_getxattr, .room = room};
+    snprintf(call.attribute, sizeof call.attribute, "%s", name);
+    if (strncmp(name, XATTR_PREFIX, strlen(XATTR_PREFIX)) == 0)
+        dispatch(id, &call, false);
     else
         reply_error(req, ENODATA);
 }
 
-static void reply_attribute_names(fuse_req_t req, const struct node *node,
-                                  const struct content *content, size_t room)
-{
-    reply_value(req, VERSION_ATTRIBUTE, is_view(node) ? sizeof VERSION_ATTRIBUTE : 0, room);
-}
-
 static void on_listxattr(fuse_req_t req, fuse_ino_t id, size_t room)
 {
-    describe(req, id, reply_attribute_names, room);
+    dispatch(id, &(struct call){.req = req, .answer = answer_listxattr, .room = room}, false);
+}
+
+static void answer_open(struct fs *fs, const struct call *call, struct node *node)
+{
+    fuse_req_t req = call->req;
+    bool writes = (call->flags & O_ACCMODE) != O_RDONLY || (call->flags & O_TRUNC);
+    struct draft *draft = draft_at(fs, node);
+    if (!is_callers(req, node) || (writes && !node_is_view(node) && node->is.kind != NODE_DRAFT))
+        deny(req, node);
+    else if (draft)
+        open_draft(draft, req, node, call->flags);
+    else if (node->is.kind == NODE_DRAFT)
+        reply_error(req, ESTALE);
+    else if (writes)
+        refuse_overwrite(fs, req, node, call->flags);
+    else if (node_is_folder(node))
+        open_folder(fs, req, node);
+    else if (node_is_view(node))
+        open_view(fs, req, node);
+    else
+        open_status(fs, req, node);
+    if (draft)
+        draft_release(draft);
 }
 
 static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
-    struct fs *fs = fs_of(req);
-    struct node *node = reach(req, id);
-    if (!node)
-        return;
-    if (!is_callers(req, node) || (info->flags & O_ACCMODE) != O_RDONLY || (info->flags & O_TRUNC))
-        deny(req, node);
-    else if (node_is_folder(node))
-        open_folder(fs, req, node);
-    else if (is_view(node))
-        open_view(fs, req, node);
-    else
-        open_status(fs, req, node);
-    node_release(fs->nodes, node);
+    dispatch(id, &(struct call){.req = req, .answer = answer_open, .flags = info->flags}, false);
+}
+
+static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
+{
+    dispatch(id, &(struct call){.req = req, .answer = answer_open, .flags = info->flags}, true);
 }
 
 static void on_read(fuse_req_t req, fuse_ino_t id, size_t len, off_t offset,
@@ -242,51 +268,6 @@ static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argu
     fuse_reply_ioctl(req, 0, &verdict, sizeof verdict);
 }
 
-/* Writes. With no handler they would fail too, but as "Function not implemented". */
-
-static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *status, int fields,
-                       struct fuse_file_info *info)
-{
-    reply_error(req, EACCES);
-}
-
-static void on_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t device)
-{
-    reply_error(req, EACCES);
-}
-
-static void on_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
-{
-    reply_error(req, EACCES);
-}
-
-static void on_remove(fuse_req_t req, fuse_ino_t id, const char *name)
-{
-    reply_error(req, EACCES);
-}
-
-static void on_symlink(fuse_req_t req, const char *target, fuse_ino_t parent, const char *name)
-{
-    reply_error(req, EACCES);
-}
-
-static void on_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
-                      const char *new_name, unsigned flags)
-{
-    reply_error(req, EACCES);
-}
-
-static void on_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t parent, const char *name)
-{
-    reply_error(req, EACCES);
-}
-
-static void on_setxattr(fuse_req_t req, fuse_ino_t id, const char *name, const char *value,
-                        size_t len, int flags)
-{
-    reply_error(req, EACCES);
-}
-
 const struct fuse_lowlevel_ops OPERATIONS = {
     .init = on_init,
     .lookup = on_lookup,
@@ -296,7 +277,7 @@ const struct fuse_lowlevel_ops OPERATIONS = {
     .getxattr = on_getxattr,
     .listxattr = on_listxattr,
     .open = on_open,
-    .opendir = on_open,
+    .opendir = on_opendir,
     .read = on_read,
     .readdir = on_read,
     .poll = on_poll,
@@ -307,9 +288,13 @@ const struct fuse_lowlevel_ops OPERATIONS = {
     .setattr = on_setattr,
     .mknod = on_mknod,
     .mkdir = on_mkdir,
-    .unlink = on_remove,
-    .rmdir = on_remove,
-    .removexattr = on_remove,
+    .create = on_create,
+    .write = on_write,
+    .flush = on_flush,
+    .fsync = on_fsync,
+    .unlink = on_unlink,
+    .rmdir = on_rmdir,
+    .removexattr = on_removexattr,
     .symlink = on_symlink,
     .rename = on_rename,
     .link = on_link,

@@ -100,8 +100,10 @@ static struct content content_of(const struct view *view, const struct outcome *
     if (!outcome->result)
         return (struct content){*asked, outcome->size};
     const struct view_identity *got = result_identity(outcome->result);
-    return (struct content){digest_equal(&got->key, &asked->key) ? *asked : *got,
-                            result_size(outcome->result)};
+    struct content content = {digest_equal(&got->key, &asked->key) ? *asked : *got,
+                              result_size(outcome->result)};
+    content.identity.edition = got->edition;
+    return content;
 }
 
 static void keep_outcome(struct request *request, const struct outcome *outcome)

@@ -5,7 +5,7 @@
 #include "fs/fs.h"
 
 /* Replies to a request about a node. `room` is the size of the caller's buffer, if it has one. */
-typedef void content_reply(fuse_req_t req, const struct node *node, const struct content *content,
+typedef void content_reply(fuse_req_t req, struct node *node, const struct content *content,
                            size_t room);
 
 /* Calls `reply`, now or from the pool, once the view is known to be sound and its size exact. */

@@ -1,0 +1,8 @@
+/* What /proc tells of the thread behind a request. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Whether it is closing its files because a signal has killed it. False if it cannot be seen. */
+bool caller_is_killed(pid_t thread);

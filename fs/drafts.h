@@ -1,0 +1,88 @@
+/* Drafts: the uploads that are unfinished. Any thread may use the table.
+ *
+ * A draft is its user's alone. One with a dot name waits to be renamed; any other is published when
+ * its last descriptor is released. `close` does not wait for that, so the name does. */
+#pragma once
+
+#include <linux/limits.h>
+
+#include "filters/upload.h"
+#include "fs/fs.h"
+
+struct step;
+
+struct draft {
+    struct fs *fs;
+    struct node *node; /* held; it has the user and the name */
+    struct job job;    /* once it is cancelled, nothing is stored */
+    atomic_ullong size;
+    atomic_llong modified; /* in nanoseconds since 1970 */
+
+    /* For the thread that runs its steps. */
+    struct upload *upload;
+    struct error verdict; /* on what has been written, if `is_judged` */
+    bool is_judged, is_spoilt, has_data, was_flushed, is_logged, is_stored;
+
+    /* The table's lock guards the rest. */
+    unsigned holds, opens;
+    bool is_named; /* that is one of the holds */
+    bool was_opened, is_released, is_running;
+    int64_t touched;
+    int64_t flushed; /* 0 if it has been written since */
+    STAILQ_HEAD(, step) steps;
+    LIST_ENTRY(draft) link;
+};
+
+struct drafts {
+    pthread_t keeper;
+    pthread_mutex_t lock; /* guards all below; taken before the locks of nodes and waits */
+    pthread_cond_t news;
+    LIST_HEAD(, draft) all;
+    bool has_news, stopped;
+};
+
+/* A request about a node, in a form that can be put off. */
+struct call {
+    fuse_req_t req;
+    void (*answer)(struct fs *fs, const struct call *call, struct node *node);
+    size_t room;
+    int flags;
+    char attribute[XATTR_NAME_MAX + 1];
+};
+
+static inline bool draft_is_dotted(const struct draft *draft)
+{
+    return draft->node->is.name[0] == '.';
+}
+
+int drafts_open(struct fs *fs, struct error *err);
+/* Answers the calls that wait, and cancels every draft that has not been released. */
+void drafts_stop(struct fs *fs);
+/* After all tasks and handles have ended. */
+void drafts_close(struct fs *fs);
+
+/* Held, and its node has a lookup counted. */
+int drafts_begin(struct fs *fs, const struct node_name *name, struct draft **draft,
+                 struct error *err);
+/* The user's own draft of that name, held; or NULL. */
+struct draft *drafts_find(struct fs *fs, const struct node_name *name);
+/* The draft that a node stands for, held; or NULL. */
+struct draft *drafts_of_node(struct fs *fs, const struct node *node);
+/* Whether the user may store a file of this name now, with all users' drafts taken into account. */
+int drafts_permit(struct fs *fs, const struct node_name *name, struct error *err);
+struct content draft_content(const struct draft *draft);
+/* Replies with its attributes. */
+void draft_describe(const struct draft *draft, fuse_req_t req);
+void draft_release(struct draft *draft);
+/* Frees its name. The caller holds it. False if it is too late, since it is being published. */
+bool draft_unlink(struct draft *draft);
+/* The same, whatever its state. */
+void draft_end(struct draft *draft);
+
+/* Whether what the name means may be about to change, because a writer has just closed a file. */
+bool drafts_are_closing(struct fs *fs, const struct node_name *name);
+/* Answers the call as soon as that is not so for the node: most often at once. */
+void drafts_await(struct fs *fs, const struct call *call, struct node *node);
+
+/* Tells the user's errors, the metrics and the audit log of an upload that is not stored. */
+void upload_refused(struct fs *fs, const struct node_name *name, const struct error *err);

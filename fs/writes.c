@@ -1,0 +1,196 @@
+/* From a request to the draft that it means. */
+#include "fs/writes.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/util.h"
+#include "fs/steps.h"
+
+struct draft_handle {
+    struct handle handle;
+    struct draft *draft;
+};
+
+static void refuse_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset)
+{
+    (void)len, (void)offset;
+    journal_restate(handle->fs->journal, topic_of(&handle->node->is),
+                    "an upload cannot be read until it is stored");
+    reply_error(req, EACCES);
+}
+
+static void close_draft(struct handle *handle)
+{
+    struct draft_handle *file = CONTAINER_OF(handle, struct draft_handle, handle);
+    draft_closed(file->draft);
+    free(file);
+}
+
+static const struct handle_kind DRAFT_KIND = {.read = refuse_read, .close = close_draft};
+
+struct draft *draft_of_handle(struct handle *handle)
+{
+    return handle->kind == &DRAFT_KIND ? CONTAINER_OF(handle, struct draft_handle, handle)->draft
+                                       : NULL;
+}
+
+static struct node_name name_in(fuse_req_t req, const struct node *folder, const char *name)
+{
+    return (struct node_name){NODE_DRAFT, folder->id, fuse_req_ctx(req)->uid, folder->is.folder,
+                              name};
+}
+
+static void refuse(struct fs *fs, fuse_req_t req, const struct node_name *name,
+                   const struct error *err)
+{
+    upload_refused(fs, name, err);
+    reply_error(req, err->code);
+}
+
+/* With no page cache, each write's failure reaches its writer. */
+static int make_handle(struct draft *draft, struct node *node, struct fuse_file_info *info,
+                       struct error *err)
+{
+    struct draft_handle *file = malloc(sizeof *file);
+    int code = file ? draft_opened(draft, info->flags, err) : fail_memory(err);
+    if (code) {
+        free(file);
+        return code;
+    }
+    *file = (struct draft_handle){{.kind = &DRAFT_KIND, .fs = draft->fs, .node = node}, draft};
+    handle_enlist(&file->handle, NULL, info);
+    info->direct_io = true;
+    return 0;
+}
+
+/* False if the kernel has not taken it. */
+static bool reply_created(struct draft *draft, fuse_req_t req, const struct fuse_file_info *asked)
+{
+    struct content content = draft_content(draft);
+    struct fuse_entry_param entry = {.ino = draft->node->id,
+                                     .attr = fs_attributes(draft->fs, draft->node, &content)};
+    if (!asked)
+        return fuse_reply_entry(req, &entry) == 0;
+    struct fuse_file_info info = {.flags = asked->flags};
+    struct error err;
+    if (make_handle(draft, draft->node, &info, &err)) {
+        reply_error(req, err.code);
+        return false;
+    }
+    if (fuse_reply_create(req, &entry, &info) == 0)
+        return true;
+    handle_release(handle_of(&info));
+    return false;
+}
+
+void create_file(struct fs *fs, fuse_req_t req, const struct node *folder, const char *name,
+                 const struct fuse_file_info *info)
+{
+    struct node_name is = name_in(req, folder, name);
+    struct draft *draft;
+    struct error err;
+    if (folder->is.kind != NODE_FOLDER) {
+        reply_error(req, EACCES);
+    } else if (drafts_begin(fs, &is, &draft, &err)) {
+        refuse(fs, req, &is, &err);
+    } else {
+        if (!reply_created(draft, req, info)) {
+            nodes_forget(fs->nodes, draft->node->id, 1);
+            draft_unlink(draft);
+        }
+        draft_release(draft);
+    }
+}
+
+void open_draft(struct draft *draft, fuse_req_t req, struct node *node, int flags)
+{
+    struct fuse_file_info info = {.flags = flags};
+    struct error err;
+    if ((flags & O_ACCMODE) == O_RDONLY) {
+        error_set(&err, EACCES, "an upload cannot be read until it is stored");
+        fs_refuse(draft->fs, req, node, &err);
+    } else if (make_handle(draft, node, &info, &err)) {
+        refuse(draft->fs, req, &node->is, &err);
+    } else if ((flags & O_TRUNC) && draft_empty(draft, &err)) {
+        handle_release(handle_of(&info));
+        reply_error(req, err.code);
+    } else if (fuse_reply_open(req, &info) != 0) {
+        handle_release(handle_of(&info));
+    }
+}
+
+/* The kernel does not pass O_CREAT on, so O_TRUNC is what tells an upload from a change. */
+void refuse_overwrite(struct fs *fs, fuse_req_t req, const struct node *node, int flags)
+{
+    struct error err;
+    int code = drafts_permit(fs, &node->is, &err);
+    if (!code) { /* The name has come free since its lookup. */
+        reply_error(req, ESTALE);
+        return;
+    }
+    if (code == EEXIST && !(flags & O_TRUNC))
+        error_set(&err, EACCES, "a stored file cannot be changed; upload under a new name");
+    refuse(fs, req, &node->is, &err);
+}
+
+void change_file(struct fs *fs, fuse_req_t req, const struct node *node, const struct stat *status,
+                 int fields)
+{
+    struct draft *draft = drafts_of_node(fs, node);
+    if (!draft) {
+        reply_error(req, EACCES);
+        return;
+    }
+    if (fields & FUSE_SET_ATTR_SIZE)
+        draft_truncate(draft, req, (uint64_t)status->st_size);
+    else
+        draft_describe(draft, req);
+    draft_release(draft);
+}
+
+void remove_file(struct fs *fs, fuse_req_t req, const struct node *folder, const char *name)
+{
+    struct node_name is = name_in(req, folder, name);
+    struct draft *draft = drafts_find(fs, &is);
+    reply_error(req, draft && draft_unlink(draft) ? 0 : EACCES);
+    if (draft)
+        draft_release(draft);
+}
+
+void rename_file(struct fs *fs, fuse_req_t req, const struct node *folder, const char *name,
+                 const struct node *new_folder, const char *new_name)
+{
+    struct node_name from = name_in(req, folder, name), to = name_in(req, new_folder, new_name);
+    struct draft *draft = drafts_find(fs, &from);
+    if (!draft) {
+        reply_error(req, EACCES);
+        return;
+    }
+    struct error err;
+    int code = draft_is_dotted(draft) && new_name[0] != '.' && strcmp(from.folder, to.folder) == 0
+                   ? drafts_permit(fs, &to, &err)
+                   : fail(&err, EACCES,
+                          "an upload is renamed only from a dot name to its final name, within "
+                          "one folder");
+    if (code)
+        refuse(fs, req, &to, &err);
+    else
+        draft_rename(draft, req, new_name);
+    draft_release(draft);
+}
+
+/* One may begin a dot name wherever one may upload. */
+bool folder_is_writable(struct fs *fs, const struct node *folder, uid_t uid)
+{
+    struct reader *reader;
+    struct upload *upload;
+    struct error ignored;
+    if (folder->is.kind != NODE_FOLDER || site_reader(fs->engine->site, uid, &reader, &ignored))
+        return false;
+    bool may = upload_begin(fs->engine, reader, folder->is.folder, ".any", &upload, &ignored) == 0;
+    if (may)
+        upload_close(upload);
+    reader_release(reader);
+    return may;
+}
