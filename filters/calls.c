@@ -136,8 +136,22 @@ static int walk_release(struct request *request, struct target *target, enum yie
     if (!rc)
         return 0;
     request->filters = NULL;
+    request->written_as = NULL;
     *yield = YIELDS_ROWS;
     return admit_secret_fault(request, target, err);
+}
+
+/* The ending of an `@` name, or of a view around this one, may have set another. */
+static int fix_format(struct request *request, const struct target *view, struct error *err)
+{
+    struct target *copy = (void *)arena_copy(request->arena, view, sizeof *view);
+    if (!copy)
+        return fail_memory(err);
+    enum query_format named = query_format_of(text_of(view->path));
+    copy->query.format =
+        named == FORMAT_DEFAULT || named == FORMAT_CSV ? view->inputs->query.format : named;
+    request->written_as = copy;
+    return 0;
 }
 
 static int walk(struct request *request, struct target *target, bool is_secret, enum yield *yield,
@@ -147,6 +161,8 @@ static int walk(struct request *request, struct target *target, bool is_secret, 
     *yield = target->kind == TARGET_RAW ? YIELDS_RAW : YIELDS_ROWS;
     if (target->kind == TARGET_VIEW)
         rc = walk(request, target->inputs, is_secret, yield, err);
+    if (!rc && *yield == YIELDS_FILTERED && !request->written_as)
+        rc = fix_format(request, target, err);
     if (target->kind == TARGET_RELEASE && target->input_count)
         rc = walk_release(request, target, yield, err);
     for (size_t i = 0; !rc && target->kind == TARGET_PROCESS && i < target->input_count; i++)

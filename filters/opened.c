@@ -20,6 +20,10 @@ static struct digest index_name(const struct engine *engine, const struct table_
 int opened_index(struct engine *engine, const struct table_entry *entry, struct input *input,
                  struct job *job, struct table **table, struct error *err)
 {
+    if (entry->staged) {
+        *table = table_hold(entry->staged->table);
+        return 0;
+    }
     struct table_request request = {index_name(engine, entry), entry->path, entry->file, input,
                                     &entry->spec};
     return shelf_get(engine->shelf, &request, job, table, err);

@@ -137,7 +137,8 @@ static int plan_view(struct plan *plan, struct error *err)
     if (!rc && target->query.labels && plan->flow->slots)
         rc = labels_add(plan, plan->flow, err);
     if (!rc && !plan->flow->is_raw)
-        rc = write_add(plan, plan->flow, target, err);
+        rc = write_add(plan, plan->flow,
+                       plan->request.written_as ? plan->request.written_as : target, err);
     if (rc)
         return rc;
     if (*target->keys || target->kind != TARGET_TABLE)
@@ -176,6 +177,28 @@ int plan_open(struct engine *engine, struct reader *reader, const char *folder, 
         plan->notes.len = 0;
         rc = 0;
     }
+    plan->job = NULL;
+    if (rc)
+        plan_close(plan);
+    else
+        *opened = plan;
+    return rc;
+}
+
+int plan_staged(struct engine *engine, struct reader *reader, const struct target *target,
+                struct job *job, struct plan **opened, struct error *err)
+{
+    struct plan *plan = malloc(sizeof *plan);
+    if (!plan)
+        return fail_memory(err);
+    *plan = (struct plan){.engine = engine,
+                          .reader = reader_hold(reader),
+                          .latest = reader_hold(reader),
+                          .request = {&plan->arena, reader, target->path, *target},
+                          .job = job};
+    int rc = calls_resolve(&plan->request, err);
+    if (!rc)
+        rc = plan_view(plan, err);
     plan->job = NULL;
     if (rc)
         plan_close(plan);

@@ -36,6 +36,9 @@ struct plan {
  * try. */
 int plan_open(struct engine *engine, struct reader *reader, const char *folder, const char *name,
               struct bell *bell, struct job *job, struct plan **plan, struct error *err);
+/* Likewise for an upload, whose target is given and must outlive the plan. */
+int plan_staged(struct engine *engine, struct reader *reader, const struct target *target,
+                struct job *job, struct plan **plan, struct error *err);
 /* Plans the rows of a target with its query, as a flow of their own. */
 int plan_rows(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
 /* Likewise, but before its query. */

@@ -40,6 +40,7 @@ struct target {
     uint64_t min_group;               /* for its own groups, or those of its input; or 0 */
     const struct error *secret_fault; /* of a release, in place of its input */
     bool in_policy;
+    char separator; /* of an upload's output; else 0 */
     int64_t late;
     bool follows; /* never a join's */
 };
@@ -62,7 +63,10 @@ struct request {
     const char *path; /* folder and name */
     struct target target;
     struct filter_call *filters; /* in the order in which they run */
-    unsigned targets;            /* how many there are in all */
+    /* The named view that has a filter of its own, or NULL. It alone says how the rows are written:
+     * in another format, they could slip through that filter. */
+    struct target *written_as;
+    unsigned targets; /* how many there are in all */
 };
 
 int request_resolve(struct request *request, struct arena *arena, const struct reader *reader,

@@ -95,6 +95,18 @@ int stream_make(struct engine *engine, struct reader *reader, const char *folder
     return rc;
 }
 
+int stream_of_plan(struct plan *plan, struct stream **stream, struct error *err)
+{
+    if (!(*stream = malloc(sizeof **stream))) {
+        plan_close(plan);
+        return fail_memory(err);
+    }
+    **stream = (struct stream){
+        .plan = plan, .sink = {.run = take_output, .ordered = true}, .portion = LARGEST_PORTION};
+    flow_add_stage(plan->flow, &(*stream)->sink);
+    return 0;
+}
+
 /* Both are asked at one moment, so that only the policy can make them differ. */
 static bool same_terms(const struct stream *stream, const struct reader *old,
                        const struct reader *new)

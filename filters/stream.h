@@ -1,10 +1,12 @@
-/* For view.c. The rest of a stream's functions are in view.h. */
+/* For view.c and uploads. The rest of a stream's functions are in view.h. */
 #pragma once
 
 #include "filters/plan.h"
 
 int stream_make(struct engine *engine, struct reader *reader, const char *folder, const char *name,
                 struct job *job, struct stream **stream, struct error *err);
+/* For a plan that does not follow. Takes it over, even on failure. */
+int stream_of_plan(struct plan *plan, struct stream **stream, struct error *err);
 /* As stream_read(), but SOURCE_CHANGED is not turned into EIO. */
 int stream_pull(struct stream *stream, struct job *job, struct buf *bytes, struct error *err);
 struct plan *stream_plan(const struct stream *stream);

@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "base/limits.h"
 #include "expr/program.h"
+#include "filters/intake.h"
 #include "filters/request.h"
 #include "labels/label.h"
 
@@ -134,6 +135,20 @@ static int vet_view(struct vet *vet, const struct named_view *view, struct error
                        text_shown(text_of(view->path)).string);
 }
 
+static int vet_upload(struct vet *vet, const struct upload_rule *rule, struct error *err)
+{
+    struct query query;
+    int rc = intake_parse_query(&vet->arena, rule->query, &query, err);
+    if (!rc)
+        rc = vet_expressions(vet, &query, err);
+    for (size_t i = 0; !rc && i < query.filter.count; i++)
+        rc = call_parse(&vet->arena, query.filter.items[i], &vet->policy->filters, NULL,
+                        &(struct filter_call){0}, err);
+    return rc ? fail_within(err, "%s:%u: upload '%s'", vet->policy->path, rule->line,
+                            text_shown(text_of(rule->pattern)).string)
+              : 0;
+}
+
 int vet_policy(const struct policy *policy, struct error *err)
 {
     struct vet vet = {.policy = policy};
@@ -141,6 +156,9 @@ int vet_policy(const struct policy *policy, struct error *err)
     int rc = vet.progress ? 0 : fail_memory(err);
     for (size_t i = 0; !rc && i < policy->views.count; i++)
         rc = vet_view(&vet, &policy->views.items[i], err);
+    for (size_t i = 0; !rc && i < policy->uploads.count; i++)
+        if (policy->uploads.items[i].query)
+            rc = vet_upload(&vet, &policy->uploads.items[i], err);
     arena_free(&vet.arena);
     return rc;
 }

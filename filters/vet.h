@@ -1,4 +1,4 @@
-/* Checks a policy's named views when it loads, as far as can be done without any table. */
+/* Checks a policy's named views and uploads when it loads, as far as that needs no table. */
 #pragma once
 
 #include "policy/policy.h"

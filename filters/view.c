@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
+#include "filters/attributes.h"
 #include "filters/opened.h"
 #include "filters/result.h"
 #include "filters/stream.h"
+#include "filters/upload.h"
 #include "index/memo.h"
 
 struct view {
@@ -173,4 +175,19 @@ int view_compute(struct view *view, struct job *job, struct result **result, str
 int stream_open(struct view *view, struct job *job, struct stream **stream, struct error *err)
 {
     return stream_make(view->engine, view->reader, view->folder, view->name, job, stream, err);
+}
+
+bool view_may_have_attributes(const struct view *view)
+{
+    const struct target *target = &view->request.target;
+    return !*target->keys && (target->kind == TARGET_TABLE || target->kind == TARGET_RAW) &&
+           attributes_exist(view->reader, target->tables);
+}
+
+int view_attributes(struct view *view, struct job *job, struct buf *attributes, struct error *err)
+{
+    return view_may_have_attributes(view)
+               ? attributes_show(view->engine, view->reader, view->request.target.tables, job,
+                                 attributes, err)
+               : 0;
 }

@@ -167,6 +167,8 @@ int write_add(struct plan *plan, struct flow *flow, const struct target *target,
     writer->separator = query->format == FORMAT_TSV ? '\t' : ',';
     if (query->format == FORMAT_DEFAULT && target->kind != TARGET_FOLDER)
         writer->separator = plain_separator(target->path);
+    if (target->separator)
+        writer->separator = target->separator;
     writer->is_lines = query->format == FORMAT_DEFAULT && flow->is_lines &&
                        flow->schema.count == 1 && flow->schema.fields[0].slot == 0 &&
                        (!target->view || !text_ends_with(text_of(target->path), ".csv"));

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "index/staging.h"
 #include "index/store_files.h"
 
 struct spill {
@@ -35,6 +36,36 @@ int spill_append(struct spill *spill, const void *bytes, size_t len, struct erro
     }
     spill->size += len;
     return 0;
+}
+
+int spill_resize(struct spill *spill, uint64_t size, struct error *err)
+{
+    uint64_t before = spill->size, more = size > before ? size - before : 0;
+    if (more && store_take(spill->store, more, err))
+        return err->code;
+    if (ftruncate(spill->fd, (off_t)size) != 0) {
+        int code = store_write_failure(errno, err);
+        store_give(spill->store, more);
+        return code;
+    }
+    store_give(spill->store, before + more - size);
+    spill->size = size;
+    return 0;
+}
+
+int spill_write(struct spill *spill, uint64_t offset, const void *bytes, size_t len,
+                struct error *err)
+{
+    if (offset == spill->size)
+        return spill_append(spill, bytes, len, err);
+    if (len && offset + len > spill->size && spill_resize(spill, offset + len, err))
+        return err->code;
+    return write_fully(spill->fd, bytes, len, offset) ? 0 : store_write_failure(errno, err);
+}
+
+int spill_fd(const struct spill *spill)
+{
+    return spill->fd;
 }
 
 int spill_read(const struct spill *spill, uint64_t offset, void *bytes, size_t len,

@@ -77,11 +77,13 @@ static int disk_fault(const char *path, struct error *err)
     return error_code(err->code = code == ENOMEM ? ENOMEM : EIO);
 }
 
-/* No empty name, no dot name, and not in the index. */
+/* No empty name, no dot name, not the default policy, and not in the index. */
 static bool is_reachable(const struct site *site, const char *path)
 {
     if (*path == '.' || *path == '/' || strstr(path, "/.") || strstr(path, "//") ||
         text_ends_with(text_of(path), "/"))
+        return false;
+    if (strcmp(path, DEFAULT_POLICY) == 0) /* even if another is in force */
         return false;
     return !site->index_in_data || !path_within(site->index_in_data, path);
 }
@@ -207,24 +209,19 @@ static bool matches_chain(const struct glob *glob, const struct chain *chain)
     return false;
 }
 
-int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
-                  struct arena *arena, struct table_entry *table, struct error *err)
+static int describe(const struct reader *reader, const char *path, const struct chain *chain,
+                    struct arena *arena, struct table_entry *table, struct error *err)
 {
-    struct chain chain = {0};
-    path = arena_string(arena, path);
-    int code = path ? follow_chain(reader, auths, path, arena, &chain, err) : fail_memory(err);
-    if (code)
-        return code;
     *table = (struct table_entry){.path = path,
-                                  .file = chain.file,
+                                  .file = chain->file,
                                   .is_raw = catalog_may_be_raw(path),
-                                  .stamp = stamp_of(&chain.status)};
+                                  .stamp = stamp_of(&chain->status)};
     const struct table_patterns *patterns = &reader->policy->tables;
     struct digester settings;
     digest_begin(&settings);
-
+    int code = 0;
     for (size_t i = 0; !code && i < patterns->count; i++) {
-        if (!patterns->items[i].is_empty && matches_chain(&patterns->items[i].glob, &chain)) {
+        if (!patterns->items[i].is_empty && matches_chain(&patterns->items[i].glob, chain)) {
             digest_add(&settings, &patterns->items[i].digest, sizeof(struct digest));
             code = table_spec_add(&table->spec, &patterns->items[i], arena, err);
         }
@@ -233,10 +230,40 @@ int catalog_table(const struct reader *reader, const struct auths *auths, const 
     return code;
 }
 
+int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
+                  struct arena *arena, struct table_entry *table, struct error *err)
+{
+    struct chain chain = {0};
+    path = arena_string(arena, path);
+    int code = path ? follow_chain(reader, auths, path, arena, &chain, err) : fail_memory(err);
+    return code ? code : describe(reader, path, &chain, arena, table, err);
+}
+
+int catalog_foresee(const struct reader *reader, const char *file, struct arena *arena,
+                    struct table_entry *table, struct error *err)
+{
+    const char *path = served_name(file, arena);
+    bool is_served;
+    if (!path)
+        return fail_memory(err);
+    if (!is_visible(reader, NULL, path, &is_served) || !is_served)
+        return fail(err, EACCES, "the policy would not serve a file of this name");
+    return describe(reader, path, &(struct chain){.names = {file, path}, .count = 2, .file = file},
+                    arena, table, err);
+}
+
+bool catalog_is_taken(const struct reader *reader, const char *path, struct arena *arena)
+{
+    const char *source = source_name(&reader->site->root, path, arena);
+    return !source || !is_absent(&reader->site->root, source);
+}
+
 int catalog_open(const struct reader *reader, struct table_entry *table, int *fd, struct error *err)
 {
     /* A FIFO may have taken the file's place. */
-    *fd = root_open_at(&reader->site->root, table->file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    *fd = table->staged
+              ? fcntl(table->staged->fd, F_DUPFD_CLOEXEC, 0)
+              : root_open_at(&reader->site->root, table->file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (*fd < 0)
         return is_absence() ? no_table(err) : disk_fault(table->path, err);
     struct stat status;

@@ -10,6 +10,12 @@
 #include "policy/consent.h"
 #include "policy/site.h"
 
+/* An upload's file, which has no name yet. */
+struct staged {
+    int fd;
+    struct table *table; /* its index; NULL for a raw object */
+};
+
 struct table_entry {
     const char *path;
     const char *file; /* the source, relative to DATA, with any link followed; may be packed */
@@ -17,7 +23,8 @@ struct table_entry {
     struct stamp stamp;
     struct consent_version consents; /* for whoever reads it by consent to set */
     struct table_spec spec;          /* the settings of all its names */
-    struct digest settings; /* differs if `spec` does, as when a link is pointed elsewhere */
+    struct digest settings;      /* differs if `spec` does, as when a link is pointed elsewhere */
+    const struct staged *staged; /* read in place of `file`; or NULL */
 };
 
 struct folder_entry {
@@ -36,6 +43,12 @@ size_t catalog_unpacked_length(const char *name);
  * fail its label. `auths` NULL is the owner's view, for `check` and `index`: no label hides. */
 int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
                   struct arena *arena, struct table_entry *table, struct error *err);
+/* The entry that a new file would have, whoever may see it. Looks at no file. EACCES if it would
+ * not be served. */
+int catalog_foresee(const struct reader *reader, const char *file, struct arena *arena,
+                    struct table_entry *table, struct error *err);
+/* Whether anything in DATA, be it hidden or no table, is known by a served name. */
+bool catalog_is_taken(const struct reader *reader, const char *path, struct arena *arena);
 /* Opens the source for reading, and brings `table->stamp` up to date. The caller closes `*fd`. */
 int catalog_open(const struct reader *reader, struct table_entry *table, int *fd,
                  struct error *err);

@@ -198,12 +198,11 @@ static void keep_range(struct batch *raw, uint32_t first, uint32_t count)
         raw->count--;
 }
 
-int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_t first,
-              uint32_t count, struct job *job, struct arena *arena, struct passage *passage,
-              struct error *err)
+static int split_block(const struct gate *gate, uint64_t block, struct text text, struct job *job,
+                       struct arena *arena, struct passage_state **made, struct error *err)
 {
     uint32_t marks = gate->raw.marks.count, line;
-    struct passage_state *state = ARENA_NEW(arena, struct passage_state, 1);
+    struct passage_state *state = *made = ARENA_NEW(arena, struct passage_state, 1);
     if (!state || !(state->clear = ARENA_NEW(arena, bool, marks)) ||
         !(state->shows = ARENA_NEW(arena, uint8_t *, marks)))
         return fail_memory(err);
@@ -214,12 +213,35 @@ int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_
         for (uint32_t m = 0; m < marks; m++)
             state->clear[m] = sight_is_clear(&sight, m);
     }
-    const struct block *place = &gate->table->blocks[block];
-    struct batch *raw = &state->raw.batch;
-    *raw = (struct batch){.job = job, .arena = arena};
-    int rc = raw_split(&state->raw, &gate->raw, text, place->shape, &line, err);
+    state->raw.batch = (struct batch){.job = job, .arena = arena};
+    return raw_split(&state->raw, &gate->raw, text, gate->table->blocks[block].shape, &line, err);
+}
+
+int gate_hides(const struct gate *gate, uint64_t block, struct text text, struct job *job,
+               struct arena *arena, bool *hides, struct error *err)
+{
+    struct passage_state *state;
+    int rc = split_block(gate, block, text, job, arena, &state, err);
+    *hides = false;
+    for (uint32_t m = 0; !rc && m < gate->raw.marks.count; m++) {
+        const uint8_t *shows;
+        if (state->clear[m] || (rc = gate_judge(state, m, &shows, err)))
+            continue;
+        for (uint32_t i = 0; i < state->raw.batch.count; i++)
+            *hides |= !shows[state->raw.batch.rows[i]];
+    }
+    return rc;
+}
+
+int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_t first,
+              uint32_t count, struct job *job, struct arena *arena, struct passage *passage,
+              struct error *err)
+{
+    struct passage_state *state;
+    int rc = split_block(gate, block, text, job, arena, &state, err);
     if (rc)
         return rc;
+    struct batch *raw = &state->raw.batch;
     keep_range(raw, first, count);
     rc = hide_rows(state, err);
     *passage = (struct passage){raw->count, raw->size, raw->rows, state};

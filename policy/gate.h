@@ -62,6 +62,9 @@ struct passage {
 int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_t first,
               uint32_t count, struct job *job, struct arena *arena, struct passage *passage,
               struct error *err);
+/* Whether a rule or a label column hides any row or cell of the block. */
+int gate_hides(const struct gate *gate, uint64_t block, struct text text, struct job *job,
+               struct arena *arena, bool *hides, struct error *err);
 /* Fills `column->cells` for some of the visible rows: fewer, or the same, at each call. */
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err);

@@ -1,5 +1,10 @@
 #include "policy/own_files.h"
 
+#include <limits.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40 };
+
 static int add_file(struct policy *policy, const struct root *root, const char *path,
                     struct error *err)
 {
@@ -54,4 +59,33 @@ bool own_files_include(const struct policy *policy, const char *file, const stru
             return true;
     }
     return false;
+}
+
+/* Links that lead nowhere yet are followed too. In doubt, it does lead there. */
+static bool would_lead_to(const struct root *root, const char *path, const char *file,
+                          struct arena *arena)
+{
+    for (int links = 0; path && links < MOST_LINKS; links++) {
+        const char *real = path_resolved(arena, path);
+        if (!real)
+            return errno == ENOMEM;
+        const char *inside = root_relative(root, real);
+        if (inside && strcasecmp(inside, file) == 0)
+            return true;
+        char target[PATH_MAX + 1] = "";
+        if (readlink(real, target, PATH_MAX) <= 0)
+            return false;
+        int folder = *target == '/' ? 0 : (int)(strrchr(real, '/') + 1 - real);
+        path = arena_printf(arena, "%.*s%s", folder, real, target);
+    }
+    return true;
+}
+
+bool own_files_would_include(const struct policy *policy, const struct root *root, const char *file,
+                             struct arena *arena)
+{
+    for (size_t i = 0; i < policy->own_file_count; i++)
+        if (would_lead_to(root, policy->own_files[i].path, file, arena))
+            return true;
+    return own_files_include(policy, file, NULL);
 }

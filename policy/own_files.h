@@ -9,3 +9,6 @@ int own_files_list(struct policy *policy, const struct root *root, struct error 
 /* `file` is relative to DATA. Whether it has such a file's name; or, unless `status` is NULL, is
  * one under any name. */
 bool own_files_include(const struct policy *policy, const char *file, const struct stat *status);
+/* Whether a new file of that name would be one of them. */
+bool own_files_would_include(const struct policy *policy, const struct root *root, const char *file,
+                             struct arena *arena);

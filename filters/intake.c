@@ -1,0 +1,285 @@
+#include "filters/intake.h"
+
+#include "base/util.h"
+#include "filters/attributes.h"
+#include "filters/packer.h"
+#include "filters/stream.h"
+#include "index/build.h"
+#include "index/survey.h"
+
+enum { COPY_BYTES = 256 << 10, MAGIC_BYTES = 4 };
+
+struct intake {
+    struct arena arena;
+    struct engine *engine;
+    struct job *job;
+    struct deposit *deposit;
+    const struct table_entry *entry; /* as it will be served */
+    struct staged staged;
+    struct table_entry source; /* as the query reads it */
+    struct target target;
+    struct buf attributes;
+};
+
+int intake_parse_query(struct arena *arena, const char *keys, struct query *query,
+                       struct error *err)
+{
+    static const char *const KEYS[] = {"let", "where",  "sample", "seed",   "every", "group",
+                                       "agg", "having", "sort",   "offset", "limit", "cols",
+                                       "bad", "labels", "filter", NULL};
+    keys = arena_printf(arena, "?%s", keys + (*keys == '?'));
+    int rc = keys ? query_parse(arena, keys, query, err) : fail_memory(err);
+    const char *key = rc ? NULL : query_key_beyond(query, KEYS);
+    return key ? fail(err, EINVAL, "the query of an upload cannot have '%s'", key) : rc;
+}
+
+static bool has_label_columns(const struct table *table)
+{
+    struct text column;
+    for (uint32_t field = 0; field < table->layout.form.dialect.fields; field++)
+        if (heading_is_label(text_of(table->layout.headings[field]), &column))
+            return true;
+    return false;
+}
+
+/* The index names no line in a table that may hide some, and lets a malformed label pass. But the
+ * uploader wrote every line, so gets the first fault that `cridfs check` would list. */
+static int find_fault(const struct intake *intake, const struct table *table, struct input *input,
+                      const struct table_spec *spec, struct error *err)
+{
+    *err = table->facts.fault;
+    if (err->code ? strncmp(err->message, "line ", 5) == 0 : !has_label_columns(table))
+        return err->code;
+    int rc = input_begin(input, table->facts.stamp.size, &table->facts.coding, err);
+    struct buf report = {0};
+    if (rc || !survey_table(table, input, "", spec, intake->job, &report)) {
+        buf_free(&report);
+        return rc ? rc : err->code;
+    }
+    const char *line = buf_string(&report), *end;
+    while ((end = strchr(line, '\n')) && memmem(line, (size_t)(end - line), ": note: ", 8))
+        line = end + 1;
+    rc = err->code ? err->code : EIO;
+    if (end && line[1] != ' ')
+        error_set(err, rc, "line %.*s", (int)(end - line - 1), line + 1);
+    else if (!err->code)
+        error_set(err, rc, "a label in the table is malformed");
+    buf_free(&report);
+    return error_code(rc);
+}
+
+static void release_table(void *table)
+{
+    table_release(table);
+}
+
+/* Its index is under a name that nothing else has, and is unlinked at once. */
+static int check_table(struct intake *intake, int fd, const struct table_entry *entry,
+                       struct table **table, struct error *err)
+{
+    struct engine *engine = intake->engine;
+    struct input input = {
+        .fd = fd, .metrics = &engine->metrics, .memory = engine->memory.limit / 2};
+    struct table_request request = {
+        .path = entry->path, .file = entry->file, .input = &input, .spec = &entry->spec};
+    randombytes_buf(&request.name, sizeof request.name);
+    int rc = table_build(&request, NULL, engine->store, intake->job, table, err);
+    volume_remove(engine->store, &request.name);
+    if (!rc && !(rc = arena_defer(&intake->arena, release_table, *table, err)))
+        rc = find_fault(intake, *table, &input, &entry->spec, err);
+    input_end(&input);
+    return rc;
+}
+
+static int check_whole(const struct table *table, struct error *err)
+{
+    if (table->facts.tail_withheld)
+        return fail(err, EIO, "the last line has no line end, so it may be cut short; add one");
+    return 0;
+}
+
+static int copy(struct intake *intake, struct error *err)
+{
+    struct input input = {.fd = intake->staged.fd, .metrics = &intake->engine->metrics};
+    struct stamp stamp = {0};
+    char *bytes = arena_alloc(&intake->arena, COPY_BYTES);
+    int rc = bytes ? input_stamp(&input, &stamp, err) : fail_memory(err);
+    for (uint64_t at = 0; !rc && at < stamp.size; at += COPY_BYTES) {
+        size_t len = MIN(stamp.size - at, COPY_BYTES);
+        if (!(rc = job_yield(intake->job, err)) &&
+            !(rc = input_read_file(&input, at, len, bytes, err)))
+            rc = deposit_append(intake->deposit, bytes, len, err);
+    }
+    return rc;
+}
+
+/* The policy hides nothing from the query, and `malformed: skip` may drop no row. But padding a
+ * short row could move a secret into a public column, so a guarded table stays guarded. */
+static struct table_spec open_spec(const struct table_spec *spec)
+{
+    static struct row_rule guard = {.where = "1 = 0", .label = ""};
+    struct table_spec open = {.read = spec->read, .rules = &guard};
+    open.read.skip_malformed = false;
+    open.rule_count = spec->rule_count || spec->column_count || spec->purposes_count;
+    return open;
+}
+
+/* The policy's `read` settings hold for what is stored, too. */
+static const char *misreading(const struct target *target, const struct read_settings *read)
+{
+    const struct query *query = &target->query;
+    if (read->delimiter && read->delimiter != target->separator)
+        return "delimiter";
+    if (read->has_skip && read->skip)
+        return "skip";
+    if (read->encoding && strcasecmp(read->encoding, "utf-8") != 0 &&
+        strcasecmp(read->encoding, "utf8") != 0)
+        return "encoding";
+    return read->decimal == ',' && (query->let.count || query->agg || query->group) ? "decimal"
+                                                                                    : NULL;
+}
+
+static int fit_table(struct intake *intake, struct error *err)
+{
+    struct target *target = &intake->target;
+    const struct read_settings *read = &intake->entry->spec.read;
+    intake->source.spec = open_spec(&intake->entry->spec);
+    int rc = check_table(intake, intake->staged.fd, &intake->source, &intake->staged.table, err);
+    if (rc || (rc = check_whole(intake->staged.table, err)))
+        return rc;
+    target->tracks_labels = target->query.labels = has_label_columns(intake->staged.table);
+    target->query.no_header = read->header == HEADER_ABSENT;
+    target->separator = plain_separator(target->path);
+    if (text_ends_with(text_of(target->path), ".psv"))
+        target->separator = '|';
+    const char *setting = misreading(target, read);
+    if (setting && intake->staged.table->layout.form.dialect.fields)
+        return fail(err, EIO, "the policy's `read: {%s}` would misread what the query writes",
+                    setting);
+    return 0;
+}
+
+static int make_target(struct intake *intake, const char *keys, struct error *err)
+{
+    struct target *target = &intake->target;
+    intake->source = *intake->entry;
+    intake->source.staged = &intake->staged;
+    *target = (struct target){.kind = intake->source.is_raw ? TARGET_RAW : TARGET_TABLE,
+                              .path = intake->source.path,
+                              .keys = keys,
+                              .tables = &intake->source,
+                              .table_count = 1,
+                              .auths.holds_all = true,
+                              .in_policy = true};
+    int rc = intake_parse_query(&intake->arena, keys, &target->query, err);
+    target->bad_is_null = target->query.bad_is_null;
+    return rc || intake->source.is_raw ? rc : fit_table(intake, err);
+}
+
+static int pour(struct intake *intake, struct stream *stream, struct error *err)
+{
+    const struct table *table = intake->staged.table;
+    enum packing packing = table ? table->facts.coding.packing : PACKING_NONE;
+    struct buf bytes = {0};
+    struct packer *packer = NULL;
+    int rc = 0;
+    for (bool is_last = false; !rc && !is_last;) {
+        size_t before = bytes.len;
+        if ((rc = job_yield(intake->job, err)) ||
+            (rc = stream_read(stream, intake->job, &bytes, err)))
+            break;
+        is_last = bytes.len == before;
+        struct text text = {bytes.data, bytes.len};
+        if (!packer && !is_last && bytes.len < MAGIC_BYTES)
+            continue;
+        if (!packer)
+            rc = packer_open(&intake->arena, packing, text, intake->deposit, &packer, err);
+        if (!rc && text.len)
+            rc = packer_write(packer, text, err);
+        bytes.len = 0;
+    }
+    buf_free(&bytes);
+    return rc ? rc : packer_write(packer, (struct text){"", 0}, err);
+}
+
+static int check_labels_kept(struct intake *intake, const struct schema *written,
+                             const struct layout *stored, struct error *err)
+{
+    struct schema headings = {0};
+    int rc = 0;
+    for (uint32_t field = 0; !rc && field < stored->form.dialect.fields; field++)
+        rc = schema_add(&headings, &intake->arena, stored->headings[field], field, err);
+    for (uint32_t i = 0; !rc && i < written->count; i++) {
+        struct text name = text_of(written->fields[i].name), column;
+        if (heading_is_label(name, &column) && !schema_find(&headings, name))
+            return fail(err, EIO, "a filter dropped the label column '%s'",
+                        text_shown(name).string);
+    }
+    return rc;
+}
+
+static bool reads_back(const struct schema *written, const struct layout *stored, bool no_header)
+{
+    uint32_t fields = stored->form.dialect.fields;
+    bool same = fields == written->count && !stored->form.title_lines;
+    for (uint32_t i = 0; same && !no_header && i < fields; i++)
+        same = text_same_name(text_of(written->fields[i].name), text_of(stored->headings[i]));
+    return same || fields == 0;
+}
+
+static int check_output(struct intake *intake, const struct schema *written, struct error *err)
+{
+    const struct query *query = &intake->target.query;
+    struct table *table;
+    int rc = check_table(intake, deposit_fd(intake->deposit), intake->entry, &table, err);
+    if (rc || (rc = check_whole(table, err)))
+        return rc;
+    for (uint64_t block = 0; block < table->facts.block_count; block++)
+        if (table->blocks[block].rows < table->blocks[block].size)
+            return fail(err, EIO, "a row has the wrong number of fields");
+    if (query->filter.count)
+        return check_labels_kept(intake, written, &table->layout, err);
+    if (!reads_back(written, &table->layout, query->no_header))
+        return fail(err, EIO, "under this name it would be read with other columns; see `read`");
+    return 0;
+}
+
+static int pass_through(struct intake *intake, struct reader *reader, const char *keys,
+                        struct error *err)
+{
+    struct plan *plan;
+    struct stream *stream;
+    int rc = make_target(intake, keys, err);
+    if (rc ||
+        (rc = plan_staged(intake->engine, reader, &intake->target, intake->job, &plan, err)) ||
+        (rc = stream_of_plan(plan, &stream, err)))
+        return rc;
+    stream_keep_attributes(stream, &intake->attributes);
+    rc = pour(intake, stream, err);
+    if (!rc && !intake->entry->is_raw && check_output(intake, &plan->flow->schema, err))
+        rc = fail_within(err, "after the upload's query");
+    stream_close(stream);
+    return rc ? rc
+              : attributes_store(intake->engine, deposit_fd(intake->deposit),
+                                 (struct text){intake->attributes.data, intake->attributes.len},
+                                 intake->job, err);
+}
+
+int intake_run(struct engine *engine, struct reader *reader, const struct permit *permit, int fd,
+               struct deposit *deposit, struct job *job, struct error *err)
+{
+    const struct table_entry *entry = &permit->entry;
+    const struct table_spec *spec = &entry->spec;
+    if (entry->is_raw && (spec->column_count || spec->rule_count || spec->purposes_count))
+        return fail(err, EIO, "the policy gives a raw object columns, rules or purposes");
+    struct intake intake = {
+        .engine = engine, .job = job, .deposit = deposit, .entry = entry, .staged.fd = fd};
+    int rc = 0;
+    if (permit->query)
+        rc = pass_through(&intake, reader, permit->query, err);
+    else if (entry->is_raw || !(rc = check_table(&intake, fd, entry, &intake.staged.table, err)))
+        rc = copy(&intake, err);
+    arena_free(&intake.arena);
+    buf_free(&intake.attributes);
+    return rc;
+}

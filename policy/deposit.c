@@ -1,0 +1,116 @@
+#include "policy/deposit.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "policy/site_state.h"
+
+struct deposit {
+    const struct root *root;
+    int folder_fd, fd;
+    char interim[64]; /* its dot name, where the disk has no nameless files; else "" */
+    char folder[];
+};
+
+static int disk_fault(struct error *err)
+{
+    int code = fail_system(err, "cannot store the upload");
+    bool is_plain = code == ENOSPC || code == EDQUOT || code == EEXIST || code == ENOMEM;
+    return error_code(err->code = is_plain ? code : EIO);
+}
+
+static int create(struct deposit *deposit)
+{
+    int fd = openat(deposit->folder_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR && errno != EINVAL))
+        return fd;
+    struct digest random;
+    randombytes_buf(&random, sizeof random);
+    snprintf(deposit->interim, sizeof deposit->interim, ".cridfs-upload-%s",
+             digest_hex(&random).string);
+    return openat(deposit->folder_fd, deposit->interim, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC,
+                  0600);
+}
+
+int deposit_open(const struct site *site, const char *folder, struct deposit **made,
+                 struct error *err)
+{
+    size_t size = strlen(folder) + 1;
+    struct deposit *deposit = calloc(1, sizeof *deposit + size);
+    if (!deposit)
+        return fail_memory(err);
+    memcpy(deposit->folder, folder, size);
+    deposit->root = &site->root;
+    deposit->folder_fd = root_open_at(&site->root, folder, O_RDONLY | O_DIRECTORY);
+    deposit->fd = deposit->folder_fd < 0 ? -1 : create(deposit);
+    int rc = deposit->fd < 0 ? disk_fault(err) : 0;
+    if (rc)
+        deposit_close(deposit);
+    else
+        *made = deposit;
+    return rc;
+}
+
+void deposit_close(struct deposit *deposit)
+{
+    if (!deposit)
+        return;
+    if (deposit->fd >= 0)
+        close(deposit->fd);
+    if (deposit->fd >= 0 && *deposit->interim)
+        unlinkat(deposit->folder_fd, deposit->interim, 0);
+    if (deposit->folder_fd >= 0)
+        close(deposit->folder_fd);
+    free(deposit);
+}
+
+int deposit_fd(const struct deposit *deposit)
+{
+    return deposit->fd;
+}
+
+int deposit_append(struct deposit *deposit, const void *bytes, size_t len, struct error *err)
+{
+    for (size_t done = 0; done < len;) {
+        ssize_t written = write(deposit->fd, (const char *)bytes + done, len - done);
+        if (written < 0 && errno != EINTR)
+            return disk_fault(err);
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return 0;
+}
+
+int deposit_sync(struct deposit *deposit, struct error *err)
+{
+    return fsync(deposit->fd) == 0 ? 0 : disk_fault(err);
+}
+
+/* Some disks have no links, and others no rename that refuses to replace. */
+static bool give_name(const struct deposit *deposit, int folder, const char *name)
+{
+    if (*deposit->interim)
+        return linkat(deposit->folder_fd, deposit->interim, folder, name, 0) == 0 ||
+               (errno != EEXIST && renameat2(deposit->folder_fd, deposit->interim, folder, name,
+                                             RENAME_NOREPLACE) == 0);
+    char self[32];
+    snprintf(self, sizeof self, "/proc/self/fd/%d", deposit->fd);
+    return linkat(AT_FDCWD, self, folder, name, AT_SYMLINK_FOLLOW) == 0 ||
+           (errno == ENOENT && linkat(deposit->fd, "", folder, name, AT_EMPTY_PATH) == 0);
+}
+
+int deposit_link(struct deposit *deposit, const char *name, struct error *err)
+{
+    /* Again by its path: the folder may have been moved to where other settings hold. */
+    int folder = root_open_at(deposit->root, deposit->folder, O_RDONLY | O_DIRECTORY);
+    if (folder < 0)
+        return disk_fault(err);
+    int rc = give_name(deposit, folder, name) ? 0 : disk_fault(err);
+    if (!rc && fsync(folder) != 0 && errno != EINVAL) {
+        rc = disk_fault(err);
+        unlinkat(folder, name, 0);
+    }
+    close(folder);
+    return rc;
+}

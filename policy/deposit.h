@@ -1,0 +1,19 @@
+/* A new file in DATA, which gets its name only once it is whole. */
+#pragma once
+
+#include "policy/site.h"
+
+struct deposit;
+
+/* On the disk of that folder. */
+int deposit_open(const struct site *site, const char *folder, struct deposit **deposit,
+                 struct error *err);
+/* Nothing is left of it unless it was linked. */
+void deposit_close(struct deposit *deposit);
+int deposit_fd(const struct deposit *deposit);
+
+/* A full disk is ENOSPC or EDQUOT, and any other trouble EIO. */
+int deposit_append(struct deposit *deposit, const void *bytes, size_t len, struct error *err);
+int deposit_sync(struct deposit *deposit, struct error *err);
+/* Durably. EEXIST if the name is taken. */
+int deposit_link(struct deposit *deposit, const char *name, struct error *err);

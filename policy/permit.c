@@ -1,0 +1,123 @@
+#include "policy/permit.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "labels/label.h"
+#include "policy/own_files.h"
+#include "policy/site_state.h"
+
+static int refuse(struct error *err)
+{
+    return fail(err, EACCES, "you may not upload a file of this name");
+}
+
+static bool is_allowed(const struct reader *reader, const struct upload_rule *rule)
+{
+    return label_judge(text_of(rule->allow), &reader->auths) == LABEL_SHOWS;
+}
+
+static bool exists(const struct reader *reader, const char *path, int flags)
+{
+    int fd = root_open_at(&reader->site->root, path, O_PATH | flags);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+static int check_folder(const struct reader *reader, const char *folder, struct error *err)
+{
+    struct stamp stamp;
+    if (catalog_folder(reader, folder, &stamp, err) || !exists(reader, folder, O_DIRECTORY))
+        return fail(err, EACCES, "an upload needs a folder that is in the data");
+    return 0;
+}
+
+/* A packed file is matched by both its names. */
+static int add_rules(const struct reader *reader, const char *file, const char *path,
+                     struct permit *permit, struct error *err)
+{
+    const struct upload_rules *rules = &reader->policy->uploads;
+    bool is_matched = false, is_at_odds = false;
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct upload_rule *rule = &rules->items[i];
+        if (!glob_matches(&rule->glob, file) && !glob_matches(&rule->glob, path))
+            continue;
+        if (!is_allowed(reader, rule))
+            return refuse(err);
+        is_matched = true;
+        permit->max_size = MIN(permit->max_size, rule->max_size);
+        if (rule->query && *rule->query) {
+            is_at_odds |= permit->query && strcmp(permit->query, rule->query) != 0;
+            permit->query = rule->query;
+        }
+    }
+    if (is_at_odds)
+        return fail(err, EACCES, "the policy's uploads give this name two different queries");
+    return is_matched ? 0 : refuse(err);
+}
+
+int permit_is_free(const struct reader *reader, const struct table_entry *entry,
+                   struct arena *arena, struct error *err)
+{
+    const struct named_views *views = &reader->policy->views;
+    if (exists(reader, entry->file, 0))
+        return fail(err, EEXIST, "the name is taken, and an upload never replaces a file");
+    if (catalog_is_taken(reader, entry->path, arena) || views_find(views, text_of(entry->path)) ||
+        views_make_folder(views, entry->path) || strcmp(entry->path, "view") == 0)
+        return fail(err, EACCES, "a file of this name would shadow a table or a view");
+    return 0;
+}
+
+int permit_file(const struct reader *reader, const char *folder, const char *name,
+                struct arena *arena, struct permit *permit, struct error *err)
+{
+    *permit = (struct permit){.max_size = INT64_MAX};
+    if (!*name || *name == '.' || strchr(name, '/') || strlen(name) > NAME_MAX)
+        return refuse(err);
+    const char *file = arena_printf(arena, "%s%s%s", folder, *folder ? "/" : "", name);
+    const char *path = !file || catalog_may_be_raw(file)
+                           ? file
+                           : arena_copy(arena, file, catalog_unpacked_length(file));
+    int rc = path ? add_rules(reader, file, path, permit, err) : fail_memory(err);
+    if (rc || (rc = check_folder(reader, folder, err)))
+        return rc;
+    const struct root *root = &reader->site->root;
+    if (strcasecmp(file, DEFAULT_POLICY) == 0 ||
+        own_files_would_include(reader->policy, root, file, arena) ||
+        own_files_would_include(reader->policy, root, path, arena))
+        return fail(err, EACCES, "the policy keeps this name for its own use");
+    rc = catalog_foresee(reader, file, arena, &permit->entry, err);
+    return rc ? rc : permit_is_free(reader, &permit->entry, arena, err);
+}
+
+/* Whether it may match some name directly in the folder. */
+static bool reaches(const struct glob *glob, const char *folder)
+{
+    if (glob->at_any_depth || (*folder && glob_matches(glob, folder)))
+        return true;
+    size_t depth = 0, fixed = 0;
+    for (const char *rest = folder; *rest; depth++)
+        path_next(&rest);
+    for (size_t i = 0; i < glob->count; i++)
+        fixed += !text_equal(glob->names[i], text_of("**"));
+    if (depth == 0)
+        return fixed <= 1;
+    struct glob above = {glob->names, glob->count - 1, false};
+    return (fixed < glob->count || depth == above.count) &&
+           (above.count == 0 || glob_matches(&above, folder));
+}
+
+int permit_folder(const struct reader *reader, const char *folder, struct permit *permit,
+                  struct error *err)
+{
+    const struct upload_rules *rules = &reader->policy->uploads;
+    *permit = (struct permit){0};
+    for (size_t i = 0; i < rules->count; i++)
+        if (is_allowed(reader, &rules->items[i]) && reaches(&rules->items[i].glob, folder))
+            permit->max_size = MAX(permit->max_size, MIN(rules->items[i].max_size, INT64_MAX));
+    return permit->max_size ? check_folder(reader, folder, err)
+                            : fail(err, EACCES, "you may not upload to this folder");
+}
