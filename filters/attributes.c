@@ -48,7 +48,7 @@ static int add_line(struct buf *record, struct text line, struct error *err)
     if (line.len == 0)
         return 0;
     struct text key = {line.data, 0};
-    while (key.len < line.len && memchr(KEY_BYTES, line.data[key.len], strlen(KEY_BYTES)))
+    while (key.len < line.len && line.data[key.len] && strchr(KEY_BYTES, line.data[key.len]))
         key.len++;
     if (key.len == 0 || key.len > LONGEST_KEY || key.len == line.len || line.data[key.len] != '=' ||
         memchr(line.data, '\0', line.len))

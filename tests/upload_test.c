@@ -231,6 +231,11 @@ Test(upload, a_packed_upload_is_packed_again_after_its_query)
     cr_assert_eq(send_bytes(BEN, "a.csv.zst", (struct text){PACKED, sizeof PACKED - 1}), 0, "%s",
                  err.message);
     expect_view(EVE, "in/a.csv", "b\n2\n");
+    static const char GZIP[] = "\x1F\x8B\x08\x00\x00\x00\x00\x00\x02\x03\x4B\xD4\x49\xE2"
+                               "\x32\xD4\x31\xE2\x02\x00\x7B\x07\x97\x0A\x08\x00\x00\x00";
+    cr_assert_eq(send_bytes(BEN, "b.csv.gz", (struct text){GZIP, sizeof GZIP - 1}), 0, "%s",
+                 err.message);
+    expect_view(EVE, "in/b.csv", "b\n2\n");
 }
 
 Test(upload, a_filter_may_not_drop_labels)
