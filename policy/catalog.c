@@ -2,7 +2,6 @@
  * disk can tell a hidden table from a missing one. */
 #include "policy/catalog.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 
 #include "base/util.h"
 #include "labels/label.h"
+#include "policy/catalog_names.h"
 #include "policy/own_files.h"
 #include "policy/site_state.h"
 
@@ -51,8 +51,7 @@ bool catalog_may_be_raw(const char *name)
     return !catalog_is_table_name((struct text){name, catalog_unpacked_length(name)});
 }
 
-/* NULL if there is no memory. */
-static const char *served_name(const char *name, struct arena *arena)
+const char *catalog_served_name(const char *name, struct arena *arena)
 {
     size_t len = catalog_unpacked_length(name);
     return name[len] && !catalog_may_be_raw(name) ? arena_printf(arena, "%.*s", (int)len, name)
@@ -70,8 +69,7 @@ static bool is_absence(void)
     return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG;
 }
 
-/* To a reader, EACCES and its like mean a refusal by the policy, so the disk's troubles are EIO. */
-static int disk_fault(const char *path, struct error *err)
+int catalog_fault(const char *path, struct error *err)
 {
     int code = fail_system(err, "cannot read %s", *path ? text_shown(text_of(path)).string : ".");
     return error_code(err->code = code == ENOMEM ? ENOMEM : EIO);
@@ -140,9 +138,7 @@ static bool is_absent(const struct root *root, const char *name)
     return false;
 }
 
-/* The name on disk behind a served name: itself, unless there is only a packed one. NULL if there
- * is no memory. */
-static const char *source_name(const struct root *root, const char *path, struct arena *arena)
+const char *catalog_source_name(const struct root *root, const char *path, struct arena *arena)
 {
     if (catalog_may_be_raw(path) || !is_absent(root, path))
         return path;
@@ -162,7 +158,7 @@ static int add_name(const struct reader *reader, const struct auths *auths, cons
     if (!is_visible(reader, auths, name, is_served))
         return no_table(err);
     chain->file = chain->names[chain->count++] = name;
-    const char *served = served_name(name, arena);
+    const char *served = catalog_served_name(name, arena);
     if (served == name)
         return 0;
     if (!served)
@@ -170,7 +166,7 @@ static int add_name(const struct reader *reader, const struct auths *auths, cons
     if (!is_visible(reader, auths, served, is_served))
         return no_table(err);
     chain->names[chain->count++] = served;
-    const char *source = source_name(&reader->site->root, served, arena);
+    const char *source = catalog_source_name(&reader->site->root, served, arena);
     if (!source)
         return fail_memory(err);
     *is_served = *is_served && strcmp(source, name) == 0;
@@ -184,7 +180,7 @@ static int follow_chain(const struct reader *reader, const struct auths *auths, 
     bool is_served;
     if (!is_visible(reader, auths, path, &is_served) || !is_served)
         return no_table(err);
-    const char *name = source_name(root, path, arena);
+    const char *name = catalog_source_name(root, path, arena);
     if (!name)
         return fail_memory(err);
     for (int links = 0; name && links <= MOST_LINKS; links++) {
@@ -192,7 +188,7 @@ static int follow_chain(const struct reader *reader, const struct auths *auths, 
         if (code)
             return code;
         if (!look_at(root, chain->file, arena, &chain->status, &name))
-            return is_absence() ? no_table(err) : disk_fault(path, err);
+            return is_absence() ? no_table(err) : catalog_fault(path, err);
     }
     if (name || !is_served || catalog_may_be_raw(path) != catalog_may_be_raw(chain->file) ||
         !S_ISREG(chain->status.st_mode) || own_files_include(reader->policy, path, NULL) ||
@@ -242,7 +238,7 @@ int catalog_table(const struct reader *reader, const struct auths *auths, const 
 int catalog_foresee(const struct reader *reader, const char *file, struct arena *arena,
                     struct table_entry *table, struct error *err)
 {
-    const char *path = served_name(file, arena);
+    const char *path = catalog_served_name(file, arena);
     bool is_served;
     if (!path)
         return fail_memory(err);
@@ -254,7 +250,7 @@ int catalog_foresee(const struct reader *reader, const char *file, struct arena 
 
 bool catalog_is_taken(const struct reader *reader, const char *path, struct arena *arena)
 {
-    const char *source = source_name(&reader->site->root, path, arena);
+    const char *source = catalog_source_name(&reader->site->root, path, arena);
     return !source || !is_absent(&reader->site->root, source);
 }
 
@@ -265,9 +261,9 @@ int catalog_open(const struct reader *reader, struct table_entry *table, int *fd
               ? fcntl(table->staged->fd, F_DUPFD_CLOEXEC, 0)
               : root_open_at(&reader->site->root, table->file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (*fd < 0)
-        return is_absence() ? no_table(err) : disk_fault(table->path, err);
+        return is_absence() ? no_table(err) : catalog_fault(table->path, err);
     struct stat status;
-    int code = fstat(*fd, &status) == 0 ? 0 : disk_fault(table->path, err);
+    int code = fstat(*fd, &status) == 0 ? 0 : catalog_fault(table->path, err);
     if (!code &&
         (!S_ISREG(status.st_mode) || own_files_include(reader->policy, table->file, &status)))
         code = no_table(err);
@@ -280,183 +276,32 @@ int catalog_open(const struct reader *reader, struct table_entry *table, int *fd
     return 0;
 }
 
-static int open_folder(const struct reader *reader, const char *path, int flags, int *fd,
-                       struct error *err)
+int catalog_open_folder(const struct reader *reader, const char *path, int flags, int *fd,
+                        struct error *err)
 {
     const struct site *site = reader->site;
     errno = ENOENT;
     *fd = is_reachable(site, path) ? root_open_at(&site->root, path, flags | O_DIRECTORY) : -1;
     if (*fd >= 0)
         return 0;
-    return is_absence() ? fail(err, ENOENT, "no such folder") : disk_fault(path, err);
+    return is_absence() ? fail(err, ENOENT, "no such folder") : catalog_fault(path, err);
 }
 
 int catalog_folder(const struct reader *reader, const char *path, struct stamp *stamp,
                    struct error *err)
 {
     int fd;
-    int code = open_folder(reader, path, O_PATH, &fd, err);
+    int code = catalog_open_folder(reader, path, O_PATH, &fd, err);
     if (code == ENOENT && views_make_folder(&reader->policy->views, path))
-        code = open_folder(reader, "", O_PATH, &fd, err);
+        code = catalog_open_folder(reader, "", O_PATH, &fd, err);
     if (code)
         return code;
     struct stat status;
-    code = fstat(fd, &status) == 0 ? 0 : disk_fault(path, err);
+    code = fstat(fd, &status) == 0 ? 0 : catalog_fault(path, err);
     close(fd);
     if (code)
         return code;
     *stamp = stamp_of(&status);
     stamp->size = 0; /* on some file systems it counts the names, hidden ones too */
-    return 0;
-}
-
-/* What has been found so far. */
-struct listing {
-    const struct reader *reader;
-    const struct auths *auths;
-    struct arena *arena;
-    struct folder_entry *entries; /* with their whole paths */
-    size_t entry_count;
-    bool keeps_tables; /* in `tables`, and not in `entries` */
-    struct table_entry *tables;
-    size_t table_count;
-};
-
-static int add_entry(struct listing *listing, const char *path, bool is_folder, struct error *err)
-{
-    struct folder_entry entry = {arena_string(listing->arena, path), is_folder};
-    listing->entries =
-        arena_extend(listing->arena, listing->entries, listing->entry_count, sizeof entry);
-    if (!entry.name || !listing->entries)
-        return fail_memory(err);
-    listing->entries[listing->entry_count++] = entry;
-    return 0;
-}
-
-static int add_table(struct listing *listing, const char *path, struct arena *scratch,
-                     struct error *err)
-{
-    /* To a reader, a named view takes the place of a table of its name. */
-    if (listing->auths && views_find(&listing->reader->policy->views, text_of(path)))
-        return 0;
-    struct table_entry table;
-    struct arena *arena = listing->keeps_tables ? listing->arena : scratch;
-    int code = catalog_table(listing->reader, listing->auths, path, arena, &table, err);
-    if (code || !listing->keeps_tables)
-        return code ? code : add_entry(listing, path, false, err);
-    listing->tables = arena_extend(arena, listing->tables, listing->table_count, sizeof table);
-    if (!listing->tables)
-        return fail_memory(err);
-    listing->tables[listing->table_count++] = table;
-    return 0;
-}
-
-/* Of several files with one served name, only the one that is served adds it. */
-static int consider_file(struct listing *listing, const char *name, struct arena *scratch,
-                         struct error *err)
-{
-    const char *path = served_name(name, scratch);
-    if (!path)
-        return fail_memory(err);
-    if (catalog_may_be_raw(path) && listing->keeps_tables)
-        return 0;
-    const char *source =
-        path == name ? name : source_name(&listing->reader->site->root, path, scratch);
-    if (!source)
-        return fail_memory(err);
-    return strcmp(source, name) == 0 ? add_table(listing, path, scratch, err) : 0;
-}
-
-static int consider(struct listing *listing, const char *folder, const struct dirent *entry,
-                    struct arena *scratch, struct error *err)
-{
-    const char *path = arena_printf(scratch, "%s%s%s", folder, *folder ? "/" : "", entry->d_name);
-    if (!path)
-        return fail_memory(err);
-    int code = ENOENT;
-    struct stamp stamp;
-    if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
-        code = catalog_folder(listing->reader, path, &stamp, err);
-    if (code == 0)
-        return add_entry(listing, path, true, err);
-    if (code == ENOENT)
-        code = consider_file(listing, path, scratch, err);
-    return code == ENOENT ? 0 : code;
-}
-
-static int read_folder(struct listing *listing, const char *path, struct error *err)
-{
-    int fd;
-    int code = open_folder(listing->reader, path, O_RDONLY, &fd, err);
-    if (code)
-        return code == ENOENT && views_make_folder(&listing->reader->policy->views, path) ? 0
-                                                                                          : code;
-    DIR *folder = fdopendir(fd);
-    if (!folder) {
-        code = disk_fault(path, err);
-        close(fd);
-        return code;
-    }
-    struct arena scratch = {0};
-    while (!code) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry) {
-            code = errno ? disk_fault(path, err) : 0;
-            break;
-        }
-        code = consider(listing, path, entry, &scratch, err);
-        arena_reset(&scratch);
-    }
-    arena_free(&scratch);
-    closedir(folder);
-    return code;
-}
-
-static int compare_entries(const void *a, const void *b)
-{
-    return strcmp(((const struct folder_entry *)a)->name, ((const struct folder_entry *)b)->name);
-}
-
-int catalog_list(const struct reader *reader, const char *path, struct arena *arena,
-                 struct folder_entry **entries, size_t *count, struct error *err)
-{
-    struct listing listing = {.reader = reader, .auths = &reader->auths, .arena = arena};
-    int code = read_folder(&listing, path, err);
-    if (code)
-        return code;
-    for (size_t i = 0; *path && i < listing.entry_count; i++)
-        listing.entries[i].name += strlen(path) + 1;
-    if (listing.entry_count)
-        qsort(listing.entries, listing.entry_count, sizeof **entries, compare_entries);
-    *entries = listing.entries;
-    *count = listing.entry_count;
-    return 0;
-}
-
-static int compare_tables(const void *a, const void *b)
-{
-    return strcmp(((const struct table_entry *)a)->path, ((const struct table_entry *)b)->path);
-}
-
-int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
-                 struct arena *arena, struct table_entry **tables, size_t *count, struct error *err)
-{
-    struct listing listing = {
-        .reader = reader, .auths = auths, .arena = arena, .keeps_tables = true};
-    int code = read_folder(&listing, path, err);
-    for (size_t i = 0; !code && i < listing.entry_count; i++) {
-        const char *folder = listing.entries[i].name;
-        code = read_folder(&listing, folder, err);
-        /* It has just gone; or it is the one that only root may read, at the top of a disk. */
-        if (code == ENOENT || (code == EIO && strcmp(folder, "lost+found") == 0))
-            code = 0;
-    }
-    if (code)
-        return code;
-    if (listing.table_count)
-        qsort(listing.tables, listing.table_count, sizeof **tables, compare_tables);
-    *tables = listing.tables;
-    *count = listing.table_count;
     return 0;
 }

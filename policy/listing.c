@@ -1,0 +1,159 @@
+/* The catalog's listings. Each name on disk is judged as if a reader had asked for it. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "policy/catalog_names.h"
+#include "policy/site_state.h"
+
+/* What has been found so far. */
+struct listing {
+    const struct reader *reader;
+    const struct auths *auths;
+    struct arena *arena;
+    struct folder_entry *entries; /* with their whole paths */
+    size_t entry_count;
+    bool keeps_tables; /* in `tables`, and not in `entries` */
+    struct table_entry *tables;
+    size_t table_count;
+};
+
+static int add_entry(struct listing *listing, const char *path, bool is_folder, struct error *err)
+{
+    struct folder_entry entry = {arena_string(listing->arena, path), is_folder};
+    listing->entries =
+        arena_extend(listing->arena, listing->entries, listing->entry_count, sizeof entry);
+    if (!entry.name || !listing->entries)
+        return fail_memory(err);
+    listing->entries[listing->entry_count++] = entry;
+    return 0;
+}
+
+static int add_table(struct listing *listing, const char *path, struct arena *scratch,
+                     struct error *err)
+{
+    /* To a reader, a named view takes the place of a table of its name. */
+    if (listing->auths && views_find(&listing->reader->policy->views, text_of(path)))
+        return 0;
+    struct table_entry table;
+    struct arena *arena = listing->keeps_tables ? listing->arena : scratch;
+    int code = catalog_table(listing->reader, listing->auths, path, arena, &table, err);
+    if (code || !listing->keeps_tables)
+        return code ? code : add_entry(listing, path, false, err);
+    listing->tables = arena_extend(arena, listing->tables, listing->table_count, sizeof table);
+    if (!listing->tables)
+        return fail_memory(err);
+    listing->tables[listing->table_count++] = table;
+    return 0;
+}
+
+/* Of several files with one served name, only the one that is served adds it. */
+static int consider_file(struct listing *listing, const char *name, struct arena *scratch,
+                         struct error *err)
+{
+    const char *path = catalog_served_name(name, scratch);
+    if (!path)
+        return fail_memory(err);
+    if (catalog_may_be_raw(path) && listing->keeps_tables)
+        return 0;
+    const char *source =
+        path == name ? name : catalog_source_name(&listing->reader->site->root, path, scratch);
+    if (!source)
+        return fail_memory(err);
+    return strcmp(source, name) == 0 ? add_table(listing, path, scratch, err) : 0;
+}
+
+static int consider(struct listing *listing, const char *folder, const struct dirent *entry,
+                    struct arena *scratch, struct error *err)
+{
+    const char *path = arena_printf(scratch, "%s%s%s", folder, *folder ? "/" : "", entry->d_name);
+    if (!path)
+        return fail_memory(err);
+    int code = ENOENT;
+    struct stamp stamp;
+    if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+        code = catalog_folder(listing->reader, path, &stamp, err);
+    if (code == 0)
+        return add_entry(listing, path, true, err);
+    if (code == ENOENT)
+        code = consider_file(listing, path, scratch, err);
+    return code == ENOENT ? 0 : code;
+}
+
+static int read_folder(struct listing *listing, const char *path, struct error *err)
+{
+    int fd;
+    int code = catalog_open_folder(listing->reader, path, O_RDONLY, &fd, err);
+    if (code)
+        return code == ENOENT && views_make_folder(&listing->reader->policy->views, path) ? 0
+                                                                                          : code;
+    DIR *folder = fdopendir(fd);
+    if (!folder) {
+        code = catalog_fault(path, err);
+        close(fd);
+        return code;
+    }
+    struct arena scratch = {0};
+    while (!code) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry) {
+            code = errno ? catalog_fault(path, err) : 0;
+            break;
+        }
+        code = consider(listing, path, entry, &scratch, err);
+        arena_reset(&scratch);
+    }
+    arena_free(&scratch);
+    closedir(folder);
+    return code;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return strcmp(((const struct folder_entry *)a)->name, ((const struct folder_entry *)b)->name);
+}
+
+int catalog_list(const struct reader *reader, const char *path, struct arena *arena,
+                 struct folder_entry **entries, size_t *count, struct error *err)
+{
+    struct listing listing = {.reader = reader, .auths = &reader->auths, .arena = arena};
+    int code = read_folder(&listing, path, err);
+    if (code)
+        return code;
+    for (size_t i = 0; *path && i < listing.entry_count; i++)
+        listing.entries[i].name += strlen(path) + 1;
+    if (listing.entry_count)
+        qsort(listing.entries, listing.entry_count, sizeof **entries, compare_entries);
+    *entries = listing.entries;
+    *count = listing.entry_count;
+    return 0;
+}
+
+static int compare_tables(const void *a, const void *b)
+{
+    return strcmp(((const struct table_entry *)a)->path, ((const struct table_entry *)b)->path);
+}
+
+int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
+                 struct arena *arena, struct table_entry **tables, size_t *count, struct error *err)
+{
+    struct listing listing = {
+        .reader = reader, .auths = auths, .arena = arena, .keeps_tables = true};
+    int code = read_folder(&listing, path, err);
+    for (size_t i = 0; !code && i < listing.entry_count; i++) {
+        const char *folder = listing.entries[i].name;
+        code = read_folder(&listing, folder, err);
+        /* It has just gone; or it is the one that only root may read, at the top of a disk. */
+        if (code == ENOENT || (code == EIO && strcmp(folder, "lost+found") == 0))
+            code = 0;
+    }
+    if (code)
+        return code;
+    if (listing.table_count)
+        qsort(listing.tables, listing.table_count, sizeof **tables, compare_tables);
+    *tables = listing.tables;
+    *count = listing.table_count;
+    return 0;
+}
