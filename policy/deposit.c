@@ -1,11 +1,17 @@
 #include "policy/deposit.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "policy/site_state.h"
+
+#define INTERIM_PREFIX ".cridfs-upload-"
+enum { STALE_SECONDS = 24 * 3600 };
 
 struct deposit {
     const struct root *root;
@@ -21,14 +27,34 @@ static int disk_fault(struct error *err)
     return error_code(err->code = is_plain ? code : EIO);
 }
 
+/* By age, since another machine may share the disk. If one is still in use, its upload fails. */
+void deposit_sweep(int folder_fd)
+{
+    int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        if (fd >= 0)
+            close(fd);
+        return;
+    }
+    struct stat status;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (strncmp(entry->d_name, INTERIM_PREFIX, strlen(INTERIM_PREFIX)) == 0 &&
+            fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            status.st_mtime < time(NULL) - STALE_SECONDS)
+            unlinkat(fd, entry->d_name, 0);
+    closedir(folder);
+}
+
 static int create(struct deposit *deposit)
 {
     int fd = openat(deposit->folder_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR && errno != EINVAL))
         return fd;
+    deposit_sweep(deposit->folder_fd);
     struct digest random;
     randombytes_buf(&random, sizeof random);
-    snprintf(deposit->interim, sizeof deposit->interim, ".cridfs-upload-%s",
+    snprintf(deposit->interim, sizeof deposit->interim, INTERIM_PREFIX "%s",
              digest_hex(&random).string);
     return openat(deposit->folder_fd, deposit->interim, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC,
                   0600);

@@ -17,3 +17,7 @@ int deposit_append(struct deposit *deposit, const void *bytes, size_t len, struc
 int deposit_sync(struct deposit *deposit, struct error *err);
 /* Durably. EEXIST if the name is taken. */
 int deposit_link(struct deposit *deposit, const char *name, struct error *err);
+
+/* Where a disk has no nameless files, a daemon that is killed leaves a dot file. This removes those
+ * of a folder that are a day old. deposit_open() calls it on such a disk. */
+void deposit_sweep(int folder_fd);

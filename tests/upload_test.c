@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "filters/upload.h"
+#include "policy/deposit.h"
 #include "tests/fixture.h"
 
 TestSuite(upload, .init = fixture_setup, .fini = fixture_teardown);
@@ -186,6 +187,23 @@ Test(upload, is_written_anywhere_and_named_last)
     upload_close(upload);
     expect_bytes(stored("a.csv").data, "first\n", "a.csv");
     expect_bytes(stored("b.csv").data, "a\n1\n", "b.csv");
+}
+
+Test(upload, only_old_leftovers_are_swept)
+{
+    const char *names[] = {"in/.cridfs-upload-old", "in/.cridfs-upload-new", "in/.other"};
+    for (size_t i = 0; i < 3; i++)
+        fixture_put(names[i], "a\n");
+    const struct timespec long_ago[2] = {{1, 0}, {1, 0}};
+    cr_assert_eq(utimensat(AT_FDCWD, names[0], long_ago, 0), 0);
+    cr_assert_eq(utimensat(AT_FDCWD, names[1], NULL, 0), 0);
+    cr_assert_eq(utimensat(AT_FDCWD, names[2], long_ago, 0), 0);
+    int folder = open("in", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    cr_assert_geq(folder, 0);
+    deposit_sweep(folder);
+    close(folder);
+    for (size_t i = 0; i < 3; i++)
+        cr_expect_eq(access(names[i], F_OK) == 0, i > 0, "%s", names[i]);
 }
 
 Test(upload, a_malformed_table_is_refused_with_its_line)
