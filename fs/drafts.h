@@ -20,8 +20,8 @@ struct draft {
 
     /* For the thread that runs its steps. */
     struct upload *upload;
-    struct error verdict; /* on what has been written, if `is_judged` */
-    bool is_judged, is_spoilt, has_data, was_flushed, is_logged, is_stored;
+    struct error verdict; /* why what has been written is refused, if it has a code */
+    bool is_spoilt, has_data, was_flushed, is_logged, is_stored;
 
     /* The table's lock guards the rest. */
     unsigned holds, opens;

@@ -74,7 +74,7 @@ static void note_change(struct draft *draft)
     draft->size = upload_size(draft->upload);
     draft->modified = clock_date() * SECOND;
     draft->has_data = true;
-    draft->is_judged = draft->is_logged = false;
+    draft->is_logged = false;
     draft->verdict.code = 0;
     lock(draft);
     if (!draft->is_released)
@@ -141,16 +141,13 @@ static int check_audit_log(struct draft *draft, struct error *err)
     return code;
 }
 
-/* Once for each state of the draft. */
+/* A refusal stands until the draft changes. A pass does not, since the policy may change. */
 static int judge(struct draft *draft, const char *name)
 {
     struct error *verdict = &draft->verdict;
-    if (!check_sound(draft) && !draft->is_judged) {
-        if (!check_audit_log(draft, verdict) &&
-            !upload_prepare(draft->upload, name, &draft->job, verdict))
-            verdict->code = 0;
-        draft->is_judged = true;
-    }
+    if (!check_sound(draft) && !verdict->code && !check_audit_log(draft, verdict) &&
+        !upload_prepare(draft->upload, name, &draft->job, verdict))
+        verdict->code = 0;
     check_sound(draft);
     return verdict->code;
 }
@@ -216,7 +213,8 @@ static void run_rename(struct draft *draft, struct step *step)
 {
     struct node_name name = draft->node->is;
     name.name = step->bytes;
-    draft->is_judged = false;
+    if (!draft->is_spoilt)
+        draft->verdict.code = 0; /* it was about another name */
     judge(draft, name.name);
     fuse_req_t req = take_request(draft, step);
     check_sound(draft);

@@ -181,6 +181,21 @@ Test(mount_upload, nothing_is_stored_without_its_line_in_the_audit_log)
     expect_nothing_stored();
 }
 
+Test(mount_upload, the_policy_at_the_last_close_holds)
+{
+    mounted_put("cridfs.yaml", "w", READERS "uploads: {'in/*': {allow: loader}}\n");
+    mounted_start(NULL);
+    int narrowed = begin(ANN, "in/a.csv", TABLE), revoked = begin(ANN, "in/b.txt", TABLE);
+    cr_assert(close(dup(narrowed)) == 0 && close(dup(revoked)) == 0);
+    mounted_put("cridfs.yaml", "w", POLICY);
+    cr_assert_eq(mounted_command("reload", mounted_path("mnt"), NULL).status, 0);
+    cr_expect_eq(close(narrowed), 0);
+    cr_expect(close(revoked) < 0 && errno == EACCES);
+    cr_expect_str_eq(mounted_read(BEN, "in/a.csv"), STORED);
+    cr_expect_str_eq(mounted_list(BEN, "in"), ". .. a.csv ");
+    mounted_stop();
+}
+
 Test(mount_upload, a_filter_gives_attributes_and_writes_to_the_log)
 {
     static const char NAMES[] = "user.cridfs.version\0user.cridfs.source";
