@@ -59,6 +59,25 @@ static int add_rules(const struct reader *reader, const char *file, const char *
     return is_matched ? 0 : refuse(err);
 }
 
+/* A join looks beside its table first, so a file there would take the place of the one at the top.
+ */
+static bool takes_over_a_join(const struct reader *reader, const char *path, struct arena *arena)
+{
+    const struct named_views *views = &reader->policy->views;
+    for (const char *name = strchr(path, '/'); name; name = strchr(name, '/')) {
+        name++;
+        if (!catalog_is_taken(reader, name, arena) && !views_find(views, text_of(name)))
+            continue;
+        for (size_t i = 0; i < views->count; i++) {
+            const char *join = strstr(
+                views->items[i].from ? views->items[i].from : views->items[i].process, "join=");
+            if (join && (strstr(join, name) || strchr(join, '%')))
+                return true;
+        }
+    }
+    return false;
+}
+
 int permit_is_free(const struct reader *reader, const struct table_entry *entry,
                    struct arena *arena, struct error *err)
 {
@@ -66,7 +85,8 @@ int permit_is_free(const struct reader *reader, const struct table_entry *entry,
     if (exists(reader, entry->file, 0))
         return fail(err, EEXIST, "the name is taken, and an upload never replaces a file");
     if (catalog_is_taken(reader, entry->path, arena) || views_find(views, text_of(entry->path)) ||
-        views_make_folder(views, entry->path) || strcmp(entry->path, "view") == 0)
+        views_make_folder(views, entry->path) || strcmp(entry->path, "view") == 0 ||
+        takes_over_a_join(reader, entry->path, arena))
         return fail(err, EACCES, "a file of this name would shadow a table or a view");
     return 0;
 }

@@ -311,3 +311,14 @@ Test(upload, queries_are_vetted_when_the_policy_loads)
         cr_expect(strstr(err.message, "cridfs.yaml:8: upload '*'"), "%s", err.message);
     }
 }
+
+Test(upload, cannot_take_the_place_of_a_table_that_a_view_joins)
+{
+    fixture_put("in/old.csv", "id\n1\n");
+    fixture_put("codes.csv", "id\n1\n");
+    fixture_put("other.csv", "id\n1\n");
+    fixture_policy("tables: {'*': {}}\nuploads: {'in/*': {allow: ''}}\n"
+                   "views: {v.csv: {from: 'in/old.csv?join=codes.csv(id)'}}\n");
+    cr_assert_eq(send_bytes(ANN, "codes.csv", text_of("id\n2\n")), EACCES);
+    cr_assert_eq(send_bytes(ANN, "other.csv", text_of("id\n2\n")), 0, "%s", err.message);
+}
