@@ -107,7 +107,8 @@ lint-format:
 	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
 
 lint-scripts:
-	shellcheck .ci/run scripts/* examples/live/generate examples/smart-meters/tour
+	shellcheck .ci/run scripts/* examples/live/generate examples/smart-meters/tour \
+		examples/filters/redact examples/filters/measure
 	flake8 --max-line-length 100 tests
 
 lint-types:

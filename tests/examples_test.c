@@ -1,15 +1,22 @@
 /* Runs the commands in each example's README, which must print what it shows. The tests start in
  * the project's folder. */
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <glob.h>
+#include <sodium.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/util.h"
 #include "tests/fixture.h"
+#include "tests/mounted.h"
 
 static char project[4096];
 
@@ -38,8 +45,12 @@ static void copy_example(const char *name)
 {
     glob_t files;
     cr_assert_eq(glob(fixture_text("%s/examples/%s/*", project, name), 0, NULL, &files), 0);
-    for (size_t i = 0; i < files.gl_pathc; i++)
-        fixture_put(strrchr(files.gl_pathv[i], '/') + 1, contents(files.gl_pathv[i]));
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        const char *copy = strrchr(files.gl_pathv[i], '/') + 1;
+        fixture_put(copy, contents(files.gl_pathv[i]));
+        if (access(files.gl_pathv[i], X_OK) == 0)
+            cr_assert_eq(chmod(copy, 0755), 0);
+    }
     globfree(&files);
 }
 
@@ -111,6 +122,73 @@ Test(examples, words)
 Test(examples, join)
 {
     run_example("join");
+}
+
+Test(examples, filters)
+{
+    run_example("filters");
+    expect_error(61002, "tickets.csv?filter=redact(with='a,b')", EIO, "redact");
+
+    struct answer packed = fixture_read(61002, "tickets.csv?cols=id&filter=redact&filter=gzip");
+    char text[64] = "";
+    z_stream unpacker = {.next_in = (Bytef *)packed.bytes,
+                         .avail_in = (uInt)packed.size,
+                         .next_out = (Bytef *)text,
+                         .avail_out = sizeof text - 1};
+    cr_assert_eq(inflateInit2(&unpacker, MAX_WBITS + 16), Z_OK); /* 16 asks for gzip */
+    cr_expect_eq(inflate(&unpacker, Z_FINISH), Z_STREAM_END, "%s", packed.message);
+    inflateEnd(&unpacker);
+    cr_expect_str_eq(text, "id\n1\n2\n3\n");
+}
+
+static void setup_mounted(void)
+{
+    mounted_prepare();
+    setup();
+    cr_assert_eq(chdir(mounted_path("data")), 0);
+}
+
+static void teardown_mounted(void)
+{
+    mounted_clean_up();
+    fixture_teardown();
+}
+
+TestSuite(mounted_examples, .init = setup_mounted, .fini = teardown_mounted, .timeout = 60);
+
+static void upload_tickets(const void *unused)
+{
+    (void)unused;
+    static const char SENT[] = "id,card,text\n1,4111,\"Write to\nada@example.org\"\n2,,Thanks\n";
+    int fd = open(mounted_path("mnt/inbox/monday.csv"), O_WRONLY | O_CREAT, 0600);
+    READER_CHECK(fd >= 0 && write(fd, SENT, strlen(SENT)) == (ssize_t)strlen(SENT));
+    READER_CHECK(close(fd) == 0);
+}
+
+static void expect_attribute(const char *name, const char *wanted)
+{
+    char value[128] = "";
+    setfsuid(61002);
+    getxattr(mounted_path("mnt/inbox/monday.csv"), name, value, sizeof value - 1);
+    setfsuid(0);
+    cr_expect_str_eq(value, wanted, "%s is '%s'", name, value);
+}
+
+Test(mounted_examples, upload)
+{
+    static const char STORED[] = "id,text\n1,\"Write to\nREDACTED\"\n2,Thanks\n";
+    copy_example("filters");
+    cr_assert_eq(mkdir("inbox", 0700), 0);
+    mounted_start(NULL);
+    cr_assert(mounted_join(mounted_spawn(61001, upload_tickets, NULL)));
+    cr_expect_str_eq(mounted_read(61002, "inbox/monday.csv"), STORED);
+
+    uint8_t sum[crypto_hash_sha256_BYTES];
+    char hex[2 * sizeof sum + 1];
+    crypto_hash_sha256(sum, (const uint8_t *)STORED, strlen(STORED));
+    expect_attribute("user.cridfs.sha256", sodium_bin2hex(hex, sizeof hex, sum, sizeof sum));
+    expect_attribute("user.cridfs.rows", "2");
+    mounted_stop();
 }
 
 static const char *run_tour(void)
