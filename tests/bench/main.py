@@ -16,12 +16,13 @@ import following
 import mounts
 import peers
 import privacy
+import programs
 import report
 import timing
 from cases import CASES, DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case, chosen
 from trials import Figure, Trial
 
-TRIALS = [*following.TRIALS, *privacy.TRIALS]
+TRIALS = [*following.TRIALS, *privacy.TRIALS, *programs.TRIALS]
 
 
 def comparable(case: Case, answer: bytes) -> bytes:
