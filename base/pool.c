@@ -3,11 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
+#include "base/runqueue.h"
 #include "base/util.h"
 
-/* How long a core is held before others get a turn. */
-#define QUANTUM (2 * MILLISECOND)
 /* If no core changes hands for this long, its holders are stuck in a slow block or a slow disk,
  * and the next in line runs beside them. */
 #define PATIENCE (20 * MILLISECOND)
@@ -16,8 +14,9 @@
 
 /* A place in line for a core: for a thread that waits, or for work that has no thread yet. */
 struct ticket {
-    struct ticket *next;
-    struct job *job;
+    struct runner runner;
+    struct ticket *next; /* once it is ready */
+    struct tenure tenure;
     pthread_cond_t *wake;
     bool granted;
     void (*work)(struct ticket *ticket);
@@ -30,17 +29,17 @@ struct line {
 struct pool {
     unsigned cores;
     pthread_t watchdog;
-    atomic_uint waiting;  /* how many are in `queue` */
-    pthread_mutex_t lock; /* guards all below */
-    struct line queue;    /* want a core */
-    struct line ready;    /* have a core, and want a thread */
+
+    pthread_mutex_t lock;  /* guards all below */
+    struct runqueue queue; /* want a core */
+    struct line ready;     /* have a core, and want a thread */
     unsigned ready_count, busy_cores, threads, idle_threads;
     uint64_t grants;
     bool closing;
     pthread_cond_t has_ready, has_queue, thread_ended;
 };
 
-static _Thread_local int64_t held_since;
+static _Thread_local struct tenure held;
 
 static void line_add(struct line *line, struct ticket *ticket)
 {
@@ -49,12 +48,12 @@ static void line_add(struct line *line, struct ticket *ticket)
     line->end = &ticket->next;
 }
 
-static struct ticket *line_take(struct line *line, struct ticket **link)
+static struct ticket *line_take(struct line *line)
 {
-    struct ticket *ticket = *link;
-    *link = ticket->next;
+    struct ticket *ticket = line->first;
+    line->first = ticket->next;
     if (!ticket->next)
-        line->end = link;
+        line->end = &line->first;
     return ticket;
 }
 
@@ -74,8 +73,10 @@ static bool add_thread(struct pool *pool)
 
 static void grant_next(struct pool *pool)
 {
-    struct ticket *ticket = line_take(&pool->queue, &pool->queue.first);
-    pool->waiting--;
+    struct tenure tenure;
+    struct ticket *ticket =
+        CONTAINER_OF(runqueue_take(&pool->queue, clock_now(), &tenure), struct ticket, runner);
+    ticket->tenure = tenure;
     pool->busy_cores++;
     pool->grants++;
     ticket->granted = true;
@@ -91,19 +92,31 @@ static void grant_next(struct pool *pool)
 
 static void dispatch(struct pool *pool)
 {
-    while (pool->queue.first && pool->busy_cores < pool->cores)
+    while (pool->queue.count && pool->busy_cores < pool->cores)
         grant_next(pool);
 }
 
 static void enqueue(struct pool *pool, struct ticket *ticket)
 {
-    bool was_empty = !pool->queue.first;
+    bool was_empty = !pool->queue.count;
     ticket->granted = false;
-    line_add(&pool->queue, ticket);
-    pool->waiting++;
+    runqueue_add(&pool->queue, &ticket->runner, clock_now());
     dispatch(pool);
-    if (was_empty && pool->queue.first)
+    if (was_empty && pool->queue.count)
         pthread_cond_signal(&pool->has_queue);
+}
+
+static void give_up_core(struct pool *pool)
+{
+    runqueue_charge(&pool->queue, &held, clock_now());
+    pool->busy_cores--;
+}
+
+/* The time that it took to wake is not the holder's. */
+static void take_core(const struct ticket *ticket)
+{
+    held = ticket->tenure;
+    held.since = clock_now();
 }
 
 static void *thread_main(void *argument)
@@ -115,15 +128,15 @@ static void *thread_main(void *argument)
             pthread_cond_wait(&pool->has_ready, &pool->lock);
             continue;
         }
-        struct ticket *ticket = line_take(&pool->ready, &pool->ready.first);
+        struct ticket *ticket = line_take(&pool->ready);
         pool->ready_count--;
         pool->idle_threads--;
         pthread_mutex_unlock(&pool->lock);
-        held_since = clock_now();
+        take_core(ticket);
         ticket->work(ticket);
         pthread_mutex_lock(&pool->lock);
         pool->idle_threads++;
-        pool->busy_cores--;
+        give_up_core(pool);
         dispatch(pool);
     }
     pool->idle_threads--;
@@ -138,14 +151,14 @@ static void *watchdog_main(void *argument)
     struct pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing || pool->threads) {
-        if (!pool->queue.first) {
+        if (!pool->queue.count) {
             pthread_cond_wait(&pool->has_queue, &pool->lock);
             continue;
         }
         uint64_t grants = pool->grants;
         struct timespec until = timespec_of(clock_now() + PATIENCE);
         int rc = pthread_cond_clockwait(&pool->has_queue, &pool->lock, CLOCK_MONOTONIC, &until);
-        if (rc == ETIMEDOUT && pool->queue.first && pool->grants == grants)
+        if (rc == ETIMEDOUT && pool->queue.count && pool->grants == grants)
             grant_next(pool);
     }
     pthread_mutex_unlock(&pool->lock);
@@ -159,11 +172,12 @@ int pool_open(unsigned cores, struct pool **opened, struct error *err)
         return fail_memory(err);
     *pool = (struct pool){.cores = cores,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .queue.end = &pool->queue.first,
+
                           .ready.end = &pool->ready.first,
                           .has_ready = PTHREAD_COND_INITIALIZER,
                           .has_queue = PTHREAD_COND_INITIALIZER,
                           .thread_ended = PTHREAD_COND_INITIALIZER};
+    runqueue_init(&pool->queue);
     if (pthread_create(&pool->watchdog, NULL, watchdog_main, pool) != 0) {
         free(pool);
         return fail(err, ENOMEM, "cannot start a thread");
@@ -196,6 +210,11 @@ void pool_close(struct pool *pool)
     free(pool);
 }
 
+unsigned pool_depth(const struct pool *pool)
+{
+    return pool->queue.count;
+}
+
 unsigned pool_cores(const struct pool *pool)
 {
     return pool->cores;
@@ -220,56 +239,88 @@ int job_start(struct job *job, void (*work)(void *), void *argument, struct erro
     struct task *task = malloc(sizeof *task);
     if (!task)
         return fail_memory(err);
-    *task = (struct task){{.job = job, .work = run_task}, work, argument};
+    *task = (struct task){{.runner.job = job, .work = run_task}, work, argument};
     pthread_mutex_lock(&pool->lock);
     enqueue(pool, &task->ticket);
     pthread_mutex_unlock(&pool->lock);
     return 0;
 }
 
-static void wait_for_core(struct job *job, unsigned cores_given_up)
+static void wait_for_core(struct job *job, bool has_one)
 {
     struct pool *pool = job->pool;
     pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
-    struct ticket ticket = {.job = job, .wake = &wake};
+    struct ticket ticket = {.runner.job = job, .wake = &wake};
     pthread_mutex_lock(&pool->lock);
-    pool->busy_cores -= cores_given_up;
+    if (has_one)
+        give_up_core(pool);
     enqueue(pool, &ticket);
     while (!ticket.granted)
         pthread_cond_wait(&wake, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_destroy(&wake);
-    held_since = clock_now();
+    take_core(&ticket);
 }
 
 void job_enter(struct job *job)
 {
-    wait_for_core(job, 0);
+    wait_for_core(job, false);
 }
 
 void job_leave(struct job *job)
 {
     struct pool *pool = job->pool;
     pthread_mutex_lock(&pool->lock);
-    pool->busy_cores--;
+    give_up_core(pool);
     dispatch(pool);
     pthread_mutex_unlock(&pool->lock);
 }
 
+static void set_deadline(struct job *job, atomic_llong *field, int64_t deadline, bool only_sooner)
+{
+    struct pool *pool = job->pool;
+    pthread_mutex_lock(&pool->lock);
+    if (!only_sooner || (deadline && (!*field || deadline < *field))) {
+        *field = deadline;
+        runqueue_review(&pool->queue, clock_now());
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void job_hurry(struct job *job, int64_t deadline)
+{
+    set_deadline(job, &job->deadline, deadline, true);
+}
+
+void job_lend(struct job *job, const struct job *waiter)
+{
+    if (waiter ? waiter->deadline : job->lent_deadline)
+        set_deadline(job, &job->lent_deadline, waiter ? waiter->deadline : 0, waiter);
+}
+
+int fail_deadline(struct error *err)
+{
+    return fail(err, ETIME,
+                "the deadline cannot be met; sample= or every= trades precision for time");
+}
+
 int job_check(const struct job *job, struct error *err)
 {
+    if (job->expires && clock_now() >= job->deadline)
+        return fail_deadline(err);
     return job->cancelled ? fail(err, ECANCELED, "the read was cancelled") : 0;
 }
 
 static bool turn_is_over(const struct job *job)
 {
-    return job->pool->waiting && clock_now() - held_since >= QUANTUM;
+    const struct runqueue *queue = &job->pool->queue;
+    return queue->count && runqueue_displaces(queue, job, &held, clock_now());
 }
 
 int job_yield(struct job *job, struct error *err)
 {
     if (turn_is_over(job))
-        wait_for_core(job, 1);
+        wait_for_core(job, true);
     return job_check(job, err);
 }
 
@@ -299,12 +350,14 @@ static void take_step(struct spread *spread, struct arena *scratch)
 static void run_helper(struct ticket *ticket)
 {
     struct spread *spread = CONTAINER_OF(ticket, struct helper, ticket)->spread;
-    struct pool *pool = ticket->job->pool;
+    struct pool *pool = ticket->runner.job->pool;
     struct arena scratch = {0};
-    while (!spread->done && !turn_is_over(ticket->job))
+    while (!spread->done && !turn_is_over(ticket->runner.job))
         take_step(spread, &scratch);
     arena_free(&scratch);
     pthread_mutex_lock(&pool->lock);
+    runqueue_charge(&pool->queue, &held, clock_now()); /* now, since its ticket is judged by that */
+    held.since = clock_now();
     if (!spread->done)
         enqueue(pool, ticket);
     else if (--spread->active == 0)
@@ -322,7 +375,7 @@ static void call_helpers(struct job *job, struct spread *spread)
     pthread_mutex_lock(&job->pool->lock);
     spread->active = spread->helper_count = count;
     for (unsigned i = 0; i < count; i++) {
-        spread->helpers[i] = (struct helper){{.job = job, .work = run_helper}, spread};
+        spread->helpers[i] = (struct helper){{.runner.job = job, .work = run_helper}, spread};
         enqueue(job->pool, &spread->helpers[i].ticket);
     }
     pthread_mutex_unlock(&job->pool->lock);
@@ -331,16 +384,13 @@ static void call_helpers(struct job *job, struct spread *spread)
 static void dismiss_helpers(struct pool *pool, struct spread *spread)
 {
     pthread_mutex_lock(&pool->lock);
-    for (struct ticket **link = &pool->queue.first; *link;) {
-        if ((*link)->work == run_helper &&
-            CONTAINER_OF(*link, struct helper, ticket)->spread == spread) {
-            line_take(&pool->queue, link);
-            pool->waiting--;
+    for (unsigned i = 0; i < spread->helper_count; i++) {
+        if (!spread->helpers[i].ticket.granted) {
+            runqueue_remove(&pool->queue, &spread->helpers[i].ticket.runner);
             spread->active--;
-        } else {
-            link = &(*link)->next;
         }
     }
+    runqueue_review(&pool->queue, clock_now());
     while (spread->active)
         pthread_cond_wait(&spread->all_left, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
@@ -357,7 +407,7 @@ void job_spread(struct job *job, bool (*step)(void *context, struct arena *scrat
             call_helpers(job, &spread);
         if (turn_is_over(job)) {
             arena_free(&scratch);
-            wait_for_core(job, 1);
+            wait_for_core(job, true);
         }
     }
     arena_free(&scratch);

@@ -22,12 +22,18 @@ struct job {
     struct budget *memory;
     struct metrics *metrics;
     uid_t user;
+    /* By clock_now(); 0 for none. They order the work. Change them only with job_hurry() and
+     * job_lend(), once the job has started. */
+    atomic_llong deadline, lent_deadline;
+    bool expires;          /* at its deadline, job_check() gives ETIME */
     atomic_bool cancelled; /* any thread may set it */
 };
 
 int pool_open(unsigned cores, struct pool **pool, struct error *err);
 /* Waits for all work that was started. */
 void pool_close(struct pool *pool);
+/* How many wait for a core. */
+unsigned pool_depth(const struct pool *pool);
 unsigned pool_cores(const struct pool *pool);
 
 /* Has `work(argument)` run on another thread, holding a core. Never waits. It runs even if the job
@@ -38,6 +44,13 @@ int job_start(struct job *job, void (*work)(void *), void *argument, struct erro
  * round around a long wait. */
 void job_enter(struct job *job);
 void job_leave(struct job *job);
+
+/* Brings the job's deadline forward to this, if it is later or has none. */
+void job_hurry(struct job *job, int64_t deadline);
+/* For a job that another waits on: it runs by the waiter's deadline too. NULL takes that back. */
+void job_lend(struct job *job, const struct job *waiter);
+/* ETIME, and what the reader can do about it. */
+int fail_deadline(struct error *err);
 
 /* ECANCELED if nobody wants the result any more. Cheap enough for each row of slow work. */
 int job_check(const struct job *job, struct error *err);

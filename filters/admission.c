@@ -1,6 +1,7 @@
 /* What a view asks of all that it reads: a purpose, labels, following, a least size of groups. */
 #include "base/util.h"
 #include "filters/clearance.h"
+#include "labels/label.h"
 #include "policy/policy.h"
 
 int admit_secret_fault(struct request *request, struct target *release, struct error *err)
@@ -68,14 +69,28 @@ static int admit_inputs(struct request *request, struct target *target, struct e
     return rc && is_release ? admit_secret_fault(request, target, err) : rc;
 }
 
+/* A deadline that the policy itself sets needs no permission. */
+static int admit_deadline(struct request *request, const struct target *target, struct error *err)
+{
+    const char *allow = request->reader->policy->deadlines_allow;
+    if (target->query.deadline && !target->in_policy && allow &&
+        label_judge(text_of(allow), &target->auths) != LABEL_SHOWS)
+        return fail(err, EACCES, "you may not ask for a deadline");
+    const int64_t asked[] = {target->query.deadline, target->view ? target->view->deadline : 0};
+    for (size_t i = 0; i < COUNT_OF(asked); i++)
+        if (asked[i] && (!request->deadline || asked[i] < request->deadline))
+            request->deadline = asked[i];
+    return 0;
+}
+
 int admit_target(struct request *request, struct target *target, struct error *err)
 {
     if (target->follows && (target->query.sort || target->query.parts))
         return fail(err, EINVAL, "follow cannot go with %s, which needs the last row first",
                     target->query.sort ? "sort" : "part");
     int rc = choose_purpose(request, target, err);
-    if (rc || (rc = admit_tables(request, target, err)) ||
-        (rc = admit_inputs(request, target, err)))
+    if (rc || (rc = admit_deadline(request, target, err)) ||
+        (rc = admit_tables(request, target, err)) || (rc = admit_inputs(request, target, err)))
         return rc;
     for (size_t i = 0; !rc && i < target->query.join.count; i++) {
         struct target *joined = &target->joins[i].target;

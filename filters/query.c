@@ -82,6 +82,12 @@ static int set_duration(const struct setting *setting, void *field, struct error
                : fail_value(setting, "a time with its unit, such as 30s or 50ms", err);
 }
 
+static int set_deadline(const struct setting *setting, void *field, struct error *err)
+{
+    int rc = set_duration(setting, field, err);
+    return rc || *(int64_t *)field ? rc : fail_value(setting, "above 0", err);
+}
+
 static int set_flag(const struct setting *setting, void *field, struct error *err)
 {
     bool on = !setting->value || strcmp(setting->value, "1") == 0;
@@ -167,6 +173,7 @@ static const struct key {
     {"follow", set_flag, offsetof(struct query, follow), KEY_MAY_BE_BARE},
     {"late", set_duration, offsetof(struct query, late), 0},
     {"bad", set_bad, offsetof(struct query, bad_is_null), 0},
+    {"deadline", set_deadline, offsetof(struct query, deadline), 0},
     {"explain", set_flag, offsetof(struct query, explain), KEY_MAY_BE_BARE},
 };
 

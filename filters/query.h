@@ -31,7 +31,8 @@ struct query {
     bool no_header;
     bool labels;
     bool stream, follow;
-    int64_t late; /* in nanoseconds */
+    int64_t deadline; /* in nanoseconds; 0 if absent */
+    int64_t late;     /* in nanoseconds */
     bool bad_is_null;
     bool explain;
     uint64_t given; /* a bit for each known key */

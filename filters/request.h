@@ -66,6 +66,7 @@ struct request {
     /* The named view that has a filter of its own, or NULL. It alone says how the rows are written:
      * in another format, they could slip through that filter. */
     struct target *written_as;
+    int64_t deadline; /* the shortest in it, in nanoseconds; or 0 */
     unsigned targets; /* how many there are in all */
 };
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/util.h"
 #include "filters/attributes.h"
 #include "filters/opened.h"
 #include "filters/result.h"
@@ -69,6 +70,11 @@ const struct view_identity *view_identity(const struct view *view)
 const char *view_purpose(const struct view *view)
 {
     return request_purpose(&view->request.target);
+}
+
+int64_t view_deadline(const struct view *view)
+{
+    return MIN(view->request.deadline, INT64_MAX / 2); /* so that a time can be added */
 }
 
 bool view_is_stream(const struct view *view)

@@ -35,6 +35,8 @@ void view_release(struct view *view);
 const struct view_identity *view_identity(const struct view *view);
 /* For the audit log: the purpose that it is read for, or NULL. */
 const char *view_purpose(const struct view *view);
+/* How long it may take to become ready, in nanoseconds; 0 for any time. The caller sees to that. */
+int64_t view_deadline(const struct view *view);
 /* Whether it is read through stream_open() and not view_compute(). */
 bool view_is_stream(const struct view *view);
 /* Whether it is a stream that goes on as its sources grow. */

@@ -135,12 +135,12 @@ static void put(struct shelf *shelf, struct table *table, int64_t current_at)
     table_release(replaced);
 }
 
-static bool is_claimed(const struct shelf *shelf, const struct digest *name)
+static struct job *claimant(const struct shelf *shelf, const struct digest *name)
 {
     for (const struct claim *claim = shelf->claims; claim; claim = claim->next)
         if (digest_equal(&claim->name, name))
-            return true;
-    return false;
+            return claim->job;
+    return NULL;
 }
 
 void shelf_unclaim(struct shelf *shelf, const struct claim *claim)
@@ -150,6 +150,7 @@ void shelf_unclaim(struct shelf *shelf, const struct claim *claim)
     while (*link != claim)
         link = &(*link)->next;
     *link = claim->next;
+    job_lend(claim->job, NULL);
     pthread_cond_broadcast(&shelf->claim_ended);
     pthread_mutex_unlock(&shelf->lock);
 }
@@ -158,14 +159,17 @@ int shelf_claim(struct shelf *shelf, struct claim *claim, struct job *job, struc
 {
     int rc = 0;
     pthread_mutex_lock(&shelf->lock);
-    bool waits = is_claimed(shelf, &claim->name);
+    bool waits = claimant(shelf, &claim->name);
     if (waits)
         job_leave(job);
-    while (is_claimed(shelf, &claim->name) && !(rc = job_check(job, err))) {
+    for (struct job *other;
+         (other = claimant(shelf, &claim->name)) && !(rc = job_check(job, err));) {
+        job_lend(other, job);
         struct timespec until = timespec_of(clock_now() + 5 * MILLISECOND);
         pthread_cond_clockwait(&shelf->claim_ended, &shelf->lock, CLOCK_MONOTONIC, &until);
     }
     if (!rc) {
+        claim->job = job;
         claim->next = shelf->claims;
         shelf->claims = claim;
     }

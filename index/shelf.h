@@ -19,9 +19,10 @@ int shelf_get(struct shelf *shelf, const struct table_request *request, struct j
 /* The sole right to work out what goes by a name, so that it is worked out once. */
 struct claim {
     struct digest name;
+    struct job *job;
     struct claim *next;
 };
-/* Waits, without its core, while another job has the claim. */
+/* Waits, without its core, while another job has the claim, and lends that job its deadline. */
 int shelf_claim(struct shelf *shelf, struct claim *claim, struct job *job, struct error *err);
 void shelf_unclaim(struct shelf *shelf, const struct claim *claim);
 

@@ -71,6 +71,12 @@ static int read_grants(const struct yaml_node *node, void *target, struct error 
     return grants->items ? 0 : err->code;
 }
 
+static int read_deadlines(const struct yaml_node *node, void *target, struct error *err)
+{
+    static const struct yaml_key KEYS[] = {{"allow", yaml_read_label, 0, true}, {0}};
+    return yaml_read_keys(node, KEYS, target, err);
+}
+
 static const struct yaml_key POLICY_KEYS[] = {
     {"users", read_grants, offsetof(struct policy, users), false},
     {"groups", read_grants, offsetof(struct policy, groups), false},
@@ -80,6 +86,7 @@ static const struct yaml_key POLICY_KEYS[] = {
     {"purposes", purposes_read, offsetof(struct policy, purposes), false},
     {"filters", filters_read, offsetof(struct policy, filters), false},
     {"uploads", upload_rules_read, offsetof(struct policy, uploads), false},
+    {"deadlines", read_deadlines, offsetof(struct policy, deadlines_allow), false},
     {"views", views_read, offsetof(struct policy, views), false},
     {0},
 };

@@ -45,6 +45,7 @@ struct policy {
     struct grants users, groups;
     struct table_patterns tables;
     struct named_views views;
+    const char *deadlines_allow; /* NULL: anybody may ask for one */
     struct filters filters;
     struct upload_rules uploads;
 };

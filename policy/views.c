@@ -33,6 +33,7 @@ static const struct yaml_key VIEW_KEYS[] = {
     {"from", yaml_read_text, offsetof(struct named_view, from), false},
     {"process", read_process, 0, false},
     {"auths", read_auths, 0, false},
+    {"deadline", yaml_read_duration, offsetof(struct named_view, deadline), false},
     {"min_group", read_min_group, offsetof(struct named_view, min_group), false},
     {"label", yaml_read_label, offsetof(struct named_view, label), false},
     {0},

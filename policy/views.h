@@ -12,6 +12,7 @@ struct named_view {
     bool is_released;    /* it runs with `auths`, and not the reader's */
     struct auths auths;
     uint64_t min_group; /* or 0 */
+    int64_t deadline;   /* in nanoseconds; or 0 */
     struct digest digest;
     unsigned line;
     unsigned process_line; /* where the source's first line stands in the policy */
