@@ -113,7 +113,7 @@ def upload_memory(build: Path) -> list[Figure]:
     table = PLAIN.make(build / "bench")
     with empty_data(build) as data, served(build, data, "--memory", f"{MEMORY_MB}M") as mount:
         shutil.copyfile(table, mount.path / SERVED_NAME)
-        if checksum(data / SERVED_NAME) != checksum(table):
+        if checksum(mount.path / SERVED_NAME) != checksum(table):
             raise SystemExit("The upload is not stored as it was sent.")
         return [peak("the table as an upload", mount)]
 
