@@ -17,7 +17,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 
-FOLDERS := base expr labels index policy filters fs cli
+FOLDERS := base expr labels index policy planner filters fs cli
 SOURCES := $(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*/*.c))
 LIBRARY_SOURCES := $(filter-out cli/%,$(SOURCES))
 TEST_SOURCES := $(wildcard tests/*.c)
@@ -108,7 +108,7 @@ lint-format:
 
 lint-scripts:
 	shellcheck .ci/run scripts/* examples/live/generate examples/smart-meters/tour \
-		examples/filters/redact examples/filters/measure
+		examples/filters/redact examples/filters/measure examples/deadlines/tour
 	flake8 --max-line-length 100 tests
 
 lint-types:

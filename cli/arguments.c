@@ -99,8 +99,6 @@ static int read_engine_options(const struct words *words, struct engine_options 
 {
     engine->data = words->operands[1];
     engine->config = words->options[OPTION_CONFIG];
-    engine->index = words->options[OPTION_INDEX];
-    engine->auths = words->options[OPTION_AUTHS];
 
     const char *value = words->options[OPTION_THREADS];
     uint64_t threads = 0;
@@ -124,6 +122,9 @@ static int read_call(const struct words *words, const struct command *command,
     call->args = (const char *const *)words->operands + 1;
     call->arg_count = words->count - 1;
     call->foreground = words->options[OPTION_FOREGROUND] != NULL;
+    call->json = words->options[OPTION_JSON] != NULL;
+    call->engine.index = words->options[OPTION_INDEX];
+    call->engine.auths = words->options[OPTION_AUTHS];
     call->as_user = words->options[OPTION_AS];
     call->choice = (struct audit_choice){
         words->options[OPTION_USER], words->options[OPTION_TABLE], words->options[OPTION_PURPOSE],

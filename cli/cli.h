@@ -14,6 +14,7 @@ struct invocation {
     size_t arg_count;
     struct engine_options engine; /* `data` is args[0] for the commands that take DATA */
     bool foreground;              /* -f */
+    bool json;                    /* --json */
     const char *as_user;          /* --as, or NULL */
     struct audit_choice choice;
 };
@@ -27,4 +28,5 @@ int command_check(const struct invocation *call, struct error *err);
 int command_init(const struct invocation *call, struct error *err);
 int command_audit(const struct invocation *call, struct error *err);
 int command_audit_vet(const struct invocation *call, struct error *err);
+int command_plan(const struct invocation *call, struct error *err);
 int command_path(const struct invocation *call, struct error *err);

@@ -18,6 +18,7 @@ const struct option_info OPTIONS[OPTION_COUNT] = {
     [OPTION_PURPOSE] = {"purpose", 0, "NAME", "show only this purpose"},
     [OPTION_SINCE] = {"since", 0, "TIME", "show only from this day or time on"},
     [OPTION_UNTIL] = {"until", 0, "TIME", "show only up to and including this day or time"},
+    [OPTION_JSON] = {"json", 0, NULL, "print JSON in place of tables"},
     [OPTION_HELP] = {"help", 'h', NULL, "show this help"},
     [OPTION_VERSION] = {"version", 'V', NULL, "show the version"},
 };
@@ -118,6 +119,25 @@ static const struct command commands[] = {
             "  cridfs audit show audit.jsonl --table meters.csv --since 2025-03-01\n",
     },
     {
+        .name = "plan",
+        .run = command_plan,
+        .operands = "FILE",
+        .least = 1,
+        .most = 1,
+        .options = 1 << OPTION_JSON | 1 << OPTION_AS | 1 << OPTION_INDEX | 1 << OPTION_AUTHS,
+        .summary = "Work out whether analytics meet their deadlines",
+        .details =
+            "Prints each analytic's worst response and its slack. The exit status is 1 if a\n"
+            "deadline may be missed. A stage has a cost, or a view that is run to measure one.\n"
+            "FILE is like this:\n\n"
+            "  cores: 2\n"
+            "  analytics:\n"
+            "    alarm:\n"
+            "      period: 2s\n"
+            "      deadline: 100ms\n"
+            "      stages: [{cost: 4ms}, {data: /data, view: 'sales.csv?where=age<40'}]\n",
+    },
+    {
         .name = "path",
         .run = command_path,
         .operands = "TABLE KEY=VALUE...",
@@ -146,8 +166,8 @@ int commands_find(const char *name, const struct command **command, struct error
 
 bool commands_accepts(const struct command *command, enum option_id option)
 {
-    if (option >= OPTION_CONFIG && option <= OPTION_AUTHS)
-        return command->takes_data;
+    if (option >= OPTION_CONFIG && option <= OPTION_AUTHS && command->takes_data)
+        return true;
     return option == OPTION_HELP || (command->options & 1U << option);
 }
 

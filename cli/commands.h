@@ -19,6 +19,7 @@ enum option_id {
     OPTION_PURPOSE,
     OPTION_SINCE,
     OPTION_UNTIL,
+    OPTION_JSON,
     OPTION_HELP,
     OPTION_VERSION,
     OPTION_COUNT,

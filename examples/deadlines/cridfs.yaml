@@ -1,0 +1,6 @@
+tables:
+  meters.csv: {}
+views:
+  alert.csv:
+    from: meters.csv?where=kwh>99
+    deadline: 5s
