@@ -7,7 +7,7 @@
 #include "base/util.h"
 
 enum {
-    MAX_STEPS = 50000,     /* for one stage in one round; then a coarser bound serves */
+    MAX_STEPS = 10000,     /* for one stage in one round; then a coarser bound serves */
     MAX_EFFORT = 20000000, /* likewise, for a whole analysis */
     MAX_ROUNDS = 300,      /* what still grows after these has no bound */
 };
@@ -129,16 +129,17 @@ static int64_t coarse_response(const struct step *stage, const struct rivals *ri
     return add(response, stage->analytic->overlaps ? stage->jitter : 0);
 }
 
-static int64_t stage_response(struct workload *workload, const struct step *stage, bool is_weary)
+static int64_t stage_response(struct workload *workload, struct step *stage, bool is_weary)
 {
     struct rivals rivals;
     workload->effort += workload->stage_count;
     if (stage->jitter == UNBOUNDED || !find_rivals(workload, stage, &rivals))
         return UNBOUNDED;
-    unsigned steps = rivals.steps_left = is_weary ? 0 : MAX_STEPS;
+    unsigned steps = rivals.steps_left = is_weary || stage->is_coarse ? 0 : MAX_STEPS;
     int64_t response = exact_response(stage, &rivals);
     workload->effort += (steps - rivals.steps_left) * (rivals.count + 1);
-    return response == UNBOUNDED ? coarse_response(stage, &rivals) : response;
+    stage->is_coarse = response == UNBOUNDED;
+    return stage->is_coarse ? coarse_response(stage, &rivals) : response;
 }
 
 /* The earliest and the latest time of something, from the release of its analytic. */
@@ -174,8 +175,10 @@ static void settle_analytics(struct workload *workload)
 void response_analyse(struct workload *workload)
 {
     uint64_t effort_limit = workload->effort + MAX_EFFORT;
-    for (size_t i = 0; i < workload->stage_count; i++)
+    for (size_t i = 0; i < workload->stage_count; i++) {
         workload->stages[i]->response = workload->stages[i]->cost;
+        workload->stages[i]->is_coarse = false;
+    }
     bool has_grown = true;
     for (unsigned round = 0; has_grown; round++) {
         settle_analytics(workload);

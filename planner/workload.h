@@ -29,6 +29,7 @@ struct step {
     size_t number; /* in the workload, from 0 */
     /* From the analysis. `response` counts from the stage's release, `end` from the analytic's. */
     int64_t jitter, response, end;
+    bool is_coarse; /* the exact response took too many steps */
 };
 
 struct analytic {

@@ -203,7 +203,7 @@ static void tick(int64_t now)
 
 static void simulate(void)
 {
-    int64_t next[8];
+    int64_t next[8] = {0};
     machine.count = 0;
     memset(machine.running, 0, sizeof machine.running);
     for (size_t i = 0; i < workload.analytic_count; i++)
