@@ -172,7 +172,6 @@ int pool_open(unsigned cores, struct pool **opened, struct error *err)
         return fail_memory(err);
     *pool = (struct pool){.cores = cores,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
-
                           .ready.end = &pool->ready.first,
                           .has_ready = PTHREAD_COND_INITIALIZER,
                           .has_queue = PTHREAD_COND_INITIALIZER,
@@ -276,11 +275,11 @@ void job_leave(struct job *job)
     pthread_mutex_unlock(&pool->lock);
 }
 
-static void set_deadline(struct job *job, atomic_llong *field, int64_t deadline, bool only_sooner)
+/* Brings a deadline forward; or, with 0, takes it away. */
+static void move_deadline(struct pool *pool, atomic_llong *field, int64_t deadline)
 {
-    struct pool *pool = job->pool;
     pthread_mutex_lock(&pool->lock);
-    if (!only_sooner || (deadline && (!*field || deadline < *field))) {
+    if (!*field || deadline < *field) {
         *field = deadline;
         runqueue_review(&pool->queue, clock_now());
     }
@@ -289,13 +288,15 @@ static void set_deadline(struct job *job, atomic_llong *field, int64_t deadline,
 
 void job_hurry(struct job *job, int64_t deadline)
 {
-    set_deadline(job, &job->deadline, deadline, true);
+    if (deadline)
+        move_deadline(job->pool, &job->deadline, deadline);
 }
 
 void job_lend(struct job *job, const struct job *waiter)
 {
-    if (waiter ? waiter->deadline : job->lent_deadline)
-        set_deadline(job, &job->lent_deadline, waiter ? waiter->deadline : 0, waiter);
+    int64_t deadline = waiter ? runqueue_deadline(waiter) : 0;
+    if (deadline != NO_DEADLINE && deadline != job->lent_deadline)
+        move_deadline(job->pool, &job->lent_deadline, deadline);
 }
 
 int fail_deadline(struct error *err)
@@ -306,7 +307,7 @@ int fail_deadline(struct error *err)
 
 int job_check(const struct job *job, struct error *err)
 {
-    if (job->expires && clock_now() >= job->deadline)
+    if (job->expires && job->deadline && clock_now() >= job->deadline)
         return fail_deadline(err);
     return job->cancelled ? fail(err, ECANCELED, "the read was cancelled") : 0;
 }
@@ -381,8 +382,10 @@ static void call_helpers(struct job *job, struct spread *spread)
     pthread_mutex_unlock(&job->pool->lock);
 }
 
-static void dismiss_helpers(struct pool *pool, struct spread *spread)
+static void dismiss_helpers(struct job *job, struct spread *spread)
 {
+    struct pool *pool = job->pool;
+    struct timespec until = timespec_of(clock_now() + JOB_GRACE);
     pthread_mutex_lock(&pool->lock);
     for (unsigned i = 0; i < spread->helper_count; i++) {
         if (!spread->helpers[i].ticket.granted) {
@@ -391,10 +394,19 @@ static void dismiss_helpers(struct pool *pool, struct spread *spread)
         }
     }
     runqueue_review(&pool->queue, clock_now());
+    for (int rc = 0; spread->active && !rc;)
+        rc = pthread_cond_clockwait(&spread->all_left, &pool->lock, CLOCK_MONOTONIC, &until);
+    bool leaves = spread->active;
+    if (leaves) {
+        give_up_core(pool);
+        dispatch(pool);
+    }
     while (spread->active)
         pthread_cond_wait(&spread->all_left, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
     free(spread->helpers);
+    if (leaves)
+        job_enter(job);
 }
 
 void job_spread(struct job *job, bool (*step)(void *context, struct arena *scratch), void *context)
@@ -412,6 +424,6 @@ void job_spread(struct job *job, bool (*step)(void *context, struct arena *scrat
     }
     arena_free(&scratch);
     if (spread.helpers)
-        dismiss_helpers(job->pool, &spread);
+        dismiss_helpers(job, &spread);
     pthread_cond_destroy(&spread.all_left);
 }

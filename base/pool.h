@@ -11,8 +11,13 @@
 
 #include "base/arena.h"
 #include "base/budget.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/metrics.h"
+
+/* How long a thread keeps its core while it waits for another of its job. After that, the other
+ * may well be in line for this very core. */
+#define JOB_GRACE (2 * MILLISECOND)
 
 struct pool;
 
@@ -47,7 +52,8 @@ void job_leave(struct job *job);
 
 /* Brings the job's deadline forward to this, if it is later or has none. */
 void job_hurry(struct job *job, int64_t deadline);
-/* For a job that another waits on: it runs by the waiter's deadline too. NULL takes that back. */
+/* For a job that another waits on: it runs by the waiter's deadlines too. NULL takes back all that
+ * was lent; do that when a waiter leaves, or a deadline long past goes ahead of every other. */
 void job_lend(struct job *job, const struct job *waiter);
 /* ETIME, and what the reader can do about it. */
 int fail_deadline(struct error *err);

@@ -26,7 +26,8 @@ struct runner {
 struct tenure {
     int64_t since;
     uid_t user;
-    bool is_alms; /* it went ahead of a deadline, and keeps the core for a quantum */
+    bool is_urgent; /* it was given for a deadline */
+    bool is_alms;   /* it went ahead of a deadline, and keeps the core for a quantum */
 };
 
 struct runqueue {
@@ -37,6 +38,9 @@ struct runqueue {
     atomic_llong nearest;   /* deadline among those who wait */
     atomic_llong hungry_at; /* when one without a deadline must have a turn */
 };
+
+/* The nearer of its own and the one that it was lent, or NO_DEADLINE. */
+int64_t runqueue_deadline(const struct job *job);
 
 void runqueue_init(struct runqueue *queue);
 void runqueue_add(struct runqueue *queue, struct runner *runner, int64_t now);

@@ -5,10 +5,13 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "base/pool.h"
+
 struct turn {
     atomic_uint next;
     atomic_uint sleepers;
 };
 
-void turn_wait(struct turn *turn, uint64_t number);
+/* The caller holds a core, and gives it up for a wait that is longer than JOB_GRACE. */
+void turn_wait(struct turn *turn, uint64_t number, struct job *job);
 void turn_pass(struct turn *turn);

@@ -171,13 +171,13 @@ static void run_stage(struct stage *stage, struct pass *pass)
         note_failure(pass, stage->run(stage, pass, &err), &err);
 }
 
-static void carry(struct flow *flow, struct pass *pass)
+static void carry(struct flow *flow, struct pass *pass, struct job *job)
 {
     for (struct stage *stage = flow->stages; stage; stage = stage->next) {
         if (pass->fault.code)
             end_at(flow, pass->order);
         if (stage->ordered)
-            turn_wait(&stage->turn, pass->order);
+            turn_wait(&stage->turn, pass->order, job);
         if (pass->order <= flow->last)
             run_stage(stage, pass);
         else
@@ -231,7 +231,7 @@ static bool flow_step(void *context, struct arena *scratch)
     if (!rc && !pass.fault.code)
         rc = flow->source->fill(flow->source, flow, &pass, &err);
     note_failure(&pass, rc, &err);
-    carry(flow, &pass);
+    carry(flow, &pass, run->job);
     buf_free(&pass.output);
     return true;
 }

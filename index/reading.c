@@ -165,7 +165,7 @@ static bool step(void *context, struct arena *scratch)
         work.piece.bytes.len = 0;
     if (!rc && work.piece.bytes.len)
         rc = examine(run, &work);
-    turn_wait(&run->turn, order);
+    turn_wait(&run->turn, order, run->reading->job);
     if (!run->stopped && (rc || (work.piece.bytes.len && accept(run, &work, order))))
         stop(run, &work);
     turn_pass(&run->turn);

@@ -155,19 +155,32 @@ void shelf_unclaim(struct shelf *shelf, const struct claim *claim)
     pthread_mutex_unlock(&shelf->lock);
 }
 
-int shelf_claim(struct shelf *shelf, struct claim *claim, struct job *job, struct error *err)
+/* A loan ends when its lender gives up, or loses a loan of its own. Other waiters renew theirs. */
+static int await_claim(struct shelf *shelf, const struct digest *name, struct job *job,
+                       struct error *err)
 {
-    int rc = 0;
-    pthread_mutex_lock(&shelf->lock);
-    bool waits = claimant(shelf, &claim->name);
-    if (waits)
-        job_leave(job);
-    for (struct job *other;
-         (other = claimant(shelf, &claim->name)) && !(rc = job_check(job, err));) {
+    int64_t borrowed = 0;
+    for (struct job *other; (other = claimant(shelf, name));) {
+        int rc = job_check(job, err);
+        if (rc || (borrowed && borrowed != job->lent_deadline))
+            job_lend(other, NULL);
+        if (rc)
+            return rc;
+        borrowed = job->lent_deadline;
         job_lend(other, job);
         struct timespec until = timespec_of(clock_now() + 5 * MILLISECOND);
         pthread_cond_clockwait(&shelf->claim_ended, &shelf->lock, CLOCK_MONOTONIC, &until);
     }
+    return 0;
+}
+
+int shelf_claim(struct shelf *shelf, struct claim *claim, struct job *job, struct error *err)
+{
+    pthread_mutex_lock(&shelf->lock);
+    bool waits = claimant(shelf, &claim->name);
+    if (waits)
+        job_leave(job);
+    int rc = await_claim(shelf, &claim->name, job, err);
     if (!rc) {
         claim->job = job;
         claim->next = shelf->claims;

@@ -3,6 +3,7 @@
 #include <semaphore.h>
 
 #include "base/pool.h"
+#include "base/turn.h"
 
 TestSuite(pool, .timeout = 60);
 
@@ -138,4 +139,67 @@ Test(pool, stuck_work_holds_up_nobody)
     cr_assert_eq(sem_wait(&ran), 0);
     job_leave(&job);
     pool_close(job.pool);
+}
+
+Test(pool, deadlines_only_come_nearer_and_loans_are_passed_on)
+{
+    struct job job = open_job(1), middle = {.pool = job.pool}, waiter = {.pool = job.pool};
+    job_lend(&job, &waiter);
+    cr_assert_eq(job.lent_deadline, 0);
+    const int64_t asked[] = {30, 20, 0, 40};
+    for (int i = 0; i < 4; i++)
+        job_hurry(&waiter, asked[i]);
+    cr_assert_eq(waiter.deadline, 20);
+    job_hurry(&middle, 50);
+    job_lend(&middle, &waiter);
+    job_lend(&job, &middle);
+    job_lend(&middle, NULL);
+    job_lend(&job, &middle);
+    cr_assert(job.lent_deadline == 20 && job.deadline == 0 && middle.lent_deadline == 0);
+    pool_close(job.pool);
+}
+
+struct relay {
+    struct job *job;
+    struct turn turn;
+    atomic_uint next;
+    unsigned passed, out_of_order;
+};
+
+/* Now and then it leaves its core for longer than those behind it keep theirs. */
+static bool relay_step(void *context, struct arena *scratch)
+{
+    (void)scratch;
+    struct relay *relay = context;
+    unsigned number = relay->next++;
+    if (number >= 40)
+        return false;
+    turn_wait(&relay->turn, number, relay->job);
+    if (number % 4 == 3) {
+        struct timespec nap = timespec_of(2 * JOB_GRACE);
+        job_leave(relay->job);
+        nanosleep(&nap, NULL);
+        job_enter(relay->job);
+    }
+    relay->out_of_order += relay->passed++ != number;
+    turn_pass(&relay->turn);
+    return true;
+}
+
+static void spread_relay(void *context)
+{
+    job_spread(((struct relay *)context)->job, relay_step, context);
+}
+
+Test(pool, work_that_leaves_its_core_during_its_turn_stays_in_order)
+{
+    static struct relay relays[4];
+    struct job job = open_job(3);
+    for (int i = 0; i < 4; i++) {
+        relays[i].job = &job;
+        start(&job, spread_relay, &relays[i]);
+    }
+    pool_close(job.pool);
+    for (int i = 0; i < 4; i++)
+        cr_assert(relays[i].passed == 40 && relays[i].out_of_order == 0);
 }

@@ -260,7 +260,7 @@ static int drain_held(const struct drain *drain, const struct entry_set *set, st
         prefetch_entry(set->layout, entries[count++]);
         if (--left && count < VISIT_ENTRIES)
             continue;
-        if (!(rc = job_check(drain->job, err)))
+        if (!(rc = job_yield(drain->job, err)))
             rc = drain->visit(drain->context, entries, count, scratch, err);
         arena_reset(scratch);
         count = 0;
