@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import deadlines
 import following
 import mounts
 import peers
@@ -22,7 +23,7 @@ import timing
 from cases import CASES, DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case, chosen
 from trials import Figure, Trial
 
-TRIALS = [*following.TRIALS, *privacy.TRIALS, *programs.TRIALS]
+TRIALS = [*following.TRIALS, *privacy.TRIALS, *programs.TRIALS, *deadlines.TRIALS]
 
 
 def comparable(case: Case, answer: bytes) -> bytes:
