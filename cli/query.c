@@ -5,6 +5,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "cli/workspace.h"
 #include "filters/access.h"
@@ -27,6 +28,23 @@ static int write_out(const char *bytes, size_t len, struct error *err)
     return 0;
 }
 
+static void start_deadline(struct job *job, int64_t began, int64_t allowed)
+{
+    if (!allowed)
+        return;
+    job_hurry(job, began + allowed);
+    job->expires = true;
+}
+
+/* For a view that is ready: ETIME if that came too late. Printing may take any time. */
+static int end_deadline(struct job *job, struct error *err)
+{
+    int rc = job_check(job, err);
+    job->expires = false;
+    job->deadline = 0;
+    return rc;
+}
+
 /* The view is computed whole first, so a view that fails prints nothing. */
 static int print_result(struct workspace *workspace, struct view *view, const struct access *access,
                         struct error *err)
@@ -38,7 +56,9 @@ static int print_result(struct workspace *workspace, struct view *view, const st
     int rc = view_compute(view, &workspace->job, &result, err);
     if (rc)
         return rc;
-    rc = access_log_now(workspace->engine, access, &workspace->job, err);
+    rc = end_deadline(&workspace->job, err);
+    if (!rc)
+        rc = access_log_now(workspace->engine, access, &workspace->job, err);
     if (!rc)
         print_remarks("note", result_notes(result));
     uint64_t size = result_size(result);
@@ -108,7 +128,9 @@ static int print_stream(struct workspace *workspace, struct view *view, const st
     int rc = stream_open(view, &workspace->job, &stream, err);
     if (!rc) {
         stream_listen(stream, &alarm.bell);
-        rc = access_log_now(workspace->engine, access, &workspace->job, err);
+        rc = end_deadline(&workspace->job, err);
+        if (!rc)
+            rc = access_log_now(workspace->engine, access, &workspace->job, err);
         if (!rc)
             rc = copy_stream(stream, &alarm, &workspace->job, err);
         stream_close(stream);
@@ -144,15 +166,18 @@ static const char *split_path(const struct workspace *workspace, const char *pat
 
 static int print_named(struct workspace *workspace, struct access *access, struct error *err)
 {
+    int64_t began = clock_now();
     struct view *view = NULL;
     int rc =
         view_find(workspace->engine, workspace->reader, access->folder, access->name, &view, err);
     if (rc == ENOENT && strpbrk(access->folder, "?@") && strchr(access->folder, '='))
         print_remarks("note", "a / inside a query is written %2F");
     access->view = view;
-    if (!rc)
+    if (!rc) {
+        start_deadline(&workspace->job, began, view_deadline(view));
         rc = view_is_stream(view) ? print_stream(workspace, view, access, err)
                                   : print_result(workspace, view, access, err);
+    }
     if (rc == EPIPE) /* a reader such as `head` has all that it wants */
         rc = 0;
     if (rc) {

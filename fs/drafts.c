@@ -39,7 +39,7 @@ static void log_refusal(struct fs *fs, const struct node_name *name, int code)
 
 void upload_refused(struct fs *fs, const struct node_name *name, const struct error *err)
 {
-    fs->refused++;
+    fs->metrics.refused++;
     journal_restate(fs->journal, topic_of(name), err->message);
     log_refusal(fs, name, err->code);
 }

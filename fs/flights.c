@@ -24,7 +24,7 @@ static void compute(struct flight *flight, struct outcome *outcome)
     outcome->err.code = view_compute(flight->view, &flight->job, &result, &outcome->err);
     if (outcome->err.code)
         return;
-    fs->computed++;
+    fs->metrics.computed++;
     outcome->computed = true;
     cache_put(fs->cache, result);
     outcome->result = result;
@@ -100,6 +100,8 @@ void flights_join(struct fs *fs, enum goal goal, struct view *view, struct passe
     struct flight *flight =
         shared ? shared : add(fs, goal, view, fuse_req_ctx(passenger->waiter.req)->uid);
     if (flight) {
+        if (passenger->waiter.deadline)
+            job_hurry(&flight->job, passenger->waiter.deadline);
         passenger->waiter.awaited = flight;
         waits_add(fs->waits, &passenger->waiter);
     }

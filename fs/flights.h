@@ -1,5 +1,6 @@
 /* Flights: work on a view that is under way on the pool, and the requests that wait for it. Those
- * that want the same of the same key share one flight. Failures are not remembered. */
+ * that want the same of the same key share one flight, which runs by their earliest deadline.
+ * Failures are not remembered. */
 #pragma once
 
 #include "fs/fs.h"
@@ -21,7 +22,7 @@ struct outcome {
 
 struct passenger {
     struct waiter waiter;
-    /* Called once, on any thread, unless the waiter gives up first. */
+    /* Called once, on any thread, unless the waiter gives up or expires first. */
     void (*arrive)(struct passenger *passenger, struct outcome *outcome);
 };
 

@@ -174,7 +174,7 @@ void fs_log_refusal(struct fs *fs, const struct node_name *name, const struct vi
 void fs_refuse_view(struct fs *fs, fuse_req_t req, const struct node *node, const struct view *view,
                     const struct error *err)
 {
-    fs->refused++;
+    fs->metrics.refused++;
     fs_log_refusal(fs, &node->is, view, err->code);
     journal_add(fs->journal, topic_of(&node->is), err->message);
     reply_error(req, err->code);

@@ -9,6 +9,7 @@
 #include "filters/access.h"
 #include "fs/cache.h"
 #include "fs/journal.h"
+#include "fs/metrics.h"
 #include "fs/nodes.h"
 #include "fs/waits.h"
 
@@ -28,7 +29,7 @@ struct fs {
     struct nodes *nodes;
     struct waits *waits;
 
-    atomic_ullong computed, opened, refused; /* views, for the metrics */
+    struct mount_metrics metrics;
 
     pthread_mutex_t lock; /* guards all below; taken before the locks of the parts above */
     pthread_cond_t quiet;

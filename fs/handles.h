@@ -45,9 +45,9 @@ void handle_release(struct handle *handle);
 void handles_cancel_all(struct fs *fs);
 void handles_close_all(struct fs *fs);
 
-/* These answer an open. */
+/* These answer an open. With `time_allowed`, a read that needs the pool has that deadline there. */
 void open_result(struct fs *fs, fuse_req_t req, struct node *node, struct result *result,
-                 bool use_page_cache);
+                 int64_t time_allowed, bool use_page_cache);
 /* Takes the stream. */
 void open_stream(struct fs *fs, fuse_req_t req, struct node *node, struct stream *stream);
 void open_folder(struct fs *fs, fuse_req_t req, struct node *node);

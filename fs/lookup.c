@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/limits.h"
 #include "filters/query.h"
 #include "fs/control.h"
@@ -129,13 +130,14 @@ static void refuse(struct fs *fs, fuse_req_t req, const struct node_name *name,
          * would tell a hidden table from a missing one. */
         journal_restate(fs->journal, topic_of(name), err->message);
         fs_log_refusal(fs, name, NULL, err->code);
-        fs->refused++;
+        fs->metrics.refused++;
     }
     reply_error(req, err->code);
 }
 
 void look_up(struct fs *fs, fuse_req_t req, const struct node *parent, const char *name)
 {
+    int64_t began = clock_now();
     const struct fuse_ctx *caller = fuse_req_ctx(req);
     struct finding found = {.is = {.kind = NODE_PLACEHOLDER,
                                    .parent = parent->id,
@@ -152,6 +154,7 @@ void look_up(struct fs *fs, fuse_req_t req, const struct node *parent, const cha
         refuse(fs, req, &found.is, &err);
         return;
     }
+    node->lookup_time = clock_now() - began;
     struct fuse_entry_param entry = {.ino = node->id,
                                      .attr = fs_attributes(fs, node, &found.content)};
     if (fuse_reply_entry(req, &entry) != 0)

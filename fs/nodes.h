@@ -5,6 +5,7 @@
  * ESTALE, on which the kernel looks the name up again. */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 #include "filters/view.h"
@@ -39,6 +40,7 @@ struct node_name {
 struct node {
     uint64_t id;
     struct node_name is;
+    atomic_llong lookup_time; /* how long its lookup took, until a request counts that as its own */
     /* The table's lock guards the rest. */
     bool bound;
     struct content content;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/uio.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "fs/handles.h"
 
@@ -11,6 +12,7 @@ enum { MAX_PARTS = 512 };
 struct result_handle {
     struct handle handle;
     struct result *result;
+    int64_t time_allowed;
 };
 
 struct fetch {
@@ -67,6 +69,8 @@ static void start_fetch(struct result_handle *file, fuse_req_t req, size_t len, 
                             .offset = offset,
                             .len = len};
     engine_job(fs->engine, fetch->node->is.uid, &fetch->job);
+    if (file->time_allowed) /* it orders the work, and never fails a read */
+        fetch->job.deadline = clock_now() + file->time_allowed;
     struct error err;
     if (fs_start_task(fs, &fetch->job, run_fetch, fetch, &err)) {
         fs_refuse(fs, req, fetch->node, &err);
@@ -99,7 +103,7 @@ static void close_result(struct handle *handle)
 }
 
 void open_result(struct fs *fs, fuse_req_t req, struct node *node, struct result *result,
-                 bool use_page_cache)
+                 int64_t time_allowed, bool use_page_cache)
 {
     static const struct handle_kind kind = {.read = read_result, .close = close_result};
     struct result_handle *file = malloc(sizeof *file);
@@ -107,8 +111,9 @@ void open_result(struct fs *fs, fuse_req_t req, struct node *node, struct result
         reply_error(req, ENOMEM);
         return;
     }
-    *file = (struct result_handle){{.kind = &kind, .fs = fs, .node = node}, result_hold(result)};
-    fs->opened++;
+    *file = (struct result_handle){
+        {.kind = &kind, .fs = fs, .node = node}, result_hold(result), time_allowed};
+    fs->metrics.opened++;
     journal_add_notes(fs->journal, topic_of(&node->is), result_notes(result));
     handle_reply(
         &file->handle, result, req,

@@ -310,7 +310,7 @@ void open_stream(struct fs *fs, fuse_req_t req, struct node *node, struct stream
                                    .lock = PTHREAD_MUTEX_INITIALIZER};
     engine_job(fs->engine, node->is.uid, &file->job);
     stream_listen(stream, &file->bell);
-    fs->opened++;
+    fs->metrics.opened++;
     log_notes(file);
     handle_reply(&file->handle, NULL, req,
                  (struct fuse_file_info){.direct_io = true, .nonseekable = true});

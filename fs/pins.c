@@ -57,10 +57,11 @@ int pins_add(struct fs *fs, pid_t thread, struct node *node, const struct pinned
     struct pin *pin = malloc(sizeof *pin);
     if (!pin)
         return fail_memory(err);
-    *pin = (struct pin){.thread = thread,
-                        .node = node_hold(fs->nodes, node),
-                        .pinned = {pinned->content, result_hold(pinned->result)},
-                        .expires = now + PIN_LIFETIME};
+    *pin =
+        (struct pin){.thread = thread,
+                     .node = node_hold(fs->nodes, node),
+                     .pinned = {pinned->content, result_hold(pinned->result), pinned->time_allowed},
+                     .expires = now + PIN_LIFETIME};
     pthread_mutex_lock(&fs->lock);
     LIST_INSERT_HEAD(&fs->pins, pin, link);
     pthread_mutex_unlock(&fs->lock);

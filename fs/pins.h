@@ -10,6 +10,7 @@
 struct pinned {
     struct content content;
     struct result *result;
+    int64_t time_allowed; /* as view_deadline() */
 };
 
 /* Holds the result, for the name and user of `node`. `thread` is not 0. */

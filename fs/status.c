@@ -54,29 +54,7 @@ static int write_whoami(struct fs *fs, uid_t uid, struct buf *text, struct error
 static int write_metrics(struct fs *fs, uid_t uid, struct buf *text, struct error *err)
 {
     (void)uid;
-    struct engine *engine = fs->engine;
-    const struct {
-        const char *name, *help;
-        unsigned long long value;
-    } metrics[] = {
-        {"scanned_bytes_total", "Source bytes read.", engine->metrics.scanned_bytes},
-        {"blocks_read_total", "Blocks of sources read.", engine->metrics.blocks_read},
-        {"blocks_skipped_total", "Blocks that the index ruled out.",
-         engine->metrics.blocks_skipped},
-        {"views_computed_total", "Views computed.", fs->computed},
-        {"views_opened_total", "Views opened.", fs->opened},
-        {"views_refused_total", "Requests for views that failed.", fs->refused},
-        {"cached_views", "Results in the view cache.", cache_count(fs->cache)},
-        {"nodes", "Files and folders known to the kernel.", nodes_count(fs->nodes)},
-        {"memory_bytes", "Memory held by results and stages.", engine->memory.used},
-        {"memory_limit_bytes", "Memory allowed for results and stages.", engine->memory.limit},
-    };
-    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
-        const char *name = metrics[i].name;
-        const char *type = text_ends_with(text_of(name), "_total") ? "counter" : "gauge";
-        buf_printf(text, "# HELP cridfs_%s %s\n# TYPE cridfs_%s %s\ncridfs_%s %llu\n", name,
-                   metrics[i].help, name, type, name, metrics[i].value);
-    }
+    metrics_write(fs, text);
     return buf_check(text, err);
 }
 

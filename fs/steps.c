@@ -288,24 +288,25 @@ static void start_steps(struct draft *draft)
 }
 
 /* Nothing is stored after a step that there was no memory for. */
-static bool add_step(struct draft *draft, struct step model, const char *bytes, bool is_slow)
+static bool add_step(struct draft *draft, const struct step *model, const char *bytes, bool is_slow)
 {
-    struct step *step = malloc(sizeof *step + model.len);
+    struct step *step = malloc(sizeof *step + model->len);
     struct patient *patient = is_slow ? malloc(sizeof *patient) : NULL;
     if (!step || (is_slow && !patient)) {
         free(step);
         free(patient);
         draft->job.cancelled = true;
-        if (model.req)
-            reply_error(model.req, ENOMEM);
+        if (model->req)
+            reply_error(model->req, ENOMEM);
         return false;
     }
-    *step = model;
+    *step = *model;
     if (bytes)
-        memcpy(step->bytes, bytes, model.len);
+        memcpy(step->bytes, bytes, model->len);
     lock(draft);
     if (patient) {
-        *patient = (struct patient){{.req = model.req, .awaited = step, .give_up = give_up}, draft};
+        *patient =
+            (struct patient){{.req = model->req, .awaited = step, .give_up = give_up}, draft};
         step->req = NULL;
         draft->holds++;
         waits_add(draft->fs->waits, &patient->waiter);
@@ -324,7 +325,7 @@ void draft_write(struct draft *draft, fuse_req_t req, uint64_t offset, const cha
     draft->is_running = true;
     unlock(draft);
     if (!is_idle) {
-        add_step(draft, (struct step){.run = run_write, .req = req, .offset = offset, .len = len},
+        add_step(draft, &(struct step){.run = run_write, .req = req, .offset = offset, .len = len},
                  bytes, false);
         return;
     }
@@ -336,17 +337,17 @@ void draft_write(struct draft *draft, fuse_req_t req, uint64_t offset, const cha
 
 void draft_truncate(struct draft *draft, fuse_req_t req, uint64_t size)
 {
-    add_step(draft, (struct step){.run = run_truncate, .req = req, .offset = size}, NULL, false);
+    add_step(draft, &(struct step){.run = run_truncate, .req = req, .offset = size}, NULL, false);
 }
 
 int draft_empty(struct draft *draft, struct error *err)
 {
-    return add_step(draft, (struct step){.run = run_truncate}, NULL, false) ? 0 : fail_memory(err);
+    return add_step(draft, &(struct step){.run = run_truncate}, NULL, false) ? 0 : fail_memory(err);
 }
 
 void draft_sync(struct draft *draft, fuse_req_t req)
 {
-    add_step(draft, (struct step){.run = run_sync, .req = req}, NULL, false);
+    add_step(draft, &(struct step){.run = run_sync, .req = req}, NULL, false);
 }
 
 void draft_flush(struct draft *draft, fuse_req_t req)
@@ -356,12 +357,12 @@ void draft_flush(struct draft *draft, fuse_req_t req)
         if (draft_is_dotted(draft))
             draft_end(draft);
     }
-    add_step(draft, (struct step){.run = run_flush, .req = req}, NULL, true);
+    add_step(draft, &(struct step){.run = run_flush, .req = req}, NULL, true);
 }
 
 void draft_rename(struct draft *draft, fuse_req_t req, const char *name)
 {
-    add_step(draft, (struct step){.run = run_rename, .req = req, .len = strlen(name) + 1}, name,
+    add_step(draft, &(struct step){.run = run_rename, .req = req, .len = strlen(name) + 1}, name,
              true);
 }
 

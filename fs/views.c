@@ -3,11 +3,15 @@
  * kernel is sent round again, to the right node.
  *
  * No size or byte is served until the audit log has its line. A pin is made after that, so an open
- * has one line however often the kernel comes round. */
+ * has one line however often the kernel comes round.
+ *
+ * A deadline counts the time that the lookup took, and not the time since: a node may be held for
+ * long before anything is asked of it. */
 #include "fs/views.h"
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "fs/flights.h"
 #include "fs/handles.h"
@@ -20,6 +24,7 @@ struct request {
     struct view *view;
     content_reply *reply; /* NULL for an open */
     size_t room;
+    int64_t began;
     /* What will be served, once the audit log has its line. */
     struct audit_waiter logged;
     struct pinned ready;
@@ -55,6 +60,33 @@ static void refuse(struct request *request, const struct error *err)
     free_request(request);
 }
 
+static void miss_deadline(struct request *request)
+{
+    struct error err;
+    (void)fail_deadline(&err);
+    request->fs->metrics.deadlines_missed++;
+    refuse(request, &err);
+}
+
+static void expire(struct waiter *waiter)
+{
+    struct request *request = CONTAINER_OF(waiter, struct request, passenger.waiter);
+    flights_cancel_empty(request->fs);
+    miss_deadline(request);
+}
+
+/* Says whether the flight has come too late or has failed, and if so replies. */
+static bool refuse_outcome(struct request *request, const struct outcome *outcome)
+{
+    if (outcome->err.code)
+        refuse(request, &outcome->err);
+    else if (waiter_is_late(&request->passenger.waiter, clock_now()))
+        miss_deadline(request);
+    else
+        return false;
+    return true;
+}
+
 /* NULL after a reply. */
 static struct request *new_request(struct fs *fs, fuse_req_t req, struct node *node)
 {
@@ -63,10 +95,11 @@ static struct request *new_request(struct fs *fs, fuse_req_t req, struct node *n
         reply_error(req, ENOMEM);
         return NULL;
     }
-    *request = (struct request){.passenger = {.waiter = {.req = req, .give_up = give_up}},
-                                .fs = fs,
-                                .node = node_hold(fs->nodes, node),
-                                .logged = {serve}};
+    *request =
+        (struct request){.passenger.waiter = {.req = req, .give_up = give_up, .expire = expire},
+                         .fs = fs,
+                         .node = node_hold(fs->nodes, node),
+                         .logged = {serve}};
     return request;
 }
 
@@ -79,10 +112,14 @@ static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node 
     if (!request)
         return NULL;
     request->passenger.arrive = arrive;
+    request->began = clock_now() - atomic_exchange(&node->lookup_time, 0);
     if (fs_find_view(fs, &node->is, &request->view, &err)) {
         refuse(request, &err);
         return NULL;
     }
+    int64_t allowed = view_deadline(request->view);
+    request->ready.time_allowed = allowed;
+    request->passenger.waiter.deadline = allowed ? request->began + allowed : 0;
     return request;
 }
 
@@ -106,23 +143,48 @@ static struct content content_of(const struct view *view, const struct outcome *
     return content;
 }
 
-static void keep_outcome(struct request *request, const struct outcome *outcome)
+static void serve_outcome(struct request *request, const struct outcome *outcome,
+                          enum audit_event event)
 {
+    metrics_count_ready(&request->fs->metrics, clock_now() - request->began,
+                        request->ready.time_allowed != 0);
     request->ready.content = content_of(request->view, outcome);
     request->ready.result = outcome->result ? result_hold(outcome->result) : NULL;
+    log_and_serve(request, event);
+}
+
+/* Says whether the result is in the cache. Such a view is ready already, and meets any deadline. */
+static bool serve_cached(struct request *request, enum audit_event event)
+{
+    struct fs *fs = request->fs;
+    struct result *cached = cache_get(fs->cache, &view_identity(request->view)->key);
+    if (!cached)
+        return false;
+    fs->metrics.cache_hits++;
+    serve_outcome(request, &(struct outcome){.result = cached}, event);
+    result_release(cached);
+    return true;
+}
+
+static void await_view(struct request *request, enum goal goal, enum audit_event event)
+{
+    if (view_is_stream(request->view)) {
+        flights_join(request->fs, GOAL_STREAM, request->view, &request->passenger);
+    } else if (!serve_cached(request, event)) {
+        request->fs->metrics.cache_misses++;
+        flights_join(request->fs, goal, request->view, &request->passenger);
+    }
 }
 
 static void arrive_to_settle(struct passenger *passenger, struct outcome *outcome)
 {
     struct request *request = CONTAINER_OF(passenger, struct request, passenger);
-    if (outcome->err.code) {
-        refuse(request, &outcome->err);
-    } else if (outcome->sized || outcome->result || outcome->stream) {
-        keep_outcome(request, outcome);
-        log_and_serve(request, outcome->computed ? AUDIT_COMPUTE : AUDIT_STAT);
-    } else {
+    if (refuse_outcome(request, outcome))
+        return;
+    if (outcome->sized || outcome->result || outcome->stream)
+        serve_outcome(request, outcome, outcome->computed ? AUDIT_COMPUTE : AUDIT_STAT);
+    else
         flights_join(request->fs, GOAL_RESULT, request->view, passenger);
-    }
 }
 
 static void serve_size(struct request *request)
@@ -169,8 +231,7 @@ void settle_view(struct fs *fs, fuse_req_t req, struct node *node, content_reply
         return;
     request->reply = reply;
     request->room = room;
-    flights_join(fs, view_is_stream(request->view) ? GOAL_STREAM : GOAL_KNOWN_SIZE, request->view,
-                 &request->passenger);
+    await_view(request, GOAL_KNOWN_SIZE, AUDIT_STAT);
 }
 
 /* The kernel took a placeholder for empty at lookup, so its page cache is of use only after a store
@@ -192,13 +253,13 @@ static void open_in_place(struct fs *fs, fuse_req_t req, struct node *node,
 {
     if (node_bind(fs->nodes, node, &ready->content)) {
         bool sized = node->is.kind == NODE_VIEW || tell_size(fs, node, ready->result);
-        open_result(fs, req, node, ready->result, sized);
+        open_result(fs, req, node, ready->result, ready->time_allowed, sized);
         return;
     }
     /* Like a file that has been replaced, it lasts as long as somebody has it open. */
     struct result *old = node_result(fs->nodes, node);
     if (old) {
-        open_result(fs, req, node, old, node->is.kind == NODE_VIEW);
+        open_result(fs, req, node, old, ready->time_allowed, node->is.kind == NODE_VIEW);
         result_release(old);
         return;
     }
@@ -252,14 +313,11 @@ static void serve(struct audit_waiter *waiter, const struct error *failure)
 static void arrive_to_open(struct passenger *passenger, struct outcome *outcome)
 {
     struct request *request = CONTAINER_OF(passenger, struct request, passenger);
-    if (outcome->err.code) {
-        refuse(request, &outcome->err);
+    if (refuse_outcome(request, outcome))
         return;
-    }
-    keep_outcome(request, outcome);
     request->stream = outcome->stream;
     outcome->stream = NULL;
-    log_and_serve(request, AUDIT_OPEN);
+    serve_outcome(request, outcome, AUDIT_OPEN);
 }
 
 void open_view(struct fs *fs, fuse_req_t req, struct node *node)
@@ -271,15 +329,6 @@ void open_view(struct fs *fs, fuse_req_t req, struct node *node)
         return;
     }
     struct request *request = begin_request(fs, req, node, arrive_to_open);
-    if (!request)
-        return;
-    bool stream = view_is_stream(request->view);
-    struct result *cached =
-        stream ? NULL : cache_get(fs->cache, &view_identity(request->view)->key);
-    if (cached) {
-        arrive_to_open(&request->passenger, &(struct outcome){.result = cached});
-        result_release(cached);
-    } else {
-        flights_join(fs, stream ? GOAL_STREAM : GOAL_RESULT, request->view, &request->passenger);
-    }
+    if (request)
+        await_view(request, GOAL_RESULT, AUDIT_OPEN);
 }

@@ -1,6 +1,6 @@
 /* The kernel sends INTERRUPT for any signal, harmless or not, and only once. So from then on the
  * caller's pending signals are polled, and a timer or a child's exit never fails an open. Until
- * then a waiter costs no time. */
+ * then a waiter costs no time, but for one look at its deadline. */
 #include "fs/waits.h"
 
 #include <pthread.h>
@@ -10,9 +10,11 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/util.h"
 
 enum { BUCKETS = 251 }; /* a prime, since addresses are aligned */
 #define POLL_INTERVAL (20 * MILLISECOND)
+#define NEVER INT64_MAX
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
 TAILQ_HEAD(waiters, waiter);
@@ -22,7 +24,7 @@ struct waits {
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t wake;
     struct waiters buckets[BUCKETS]; /* by what is awaited */
-    bool has_news;                   /* an interrupt has come since the last look */
+    int64_t next_look;               /* when the watcher must look again */
     bool closing;
 };
 
@@ -51,39 +53,46 @@ static bool is_told_to_stop(pid_t thread)
             SIGNAL_BIT(SIGQUIT));
 }
 
-/* Moves out those who must be freed, and says whether one who stays has been interrupted. */
-static bool sift(struct waiters *bucket, struct waiters *stopped)
+/* Moves out those who must be freed, and says when those who stay need another look. */
+static int64_t sift(struct waiters *bucket, int64_t now, struct waiters *stopped)
 {
-    bool in_doubt = false;
+    int64_t next_look = NEVER;
     for (struct waiter *waiter = TAILQ_FIRST(bucket), *next; waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
-        if (!fuse_req_interrupted(waiter->req))
-            continue;
-        if (waiter->is_endless || is_told_to_stop(fuse_req_ctx(waiter->req)->pid)) {
+        bool interrupted = fuse_req_interrupted(waiter->req);
+        if (waiter_is_late(waiter, now) ||
+            (interrupted &&
+             (waiter->is_endless || is_told_to_stop(fuse_req_ctx(waiter->req)->pid)))) {
             TAILQ_REMOVE(bucket, waiter, link);
             TAILQ_INSERT_TAIL(stopped, waiter, link);
-        } else {
-            in_doubt = true;
+            continue;
         }
+        if (interrupted)
+            next_look = MIN(next_look, now + POLL_INTERVAL);
+        if (waiter->deadline)
+            next_look = MIN(next_look, waiter->deadline);
     }
-    return in_doubt;
+    return next_look;
 }
 
-/* Called with the lock held, and lets go of it meanwhile. Says whether to look again soon. */
-static bool free_the_stopped(struct waits *waits)
+/* Called with the lock held, and lets go of it meanwhile. */
+static void free_the_stopped(struct waits *waits, int64_t now)
 {
     struct waiters stopped = TAILQ_HEAD_INITIALIZER(stopped);
-    bool in_doubt = false;
-    waits->has_news = false;
-    for (size_t i = 0; i < BUCKETS; i++)
-        in_doubt |= sift(&waits->buckets[i], &stopped);
+    waits->next_look = NEVER;
+    for (size_t i = 0; i < BUCKETS; i++) {
+        int64_t when = sift(&waits->buckets[i], now, &stopped);
+        waits->next_look = MIN(waits->next_look, when);
+    }
     pthread_mutex_unlock(&waits->lock);
     for (struct waiter *waiter = TAILQ_FIRST(&stopped), *next; waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
-        waiter->give_up(waiter);
+        if (waiter_is_late(waiter, now))
+            waiter->expire(waiter);
+        else
+            waiter->give_up(waiter);
     }
     pthread_mutex_lock(&waits->lock);
-    return in_doubt;
 }
 
 static void *watch(void *argument)
@@ -91,14 +100,14 @@ static void *watch(void *argument)
     struct waits *waits = argument;
     pthread_mutex_lock(&waits->lock);
     while (!waits->closing) {
-        bool in_doubt = free_the_stopped(waits);
-        if (waits->has_news || waits->closing)
-            continue;
-        struct timespec until = timespec_of(clock_now() + POLL_INTERVAL);
-        if (in_doubt)
-            pthread_cond_clockwait(&waits->wake, &waits->lock, CLOCK_MONOTONIC, &until);
-        else
+        int64_t now = clock_now();
+        struct timespec until = timespec_of(waits->next_look);
+        if (waits->next_look <= now)
+            free_the_stopped(waits, now);
+        else if (waits->next_look == NEVER)
             pthread_cond_wait(&waits->wake, &waits->lock);
+        else
+            pthread_cond_clockwait(&waits->wake, &waits->lock, CLOCK_MONOTONIC, &until);
     }
     pthread_mutex_unlock(&waits->lock);
     return NULL;
@@ -109,7 +118,8 @@ int waits_open(struct waits **waits, struct error *err)
     struct waits *made = malloc(sizeof *made);
     if (!made)
         return fail_memory(err);
-    *made = (struct waits){.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+    *made = (struct waits){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER, .next_look = NEVER};
     for (size_t i = 0; i < BUCKETS; i++)
         TAILQ_INIT(&made->buckets[i]);
     int code = pthread_create(&made->watcher, NULL, watch, made);
@@ -138,9 +148,11 @@ static struct waiters *bucket_of(struct waits *waits, const void *awaited)
     return &waits->buckets[(uintptr_t)awaited % BUCKETS];
 }
 
-static void tell_watcher(struct waits *waits)
+static void have_watcher_look(struct waits *waits, int64_t when)
 {
-    waits->has_news = true;
+    if (when >= waits->next_look)
+        return;
+    waits->next_look = when;
     pthread_cond_signal(&waits->wake);
 }
 
@@ -150,7 +162,7 @@ static void on_interrupt(fuse_req_t req, void *argument)
     (void)req;
     struct waits *waits = argument;
     pthread_mutex_lock(&waits->lock);
-    tell_watcher(waits);
+    have_watcher_look(waits, clock_now());
     pthread_mutex_unlock(&waits->lock);
 }
 
@@ -161,7 +173,9 @@ void waits_add(struct waits *waits, struct waiter *waiter)
     pthread_mutex_lock(&waits->lock);
     TAILQ_INSERT_TAIL(bucket, waiter, link);
     if (fuse_req_interrupted(waiter->req)) /* the watcher may have looked too soon */
-        tell_watcher(waits);
+        have_watcher_look(waits, clock_now());
+    else if (waiter->deadline)
+        have_watcher_look(waits, waiter->deadline);
     pthread_mutex_unlock(&waits->lock);
 }
 

@@ -1,10 +1,12 @@
-/* Requests that wait, and a thread that frees those whose caller is told to stop.
+/* Requests that wait, and a thread that frees those whose caller is told to stop, or whose
+ * deadline has come.
  *
  * A caller cannot die while its request is unanswered, not even of SIGKILL. Whoever takes a waiter
  * out, be it the work or that thread, owns it and replies. Any thread may use the list. */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/queue.h>
 
 #include "base/error.h"
@@ -16,8 +18,16 @@ struct waiter {
     bool is_endless; /* it may never be answered, so any signal frees it */
     /* Replies EINTR and frees the waiter. No lock is held. */
     void (*give_up)(struct waiter *waiter);
+    int64_t deadline; /* by clock_now(); 0 for none */
+    /* As give_up, with ETIME. Needed only with a deadline. */
+    void (*expire)(struct waiter *waiter);
     TAILQ_ENTRY(waiter) link;
 };
+
+static inline bool waiter_is_late(const struct waiter *waiter, int64_t now)
+{
+    return waiter->deadline && waiter->deadline <= now;
+}
 
 struct waits;
 

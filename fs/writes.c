@@ -137,7 +137,8 @@ void refuse_overwrite(struct fs *fs, fuse_req_t req, const struct node *node, in
 void change_file(struct fs *fs, fuse_req_t req, const struct node *node, const struct stat *status,
                  int fields)
 {
-    struct draft *draft = drafts_of_node(fs, node);
+    /* Another user can reach an open draft through /proc/PID/fd. */
+    struct draft *draft = node->is.uid == fuse_req_ctx(req)->uid ? drafts_of_node(fs, node) : NULL;
     if (!draft) {
         reply_error(req, EACCES);
         return;
