@@ -1,6 +1,8 @@
 /* Deadlines change while their jobs wait, so the queue is searched, not kept in order. */
 #include "base/runqueue.h"
 
+#include <assert.h>
+
 #include "base/util.h"
 
 int64_t runqueue_deadline(const struct job *job)
@@ -66,6 +68,7 @@ struct runner *runqueue_take(struct runqueue *queue, int64_t now, struct tenure 
     }
     bool is_due = now >= queue->hungry_at;
     struct runner *next = patient && (!urgent || is_due) ? patient : urgent;
+    assert(next);
     *tenure = (struct tenure){now, next->job->user, next == urgent, next == patient && urgent};
     if (next == patient) {
         queue->floor = MAX(queue->floor, *used_by(queue, tenure->user));
