@@ -72,7 +72,7 @@ void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *status, int fields,
     struct node *node = reach_node(req, id);
     if (!node)
         return;
-    change_file(fs, req, node, status, fields);
+    change_file(fs, req, node, status, fields, info != NULL);
     node_release(fs->nodes, node);
 }
 

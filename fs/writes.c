@@ -135,10 +135,13 @@ void refuse_overwrite(struct fs *fs, fuse_req_t req, const struct node *node, in
 }
 
 void change_file(struct fs *fs, fuse_req_t req, const struct node *node, const struct stat *status,
-                 int fields)
+                 int fields, bool by_descriptor)
 {
-    /* Another user can reach an open draft through /proc/PID/fd. */
-    struct draft *draft = node->is.uid == fuse_req_ctx(req)->uid ? drafts_of_node(fs, node) : NULL;
+    /* A descriptor that is open for writing may be handed on. A path through /proc/PID/fd is no
+     * such grant. */
+    bool may_resize = by_descriptor || node->is.uid == fuse_req_ctx(req)->uid;
+    struct draft *draft =
+        may_resize || !(fields & FUSE_SET_ATTR_SIZE) ? drafts_of_node(fs, node) : NULL;
     if (!draft) {
         reply_error(req, EACCES);
         return;

@@ -16,7 +16,7 @@ void refuse_overwrite(struct fs *fs, fuse_req_t req, const struct node *node, in
 /* NULL if it is a handle of another kind. */
 struct draft *draft_of_handle(struct handle *handle);
 void change_file(struct fs *fs, fuse_req_t req, const struct node *node, const struct stat *status,
-                 int fields);
+                 int fields, bool by_descriptor);
 void remove_file(struct fs *fs, fuse_req_t req, const struct node *folder, const char *name);
 void rename_file(struct fs *fs, fuse_req_t req, const struct node *folder, const char *name,
                  const struct node *new_folder, const char *new_name);
