@@ -1,12 +1,15 @@
-# make           build $(BUILD)/cridfs
-# make demo      mount the example, and read one path as two users
-# make test      run the tests under ASan and UBSan; TESTS='query/*' picks some
-# make bench     compare with Polars and DuckDB; ONLY=word picks cases
-# make lint      check format, lint and types
-# make install   copy the program to $(DESTDIR)$(PREFIX)/bin
-# make clean     remove $(BUILD)
+# make              build $(BUILD)/cridfs
+# make demo         mount the example, and read one path as two users
+# make test         run the tests under ASan and UBSan; TESTS='query/*' picks some
+# make bench        compare with Polars and DuckDB; ONLY=word picks cases
+# make spark        build the Spark connector, $(BUILD)/cridfs-spark.jar
+# make test-spark   test it, a cluster and the client recipes; TESTS=cluster picks some
+# make bench-spark  compare it with Spark's own CSV reader
+# make lint         check format, lint and types
+# make install      copy the program to $(DESTDIR)$(PREFIX)/bin
+# make clean        remove $(BUILD)
 #
-# demo, test, bench and lint first install the Debian packages that they lack.
+# All but the first and the last two first install the packages that they lack.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -23,6 +26,7 @@ LIBRARY_SOURCES := $(filter-out cli/%,$(SOURCES))
 TEST_SOURCES := $(wildcard tests/*.c)
 C_FILES := $(SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c)
 HEADERS := $(wildcard $(FOLDERS:=/*.h) $(FOLDERS:=/*/*.h) tests/*.h tests/*/*.h)
+JAVA_FILES := $(shell find spark/src -name '*.java')
 
 # pkg-config is asked inside the recipes, so after any package has been installed.
 MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd jansson
@@ -36,8 +40,8 @@ SANITISE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 # V=1 shows whole commands.
 SAY = $(if $(V),,@echo '$(1) $@';)
 
-.PHONY: all packages demo test bench lint install clean
-.PHONY: have-libraries test-programs lint-format lint-tidy lint-scripts lint-types
+.PHONY: all packages demo test bench spark test-spark bench-spark lint install clean
+.PHONY: have-libraries test-programs lint-format lint-tidy lint-scripts lint-types lint-java
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/cridfs
@@ -97,23 +101,52 @@ $(BUILD)/bench/generate: tests/bench/generate.c
 	@mkdir -p $(@D)
 	$(call SAY,cc) $(CC) $(FLAGS) $(CFLAGS) -o $@ $<
 
+# Spark
+
+SPARK := $(BUILD)/spark
+CLASSES := $(BUILD)/spark-classes
+SPARK_JARS = $$($(SPARK)/bin/python -c \
+	'from importlib.util import find_spec; print(*find_spec("pyspark").submodule_search_locations)')/jars
+JAVAC = javac --release 17 -encoding UTF-8 -proc:none -classpath "$(SPARK_JARS)/*"
+
+spark:
+	@scripts/packages java
+	@scripts/python-env $(SPARK) pyspark
+	@$(MAKE) --silent $(BUILD)/cridfs-spark.jar
+
+$(BUILD)/cridfs-spark.jar: $(shell find spark/src)
+	@rm -rf $(CLASSES)
+	$(call SAY,javac) $(JAVAC) -d $(CLASSES) $(JAVA_FILES)
+	@jar --create --file $@ -C $(CLASSES) . -C spark/src META-INF
+
+test-spark: packages
+	@scripts/python-env $(SPARK) pyspark pandas polars duckdb
+	@$(MAKE) all spark
+	@scripts/as-root scripts/test-spark $(BUILD) $(TESTS)
+
+bench-spark: packages
+	@$(MAKE) all spark $(BUILD)/bench/generate
+	@$(SPARK)/bin/python -B tests/bench/spark.py $(BUILD)
+
 # Lint
 
 lint:
 	@scripts/packages build test lint
-	@$(MAKE) --keep-going --output-sync lint-format lint-scripts lint-types lint-tidy
+	@$(MAKE) --keep-going --output-sync lint-format lint-scripts lint-types lint-java lint-tidy
 
 lint-format:
-	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
+	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS) $(JAVA_FILES)
 
 lint-scripts:
-	shellcheck .ci/run scripts/* examples/live/generate examples/smart-meters/tour \
-		examples/filters/redact examples/filters/measure examples/deadlines/tour
-	flake8 --max-line-length 100 tests
+	shellcheck $$(grep -rlx '#!/bin/sh' .ci scripts examples spark)
+	flake8 --max-line-length 100 tests spark
 
 lint-types:
 	@$(MAKE) all BUILD=$(BUILD)/strict CFLAGS='$(CFLAGS) -Werror'
-	mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy tests/bench
+	mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy tests/bench tests/spark spark
+
+lint-java: spark
+	$(call SAY,javac) $(JAVAC) -Xlint:all -Werror -d $(BUILD)/strict/classes $(JAVA_FILES)
 
 lint-tidy: $(C_FILES:%.c=$(BUILD)/tidy/%.ok)
 
