@@ -28,13 +28,20 @@ static void add_table(struct identifier *identifier, const struct table_entry *t
         MAX(identifier->modified, MAX(table->stamp.modified, table->consents.stamp.modified));
 }
 
-static void add_target(struct identifier *identifier, const struct target *target)
+static void add_target(struct identifier *identifier, const struct target *target);
+
+static void add_source(struct identifier *identifier, const struct target *target)
 {
     digest_add_string(&identifier->key, target->path);
     for (size_t i = 0; i < target->table_count; i++)
         add_table(identifier, &target->tables[i]);
     for (size_t i = 0; i < target->input_count; i++)
         add_target(identifier, &target->inputs[i]);
+}
+
+static void add_target(struct identifier *identifier, const struct target *target)
+{
+    add_source(identifier, target);
     for (size_t i = 0; i < target->query.join.count; i++)
         add_target(identifier, &target->joins[i].target);
 }
@@ -63,6 +70,22 @@ int request_identify(const struct request *request, struct view_identity *identi
     if (wanted && !identifier.is_provisional && strcmp(wanted, identity->version.string) != 0)
         return fail(err, ESTALE, "version '%s' is gone", text_shown(text_of(wanted)).string);
     return 0;
+}
+
+struct digest request_source_key(const struct request *request, const struct target *target)
+{
+    struct identifier identifier = {.modified = 0};
+    digest_begin(&identifier.shown);
+    digest_begin(&identifier.key);
+    add_source(&identifier, target);
+    struct digest shown = digest_end(&identifier.shown);
+    digest_add(&identifier.key, &shown, sizeof shown);
+    digest_add(&identifier.key, &request->reader->policy_digest, sizeof(struct digest));
+    auths_digest(&target->auths, &identifier.key);
+    digest_add_string(&identifier.key, target->purpose ? target->purpose->name : NULL);
+    digest_add_number(&identifier.key, target->bad_is_null);
+    digest_add_number(&identifier.key, target->min_group);
+    return digest_end(&identifier.key);
 }
 
 static void add_terms(struct digester *digester, const struct target *target)

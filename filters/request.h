@@ -76,6 +76,8 @@ int request_resolve(struct request *request, struct arena *arena, const struct r
 /* From the stamps that the request's tables have now. ESTALE if `version=` names another. */
 int request_identify(const struct request *request, struct view_identity *identity,
                      struct error *err);
+/* Equal keys mean that a target has equal rows before its own query. */
+struct digest request_source_key(const struct request *request, const struct target *target);
 /* Of all that decides what the reader may see of the request's tables. */
 struct digest request_terms(const struct request *request);
 /* The purpose that it is read for, or that a view within it states; or NULL. */

@@ -251,6 +251,11 @@ int scan_new(struct plan *plan, const struct target *target, struct arena *arena
     return rc ? rc : scan_over(plan, opened, target, arena, entry, job, scan, err);
 }
 
+struct scan *scan_of_flow(const struct flow *flow)
+{
+    return flow->source->fill == fill ? scan_of(flow->source) : NULL;
+}
+
 int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err)
 {
     struct scan *scan;

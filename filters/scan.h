@@ -40,6 +40,8 @@ int scan_new(struct plan *plan, const struct target *target, struct arena *arena
 int scan_over(struct plan *plan, const struct opened *opened, const struct target *target,
               struct arena *arena, struct table_entry *entry, struct job *job, struct scan **scan,
               struct error *err);
+/* NULL unless that is its source. */
+struct scan *scan_of_flow(const struct flow *flow);
 /* Tells the plan what the reader should know of the table. `name` is NULL or goes before each. */
 void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan);
 int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,

@@ -197,3 +197,19 @@ Test(analytics, a_view_covers_a_table_of_its_name_in_folders_too)
     expect_error(ANN, "c.csv", EINVAL, "cycle");
     expect_error(ANN, "d/t.csv?join=t.csv?version=1(k)", EINVAL, "whole view");
 }
+
+Test(analytics, the_parts_of_a_named_view_share_one_count)
+{
+    put_numbers("t.csv", 300000, "");
+    fixture_policy(OPEN "views: {v.csv: {from: 't.csv?where=mod(n,3)=0&cols=n'}}\n");
+    uint64_t scan = fixture_read(ANN, "v.csv").blocks_read, parts = 0;
+    for (int part = 1; part <= 5; part++) {
+        struct answer answer =
+            fixture_read(ANN, fixture_text("v.csv?part=%dof5&agg=count(),min(n)&header=0", part));
+        expect_bytes(answer.bytes, fixture_text("20000,%d\n", 60000 * (part - 1)), "a part");
+        parts += answer.blocks_read;
+    }
+    cr_assert_lt(parts, 3 * scan);
+    fixture_append("t.csv", "300000,x\n");
+    expect_view(ANN, "v.csv?part=5of5&agg=count()&header=0", "20001\n");
+}
