@@ -125,8 +125,10 @@ test-spark: packages
 	@scripts/as-root scripts/test-spark $(BUILD) $(TESTS)
 
 bench-spark: packages
+	@scripts/python-env $(SPARK) pyspark polars
 	@$(MAKE) all spark $(BUILD)/bench/generate
-	@$(SPARK)/bin/python -B tests/bench/spark.py $(BUILD)
+	@PYTHONPATH=tests/spark CRIDFS_JAR=$(abspath $(BUILD))/cridfs-spark.jar \
+		$(SPARK)/bin/python -B tests/bench/spark.py $(BUILD)
 
 # Lint
 

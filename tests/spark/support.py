@@ -49,7 +49,7 @@ def session(*, connector: bool = True) -> Iterator[SparkSession]:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     with tempfile.TemporaryDirectory(prefix="cridfs-warehouse-") as warehouse:
         settings = {
-            "spark.master": "local[2]",
+            "spark.master": "local[*]",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.extraJavaOptions":
                 f"-Dlog4j2.configurationFile={(ROOT / 'spark/quiet.properties').as_uri()}",
