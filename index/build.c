@@ -152,7 +152,7 @@ int table_build(const struct table_request *request, const struct table *old, st
     for (int readings = 1;; readings++) {
         struct table *table = table_new(&request->name);
         rc = table ? read_once(&build, table, err) : fail_memory(err);
-        bool refuted = rc == WRONG_GUESS || rc == WRONG_SPELLING;
+        bool refuted = table && (rc == WRONG_GUESS || rc == WRONG_SPELLING);
         if (refuted)
             learn(&build, table, rc);
         if (rc)

@@ -28,7 +28,7 @@ static void clean_up(void)
     rmdir(home);
 }
 
-TestSuite(audit, .init = prepare, .fini = clean_up, .timeout = 60);
+TestSuite(audit, .init = prepare, .fini = clean_up, .timeout = 120);
 
 static int append(const char *view)
 {

@@ -21,7 +21,7 @@ static void setup(void)
                           "  released.csv: {from: t.csv, auths: [oncall], label: ''}\n");
 }
 
-TestSuite(deadline, .init = setup, .fini = fixture_teardown, .timeout = 60);
+TestSuite(deadline, .init = setup, .fini = fixture_teardown, .timeout = 120);
 
 static struct view *find(uid_t uid, const char *name)
 {

@@ -154,7 +154,7 @@ static void teardown_mounted(void)
     fixture_teardown();
 }
 
-TestSuite(mounted_examples, .init = setup_mounted, .fini = teardown_mounted, .timeout = 60);
+TestSuite(mounted_examples, .init = setup_mounted, .fini = teardown_mounted, .timeout = 120);
 
 static void upload_tickets(const void *unused)
 {

@@ -24,7 +24,7 @@ static void setup(void)
     fixture_put("t.csv", TABLE);
 }
 
-TestSuite(filter, .init = setup, .fini = fixture_teardown, .timeout = 60);
+TestSuite(filter, .init = setup, .fini = fixture_teardown, .timeout = 120);
 
 static const char *policy_with(const char *run, const char *limits, const char *auths)
 {

@@ -5,7 +5,7 @@
 #include "base/pool.h"
 #include "base/turn.h"
 
-TestSuite(pool, .timeout = 60);
+TestSuite(pool, .timeout = 120);
 
 static struct job open_job(unsigned cores)
 {

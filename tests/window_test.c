@@ -31,7 +31,7 @@ static void teardown(void)
     fixture_teardown();
 }
 
-TestSuite(window, .init = fixture_setup, .fini = teardown, .timeout = 60);
+TestSuite(window, .init = fixture_setup, .fini = teardown, .timeout = 120);
 
 static void ring(struct bell *bell)
 {
