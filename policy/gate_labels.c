@@ -91,11 +91,13 @@ static int select_shown(struct passage_state *state, uint32_t field, struct batc
         const struct mark *mark = &state->gate->raw.marks.list[marks->marks[m]];
         /* The copy shares the columns, so those that it needs are made first, for all rows. */
         int rc = mark_make_columns(mark, &state->raw.batch, err);
-        if (rc || (!state->clear[marks->marks[m]] &&
-                   (rc = gate_judge(state, marks->marks[m], &shows, err))))
+        if (rc)
             return rc;
-        if (!state->clear[marks->marks[m]])
-            keep_rows(shown, shows);
+        if (state->clear[marks->marks[m]])
+            continue;
+        if ((rc = gate_judge(state, marks->marks[m], &shows, err)))
+            return rc;
+        keep_rows(shown, shows);
     }
     return 0;
 }
