@@ -147,8 +147,9 @@ lint-types:
 	@$(MAKE) all BUILD=$(BUILD)/strict CFLAGS='$(CFLAGS) -Werror'
 	mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy tests/bench tests/spark spark
 
+# -path: the manifests of Spark's own jars name files that it does not ship.
 lint-java: spark
-	$(call SAY,javac) $(JAVAC) -Xlint:all -Werror -d $(BUILD)/strict/classes $(JAVA_FILES)
+	$(call SAY,javac) $(JAVAC) -Xlint:all,-path -Werror -d $(BUILD)/strict/classes $(JAVA_FILES)
 
 lint-tidy: $(C_FILES:%.c=$(BUILD)/tidy/%.ok)
 

@@ -1,6 +1,5 @@
 """Runs the code blocks of docs/clients.md as they stand, but for the mount's path."""
 
-import gc
 import io
 import os
 import re
@@ -19,7 +18,6 @@ class RecipesTest(unittest.TestCase):
     def setUp(self) -> None:
         sales = (ROOT / "examples/sales/sales.csv").read_text()
         self.mount = self.enterContext(mounted({"sales.csv": sales})).mount
-        self.addCleanup(gc.collect)  # closes what the recipes left open
 
     def output(self, language: str, code: str) -> str:
         code = code.replace("/mnt/views", str(self.mount))
