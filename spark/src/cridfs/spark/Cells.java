@@ -9,6 +9,7 @@ import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.ZoneOffset;
 import java.util.Locale;
+import java.util.Set;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.util.DateTimeUtils;
 import org.apache.spark.sql.types.Decimal;
@@ -17,10 +18,10 @@ import org.apache.spark.unsafe.types.UTF8String;
 import scala.Option;
 
 /** Turns the cells of one column into Spark's values. */
-final class Cells
-{
+final class Cells {
     private static final int MOST_DIGITS = 18, SECOND_LENGTH = "2024-01-31T10:15:00".length();
     private static final long[] TENS = Decimal.POW_10();
+    private static final Set<String> MISSING = Set.of("na", "n/a", "nan", "null", "none", "-");
 
     private final Column column;
     /** Whether cells come as {@link Column#value} spells them, or as they were written. */
@@ -31,14 +32,12 @@ final class Cells
     private long units;
     private int places;
 
-    Cells(Column column, boolean normal)
-    {
+    Cells(Column column, boolean normal) {
         this.column = column;
         this.normal = normal;
     }
 
-    void read(Csv csv, int cell, InternalRow row, int field)
-    {
+    void read(Csv csv, int cell, InternalRow row, int field) {
         bytes = csv.bytes;
         start = csv.starts[cell];
         end = csv.ends[cell];
@@ -56,39 +55,54 @@ final class Cells
         }
     }
 
-    static boolean isMissing(String text)
-    {
-        return switch (text.toLowerCase(Locale.ROOT)) {
-            case "na", "n/a", "nan", "null", "none", "-" -> true;
-            default -> false;
-        };
+    static boolean isMissing(String text) {
+        return MISSING.contains(text.toLowerCase(Locale.ROOT));
     }
 
-    private void store(InternalRow row, int field)
-    {
+    private void store(InternalRow row, int field) {
         switch (column.kind()) {
-        case TEXT -> row.update(field, UTF8String.fromBytes(bytes, start, end - start));
-        case BOOLEAN -> row.setBoolean(field, normal ? bytes[start] == '1' : writtenTruth());
-        case BYTE -> row.setByte(field, (byte)whole(Byte.SIZE));
-        case SHORT -> row.setShort(field, (short)whole(Short.SIZE));
-        case INT -> row.setInt(field, (int)whole(Integer.SIZE));
-        case LONG -> row.setLong(field, whole(Long.SIZE));
-        case DECIMAL -> row.update(field, decimal((DecimalType)column.type()));
-        case FLOAT -> row.setFloat(field, number().floatValue());
-        case DOUBLE -> row.setDouble(field, real());
-        case DATE -> row.setInt(field, (int)(normal ? date() : LocalDate.parse(text())).toEpochDay());
-        case TIME -> row.setLong(field, normal ? micros() : writtenMicros());
+        case TEXT:
+            row.update(field, UTF8String.fromBytes(bytes, start, end - start));
+            break;
+        case BOOLEAN:
+            row.setBoolean(field, normal ? bytes[start] == '1' : writtenTruth());
+            break;
+        case BYTE:
+            row.setByte(field, (byte)whole(Byte.SIZE));
+            break;
+        case SHORT:
+            row.setShort(field, (short)whole(Short.SIZE));
+            break;
+        case INT:
+            row.setInt(field, (int)whole(Integer.SIZE));
+            break;
+        case LONG:
+            row.setLong(field, whole(Long.SIZE));
+            break;
+        case DECIMAL:
+            row.update(field, decimal((DecimalType)column.type()));
+            break;
+        case FLOAT:
+            row.setFloat(field, number().floatValue());
+            break;
+        case DOUBLE:
+            row.setDouble(field, real());
+            break;
+        case DATE:
+            row.setInt(field, (int)(normal ? date() : LocalDate.parse(text())).toEpochDay());
+            break;
+        case TIME:
+            row.setLong(field, normal ? micros() : writtenMicros());
+            break;
         }
     }
 
-    private String text()
-    {
+    private String text() {
         return new String(bytes, start, end - start, UTF_8);
     }
 
     /** False unless the cell is a plain number whose digits fit a long. */
-    private boolean readShort()
-    {
+    private boolean readShort() {
         boolean minus = bytes[start] == '-';
         int point = -1;
         long sum = 0;
@@ -105,13 +119,11 @@ final class Cells
         return end - start <= MOST_DIGITS && isDigit(bytes[end - 1]);
     }
 
-    static boolean isDigit(byte b)
-    {
+    static boolean isDigit(byte b) {
         return b >= '0' && b <= '9';
     }
 
-    private BigDecimal number()
-    {
+    private BigDecimal number() {
         String text = text().strip();
         // A double that is too large or small for cridfs to respell may have a decimal comma.
         if (normal && text.matches("[-+]?\\d?,\\d+[eE].*"))
@@ -119,16 +131,14 @@ final class Cells
         return new BigDecimal(text);
     }
 
-    private long whole(int bits)
-    {
+    private long whole(int bits) {
         long value = readShort() && places == 0 ? units : number().longValueExact();
         if (value >> (bits - 1) != value >> (Long.SIZE - 1))
             throw new ArithmeticException();
         return value;
     }
 
-    private Decimal decimal(DecimalType type)
-    {
+    private Decimal decimal(DecimalType type) {
         int precision = type.precision(), scale = type.scale();
         if (readShort() && places <= scale && scale - places + end - start <= MOST_DIGITS) {
             long scaled = units * TENS[scale - places];
@@ -142,21 +152,18 @@ final class Cells
     }
 
     /** A quotient of two exact doubles is correctly rounded. */
-    private double real()
-    {
+    private double real() {
         return readShort() && Math.abs(units) < 1L << 53 ? (double)units / TENS[places]
                                                          : Double.parseDouble(number().toString());
     }
 
-    private boolean writtenTruth()
-    {
+    private boolean writtenTruth() {
         if (!text().equalsIgnoreCase("true") && !text().equalsIgnoreCase("false"))
             throw new IllegalArgumentException();
         return text().equalsIgnoreCase("true");
     }
 
-    private int digits(int offset, int count)
-    {
+    private int digits(int offset, int count) {
         int value = 0;
         for (int i = start + offset; i < start + offset + count; i++) {
             if (i >= end || !isDigit(bytes[i]))
@@ -166,14 +173,12 @@ final class Cells
         return value;
     }
 
-    private LocalDate date()
-    {
+    private LocalDate date() {
         return LocalDate.of(digits(0, 4), digits(5, 2), digits(8, 2));
     }
 
     /** The second in UTC is followed by the cell as written. */
-    private long micros()
-    {
+    private long micros() {
         LocalDateTime time = date().atTime(digits(11, 2), digits(14, 2), digits(17, 2));
         int at = start + SECOND_LENGTH;
         while (at < end && bytes[at] != ':')
@@ -192,8 +197,7 @@ final class Cells
         return seconds * 1_000_000 + fraction;
     }
 
-    private long writtenMicros()
-    {
+    private long writtenMicros() {
         Option<Object> micros =
             DateTimeUtils.stringToTimestamp(UTF8String.fromString(text()), column.zone());
         if (micros.isEmpty())

@@ -18,30 +18,26 @@ import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.unsafe.types.UTF8String;
 
 /** Spark's predicates as expressions of cridfs'. Each method gives null where there is none. */
-record Conditions(Map<String, Column> columns)
-{
+record Conditions(Map<String, Column> columns) {
     /** These are true of no null. */
-    static final Set<String> TESTS = Set.of("=", "<>", "<", "<=", ">", ">=", "IN", "STARTS_WITH",
-                                            "ENDS_WITH", "CONTAINS");
+    static final Set<String> TESTS =
+        Set.of("=", "<>", "<", "<=", ">", ">=", "IN", "STARTS_WITH", "ENDS_WITH", "CONTAINS");
     /** Leaves room under cridfs' limit on brackets. */
     private static final int DEEPEST = 48;
 
-    Column column(Expression expression)
-    {
+    Column column(Expression expression) {
         return expression instanceof NamedReference name && name.fieldNames().length == 1
             ? columns.get(name.fieldNames()[0])
             : null;
     }
 
     /** The column that a predicate starts with. */
-    Column subject(Predicate predicate)
-    {
+    Column subject(Predicate predicate) {
         return predicate.children().length == 0 ? null : column(predicate.children()[0]);
     }
 
     /** True, false and null for the same rows as the predicate. */
-    String exact(Expression expression, int depth)
-    {
+    String exact(Expression expression, int depth) {
         if (!(expression instanceof Predicate predicate) || depth > DEEPEST)
             return null;
         String name = predicate.name();
@@ -58,8 +54,7 @@ record Conditions(Map<String, Column> columns)
     }
 
     /** True for at least the predicate's rows: cridfs compares a double's cell before rounding. */
-    String loose(Predicate predicate)
-    {
+    String loose(Predicate predicate) {
         Column column = subject(predicate);
         if (column == null || column.kind() != Column.Kind.DOUBLE ||
             predicate.children().length != 2 ||
@@ -68,16 +63,21 @@ record Conditions(Map<String, Column> columns)
             return null;
         String above = column.cell() + ">" + Math.nextDown(value == 0 ? -1e-30 : value);
         String below = column.cell() + "<" + Math.nextUp(value == 0 ? 1e-30 : value);
-        return switch (predicate.name()) {
-            case "<", "<=" -> below;
-            case ">", ">=" -> above;
-            case "=" -> above + " and " + below;
-            default -> null;
-        };
+        switch (predicate.name()) {
+        case "<":
+        case "<=":
+            return below;
+        case ">":
+        case ">=":
+            return above;
+        case "=":
+            return above + " and " + below;
+        default:
+            return null;
+        }
     }
 
-    private static String test(Column column, Predicate predicate)
-    {
+    private static String test(Column column, Predicate predicate) {
         String name = predicate.name();
         if (name.equals("IS_NULL") || name.equals("IS_NOT_NULL"))
             return (column.kind() == Column.Kind.TEXT ? column.cell() : column.value()) +
@@ -107,32 +107,35 @@ record Conditions(Map<String, Column> columns)
     }
 
     /** The bare cell where that means the same, since the index can then rule blocks out. */
-    private static String operand(Column column, String constants)
-    {
-        boolean bare = switch (column.kind()) {
-            case TEXT -> constants.chars().noneMatch(Character::isDigit); // so no number or time
-            case BYTE, SHORT, INT, LONG -> !column.badIsNull();
-            default -> false;
-        };
-        return bare ? column.cell() : column.value();
+    private static String operand(Column column, String constants) {
+        if (column.kind() == Column.Kind.TEXT) // with a digit, it could be a number or a time
+            return constants.chars().anyMatch(Character::isDigit) ? column.value() : column.cell();
+        boolean whole = column.isExact() && column.kind() != Column.Kind.DECIMAL;
+        return whole && !column.badIsNull() ? column.cell() : column.value();
     }
 
     /** Compares with a day or a microsecond, which holds all times from its start to the next. */
-    private static String within(Column column, String operator, String start, String next)
-    {
+    private static String within(Column column, String operator, String start, String next) {
         String cell = column.cell();
-        return next == null ? null : switch (operator) {
-            case "<", ">=" -> cell + operator + start;
-            case "<=" -> cell + "<" + next;
-            case ">" -> cell + ">=" + next;
-            case "=" -> "(" + cell + ">=" + start + " and " + cell + "<" + next + ")";
-            default -> "(" + cell + "<" + start + " or " + cell + ">=" + next + ")";
-        };
+        if (next == null)
+            return null;
+        switch (operator) {
+        case "<":
+        case ">=":
+            return cell + operator + start;
+        case "<=":
+            return cell + "<" + next;
+        case ">":
+            return cell + ">=" + next;
+        case "=":
+            return "(" + cell + ">=" + start + " and " + cell + "<" + next + ")";
+        default:
+            return "(" + cell + "<" + start + " or " + cell + ">=" + next + ")";
+        }
     }
 
     /** Compares the cell with the half-way point, which itself rounds away from zero. */
-    private static String beforeRounding(Column column, String operator, BigDecimal value)
-    {
+    private static String beforeRounding(Column column, String operator, BigDecimal value) {
         BigDecimal half = BigDecimal.valueOf(5, column.scale() + 1);
         boolean lower = operator.equals("<") || operator.equals(">=");
         BigDecimal edge = lower ? value.subtract(half) : value.add(half);
@@ -140,36 +143,45 @@ record Conditions(Map<String, Column> columns)
         return column.cell() + operator.charAt(0) + (kept ? "=" : "") + edge.toPlainString();
     }
 
-    private static Object valueOf(Column column, Expression expression)
-    {
+    private static Object valueOf(Column column, Expression expression) {
         return expression instanceof Literal<?> literal && literal.dataType().equals(column.type())
             ? literal.value()
             : null;
     }
 
-    private static String constant(Column column, Object value)
-    {
-        return value == null ? null : switch (column.kind()) {
-            case TEXT -> column.type().equals(DataTypes.StringType) ? quoted((UTF8String)value) : null;
-            case BOOLEAN -> (Boolean)value ? "1" : "0";
-            case BYTE, SHORT, INT, LONG -> value.toString();
-            case DECIMAL -> ((Decimal)value).toJavaBigDecimal().toPlainString();
-            case FLOAT, DOUBLE -> null;
-            case DATE -> ifFourDigitYear(LocalDate.ofEpochDay((Integer)value).toString());
-            case TIME -> column.zone().equals(ZoneOffset.UTC)
-                    ? ifFourDigitYear(DateTimeUtils.microsToInstant((Long)value).toString())
-                    : null;
-        };
+    private static String constant(Column column, Object value) {
+        if (value == null)
+            return null;
+        switch (column.kind()) {
+        case TEXT:
+            return column.type().equals(DataTypes.StringType) ? quoted((UTF8String)value) : null;
+        case BOOLEAN:
+            return (Boolean)value ? "1" : "0";
+        case BYTE:
+        case SHORT:
+        case INT:
+        case LONG:
+            return value.toString();
+        case DECIMAL:
+            return ((Decimal)value).toJavaBigDecimal().toPlainString();
+        case FLOAT:
+        case DOUBLE:
+            return null;
+        case DATE:
+            return ifFourDigitYear(LocalDate.ofEpochDay((Integer)value).toString());
+        default:
+            return column.zone().equals(ZoneOffset.UTC)
+                ? ifFourDigitYear(DateTimeUtils.microsToInstant((Long)value).toString())
+                : null;
+        }
     }
 
-    private static String ifFourDigitYear(String time)
-    {
+    private static String ifFourDigitYear(String time) {
         return time.matches("(?!0000)\\d{4}-.*") ? time : null;
     }
 
     /** No name can hold a NUL, and to cridfs an empty text is a null. */
-    private static String quoted(UTF8String value)
-    {
+    private static String quoted(UTF8String value) {
         String text = value.toString();
         return text.isEmpty() || text.indexOf(0) >= 0 || !value.isValid()
             ? null

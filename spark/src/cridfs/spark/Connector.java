@@ -13,30 +13,29 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** What {@code spark.read.format("cridfs")} finds. */
-public final class Connector implements TableProvider, DataSourceRegister
-{
+public final class Connector implements TableProvider, DataSourceRegister {
     /** Kept so that a table has the version that its schema was inferred from. */
     private Source inferred;
 
-    @Override public String shortName()
-    {
+    @Override
+    public String shortName() {
         return "cridfs";
     }
 
-    @Override public boolean supportsExternalMetadata()
-    {
+    @Override
+    public boolean supportsExternalMetadata() {
         return true;
     }
 
-    @Override public StructType inferSchema(CaseInsensitiveStringMap options)
-    {
+    @Override
+    public StructType inferSchema(CaseInsensitiveStringMap options) {
         inferred = new Source(options);
         return Inference.schemaOf(inferred);
     }
 
     @Override
-    public Table getTable(StructType schema, Transform[] partitioning, Map<String, String> options)
-    {
+    public Table getTable(StructType schema, Transform[] partitioning,
+                          Map<String, String> options) {
         Source source =
             inferred != null ? inferred : new Source(new CaseInsensitiveStringMap(options));
         inferred = null;
@@ -44,34 +43,33 @@ public final class Connector implements TableProvider, DataSourceRegister
         return new MountedTable(source, schema.asNullable());
     }
 
-    private static final class MountedTable implements SupportsRead
-    {
+    private static final class MountedTable implements SupportsRead {
         private final Source source;
         private final StructType schema;
 
-        MountedTable(Source source, StructType schema)
-        {
+        MountedTable(Source source, StructType schema) {
             this.source = source;
             this.schema = schema;
         }
 
-        @Override public String name()
-        {
+        @Override
+        public String name() {
             return source.table.name();
         }
 
-        @SuppressWarnings("deprecation") @Override public StructType schema()
-        {
+        @SuppressWarnings("deprecation")
+        @Override
+        public StructType schema() {
             return schema;
         }
 
-        @Override public Set<TableCapability> capabilities()
-        {
+        @Override
+        public Set<TableCapability> capabilities() {
             return Set.of(TableCapability.BATCH_READ);
         }
 
-        @Override public ScanBuilder newScanBuilder(CaseInsensitiveStringMap options)
-        {
+        @Override
+        public ScanBuilder newScanBuilder(CaseInsensitiveStringMap options) {
             return new Pushdown(source, schema);
         }
     }

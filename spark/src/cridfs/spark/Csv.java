@@ -10,8 +10,7 @@ import java.util.Arrays;
 import java.util.List;
 
 /** Cuts a view into rows and cells, in place. A row's bytes last until the next is asked for. */
-final class Csv implements AutoCloseable
-{
+final class Csv implements AutoCloseable {
     byte[] bytes = new byte[1 << 20];
     int[] starts = new int[16], ends = new int[16];
     int count;
@@ -20,8 +19,7 @@ final class Csv implements AutoCloseable
     private final InputStream in;
     private int at, filled;
 
-    Csv(View view)
-    {
+    Csv(View view) {
         this.view = view;
         try {
             in = Files.newInputStream(view.path());
@@ -30,8 +28,7 @@ final class Csv implements AutoCloseable
         }
     }
 
-    static List<String> headings(View view)
-    {
+    static List<String> headings(View view) {
         try (Csv csv = new Csv(view)) {
             List<String> headings = new ArrayList<>();
             if (csv.next())
@@ -41,13 +38,11 @@ final class Csv implements AutoCloseable
         }
     }
 
-    String text(int cell)
-    {
+    String text(int cell) {
         return new String(bytes, starts[cell], ends[cell] - starts[cell], UTF_8);
     }
 
-    boolean next()
-    {
+    boolean next() {
         while (!cutRow())
             if (!fill())
                 return false;
@@ -58,8 +53,7 @@ final class Csv implements AutoCloseable
     }
 
     /** False if the buffer does not hold a whole row. */
-    private boolean cutRow()
-    {
+    private boolean cutRow() {
         byte[] data = bytes;
         boolean quoted = false;
         count = 0;
@@ -81,8 +75,7 @@ final class Csv implements AutoCloseable
         return false;
     }
 
-    private void addCell(int start, int end)
-    {
+    private void addCell(int start, int end) {
         if (count == starts.length) {
             starts = Arrays.copyOf(starts, 2 * count);
             ends = Arrays.copyOf(ends, 2 * count);
@@ -91,16 +84,14 @@ final class Csv implements AutoCloseable
         ends[count++] = end;
     }
 
-    private void unquote(int cell)
-    {
+    private void unquote(int cell) {
         int out = ++starts[cell];
         for (int i = out; i < ends[cell] - 1; i += bytes[i] == '"' ? 2 : 1)
             bytes[out++] = bytes[i];
         ends[cell] = out;
     }
 
-    private boolean fill()
-    {
+    private boolean fill() {
         System.arraycopy(bytes, at, bytes, 0, filled - at);
         filled -= at;
         at = 0;
@@ -117,8 +108,8 @@ final class Csv implements AutoCloseable
         }
     }
 
-    @Override public void close()
-    {
+    @Override
+    public void close() {
         try {
             in.close();
         } catch (IOException e) {

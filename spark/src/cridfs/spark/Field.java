@@ -3,8 +3,7 @@ package cridfs.spark;
 import java.io.Serializable;
 
 /** Where a field of Spark's row comes from: which of a partition's views, and which cell. */
-record Field(Column column, Role role, int view, int cell) implements Serializable
-{
+record Field(Column column, Role role, int view, int cell) implements Serializable {
     enum Role {
         VALUE,
         /** What a group is known by. */

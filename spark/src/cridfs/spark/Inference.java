@@ -11,9 +11,10 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.unsafe.types.UTF8String;
 
-/** Finds a column's type from every visible cell. Whatever is not plainly something else is text. */
-final class Inference
-{
+/**
+ * Finds a column's type from every visible cell. Whatever is not plainly something else is text.
+ */
+final class Inference {
     private enum Shape { NUMBER, SCIENTIFIC, BOOLEAN, DATE, LOCAL_TIME, ZONED_TIME, TEXT }
 
     private static final Pattern SCIENTIFIC =
@@ -26,14 +27,14 @@ final class Inference
     private int wholeDigits, places;
     private boolean hasMissingWords;
 
-    static StructType schemaOf(Source source)
-    {
+    static StructType schemaOf(Source source) {
         StructType texts = new StructType(), schema = new StructType();
         for (String heading : source.headings)
             texts = texts.add(heading, DataTypes.StringType);
         Inference[] columns = new Inference[texts.size()];
         Arrays.setAll(columns, i -> new Inference());
-        try (Rows rows = new Rows(Reading.ofColumns(source, source.pinned, source.columns(texts)))) {
+        try (Rows rows =
+                 new Rows(Reading.ofColumns(source, source.pinned, source.columns(texts)))) {
             while (rows.next())
                 for (int i = 0; i < columns.length; i++)
                     if (!rows.get().isNullAt(i))
@@ -44,8 +45,7 @@ final class Inference
         return schema;
     }
 
-    private void see(UTF8String cell)
-    {
+    private void see(UTF8String cell) {
         if (seen.contains(Shape.TEXT))
             return;
         if (measureNumber(cell)) {
@@ -61,8 +61,7 @@ final class Inference
     }
 
     /** False for a code such as 007. */
-    private boolean measureNumber(UTF8String cell)
-    {
+    private boolean measureNumber(UTF8String cell) {
         int length = cell.numBytes(), first = cell.getByte(0) == '-' ? 1 : 0, point = length;
         for (int i = first; i < length; i++) {
             if (cell.getByte(i) == '.' && point == length && i < length - 1)
@@ -77,8 +76,7 @@ final class Inference
         return true;
     }
 
-    private static Shape shapeOf(String text)
-    {
+    private static Shape shapeOf(String text) {
         if (text.equalsIgnoreCase("true") || text.equalsIgnoreCase("false"))
             return Shape.BOOLEAN;
         Matcher time = TIME.matcher(text);
@@ -92,8 +90,7 @@ final class Inference
                                      : Shape.ZONED_TIME;
     }
 
-    private DataType type()
-    {
+    private DataType type() {
         int digits = wholeDigits + places;
         if (only(Shape.NUMBER) && digits <= 18 && places == 0)
             return DataTypes.LongType;
@@ -111,8 +108,7 @@ final class Inference
         return only(Shape.ZONED_TIME) ? DataTypes.TimestampType : DataTypes.StringType;
     }
 
-    private boolean only(Shape... shapes)
-    {
+    private boolean only(Shape... shapes) {
         return !seen.isEmpty() && Set.of(shapes).containsAll(seen);
     }
 }

@@ -11,14 +11,11 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** Takes apart the path that was given to {@code load}, as the mount would. */
-final class Location
-{
-    private Location()
-    {
+final class Location {
+    private Location() {
     }
 
-    static View parse(String given)
-    {
+    static View parse(String given) {
         if (given == null)
             throw new IllegalArgumentException("cridfs: load() takes one path, in a mount");
         String path = given.replaceFirst("^file:(//)?", "").replaceFirst("/+$", "");
@@ -31,8 +28,7 @@ final class Location
     }
 
     /** A table's own name may hold ? or @, and only tables are listed. */
-    private static int queryStart(String folder, String name)
-    {
+    private static int queryStart(String folder, String name) {
         int cut = name.length();
         if (name.indexOf('?') < 0 && name.indexOf('@') < 0)
             return cut;
@@ -51,8 +47,7 @@ final class Location
         }
     }
 
-    private static List<String> keysOf(String query)
-    {
+    private static List<String> keysOf(String query) {
         List<String> keys = new ArrayList<>();
         char separator = query.startsWith("@") ? '@' : '&', quote = 0;
         String text = separator == '@' ? query.replaceFirst("\\.(csv|tsv|jsonl)$", "") : query;
@@ -74,8 +69,7 @@ final class Location
         return keys;
     }
 
-    private static String unescape(String key)
-    {
+    private static String unescape(String key) {
         String strict = key.replaceAll("%(?!\\p{XDigit}{2})", "%25").replace("+", "%2B");
         return URLDecoder.decode(strict, UTF_8);
     }

@@ -17,8 +17,7 @@ import org.apache.spark.sql.types.StructType;
 
 /** Takes from Spark the parts of a query that a view's name can say. */
 final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequiredColumns,
-                                SupportsPushDownAggregates, SupportsPushDownLimit
-{
+                                SupportsPushDownAggregates, SupportsPushDownLimit {
     private final Source source;
     private final List<Column> columns;
     private final Conditions conditions;
@@ -29,8 +28,7 @@ final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequi
     private boolean averagesLongs;
     private int limit = -1;
 
-    Pushdown(Source source, StructType schema)
-    {
+    Pushdown(Source source, StructType schema) {
         this.source = source;
         this.schema = schema;
         rows = source.pinned;
@@ -41,8 +39,8 @@ final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequi
         conditions = new Conditions(named);
     }
 
-    @Override public Predicate[] pushPredicates(Predicate[] predicates)
-    {
+    @Override
+    public Predicate[] pushPredicates(Predicate[] predicates) {
         if (!source.pushdown)
             return predicates;
         List<Column> notNull = new ArrayList<>();
@@ -68,8 +66,7 @@ final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequi
     }
 
     /** Only if the name keeps room for any one column. */
-    private boolean addWhere(String condition)
-    {
+    private boolean addWhere(String condition) {
         if (condition == null)
             return false;
         View narrower = rows.with("where=" + condition);
@@ -80,27 +77,27 @@ final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequi
         return true;
     }
 
-    @Override public Predicate[] pushedPredicates()
-    {
+    @Override
+    public Predicate[] pushedPredicates() {
         return pushed.toArray(Predicate[] ::new);
     }
 
-    @Override public void pruneColumns(StructType required)
-    {
+    @Override
+    public void pruneColumns(StructType required) {
         schema = required;
     }
 
     /** Spark next offers an average as a sum and a count, and a sum of longs may overflow. */
-    @Override public boolean supportCompletePushDown(Aggregation aggregation)
-    {
+    @Override
+    public boolean supportCompletePushDown(Aggregation aggregation) {
         for (var function : aggregation.aggregateExpressions())
             if (function instanceof Avg average && conditions.column(average.column()) != null)
                 averagesLongs |= conditions.column(average.column()).kind() == Column.Kind.LONG;
         return false;
     }
 
-    @Override public boolean pushAggregation(Aggregation aggregation)
-    {
+    @Override
+    public boolean pushAggregation(Aggregation aggregation) {
         if (!source.pushdown || averagesLongs)
             return false;
         Totals offered = Totals.of(aggregation, conditions, source.spare);
@@ -110,18 +107,19 @@ final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequi
         return true;
     }
 
-    @Override public boolean pushLimit(int most)
-    {
+    @Override
+    public boolean pushLimit(int most) {
         if (source.pushdown && totals == null)
             limit = most;
         return limit >= 0;
     }
 
-    @Override public Scan build()
-    {
+    @Override
+    public Scan build() {
         if (totals != null)
-            return new ViewScan(source, totals.schema,
-                                new Reading(List.of(rows.with(totals.keys())), totals.fields, true));
+            return new ViewScan(
+                source, totals.schema,
+                new Reading(List.of(rows.with(totals.keys())), totals.fields, true));
         List<Column> chosen =
             Arrays.stream(schema.fieldNames()).map(conditions.columns()::get).toList();
         View limited = limit < 0 ? rows : rows.with("limit=" + limit);

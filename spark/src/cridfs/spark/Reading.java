@@ -8,18 +8,15 @@ import org.apache.spark.sql.connector.read.InputPartition;
  * What one task reads. Columns that are too many for one name are shared among several views,
  * which have the same version and so the same rows.
  */
-record Reading(List<View> views, List<Field> fields, boolean normal) implements InputPartition
-{
+record Reading(List<View> views, List<Field> fields, boolean normal) implements InputPartition {
     private static final List<String> OUTPUT = List.of("format=csv", "header=0", "stream");
 
     /** Whether the name still fits with all that may be added at the end. */
-    static boolean hasRoom(View view)
-    {
+    static boolean hasRoom(View view) {
         return view.with("limit=2147483647", "part=999999of999999").with(OUTPUT).fits();
     }
 
-    static Reading ofColumns(Source source, View rows, List<Column> columns)
-    {
+    static Reading ofColumns(Source source, View rows, List<Column> columns) {
         List<View> views = new ArrayList<>();
         List<Field> fields = new ArrayList<>();
         if (!source.takesLets) {
@@ -40,8 +37,7 @@ record Reading(List<View> views, List<Field> fields, boolean normal) implements 
         return new Reading(views, fields, true);
     }
 
-    static View select(Source source, View rows, List<Column> columns)
-    {
+    static View select(Source source, View rows, List<Column> columns) {
         if (columns.isEmpty())
             return source.headings.isEmpty() ? rows : rows.with("cols=1");
         List<String> lets = new ArrayList<>(), names = new ArrayList<>();
@@ -53,13 +49,11 @@ record Reading(List<View> views, List<Field> fields, boolean normal) implements 
         return rows.with(lets).with("cols=" + String.join(",", names));
     }
 
-    Reading with(String key)
-    {
+    Reading with(String key) {
         return new Reading(views.stream().map(view -> view.with(key)).toList(), fields, normal);
     }
 
-    Csv open(int view)
-    {
+    Csv open(int view) {
         return new Csv(views.get(view).with(OUTPUT));
     }
 }

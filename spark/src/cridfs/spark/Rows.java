@@ -10,8 +10,7 @@ import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.StructType;
 
 /** The rows of one partition. */
-final class Rows implements PartitionReader<InternalRow>
-{
+final class Rows implements PartitionReader<InternalRow> {
     private final Reading reading;
     private final Csv[] views;
     private final Field[] fields;
@@ -21,8 +20,7 @@ final class Rows implements PartitionReader<InternalRow>
     private final BigDecimal[] owed;
     private boolean owing;
 
-    Rows(Reading reading)
-    {
+    Rows(Reading reading) {
         this.reading = reading;
         views = new Csv[reading.views().size()];
         fields = reading.fields().toArray(Field[] ::new);
@@ -38,8 +36,8 @@ final class Rows implements PartitionReader<InternalRow>
         checked = new SpecificInternalRow(all);
     }
 
-    @Override public boolean next()
-    {
+    @Override
+    public boolean next() {
         if (owing) {
             continueSums();
             return true;
@@ -60,8 +58,7 @@ final class Rows implements PartitionReader<InternalRow>
         return true;
     }
 
-    private boolean advance()
-    {
+    private boolean advance() {
         int found = 0;
         for (int i = 0; i < views.length; i++) {
             if (views[i] == null)
@@ -74,8 +71,7 @@ final class Rows implements PartitionReader<InternalRow>
     }
 
     /** Spark casts a partial sum to its column's type, so a larger one takes several rows. */
-    private void paySums()
-    {
+    private void paySums() {
         owing = false;
         for (int i = 0; i < fields.length; i++) {
             if (fields[i].role() != Field.Role.SUM)
@@ -87,32 +83,42 @@ final class Rows implements PartitionReader<InternalRow>
             Column column = fields[i].column();
             BigDecimal piece = owed[i].min(column.most()).max(column.least());
             switch (column.kind()) {
-            case BYTE -> row.setByte(i, piece.byteValueExact());
-            case SHORT -> row.setShort(i, piece.shortValueExact());
-            case INT -> row.setInt(i, piece.intValueExact());
-            case LONG -> row.setLong(i, piece.longValueExact());
-            default -> row.update(i, Decimal.apply(piece, ((DecimalType)column.type()).precision(), column.scale()));
+            case BYTE:
+                row.setByte(i, piece.byteValueExact());
+                break;
+            case SHORT:
+                row.setShort(i, piece.shortValueExact());
+                break;
+            case INT:
+                row.setInt(i, piece.intValueExact());
+                break;
+            case LONG:
+                row.setLong(i, piece.longValueExact());
+                break;
+            default:
+                row.update(i, Decimal.apply(piece, ((DecimalType)column.type()).precision(),
+                                            column.scale()));
+                break;
             }
             owed[i] = owed[i].subtract(piece);
             owing |= owed[i].signum() != 0;
         }
     }
 
-    private void continueSums()
-    {
+    private void continueSums() {
         for (int i = 0; i < fields.length; i++)
             if (fields[i].role() == Field.Role.VALUE)
                 row.setNullAt(i);
         paySums();
     }
 
-    @Override public InternalRow get()
-    {
+    @Override
+    public InternalRow get() {
         return row;
     }
 
-    @Override public void close()
-    {
+    @Override
+    public void close() {
         for (Csv view : views)
             if (view != null)
                 view.close();

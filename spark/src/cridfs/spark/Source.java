@@ -13,8 +13,7 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** One version of what {@code load} was given, and which keys may be added to it. */
-final class Source
-{
+final class Source {
     private static final Set<String> REFUSED = Set.of("filter", "follow", "late", "explain");
     private static final Set<String> SPELLING = Set.of("format", "header", "stream");
     /** A where or a part would run before these, and change their rows. */
@@ -32,8 +31,7 @@ final class Source
     /** With a number after it, this names no column. */
     final String spare;
 
-    Source(CaseInsensitiveStringMap options)
-    {
+    Source(CaseInsensitiveStringMap options) {
         View given = Location.parse(options.get("path"));
         table = new View(given.folder(), given.table(), List.of());
         for (String option : List.of("purpose", "auths", "bad"))
@@ -60,20 +58,17 @@ final class Source
         spare = spareIn(headings + " " + own.keys());
     }
 
-    private static boolean has(View view, Set<String> names)
-    {
+    private static boolean has(View view, Set<String> names) {
         return without(view, names).keys().size() < view.keys().size();
     }
 
-    private static View without(View view, Set<String> names)
-    {
+    private static View without(View view, Set<String> names) {
         return new View(
             view.folder(), view.table(),
             view.keys().stream().filter(key -> !names.contains(key.split("=", 2)[0])).toList());
     }
 
-    private static int partitionsOf(CaseInsensitiveStringMap options)
-    {
+    private static int partitionsOf(CaseInsensitiveStringMap options) {
         String count = options.get("partitions");
         if (count == null)
             return SparkSession.active().sparkContext().defaultParallelism();
@@ -83,16 +78,14 @@ final class Source
         return Integer.parseInt(count);
     }
 
-    private static String spareIn(String names)
-    {
+    private static String spareIn(String names) {
         String spare = "_";
         while (Pattern.compile("(?<!\\w)" + spare + "\\d").matcher(names).find())
             spare += "_";
         return spare;
     }
 
-    List<Column> columns(StructType schema)
-    {
+    List<Column> columns(StructType schema) {
         ZoneId zone = DateTimeUtils.getZoneId(SQLConf.get().sessionLocalTimeZone()).normalized();
         List<Column> columns = new ArrayList<>();
         for (StructField field : schema.fields())
@@ -100,8 +93,7 @@ final class Source
         return columns;
     }
 
-    private String headingOf(String name)
-    {
+    private String headingOf(String name) {
         if (headings.contains(name))
             return name;
         for (String heading : headings)

@@ -16,8 +16,7 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 
 /** Partial aggregates, as the keys group and agg. Spark merges the groups of all parts. */
-final class Totals
-{
+final class Totals {
     /** Leaves ten of cridfs' 38 digits for a sum to grow. */
     private static final int MOST_SUMMED_DIGITS = 28;
 
@@ -28,14 +27,12 @@ final class Totals
     private final Set<Column> numbers = new LinkedHashSet<>();
     private final String spare;
 
-    private Totals(String spare)
-    {
+    private Totals(String spare) {
         this.spare = spare;
     }
 
     /** Null if any of it must be left to Spark. */
-    static Totals of(Aggregation aggregation, Conditions names, String spare)
-    {
+    static Totals of(Aggregation aggregation, Conditions names, String spare) {
         Totals totals = new Totals(spare);
         for (Expression key : aggregation.groupByExpressions()) {
             Column column = names.column(key);
@@ -53,14 +50,14 @@ final class Totals
         return totals.fields.isEmpty() ? null : totals;
     }
 
-    private boolean addAggregate(AggregateFunc function, Conditions names)
-    {
+    private boolean addAggregate(AggregateFunc function, Conditions names) {
         Column count = Column.of("count", DataTypes.LongType, null, false);
         if (function instanceof CountStar) {
             add(aggregates, "count()", count, Field.Role.VALUE);
             return true;
         }
-        Column column = function.children().length == 1 ? names.column(function.children()[0]) : null;
+        Column column =
+            function.children().length == 1 ? names.column(function.children()[0]) : null;
         if (column == null)
             return false;
         String argument = "(" + column.value() + ")";
@@ -80,8 +77,7 @@ final class Totals
         return true;
     }
 
-    private void add(List<String> list, String expression, Column column, Field.Role role)
-    {
+    private void add(List<String> list, String expression, Column column, Field.Role role) {
         String name = spare + fields.size();
         list.add(name + "=" + expression);
         if (role != Field.Role.CHECK)
@@ -89,8 +85,7 @@ final class Totals
         fields.add(new Field(column, role, 0, fields.size()));
     }
 
-    List<String> keys()
-    {
+    List<String> keys() {
         List<String> keys = new ArrayList<>();
         if (!groups.isEmpty())
             keys.add("group=" + String.join(",", groups));

@@ -15,46 +15,38 @@ import java.util.HexFormat;
 import java.util.List;
 
 /** A name in a mount: a table and its keys, which are held as they read, with no escapes. */
-record View(String folder, String table, List<String> keys) implements Serializable
-{
+record View(String folder, String table, List<String> keys) implements Serializable {
     static final int LONGEST_NAME = 1024;
 
-    View with(List<String> more)
-    {
+    View with(List<String> more) {
         List<String> all = new ArrayList<>(keys);
         all.addAll(more);
         return new View(folder, table, all);
     }
 
-    View with(String... more)
-    {
+    View with(String... more) {
         return with(List.of(more));
     }
 
-    String name()
-    {
+    String name() {
         List<String> escaped = keys.stream().map(key -> escape(key, " !()*+,-.<=>_")).toList();
         return keys.isEmpty() ? table : table + "?" + String.join("&", escaped);
     }
 
-    boolean fits()
-    {
+    boolean fits() {
         return name().getBytes(UTF_8).length <= LONGEST_NAME;
     }
 
-    Path path()
-    {
+    Path path() {
         return pathOf(folder + "/" + name());
     }
 
     /** By way of a URI, which gives the same bytes in every locale. */
-    static Path pathOf(String absolute)
-    {
+    static Path pathOf(String absolute) {
         return Path.of(URI.create("file://" + escape(absolute, "/")));
     }
 
-    private static String escape(String text, String kept)
-    {
+    private static String escape(String text, String kept) {
         StringBuilder out = new StringBuilder();
         for (byte b : text.getBytes(UTF_8)) {
             if (b > 0 && (Character.isLetterOrDigit(b) || kept.indexOf(b) >= 0))
@@ -65,8 +57,7 @@ record View(String folder, String table, List<String> keys) implements Serializa
         return out.toString();
     }
 
-    String version()
-    {
+    String version() {
         try {
             ByteBuffer token = ByteBuffer.allocate(256);
             Files.getFileAttributeView(path(), UserDefinedFileAttributeView.class)
@@ -78,8 +69,7 @@ record View(String folder, String table, List<String> keys) implements Serializa
     }
 
     /** An errno says little, so this adds the reason that the mount has recorded. */
-    UncheckedIOException failure(IOException cause)
-    {
+    UncheckedIOException failure(IOException cause) {
         String reason;
         try {
             reason = recordedReason();
@@ -92,8 +82,7 @@ record View(String folder, String table, List<String> keys) implements Serializa
                                         cause);
     }
 
-    private String recordedReason() throws IOException
-    {
+    private String recordedReason() throws IOException {
         Path mount = path().getParent();
         while (mount != null && !Files.exists(mount.resolve(".cridfs/errors")))
             mount = mount.getParent();
