@@ -4,6 +4,7 @@ import os
 import unittest
 from collections import Counter
 from decimal import Decimal
+from functools import cache
 from random import Random
 from typing import Any
 
@@ -40,25 +41,30 @@ views:
   young.csv: {{from: "people.csv?where=age<40"}}
 """,
 }
-site: Site
-spark: SparkSession
+
+
+@cache
+def site() -> Site:
+    return unittest.enterModuleContext(mounted(FILES))
+
+
+@cache
+def spark() -> SparkSession:
+    return unittest.enterModuleContext(session())
 
 
 def setUpModule() -> None:
-    global site, spark
-    site = unittest.enterModuleContext(mounted(FILES))
-    spark = unittest.enterModuleContext(session())
     # Compiling each of many tiny queries would take most of the time.
-    spark.conf.set("spark.sql.codegen.wholeStage", "false")
-    spark.conf.set("spark.sql.codegen.factoryMode", "NO_CODEGEN")
-    spark.conf.set("spark.sql.adaptive.enabled", "false")
+    spark().conf.set("spark.sql.codegen.wholeStage", "false")
+    spark().conf.set("spark.sql.codegen.factoryMode", "NO_CODEGEN")
+    spark().conf.set("spark.sql.adaptive.enabled", "false")
     load("t.csv", SCHEMA).createTempView("pushed")
     load("t.csv", SCHEMA, pushdown="false", partitions="1").createTempView("kept")
 
 
 def load(name: str, schema: str | None = None, **options: str) -> DataFrame:
-    reader = spark.read.format("cridfs").options(**{"partitions": "2", **options})
-    return (reader.schema(schema) if schema else reader).load(f"{site.mount}/{name}")
+    reader = spark().read.format("cridfs").options(**{"partitions": "2", **options})
+    return (reader.schema(schema) if schema else reader).load(f"{site().mount}/{name}")
 
 
 def rows(frame: DataFrame) -> list[tuple[Any, ...]]:
@@ -78,15 +84,15 @@ def totals(group: list[Row], name: str, functions: list[str]) -> list[Any]:
 
 class SameRows(unittest.TestCase):
     def test_every_spelling_is_read(self) -> None:
-        self.assertEqual([row.asDict() for row in spark.table("pushed").collect()], ROWS)
+        self.assertEqual([row.asDict() for row in spark().table("pushed").collect()], ROWS)
 
     def test_random_filters(self) -> None:
         random = Random(2)
         cases = [comparison(random, name) for name in COLUMNS for _ in range(8)]
         cases += [condition(random, 2) for _ in range(20)]
-        pushed = rows(spark.sql(" union all ".join(
+        pushed = rows(spark().sql(" union all ".join(
             f"select {i}, id from pushed where {sql}" for i, (sql, _) in enumerate(cases))))
-        kept = rows(spark.sql(f"select {', '.join(sql for sql, _ in cases)} from kept"))
+        kept = rows(spark().sql(f"select {', '.join(sql for sql, _ in cases)} from kept"))
         for i, (sql, test) in enumerate(cases):
             with self.subTest(sql):
                 self.assertEqual([row[i] for row in kept], [test(row) for row in ROWS])
@@ -107,13 +113,13 @@ class SameRows(unittest.TestCase):
             calls = ", ".join(f"{function}(`{name}`)" for function in ["count", *functions])
             for view in ("pushed", "kept"):
                 with self.subTest(key=key, name=name, where=sql, view=view):
-                    frame = spark.sql(
+                    frame = spark().sql(
                         f"select `{key}`, count(*), {calls} from {view} where {sql} group by 1")
                     self.assertEqual(Counter(rows(frame)), expected)
                     self.assertEqual("agg=" in scan(frame), view == "pushed")
 
     def test_sums_outgrow_their_column(self) -> None:
-        frame = spark.sql("select sum(n), sum(price), count(*) from pushed where n > 0")
+        frame = spark().sql("select sum(n), sum(price), count(*) from pushed where n > 0")
         chosen = [row for row in ROWS if (row["n"] or 0) > 0]
         sums = [sum(row[name] or 0 for row in chosen) for name in ("n", "price")]
         self.assertEqual(rows(frame), [(*sums, len(chosen))])
@@ -123,14 +129,14 @@ class SameRows(unittest.TestCase):
         for part in ("where=age<40", "where=region='US'", "limit=3"):
             self.assertIn(part, shown)
         self.assertNotIn("email", shown)
-        pushed = spark.table("pushed")
+        pushed = spark().table("pushed")
         self.assertIn("where=contains(", scan(pushed.where(pushed[ODD].contains("'/"))))
 
     def test_collations_and_zones_are_left_to_spark(self) -> None:
         people = load("people.csv", "region string collate utf8_lcase")
         self.assertEqual(rows(people.where("region = 'us'")), [("US",), ("US",)])
-        spark.conf.set("spark.sql.session.timeZone", "Europe/Oslo")
-        self.addCleanup(spark.conf.set, "spark.sql.session.timeZone", "UTC")
+        spark().conf.set("spark.sql.session.timeZone", "Europe/Oslo")
+        self.addCleanup(spark().conf.set, "spark.sql.session.timeZone", "UTC")
         times = load("times.csv", "at timestamp").where("at <= timestamp'2024-01-31 10:00'")
         self.assertEqual(rows(times.selectExpr("string(at)")), [("2024-01-31 10:00:00",)])
 
@@ -185,7 +191,7 @@ class Failures(unittest.TestCase):
 
     def test_a_changed_source_fails_the_job(self) -> None:
         before = load("grows.csv")
-        with open(site.data / "grows.csv", "a") as file:
+        with open(site().data / "grows.csv", "a") as file:
             file.write("2\n")
         with self.assertRaisesRegex(Exception, r"&stream: .*(version|changed)"):
             before.collect()
