@@ -49,15 +49,18 @@ COLUMNS = {
     "word": Column("string", {word: word for word in WORDS}, ("", "a\0b", "a", "x" * 1100)),
     ODD: Column("string", {word: word for word in WORDS}),
 }
-COMPARISONS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le,
-               ">": operator.gt, ">=": operator.ge}
-SEARCHES = {"startswith": str.startswith, "endswith": str.endswith, "contains": operator.contains}
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le,
+    ">": operator.gt, ">=": operator.ge}
+SEARCHES: dict[str, Callable[[Any, Any], bool]] = {
+    "startswith": str.startswith, "endswith": str.endswith, "contains": operator.contains}
 SCHEMA = "id int, " + ", ".join(f"`{name}` {column.type}" for name, column in COLUMNS.items())
 
 
 def table(random: Random, count: int) -> tuple[str, list[Row]]:
     """The text and its rows. The policy is to make `?` a missing word."""
-    lines, rows = [["id", *COLUMNS]], []
+    lines = [["id", *COLUMNS]]
+    rows: list[Row] = []
     for number in range(count):
         cells = {name: random.choice([*column.cells, "", "?"]) for name, column in COLUMNS.items()}
         lines.append([str(number), *cells.values()])

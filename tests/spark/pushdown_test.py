@@ -102,7 +102,8 @@ class SameRows(unittest.TestCase):
     def test_random_aggregates(self) -> None:
         random = Random(3)
         every = ["sum", "min", "max"]
-        measures = [("n", every), ("price", every), ("in", every), ("day", every[1:]), ("word", [])]
+        measures: list[tuple[str, list[str]]] = [
+            ("n", every), ("price", every), ("in", every), ("day", every[1:]), ("word", [])]
         for i, key in enumerate(COLUMNS):
             name, functions = measures[i % len(measures)]
             sql, test = comparison(random, random.choice(["n", "price", "ok"]))
@@ -173,12 +174,13 @@ class Sources(unittest.TestCase):
 
 class Failures(unittest.TestCase):
     def test_refusals_carry_the_reason(self) -> None:
-        for reason, name, schema, options in [
-                ("no such table", "nope.csv", "n int", {}),
-                ("no column 'agee'", "people.csv", "agee int", {}),
-                (r": [^?]*\beu\b[^?]*$", "people.csv", None, {"auths": "eu"}),
-                ("partitions must be", "people.csv", None, {"partitions": "0"}),
-                ("'one' in column 'late' is not a number", "kinds.csv", "late int", {})]:
+        cases: list[tuple[str, str, str | None, dict[str, str]]] = [
+            ("no such table", "nope.csv", "n int", {}),
+            ("no column 'agee'", "people.csv", "agee int", {}),
+            (r": [^?]*\beu\b[^?]*$", "people.csv", None, {"auths": "eu"}),
+            ("partitions must be", "people.csv", None, {"partitions": "0"}),
+            ("'one' in column 'late' is not a number", "kinds.csv", "late int", {})]
+        for reason, name, schema, options in cases:
             with self.subTest(reason), self.assertRaisesRegex(Exception, "(?m)" + reason):
                 load(name, schema, **options).collect()
 
