@@ -57,5 +57,7 @@ int expr_bucket_times(const struct expr *expr, struct batch *batch, struct momen
  * the zones. `zone_at` gives NULL for a slot of which nothing may be assumed. */
 struct zone_source {
     const struct zone *(*zone_at)(const struct zone_source *source, uint32_t slot);
+    /* Optional, for a slot that has a zone: false if no cell has exactly this text. */
+    bool (*may_hold)(const struct zone_source *source, uint32_t slot, struct text text);
 };
 bool expr_may_pass(const struct expr *expr, const struct zone_source *zones);

@@ -111,10 +111,23 @@ static unsigned judge_probe(const struct probe *probe, const struct zone *zone)
     }
 }
 
+static unsigned judge_in(const struct probe *probe, const struct zone_source *zones)
+{
+    const struct zone *zone = zones->zone_at(zones, probe->slot);
+    unsigned truths = judge_probe(probe, zone);
+    if (!zone || zone->kind != ZONE_TEXT || probe->kind != PROBE_WORDS || !(truths & MAY_BE_TRUE) ||
+        !zones->may_hold)
+        return truths;
+    for (uint32_t i = 0; i < probe->count; i++)
+        if (zones->may_hold(zones, probe->slot, cell_text(probe->spans[i].low->cell)))
+            return truths;
+    return possible(false, true);
+}
+
 static unsigned judge(const struct node *node, const struct zone_source *zones)
 {
     if (node->probe)
-        return judge_probe(node->probe, zones->zone_at(zones, node->probe->slot));
+        return judge_in(node->probe, zones);
     if (node->kind == NODE_NOT)
         return truth_not(judge(node->operands[0], zones));
     if (node->kind != NODE_AND && node->kind != NODE_OR)

@@ -51,13 +51,19 @@ static const struct zone *zone_at(const struct zone_source *source, uint32_t slo
     return field == NO_FIELD ? &ZONE_OF_NULLS : zones->by_field->zone_at(zones->by_field, field);
 }
 
+static bool may_hold(const struct zone_source *source, uint32_t slot, struct text text)
+{
+    const struct slot_zones *zones = CONTAINER_OF(source, struct slot_zones, zones);
+    return zones->by_field->may_hold(zones->by_field, field_of(zones->scan, slot), text);
+}
+
 static bool may_matter(const struct scan *scan, uint64_t block)
 {
     if (!scan->hints->count && !scan->gate.raw.marks.guarded)
         return true;
     struct sight sight;
     gate_sight(&scan->gate, block, &sight);
-    struct slot_zones zones = {{zone_at}, scan, &sight.zones};
+    struct slot_zones zones = {{zone_at, may_hold}, scan, &sight.zones};
     for (size_t i = 0; !sight.is_blank && i < scan->hints->count; i++)
         if (!expr_may_pass(scan->hints->items[i], &zones.zones))
             return false;

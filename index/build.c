@@ -5,10 +5,13 @@
 #include "index/coding.h"
 #include "index/cutter.h"
 #include "index/reading.h"
+#include "index/sieve.h"
 #include "index/verify.h"
 
 /* One for the encoding, one for the top's spellings, one for the rest's, and the one that holds. */
 enum { MOST_READINGS = 5 };
+/* A smaller file is read whole in no time. */
+enum { WORTH_SIEVES = 16 * BLOCK_BYTES };
 
 struct build {
     const struct table_request *request;
@@ -112,9 +115,18 @@ static int read_once(struct build *build, struct table *table, struct error *err
     int rc = assume(build, table, err);
     if (rc)
         return rc;
-    struct reading reading = {
-        build->request, build->job,  volume_begin(build->store, &table->name), table,
-        build->old,     build->kept, !build->refuted && !build->kept,          NULL};
+    struct reading reading = {build->request,
+                              build->job,
+                              volume_begin(build->store, &table->name),
+                              table,
+                              build->old,
+                              build->kept,
+                              !build->refuted && !build->kept,
+                              NULL,
+                              NULL};
+    struct digest sieves = sieves_name(table);
+    if (table->facts.stamp.size >= WORTH_SIEVES)
+        reading.sieve_writer = volume_begin(build->store, &sieves);
     rc = reading_run(&reading, err);
     if (!rc)
         rc = confirm(build, table, err);
@@ -123,6 +135,10 @@ static int read_once(struct build *build, struct table *table, struct error *err
         volume_abandon(reading.writer);
     else
         table_save(table, build->store, reading.writer, &unsaved);
+    if (rc || !table->volume)
+        volume_abandon(reading.sieve_writer);
+    else
+        sieves_save(table, reading.sieve_writer);
     return rc;
 }
 

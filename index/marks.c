@@ -256,6 +256,7 @@ int marks_bind(struct marks *marks, struct arena *arena, const struct layout *la
         rc = bind_column_rule(&binding, &spec->columns[i], err);
     for (size_t i = 0; !rc && i < spec->rule_count; i++)
         rc = bind_row_rule(&binding, &spec->rules[i], err);
+    marks->has_purposes = spec->purposes_count;
     marks->guarded = marks->count || spec->column_count || spec->purposes_count;
     return rc ? rc : bind_purposes(&binding, spec, err);
 }

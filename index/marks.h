@@ -31,7 +31,8 @@ struct marks {
     struct mark *list;
     uint32_t count;
     uint32_t subject; /* a field, if the spec has a subject */
-    bool guarded;     /* something may be hidden, so a shifted field could leak */
+    bool has_purposes;
+    bool guarded; /* something may be hidden, so a shifted field could leak */
 };
 
 int marks_bind(struct marks *marks, struct arena *arena, const struct layout *layout,

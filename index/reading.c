@@ -6,6 +6,8 @@
 #include "base/util.h"
 #include "index/coding.h"
 #include "index/examine.h"
+#include "index/packs.h"
+#include "index/sieve.h"
 
 /* Past these, a block's labels go unlisted, and it is never passed by. */
 enum { POOL_BYTES = 2 << 20, MOST_LABELS = 16384 };
@@ -25,6 +27,7 @@ struct run {
 
     struct turn turn; /* guards the table and all below */
     struct buf blocks, record;
+    struct packer stats, sieves;
     uint32_t *listed; /* by id in the pool: 1 + the label's place in the table's list */
     uint32_t *spellings;
     uint64_t lines;
@@ -37,6 +40,7 @@ struct work {
     struct piece piece;
     struct examined examined;
     struct stats stats;
+    struct buf sieves;
     clues *clues;
     struct error err;
 };
@@ -59,7 +63,11 @@ static int examine(struct run *run, struct work *work)
     if (!run->raw.marks.guarded)
         rc = examine_written_size(examined, plain_separator(run->reading->request->path),
                                   &work->err);
-    return rc ? rc : stats_gather(&work->stats, &examined->raw, run->pool, work->clues, &work->err);
+    if (!rc)
+        rc = stats_gather(&work->stats, &examined->raw, run->pool, work->clues, &work->err);
+    return rc || !run->sieves.writer
+               ? rc
+               : sieves_make(&examined->raw, &work->stats, &work->sieves, &work->err);
 }
 
 /* Gives the label's place in the table's list. False if the list is full. */
@@ -95,9 +103,8 @@ static void add_block(struct run *run, const struct block *block, struct stats *
     run->record.len = 0;
     if (stats)
         stats_encode(stats, &run->record);
-    if (stats && !run->record.failed)
-        volume_put(run->reading->writer, KEY_FIRST_STATS + run->table->facts.block_count,
-                   run->record.data, run->record.len);
+    packer_add(&run->stats,
+               (struct text){run->record.data, run->record.failed ? 0 : run->record.len});
     buf_add(&run->blocks, block, sizeof *block);
     run->table->facts.block_count++;
     run->lines += block->lines;
@@ -120,6 +127,7 @@ static int accept(struct run *run, struct work *work, uint64_t order)
     table->facts.has_tail = work->piece.is_tail;
     table->facts.has_utf8 |= work->examined.has_utf8 && !work->piece.is_tail;
     add_block(run, &work->examined.block, run->reading->stretch ? NULL : &work->stats, NULL);
+    packer_add(&run->sieves, (struct text){work->sieves.data, work->sieves.len});
     pthread_mutex_lock(&run->lock);
     for (uint32_t field = 0; field < field_count(run); field++) {
         run->all_clues[field] |= work->clues[field];
@@ -169,6 +177,7 @@ static bool step(void *context, struct arena *scratch)
     if (!run->stopped && (rc || (work.piece.bytes.len && accept(run, &work, order))))
         stop(run, &work);
     turn_pass(&run->turn);
+    buf_free(&work.sieves);
     return rc == 0;
 }
 
@@ -180,6 +189,8 @@ static void keep_old_blocks(struct run *run)
         struct stats stats;
         bool has_stats = stats_load(old, number, uses, &stats);
         add_block(run, &old->blocks[number], has_stats ? &stats : NULL, old);
+        struct text sieves;
+        packer_add(&run->sieves, sieves_load(old, number, &sieves) ? sieves : (struct text){0});
         run->cutter.offset = old->blocks[number].offset + old->blocks[number].len;
     }
     memcpy(run->table->clues, old->clues, field_count(run) * sizeof(clues));
@@ -235,8 +246,11 @@ static int read_rows(struct run *run, struct error *err)
 
 int reading_run(const struct reading *reading, struct error *err)
 {
-    struct run run = {
-        .reading = reading, .table = reading->table, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct run run = {.reading = reading,
+                      .table = reading->table,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .stats = {reading->writer, KEY_FIRST_STATS},
+                      .sieves = {reading->sieve_writer, SIEVES_FIRST_PACK}};
     int rc = prepare(&run, err);
     if (!rc)
         rc = read_rows(&run, err);
@@ -244,6 +258,8 @@ int reading_run(const struct reading *reading, struct error *err)
         memcpy(run.table->spellings, run.spellings, field_count(&run) * sizeof(uint32_t));
     if (run.pool)
         label_pool_close(run.pool);
+    packer_end(&run.stats);
+    packer_end(&run.sieves);
     buf_free(&run.blocks);
     buf_free(&run.record);
     arena_free(&run.arena);

@@ -22,7 +22,8 @@ struct reading {
     const struct table *old; /* its first `kept` blocks are known to stand */
     uint64_t kept;
     bool may_stop_early; /* at a wrong spelling near the top, though more clues may follow */
-    const struct stretch *stretch; /* NULL for the whole source */
+    struct volume_writer *sieve_writer; /* or NULL */
+    const struct stretch *stretch;      /* NULL for the whole source */
 };
 
 /* Also WRONG_GUESS, of the encoding. */

@@ -10,6 +10,7 @@
 #include "base/moment.h"
 #include "base/number.h"
 #include "base/word.h"
+#include "base/zone.h"
 
 enum {
     POINT = 1 << 0,        /* 12.5 */
@@ -155,6 +156,16 @@ static inline bool adds_nothing(struct cell cell, clues known)
     uint32_t others = _mm_movemask_epi8(_mm_cmpgt_epi8(digits_lowest, _mm_set1_epi8(-0x80 + 9)));
     if ((known & TEXT) && (others & 0x1F) == 0x10 && cell.text[4] == '-')
         return true;
+    /* A code such as 3fa85f64: no number has a letter but e, and it does not start as a date. */
+    __m128i letters_lowest =
+        _mm_add_epi8(_mm_or_si128(bytes, _mm_set1_epi8(0x20)), _mm_set1_epi8(0x80 - 'a'));
+    __m128i letters =
+        _mm_andnot_si128(_mm_cmpeq_epi8(letters_lowest, _mm_set1_epi8(-0x80 + 'e' - 'a')),
+                         _mm_cmplt_epi8(letters_lowest, _mm_set1_epi8(-0x80 + 26)));
+    uint32_t found = _mm_movemask_epi8(letters);
+    if ((known & TEXT) && found && (uint32_t)__builtin_ctz(found) < cell.len &&
+        !(others & ~found & 7))
+        return true;
     if (cell.len > sizeof bytes)
         return false;
     others &= (1U << cell.len) - 1 - (cell.text[0] == '-');
@@ -175,6 +186,13 @@ clues clues_of(const struct cell *cells, uint32_t count, clues known)
         if (!cell_is_null(cells[i]) && !adds_nothing(cells[i], known))
             known |= cell_clues(cells[i], known);
     return known;
+}
+
+bool clues_cover(clues known, unsigned seen, uint32_t flags)
+{
+    clues needed = (seen & SEEN_PLACES ? (flags & CELL_DECIMAL_COMMA ? COMMA : POINT) : 0) |
+                   (seen & SEEN_THREE_PLACES ? EITHER_MARK : 0) | (seen & SEEN_WORDS ? TEXT : 0);
+    return !(seen & SEEN_OTHERS) && (known & needed) == needed;
 }
 
 /* Which marks the table's cells show: POINT, COMMA, both or neither. */

@@ -1,21 +1,77 @@
 #include "index/stats.h"
 
 #include "base/util.h"
+#include "base/word.h"
+#include "index/packs.h"
+
+/* The index stays under 3% of the data. */
+enum { SHARE_PER_THOUSAND = 28, BLOCK_OVERHEAD = 256, CHOICE_BITS = 4 };
 
 struct record_head {
     uint16_t labels_known, use_count, zone_count, unused;
 };
 
-static void count_uses(struct stats *stats, const struct batch *batch, uint32_t mark,
-                       const label_id *labels)
+static size_t words_for(uint32_t rows)
 {
-    struct label_use *recent[64] = {0};
-    uint32_t first = stats->use_count;
+    return ((size_t)rows + 63) / 64;
+}
+
+static unsigned planes_for(uint32_t uses)
+{
+    return uses > 1 ? 32 - (unsigned)__builtin_clz(uses - 1) : 0;
+}
+
+static size_t room_after_zones(const struct raw_block *block)
+{
+    size_t room = (size_t)block->grid.len * SHARE_PER_THOUSAND / 1000;
+    size_t zones =
+        MIN(block->table->layout->form.dialect.fields, ZONED_FIELDS) * sizeof(struct zone);
+    return room - MIN(room, zones + BLOCK_OVERHEAD);
+}
+
+static size_t room_for_choices(const struct raw_block *block)
+{
+    size_t wanted =
+        block->table->marks.count * CHOICE_BITS * words_for(block->batch.size) * sizeof(uint64_t);
+    return MIN(wanted, room_after_zones(block));
+}
+
+size_t stats_room_left(const struct raw_block *block)
+{
+    return room_after_zones(block) - room_for_choices(block);
+}
+
+struct choices {
+    uint64_t *planes;  /* NULL once they do not fit */
+    size_t used, room; /* words */
+    uint8_t *numbers;  /* by row */
+};
+
+static void add_planes(struct choices *choices, uint32_t uses, uint32_t rows)
+{
+    size_t words = words_for(rows);
+    if (choices->used + planes_for(uses) * words > choices->room)
+        choices->planes = NULL;
+    for (unsigned plane = 0; choices->planes && plane < planes_for(uses);
+         plane++, choices->used += words) {
+        for (size_t row = 0; row < rows; row += 8) {
+            uint64_t ones =
+                word_at((const char *)choices->numbers + row) >> plane & 0x0101010101010101U;
+            choices->planes[choices->used + row / 64] |=
+                ones * 0x0102040810204080U >> 56 << row % 64;
+        }
+    }
+}
+
+static void count_uses(struct stats *stats, const struct batch *batch, uint32_t mark,
+                       const label_id *labels, struct choices *choices)
+{
+    struct label_use *recent[64] = {0}, *first = stats->uses + stats->use_count;
     for (uint32_t i = 0; i < batch->count && stats->labels_known; i++) {
         label_id label = labels[batch->rows[i]];
         struct label_use *use = recent[label % COUNT_OF(recent)];
         if (!use || use->label != label) {
-            for (use = stats->uses + first; use < stats->uses + stats->use_count; use++)
+            for (use = first; use < stats->uses + stats->use_count; use++)
                 if (use->label == label)
                     break;
             if (use == stats->uses + MOST_USES || label == LABEL_OVERFLOW) {
@@ -27,7 +83,9 @@ static void count_uses(struct stats *stats, const struct batch *batch, uint32_t 
             recent[label % COUNT_OF(recent)] = use;
         }
         use->rows++;
+        choices->numbers[batch->rows[i]] = (uint8_t)(use - first);
     }
+    add_planes(choices, (uint32_t)(stats->uses + stats->use_count - first), batch->size);
 }
 
 static int gather_labels(struct stats *stats, struct raw_block *block, struct label_pool *pool,
@@ -38,7 +96,10 @@ static int gather_labels(struct stats *stats, struct raw_block *block, struct la
     struct label_memo *memo = label_memo_new(pool, batch->arena);
     label_id *on_rows = ARENA_NEW(batch->arena, label_id, 2 * (size_t)batch->size);
     stats->uses = ARENA_NEW(batch->arena, struct label_use, MOST_USES);
-    if (!memo || !on_rows || !stats->uses)
+    struct choices choices = {.room = room_for_choices(block) / sizeof(uint64_t)};
+    choices.planes = ARENA_NEW(batch->arena, uint64_t, choices.room);
+    choices.numbers = ARENA_NEW(batch->arena, uint8_t, 64 * words_for(batch->size));
+    if (!memo || !on_rows || !stats->uses || !choices.planes || !choices.numbers)
         return fail_memory(err);
     label_id *on_cells = on_rows + batch->size;
     for (uint32_t m = 0; m < marks->count && stats->labels_known; m++) {
@@ -48,9 +109,12 @@ static int gather_labels(struct stats *stats, struct raw_block *block, struct la
         if (rc)
             return rc;
         if (!mark->on_row)
-            count_uses(stats, batch, m, on_cells);
+            count_uses(stats, batch, m, on_cells, &choices);
     }
-    count_uses(stats, batch, WHOLE_ROW, on_rows);
+    count_uses(stats, batch, WHOLE_ROW, on_rows, &choices);
+    if (choices.planes)
+        stats->choices =
+            (struct text){(const char *)choices.planes, choices.used * sizeof(uint64_t)};
     return 0;
 }
 
@@ -69,9 +133,10 @@ static int gather_zones(struct stats *stats, const struct raw_block *block, clue
         raw_cells(block, field, batch->rows, batch->count, cells);
         for (uint32_t i = 0; batch->count < batch->size && i < batch->count; i++)
             cells[i] = cells[batch->rows[i]];
-        found[field] = clues_of(cells, batch->count, found[field]);
-        if (field < stats->zone_count)
-            zone_of(cells, batch->count, &zones[field]);
+        unsigned seen =
+            field < stats->zone_count ? zone_of(cells, batch->count, &zones[field]) : SEEN_OTHERS;
+        if (!clues_cover(found[field], seen, block->table->spellings[field]))
+            found[field] = clues_of(cells, batch->count, found[field]);
     }
     stats->zones = (const char *)zones;
     return 0;
@@ -98,6 +163,8 @@ void stats_encode(const struct stats *stats, struct buf *record)
     buf_add(record, &head, sizeof head);
     buf_add(record, stats->uses, head.use_count * sizeof *stats->uses);
     buf_add(record, stats->zones, head.zone_count * sizeof(struct zone));
+    if (stats->labels_known && stats->choices.len)
+        buf_add(record, stats->choices.data, stats->choices.len);
 }
 
 bool stats_load(const struct table *table, uint64_t block, struct label_use *uses,
@@ -105,17 +172,20 @@ bool stats_load(const struct table *table, uint64_t block, struct label_use *use
 {
     struct text record;
     struct record_head head;
-    if (!table->volume || !volume_get(table->volume, KEY_FIRST_STATS + block, &record) ||
-        record.len < sizeof head)
+    if (!packs_get(table->volume, KEY_FIRST_STATS, block, &record) || record.len < sizeof head)
         return false;
     memcpy(&head, record.data, sizeof head);
     size_t uses_size = head.use_count * sizeof *uses;
-    if (head.use_count > MOST_USES ||
-        record.len != sizeof head + uses_size + head.zone_count * sizeof(struct zone))
+    size_t fixed = sizeof head + uses_size + head.zone_count * sizeof(struct zone);
+    if (head.use_count > MOST_USES || record.len < fixed)
         return false;
     memcpy(uses, record.data + sizeof head, uses_size);
-    *stats = (struct stats){head.labels_known, head.use_count, head.zone_count, uses,
-                            record.data + sizeof head + uses_size};
+    *stats = (struct stats){head.labels_known,
+                            head.use_count,
+                            head.zone_count,
+                            uses,
+                            record.data + sizeof head + uses_size,
+                            {record.data + fixed, record.len - fixed}};
     return true;
 }
 
@@ -125,4 +195,39 @@ bool stats_zone(const struct stats *stats, uint32_t field, struct zone *zone)
         return false;
     memcpy(zone, stats->zones + field * sizeof *zone, sizeof *zone);
     return zone->kind != ZONE_UNKNOWN;
+}
+
+static uint32_t uses_of_mark(const struct stats *stats, uint32_t first)
+{
+    uint32_t end = first;
+    while (end < stats->use_count && stats->uses[end].mark == stats->uses[first].mark)
+        end++;
+    return end - first;
+}
+
+bool stats_judge_rows(const struct stats *stats, uint32_t mark, const bool *use_shows,
+                      uint32_t size, uint64_t *bits)
+{
+    size_t plane_size = words_for(size) * sizeof *bits, at = 0;
+    uint32_t first = 0;
+    for (uint32_t uses; first < stats->use_count && stats->uses[first].mark != mark; first += uses)
+        at += planes_for(uses = uses_of_mark(stats, first)) * plane_size;
+    uint32_t uses = uses_of_mark(stats, first);
+    if (!stats->labels_known || uses == 0 ||
+        (uses > 1 && at + planes_for(uses) * plane_size > stats->choices.len))
+        return false;
+    memset(bits, 0, plane_size);
+    for (uint32_t number = 0; number < uses; number++) {
+        for (size_t word = 0; use_shows[first + number] && word < words_for(size); word++) {
+            uint64_t has_it = UINT64_MAX;
+            for (unsigned plane = 0; plane < planes_for(uses); plane++) {
+                uint64_t ones;
+                memcpy(&ones, stats->choices.data + at + plane * plane_size + word * sizeof ones,
+                       sizeof ones);
+                has_it &= number >> plane & 1 ? ones : ~ones;
+            }
+            bits[word] |= has_it;
+        }
+    }
+    return true;
 }

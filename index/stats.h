@@ -22,6 +22,9 @@ struct stats {
     uint32_t use_count, zone_count;
     struct label_use *uses; /* every label of WHOLE_ROW, and of each mark on cells */
     const char *zones;      /* not aligned */
+    /* For each mark in `uses`, in their order: which of its uses each row has, as a plane of
+     * words for each bit of that number. Empty if they would take too much room. */
+    struct text choices;
 };
 
 /* Labels are interned in `pool`, if there is one, and `found` gains each field's clues. All of it
@@ -36,5 +39,11 @@ void stats_encode(const struct stats *stats, struct buf *record);
 enum { MOST_USES = 128 };
 bool stats_load(const struct table *table, uint64_t block, struct label_use *uses,
                 struct stats *stats);
+/* Sets a bit for each of a block's `size` rows whose label is one of the `uses` that show. False if
+ * the statistics do not say which label of that mark each row has. */
+bool stats_judge_rows(const struct stats *stats, uint32_t mark, const bool *use_shows,
+                      uint32_t size, uint64_t *bits);
+/* How many bytes more the index may spend on a block. No cell's content has a say. */
+size_t stats_room_left(const struct raw_block *block);
 /* False if the field has none. */
 bool stats_zone(const struct stats *stats, uint32_t field, struct zone *zone);

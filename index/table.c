@@ -9,6 +9,7 @@ struct table *table_new(const struct digest *name)
     struct table *table = calloc(1, sizeof *table);
     if (table) {
         table->references = 1;
+        table->sieves.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         table->name = *name;
     }
     return table;
@@ -24,6 +25,7 @@ static void table_free(struct table *table)
 {
     if (table->volume)
         volume_close(table->volume);
+    volume_close(table->sieves.volume);
     arena_free(&table->arena);
     free(table);
 }
@@ -92,6 +94,7 @@ struct table *table_load(struct store *store, const struct digest *name)
     struct table *table = table_new(name);
     if (!table)
         return NULL;
+    table->store = store;
     table->volume = volume_open(store, name);
     if (table->volume && load_parts(table))
         return table;
@@ -130,6 +133,7 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
     }
     if ((rc = volume_commit(writer, err)))
         return rc;
+    table->store = store;
     /* Another process may have put its own build there meanwhile. */
     struct volume *volume = volume_open(store, &table->name);
     struct table_facts stored;

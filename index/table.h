@@ -2,6 +2,8 @@
  * their statistics. It never changes, and any thread may use it. */
 #pragma once
 
+#include <pthread.h>
+
 #include "index/spelling.h"
 #include "index/store.h"
 
@@ -32,6 +34,12 @@ struct table_facts {
     struct error fault;
 };
 
+struct lazy_volume {
+    pthread_mutex_t lock; /* guards the two below */
+    bool is_tried;
+    struct volume *volume;
+};
+
 struct table {
     atomic_uint references;
     struct arena arena;
@@ -43,6 +51,8 @@ struct table {
     struct block *blocks;
     struct text *labels;   /* those that the statistics refer to */
     struct volume *volume; /* or NULL: then no block can be passed by */
+    struct store *store;   /* that it is in */
+    struct lazy_volume sieves;
 };
 
 /* Keys within a table's volume. */

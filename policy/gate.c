@@ -1,5 +1,8 @@
 #include "policy/gate_state.h"
 
+#include <endian.h>
+
+#include "base/util.h"
 #include "labels/label.h"
 #include "labels/verdicts.h"
 #include "policy/sight.h"
@@ -28,12 +31,53 @@ int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
     return gate_expose(gate, arena, err);
 }
 
+/* A bit for each row, or NULL if the index cannot tell. */
+static uint64_t *judge_by_index(const struct passage_state *state, uint32_t mark)
+{
+    const struct batch *raw = &state->raw.batch;
+    uint64_t *bits = raw->size == state->sight->block->size
+                         ? arena_alloc(raw->arena, (raw->size + 63) / 64 * sizeof *bits)
+                         : NULL;
+    return bits && sight_judge_rows(state->sight, mark, bits) ? bits : NULL;
+}
+
+static uint8_t *bytes_of_bits(const uint64_t *bits, const struct batch *raw)
+{
+    uint8_t *bytes = bits ? arena_alloc(raw->arena, raw->size + 8) : NULL;
+    for (uint32_t row = 0; bytes && row < raw->size; row += 8) {
+        uint64_t spread =
+            (bits[row / 64] >> row % 64 & 0xFF) * 0x0101010101010101U & 0x8040201008040201U;
+        uint64_t ones = htole64((spread + 0x7F7F7F7F7F7F7F7FU) >> 7 & 0x0101010101010101U);
+        memcpy(bytes + row, &ones, sizeof ones);
+    }
+    return bytes;
+}
+
+static void keep_rows_by_bits(struct batch *raw, const uint64_t *bits)
+{
+    uint32_t kept = 0, *rows = raw->rows;
+    if (raw->count < raw->size) {
+        for (uint32_t i = 0; i < raw->count; i++) {
+            uint32_t row = rows[kept] = rows[i];
+            kept += bits[row / 64] >> row % 64 & 1;
+        }
+    } else {
+        for (uint32_t base = 0; base < raw->size; base += 64)
+            for (uint64_t word = bits[base / 64] & UINT64_MAX >> (64 - MIN(raw->size - base, 64));
+                 word; word &= word - 1)
+                rows[kept++] = base + (uint32_t)__builtin_ctzll(word);
+    }
+    raw->count = kept;
+}
+
 int gate_judge(struct passage_state *state, uint32_t number, const uint8_t **shows,
                struct error *err)
 {
     const struct mark *mark = &state->gate->raw.marks.list[number];
     struct batch *raw = &state->raw.batch;
     uint8_t *verdicts = state->shows[number];
+    if (!verdicts && !mark->on_row)
+        verdicts = bytes_of_bits(judge_by_index(state, number), raw);
     if (!verdicts && mark->rule) {
         int rc = mark_verdicts(mark, raw, &verdicts, err);
         if (rc)
@@ -175,9 +219,13 @@ static int hide_rows(struct passage_state *state, struct error *err)
     bool one_column = marks->columns.count == 1;
     if (gate->is_blank)
         state->raw.batch.count = 0;
+    const uint64_t *bits =
+        marks->count && !state->sight->all_rows_show ? judge_by_index(state, WHOLE_ROW) : NULL;
+    if (bits)
+        keep_rows_by_bits(&state->raw.batch, bits);
     for (uint32_t m = 0; m < marks->count; m++) {
         const uint8_t *shows;
-        if (state->clear[m] || !(marks->list[m].on_row || one_column))
+        if (state->clear[m] || !(marks->list[m].on_row ? !bits : one_column))
             continue;
         int rc = gate_judge(state, m, &shows, err);
         if (rc)
@@ -187,7 +235,8 @@ static int hide_rows(struct passage_state *state, struct error *err)
     int rc = gate->clearance.terms && state->raw.batch.count ? keep_consenting(state, err) : 0;
     bool may_empty = one_column ? gate->exposures[marks->columns.fields[0].slot].is_optional
                                 : gate->rows_may_empty;
-    return !rc && may_empty ? drop_empty_rows(state, err) : rc;
+    return !rc && may_empty && !sight_has_full_column(state->sight) ? drop_empty_rows(state, err)
+                                                                    : rc;
 }
 
 static void keep_range(struct batch *raw, uint32_t first, uint32_t count)
@@ -207,12 +256,13 @@ static int split_block(const struct gate *gate, uint64_t block, struct text text
         !(state->shows = ARENA_NEW(arena, uint8_t *, marks)))
         return fail_memory(err);
     state->gate = gate;
-    if (marks) {
-        struct sight sight;
-        gate_sight(gate, block, &sight);
-        for (uint32_t m = 0; m < marks; m++)
-            state->clear[m] = sight_is_clear(&sight, m);
+    if (marks || gate->rows_may_empty) {
+        if (!(state->sight = arena_alloc(arena, sizeof *state->sight)))
+            return fail_memory(err);
+        gate_sight(gate, block, state->sight);
     }
+    for (uint32_t m = 0; m < marks; m++)
+        state->clear[m] = sight_is_clear(state->sight, m);
     state->raw.batch = (struct batch){.job = job, .arena = arena};
     return raw_split(&state->raw, &gate->raw, text, gate->table->blocks[block].shape, &line, err);
 }

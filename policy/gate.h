@@ -1,8 +1,9 @@
 /* The gate: the one place where raw cells become a reader's. A hidden cell comes out empty, a
  * hidden row is not selected, and nothing after the gate can reach the block beneath.
  *
- * Labels are judged from the very bytes that they guard. The index only says which blocks need no
- * judging, and such a block's checksum has been verified. Slots are field numbers. */
+ * A row's label comes from the index where that has it, and else from the row itself. Either way it
+ * is of the very bytes that it guards, since the block's checksum has been verified. Slots are
+ * field numbers. */
 #pragma once
 
 #include "index/stats.h"

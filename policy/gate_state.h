@@ -1,14 +1,15 @@
 /* One block on its way through the gate. For the gate's own files only. */
 #pragma once
 
-#include "policy/gate.h"
+#include "policy/sight.h"
 
 struct passage_state {
     const struct gate *gate;
     struct raw_block raw;
-    uint64_t *optional; /* by row: what its subject's record names */
-    bool *clear;        /* by mark: it hides nothing in this block */
-    uint8_t **shows;    /* by mark, then by row; judged on first use */
+    struct sight *sight; /* NULL if nothing can be hidden */
+    uint64_t *optional;  /* by row: what its subject's record names */
+    bool *clear;         /* by mark: it hides nothing in this block */
+    uint8_t **shows;     /* by mark, then by row; judged on first use */
 };
 
 /* exposure.c: sets the gate's schema and exposures. */

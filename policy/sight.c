@@ -1,6 +1,7 @@
 #include "policy/sight.h"
 
 #include "base/util.h"
+#include "index/sieve.h"
 
 static bool use_shows(const struct gate *gate, const struct label_use *use)
 {
@@ -22,22 +23,55 @@ bool sight_is_clear(const struct sight *sight, uint32_t mark)
     return true;
 }
 
+static bool shows_whole(const struct sight *sight, uint32_t field)
+{
+    const struct exposure *exposure = &sight->gate->exposures[field];
+    const struct field_marks *marks = &sight->gate->raw.marks.fields[field];
+    bool is_whole = !exposure->is_closed && !exposure->mask && !exposure->is_optional;
+    for (size_t i = 0; is_whole && i < marks->mark_count; i++)
+        is_whole = sight_is_clear(sight, marks->marks[i]);
+    return is_whole;
+}
+
 static const struct zone *zone_at(const struct zone_source *source, uint32_t field)
 {
     struct sight *sight = CONTAINER_OF(source, struct sight, zones);
     const struct gate *gate = sight->gate;
-    const struct exposure *exposure = &gate->exposures[field];
-    if (exposure->is_closed)
+    if (gate->exposures[field].is_closed)
         return &ZONE_OF_NULLS;
-    if (exposure->mask || exposure->is_optional)
+    if (!sight->has_stats || !sight->all_rows_show || field >= ZONED_FIELDS ||
+        !shows_whole(sight, field))
         return NULL;
-    if (!sight->has_stats || !sight->all_rows_show || field >= ZONED_FIELDS)
-        return NULL;
-    const struct field_marks *marks = &gate->raw.marks.fields[field];
-    for (size_t i = 0; i < marks->mark_count; i++)
-        if (!sight_is_clear(sight, marks->marks[i]))
-            return NULL;
     return stats_zone(&sight->stats, field, &sight->copies[field]) ? &sight->copies[field] : NULL;
+}
+
+static bool may_hold(const struct zone_source *source, uint32_t field, struct text text)
+{
+    const struct sight *sight = CONTAINER_OF(source, struct sight, zones);
+    struct text record;
+    return !sieves_load(sight->gate->table, sight->number, &record) ||
+           sieves_may_hold(record, field, text);
+}
+
+bool sight_judge_rows(const struct sight *sight, uint32_t mark, uint64_t *bits)
+{
+    bool shows[MOST_USES];
+    for (uint32_t i = 0; sight->has_stats && i < sight->stats.use_count; i++)
+        shows[i] = use_shows(sight->gate, &sight->uses[i]);
+    return sight->has_stats &&
+           stats_judge_rows(&sight->stats, mark, shows, sight->block->size, bits);
+}
+
+bool sight_has_full_column(const struct sight *sight)
+{
+    const struct schema *columns = &sight->gate->schema;
+    for (uint32_t c = 0; sight->has_stats && c < columns->count; c++) {
+        struct zone zone;
+        uint32_t field = columns->fields[c].slot;
+        if (shows_whole(sight, field) && stats_zone(&sight->stats, field, &zone) && !zone.has_nulls)
+            return true;
+    }
+    return false;
 }
 
 static bool may_hide_rows(const struct gate *gate)
@@ -50,7 +84,8 @@ static bool may_hide_rows(const struct gate *gate)
 
 void gate_sight(const struct gate *gate, uint64_t block, struct sight *sight)
 {
-    sight->zones.zone_at = zone_at;
+    sight->zones = (struct zone_source){zone_at, may_hold};
+    sight->number = block;
     sight->gate = gate;
     sight->block = &gate->table->blocks[block];
     sight->has_stats = stats_load(gate->table, block, sight->uses, &sight->stats);

@@ -12,6 +12,7 @@ struct sight {
     /* The rest is the sight's own. */
     const struct gate *gate;
     const struct block *block;
+    uint64_t number;
     bool has_stats, all_rows_show;
     uint32_t rows_shown;
     struct stats stats;
@@ -25,3 +26,8 @@ bool sight_rows(const struct sight *sight, uint32_t *rows);
 
 /* Whether the mark hides nothing from the reader in this block. */
 bool sight_is_clear(const struct sight *sight, uint32_t mark);
+/* Sets a bit for each row that the mark, or WHOLE_ROW, lets the reader see; if the index can tell.
+ */
+bool sight_judge_rows(const struct sight *sight, uint32_t mark, uint64_t *bits);
+/* Whether some column shows something in every row. */
+bool sight_has_full_column(const struct sight *sight);

@@ -360,7 +360,7 @@ Test(expr, probes_and_zones_agree_with_the_row_evaluator)
         struct expr *expr = parsed(text, round % 5 == 0);
         for (uint32_t slot = 0; slot < SLOTS; slot++)
             zone_of(table[slot], size, &zones[slot]);
-        bool may_pass = expr_may_pass(expr, &(struct zone_source){zone_at});
+        bool may_pass = expr_may_pass(expr, &(struct zone_source){.zone_at = zone_at});
         uint8_t fast[MOST_ROWS];
         uint8_t slow[MOST_ROWS];
         REQUIRE(!outcomes(expr, size, fast) || may_pass, "round %d: %s", round, text);
