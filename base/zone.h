@@ -28,13 +28,4 @@ struct zone {
 
 extern const struct zone ZONE_OF_NULLS;
 
-/* How the cells that are not null were spelled. */
-enum seen {
-    SEEN_PLACES = 1 << 0,       /* a plain number with a decimal mark and digits after it */
-    SEEN_THREE_PLACES = 1 << 1, /* three of them */
-    SEEN_WORDS = 1 << 2,        /* an ISO date, or text that starts with an ASCII letter */
-    SEEN_OTHERS = 1 << 3,       /* anything else but plain whole numbers */
-};
-
-/* Gives a set of `enum seen`. */
-unsigned zone_of(const struct cell *cells, uint32_t count, struct zone *zone);
+void zone_of(const struct cell *cells, uint32_t count, struct zone *zone);

@@ -10,7 +10,6 @@
 #include "base/moment.h"
 #include "base/number.h"
 #include "base/word.h"
-#include "base/zone.h"
 
 enum {
     POINT = 1 << 0,        /* 12.5 */
@@ -188,11 +187,9 @@ clues clues_of(const struct cell *cells, uint32_t count, clues known)
     return known;
 }
 
-bool clues_cover(clues known, unsigned seen, uint32_t flags)
+bool clues_know_text(clues known)
 {
-    clues needed = (seen & SEEN_PLACES ? (flags & CELL_DECIMAL_COMMA ? COMMA : POINT) : 0) |
-                   (seen & SEEN_THREE_PLACES ? EITHER_MARK : 0) | (seen & SEEN_WORDS ? TEXT : 0);
-    return !(seen & SEEN_OTHERS) && (known & needed) == needed;
+    return known & TEXT;
 }
 
 /* Which marks the table's cells show: POINT, COMMA, both or neither. */

@@ -13,8 +13,8 @@ typedef uint16_t clues;
  * null cells. What is known may spare it work, but never changes the outcome. */
 clues clues_of(const struct cell *cells, uint32_t count, clues known);
 
-/* Whether cells that zone_of() has `seen` under these flags can add nothing to what is known. */
-bool clues_cover(clues known, unsigned seen, uint32_t flags);
+/* Whether a cell that starts with a letter can add nothing to them. */
+bool clues_know_text(clues known);
 
 /* Sets the decimal and date flags for the cells of each field. A column of whole numbers gets no
  * decimal flag. */

@@ -118,26 +118,69 @@ static int gather_labels(struct stats *stats, struct raw_block *block, struct la
     return 0;
 }
 
+static void take_cells(const struct raw_block *block, uint32_t field, const uint32_t *rows,
+                       uint32_t count, struct cell *by_row, struct cell *cells)
+{
+    raw_cells(block, field, rows, count, by_row);
+    for (uint32_t i = 0; i < count; i++)
+        cells[i] = by_row[rows[i]];
+}
+
+struct survey_room {
+    struct cell *by_row, *cells;
+    uint32_t *rows;
+};
+
+/* False if the few cells cannot stand for all, as when a word turns up among numbers. */
+static bool survey_extremes(const struct raw_block *block, uint32_t field,
+                            const struct survey_room *room, struct zone *zone, clues *found)
+{
+    static const uint8_t KIND_OF[] = {
+        [LOOK_NUMBER] = ZONE_NUMBERS, [LOOK_DATE] = ZONE_TIMES, [LOOK_WORD] = ZONE_TEXT};
+    uint32_t count;
+    enum look look = block->table->read->missing_count
+                         ? LOOK_NONE
+                         : grid_extremes(&block->grid, field, room->rows, &count);
+    if (look == LOOK_NONE || (look == LOOK_WORD && !clues_know_text(*found)))
+        return false;
+    take_cells(block, field, room->rows, count, room->by_row, room->cells);
+    zone_of(room->cells, count, zone);
+    *found = clues_of(room->cells, count, *found);
+    return zone->kind == KIND_OF[look];
+}
+
+static void survey_field(const struct raw_block *block, uint32_t field,
+                         const struct survey_room *room, struct zone *zone, clues *found)
+{
+    const struct batch *batch = &block->batch;
+    struct zone unkept;
+    if (survey_extremes(block, field, room, zone ? zone : &unkept, found))
+        return;
+    const struct cell *cells = batch->count < batch->size ? room->cells : room->by_row;
+    if (batch->count < batch->size)
+        take_cells(block, field, batch->rows, batch->count, room->by_row, room->cells);
+    else
+        raw_cells(block, field, batch->rows, batch->count, room->by_row);
+    *found = clues_of(cells, batch->count, *found);
+    if (zone)
+        zone_of(cells, batch->count, zone);
+}
+
 static int gather_zones(struct stats *stats, const struct raw_block *block, clues *found,
                         struct error *err)
 {
-    const struct batch *batch = &block->batch;
-    uint32_t fields = block->table->layout->form.dialect.fields;
-    struct zone *zones = ARENA_NEW(batch->arena, struct zone, stats->zone_count);
-    struct cell *cells = arena_alloc(batch->arena, batch->size * sizeof *cells);
-    if (!zones || !cells)
+    struct arena *arena = block->batch.arena;
+    size_t most = (size_t)block->batch.size + 2;
+    struct zone *zones = ARENA_NEW(arena, struct zone, stats->zone_count);
+    const struct survey_room room = {arena_alloc(arena, most * sizeof(struct cell)),
+                                     arena_alloc(arena, most * sizeof(struct cell)),
+                                     arena_alloc(arena, most * sizeof(uint32_t))};
+    if (!zones || !room.by_row || !room.cells || !room.rows)
         return fail_memory(err);
-    for (uint32_t field = 0; field < fields; field++) {
-        if (block->table->marks.fields[field].is_label)
-            continue;
-        raw_cells(block, field, batch->rows, batch->count, cells);
-        for (uint32_t i = 0; batch->count < batch->size && i < batch->count; i++)
-            cells[i] = cells[batch->rows[i]];
-        unsigned seen =
-            field < stats->zone_count ? zone_of(cells, batch->count, &zones[field]) : SEEN_OTHERS;
-        if (!clues_cover(found[field], seen, block->table->spellings[field]))
-            found[field] = clues_of(cells, batch->count, found[field]);
-    }
+    for (uint32_t field = 0; field < block->table->layout->form.dialect.fields; field++)
+        if (!block->table->marks.fields[field].is_label)
+            survey_field(block, field, &room, field < stats->zone_count ? &zones[field] : NULL,
+                         &found[field]);
     stats->zones = (const char *)zones;
     return 0;
 }

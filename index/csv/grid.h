@@ -61,6 +61,18 @@ uint32_t grid_line(const struct grid *grid, uint32_t row);
 void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, uint32_t count,
                 uint32_t flags, struct cell *cells);
 
+/* What most of a field's cells look like. Within each, the order of cells is known without reading
+ * them. */
+enum look {
+    LOOK_NONE,
+    LOOK_NUMBER, /* digits, perhaps with a mark; all have as many places, and not three */
+    LOOK_DATE,   /* 2024-01-28: a day that every month has */
+    LOOK_WORD,   /* it starts with an ASCII letter; in the order of the first 16 bytes */
+};
+/* For a regular grid: lists, in no order, the rows with the least and the greatest cell of the
+ * usual look, and all that look otherwise. `rows` has room for two more than all. */
+enum look grid_extremes(const struct grid *grid, uint32_t field, uint32_t *rows, uint32_t *count);
+
 /* The size of a regular grid when written with this separator and LF, and quoted only where it
  * must be (a row of one empty cell is `""`). Only for a grid that was split with shape 0.
  * Plain lines are always regular; with LF for the separator, none of them is quoted. */
