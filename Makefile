@@ -5,6 +5,7 @@
 # make spark        build the Spark connector, $(BUILD)/cridfs-spark.jar
 # make test-spark   test it, a cluster and the client recipes; TESTS=cluster picks some
 # make bench-spark  compare it with Spark's own CSV reader
+# make fuzz         run libFuzzer on each parser for FUZZ_SECONDS; ONLY=name picks some
 # make lint         check format, lint and types
 # make install      copy the program to $(DESTDIR)$(PREFIX)/bin
 # make clean        remove $(BUILD)
@@ -40,7 +41,7 @@ SANITISE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 # V=1 shows whole commands.
 SAY = $(if $(V),,@echo '$(1) $@';)
 
-.PHONY: all packages demo test bench spark test-spark bench-spark lint install clean
+.PHONY: all packages demo test fuzz bench spark test-spark bench-spark lint install clean
 .PHONY: have-libraries test-programs lint-format lint-tidy lint-scripts lint-types lint-java
 .DELETE_ON_ERROR:
 
@@ -90,6 +91,23 @@ $(ASAN)/tests: $(patsubst %.c,$(ASAN)/obj/%.o,$(LIBRARY_SOURCES) $(TEST_SOURCES)
 $(ASAN)/obj/%.o: %.c | have-libraries
 	@mkdir -p $(@D)
 	$(call SAY,cc) $(CC) $(FLAGS) $(CPPFLAGS) $(SANITISE) -MMD -MP -c -o $@ $<
+
+# Fuzzing
+
+FUZZ := $(BUILD)/fuzz
+FUZZ_SECONDS ?= 600
+
+fuzz:
+	@scripts/packages build fuzz
+	@$(MAKE) $(FUZZ)/fuzz
+	@scripts/fuzz $(FUZZ) $(FUZZ_SECONDS) $(ONLY)
+
+$(FUZZ)/fuzz: $(patsubst %.c,$(FUZZ)/obj/%.o,$(LIBRARY_SOURCES) tests/fuzz_targets.c tests/fuzz/main.c)
+	$(call SAY,link) clang $(SANITISE) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+$(FUZZ)/obj/%.o: %.c | have-libraries
+	@mkdir -p $(@D)
+	$(call SAY,cc) clang $(FLAGS) $(SANITISE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 # Benchmark
 
@@ -159,3 +177,4 @@ $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
 	@touch $@
 
 -include $(SOURCES:%.c=$(BUILD)/obj/%.d) $(C_FILES:%.c=$(ASAN)/obj/%.d)
+-include $(C_FILES:%.c=$(FUZZ)/obj/%.d)

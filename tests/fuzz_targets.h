@@ -1,0 +1,13 @@
+/* What libFuzzer runs, one for each parser. Each takes any bytes, and aborts if it finds a fault.
+ */
+#pragma once
+
+#include "base/text.h"
+
+struct fuzz_target {
+    const char *name; /* also of its folder in tests/fuzz/seeds */
+    void (*run)(struct text input);
+};
+
+/* Ends with a row of zeros. */
+extern const struct fuzz_target FUZZ_TARGETS[];
