@@ -194,7 +194,7 @@ int plan_staged(struct engine *engine, struct reader *reader, const struct targe
     *plan = (struct plan){.engine = engine,
                           .reader = reader_hold(reader),
                           .latest = reader_hold(reader),
-                          .request = {&plan->arena, reader, target->path, *target},
+                          .request = {&plan->arena, reader, target->path, .target = *target},
                           .job = job};
     int rc = calls_resolve(&plan->request, err);
     if (!rc)

@@ -249,8 +249,8 @@ int reading_run(const struct reading *reading, struct error *err)
     struct run run = {.reading = reading,
                       .table = reading->table,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .stats = {reading->writer, KEY_FIRST_STATS},
-                      .sieves = {reading->sieve_writer, SIEVES_FIRST_PACK}};
+                      .stats = {.writer = reading->writer, .key = KEY_FIRST_STATS},
+                      .sieves = {.writer = reading->sieve_writer, .key = SIEVES_FIRST_PACK}};
     int rc = prepare(&run, err);
     if (!rc)
         rc = read_rows(&run, err);
