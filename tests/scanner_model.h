@@ -75,7 +75,7 @@ static inline void model_feed(struct model *model, struct text block)
         model->row_line = state == ROW_NOT_BEGUN ? model->lines : model->row_line;
         model->cell_line = state <= FIELD_NOT_BEGUN ? model->lines : model->cell_line;
         model->has_quote |= byte == '"';
-        model->has_ink |= byte != ' ' && byte != '\t' && !is_line_end(byte);
+        model->has_ink |= byte != ' ' && (byte < '\t' || byte > '\r');
         csv_parse(&model->parser, &byte, 1, on_cell, on_row, model);
         bool lf_next = at + 1 < block.len && block.data[at + 1] == '\n';
         bool ends_line = byte == '\n' || (byte == '\r' && !lf_next);
