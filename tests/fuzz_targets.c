@@ -180,7 +180,10 @@ static void fuzz_scanner(struct text input)
     uint8_t choice = (uint8_t)*input.data;
     struct csv_dialect dialect = {",;\t|"[choice & 3], .fields = 1 + (choice >> 2 & 3)};
     dialect.keep_quoted_empty = dialect.fields == 1;
-    compare((struct text){input.data + 1, input.len - 1}, dialect, input.len < 150);
+    struct arena arena = {0}; /* for the padding */
+    compare((struct text){arena_copy(&arena, input.data + 1, input.len - 1), input.len - 1},
+            dialect, input.len < 150);
+    arena_free(&arena);
 }
 
 const struct fuzz_target FUZZ_TARGETS[] = {
