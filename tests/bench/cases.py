@@ -6,7 +6,8 @@ from decimal import Decimal
 
 import polars as pl
 
-from tables import GZIPPED, LABELLED, PLAIN, ROWS, SERVED_NAME, SIDE_NAME, SPELLED, Table
+from tables import (CELL_LABELLED, GZIPPED, LABELLED, PLAIN, QUOTED, ROWS, SERVED_NAME, SIDE_NAME,
+                    SPELLED, WIDE, Table)
 
 FASTER_PEER = "the faster peer"
 DUCKDB = "DuckDB"
@@ -27,6 +28,7 @@ class Case:
     table: Table = PLAIN
     indexed: bool = True
     options: tuple[str, ...] = ()  # for `cridfs mount`
+    settings: str = ""  # the table's, in the policy
     process: str = ""  # if given, the view is this process, with no query
     awk: str = ""  # the program for MAWK
     joins: bool = False
@@ -39,7 +41,7 @@ FILTER = Case(
     query="cols=1,3&where=age<40",
     sql="select id, age from sales where age < 40",
     polars=lambda sales: sales.filter(pl.col("age") < 40).select("id", "age"),
-    speedup=1.5,
+    speedup=3,
 )
 
 LETTERS = Case(
@@ -81,7 +83,15 @@ def grouped(name: str, key: str, speedup: float) -> Case:
     )
 
 
+def labelled(name: str, sql: str, table: Table = PLAIN, settings: str = "") -> Case:
+    return replace(FILTER, name=name, sql=sql, table=table, settings=settings, against=FILTER,
+                   speedup=1 / 1.15, options=("--auths", "sales,eu"))
+
+
+HELD = "('sales', 'sales&(eu|audit)')"
 WANTED_ID = ROWS * 7 // 10
+WANTED_EMAIL = "user77777@example.org"
+PATTERN = "[0-4]{2}7[0-9]*9@ex.*org$"
 
 CASES = [
     FILTER,
@@ -90,27 +100,47 @@ CASES = [
         query=f"where=id={WANTED_ID}",
         sql=f"select * from sales where id = {WANTED_ID}",
         polars=lambda sales: sales.filter(pl.col("id") == WANTED_ID),
+        speedup=100,
+    ),
+    Case(
+        "key-lookup: by a text key in no order",
+        query=f"where=email='{WANTED_EMAIL}'",
+        sql=f"select * from sales where email = '{WANTED_EMAIL}'",
+        polars=lambda sales: sales.filter(pl.col("email") == WANTED_EMAIL),
         speedup=20,
     ),
     Case(
-        "labels: filter, half the rows hidden",
-        query=FILTER.query,
-        sql=FILTER.sql + """ and "@label" in ('sales', 'sales&(eu|audit)')""",
-        polars=lambda sales: FILTER.polars(
-            sales.filter(pl.col("@label").is_in(["sales", "sales&(eu|audit)"]))),
-        speedup=1 / 1.5,
-        against=FILTER,
-        table=LABELLED,
-        options=("--auths", "sales,eu"),
+        "regex: a regular expression",
+        query=f"cols=id,email&where=email~'{PATTERN}'",
+        sql=f"select id, email from sales where regexp_matches(email, '{PATTERN}')",
+        polars=lambda sales: sales.filter(pl.col("email").str.contains(PATTERN)).select(
+            "id", "email"),
+        speedup=2,
     ),
+    Case(
+        "wide: 2 of 100 columns",
+        query="cols=c3,c72",
+        sql="select c3, c72 from sales",
+        polars=lambda sales: sales.select("c3", "c72"),
+        speedup=2,
+        table=WIDE,
+    ),
+    replace(FILTER, name="all-quoted: filter, every cell quoted", table=QUOTED, speedup=2),
+    labelled("row-labels: half the rows hidden", table=LABELLED,
+             sql=f'{FILTER.sql} and "@label" in {HELD}'),
+    labelled("cell-labels: half the ids hidden", table=CELL_LABELLED,
+             sql=f'select if("id@label" in {HELD}, id, null) as id, age from sales where age < 40'),
+    labelled("policy-labels: a rule and a column",
+             settings="columns: {email: {label: pii}}, rules: [{where: region = 'US', label: us}]",
+             sql=f"{FILTER.sql} and region <> 'US'"),
     replace(FILTER, name="unindexed: filter, no index yet", indexed=False,
-            speedup=1, against=DUCKDB),
+            speedup=1),
     *(replace(FILTER, name=f"{table.style}: filter", table=table,
               speedup=1 / 1.3, against=FILTER, per_byte=True) for table in SPELLED),
     replace(FILTER, name="gzip: filter", table=GZIPPED, speedup=1 / 1.3, against=ZCAT),
     replace(FILTER, name="gzip-unindexed: filter, no index yet", table=GZIPPED, indexed=False,
             speedup=1 / 1.3, against=ZCAT),
-    grouped("few-groups: count and sum by region", "region", speedup=1.5),
+    grouped("few-groups: count and sum by region", "region", speedup=2),
     grouped("many-groups: count and sum by email", "email", speedup=1),
     Case(
         "top: the 10 largest amounts",

@@ -1,7 +1,7 @@
 /* Writes the benchmark's table to standard output: `generate ROWS STYLE`.
  *
  * The bytes are the same on every machine, and every style has the same rows. The style
- * `customers` is another table, to join to those on `email`. */
+ * `customers` is another table, to join to those on `email`; `wide` is one of 100 columns. */
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -35,13 +35,17 @@ struct style {
     char separator;
     const char *line_end;
     bool quotes_all;
-    bool has_labels;
+    const char *label_heading; /* or NULL */
 };
 
 static const struct style STYLES[] = {
-    {"plain", ',', "\n", false, false},      {"labels", ',', "\n", false, true},
-    {"semicolons", ';', "\n", false, false}, {"tabs", '\t', "\n", false, false},
-    {"crlf", ',', "\r\n", false, false},     {"quoted", ',', "\n", true, false},
+    {"plain", ',', "\n", false, NULL},
+    {"labels", ',', "\n", false, ",@label"},
+    {"cell-labels", ',', "\n", false, ",id@label"},
+    {"semicolons", ';', "\n", false, NULL},
+    {"tabs", '\t', "\n", false, NULL},
+    {"crlf", ',', "\r\n", false, NULL},
+    {"quoted", ',', "\n", true, NULL},
 };
 
 /* `line` is comma-separated, and no cell of it is empty. */
@@ -90,11 +94,27 @@ static void print_customers(unsigned long rows)
     }
 }
 
+static void print_wide(unsigned long rows)
+{
+    uint64_t state = 4;
+    for (unsigned long row = 0; row <= rows; row++) {
+        for (unsigned column = 1; column <= 100; column++) {
+            if (row == 0)
+                printf("c%u", column);
+            else if (column % 4)
+                printf("%u", below(&state, 10000));
+            else
+                fputs(PICK(&state, NAMES), stdout);
+            putchar(column < 100 ? ',' : '\n');
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     unsigned long rows = argc == 3 ? strtoul(argv[1], NULL, 10) : 0;
-    if (rows && strcmp(argv[2], "customers") == 0) {
-        print_customers(rows);
+    if (rows && (strcmp(argv[2], "customers") == 0 || strcmp(argv[2], "wide") == 0)) {
+        (strcmp(argv[2], "wide") == 0 ? print_wide : print_customers)(rows);
         return fflush(stdout) || ferror(stdout);
     }
     const struct style *style = NULL;
@@ -102,12 +122,16 @@ int main(int argc, char **argv)
         if (strcmp(argv[2], STYLES[i].name) == 0)
             style = &STYLES[i];
     if (!style) {
-        fputs("Usage: generate ROWS plain|labels|semicolons|tabs|crlf|quoted|customers\n", stderr);
+        fputs("Usage: generate ROWS "
+              "plain|labels|cell-labels|semicolons|tabs|crlf|quoted|customers|wide\n",
+              stderr);
         return 2;
     }
     uint64_t cell_state = 1, label_state = 2;
-    print_line(style->has_labels ? HEADER ",@label" : HEADER, style);
+    char header[128];
+    snprintf(header, sizeof header, HEADER "%s", style->label_heading ? style->label_heading : "");
+    print_line(header, style);
     for (unsigned long id = 1; id <= rows; id++)
-        print_row(id, &cell_state, style->has_labels ? PICK(&label_state, LABELS) : "", style);
+        print_row(id, &cell_state, style->label_heading ? PICK(&label_state, LABELS) : "", style);
     return fflush(stdout) || ferror(stdout);
 }

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import chart
 import deadlines
 import following
 import mounts
@@ -19,11 +20,12 @@ import peers
 import privacy
 import programs
 import report
+import scale
 import timing
 from cases import CASES, DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case, chosen
 from trials import Figure, Trial
 
-TRIALS = [*following.TRIALS, *privacy.TRIALS, *programs.TRIALS, *deadlines.TRIALS]
+TRIALS = [*scale.TRIALS, *following.TRIALS, *privacy.TRIALS, *programs.TRIALS, *deadlines.TRIALS]
 
 
 def comparable(case: Case, answer: bytes) -> bytes:
@@ -87,6 +89,9 @@ def main() -> None:
     print(f"\n{machine()}; {peers.VERSIONS}; medians of {timing.RUNS} runs; all answers agree.")
     if cases:
         print(f"\n{report.table(cases, results)}")
+        picture = build / "bench" / "speed.svg"
+        picture.write_text(chart.svg(cases, results, f"{machine()}; {peers.VERSIONS}."))
+        print(f"\nThe chart is {picture}")
     if figures:
         print(f"\n{report.trial_table(figures)}")
 

@@ -22,20 +22,27 @@ class Mount:
     path: Path
     pid: int  # of its daemon
 
+    def peak_mebibytes(self) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+    def index_size(self) -> int:
+        return sum(file.stat().st_size for file in self.path.with_name("index").iterdir())
+
 
 @contextmanager
 def fresh_mount(program: Path, data: Path, extra: tuple[str, ...] = (), *, process: str = "",
-                indexed: bool = False) -> Iterator[Mount]:
+                settings: str = "", indexed: bool = False) -> Iterator[Mount]:
     """`extra` are options of `cridfs mount`. A process is served as PROCESS_NAME."""
     with tempfile.TemporaryDirectory(prefix="run-", dir=data.parent) as home:
         mount = Path(home, "mnt")
         mount.mkdir()
         options = ["--index", f"{home}/index", *extra]
-        if process:
+        if process or settings:
             policy = Path(home, "policy.yaml")
             policy.touch(mode=0o600)
-            policy.write_text(json.dumps({"tables": {SERVED_NAME: {}},
-                                          "views": {PROCESS_NAME: {"process": process}}}))
+            views = json.dumps({PROCESS_NAME: {"process": process}} if process else {})
+            policy.write_text(f"tables: {{{SERVED_NAME}: {{{settings}}}}}\nviews: {views}\n")
             options += ["--config", str(policy)]
         if indexed:
             subprocess.run([program, "index", data, *options], check=True,
@@ -59,7 +66,7 @@ def first_read(program: Path, case: Case, path: Path) -> Run:
     """Timed from before `open` to after the last byte."""
     name = PROCESS_NAME if case.process else f"{SERVED_NAME}?{case.query}"
     with fresh_mount(program, path.parent, case.options, process=case.process,
-                     indexed=case.indexed) as mount:
+                     settings=case.settings, indexed=case.indexed) as mount:
         try:
             return timed((mount.path / name).read_bytes)
         except OSError as error:

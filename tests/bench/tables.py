@@ -53,6 +53,9 @@ SIDE = Table("customers", {"email": str, "tier": str, "credit": int}, rows=CUSTO
              name=SIDE_NAME)
 PLAIN = Table("plain", beside=SIDE)
 LABELLED = Table("labels", {**COLUMNS, "@label": str})
-SPELLED = [Table("semicolons", separator=";"), Table("tabs", separator="\t"), Table("crlf"),
-           Table("quoted")]
+CELL_LABELLED = Table("cell-labels", {**COLUMNS, "id@label": str})
+QUOTED = Table("quoted")
+SPELLED = [Table("semicolons", separator=";"), Table("tabs", separator="\t"), Table("crlf"), QUOTED]
+WIDE = Table("wide", {f"c{n}": int if n % 4 else str for n in range(1, 101)}, rows=ROWS * 3 // 20)
+TENTH = Table("plain", rows=ROWS // 10)
 GZIPPED = Table("plain", rows=ROWS // 6, gzipped=True)

@@ -1,0 +1,43 @@
+"""The cases that have both peers, as a bar chart in SVG."""
+
+from html import escape
+
+from cases import DUCKDB, POLARS, Case
+from report import CRIDFS, Results
+
+COLOURS = {CRIDFS: "#0b6e4f", POLARS: "#8fa9c9", DUCKDB: "#d9b36c"}
+WIDTH, LEFT, LONGEST = 820, 290, 450
+TOP, BAR, GAP = 58, 12, 12
+
+
+def text(x: float, y: float, words: str, style: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
+
+
+def bar(x: float, y: float, width: float, side: str) -> str:
+    return (f'<rect x="{x:.0f}" y="{y:.0f}" width="{max(width, 1):.1f}" height="{BAR - 2}" '
+            f'fill="{COLOURS[side]}"/>')
+
+
+def svg(cases: list[Case], results: Results, caption: str) -> str:
+    times = {case.name: results[case.name].seconds for case in cases
+             if POLARS in results[case.name].seconds}
+    longest = max((seconds[side] for seconds in times.values() for side in COLOURS), default=1)
+    step = len(COLOURS) * BAR + GAP
+    height = TOP + len(times) * step
+    parts = [f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" '
+             'font-family="sans-serif" font-size="12" fill="#222">',
+             f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
+             text(12, 20, f"Time to answer from a CSV file; shorter is faster. {caption}")]
+    for number, side in enumerate(COLOURS):
+        x = LEFT + 90 * number
+        parts += [bar(x, 32, BAR, side), text(x + BAR + 4, 41, side)]
+    for row, (name, seconds) in enumerate(times.items()):
+        top = TOP + row * step
+        parts.append(text(LEFT - 8, top + 21, name, 'text-anchor="end"'))
+        for number, side in enumerate(COLOURS):
+            y, width = top + number * BAR, LONGEST * seconds[side] / longest
+            parts += [bar(LEFT, y, width, side),
+                      text(LEFT + width + 5, y + 9, f"{seconds[side] * 1000:,.0f} ms",
+                           'font-size="10"')]
+    return "\n".join([*parts, "</svg>\n"])
