@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import shutil
 import statistics
 import subprocess
@@ -98,8 +97,7 @@ def throughput(build: Path) -> list[Figure]:
 
 
 def peak(name: str, mount: Mount) -> Figure:
-    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{mount.pid}/status").read_text())[0]
-    return Figure(f"{name}, peak resident", "MiB", int(kilobytes) / 1024, MEMORY_MB, "--memory", 1)
+    return Figure(f"{name}, peak resident", "MiB", mount.peak_mebibytes(), MEMORY_MB, "--memory", 1)
 
 
 def output_memory(build: Path) -> list[Figure]:

@@ -22,7 +22,8 @@ def scan(build: Path, table: Table) -> tuple[float, float]:
 
 def growth(build: Path) -> list[Figure]:
     rounds = [(*scan(build, PLAIN), *scan(build, TENTH)) for _ in range(RUNS)]
-    time, memory, tenth_time, tenth_memory = map(statistics.median, zip(*rounds))
+    medians: list[float] = [statistics.median(column) for column in zip(*rounds)]
+    time, memory, tenth_time, tenth_memory = medians
     return [Figure("scale: time of filter", "ms", time, tenth_time, "a tenth of the rows", 11),
             Figure("scale: peak memory", "MiB", memory, tenth_memory, "a tenth of the rows", 1.25)]
 
