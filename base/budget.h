@@ -1,4 +1,4 @@
-/* A limit on bytes, of memory or of disk, that many threads draw on. */
+/* A limit on bytes, of memory or of disk, or on open files, that many threads draw on. */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,9 +9,12 @@ struct budget {
     uint64_t limit;
     atomic_ullong used;
     /* Optional. Frees something that is only cached, and says whether there was anything. It is
-     * called from budget_take(), on any thread. */
-    bool (*reclaim)(void *context);
+     * called from budget_take(), on any thread, with the budget that was asked. */
+    bool (*reclaim)(void *context, const struct budget *asked);
     void *context;
+    /* For one user's share: it draws on `whole`, has the same limit, and leaves this much of it. */
+    struct budget *whole;
+    uint64_t reserve;
 };
 
 /* False if the bytes are not to be had, even after reclaiming. */

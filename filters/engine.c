@@ -4,8 +4,10 @@
 #include <pwd.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "base/util.h"
 #include "filters/sandbox.h"
 #include "filters/vet.h"
@@ -48,6 +50,32 @@ static void tune_allocator(uint64_t memory, unsigned threads)
     mallopt(M_ARENA_MAX, (int)MIN(threads, 8));
 }
 
+/* Each open file stands for some memory too. */
+static uint64_t count_files(uint64_t memory)
+{
+    enum { OWN_FILES = 256, BYTES_FOR_A_FILE = 16 << 10 };
+    struct rlimit limit = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return MIN(limit.rlim_cur - MIN(limit.rlim_cur / 2, OWN_FILES), memory / BYTES_FOR_A_FILE);
+}
+
+static struct budget share_of(struct budget *whole, bool is_shared)
+{
+    return (struct budget){
+        .limit = whole->limit, .whole = whole, .reserve = is_shared ? whole->limit / 4 : 0};
+}
+
+static void make_shares(struct engine *engine, uint64_t memory)
+{
+    bool is_shared = site_is_shared(engine->site);
+    engine->buffers.limit = MAX(memory / 4, 3 * (uint64_t)MAX_ROW_BYTES);
+    engine->files.limit = count_files(memory);
+    for (size_t i = 0; i < SHARES_OF_USERS; i++)
+        engine->shares[i] = (struct share){share_of(&engine->memory, is_shared),
+                                           share_of(&engine->buffers, is_shared),
+                                           share_of(&engine->files, is_shared)};
+}
+
 static int open_parts(struct engine *engine, const struct engine_options *options,
                       const char *index, struct error *err)
 {
@@ -59,6 +87,8 @@ static int open_parts(struct engine *engine, const struct engine_options *option
     tune_allocator(memory, threads);
     struct site_options site = {options->data, options->config, index, options->auths, vet_policy};
     int rc = site_open(&site, &engine->site, err);
+    if (!rc)
+        make_shares(engine, memory);
     if (!rc)
         rc = audit_open(engine->site, &engine->audit, err);
     if (!rc)
@@ -119,8 +149,22 @@ void engine_log(const struct engine *engine, const char *topic, const char *mess
         engine->log(topic, message);
 }
 
+struct share *engine_share(struct engine *engine, uid_t user)
+{
+    return &engine->shares[user % SHARES_OF_USERS];
+}
+
+int share_take_files(struct share *share, uint64_t count, struct error *err)
+{
+    if (budget_take(&share->files, count))
+        return 0;
+    return fail(err, E2BIG, "too many views are open at once; close some, or raise --memory");
+}
+
 void engine_job(struct engine *engine, uid_t user, struct job *job)
 {
-    *job = (struct job){
-        .pool = engine->pool, .memory = &engine->memory, .metrics = &engine->metrics, .user = user};
+    *job = (struct job){.pool = engine->pool,
+                        .memory = &engine_share(engine, user)->memory,
+                        .metrics = &engine->metrics,
+                        .user = user};
 }

@@ -18,6 +18,16 @@ struct engine_options {
     uint64_t index_size;
 };
 
+/* What one user may draw on. On a shared mount, a quarter of each is left to the others. */
+struct share {
+    struct budget memory;
+    struct budget buffers; /* bytes that wait for the readers of streams */
+    struct budget files;
+};
+
+/* Users whose uids are the same modulo this have one share. */
+enum { SHARES_OF_USERS = 1021 };
+
 struct engine {
     struct site *site;
     struct audit *audit;
@@ -29,6 +39,8 @@ struct engine {
     /* The part of `--memory` for results and for the state of stages. The rest is for threads'
      * blocks, tables' indexes and, up to `bookkeeping`, the caller's own records. */
     struct budget memory;
+    struct budget buffers, files;
+    struct share shares[SHARES_OF_USERS];
     uint64_t bookkeeping;
     struct metrics metrics;
     void (*log)(const char *topic, const char *message); /* optional: for the owner alone */
@@ -41,4 +53,7 @@ void engine_close(struct engine *engine);
 /* As site_reload(), and has those who follow a view look at the new policy. */
 int engine_reload(struct engine *engine, struct error *err);
 void engine_log(const struct engine *engine, const char *topic, const char *message);
+struct share *engine_share(struct engine *engine, uid_t user);
+/* E2BIG if the user has too many open. They go back with budget_give(). */
+int share_take_files(struct share *share, uint64_t count, struct error *err);
 void engine_job(struct engine *engine, uid_t user, struct job *job);

@@ -126,10 +126,26 @@ static int track_labels(struct plan *plan, struct error *err)
     return rc ? rc : arena_defer(&plan->arena, close_labels, plan->labels, err);
 }
 
+/* For each target a source and a spill file, and for each filter its pipes. */
+static int take_files(struct plan *plan, struct error *err)
+{
+    enum { FOR_A_TARGET = 2, FOR_A_FILTER = 6 };
+    const struct request *request = &plan->request;
+    uint64_t files = (uint64_t)FOR_A_TARGET * request->targets -
+                     request->target.follows; /* a follower counts its own */
+    for (const struct filter_call *call = request->filters; call; call = call->next)
+        files += FOR_A_FILTER;
+    int rc = share_take_files(engine_share(plan->engine, plan->reader->uid), files, err);
+    plan->files = rc ? 0 : files;
+    return rc;
+}
+
 static int plan_view(struct plan *plan, struct error *err)
 {
     struct target *target = &plan->request.target;
     int rc = request_identify(&plan->request, &plan->identity, err);
+    if (!rc)
+        rc = take_files(plan, err);
     if (!rc && target->query.labels)
         rc = track_labels(plan, err);
     if (!rc)
@@ -225,6 +241,7 @@ void plan_close(struct plan *plan)
     if (!plan)
         return;
     arena_free(&plan->arena);
+    budget_give(&engine_share(plan->engine, plan->reader->uid)->files, plan->files);
     buf_free(&plan->head);
     buf_free(&plan->notes);
     buf_free(&plan->steps);

@@ -189,7 +189,7 @@ static int open_machine(struct plan *plan, const struct target *target, struct p
                                     .shape = {.count = program_columns(process->program)->count,
                                               .has_labels = plan->labels != NULL}};
     struct machine_setup setup = {.program = process->program,
-                                  .memory = &plan->engine->memory,
+                                  .memory = plan->job->memory,
                                   .labeller = memo ? &memo->labeller : NULL,
                                   .labels = labels,
                                   .bad_is_null = target->bad_is_null,

@@ -31,6 +31,7 @@ struct piece {
 struct result {
     atomic_uint references;
     struct engine *engine;
+    struct share *share;
     struct view_identity identity;
     char *notes;
     struct buf pieces;
@@ -75,11 +76,19 @@ static int add_piece(struct result *result, struct piece piece, size_t len, stru
 /* One result leaves half of the budget to the others. */
 static bool take_memory(struct result *result, size_t len)
 {
-    struct budget *budget = &result->engine->memory;
+    struct budget *budget = &result->share->memory;
     if (result->memory + len > budget->limit / 2 || !budget_take(budget, len))
         return false;
     result->memory += len;
     return true;
+}
+
+static int open_spill(struct result *result, struct error *err)
+{
+    int rc = share_take_files(result->share, 1, err);
+    if (!rc && (rc = spill_open(result->engine->store, &result->spill, err)))
+        budget_give(&result->share->files, 1);
+    return rc;
 }
 
 /* `place` is NULL for bytes that cannot be made again. */
@@ -99,7 +108,7 @@ static int keep(struct result *result, struct buf *bytes, const struct place *pl
         piece.spilled_at = UINT64_MAX;
         result->replays = true;
     } else {
-        int rc = result->spill ? 0 : spill_open(result->engine->store, &result->spill, err);
+        int rc = result->spill ? 0 : open_spill(result, err);
         if (!rc)
             piece.spilled_at = spill_size(result->spill);
         if (rc || (rc = spill_append(result->spill, bytes->data, len, err)))
@@ -181,9 +190,9 @@ static void result_free(struct result *result)
         free(pieces_of(result)[i].bytes);
     for (size_t i = 0; i < RECENT_PIECES; i++)
         buf_free(&result->recent[i].bytes);
-    budget_give(&result->engine->memory, result->memory);
-    if (result->spill)
-        spill_close(result->spill);
+    budget_give(&result->share->memory, result->memory);
+    budget_give(&result->share->files, result->spill != NULL);
+    spill_close(result->spill);
     plan_close(result->plan);
     buf_free(&result->pieces);
     free(result->notes);
@@ -199,6 +208,7 @@ int result_make(struct plan *plan, struct job *job, struct result **made, struct
     }
     *result = (struct result){.references = 1,
                               .engine = plan->engine,
+                              .share = engine_share(plan->engine, job->user),
                               .sink = {.run = keep_output, .ordered = true},
                               .plan = plan,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -240,6 +250,7 @@ int result_of_stream(struct stream *stream, struct job *job, struct result **mad
     if (result)
         *result = (struct result){.references = 1,
                                   .engine = stream_plan(stream)->engine,
+                                  .share = engine_share(stream_plan(stream)->engine, job->user),
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     int rc = result ? drain(result, stream, job, err) : fail_memory(err);
     stream_close(stream);
@@ -279,7 +290,8 @@ const char *result_notes(const struct result *result)
 
 struct result_cost result_cost(const struct result *result)
 {
-    return (struct result_cost){result->memory, result->spill ? spill_size(result->spill) : 0,
+    return (struct result_cost){&result->share->memory, result->memory,
+                                result->spill ? spill_size(result->spill) : 0,
                                 result->spill || result->plan};
 }
 

@@ -26,8 +26,9 @@ struct stream {
     struct bell *_Atomic listener;
     struct buf ready;
     size_t portion;
+    uint64_t charged; /* to its reader's share of buffers */
     int64_t hand_over_at;
-    struct error refusal; /* of a view that follows, after it was opened */
+    struct error refusal; /* after it was opened */
     const char *folder;
     char name[];
 };
@@ -156,9 +157,29 @@ static int hand_over(struct buf *from, size_t len, struct buf *bytes, struct err
     return buf_check(bytes, err);
 }
 
+static struct budget *buffers_of(const struct stream *stream)
+{
+    return &engine_share(stream->plan->engine, stream->plan->reader->uid)->buffers;
+}
+
+/* For what is ready, and for the portion before, which its reader may still hold. */
+static int charge(struct stream *stream, size_t portion, struct error *err)
+{
+    uint64_t wanted = stream->ready.len + MIN(portion, LARGEST_PORTION);
+    budget_give(buffers_of(stream), stream->charged);
+    stream->charged = budget_take(buffers_of(stream), wanted) ? wanted : 0;
+    if (stream->charged == wanted)
+        return 0;
+    buf_free(&stream->ready);
+    stream->refusal.code =
+        fail(&stream->refusal, E2BIG, "too many streams wait to be read for --memory");
+    return (*err = stream->refusal).code;
+}
+
 static int fail_idle(struct stream *stream, struct error *err)
 {
     buf_free(&stream->ready);
+    charge(stream, 0, err);
     return fail(err, EAGAIN, "no new rows yet");
 }
 
@@ -180,8 +201,10 @@ static int read_unfiltered(struct outlet *outlet, struct job *job, struct buf *b
     if (stream->ready.len == 0) /* else the flow gives its error again at a later call */
         return plan->flow->waits ? fail_idle(stream, err) : rc;
     size_t len = plan->hides ? MIN(stream->ready.len, stream->portion) : stream->ready.len;
-    stream->portion = MIN(4 * stream->portion, LARGEST_PORTION);
-    return hand_over(&stream->ready, len, bytes, err);
+    bool is_tight = buffers_of(stream)->used > buffers_of(stream)->limit / 4;
+    stream->portion = MIN(4 * stream->portion, is_tight ? LARGEST_PORTION / 16 : LARGEST_PORTION);
+    return charge(stream, len, err) ? error_code(err->code)
+                                    : hand_over(&stream->ready, len, bytes, err);
 }
 
 static int add_pumps(struct stream *stream, struct error *err)
@@ -234,6 +257,7 @@ void stream_close(struct stream *stream)
 {
     if (!stream)
         return;
+    budget_give(buffers_of(stream), stream->charged);
     arena_free(&stream->pumps);
     plan_close(stream->plan);
     buf_free(&stream->ready);

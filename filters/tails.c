@@ -8,11 +8,17 @@
 
 enum { MOST_OPEN = 32 };
 
+static struct share *share_of(const struct tails *tails)
+{
+    return engine_share(tails->plan->engine, tails->plan->reader->uid);
+}
+
 static void close_file(struct tails *tails, struct tail *tail)
 {
     if (tail->input.fd >= 0) {
         close(tail->input.fd);
         tails->open_files--;
+        budget_give(&share_of(tails)->files, 1);
     }
     tail->input.fd = -1;
 }
@@ -273,7 +279,11 @@ int tails_wake(struct tails *tails, struct tail *tail, struct error *err)
     if (tail->input.fd >= 0)
         return 0;
     struct table_entry entry = tail->entry;
-    int rc = catalog_open(tail->reader, &entry, &tail->input.fd, err);
+    int rc = share_take_files(share_of(tails), 1, err);
+    if (rc)
+        return rc;
+    if ((rc = catalog_open(tail->reader, &entry, &tail->input.fd, err)))
+        budget_give(&share_of(tails)->files, 1);
     tails->open_files += !rc;
     if (rc == ENOENT || (!rc && entry.stamp.inode != tail->entry.stamp.inode)) {
         close_file(tails, tail);

@@ -19,7 +19,7 @@ struct cache {
     struct budget *memory, *disk;
     pthread_mutex_t lock; /* guards all below */
     void *by_key;
-    TAILQ_HEAD(, kept) by_age;
+    TAILQ_HEAD(ages, kept) by_age;
     size_t count, with_files;
 };
 
@@ -44,11 +44,12 @@ static bool relieves(const struct kept *entry, enum shortage shortage)
     }
 }
 
-static bool drop_oldest(struct cache *cache, enum shortage shortage)
+/* Among one user's results, unless `share` is NULL. */
+static bool drop_oldest(struct cache *cache, enum shortage shortage, const struct budget *share)
 {
     pthread_mutex_lock(&cache->lock);
     struct kept *entry = TAILQ_FIRST(&cache->by_age);
-    while (entry && !relieves(entry, shortage))
+    while (entry && (!relieves(entry, shortage) || (share && entry->cost.share != share)))
         entry = TAILQ_NEXT(entry, link);
     if (entry) {
         tdelete(entry, &cache->by_key, compare_keys);
@@ -64,14 +65,31 @@ static bool drop_oldest(struct cache *cache, enum shortage shortage)
     return true;
 }
 
-static bool reclaim_memory(void *cache)
+/* A user who has much of the memory makes room with their own results, and not with others'. */
+static bool reclaim_memory(void *cache, const struct budget *asked)
 {
-    return drop_oldest(cache, SHORT_OF_MEMORY);
+    if (asked->whole && asked->used > asked->limit / 4 &&
+        drop_oldest(cache, SHORT_OF_MEMORY, asked))
+        return true;
+    return asked->used <= asked->limit - 2 * asked->reserve &&
+           drop_oldest(cache, SHORT_OF_MEMORY, NULL);
 }
 
-static bool reclaim_disk(void *cache)
+static bool reclaim_disk(void *cache, const struct budget *asked)
 {
-    return drop_oldest(cache, SHORT_OF_DISK);
+    (void)asked;
+    return drop_oldest(cache, SHORT_OF_DISK, NULL);
+}
+
+/* Likewise one who has many of the entries. The lock is held. */
+static bool has_many(const struct cache *cache, enum shortage shortage, const struct budget *share)
+{
+    size_t enough = (shortage == SHORT_OF_FILES ? cache->with_files : cache->count) / 8 + 1;
+    for (struct kept *entry = TAILQ_LAST(&cache->by_age, ages); entry && enough;
+         entry = TAILQ_PREV(entry, ages, link))
+        enough -= entry->cost.share == share && relieves(entry, shortage) &&
+                  entry != TAILQ_LAST(&cache->by_age, ages);
+    return enough == 0;
 }
 
 int cache_open(struct cache_limits limits, struct budget *memory, struct budget *disk,
@@ -130,19 +148,22 @@ void cache_put(struct cache *cache, struct result *result)
         cache->with_files += entry->cost.files;
     }
     bool over_files = added && entry->cost.files && cache->with_files > cache->limits.with_files;
-    bool over_count = added && cache->count > cache->limits.results;
+    bool is_over = over_files || (added && cache->count > cache->limits.results);
+    enum shortage shortage = over_files ? SHORT_OF_FILES : SHORT_OF_ROOM;
+    const struct budget *share =
+        is_over && has_many(cache, shortage, entry->cost.share) ? entry->cost.share : NULL;
     pthread_mutex_unlock(&cache->lock);
 
     if (!added)
         free(entry);
-    if (over_files || over_count)
-        drop_oldest(cache, over_files ? SHORT_OF_FILES : SHORT_OF_ROOM);
+    if (is_over)
+        drop_oldest(cache, shortage, share);
 }
 
 void cache_clear(struct cache *cache)
 {
     for (size_t left = cache_count(cache); left > 0; left--)
-        drop_oldest(cache, SHORT_OF_ROOM);
+        drop_oldest(cache, SHORT_OF_ROOM, NULL);
 }
 
 size_t cache_count(struct cache *cache)

@@ -300,8 +300,9 @@ Test(store, a_deleted_folder_is_made_again)
     spill_close(spill);
 }
 
-static bool close_cached(void *context)
+static bool close_cached(void *context, const struct budget *asked)
 {
+    (void)asked;
     struct spill **cached = context;
     bool any = *cached;
     spill_close(*cached);
