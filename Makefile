@@ -8,9 +8,10 @@
 # make fuzz         run libFuzzer on each parser for FUZZ_SECONDS; ONLY=name picks some
 # make lint         check format, lint and types
 # make install      copy the program to $(DESTDIR)$(PREFIX)/bin
+# make deb          build a Debian package, $(BUILD)/cridfs_*.deb
 # make clean        remove $(BUILD)
 #
-# All but the first and the last two first install the packages that they lack.
+# All but the first, install and clean first install the packages that they lack.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -41,7 +42,7 @@ SANITISE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 # V=1 shows whole commands.
 SAY = $(if $(V),,@echo '$(1) $@';)
 
-.PHONY: all packages demo test fuzz bench spark test-spark bench-spark lint install clean
+.PHONY: all packages demo test fuzz bench spark test-spark bench-spark lint install deb clean
 .PHONY: have-libraries test-programs lint-format lint-tidy lint-scripts lint-types lint-java
 .DELETE_ON_ERROR:
 
@@ -67,6 +68,11 @@ demo: packages
 
 install: all
 	install -D -m 755 $(BUILD)/cridfs '$(DESTDIR)$(PREFIX)/bin/cridfs'
+
+deb:
+	@scripts/packages build deb
+	@$(MAKE) all
+	@packaging/build-deb $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
@@ -158,7 +164,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS) $(JAVA_FILES)
 
 lint-scripts:
-	shellcheck $$(grep -rlx '#!/bin/sh' .ci scripts examples spark)
+	shellcheck $$(grep -rlxE '#!/bin/sh|# shellcheck shell=.*' .ci scripts examples spark packaging)
 	flake8 --max-line-length 100 tests spark
 
 lint-types:
