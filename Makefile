@@ -184,3 +184,4 @@ $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
 
 -include $(SOURCES:%.c=$(BUILD)/obj/%.d) $(C_FILES:%.c=$(ASAN)/obj/%.d)
 -include $(C_FILES:%.c=$(FUZZ)/obj/%.d)
+-include tests/races.mk
