@@ -23,6 +23,11 @@ FILES = {
                  + "NA,007,-2.125,,2024-01-31T10:00:01.5+01:00,False,2,one,\n",
     "prix@é.csv": "id;prix\n1;1.234\n2;0,5\n",
     "halves.csv": "n\n0.5\n0.5\n2\n",
+    "small.csv": "b,s,f\n127,32767,0.1\n127,32767,16777217\n-1,5,1e-50\nNA,,\n",
+    "empty.csv": "",
+    "headed.csv": "n\n",
+    "meters.csv": "id,kwh,email\n1,5,a@x\n2,6,b@x\n3,7,c@x\n",
+    "consents.csv": "subject,purpose,optional,until\n1,savings,email,\n3,savings,,\n",
     "times.csv": "at\n2024-01-31 10:00\n2024-01-31T10:00Z\n",
     "grows.csv": "n\n1\n",
     "days/1.csv": "a,b\n1,x\n",
@@ -31,12 +36,17 @@ FILES = {
                         for line in (WIDE, range(80), range(100, 180))),
     "cridfs.yaml": f"""
 users: {{{os.getuid()}: [staff]}}
+purposes: {{savings: {{allow: staff}}}}
 tables:
   "**": {{}}
   t.csv: {{read: {{missing: ["?"], decimal: "."}}}}
   people.csv:
     columns: {{email: {{label: staff}}}}
     rules: [{{where: region = 'EU', label: eu}}]
+  meters.csv:
+    subject: id
+    consents: consents.csv
+    purposes: {{savings: {{columns: [id, kwh], optional: [email]}}}}
 views:
   young.csv: {{from: "people.csv?where=age<40"}}
 """,
@@ -125,6 +135,18 @@ class SameRows(unittest.TestCase):
         sums = [sum(row[name] or 0 for row in chosen) for name in ("n", "price")]
         self.assertEqual(rows(frame), [(*sums, len(chosen))])
 
+    def test_small_types(self) -> None:
+        for pushdown in ("true", "false"):
+            small = load("small.csv", "b byte, s short, f float", pushdown=pushdown, partitions="1")
+            sums = small.where("b > -5").selectExpr("sum(b)", "sum(s)", "min(b)", "count(f)")
+            self.assertEqual(rows(sums), [(253, 65539, -1, 3)])
+            self.assertEqual(rows(small.where("f in (float(16777216), float(0))").select("s", "f")),
+                             [(32767, 2.0**24), (5, 0.0)])
+
+    def test_an_empty_table_counts_zero(self) -> None:
+        for name in ("empty.csv", "headed.csv"):
+            self.assertEqual(rows(load(name).selectExpr("count(*)")), [(0,)])
+
     def test_the_plan_shows_what_is_pushed(self) -> None:
         shown = scan(load("people.csv").where("age < 40 and region = 'US'").select("id").limit(3))
         for part in ("where=age<40", "where=region='US'", "limit=3"):
@@ -153,6 +175,9 @@ class Sources(unittest.TestCase):
                          [(30, "a@x"), (50, "b@x"), (20, "d@x")])
         self.assertEqual(rows(load("people.csv", "EMAIL string", auths="")), [(None,)] * 3)
 
+    def test_a_purpose(self) -> None:
+        self.assertEqual(rows(load("meters.csv", purpose="savings")), [(1, 5, "a@x"), (3, 7, None)])
+
     def test_folders_and_named_views(self) -> None:
         self.assertEqual(rows(load("days").where("a > 1")), [(2, "y")])
         self.assertEqual(load("young.csv", pushdown="false").count(), 2)
@@ -164,7 +189,8 @@ class Sources(unittest.TestCase):
     def test_a_path_keeps_the_meaning_of_its_query(self) -> None:
         for name, expected in {"people.csv@where=region='US'@cols=age.csv": [(30,)],
                                "people.csv?sort=-age&limit=2&cols=age": [(30,)],
-                               "people.csv?group=region&agg=age=max(age)": [("APAC", 20)]}.items():
+                               "people.csv?group=region&agg=age=max(age)": [("APAC", "20")]
+                               }.items():
             with self.subTest(name):
                 self.assertEqual(rows(load(name).where("age < 40")), expected)
 
@@ -178,6 +204,10 @@ class Failures(unittest.TestCase):
             ("no such table", "nope.csv", "n int", {}),
             ("no column 'agee'", "people.csv", "agee int", {}),
             (r": [^?]*\beu\b[^?]*$", "people.csv", None, {"auths": "eu"}),
+            ("only for a stated purpose", "meters.csv", None, {}),
+            ("purpose 'savings&limit=0'", "meters.csv", None, {"purpose": "savings&limit=0"}),
+            ("only string columns", "prix@é.csv?group=prix", "prix double", {}),
+            ("named twice", "people.csv?cols=id,id", None, {}),
             ("partitions must be", "people.csv", None, {"partitions": "0"}),
             ("'one' in column 'late' is not a number", "kinds.csv", "late int", {})]
         for reason, name, schema, options in cases:

@@ -8,33 +8,25 @@ import java.time.DateTimeException;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.ZoneOffset;
-import java.util.Locale;
-import java.util.Set;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.util.DateTimeUtils;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.unsafe.types.UTF8String;
-import scala.Option;
 
-/** Turns the cells of one column into Spark's values. */
+/** Turns the cells of one column, as {@link Column#value} spells them, into Spark's values. */
 final class Cells {
     private static final int MOST_DIGITS = 18, SECOND_LENGTH = "2024-01-31T10:15:00".length();
     private static final long[] TENS = Decimal.POW_10();
-    private static final Set<String> MISSING = Set.of("na", "n/a", "nan", "null", "none", "-");
 
     private final Column column;
-    /** Whether cells come as {@link Column#value} spells them, or as they were written. */
-    private final boolean normal;
     private byte[] bytes;
     private int start, end;
     /** What {@link #readShort} found. */
     private long units;
     private int places;
 
-    Cells(Column column, boolean normal) {
+    Cells(Column column) {
         this.column = column;
-        this.normal = normal;
     }
 
     void read(Csv csv, int cell, InternalRow row, int field) {
@@ -42,7 +34,7 @@ final class Cells {
         start = csv.starts[cell];
         end = csv.ends[cell];
         try {
-            if (start == end || (!normal && column.kind() != Column.Kind.TEXT && isMissing(text())))
+            if (start == end)
                 row.setNullAt(field);
             else
                 store(row, field);
@@ -55,17 +47,13 @@ final class Cells {
         }
     }
 
-    static boolean isMissing(String text) {
-        return MISSING.contains(text.toLowerCase(Locale.ROOT));
-    }
-
     private void store(InternalRow row, int field) {
         switch (column.kind()) {
         case TEXT:
             row.update(field, UTF8String.fromBytes(bytes, start, end - start));
             break;
         case BOOLEAN:
-            row.setBoolean(field, normal ? bytes[start] == '1' : writtenTruth());
+            row.setBoolean(field, bytes[start] == '1');
             break;
         case BYTE:
             row.setByte(field, (byte)whole(Byte.SIZE));
@@ -89,10 +77,10 @@ final class Cells {
             row.setDouble(field, real());
             break;
         case DATE:
-            row.setInt(field, (int)(normal ? date() : LocalDate.parse(text())).toEpochDay());
+            row.setInt(field, (int)date().toEpochDay());
             break;
         case TIME:
-            row.setLong(field, normal ? micros() : writtenMicros());
+            row.setLong(field, micros());
             break;
         }
     }
@@ -126,7 +114,7 @@ final class Cells {
     private BigDecimal number() {
         String text = text().strip();
         // A double that is too large or small for cridfs to respell may have a decimal comma.
-        if (normal && text.matches("[-+]?\\d?,\\d+[eE].*"))
+        if (text.matches("[-+]?\\d?,\\d+[eE].*"))
             text = text.replace(',', '.');
         return new BigDecimal(text);
     }
@@ -155,12 +143,6 @@ final class Cells {
     private double real() {
         return readShort() && Math.abs(units) < 1L << 53 ? (double)units / TENS[places]
                                                          : Double.parseDouble(number().toString());
-    }
-
-    private boolean writtenTruth() {
-        if (!text().equalsIgnoreCase("true") && !text().equalsIgnoreCase("false"))
-            throw new IllegalArgumentException();
-        return text().equalsIgnoreCase("true");
     }
 
     private int digits(int offset, int count) {
@@ -195,13 +177,5 @@ final class Cells {
         long seconds =
             utc ? time.toEpochSecond(ZoneOffset.UTC) : time.atZone(column.zone()).toEpochSecond();
         return seconds * 1_000_000 + fraction;
-    }
-
-    private long writtenMicros() {
-        Option<Object> micros =
-            DateTimeUtils.stringToTimestamp(UTF8String.fromString(text()), column.zone());
-        if (micros.isEmpty())
-            throw new IllegalArgumentException();
-        return (Long)micros.get();
     }
 }

@@ -3,6 +3,7 @@ package cridfs.spark;
 import java.time.YearMonth;
 import java.util.Arrays;
 import java.util.EnumSet;
+import java.util.Locale;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -17,6 +18,7 @@ import org.apache.spark.unsafe.types.UTF8String;
 final class Inference {
     private enum Shape { NUMBER, SCIENTIFIC, BOOLEAN, DATE, LOCAL_TIME, ZONED_TIME, TEXT }
 
+    private static final Set<String> MISSING = Set.of("na", "n/a", "nan", "null", "none", "-");
     private static final Pattern SCIENTIFIC =
         Pattern.compile("-?\\d(\\.\\d+[eE][-+]?|[eE][-+])\\d{1,3}");
     private static final Pattern TIME =
@@ -31,6 +33,8 @@ final class Inference {
         StructType texts = new StructType(), schema = new StructType();
         for (String heading : source.headings)
             texts = texts.add(heading, DataTypes.StringType);
+        if (!source.takesLets)
+            return texts;
         Inference[] columns = new Inference[texts.size()];
         Arrays.setAll(columns, i -> new Inference());
         try (Rows rows =
@@ -54,7 +58,7 @@ final class Inference {
         }
         String text = cell.toString();
         // cridfs takes NA for a missing number or time, but not for a missing truth.
-        if (Cells.isMissing(text))
+        if (MISSING.contains(text.toLowerCase(Locale.ROOT)))
             hasMissingWords = true;
         else
             seen.add(shapeOf(text));

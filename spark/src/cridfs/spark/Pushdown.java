@@ -117,9 +117,8 @@ final class Pushdown implements SupportsPushDownV2Filters, SupportsPushDownRequi
     @Override
     public Scan build() {
         if (totals != null)
-            return new ViewScan(
-                source, totals.schema,
-                new Reading(List.of(rows.with(totals.keys())), totals.fields, true));
+            return new ViewScan(source, totals.schema,
+                                new Reading(List.of(rows.with(totals.keys())), totals.fields));
         List<Column> chosen =
             Arrays.stream(schema.fieldNames()).map(conditions.columns()::get).toList();
         View limited = limit < 0 ? rows : rows.with("limit=" + limit);

@@ -8,7 +8,7 @@ import org.apache.spark.sql.connector.read.InputPartition;
  * What one task reads. Columns that are too many for one name are shared among several views,
  * which have the same version and so the same rows.
  */
-record Reading(List<View> views, List<Field> fields, boolean normal) implements InputPartition {
+record Reading(List<View> views, List<Field> fields) implements InputPartition {
     private static final List<String> OUTPUT = List.of("format=csv", "header=0", "stream");
 
     /** Whether the name still fits with all that may be added at the end. */
@@ -23,7 +23,7 @@ record Reading(List<View> views, List<Field> fields, boolean normal) implements 
             for (Column column : columns)
                 fields.add(new Field(column, Field.Role.VALUE, 0,
                                      source.headings.indexOf(column.heading())));
-            return new Reading(List.of(rows), fields, false);
+            return new Reading(List.of(rows), fields);
         }
         int first = 0;
         for (int i = 0; i < columns.size(); i++) {
@@ -34,7 +34,7 @@ record Reading(List<View> views, List<Field> fields, boolean normal) implements 
             fields.add(new Field(columns.get(i), Field.Role.VALUE, views.size(), i - first));
         }
         views.add(select(source, rows, columns.subList(first, columns.size())));
-        return new Reading(views, fields, true);
+        return new Reading(views, fields);
     }
 
     static View select(Source source, View rows, List<Column> columns) {
@@ -50,7 +50,7 @@ record Reading(List<View> views, List<Field> fields, boolean normal) implements 
     }
 
     Reading with(String key) {
-        return new Reading(views.stream().map(view -> view.with(key)).toList(), fields, normal);
+        return new Reading(views.stream().map(view -> view.with(key)).toList(), fields);
     }
 
     Csv open(int view) {

@@ -26,7 +26,7 @@ final class Rows implements PartitionReader<InternalRow> {
         fields = reading.fields().toArray(Field[] ::new);
         cells = new Cells[fields.length];
         owed = new BigDecimal[fields.length];
-        Arrays.setAll(cells, i -> new Cells(fields[i].column(), reading.normal()));
+        Arrays.setAll(cells, i -> new Cells(fields[i].column()));
         StructType all = new StructType(), shown = all;
         for (Field field : fields) {
             all = all.add(field.column().heading(), field.column().type());

@@ -48,11 +48,14 @@ final class Source {
             empty = empty.with(version);
         }
         headings = Csv.headings(empty.with("format=csv"));
+        if (Set.copyOf(headings).size() < headings.size())
+            throw new IllegalArgumentException("cridfs: a column is named twice in " + headings);
         takesLets = !has(own, RESHAPING);
         takesWhere = takesLets && !has(own, PICKING);
         // The headings have recorded what the user's cols chose.
         pinned = takesLets ? without(own, Set.of("cols")) : own;
-        pushdown = takesWhere && options.getBoolean("pushdown", true);
+        // An empty file gives an empty view, even of a count, which Spark would take for a null.
+        pushdown = takesWhere && !headings.isEmpty() && options.getBoolean("pushdown", true);
         badIsNull = has(own, Set.of("bad"));
         partitions = takesWhere ? partitionsOf(options) : 1;
         spare = spareIn(headings + " " + own.keys());
@@ -90,6 +93,11 @@ final class Source {
         List<Column> columns = new ArrayList<>();
         for (StructField field : schema.fields())
             columns.add(Column.of(headingOf(field.name()), field.dataType(), zone, badIsNull));
+        // Only a let knows whether this table's 1.234 is over a thousand, or its -999 is missing.
+        if (!takesLets && columns.stream().anyMatch(column -> column.kind() != Column.Kind.TEXT))
+            throw new IllegalArgumentException(
+                "cridfs: a path with group, agg, having or labels has only string columns; "
+                + "cast them, or group in Spark");
         return columns;
     }
 
