@@ -2,6 +2,7 @@
 #include "base/number.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/cursor.h"
 #include "base/limits.h"
@@ -68,11 +69,22 @@ static int compare_sizes(const struct number *a, const struct number *b)
     return order;
 }
 
+static bool is_small(const struct number *number)
+{
+    return number->units == (int64_t)number->units && !number->tail_len;
+}
+
 int number_compare(const struct number *a, const struct number *b)
 {
     if ((a->scale == b->scale && !a->tail_len && !b->tail_len) || !a->units || !b->units ||
         (a->units < 0) != (b->units < 0))
         return (a->units > b->units) - (a->units < b->units);
+    const int64_t shift = (int64_t)a->scale - b->scale;
+    if (is_small(a) && is_small(b) && llabs(shift) <= SHORT_DIGITS) {
+        __int128 x = a->units * (__int128)power_of_ten(MAX(-shift, 0));
+        __int128 y = b->units * (__int128)power_of_ten(MAX(shift, 0));
+        return (x > y) - (x < y);
+    }
     return a->units < 0 ? compare_sizes(b, a) : compare_sizes(a, b);
 }
 

@@ -171,7 +171,7 @@ HOT unsigned test_null(const struct probe *probe, const struct sweep *sweep, uin
 HOT bool holds_part(const struct probe *probe, const struct cell *cell)
 {
     struct text part = probe->part;
-    if (part.len > cell->len || cell->len > 256)
+    if (part.len > cell->len || (cell->len > 256 && part.len > 32)) /* else it could be slow */
         return text_holds(cell_text(*cell), part, probe->place);
     size_t last = cell->len - part.len;
     if (probe->place != PLACE_ANYWHERE) {

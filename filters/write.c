@@ -30,10 +30,13 @@ static char *put_with_care(char *out, struct cell cell, char separator)
     if (!cell_needs_quotes(cell, separator))
         return put_bare(out, cell);
     *out++ = '"';
-    for (uint32_t at = 0; at < cell.len; at++) {
-        *out = out[1] = cell.text[at];
-        out += 1 + (cell.text[at] == '"');
+    for (const char *quote; (quote = memchr(cell.text, '"', cell.len));) {
+        uint32_t run = (uint32_t)(quote + 1 - cell.text);
+        out = put_bare(out, (struct cell){cell.text, run, 0});
+        *out++ = '"';
+        cell = (struct cell){quote + 1, cell.len - run, 0};
     }
+    out = put_bare(out, cell);
     *out++ = '"';
     return out;
 }

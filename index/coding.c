@@ -122,7 +122,7 @@ static bool is_sign_of_utf8(uint32_t point, bool follows_another)
 int coding_check(const struct coding *coding, const struct input *input, struct text bytes,
                  bool *has_utf8, uint32_t *line, struct error *err)
 {
-    bool after_sequence = false;
+    bool after_sequence = false, may_skip_rest = !input->charset;
     for (struct text rest = bytes;;) {
         size_t plain = ascii_prefix(rest.data, rest.len);
         rest = (struct text){rest.data + plain, rest.len - plain};
@@ -133,6 +133,9 @@ int coding_check(const struct coding *coding, const struct input *input, struct 
         bool is_sign = is_sequence && is_sign_of_utf8(point, after_sequence && !plain);
         after_sequence = is_sequence;
         *has_utf8 |= is_sign;
+        if (is_sign && may_skip_rest && is_utf8(rest.data, rest.len))
+            return 0;
+        may_skip_rest &= !is_sign;
         if (point && (input->charset ? !(is_sign && coding->is_guess) : is_sequence))
             continue;
         *line = lines_before(bytes, rest.data);

@@ -12,6 +12,7 @@ enum {
     MOST_BITS = 12,
     MOST_SIEVES = 8,
     MOST_LABELLED = 2,
+    LONGEST_KEY = 200,
     SAMPLE = 128,
     SAMPLE_BITS = 4096,
 };
@@ -46,19 +47,23 @@ static enum likeness judge_field(const struct raw_block *block, const struct sta
     struct zone zone;
     if (!stats_zone(stats, field, &zone) || zone.kind != ZONE_TEXT || block->batch.count == 0)
         return NO_KEY;
-    uint32_t rows[SAMPLE], count = MIN(block->batch.count, SAMPLE), repeats = 0, spaced = 0;
+    uint32_t rows[SAMPLE], count = MIN(block->batch.count, SAMPLE), repeats = 0, spaced = 0,
+                           too_long = 0;
     for (uint32_t i = 0; i < count; i++)
         rows[i] = block->batch.rows[(uint64_t)i * block->batch.count / count];
     raw_cells(block, field, rows, count, cells);
     uint64_t seen[SAMPLE_BITS / 64] = {0};
     for (uint32_t i = 0; i < count && repeats <= count / 8; i++) {
         struct cell cell = cells[rows[i]];
+        too_long += cell.len > LONGEST_KEY;
         uint64_t bit = XXH3_64bits(cell.text, cell.len) % SAMPLE_BITS;
         repeats += cell.len && (seen[bit / 64] >> bit % 64 & 1);
         seen[bit / 64] |= UINT64_C(1) << bit % 64;
         spaced += memchr(cell.text, ' ', cell.len) != NULL;
     }
-    return repeats > count / 8 ? NO_KEY : spaced > count / 2 ? LIKE_PROSE : LIKE_A_KEY;
+    if (repeats > count / 8 || too_long > count / 2)
+        return NO_KEY;
+    return spaced > count / 2 ? LIKE_PROSE : LIKE_A_KEY;
 }
 
 static void add_sieve(const struct raw_block *block, uint32_t field, size_t bytes,

@@ -118,12 +118,6 @@ static inline uint32_t count_digits(const char *text, uint32_t len)
     return len;
 }
 
-/* The signs and spaces beyond ASCII start with 0xC2, or with 0xE1 and above. */
-static inline bool starts_a_word(uint8_t byte)
-{
-    return byte > '9' && byte != 0xC2 && byte < 0xE1;
-}
-
 static __attribute__((noinline)) clues cell_clues(struct cell cell, clues known)
 {
     bool minus = cell.text[0] == '-';

@@ -135,8 +135,10 @@ struct survey_room {
 static bool survey_extremes(const struct raw_block *block, uint32_t field,
                             const struct survey_room *room, struct zone *zone, clues *found)
 {
-    static const uint8_t KIND_OF[] = {
-        [LOOK_NUMBER] = ZONE_NUMBERS, [LOOK_DATE] = ZONE_TIMES, [LOOK_WORD] = ZONE_TEXT};
+    static const uint8_t KIND_OF[] = {[LOOK_NUMBER] = ZONE_NUMBERS,
+                                      [LOOK_DATE] = ZONE_TIMES,
+                                      [LOOK_TIME] = ZONE_TIMES,
+                                      [LOOK_WORD] = ZONE_TEXT};
     uint32_t count;
     enum look look = block->table->read->missing_count
                          ? LOOK_NONE
@@ -170,7 +172,7 @@ static int gather_zones(struct stats *stats, const struct raw_block *block, clue
                         struct error *err)
 {
     struct arena *arena = block->batch.arena;
-    size_t most = (size_t)block->batch.size + 2;
+    size_t most = (size_t)block->batch.size + 3;
     struct zone *zones = ARENA_NEW(arena, struct zone, stats->zone_count);
     const struct survey_room room = {arena_alloc(arena, most * sizeof(struct cell)),
                                      arena_alloc(arena, most * sizeof(struct cell)),

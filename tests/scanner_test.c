@@ -274,6 +274,26 @@ Test(scanner, ascii_prefix_stops_at_a_high_byte_or_nul)
         }
 }
 
+Test(scanner, utf8_is_judged_as_the_decoder_does)
+{
+    static const char BYTES[] = "\0a\x7F\x80\x8F\x90\x9F\xA0\xBF\xC0\xC1\xC2\xDF\xE0\xE1\xED\xEF"
+                                "\xF0\xF3\xF4\xF5\xFF";
+    const unsigned kinds = sizeof BYTES - 1;
+    char text[100];
+    for (unsigned n = 0, seed = 1; n < kinds * kinds * kinds * kinds; n++) {
+        const size_t at = n % 3 ? below(&seed, 90) : 0, len = at + 1 + below(&seed, 7);
+        memset(text, 'x', sizeof text);
+        for (unsigned i = 0, digits = n; i < 4; i++, digits /= kinds)
+            text[at + i] = BYTES[digits % kinds];
+        bool is_valid = true;
+        for (struct text rest = {text, len}; rest.len;)
+            is_valid &= utf8_next(&rest) - 1 < UTF8_STRAY - 1;
+        for (unsigned rank = 0; kernel_at(rank); rank++)
+            if (kernel_at(rank)->is_utf8(text, len) != is_valid)
+                cr_assert_fail("%s, case %u", kernel_at(rank)->name, n);
+    }
+}
+
 Test(scanner, the_checksum_is_xxh3)
 {
     static char text[70000];

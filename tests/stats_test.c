@@ -50,6 +50,16 @@ static const char *random_cell(unsigned *seed, unsigned style)
         return fixture_text("%c%.*s%u", "aAz"[b % 3], (int)(b % 18), "aaaaaaaaaaaaaaaaaa", a);
     case 5:
         return b % 2 ? "NA" : "none";
+    case 6:
+        return fixture_text("2024-%02u-%02u%c%02u:%02u:%02u%s", 1 + b % 12, 1 + a % 30, "T "[a % 2],
+                            a % 499 ? b % 24 : 24 + b % 3, a % 61, a / 61 % 61, b ? "" : "Z");
+    case 7:
+        return fixture_text("2024-03-01T%02u:00:%02u.%02u%s", a % 24, b % 60, a % 101,
+                            b > 2 ? "+0200"
+                            : b   ? "-0900"
+                                  : "+02:0");
+    case 8:
+        return fixture_text("%s%u", (const char *[]){"\xC3\xA9", "\xE6\x9D\xB1", "b"}[b % 3], a);
     default:
         return ODD[draw(seed, sizeof ODD / sizeof *ODD)];
     }
@@ -58,10 +68,11 @@ static const char *random_cell(unsigned *seed, unsigned style)
 static struct text random_block(unsigned *seed)
 {
     struct buf text = {0};
-    const unsigned styles[] = {draw(seed, 6), draw(seed, 6)};
+    const unsigned styles[] = {draw(seed, 9), draw(seed, 9)};
+    const bool has_gaps = draw(seed, 3) == 0;
     const bool quotes_all = draw(seed, 3) == 0, has_cr = draw(seed, 3) == 0;
     for (unsigned cell = 0, cells = 2 * (1 + draw(seed, 50)); cell < cells; cell++) {
-        const char *value = random_cell(seed, styles[cell % 2]);
+        const char *value = has_gaps && draw(seed, 2) ? "" : random_cell(seed, styles[cell % 2]);
         const char *quote = quotes_all || strpbrk(value, ",\"") ? "\"" : "";
         buf_add_string(&text, quote);
         for (; *value; value++)
@@ -76,7 +87,7 @@ static struct text random_block(unsigned *seed)
 Test(stats, a_few_cells_give_the_zone_and_clues_of_all)
 {
     struct table table = {.layout = {{.dialect = {',', .fields = 2}}, (const char *[]){"a", "b"}}};
-    for (unsigned round = 0; round < 4000; round++, arena_reset(&fixture.arena)) {
+    for (unsigned round = 0; round < 8000; round++, arena_reset(&fixture.arena)) {
         unsigned seed = round;
         struct raw_table raw;
         struct raw_block block = {.batch.arena = &fixture.arena};

@@ -20,6 +20,8 @@ struct request {
 /* The lowest bit from word_has() is in the first byte that matches. */
 INLINE bool holds_quote(struct cell cell)
 {
+    if (cell.len > 32)
+        return memchr(cell.text, '"', cell.len);
     for (uint32_t at = 0; at < cell.len; at += 8) {
         uint64_t quotes = word_has(word_at(cell.text + at), '"');
         if (quotes)
@@ -31,11 +33,14 @@ INLINE bool holds_quote(struct cell cell)
 /* The block is not changed, and each cell has its own room, so this may be done again and again. */
 static struct cell undouble(const struct grid *grid, struct cell cell)
 {
-    char *out = grid->undoubled + (cell.text - grid->text);
-    uint32_t len = 0;
-    for (uint32_t at = 0; at < cell.len; at += cell.text[at] == '"' ? 2 : 1)
-        out[len++] = cell.text[at];
-    return (struct cell){out, len, cell.flags & ~(uint32_t)CELL_BARE};
+    char *const start = grid->undoubled + (cell.text - grid->text), *out = start;
+    for (uint32_t at = 0; at < cell.len;) {
+        const char *quote = memchr(cell.text + at, '"', cell.len - at);
+        uint32_t run = quote ? (uint32_t)(quote - cell.text) + 1 - at : cell.len - at;
+        out = mempcpy(out, cell.text + at, run);
+        at += run + 1;
+    }
+    return (struct cell){start, (uint32_t)(out - start), cell.flags & ~(uint32_t)CELL_BARE};
 }
 
 /* The tests of length keep cells within the block even if the shape was that of other bytes. */

@@ -67,10 +67,12 @@ enum look {
     LOOK_NONE,
     LOOK_NUMBER, /* digits, perhaps with a mark; all have as many places, and not three */
     LOOK_DATE,   /* 2024-01-28: a day that every month has */
-    LOOK_WORD,   /* it starts with an ASCII letter; in the order of the first 16 bytes */
+    LOOK_TIME,   /* such a day and 10:15:00; all have the same zone, and as many places */
+    LOOK_WORD,   /* it starts with a letter; in the order of the first 16 bytes */
 };
 /* For a regular grid: lists, in no order, the rows with the least and the greatest cell of the
- * usual look, and all that look otherwise. `rows` has room for two more than all. */
+ * usual look, an empty cell if there is one, and all others that look otherwise. `rows` has room
+ * for three more than all. */
 enum look grid_extremes(const struct grid *grid, uint32_t field, uint32_t *rows, uint32_t *count);
 
 /* The size of a regular grid when written with this separator and LF, and quoted only where it
@@ -82,3 +84,5 @@ uint64_t grid_written_size(const struct grid *grid, char separator);
 uint64_t block_checksum(const char *data, size_t len);
 /* The offset of the first byte that is not ASCII or is NUL; `len` if there is none. */
 size_t ascii_prefix(const char *data, size_t len);
+/* Whether it is all valid UTF-8, with no NUL. */
+bool is_utf8(const char *data, size_t len);

@@ -30,6 +30,11 @@ size_t ascii_prefix(const char *data, size_t len)
     return kernel_at(0)->ascii_prefix(data, len);
 }
 
+bool is_utf8(const char *data, size_t len)
+{
+    return kernel_at(0)->is_utf8(data, len);
+}
+
 /* Only some builds of libxxhash have it, and only on x86. */
 extern XXH64_hash_t XXH3_64bits_dispatch(const void *data, size_t len) __attribute__((weak));
 

@@ -40,6 +40,7 @@ struct kernel {
     /* The length of the whole rows before the first quote that is not strict. */
     size_t (*strict_rows)(const char *data, size_t len, char separator);
     size_t (*ascii_prefix)(const char *data, size_t len);
+    bool (*is_utf8)(const char *data, size_t len);
 };
 
 extern const struct kernel KERNEL_AVX512, KERNEL_AVX2, KERNEL_NEON, KERNEL_SCALAR;

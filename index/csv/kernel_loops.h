@@ -257,5 +257,32 @@ static TARGET size_t plain_prefix(const char *data, size_t len)
     return at + (size_t)__builtin_ctzll(not_ascii(load_tail(data + at, len - at)));
 }
 
+/* Not 0 if a byte cannot come after the three before it. With no branch, a loop over it becomes
+ * vector instructions. */
+INLINE uint8_t breaks_utf8(const uint8_t *at)
+{
+    const uint8_t byte = at[0], last = at[-1];
+    const uint8_t must_continue = (last >= 0xC0) | (at[-2] >= 0xE0) | (at[-3] >= 0xF0);
+    const uint8_t is_overlong =
+        ((byte | 1) == 0xC1) | ((last == 0xE0) & (byte < 0xA0)) | ((last == 0xF0) & (byte < 0x90));
+    const uint8_t is_no_character =
+        (byte > 0xF4) | ((last == 0xED) & (byte >= 0xA0)) | ((last == 0xF4) & (byte >= 0x90));
+    return (must_continue ^ ((byte & 0xC0) == 0x80)) | is_overlong | is_no_character | (byte == 0);
+}
+
+static TARGET bool is_sound_utf8(const char *data, size_t len)
+{
+    const size_t edge = len < 3 ? len : 3;
+    uint8_t head[] = "      ", tail[] = "    ", faults = 0;
+    memcpy(head + 3, data, edge);
+    memcpy(tail + 3 - edge, data + len - edge, edge);
+    for (size_t at = 0; at < edge; at++)
+        faults |= breaks_utf8(head + 3 + at);
+    for (size_t at = 3; at < len; at++)
+        faults |= breaks_utf8((const uint8_t *)data + at);
+    return !faults && !breaks_utf8(tail + 3);
+}
+
 #define KERNEL_LOOPS                                                                               \
-    .survey = survey, .mark = mark, .strict_rows = strict_rows, .ascii_prefix = plain_prefix
+    .survey = survey, .mark = mark, .strict_rows = strict_rows, .ascii_prefix = plain_prefix,      \
+    .is_utf8 = is_sound_utf8
