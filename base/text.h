@@ -21,6 +21,14 @@ static inline bool text_equal(struct text a, struct text b)
     return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
 }
 
+static inline bool text_is_ascii(struct text text)
+{
+    uint8_t bits = 0;
+    for (size_t i = 0; i < text.len; i++)
+        bits |= (uint8_t)text.data[i];
+    return bits < 0x80;
+}
+
 /* By code point: negative, zero or positive. */
 int text_compare(struct text a, struct text b);
 /* Without outer white space, which includes no-break and zero-width spaces. */

@@ -14,6 +14,7 @@ enum {
 struct pattern {
     pcre2_code *code;
     bool jit;
+    pcre2_code *for_ascii; /* optional: the same for ASCII subjects, and faster */
 };
 
 static void release_code(void *code)
@@ -33,6 +34,32 @@ static int explain(int cause, struct text source, struct error *err)
                 text_shown(source).string, (const char *)reason);
 }
 
+/* Where machine code cannot be made, the interpreter gives the same answers. */
+static bool make_machine_code(pcre2_code *code)
+{
+    size_t size = 0;
+    if (pcre2_jit_compile(code, PCRE2_JIT_COMPLETE) == 0)
+        pcre2_pattern_info(code, PCRE2_INFO_JITSIZE, &size);
+    return size > 0;
+}
+
+/* Classes such as \w take twice as long by Unicode's tables. On ASCII both mean the same, but for
+ * POSIX classes and options in the pattern. */
+static int add_ascii_form(struct pattern *pattern, struct arena *arena, struct text source,
+                          uint32_t flags, struct error *err)
+{
+    if (!text_is_ascii(source) || !memchr(source.data, '\\', source.len) ||
+        memmem(source.data, source.len, "[:", 2) || memmem(source.data, source.len, "(*", 2))
+        return 0;
+    int cause;
+    PCRE2_SIZE offset;
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)source.data, source.len,
+                                     flags & ~(PCRE2_UTF | PCRE2_UCP), &cause, &offset, NULL);
+    if (code && make_machine_code(code))
+        pattern->for_ascii = code;
+    return arena_defer(arena, release_code, code, err);
+}
+
 int pattern_compile(struct arena *arena, struct text source, unsigned options,
                     const struct pattern **pattern, struct error *err)
 {
@@ -46,13 +73,10 @@ int pattern_compile(struct arena *arena, struct text source, unsigned options,
     made->code = pcre2_compile((PCRE2_SPTR)source.data, source.len, flags, &cause, &offset, NULL);
     if (!made->code)
         return explain(cause, source, err);
-    /* Where machine code cannot be made, the interpreter gives the same answers. */
-    size_t jit_size = 0;
-    if ((options & PATTERN_JIT) && pcre2_jit_compile(made->code, PCRE2_JIT_COMPLETE) == 0)
-        pcre2_pattern_info(made->code, PCRE2_INFO_JITSIZE, &jit_size);
-    made->jit = jit_size > 0;
+    made->jit = (options & PATTERN_JIT) && make_machine_code(made->code);
     *pattern = made;
-    return arena_defer(arena, release_code, made->code, err);
+    int rc = arena_defer(arena, release_code, made->code, err);
+    return rc || !made->jit ? rc : add_ascii_form(made, arena, source, flags, err);
 }
 
 static bool prepare(struct matcher *matcher)
@@ -69,9 +93,10 @@ static bool prepare(struct matcher *matcher)
 
 static int run(const struct pattern *pattern, struct matcher *matcher, struct text subject)
 {
-    return (pattern->jit ? pcre2_jit_match : pcre2_match)(pattern->code, (PCRE2_SPTR)subject.data,
-                                                          subject.len, 0, 0, matcher->data,
-                                                          matcher->context);
+    const pcre2_code *code =
+        pattern->for_ascii && text_is_ascii(subject) ? pattern->for_ascii : pattern->code;
+    return (pattern->jit ? pcre2_jit_match : pcre2_match)(
+        code, (PCRE2_SPTR)subject.data, subject.len, 0, 0, matcher->data, matcher->context);
 }
 
 enum match pattern_match(const struct pattern *pattern, struct matcher *matcher,

@@ -201,19 +201,11 @@ HOT bool holds_part(const struct probe *probe, const struct cell *cell)
     return false;
 }
 
-static bool is_ascii(struct text text)
-{
-    uint8_t bits = 0;
-    for (size_t i = 0; i < text.len; i++)
-        bits |= (uint8_t)text.data[i];
-    return bits < 0x80;
-}
-
 /* False only if the part is not there in any letter case. */
 static bool may_hold_part(const struct probe *probe, struct text text)
 {
     struct text part = probe->part;
-    if (text.len > 256 || !is_ascii(text) || !is_ascii(part))
+    if (text.len > 256 || !text_is_ascii(text) || !text_is_ascii(part))
         return true;
     if (part.len > text.len)
         return false;

@@ -371,3 +371,27 @@ Test(expr, probes_and_zones_agree_with_the_row_evaluator)
     }
     cr_expect_gt(skipped, 400);
 }
+
+Test(expr, classes_mean_the_same_with_and_without_machine_code)
+{
+    static const char *const sources[] = {
+        "\\w",           "\\W",           "\\d",       "\\s",       "\\h",
+        "\\v",           "\\R",           "\\X",       "\\b.",      "^\\N$",
+        "\\p{Lu}",       "[\\x80-\\xff]", "\\x{212A}", "[^\\w\\s]", "[[:lower:]\\d]",
+        "[[:punct:]\\d]"};
+    struct matcher matcher = {0};
+    for (size_t i = 0; i < 2 * sizeof sources / sizeof *sources; i++) {
+        const struct pattern *fast, *plain;
+        struct text source = text_of(sources[i / 2]);
+        unsigned options = i % 2 ? PATTERN_CASELESS : 0;
+        cr_assert(!pattern_compile(&arena, source, options | PATTERN_JIT, &fast, &err) &&
+                  !pattern_compile(&arena, source, options, &plain, &err));
+        for (uint32_t point = 1; point < 0x180; point++) {
+            char bytes[64] = {0};
+            struct text subject = {bytes, utf8_put(bytes, point)};
+            if (pattern_match(fast, &matcher, subject) != pattern_match(plain, &matcher, subject))
+                cr_assert_fail("%s on U+%04X", sources[i / 2], point);
+        }
+    }
+    matcher_free(&matcher);
+}
