@@ -19,7 +19,7 @@ static bool is_left_out(const char *path)
 {
     static const char *const PAGES[] = {
         "docs/clients.md", /* needs the clients; make test-spark runs it */
-        "docs/spark.md",   /* needs Spark; make test-spark tests the connector and the cluster */
+        "docs/spark.md",   /* needs Spark; likewise */
         "docs/install.md", /* installs a package, and needs systemd */
     };
     for (size_t i = 0; i < COUNT_OF(PAGES); i++)

@@ -1,8 +1,11 @@
 """The connector gives the same rows with pushdown on and off, and fails with a reason."""
 
+import io
 import os
+import re
 import unittest
 from collections import Counter
+from contextlib import redirect_stdout
 from decimal import Decimal
 from functools import cache
 from random import Random
@@ -11,7 +14,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from pushdown_cases import COLUMNS, ODD, SCHEMA, Row, comparison, condition, table
-from support import Site, mounted, session
+from support import ROOT, Site, mounted, session
 
 TEXT, ROWS = table(Random(1), 120)
 WIDE = [f"a rather long heading {i}" for i in range(80)]
@@ -154,6 +157,14 @@ class SameRows(unittest.TestCase):
         self.assertNotIn("email", shown)
         pushed = spark().table("pushed")
         self.assertIn("where=contains(", scan(pushed.where(pushed[ODD].contains("'/"))))
+
+    def test_the_manual_runs(self) -> None:
+        page = (ROOT / "docs/spark.md").read_text()
+        code, = re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+        with redirect_stdout(io.StringIO()) as plan:
+            exec(code.replace("/mnt/views/sales.csv", str(site().mount / "people.csv")),
+                 {"spark": spark()})
+        self.assertIn("where=age<40", plan.getvalue())
 
     def test_collations_and_zones_are_left_to_spark(self) -> None:
         people = load("people.csv", "region string collate utf8_lcase")
