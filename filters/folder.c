@@ -39,11 +39,11 @@ static int open_member(struct folder *folder, size_t number, struct job *job, st
 {
     struct table_entry *member = &folder->members[number];
     close_member(folder);
-    if (job_yield(job, err))
-        return err->code;
+    int rc = job_yield(job, err);
+    if (rc)
+        return rc;
     struct stamp planned = member->stamp;
-    int rc =
-        scan_new(folder->plan, folder->target, &folder->arena, member, job, &folder->scan, err);
+    rc = scan_new(folder->plan, folder->target, &folder->arena, member, job, &folder->scan, err);
     if (rc == ENOENT || (!rc && folder->is_pinned && !stamp_equal(&planned, &member->stamp)))
         return fail_changed(err);
     return rc ? fail_within(err, "%s", text_shown(text_of(member->path)).string) : 0;
