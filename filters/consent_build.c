@@ -133,7 +133,8 @@ static int build_volume(struct engine *engine, const struct consent_source *sour
 {
     struct build build = {.source = source, .job = job};
     randombytes_buf(build.facts.secret, sizeof build.facts.secret);
-    int rc = sorter_open(engine->store, job->memory, UINT64_MAX, &build.sorter, err);
+    struct quota *disk = &engine_share(engine, job->user)->disk;
+    int rc = sorter_open(disk, job->memory, UINT64_MAX, &build.sorter, err);
     if (rc)
         return rc;
     if (!(rc = consent_file_read(source->file, job, &build.facts.stamp, take_records, &build,

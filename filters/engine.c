@@ -53,10 +53,11 @@ static void tune_allocator(uint64_t memory, unsigned threads)
 /* Each open file stands for some memory too. */
 static uint64_t count_files(uint64_t memory)
 {
-    enum { OWN_FILES = 256, BYTES_FOR_A_FILE = 16 << 10 };
+    enum { OWN_FILES = 256, BYTES_FOR_A_FILE = 16 << 10, FEWEST_FILES = 64 };
     struct rlimit limit = {1024, 1024};
     getrlimit(RLIMIT_NOFILE, &limit);
-    return MIN(limit.rlim_cur - MIN(limit.rlim_cur / 2, OWN_FILES), memory / BYTES_FOR_A_FILE);
+    return MIN(limit.rlim_cur - MIN(limit.rlim_cur / 2, OWN_FILES),
+               MAX(memory / BYTES_FOR_A_FILE, FEWEST_FILES));
 }
 
 static struct budget share_of(struct budget *whole, bool is_shared)
@@ -71,9 +72,11 @@ static void make_shares(struct engine *engine, uint64_t memory)
     engine->buffers.limit = MAX(memory / 4, 3 * (uint64_t)MAX_ROW_BYTES);
     engine->files.limit = count_files(memory);
     for (size_t i = 0; i < SHARES_OF_USERS; i++)
-        engine->shares[i] = (struct share){share_of(&engine->memory, is_shared),
-                                           share_of(&engine->buffers, is_shared),
-                                           share_of(&engine->files, is_shared)};
+        engine->shares[i] =
+            (struct share){share_of(&engine->memory, is_shared),
+                           share_of(&engine->buffers, is_shared),
+                           share_of(&engine->files, is_shared),
+                           {engine->store, share_of(store_budget(engine->store), is_shared)}};
 }
 
 static int open_parts(struct engine *engine, const struct engine_options *options,
@@ -88,11 +91,11 @@ static int open_parts(struct engine *engine, const struct engine_options *option
     struct site_options site = {options->data, options->config, index, options->auths, vet_policy};
     int rc = site_open(&site, &engine->site, err);
     if (!rc)
-        make_shares(engine, memory);
-    if (!rc)
         rc = audit_open(engine->site, &engine->audit, err);
     if (!rc)
         rc = store_open(index, index_size, &engine->store, err);
+    if (!rc)
+        make_shares(engine, memory);
     if (!rc)
         rc = shelf_open(engine->store, &engine->shelf, err);
     if (!rc)

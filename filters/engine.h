@@ -21,8 +21,9 @@ struct engine_options {
 /* What one user may draw on. On a shared mount, a quarter of each is left to the others. */
 struct share {
     struct budget memory;
-    struct budget buffers; /* bytes that wait for the readers of streams */
+    struct budget buffers; /* bytes that open files hold for their readers */
     struct budget files;
+    struct quota disk;
 };
 
 /* Users whose uids are the same modulo this have one share. */

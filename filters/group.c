@@ -10,7 +10,7 @@ struct group {
     struct stage stage;
     struct source source;
     struct flow *input;
-    struct store *store;
+    struct quota *disk;
     struct layout layout;
     struct schema schema;      /* of the output */
     struct grouping *grouping; /* whose records are being read; gone at the next refill */
@@ -42,7 +42,7 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
         return 0;
     }
     group->has_run = true;
-    int rc = grouping_open(&group->layout, group->store, job->memory, &group->grouping, err);
+    int rc = grouping_open(&group->layout, group->disk, job->memory, &group->grouping, err);
     while (!rc && !group->input->ended)
         rc = flow_run(group->input, job, err);
     if (!rc)
@@ -274,7 +274,7 @@ int group_add(struct plan *plan, struct flow **flow, const struct query *query, 
         .stage.run = take_rows,
         .source = {.refill = refill, .claim = claim, .fill = fill, .maker = RECORD_MAKER},
         .input = input,
-        .store = plan->engine->store,
+        .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
         .layout = {.labels = input->labels,
                    .label = input->label,
                    .bad_is_null = plan->target->bad_is_null}};

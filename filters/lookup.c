@@ -21,7 +21,7 @@ struct entry {
 
 struct lookup {
     struct record_shape key_shape;
-    struct store *store;
+    struct quota *disk;
     struct budget *memory;
     struct entry *entries;
     uint32_t capacity, count;
@@ -63,13 +63,13 @@ static int grow(struct lookup *lookup, struct error *err)
     return 0;
 }
 
-int lookup_open(struct arena *arena, const struct record_shape *shape, struct store *store,
+int lookup_open(struct arena *arena, const struct record_shape *shape, struct quota *disk,
                 struct budget *memory, struct lookup **opened, struct error *err)
 {
     struct lookup *lookup = *opened = ARENA_NEW(arena, struct lookup, 1);
     if (!lookup)
         return fail_memory(err);
-    *lookup = (struct lookup){{1, NULL, shape->has_labels}, store, memory, .entries = NULL};
+    *lookup = (struct lookup){{1, NULL, shape->has_labels}, disk, memory, .entries = NULL};
     int rc = arena_defer(arena, lookup_close, lookup, err);
     return rc ? rc : grow(lookup, err);
 }
@@ -131,7 +131,7 @@ static int keep(struct lookup *lookup, struct batch *batch, const struct text *r
     *first = (struct entry){.record = bytes};
     if (fits)
         return 0;
-    int rc = lookup->spill ? 0 : spill_open(lookup->store, &lookup->spill, err);
+    int rc = lookup->spill ? 0 : spill_open(lookup->disk, &lookup->spill, err);
     if (rc)
         return rc;
     *first = (struct entry){.size = SPILLED, .offset = spill_size(lookup->spill)};

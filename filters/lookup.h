@@ -8,7 +8,7 @@
 struct lookup;
 
 /* It lasts as long as `arena`, and `shape` must too. */
-int lookup_open(struct arena *arena, const struct record_shape *shape, struct store *store,
+int lookup_open(struct arena *arena, const struct record_shape *shape, struct quota *disk,
                 struct budget *memory, struct lookup **lookup, struct error *err);
 /* Adds a record for each of the batch's selected rows, whose keys are `keys`. It stops before a key
  * that is there already, so `*added` may be fewer than them. */

@@ -185,7 +185,7 @@ static int open_machine(struct plan *plan, const struct target *target, struct p
     struct label_memo *memo = plan->labels ? label_memo_new(plan->labels, arena) : NULL;
     if (!labels || (plan->labels && !memo))
         return fail_memory(err);
-    process->queue = (struct queue){.engine = plan->engine,
+    process->queue = (struct queue){.share = engine_share(plan->engine, plan->reader->uid),
                                     .shape = {.count = program_columns(process->program)->count,
                                               .has_labels = plan->labels != NULL}};
     struct machine_setup setup = {.program = process->program,

@@ -42,7 +42,7 @@ int queue_add(struct queue *queue, const struct cell *cells, const label_id *lab
 
 static int spill_chunk(struct queue *queue, struct chunk *chunk, struct error *err)
 {
-    int rc = queue->spill ? 0 : spill_open(queue->engine->store, &queue->spill, err);
+    int rc = queue->spill ? 0 : spill_open(&queue->share->disk, &queue->spill, err);
     if (rc)
         return rc;
     chunk->offset = spill_size(queue->spill);
@@ -55,7 +55,7 @@ int queue_seal(struct queue *queue, struct error *err)
         return 0;
     if (!buf_reserve(&queue->chunks, sizeof(struct chunk)))
         return fail_memory(err);
-    struct budget *memory = &queue->engine->memory;
+    struct budget *memory = &queue->share->memory;
     struct chunk chunk = {.len = queue->open.len, .rows = queue->open_rows};
     size_t size = queue->open.capacity;
     int rc = 0;
@@ -118,8 +118,8 @@ void queue_empty(struct queue *queue)
         buf_free(&chunk_at(queue, i)->bytes);
     buf_free(&queue->chunks);
     buf_free(&queue->open);
-    budget_give(&queue->engine->memory, queue->charged);
+    budget_give(&queue->share->memory, queue->charged);
     if (queue->spill)
         spill_close(queue->spill);
-    *queue = (struct queue){.engine = queue->engine, .shape = queue->shape};
+    *queue = (struct queue){.share = queue->share, .shape = queue->shape};
 }

@@ -10,7 +10,7 @@
 
 /* All zeros but the first two is an empty one. */
 struct queue {
-    struct engine *engine;
+    struct share *share;
     struct record_shape shape;
     size_t bytes;    /* of this round */
     struct buf open; /* the chunk being written */

@@ -121,7 +121,7 @@ int release_open(struct plan *plan, struct target *target, struct flow **flow, s
         .stage = {.run = take_rows, .ordered = true},
         .outer = plan,
         .next = plan->releases,
-        .queue = {.engine = plan->engine},
+        .queue = {.share = engine_share(plan->engine, plan->reader->uid)},
         .path = target->path};
     int rc = arena_defer(&plan->arena, close_release, release, err);
     if (rc || (rc = conceal(release, plan_inside(release, target, err), plan->job, err)))

@@ -30,7 +30,6 @@ struct piece {
 
 struct result {
     atomic_uint references;
-    struct engine *engine;
     struct share *share;
     struct view_identity identity;
     char *notes;
@@ -86,7 +85,7 @@ static bool take_memory(struct result *result, size_t len)
 static int open_spill(struct result *result, struct error *err)
 {
     int rc = share_take_files(result->share, 1, err);
-    if (!rc && (rc = spill_open(result->engine->store, &result->spill, err)))
+    if (!rc && (rc = spill_open(&result->share->disk, &result->spill, err)))
         budget_give(&result->share->files, 1);
     return rc;
 }
@@ -188,8 +187,10 @@ static void result_free(struct result *result)
 {
     for (size_t i = 0; i < piece_count(result); i++)
         free(pieces_of(result)[i].bytes);
-    for (size_t i = 0; i < RECENT_PIECES; i++)
+    for (size_t i = 0; i < RECENT_PIECES; i++) {
+        budget_give(&result->share->buffers, result->recent[i].bytes.len);
         buf_free(&result->recent[i].bytes);
+    }
     budget_give(&result->share->memory, result->memory);
     budget_give(&result->share->files, result->spill != NULL);
     spill_close(result->spill);
@@ -207,7 +208,6 @@ int result_make(struct plan *plan, struct job *job, struct result **made, struct
         return fail_memory(err);
     }
     *result = (struct result){.references = 1,
-                              .engine = plan->engine,
                               .share = engine_share(plan->engine, job->user),
                               .sink = {.run = keep_output, .ordered = true},
                               .plan = plan,
@@ -249,7 +249,6 @@ int result_of_stream(struct stream *stream, struct job *job, struct result **mad
     struct result *result = malloc(sizeof *result);
     if (result)
         *result = (struct result){.references = 1,
-                                  .engine = stream_plan(stream)->engine,
                                   .share = engine_share(stream_plan(stream)->engine, job->user),
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     int rc = result ? drain(result, stream, job, err) : fail_memory(err);
@@ -290,7 +289,7 @@ const char *result_notes(const struct result *result)
 
 struct result_cost result_cost(const struct result *result)
 {
-    return (struct result_cost){&result->share->memory, result->memory,
+    return (struct result_cost){result->share, result->memory,
                                 result->spill ? spill_size(result->spill) : 0,
                                 result->spill || result->plan};
 }
@@ -335,15 +334,20 @@ static bool copy_recent(struct result *result, const struct piece *piece, size_t
     return found;
 }
 
-/* Leaves in `bytes` what it has replaced. */
+/* Leaves in `bytes` what it has replaced. This only saves time, so it spares the last of the room.
+ */
 static void swap_recent(struct result *result, const struct piece *piece, struct buf *bytes)
 {
+    struct budget *buffers = &result->share->buffers;
+    if (buffers->used > buffers->limit / 2 || !budget_take(buffers, bytes->len))
+        return;
     pthread_mutex_lock(&result->lock);
     /* A long piece takes many reads, and is kept too, but always in the same place. */
     size_t number = bytes->len > LARGEST_RECENT ? 0 : result->next_recent++ % RECENT_PIECES;
     struct buf replaced = result->recent[number].bytes;
     result->recent[number] = (struct recent){piece, *bytes};
     pthread_mutex_unlock(&result->lock);
+    budget_give(buffers, replaced.len);
     *bytes = replaced;
 }
 

@@ -21,7 +21,7 @@ struct sort {
     struct stage stage;   /* the last of `input` */
     struct source source; /* of `output` */
     struct flow *input, *output;
-    struct store *store;
+    struct quota *disk;
     struct sort_column *columns;
     uint32_t column_count;
     uint64_t most;
@@ -236,7 +236,7 @@ static int sort_input(struct sort *sort, struct job *job, struct error *err)
 {
     int rc = choose_shape(sort, err);
     if (!rc)
-        rc = sorter_open(sort->store, job->memory, sort->most, &sort->sorter, err);
+        rc = sorter_open(sort->disk, job->memory, sort->most, &sort->sorter, err);
     if (!rc)
         rc = flow_run(sort->input, job, err);
     return rc ? rc : sorter_finish(sort->sorter, job, err);
@@ -322,7 +322,7 @@ int sort_add(struct plan *plan, struct flow **flow, const char *keys, uint64_t m
         return fail_memory(err);
     *sort = (struct sort){.stage.run = collect,
                           .input = *flow,
-                          .store = plan->engine->store,
+                          .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
                           .most = MAX(most, 1),
                           .bad_is_null = plan->target->bad_is_null};
     int rc = 0;

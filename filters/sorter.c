@@ -25,7 +25,7 @@ struct pile {
 };
 
 struct sorter {
-    struct store *store;
+    struct quota *disk;
     struct budget *memory;
     uint64_t most, taken;
     uint64_t workspace;    /* for all piles, and later for merging */
@@ -50,13 +50,13 @@ static struct sorted_run *runs_of(const struct buf *runs, size_t *count)
     return (struct sorted_run *)runs->data;
 }
 
-int sorter_open(struct store *store, struct budget *memory, uint64_t most, struct sorter **sorter,
+int sorter_open(struct quota *disk, struct budget *memory, uint64_t most, struct sorter **sorter,
                 struct error *err)
 {
     if (!(*sorter = malloc(sizeof **sorter)))
         return fail_memory(err);
     uint64_t share = memory->limit / 4, workspace = MIN(share / 4 * 3, MOST_WORKSPACE);
-    **sorter = (struct sorter){.store = store,
+    **sorter = (struct sorter){.disk = disk,
                                .memory = memory,
                                .most = most,
                                .workspace = workspace,
@@ -138,7 +138,7 @@ static int make_run(struct sorter *sorter, struct pile *pile, struct sorted_run 
 
 static int spill_run(struct sorter *sorter, struct sorted_run *run, struct error *err)
 {
-    int rc = sorter->spill ? 0 : spill_open(sorter->store, &sorter->spill, err);
+    int rc = sorter->spill ? 0 : spill_open(sorter->disk, &sorter->spill, err);
     if (!rc) {
         run->offset = spill_size(sorter->spill);
         rc = spill_append(sorter->spill, run->bytes, run->size, err);
@@ -311,7 +311,7 @@ static int merge_pass(struct sorter *sorter, struct job *job, struct error *err)
     const struct sorted_run *runs = runs_of(&sorter->runs, &count);
     struct buf merged = {0};
     struct spill *spill = NULL;
-    int rc = spill_open(sorter->store, &spill, err);
+    int rc = spill_open(sorter->disk, &spill, err);
     for (size_t at = 0, width; !rc && at < count; at += width) {
         struct merge *merge = NULL;
         struct sorted_run run;

@@ -13,7 +13,7 @@ struct sort_entry {
 };
 
 /* Only the first `most` entries will be asked for; UINT64_MAX for all. */
-int sorter_open(struct store *store, struct budget *memory, uint64_t most, struct sorter **sorter,
+int sorter_open(struct quota *disk, struct budget *memory, uint64_t most, struct sorter **sorter,
                 struct error *err);
 void sorter_close(struct sorter *sorter);
 

@@ -68,6 +68,15 @@ int upload_permit(struct engine *engine, const struct reader *reader, const char
     return rc;
 }
 
+static int open_staged(struct upload *upload, struct error *err)
+{
+    struct share *share = engine_share(upload->engine, upload->uid);
+    int rc = share_take_files(share, 1, err);
+    if (!rc && (rc = spill_open(&share->disk, &upload->staged, err)))
+        budget_give(&share->files, 1);
+    return rc;
+}
+
 int upload_begin(struct engine *engine, struct reader *reader, const char *folder, const char *name,
                  struct upload **made, struct error *err)
 {
@@ -84,7 +93,7 @@ int upload_begin(struct engine *engine, struct reader *reader, const char *folde
         return fail_memory(err);
     *upload = (struct upload){.engine = engine, .uid = reader->uid, .max_size = permit.max_size};
     memcpy(upload->folder, folder, size);
-    if ((rc = spill_open(engine->store, &upload->staged, err)))
+    if ((rc = open_staged(upload, err)))
         free(upload);
     else
         *made = upload;
@@ -105,6 +114,7 @@ void upload_close(struct upload *upload)
         return;
     undo(&upload->prepared);
     spill_close(upload->staged);
+    budget_give(&engine_share(upload->engine, upload->uid)->files, 1);
     free(upload);
 }
 

@@ -58,7 +58,7 @@ uint64_t result_size(const struct result *result);
 const char *result_notes(const struct result *result);
 /* The bytes of memory and of disk that releasing it would free, and whether it keeps files open. */
 struct result_cost {
-    const struct budget *share; /* of memory, of the user for whom it was made */
+    const struct share *share; /* of the user for whom it was made */
     uint64_t memory, disk;
     bool files;
 };

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "base/util.h"
+
 struct kept {
     struct digest key; /* first, so that a key can stand for an entry in a search */
     struct result *result;
@@ -45,7 +47,7 @@ static bool relieves(const struct kept *entry, enum shortage shortage)
 }
 
 /* Among one user's results, unless `share` is NULL. */
-static bool drop_oldest(struct cache *cache, enum shortage shortage, const struct budget *share)
+static bool drop_oldest(struct cache *cache, enum shortage shortage, const struct share *share)
 {
     pthread_mutex_lock(&cache->lock);
     struct kept *entry = TAILQ_FIRST(&cache->by_age);
@@ -65,24 +67,30 @@ static bool drop_oldest(struct cache *cache, enum shortage shortage, const struc
     return true;
 }
 
-/* A user who has much of the memory makes room with their own results, and not with others'. */
+/* A user who has much of a budget makes room with their own results, and not with others'. */
+static bool reclaim(struct cache *cache, enum shortage shortage, const struct budget *asked,
+                    const struct share *share)
+{
+    if (share && asked->used > asked->limit / 4 && drop_oldest(cache, shortage, share))
+        return true;
+    return (!asked->reserve || asked->used <= asked->limit - 2 * asked->reserve) &&
+           drop_oldest(cache, shortage, NULL);
+}
+
 static bool reclaim_memory(void *cache, const struct budget *asked)
 {
-    if (asked->whole && asked->used > asked->limit / 4 &&
-        drop_oldest(cache, SHORT_OF_MEMORY, asked))
-        return true;
-    return asked->used <= asked->limit - 2 * asked->reserve &&
-           drop_oldest(cache, SHORT_OF_MEMORY, NULL);
+    return reclaim(cache, SHORT_OF_MEMORY, asked,
+                   asked->whole ? CONTAINER_OF(asked, struct share, memory) : NULL);
 }
 
 static bool reclaim_disk(void *cache, const struct budget *asked)
 {
-    (void)asked;
-    return drop_oldest(cache, SHORT_OF_DISK, NULL);
+    return reclaim(cache, SHORT_OF_DISK, asked,
+                   asked->whole ? CONTAINER_OF(asked, struct share, disk.budget) : NULL);
 }
 
 /* Likewise one who has many of the entries. The lock is held. */
-static bool has_many(const struct cache *cache, enum shortage shortage, const struct budget *share)
+static bool has_many(const struct cache *cache, enum shortage shortage, const struct share *share)
 {
     size_t enough = (shortage == SHORT_OF_FILES ? cache->with_files : cache->count) / 8 + 1;
     for (struct kept *entry = TAILQ_LAST(&cache->by_age, ages); entry && enough;
@@ -150,7 +158,7 @@ void cache_put(struct cache *cache, struct result *result)
     bool over_files = added && entry->cost.files && cache->with_files > cache->limits.with_files;
     bool is_over = over_files || (added && cache->count > cache->limits.results);
     enum shortage shortage = over_files ? SHORT_OF_FILES : SHORT_OF_ROOM;
-    const struct budget *share =
+    const struct share *share =
         is_over && has_many(cache, shortage, entry->cost.share) ? entry->cost.share : NULL;
     pthread_mutex_unlock(&cache->lock);
 

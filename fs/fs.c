@@ -79,7 +79,7 @@ int fs_reload(struct fs *fs, uid_t uid, struct error *err)
         fuse_log(FUSE_LOG_ERR, "cridfs: the old policy stays in force: %s\n", err->message);
         return code;
     }
-    pins_clear(fs);
+    pins_revoke(fs);
     cache_clear(fs->cache); /* Keys cover the policy, so this only frees what nobody can ask for. */
     fuse_log(FUSE_LOG_NOTICE, "cridfs: policy reloaded\n");
     return 0;

@@ -4,6 +4,27 @@
 
 #include <poll.h>
 
+/* For the handle, its node, and a small result. */
+enum { HANDLE_BYTES = 2048 };
+
+static void refund(struct handle *handle)
+{
+    if (handle->budget)
+        budget_give(handle->budget, handle->charged);
+    handle->budget = NULL;
+}
+
+int handle_charge(struct handle *handle, uid_t user, size_t bytes, struct error *err)
+{
+    struct budget *budget = &engine_share(handle->fs->engine, user)->buffers;
+    refund(handle);
+    if (!budget_take(budget, HANDLE_BYTES + bytes))
+        return fail(err, E2BIG, "too many files are open at once; close some, or raise --memory");
+    handle->budget = budget;
+    handle->charged = HANDLE_BYTES + bytes;
+    return 0;
+}
+
 void handle_enlist(struct handle *handle, struct result *result, struct fuse_file_info *info)
 {
     struct fs *fs = handle->fs;
@@ -65,6 +86,7 @@ void handle_release(struct handle *handle)
     pthread_mutex_lock(&fs->lock);
     LIST_REMOVE(handle, link);
     pthread_mutex_unlock(&fs->lock);
+    refund(handle);
     handle->kind->close(handle);
     node_closed(fs->nodes, node);
 }

@@ -22,11 +22,16 @@ struct handle_kind {
 struct handle {
     const struct handle_kind *kind;
     struct fs *fs;
-    struct node *node; /* held until `close` returns */
+    struct node *node;     /* held until `close` returns */
+    struct budget *budget; /* NULL until it is charged */
+    uint64_t charged;
     atomic_uint users; /* the kernel, and each request in progress */
     LIST_ENTRY(handle) link;
 };
 
+/* Counts a handle, and the `bytes` that it now holds, in its user's share until it is released.
+ * E2BIG if there is no room, and then nothing is counted. */
+int handle_charge(struct handle *handle, uid_t user, size_t bytes, struct error *err);
 /* Answers an open with a handle whose first three fields are set, and owns it from then on.
  * `result` is what it reads, or NULL. */
 void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,

@@ -45,6 +45,8 @@ static int make_listing(struct folder_handle *folder, struct error *err)
     else
         code =
             view_list(reader, name->folder, &folder->arena, &folder->entries, &folder->count, err);
+    if (!code)
+        code = handle_charge(&folder->handle, folder->uid, folder->arena.size, err);
     if (code)
         drop_listing(folder);
     return code;
@@ -119,5 +121,11 @@ void open_folder(struct fs *fs, fuse_req_t req, struct node *node)
     }
     *folder = (struct folder_handle){.handle = {.kind = &kind, .fs = fs, .node = node},
                                      .uid = fuse_req_ctx(req)->uid};
+    struct error err;
+    if (handle_charge(&folder->handle, folder->uid, 0, &err)) {
+        free(folder);
+        reply_error(req, err.code);
+        return;
+    }
     handle_reply(&folder->handle, NULL, req, (struct fuse_file_info){0});
 }

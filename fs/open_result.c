@@ -113,6 +113,12 @@ void open_result(struct fs *fs, fuse_req_t req, struct node *node, struct result
     }
     *file = (struct result_handle){
         {.kind = &kind, .fs = fs, .node = node}, result_hold(result), time_allowed};
+    struct error err;
+    if (handle_charge(&file->handle, node->is.uid, 0, &err)) {
+        close_result(&file->handle);
+        fs_refuse(fs, req, node, &err);
+        return;
+    }
     fs->metrics.opened++;
     journal_add_notes(fs->journal, topic_of(&node->is), result_notes(result));
     handle_reply(

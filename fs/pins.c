@@ -2,11 +2,14 @@
 #include "fs/pins.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
 /* A pin is left behind only if its thread dies, or the second walk goes elsewhere. */
 #define PIN_LIFETIME (10 * SECOND)
+/* How long a reload waits for one to be taken. */
+#define GRACE (500 * MILLISECOND)
 
 struct pin {
     pid_t thread;
@@ -91,6 +94,24 @@ bool pins_take(struct fs *fs, pid_t thread, const struct node_name *name, struct
     node_release(fs->nodes, pin->node);
     free(pin);
     return true;
+}
+
+static bool any_expires_between(struct fs *fs, int64_t first, int64_t last)
+{
+    pthread_mutex_lock(&fs->lock);
+    const struct pin *pin = LIST_FIRST(&fs->pins);
+    while (pin && (pin->expires < first || pin->expires > last))
+        pin = LIST_NEXT(pin, link);
+    pthread_mutex_unlock(&fs->lock);
+    return pin != NULL;
+}
+
+void pins_revoke(struct fs *fs)
+{
+    int64_t now = clock_now(), latest = now + PIN_LIFETIME;
+    while (any_expires_between(fs, latest - GRACE, latest) && clock_now() < now + GRACE)
+        usleep(1000);
+    sweep(fs, latest + 1, 0);
 }
 
 void pins_clear(struct fs *fs)

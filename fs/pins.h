@@ -19,4 +19,7 @@ int pins_add(struct fs *fs, pid_t thread, struct node *node, const struct pinned
 bool pins_peek(struct fs *fs, pid_t thread, const struct node_name *name, struct content *content);
 /* Removes the pin. The caller releases its result. */
 bool pins_take(struct fs *fs, pid_t thread, const struct node_name *name, struct pinned *pinned);
+/* Drops those that exist now. First it gives their opens a moment to end: the kernel comes round
+ * only once, so an open that lost its pin would fail with ESTALE. */
+void pins_revoke(struct fs *fs);
 void pins_clear(struct fs *fs);

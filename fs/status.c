@@ -140,7 +140,8 @@ void open_status(struct fs *fs, fuse_req_t req, struct node *node)
     }
     *file = (struct status_handle){.handle = {.kind = &kind, .fs = fs, .node = node}};
     struct error err;
-    if (write_status(fs, &node->is, &file->text, &err)) {
+    if (write_status(fs, &node->is, &file->text, &err) ||
+        handle_charge(&file->handle, node->is.uid, file->text.capacity, &err)) {
         close_status(&file->handle);
         reply_error(req, err.code);
         return;

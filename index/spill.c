@@ -6,18 +6,18 @@
 #include "index/store_files.h"
 
 struct spill {
-    struct store *store;
+    struct quota *disk;
     int fd;
     atomic_ullong size; /* others may read while one appends */
 };
 
-int spill_open(struct store *store, struct spill **spill, struct error *err)
+int spill_open(struct quota *disk, struct spill **spill, struct error *err)
 {
     struct spill *made = calloc(1, sizeof *made);
     if (!made)
         return fail_memory(err);
-    made->store = store;
-    int code = store_create_nameless(store, &made->fd, err);
+    made->disk = disk;
+    int code = store_create_nameless(disk->store, &made->fd, err);
     if (code)
         free(made);
     else
@@ -27,11 +27,11 @@ int spill_open(struct store *store, struct spill **spill, struct error *err)
 
 int spill_append(struct spill *spill, const void *bytes, size_t len, struct error *err)
 {
-    if (store_take(spill->store, len, err))
+    if (store_take(spill->disk->store, &spill->disk->budget, len, err))
         return err->code;
     if (!write_fully(spill->fd, bytes, len, spill->size)) {
         int code = store_write_failure(errno, err);
-        store_give(spill->store, len);
+        budget_give(&spill->disk->budget, len);
         return code;
     }
     spill->size += len;
@@ -41,14 +41,14 @@ int spill_append(struct spill *spill, const void *bytes, size_t len, struct erro
 int spill_resize(struct spill *spill, uint64_t size, struct error *err)
 {
     uint64_t before = spill->size, more = size > before ? size - before : 0;
-    if (more && store_take(spill->store, more, err))
+    if (more && store_take(spill->disk->store, &spill->disk->budget, more, err))
         return err->code;
     if (ftruncate(spill->fd, (off_t)size) != 0) {
         int code = store_write_failure(errno, err);
-        store_give(spill->store, more);
+        budget_give(&spill->disk->budget, more);
         return code;
     }
-    store_give(spill->store, before + more - size);
+    budget_give(&spill->disk->budget, before + more - size);
     spill->size = size;
     return 0;
 }
@@ -88,6 +88,6 @@ void spill_close(struct spill *spill)
     if (!spill)
         return;
     close(spill->fd);
-    store_give(spill->store, spill->size);
+    budget_give(&spill->disk->budget, spill->size);
     free(spill);
 }

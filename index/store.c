@@ -16,6 +16,7 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "index/lease.h"
 
 #define PREFIX "cridfs-"
 #define VOLUME ".volume"
@@ -27,6 +28,7 @@ enum { SHARES = 16, CREATE_TRIES = 4 };
 struct store {
     char *path;
     int folder; /* keeps its number when the folder is made again */
+    struct leases *leases;
     struct budget budget;
     atomic_ullong taken_since_count;
     pthread_mutex_t lock;  /* over changes to volumes' names, and the next field */
@@ -219,6 +221,8 @@ int store_open(const char *path, uint64_t max_bytes, struct store **store, struc
     made->path = code ? NULL : realpath(path, NULL);
     if (!code && !made->path)
         code = fail_system(err, "cannot find the index folder %s", path);
+    if (!code)
+        code = leases_open(made->folder, &made->leases, err);
     if (code) {
         store_close(made);
         return code;
@@ -232,6 +236,7 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
+    leases_close(store->leases);
     if (store->folder >= 0)
         close(store->folder);
     pthread_mutex_destroy(&store->lock);
@@ -244,7 +249,12 @@ struct budget *store_budget(struct store *store)
     return &store->budget;
 }
 
-int store_take(struct store *store, uint64_t bytes, struct error *err)
+struct leases *store_leases(struct store *store)
+{
+    return store->leases;
+}
+
+int store_take(struct store *store, struct budget *budget, uint64_t bytes, struct error *err)
 {
     if (store->taken_since_count > store->budget.limit / SHARES) {
         struct buf list = {0};
@@ -253,16 +263,14 @@ int store_take(struct store *store, uint64_t bytes, struct error *err)
         pthread_mutex_unlock(&store->lock);
         buf_free(&list);
     }
-    while (!budget_take(&store->budget, bytes))
+    while (!budget_take(budget, bytes)) {
+        if (budget->reserve && budget->used + bytes > budget->limit - budget->reserve)
+            return fail(err, E2BIG, "this needs more room on disk than your share of --index-size");
         if (!make_room(store, bytes))
             return fail(err, E2BIG, "this needs more room on disk than --index-size allows");
+    }
     store->taken_since_count += bytes;
     return 0;
-}
-
-void store_give(struct store *store, uint64_t bytes)
-{
-    budget_give(&store->budget, bytes);
 }
 
 int store_write_failure(int cause, struct error *err)

@@ -41,9 +41,15 @@ void volume_put(struct volume_writer *writer, uint64_t key, const void *value, s
 int volume_commit(struct volume_writer *writer, struct error *err);
 void volume_abandon(struct volume_writer *writer);
 
+/* One user's share of the store, for spill files. Its budget draws on store_budget(). */
+struct quota {
+    struct store *store;
+    struct budget budget;
+};
+
 /* A file with no name in the index folder, which only grows. One thread appends at a time. */
 struct spill;
-int spill_open(struct store *store, struct spill **spill, struct error *err);
+int spill_open(struct quota *disk, struct spill **spill, struct error *err);
 /* E2BIG, naming `--index-size`, if there is no room. */
 int spill_append(struct spill *spill, const void *bytes, size_t len, struct error *err);
 int spill_read(const struct spill *spill, uint64_t offset, void *bytes, size_t len,

@@ -9,9 +9,10 @@ struct file_name {
     char string[64];
 };
 
-/* Makes room, by dropping cached results and then old volumes. E2BIG if there is none. */
-int store_take(struct store *store, uint64_t bytes, struct error *err);
-void store_give(struct store *store, uint64_t bytes);
+/* Takes from the store's budget, or from a share of it. Makes room, by dropping cached results and
+ * then old volumes. E2BIG if there is none. The bytes go back with budget_give(). */
+int store_take(struct store *store, struct budget *budget, uint64_t bytes, struct error *err);
+struct leases *store_leases(struct store *store);
 
 /* A new, private file. It is safe from sweeping for as long as `*fd` is open. */
 int store_create_partial(struct store *store, struct file_name *name, int *fd, struct error *err);

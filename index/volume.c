@@ -10,6 +10,7 @@
 
 #include "base/util.h"
 #include "index/csv/grid.h"
+#include "index/lease.h"
 #include "index/store_files.h"
 
 enum {
@@ -32,6 +33,7 @@ struct volume {
     MDB_dbi dbi;
     pthread_mutex_t lock; /* LMDB allows a transaction one thread at a time */
     MDB_txn *txn;
+    struct lease lease;
 };
 
 struct volume_writer {
@@ -98,10 +100,11 @@ static int open_env(int fd, unsigned flags, size_t map_size, MDB_env **env)
         code = mdb_env_set_mapsize(*env, map_size);
     if (!code)
         code = mdb_env_open(*env, path, flags | MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS, 0600);
-    /* LMDB leaves its descriptor open across exec. */
+    /* LMDB's own descriptor would stay open across exec, and would not keep a lease. */
+    int its_own;
     if (!code)
-        code = mdb_env_get_fd(*env, &fd);
-    if (!code && fcntl(fd, F_SETFD, FD_CLOEXEC) != 0)
+        code = mdb_env_get_fd(*env, &its_own);
+    if (!code && dup3(fd, its_own, O_CLOEXEC) < 0)
         code = errno;
     return code;
 }
@@ -114,7 +117,28 @@ static void close_env(MDB_env *env, MDB_txn *txn)
         mdb_env_close(env);
 }
 
-static struct volume *map_volume(int fd, size_t size)
+/* LMDB does not say where its map is. But a key lies in a page, which starts with its number. NULL
+ * for an empty volume, of which no page is ever read. */
+static int find_map(const struct volume *volume, void **map)
+{
+    MDB_stat facts;
+    MDB_cursor *cursor;
+    MDB_val key, value;
+    int code = mdb_stat(volume->txn, volume->dbi, &facts);
+    if (code || !facts.ms_entries || (code = mdb_cursor_open(volume->txn, volume->dbi, &cursor)))
+        return code;
+    code = mdb_cursor_get(cursor, &key, &value, MDB_FIRST);
+    mdb_cursor_close(cursor);
+    if (code)
+        return code;
+    char *page = (char *)key.mv_data - (uintptr_t)key.mv_data % facts.ms_psize;
+    size_t number;
+    memcpy(&number, page, sizeof number);
+    *map = page - number * facts.ms_psize;
+    return 0;
+}
+
+static struct volume *map_volume(struct store *store, int fd, size_t size)
 {
     struct volume *volume = calloc(1, sizeof *volume);
     if (!volume)
@@ -122,11 +146,16 @@ static struct volume *map_volume(int fd, size_t size)
     pthread_mutex_init(&volume->lock, NULL);
     if (open_env(fd, MDB_RDONLY, size, &volume->env) ||
         mdb_txn_begin(volume->env, NULL, MDB_RDONLY, &volume->txn) ||
-        mdb_dbi_open(volume->txn, NULL, 0, &volume->dbi)) {
+        mdb_dbi_open(volume->txn, NULL, 0, &volume->dbi) || find_map(volume, &volume->lease.map) ||
+        mdb_env_get_fd(volume->env, &volume->lease.fd)) {
         volume_close(volume);
         return NULL;
     }
-    mark_used(fd);
+    volume->lease.size = size;
+    if (volume->lease.map)
+        lease_watch(store_leases(store), &volume->lease);
+    else
+        fcntl(fd, F_SETLEASE, F_UNLCK);
     return volume;
 }
 
@@ -136,10 +165,13 @@ struct volume *volume_open(struct store *store, const struct digest *name)
     int fd = store_open_volume(store, name, &status);
     if (fd < 0)
         return NULL;
+    mark_used(fd);
+    if ((fd = lease_take(store_leases(store), fd, (size_t)status.st_size)) < 0)
+        return NULL;
     int code = check_seal(fd, (uint64_t)status.st_size, name);
     if (code == EIO)
         store_remove_volume(store, name, &status);
-    struct volume *volume = code ? NULL : map_volume(fd, (size_t)status.st_size);
+    struct volume *volume = code ? NULL : map_volume(store, fd, (size_t)status.st_size);
     close(fd);
     return volume;
 }
@@ -160,6 +192,7 @@ void volume_close(struct volume *volume)
 {
     if (!volume)
         return;
+    lease_end(&volume->lease);
     close_env(volume->env, volume->txn);
     pthread_mutex_destroy(&volume->lock);
     free(volume);
@@ -183,9 +216,10 @@ static bool succeeds(struct volume_writer *writer, int code)
 /* Has the writer hold exactly this much of the store. */
 static bool hold(struct volume_writer *writer, uint64_t bytes)
 {
+    struct budget *budget = store_budget(writer->store);
     if (bytes <= writer->taken)
-        store_give(writer->store, writer->taken - bytes);
-    else if (store_take(writer->store, bytes - writer->taken, &writer->failure))
+        budget_give(budget, writer->taken - bytes);
+    else if (store_take(writer->store, budget, bytes - writer->taken, &writer->failure))
         return false;
     writer->taken = bytes;
     return true;

@@ -49,6 +49,20 @@ static const char *keep(struct buf *text)
     return kept;
 }
 
+const char *mounted_text(const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int len = vasprintf(&text, format, args);
+    va_end(args);
+    const char *kept = len < 0 ? NULL : arena_string(&strings, text);
+    if (!kept)
+        abort();
+    free(text);
+    return kept;
+}
+
 const char *mounted_path(const char *format, ...)
 {
     char tail[2 * PATH_MAX];
@@ -84,6 +98,7 @@ void mounted_clean_up(void)
         continue;
     if (daemon_pid)
         mounted_wait();
+    umount2(mounted_path("index"), MNT_DETACH); /* a test may give it a disk of its own */
     nftw(home, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     arena_free(&strings);
 }
@@ -133,9 +148,20 @@ static const char *daemon_log(void)
 
 pid_t mounted_start(const char *memory)
 {
-    const char *words[] = {"cridfs", "mount",   mounted_path("data"),  mounted_path("mnt"),
-                           "-f",     "--index", mounted_path("index"), memory ? "--memory" : NULL,
-                           memory,   NULL};
+    return mounted_start_with(memory ? "--memory" : NULL, memory, NULL);
+}
+
+pid_t mounted_start_with(const char *option, ...)
+{
+    enum { FIRST_OPTION = 7 };
+    const char *words[MAX_WORDS] = {"cridfs", "mount",   mounted_path("data"),  mounted_path("mnt"),
+                                    "-f",     "--index", mounted_path("index"), option};
+    va_list args;
+    va_start(args, option);
+    for (int i = FIRST_OPTION + 1; i < MAX_WORDS - 1 && words[i - 1]; i++)
+        words[i] = va_arg(args, const char *);
+    va_end(args);
+
     int log = open(mounted_path("log"), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     daemon_pid = launch(words, log);
     close(log);
@@ -259,6 +285,22 @@ const char *mounted_read(uid_t uid, const char *name)
     close(fd);
     cr_assert_not_null(text, "read %s", name);
     return text;
+}
+
+const char *mounted_last_error(uid_t uid)
+{
+    const char *lines = mounted_read(uid, ".cridfs/errors");
+    const char *end_before = *lines ? memrchr(lines, '\n', strlen(lines) - 1) : NULL;
+    const char *message = strstr(end_before ? end_before : lines, ": ");
+    return message ? message + 2 : "";
+}
+
+void mounted_expect_refusal(uid_t uid, const char *name, int code, const char *mention)
+{
+    cr_expect_eq(mounted_stat(uid, name, NULL), code, "stat %s", name);
+    cr_expect(mounted_open(uid, name, O_RDONLY) < 0 && errno == code, "open %s", name);
+    const char *message = mounted_last_error(uid);
+    cr_expect(strstr(message, mention), "%s: no '%s' in: %s", name, mention, message);
 }
 
 const char *mounted_list(uid_t uid, const char *name)

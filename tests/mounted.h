@@ -24,6 +24,7 @@ void mounted_clean_up(void);
 
 /* Strings last until the clean-up. A path is under the site's home, which has `data` and `mnt`. */
 const char *mounted_path(const char *format, ...) PRINTF_LIKE(1);
+const char *mounted_text(const char *format, ...) PRINTF_LIKE(1);
 /* Writes a file of the data folder, with fopen()'s `mode`. */
 void mounted_put(const char *name, const char *mode, const char *text);
 /* `header`, and then `count` rows, each formatted from its number, which counts from 1. */
@@ -31,6 +32,8 @@ const char *mounted_table(const char *header, const char *row_format, int count)
 
 /* Starts `cridfs mount -f`, and waits for it. `memory` is for --memory, or NULL. */
 pid_t mounted_start(const char *memory);
+/* The same, with options that end in NULL. */
+pid_t mounted_start_with(const char *option, ...) __attribute__((sentinel));
 /* Waits for the daemon to end, and returns its wait status. */
 int mounted_wait(void);
 /* Unmounts, and asserts that the daemon ends with status 0. */
@@ -56,6 +59,10 @@ int mounted_open(uid_t uid, const char *name, int flags);
 /* The errno of `stat`, or 0. */
 int mounted_stat(uid_t uid, const char *name, long long *size);
 const char *mounted_read(uid_t uid, const char *name);
+/* The message in the last line of the reader's errors. */
+const char *mounted_last_error(uid_t uid);
+/* Both `stat` and `open` fail in this way. */
+void mounted_expect_refusal(uid_t uid, const char *name, int code, const char *mention);
 /* The names in a folder, in the order listed, each followed by a space. */
 const char *mounted_list(uid_t uid, const char *name);
 

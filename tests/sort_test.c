@@ -88,7 +88,9 @@ static uint64_t check_sorter(uint32_t count, uint64_t most, uint64_t limit, uint
     struct sort_entry *entries = draw_entries(count, 70000);
     struct adding adding = {.job = &job, .entries = entries, .count = count};
     uint64_t disk = store_budget(store)->used;
-    cr_assert_eq(sorter_open(store, &memory, most, &adding.sorter, &err), 0);
+    cr_assert_eq(sorter_open(&engine_share(fixture_engine(), READER)->disk, &memory, most,
+                             &adding.sorter, &err),
+                 0);
     job_enter(&job);
     job_spread(&job, add_step, &adding);
     cr_assert_eq(adding.failures, 0);

@@ -19,6 +19,7 @@ static char root[] = "/tmp/cridfs-store-XXXXXX";
 static const char FOLDER[] = "cache/index";
 static char bytes[3 * MIB];
 static struct store *store;
+static struct quota disk;
 static struct error err;
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
@@ -37,6 +38,7 @@ static void reopen(uint64_t limit)
     store_close(store);
     store = NULL;
     cr_assert_eq(store_open(FOLDER, limit, &store, &err), 0, "%s", err.message);
+    disk = (struct quota){store, {.limit = limit, .whole = store_budget(store)}};
 }
 
 static void set_up(void)
@@ -210,6 +212,26 @@ Test(store, a_damaged_volume_is_absent_and_removed)
     }
 }
 
+static void expect_to_outlive_a_cut(bool has_writer_already)
+{
+    cr_assert_eq(write_volume(1, 90000), 0);
+    int fd = has_writer_already ? open(path_of(1), O_WRONLY) : -1;
+    struct volume *volume = volume_open(store, named(1));
+    struct text before, after;
+    cr_assert(volume && volume_get(volume, 7, &before));
+    cr_assert_eq(truncate(path_of(1), 0), 0);
+    cr_assert(text_equal(before, (struct text){bytes, 90000}));
+    cr_assert(volume_get(volume, 7, &after) && text_equal(before, after));
+    volume_close(volume);
+    close(fd);
+}
+
+Test(store, an_open_volume_outlives_a_cut_with_or_without_a_lease)
+{
+    expect_to_outlive_a_cut(false);
+    expect_to_outlive_a_cut(true);
+}
+
 Test(store, a_volume_under_another_name_is_refused)
 {
     cr_assert_eq(write_volume(1, 100), 0);
@@ -295,7 +317,7 @@ Test(store, a_deleted_folder_is_made_again)
     cr_assert_eq(store_budget(store)->used, usage().bytes);
     remove_tree("cache");
     struct spill *spill;
-    cr_assert_eq(spill_open(store, &spill, &err), 0, "%s", err.message);
+    cr_assert_eq(spill_open(&disk, &spill, &err), 0, "%s", err.message);
     cr_assert_eq(spill_append(spill, bytes, 10, &err), 0);
     spill_close(spill);
 }
@@ -317,8 +339,8 @@ Test(store, spills_push_out_cached_results_and_then_volumes)
     reopen(MIB);
     store_budget(store)->reclaim = close_cached;
     store_budget(store)->context = (void *)&cached;
-    cr_assert_eq(spill_open(store, &cached, &err), 0);
-    cr_assert_eq(spill_open(store, &spill, &err), 0);
+    cr_assert_eq(spill_open(&disk, &cached, &err), 0);
+    cr_assert_eq(spill_open(&disk, &spill, &err), 0);
     cr_assert_eq(spill_append(cached, bytes, PART, &err), 0);
     cr_assert_eq(usage().files, 0);
     cr_assert_eq(write_volume(1, PART), 0);
@@ -346,7 +368,7 @@ Test(store, a_full_disk_fails_cleanly)
     signal(SIGXFSZ, SIG_IGN);
     cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){MIB, before.rlim_max}), 0);
     struct spill *spill;
-    cr_assert_eq(spill_open(store, &spill, &err), 0);
+    cr_assert_eq(spill_open(&disk, &spill, &err), 0);
     cr_assert_eq(spill_append(spill, bytes, sizeof bytes, &err), E2BIG);
     cr_assert_eq(spill_size(spill), 0);
     spill_close(spill);

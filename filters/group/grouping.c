@@ -27,7 +27,7 @@ struct record_shape grouping_shape(const struct layout *layout)
                                  .has_labels = layout->labels != NULL};
 }
 
-int grouping_open(const struct layout *layout, struct store *store, struct budget *memory,
+int grouping_open(const struct layout *layout, struct quota *disk, struct budget *memory,
                   struct grouping **opened, struct error *err)
 {
     struct grouping *grouping = *opened = calloc(1, sizeof *grouping);
@@ -38,10 +38,10 @@ int grouping_open(const struct layout *layout, struct store *store, struct budge
     for (uint32_t a = 0; a < layout->aggregate_count; a++)
         keeps_values |= layout->aggregates[a].kind->keeps != KEEPS_NOTHING;
     uint64_t most = memory->limit / (keeps_values ? 4 : 2);
-    int rc = ledger_open(layout, store, memory, most, &grouping->groups, err);
+    int rc = ledger_open(layout, disk, memory, most, &grouping->groups, err);
     if (!rc && keeps_values)
-        rc = values_open(layout, store, memory, most, &grouping->values, err);
-    return rc ? rc : sorter_open(store, memory, UINT64_MAX, &grouping->records, err);
+        rc = values_open(layout, disk, memory, most, &grouping->values, err);
+    return rc ? rc : sorter_open(disk, memory, UINT64_MAX, &grouping->records, err);
 }
 
 void grouping_close(struct grouping *grouping)

@@ -14,7 +14,7 @@ struct grouping;
 struct record_shape grouping_shape(const struct layout *layout);
 
 /* The layout is settled, and outlives the grouping. Close it even if this fails. */
-int grouping_open(const struct layout *layout, struct store *store, struct budget *memory,
+int grouping_open(const struct layout *layout, struct quota *disk, struct budget *memory,
                   struct grouping **grouping, struct error *err);
 void grouping_close(struct grouping *grouping);
 

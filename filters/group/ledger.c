@@ -28,7 +28,7 @@ struct shard {
 
 struct ledger {
     const struct layout *layout;
-    struct store *store;
+    struct quota *disk;
     struct budget *memory;
     uint64_t most, seed;
     atomic_ullong held;
@@ -38,14 +38,14 @@ struct ledger {
     struct shard shards[SHARDS];
 };
 
-int ledger_open(const struct layout *layout, struct store *store, struct budget *memory,
+int ledger_open(const struct layout *layout, struct quota *disk, struct budget *memory,
                 uint64_t most, struct ledger **opened, struct error *err)
 {
     struct ledger *ledger = *opened = malloc(sizeof *ledger);
     if (!ledger)
         return fail_memory(err);
     *ledger = (struct ledger){.layout = layout,
-                              .store = store,
+                              .disk = disk,
                               .memory = memory,
                               .most = most,
                               .seed = key_seed(),
@@ -84,7 +84,7 @@ static int write_piece(struct ledger *ledger, struct shard *shard, struct buf *b
     int rc = buf_check(bytes, err);
     pthread_mutex_lock(&ledger->spill_lock);
     if (!rc && !ledger->spill)
-        rc = spill_open(ledger->store, &ledger->spill, err);
+        rc = spill_open(ledger->disk, &ledger->spill, err);
     if (!rc) {
         shard->last = (struct piece){spill_size(ledger->spill), bytes->len};
         rc = spill_append(ledger->spill, bytes->data, bytes->len, err);
@@ -236,7 +236,7 @@ static int drain_spilled(const struct drain *drain, const struct shard *shard,
     const struct ledger *ledger = drain->ledger;
     uint64_t most = ledger->is_inner ? ledger->most : ledger->most / pool_cores(drain->job->pool);
     struct ledger *inner;
-    int rc = ledger_open(ledger->layout, ledger->store, ledger->memory, most, &inner, err);
+    int rc = ledger_open(ledger->layout, ledger->disk, ledger->memory, most, &inner, err);
     if (rc)
         return rc;
     inner->is_inner = true;

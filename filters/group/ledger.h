@@ -11,7 +11,7 @@
 struct ledger;
 
 /* It takes about `most` bytes of `memory` at most. The layout must outlive it. */
-int ledger_open(const struct layout *layout, struct store *store, struct budget *memory,
+int ledger_open(const struct layout *layout, struct quota *disk, struct budget *memory,
                 uint64_t most, struct ledger **ledger, struct error *err);
 void ledger_close(struct ledger *ledger);
 

@@ -35,7 +35,7 @@ struct values {
     struct sorter *sorter; /* for the tallies of medians, if there are any */
 };
 
-int values_open(const struct layout *layout, struct store *store, struct budget *memory,
+int values_open(const struct layout *layout, struct quota *disk, struct budget *memory,
                 uint64_t most, struct values **opened, struct error *err)
 {
     struct values *values = *opened = malloc(sizeof *values);
@@ -45,10 +45,10 @@ int values_open(const struct layout *layout, struct store *store, struct budget 
                               .counter.kind = &AGGREGATE_COUNT,
                               .layout = {.aggregates = &values->counter, .aggregate_count = 1}};
     layout_settle(&values->layout);
-    int rc = ledger_open(&values->layout, store, memory, most, &values->ledger, err);
+    int rc = ledger_open(&values->layout, disk, memory, most, &values->ledger, err);
     for (uint32_t a = 0; !rc && !values->sorter && a < layout->aggregate_count; a++)
         if (layout->aggregates[a].kind->keeps == KEEPS_NUMBERS)
-            rc = sorter_open(store, memory, UINT64_MAX, &values->sorter, err);
+            rc = sorter_open(disk, memory, UINT64_MAX, &values->sorter, err);
     return rc;
 }
 

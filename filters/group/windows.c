@@ -166,8 +166,8 @@ static void add_notes(struct windows *windows)
 
 static int open_grouping(struct windows *windows, struct job *job, struct error *err)
 {
-    return grouping_open(windows->layout, windows->plan->engine->store, job->memory, &windows->open,
-                         err);
+    struct share *share = engine_share(windows->plan->engine, job->user);
+    return grouping_open(windows->layout, &share->disk, job->memory, &windows->open, err);
 }
 
 static int end_round(struct windows *windows, struct job *job, struct grouping **closed,
