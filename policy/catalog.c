@@ -63,8 +63,7 @@ static int no_table(struct error *err)
     return fail(err, ENOENT, "no such table");
 }
 
-/* Whether errno says that there is nothing to serve, and not that the system is in trouble. */
-static bool is_absence(void)
+bool catalog_is_absence(void)
 {
     return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG;
 }
@@ -129,25 +128,31 @@ static bool look_at(const struct root *root, const char *name, struct arena *are
     return is_known;
 }
 
-static bool is_absent(const struct root *root, const char *name)
+/* False sets errno. */
+static bool is_present(const struct root *root, const char *name)
 {
     int fd = root_open_at(root, name, O_PATH);
-    if (fd < 0)
-        return is_absence();
-    close(fd);
-    return false;
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
 }
 
-const char *catalog_source_name(const struct root *root, const char *path, struct arena *arena)
+int catalog_source_name(const struct root *root, const char *path, struct arena *arena,
+                        const char **name, struct error *err)
 {
-    if (catalog_may_be_raw(path) || !is_absent(root, path))
-        return path;
-    for (size_t i = 0; i < COUNT_OF(PACKED_ENDINGS); i++) {
+    *name = path;
+    if (catalog_may_be_raw(path) || is_present(root, path))
+        return 0;
+    for (size_t i = 0; catalog_is_absence() && i < COUNT_OF(PACKED_ENDINGS); i++) {
         const char *packed = arena_printf(arena, "%s%s", path, PACKED_ENDINGS[i]);
-        if (!packed || !is_absent(root, packed))
-            return packed;
+        if (!packed)
+            return fail_memory(err);
+        if (is_present(root, packed)) {
+            *name = packed;
+            return 0;
+        }
     }
-    return path;
+    return catalog_is_absence() ? 0 : catalog_fault(path, err);
 }
 
 /* Adds a name on disk to the chain, unless it is hidden. `*is_served` is whether a table is served
@@ -166,11 +171,20 @@ static int add_name(const struct reader *reader, const struct auths *auths, cons
     if (!is_visible(reader, auths, served, is_served))
         return no_table(err);
     chain->names[chain->count++] = served;
-    const char *source = catalog_source_name(&reader->site->root, served, arena);
-    if (!source)
-        return fail_memory(err);
+    const char *source;
+    int code = catalog_source_name(&reader->site->root, served, arena, &source, err);
     *is_served = *is_served && strcmp(source, name) == 0;
-    return 0;
+    return code;
+}
+
+static int refuse_own_file(const struct reader *reader, const char *path, const char *file,
+                           const struct stat *status, struct error *err)
+{
+    bool is_own =
+        own_files_have_name(reader->policy, path) || own_files_have_name(reader->policy, file);
+    if (!is_own && !own_files_compare(reader->policy, status, &is_own))
+        return catalog_fault(path, err);
+    return is_own ? no_table(err) : 0;
 }
 
 static int follow_chain(const struct reader *reader, const struct auths *auths, const char *path,
@@ -180,21 +194,21 @@ static int follow_chain(const struct reader *reader, const struct auths *auths, 
     bool is_served;
     if (!is_visible(reader, auths, path, &is_served) || !is_served)
         return no_table(err);
-    const char *name = catalog_source_name(root, path, arena);
-    if (!name)
-        return fail_memory(err);
+    const char *name;
+    int code = catalog_source_name(root, path, arena, &name, err);
+    if (code)
+        return code;
     for (int links = 0; name && links <= MOST_LINKS; links++) {
-        int code = add_name(reader, auths, name, arena, chain, &is_served, err);
+        code = add_name(reader, auths, name, arena, chain, &is_served, err);
         if (code)
             return code;
         if (!look_at(root, chain->file, arena, &chain->status, &name))
-            return is_absence() ? no_table(err) : catalog_fault(path, err);
+            return catalog_is_absence() ? no_table(err) : catalog_fault(path, err);
     }
     if (name || !is_served || catalog_may_be_raw(path) != catalog_may_be_raw(chain->file) ||
-        !S_ISREG(chain->status.st_mode) || own_files_include(reader->policy, path, NULL) ||
-        own_files_include(reader->policy, chain->file, &chain->status))
+        !S_ISREG(chain->status.st_mode))
         return no_table(err);
-    return 0;
+    return refuse_own_file(reader, path, chain->file, &chain->status, err);
 }
 
 static bool matches_chain(const struct glob *glob, const struct chain *chain)
@@ -248,10 +262,15 @@ int catalog_foresee(const struct reader *reader, const char *file, struct arena 
                     arena, table, err);
 }
 
-bool catalog_is_taken(const struct reader *reader, const char *path, struct arena *arena)
+int catalog_is_taken(const struct reader *reader, const char *path, struct arena *arena,
+                     bool *is_taken, struct error *err)
 {
-    const char *source = catalog_source_name(&reader->site->root, path, arena);
-    return !source || !is_absent(&reader->site->root, source);
+    const char *source;
+    int code = catalog_source_name(&reader->site->root, path, arena, &source, err);
+    if (code)
+        return code;
+    *is_taken = is_present(&reader->site->root, source);
+    return *is_taken || catalog_is_absence() ? 0 : catalog_fault(path, err);
 }
 
 int catalog_open(const struct reader *reader, struct table_entry *table, int *fd, struct error *err)
@@ -261,12 +280,13 @@ int catalog_open(const struct reader *reader, struct table_entry *table, int *fd
               ? fcntl(table->staged->fd, F_DUPFD_CLOEXEC, 0)
               : root_open_at(&reader->site->root, table->file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (*fd < 0)
-        return is_absence() ? no_table(err) : catalog_fault(table->path, err);
+        return catalog_is_absence() ? no_table(err) : catalog_fault(table->path, err);
     struct stat status;
     int code = fstat(*fd, &status) == 0 ? 0 : catalog_fault(table->path, err);
-    if (!code &&
-        (!S_ISREG(status.st_mode) || own_files_include(reader->policy, table->file, &status)))
-        code = no_table(err);
+    if (!code)
+        code = S_ISREG(status.st_mode)
+                   ? refuse_own_file(reader, table->path, table->file, &status, err)
+                   : no_table(err);
     if (code) {
         close(*fd);
         *fd = -1;
@@ -284,7 +304,7 @@ int catalog_open_folder(const struct reader *reader, const char *path, int flags
     *fd = is_reachable(site, path) ? root_open_at(&site->root, path, flags | O_DIRECTORY) : -1;
     if (*fd >= 0)
         return 0;
-    return is_absence() ? fail(err, ENOENT, "no such folder") : catalog_fault(path, err);
+    return catalog_is_absence() ? fail(err, ENOENT, "no such folder") : catalog_fault(path, err);
 }
 
 int catalog_folder(const struct reader *reader, const char *path, struct stamp *stamp,

@@ -48,7 +48,8 @@ int catalog_table(const struct reader *reader, const struct auths *auths, const 
 int catalog_foresee(const struct reader *reader, const char *file, struct arena *arena,
                     struct table_entry *table, struct error *err);
 /* Whether anything in DATA, be it hidden or no table, is known by a served name. */
-bool catalog_is_taken(const struct reader *reader, const char *path, struct arena *arena);
+int catalog_is_taken(const struct reader *reader, const char *path, struct arena *arena,
+                     bool *is_taken, struct error *err);
 /* Opens the source for reading, and brings `table->stamp` up to date. The caller closes `*fd`. */
 int catalog_open(const struct reader *reader, struct table_entry *table, int *fd,
                  struct error *err);

@@ -23,6 +23,23 @@ static size_t format_line(const uint8_t *key, char line[LINE_SIZE])
                             digest_hex(&check).string);
 }
 
+static bool write_all(int fd, const char *bytes, size_t len)
+{
+    for (ssize_t put; len; bytes += put, len -= (size_t)put)
+        if ((put = write(fd, bytes, len)) <= 0)
+            return false;
+    return true;
+}
+
+static ssize_t read_up_to(int fd, char *bytes, size_t most)
+{
+    size_t len = 0;
+    for (ssize_t got; len < most && (got = read(fd, bytes + len, most - len)); len += (size_t)got)
+        if (got < 0)
+            return -1;
+    return (ssize_t)len;
+}
+
 static void sync_folder(char *path)
 {
     int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -41,7 +58,7 @@ static int make_file(const char *path, struct error *err)
     size_t len = format_line(key, line);
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
     int fd = mkostemp(draft, O_CLOEXEC);
-    bool is_made = fd >= 0 && write(fd, line, len) == (ssize_t)len && fsync(fd) == 0 &&
+    bool is_made = fd >= 0 && write_all(fd, line, len) && fsync(fd) == 0 &&
                    (link(draft, path) == 0 || errno == EEXIST);
     int rc = is_made ? 0 : fail_system(err, "cannot make the key file %s", path);
     if (fd >= 0) {
@@ -56,7 +73,7 @@ static int read_file(int fd, const char *path, uint8_t *key, struct error *err)
 {
     struct stat status;
     char line[LINE_SIZE] = "", wanted[LINE_SIZE];
-    ssize_t len = fstat(fd, &status) == 0 ? read(fd, line, sizeof line - 1) : -1;
+    ssize_t len = fstat(fd, &status) == 0 ? read_up_to(fd, line, sizeof line - 1) : -1;
     if (len < 0)
         return fail_system(err, "cannot read the key file %s", path);
     if (status.st_mode & (S_IRWXG | S_IRWXO))

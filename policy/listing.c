@@ -48,6 +48,16 @@ static int add_table(struct listing *listing, const char *path, struct arena *sc
     return 0;
 }
 
+/* Keeps the failure in `err`, unless it is about a table that the reader may not know of. */
+static int fail_unless_hidden(const struct listing *listing, const char *path,
+                              struct arena *scratch, const struct error *err)
+{
+    struct table_entry table;
+    struct error other;
+    int code = catalog_table(listing->reader, listing->auths, path, scratch, &table, &other);
+    return code == ENOENT ? ENOENT : error_code(err->code);
+}
+
 /* Of several files with one served name, only the one that is served adds it. */
 static int consider_file(struct listing *listing, const char *name, struct arena *scratch,
                          struct error *err)
@@ -57,10 +67,10 @@ static int consider_file(struct listing *listing, const char *name, struct arena
         return fail_memory(err);
     if (catalog_may_be_raw(path) && listing->keeps_tables)
         return 0;
-    const char *source =
-        path == name ? name : catalog_source_name(&listing->reader->site->root, path, scratch);
-    if (!source)
-        return fail_memory(err);
+    const char *source = name;
+    if (path != name &&
+        catalog_source_name(&listing->reader->site->root, path, scratch, &source, err))
+        return fail_unless_hidden(listing, path, scratch, err);
     return strcmp(source, name) == 0 ? add_table(listing, path, scratch, err) : 0;
 }
 

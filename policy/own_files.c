@@ -47,45 +47,64 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-bool own_files_include(const struct policy *policy, const char *file, const struct stat *status)
+bool own_files_have_name(const struct policy *policy, const char *file)
 {
-    if (status && policy->path && is_same_file(status, &policy->status)) /* as it was loaded */
-        return true;
     for (size_t i = 0; i < policy->own_file_count; i++) {
-        const struct own_file *own = &policy->own_files[i];
-        struct stat now;
-        if ((own->name_in_data && strcmp(file, own->name_in_data) == 0) ||
-            (status && stat(own->path, &now) == 0 && is_same_file(status, &now)))
+        const char *name = policy->own_files[i].name_in_data;
+        if (name && strcmp(file, name) == 0)
             return true;
     }
     return false;
 }
 
-/* Links that lead nowhere yet are followed too. In doubt, it does lead there. */
-static bool would_lead_to(const struct root *root, const char *path, const char *file,
-                          struct arena *arena)
+/* Whether errno says that a path leads to nothing, and not that the system is in trouble. */
+static bool leads_nowhere(void)
 {
-    for (int links = 0; path && links < MOST_LINKS; links++) {
-        const char *real = path_resolved(arena, path);
-        if (!real)
-            return errno == ENOMEM;
-        const char *inside = root_relative(root, real);
-        if (inside && strcasecmp(inside, file) == 0)
-            return true;
-        char target[PATH_MAX + 1] = "";
-        if (readlink(real, target, PATH_MAX) <= 0)
+    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG ||
+           errno == EACCES;
+}
+
+bool own_files_compare(const struct policy *policy, const struct stat *status, bool *is_own)
+{
+    *is_own = policy->path && is_same_file(status, &policy->status); /* as it was loaded */
+    for (size_t i = 0; !*is_own && i < policy->own_file_count; i++) {
+        struct stat now;
+        if (stat(policy->own_files[i].path, &now) == 0)
+            *is_own = is_same_file(status, &now);
+        else if (!leads_nowhere())
             return false;
-        int folder = *target == '/' ? 0 : (int)(strrchr(real, '/') + 1 - real);
-        path = arena_printf(arena, "%.*s%s", folder, real, target);
     }
     return true;
 }
 
-bool own_files_would_include(const struct policy *policy, const struct root *root, const char *file,
-                             struct arena *arena)
+/* Links that lead nowhere yet are followed too. Too many of them are taken to lead there. */
+static int would_lead_to(const struct root *root, const char *path, const char *file,
+                         struct arena *arena, bool *leads, struct error *err)
 {
-    for (size_t i = 0; i < policy->own_file_count; i++)
-        if (would_lead_to(root, policy->own_files[i].path, file, arena))
-            return true;
-    return own_files_include(policy, file, NULL);
+    for (int links = 0; links < MOST_LINKS; links++) {
+        const char *real = path_resolved(arena, path);
+        if (!real)
+            return errno == ENOMEM ? fail_memory(err) : 0;
+        const char *inside = root_relative(root, real);
+        if (inside && strcasecmp(inside, file) == 0)
+            break;
+        char target[PATH_MAX + 1] = "";
+        if (readlink(real, target, PATH_MAX) <= 0)
+            return 0;
+        int folder = *target == '/' ? 0 : (int)(strrchr(real, '/') + 1 - real);
+        if (!(path = arena_printf(arena, "%.*s%s", folder, real, target)))
+            return fail_memory(err);
+    }
+    *leads = true;
+    return 0;
+}
+
+int own_files_foresee(const struct policy *policy, const struct root *root, const char *file,
+                      struct arena *arena, bool *is_own, struct error *err)
+{
+    int code = 0;
+    *is_own = own_files_have_name(policy, file);
+    for (size_t i = 0; !code && !*is_own && i < policy->own_file_count; i++)
+        code = would_lead_to(root, policy->own_files[i].path, file, arena, is_own, err);
+    return code;
 }

@@ -6,6 +6,7 @@
 
 #include "base/util.h"
 #include "labels/label.h"
+#include "policy/catalog_names.h"
 #include "policy/own_files.h"
 #include "policy/site_state.h"
 
@@ -19,20 +20,22 @@ static bool is_allowed(const struct reader *reader, const struct upload_rule *ru
     return label_judge(text_of(rule->allow), &reader->auths) == LABEL_SHOWS;
 }
 
-static bool exists(const struct reader *reader, const char *path, int flags)
+static int check_absent(const struct reader *reader, const char *file, struct error *err)
 {
-    int fd = root_open_at(&reader->site->root, path, O_PATH | flags);
-    if (fd >= 0)
-        close(fd);
-    return fd >= 0;
+    int fd = root_open_at(&reader->site->root, file, O_PATH);
+    if (fd < 0)
+        return catalog_is_absence() ? 0 : catalog_fault(file, err);
+    close(fd);
+    return fail(err, EEXIST, "the name is taken, and an upload never replaces a file");
 }
 
 static int check_folder(const struct reader *reader, const char *folder, struct error *err)
 {
-    struct stamp stamp;
-    if (catalog_folder(reader, folder, &stamp, err) || !exists(reader, folder, O_DIRECTORY))
-        return fail(err, EACCES, "an upload needs a folder that is in the data");
-    return 0;
+    int fd;
+    int rc = catalog_open_folder(reader, folder, O_PATH, &fd, err);
+    if (!rc)
+        close(fd);
+    return rc == ENOENT ? fail(err, EACCES, "an upload needs a folder that is in the data") : rc;
 }
 
 /* A packed file is matched by both its names. */
@@ -59,36 +62,56 @@ static int add_rules(const struct reader *reader, const char *file, const char *
     return is_matched ? 0 : refuse(err);
 }
 
-/* A join looks beside its table first, so a file there would take the place of the one at the top.
- */
-static bool takes_over_a_join(const struct reader *reader, const char *path, struct arena *arena)
+static bool may_be_joined(const struct named_views *views, const char *name)
 {
-    const struct named_views *views = &reader->policy->views;
-    for (const char *name = strchr(path, '/'); name; name = strchr(name, '/')) {
-        name++;
-        if (!catalog_is_taken(reader, name, arena) && !views_find(views, text_of(name)))
-            continue;
-        for (size_t i = 0; i < views->count; i++) {
-            const char *join = strstr(
-                views->items[i].from ? views->items[i].from : views->items[i].process, "join=");
-            if (join && (strstr(join, name) || strchr(join, '%')))
-                return true;
-        }
+    for (size_t i = 0; i < views->count; i++) {
+        const char *join =
+            strstr(views->items[i].from ? views->items[i].from : views->items[i].process, "join=");
+        if (join && (strstr(join, name) || strchr(join, '%')))
+            return true;
     }
     return false;
+}
+
+static int refuse_shadow(struct error *err)
+{
+    return fail(err, EACCES, "a file of this name would shadow a table or a view");
+}
+
+static int check_unused(const struct reader *reader, const char *path, struct arena *arena,
+                        struct error *err)
+{
+    bool is_taken = views_find(&reader->policy->views, text_of(path));
+    int rc = is_taken ? 0 : catalog_is_taken(reader, path, arena, &is_taken, err);
+    return !rc && is_taken ? refuse_shadow(err) : rc;
 }
 
 int permit_is_free(const struct reader *reader, const struct table_entry *entry,
                    struct arena *arena, struct error *err)
 {
     const struct named_views *views = &reader->policy->views;
-    if (exists(reader, entry->file, 0))
-        return fail(err, EEXIST, "the name is taken, and an upload never replaces a file");
-    if (catalog_is_taken(reader, entry->path, arena) || views_find(views, text_of(entry->path)) ||
-        views_make_folder(views, entry->path) || strcmp(entry->path, "view") == 0 ||
-        takes_over_a_join(reader, entry->path, arena))
-        return fail(err, EACCES, "a file of this name would shadow a table or a view");
-    return 0;
+    int rc = check_absent(reader, entry->file, err);
+    if (rc)
+        return rc;
+    if (views_make_folder(views, entry->path) || strcmp(entry->path, "view") == 0)
+        return refuse_shadow(err);
+    rc = check_unused(reader, entry->path, arena, err);
+    /* A join looks beside its table first, so a file there would take the place of one at the top.
+     */
+    for (const char *name = entry->path; !rc && (name = strchr(name, '/'));)
+        if (may_be_joined(views, ++name))
+            rc = check_unused(reader, name, arena, err);
+    return rc;
+}
+
+static int check_not_own(const struct reader *reader, const char *file, struct arena *arena,
+                         struct error *err)
+{
+    bool is_own = strcasecmp(file, DEFAULT_POLICY) == 0;
+    int rc =
+        is_own ? 0
+               : own_files_foresee(reader->policy, &reader->site->root, file, arena, &is_own, err);
+    return is_own ? fail(err, EACCES, "the policy keeps this name for its own use") : rc;
 }
 
 int permit_file(const struct reader *reader, const char *folder, const char *name,
@@ -102,13 +125,10 @@ int permit_file(const struct reader *reader, const char *folder, const char *nam
                            ? file
                            : arena_copy(arena, file, catalog_unpacked_length(file));
     int rc = path ? add_rules(reader, file, path, permit, err) : fail_memory(err);
-    if (rc || (rc = check_folder(reader, folder, err)))
+    if (rc || (rc = check_folder(reader, folder, err)) ||
+        (rc = check_not_own(reader, file, arena, err)) ||
+        (rc = check_not_own(reader, path, arena, err)))
         return rc;
-    const struct root *root = &reader->site->root;
-    if (strcasecmp(file, DEFAULT_POLICY) == 0 ||
-        own_files_would_include(reader->policy, root, file, arena) ||
-        own_files_would_include(reader->policy, root, path, arena))
-        return fail(err, EACCES, "the policy keeps this name for its own use");
     rc = catalog_foresee(reader, file, arena, &permit->entry, err);
     return rc ? rc : permit_is_free(reader, &permit->entry, arena, err);
 }
