@@ -189,15 +189,19 @@ static int read_unfiltered(struct outlet *outlet, struct job *job, struct buf *b
     struct stream *stream = CONTAINER_OF(outlet, struct stream, unfiltered);
     if (stream_follows(stream) && !stream->refusal.code)
         stream->refusal.code = keep_up(stream, job, &stream->refusal);
+    struct plan *plan = stream->plan;
+    if (!stream->refusal.code) /* a lost note may have told of rows that were left out */
+        buf_check(&plan->notes, &stream->refusal);
     if (stream->refusal.code)
         return (*err = stream->refusal).code;
-    struct plan *plan = stream->plan;
     if (!plan->flow)
         return fail_idle(stream, err);
     if (plan->head.len)
         return hand_over(&plan->head, plan->head.len, bytes, err);
     stream->hand_over_at = clock_now() + PATIENCE;
     int rc = stream->ready.len < stream->portion ? flow_run(plan->flow, job, err) : 0;
+    if (stream->ready.len == 0 && buf_check(&plan->notes, err))
+        return err->code;
     if (stream->ready.len == 0) /* else the flow gives its error again at a later call */
         return plan->flow->waits ? fail_idle(stream, err) : rc;
     size_t len = plan->hides ? MIN(stream->ready.len, stream->portion) : stream->ready.len;

@@ -107,11 +107,11 @@ static int put_strings(const struct table *table, struct volume_writer *writer, 
     struct buf strings = {0};
     for (uint32_t i = 0; i < table->layout.form.dialect.fields; i++)
         buf_add(&strings, table->layout.headings[i], strlen(table->layout.headings[i]) + 1);
-    volume_put(writer, KEY_HEADINGS, buf_string(&strings), strings.len);
+    volume_put(writer, KEY_HEADINGS, strings.data, strings.len);
     strings.len = 0;
     for (uint32_t i = 0; i < table->facts.label_count; i++)
         buf_add(&strings, table->labels[i].data, table->labels[i].len + 1);
-    volume_put(writer, KEY_LABELS, buf_string(&strings), strings.len);
+    volume_put(writer, KEY_LABELS, strings.data, strings.len);
     int rc = buf_check(&strings, err);
     buf_free(&strings);
     return rc;
