@@ -25,8 +25,9 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 FOLDERS := base expr labels index policy planner filters fs cli
 SOURCES := $(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*/*.c))
 LIBRARY_SOURCES := $(filter-out cli/%,$(SOURCES))
-TEST_SOURCES := $(wildcard tests/*.c)
-C_FILES := $(SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c)
+FAULT_SOURCES := $(wildcard tests/fault*.c)
+TEST_SOURCES := $(filter-out $(FAULT_SOURCES),$(wildcard tests/*.c))
+C_FILES := $(SOURCES) $(TEST_SOURCES) $(FAULT_SOURCES) $(wildcard tests/*/*.c)
 HEADERS := $(wildcard $(FOLDERS:=/*.h) $(FOLDERS:=/*/*.h) tests/*.h tests/*/*.h)
 JAVA_FILES := $(shell find spark/src -name '*.java')
 
@@ -91,8 +92,13 @@ test-programs: all $(ASAN)/cridfs $(ASAN)/tests
 $(ASAN)/cridfs: $(SOURCES:%.c=$(ASAN)/obj/%.o)
 	$(call SAY,link) $(CC) $(SANITISE) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(ASAN)/tests: $(patsubst %.c,$(ASAN)/obj/%.o,$(LIBRARY_SOURCES) $(TEST_SOURCES))
-	$(call SAY,link) $(CC) $(SANITISE) $(LDFLAGS) -o $@ $^ $(LIBS) -lcriterion
+# The linker sends calls through tests/faults.c. Those of a library go there only if it is static.
+WRAPPED = $(shell sed -nE 's/^WRAP[A-Z_]*.([a-z0-9_]+),.*/\1/p' tests/faults.c)
+FAULT_LINK = $(WRAPPED:%=-Wl,--wrap=%) \
+	-Wl,-Bstatic -llmdb -lpcre2-8 -lyaml -lz -lzstd -lcsv -Wl,-Bdynamic
+
+$(ASAN)/tests: $(patsubst %.c,$(ASAN)/obj/%.o,$(LIBRARY_SOURCES) $(TEST_SOURCES) $(FAULT_SOURCES))
+	$(call SAY,link) $(CC) $(SANITISE) $(LDFLAGS) -o $@ $^ $(FAULT_LINK) $(LIBS) -lcriterion
 
 $(ASAN)/obj/%.o: %.c | have-libraries
 	@mkdir -p $(@D)
