@@ -10,6 +10,8 @@ static unsigned draw(unsigned *seed, unsigned below)
     return (unsigned)rand_r(seed) % below;
 }
 
+enum { STYLES = 11 };
+
 static const char *random_cell(unsigned *seed, unsigned style)
 {
     static const char *const ODD[] = {"",
@@ -37,7 +39,7 @@ static const char *random_cell(unsigned *seed, unsigned style)
                                       "3fa8",
                                       "0000-01-01"};
     unsigned a = draw(seed, 100000), b = draw(seed, 100);
-    switch (draw(seed, 25) ? style : 9) {
+    switch (draw(seed, 25) ? style : STYLES) {
     case 0:
         return fixture_text("%u", a);
     case 1:
@@ -60,6 +62,10 @@ static const char *random_cell(unsigned *seed, unsigned style)
                                   : "+02:0");
     case 8:
         return fixture_text("%s%u", (const char *[]){"\xC3\xA9", "\xE6\x9D\xB1", "b"}[b % 3], a);
+    case 9:
+        return fixture_text("2024-03-01 %02u:%02u:00 %s", 1 + a % 12, b % 60, b % 3 ? "AM" : "PM");
+    case 10:
+        return fixture_text("2024-03-%02u %02u:00:00.%up.m.", 1 + b % 9, 1 + a % 13, b % 10);
     default:
         return ODD[draw(seed, sizeof ODD / sizeof *ODD)];
     }
@@ -68,7 +74,7 @@ static const char *random_cell(unsigned *seed, unsigned style)
 static struct text random_block(unsigned *seed)
 {
     struct buf text = {0};
-    const unsigned styles[] = {draw(seed, 9), draw(seed, 9)};
+    const unsigned styles[] = {draw(seed, STYLES), draw(seed, STYLES)};
     const bool has_gaps = draw(seed, 3) == 0;
     const bool quotes_all = draw(seed, 3) == 0, has_cr = draw(seed, 3) == 0;
     for (unsigned cell = 0, cells = 2 * (1 + draw(seed, 50)); cell < cells; cell++) {

@@ -155,7 +155,8 @@ static bool find_mark(struct column_scan *scan, struct text cell)
     return true;
 }
 
-static void find_ending(struct column_scan *scan, struct text cell)
+/* False with AM or PM, where 12 comes before 1, and 0 and 13 are no hours. */
+static bool find_ending(struct column_scan *scan, struct text cell)
 {
     struct text rest = {cell.data + TIME_LEN, cell.len - TIME_LEN};
     scan->len = (uint32_t)cell.len;
@@ -164,6 +165,8 @@ static void find_ending(struct column_scan *scan, struct text cell)
         scan->fraction = word_prefix("\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF", cursor_digits(&rest).len)
                          << 8;
     scan->ending = (scan->ending & ~scan->fraction) | (ZEROS & scan->fraction);
+    const uint64_t lowered = scan->ending | 0x2020202020202020U;
+    return !word_has(lowered, 'a') && !word_has(lowered, 'p');
 }
 
 /* Gives the first cell that is not empty. */
@@ -192,10 +195,8 @@ enum look grid_extremes(const struct grid *grid, uint32_t field, uint32_t *rows,
     if (first.len == DATE_LEN && first.data[4] == '-')
         return scan_look(scan, LOOK_DATE, rows, count);
     if (first.len >= TIME_LEN && first.len <= TIME_LEN + 8 && first.data[4] == '-' &&
-        first.data[13] == ':') {
-        find_ending(&scan, first);
-        return scan_look(scan, LOOK_TIME, rows, count);
-    }
+        first.data[13] == ':')
+        return find_ending(&scan, first) ? scan_look(scan, LOOK_TIME, rows, count) : LOOK_NONE;
     if (first.len && find_mark(&scan, first))
         return scan_look(scan, LOOK_NUMBER, rows, count);
     return scan_look(scan, LOOK_WORD, rows, count);
