@@ -17,6 +17,7 @@
 #define DEFAULT_INDEX_SIZE (UINT64_C(10) << 30)
 /* What a thread needs for its block, with room to spare. */
 #define THREAD_MEMORY (UINT64_C(8) << 20)
+#define SPARE_BYTES (256 << 10)
 
 static unsigned count_threads(const struct engine_options *options, uint64_t memory)
 {
@@ -76,7 +77,8 @@ static void make_shares(struct engine *engine, uint64_t memory)
             (struct share){share_of(&engine->memory, is_shared),
                            share_of(&engine->buffers, is_shared),
                            share_of(&engine->files, is_shared),
-                           {engine->store, share_of(store_budget(engine->store), is_shared)}};
+                           {engine->store, share_of(store_budget(engine->store), is_shared)},
+                           {.limit = SPARE_BYTES}};
 }
 
 static int open_parts(struct engine *engine, const struct engine_options *options,
@@ -162,6 +164,13 @@ int share_take_files(struct share *share, uint64_t count, struct error *err)
     if (budget_take(&share->files, count))
         return 0;
     return fail(err, E2BIG, "too many views are open at once; close some, or raise --memory");
+}
+
+int share_take_buffers(struct share *share, uint64_t bytes, struct error *err)
+{
+    if (budget_take(&share->buffers, bytes))
+        return 0;
+    return fail(err, E2BIG, "your open files hold too much memory; close some, or raise --memory");
 }
 
 void engine_job(struct engine *engine, uid_t user, struct job *job)

@@ -24,6 +24,7 @@ struct share {
     struct budget buffers; /* bytes that open files hold for their readers */
     struct budget files;
     struct quota disk;
+    struct budget spare; /* for reading why a view is refused, once `buffers` is full */
 };
 
 /* Users whose uids are the same modulo this have one share. */
@@ -57,4 +58,6 @@ void engine_log(const struct engine *engine, const char *topic, const char *mess
 struct share *engine_share(struct engine *engine, uid_t user);
 /* E2BIG if the user has too many open. They go back with budget_give(). */
 int share_take_files(struct share *share, uint64_t count, struct error *err);
+/* Likewise for bytes that an open file or view holds. */
+int share_take_buffers(struct share *share, uint64_t bytes, struct error *err);
 void engine_job(struct engine *engine, uid_t user, struct job *job);

@@ -4,6 +4,9 @@
 
 #include "index/shelf.h"
 
+/* About what a decoder holds. Zstandard adds a window, which is this large at its default level. */
+enum { DECODER_BYTES = 512 << 10, ZSTD_WINDOW = 2 << 20 };
+
 static void close_opened(void *object)
 {
     struct opened *opened = object;
@@ -29,6 +32,29 @@ int opened_index(struct engine *engine, const struct table_entry *entry, struct 
     return shelf_get(engine->shelf, &request, job, table, err);
 }
 
+struct charge {
+    struct share *share;
+    uint64_t bytes;
+};
+
+static void refund(void *object)
+{
+    const struct charge *charge = object;
+    budget_give(&charge->share->buffers, charge->bytes);
+}
+
+static int charge_decoder(struct share *share, const struct coding *coding, struct arena *arena,
+                          struct error *err)
+{
+    struct charge *charge = ARENA_NEW(arena, struct charge, 1);
+    if (!charge)
+        return fail_memory(err);
+    *charge =
+        (struct charge){share, DECODER_BYTES + (coding->packing == PACKING_ZSTD ? ZSTD_WINDOW : 0)};
+    int rc = share_take_buffers(share, charge->bytes, err);
+    return rc ? rc : arena_defer(arena, refund, charge, err);
+}
+
 int opened_get(struct opened *opened, struct arena *arena, struct engine *engine,
                const struct reader *reader, struct table_entry *entry, struct job *job,
                struct error *err)
@@ -45,7 +71,11 @@ int opened_get(struct opened *opened, struct arena *arena, struct engine *engine
     if (rc)
         return rc;
     entry->stamp = opened->table->facts.stamp;
-    return input_begin(&opened->input, entry->stamp.size, &opened->table->facts.coding, err);
+    const struct coding *coding = &opened->table->facts.coding;
+    rc = input_begin(&opened->input, entry->stamp.size, coding, err);
+    if (rc || !input_is_sequential(&opened->input))
+        return rc;
+    return charge_decoder(engine_share(engine, reader->uid), coding, arena, err);
 }
 
 bool opened_is_indexed(struct engine *engine, const struct table_entry *entry)

@@ -140,6 +140,15 @@ static int take_files(struct plan *plan, struct error *err)
     return rc;
 }
 
+/* Most of it goes by the number of columns. */
+static int take_bytes(struct plan *plan, struct error *err)
+{
+    int rc =
+        share_take_buffers(engine_share(plan->engine, plan->reader->uid), plan->arena.size, err);
+    plan->bytes = rc ? 0 : plan->arena.size;
+    return rc;
+}
+
 static int plan_view(struct plan *plan, struct error *err)
 {
     struct target *target = &plan->request.target;
@@ -155,7 +164,7 @@ static int plan_view(struct plan *plan, struct error *err)
     if (!rc && !plan->flow->is_raw)
         rc = write_add(plan, plan->flow,
                        plan->request.written_as ? plan->request.written_as : target, err);
-    if (rc)
+    if (rc || (rc = take_bytes(plan, err)))
         return rc;
     if (*target->keys || target->kind != TARGET_TABLE)
         plan->verbatim = NULL;
@@ -241,7 +250,9 @@ void plan_close(struct plan *plan)
     if (!plan)
         return;
     arena_free(&plan->arena);
-    budget_give(&engine_share(plan->engine, plan->reader->uid)->files, plan->files);
+    struct share *share = engine_share(plan->engine, plan->reader->uid);
+    budget_give(&share->files, plan->files);
+    budget_give(&share->buffers, plan->bytes);
     buf_free(&plan->head);
     buf_free(&plan->notes);
     buf_free(&plan->steps);

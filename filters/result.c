@@ -253,10 +253,10 @@ int result_of_stream(struct stream *stream, struct job *job, struct result **mad
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     int rc = result ? drain(result, stream, job, err) : fail_memory(err);
     stream_close(stream);
-    if (rc)
-        result_release(result);
-    else
+    if (!rc)
         *made = result;
+    else if (result)
+        result_free(result);
     return rc;
 }
 

@@ -18,7 +18,7 @@ struct kept {
 
 struct cache {
     struct cache_limits limits;
-    struct budget *memory, *disk;
+    struct engine *engine;
     pthread_mutex_t lock; /* guards all below */
     void *by_key;
     TAILQ_HEAD(ages, kept) by_age;
@@ -89,7 +89,14 @@ static bool reclaim_disk(void *cache, const struct budget *asked)
                    asked->whole ? CONTAINER_OF(asked, struct share, disk.budget) : NULL);
 }
 
-/* Likewise one who has many of the entries. The lock is held. */
+/* Those that keep files open have a plan, and recent pieces. */
+static bool reclaim_buffers(void *cache, const struct budget *asked)
+{
+    return reclaim(cache, SHORT_OF_FILES, asked,
+                   asked->whole ? CONTAINER_OF(asked, struct share, buffers) : NULL);
+}
+
+/* So does one who has many of the entries. The lock is held. */
 static bool has_many(const struct cache *cache, enum shortage shortage, const struct share *share)
 {
     size_t enough = (shortage == SHORT_OF_FILES ? cache->with_files : cache->count) / 8 + 1;
@@ -100,17 +107,18 @@ static bool has_many(const struct cache *cache, enum shortage shortage, const st
     return enough == 0;
 }
 
-int cache_open(struct cache_limits limits, struct budget *memory, struct budget *disk,
-               struct cache **cache, struct error *err)
+int cache_open(struct cache_limits limits, struct engine *engine, struct cache **cache,
+               struct error *err)
 {
     struct cache *made = malloc(sizeof *made);
     if (!made)
         return fail_memory(err);
-    *made = (struct cache){
-        .limits = limits, .memory = memory, .disk = disk, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *made = (struct cache){.limits = limits, .engine = engine, .lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&made->by_age);
-    memory->context = disk->context = made;
-    memory->reclaim = reclaim_memory;
+    struct budget *disk = store_budget(engine->store);
+    engine->memory.context = engine->buffers.context = disk->context = made;
+    engine->memory.reclaim = reclaim_memory;
+    engine->buffers.reclaim = reclaim_buffers;
     disk->reclaim = reclaim_disk;
     *cache = made;
     return 0;
@@ -121,7 +129,8 @@ void cache_close(struct cache *cache)
     if (!cache)
         return;
     cache_clear(cache);
-    cache->memory->reclaim = cache->disk->reclaim = NULL;
+    struct engine *engine = cache->engine;
+    engine->memory.reclaim = engine->buffers.reclaim = store_budget(engine->store)->reclaim = NULL;
     free(cache);
 }
 

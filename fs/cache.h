@@ -11,9 +11,9 @@ struct cache_limits {
     size_t with_files; /* of those, how many may keep files open */
 };
 
-/* Until it is closed, the cache gives way whenever `memory` or `disk` runs short. */
-int cache_open(struct cache_limits limits, struct budget *memory, struct budget *disk,
-               struct cache **cache, struct error *err);
+/* Until it is closed, the cache gives way whenever the engine runs short of memory or disk. */
+int cache_open(struct cache_limits limits, struct engine *engine, struct cache **cache,
+               struct error *err);
 void cache_close(struct cache *cache);
 
 /* The caller releases it. NULL if there is none. */

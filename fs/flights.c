@@ -1,17 +1,56 @@
-/* A flight is listed, and may be joined, from its start until its outcome is known. */
+/* A flight is listed, and may be joined, from its start until its outcome is known.
+ *
+ * One that has taken off holds a thread and a block or so, even while it waits for a core. So only
+ * so many of one user's are in the air at once, and the rest wait on the ground, where they hold
+ * next to nothing. Those with a deadline are counted apart, and so never wait behind the others. */
 #include "fs/flights.h"
 
 #include <stdlib.h>
 
 #include "base/util.h"
 
+enum { FEWEST_IN_THE_AIR = 32, MEMORY_FOR_A_FLIGHT = 1 << 20 };
+
 struct flight {
     struct fs *fs;
     enum goal goal;
     struct view *view;
     struct job job;
+    bool is_grounded;
     LIST_ENTRY(flight) link;
 };
+
+static void fly(void *argument);
+
+static bool are_rivals(const struct flight *a, const struct flight *b)
+{
+    return a->job.user == b->job.user && !a->job.deadline == !b->job.deadline;
+}
+
+static bool has_room(const struct flight *flight)
+{
+    const struct fs *fs = flight->fs;
+    uint64_t room = MAX(fs->engine->memory.limit / MEMORY_FOR_A_FLIGHT, FEWEST_IN_THE_AIR);
+    for (const struct flight *at = LIST_FIRST(&fs->flights); at && room; at = LIST_NEXT(at, link))
+        room -= !at->is_grounded && are_rivals(at, flight);
+    return room > 0;
+}
+
+/* Lets go the user's oldest grounded flight of either kind that has room, if there is one. */
+static struct flight *clear_next(struct fs *fs, uid_t user)
+{
+    struct flight *oldest[2] = {0}, *next = NULL;
+    pthread_mutex_lock(&fs->lock);
+    for (struct flight *at = LIST_FIRST(&fs->flights); at; at = LIST_NEXT(at, link))
+        if (at->is_grounded && at->job.user == user)
+            oldest[!at->job.deadline] = at;
+    for (size_t kind = 0; !next && kind < COUNT_OF(oldest); kind++)
+        next = oldest[kind] && has_room(oldest[kind]) ? oldest[kind] : NULL;
+    if (next)
+        next->is_grounded = false;
+    pthread_mutex_unlock(&fs->lock);
+    return next;
+}
 
 static void compute(struct flight *flight, struct outcome *outcome)
 {
@@ -49,6 +88,15 @@ static void land(struct flight *flight, struct outcome *outcome)
     free(flight);
 }
 
+static void take_off(struct fs *fs, uid_t user)
+{
+    for (struct flight *flight; (flight = clear_next(fs, user));) {
+        struct outcome failure = {0};
+        if (fs_start_task(fs, &flight->job, fly, flight, &failure.err))
+            land(flight, &failure);
+    }
+}
+
 static void fly(void *argument)
 {
     struct flight *flight = argument;
@@ -67,16 +115,20 @@ static void fly(void *argument)
         outcome.stream = outcome.err.code ? NULL : stream;
         break;
     }
+    uid_t user = flight->job.user;
     land(flight, &outcome);
+    take_off(fs, user);
     fs_end_task(fs);
 }
 
-static struct flight *find(struct fs *fs, enum goal goal, const struct view *view)
+/* Nobody waits for room that another user has used up. */
+static struct flight *find(struct fs *fs, enum goal goal, const struct view *view, uid_t user)
 {
     if (goal == GOAL_STREAM)
         return NULL;
     for (struct flight *flight = LIST_FIRST(&fs->flights); flight; flight = LIST_NEXT(flight, link))
         if (flight->goal == goal && !flight->job.cancelled &&
+            (!flight->is_grounded || flight->job.user == user) &&
             digest_equal(&view_identity(flight->view)->key, &view_identity(view)->key))
             return flight;
     return NULL;
@@ -87,7 +139,7 @@ static struct flight *add(struct fs *fs, enum goal goal, struct view *view, uid_
     struct flight *flight = malloc(sizeof *flight);
     if (!flight)
         return NULL;
-    *flight = (struct flight){.fs = fs, .goal = goal, .view = view_hold(view)};
+    *flight = (struct flight){.fs = fs, .goal = goal, .view = view_hold(view), .is_grounded = true};
     engine_job(fs->engine, user, &flight->job);
     LIST_INSERT_HEAD(&fs->flights, flight, link);
     return flight;
@@ -95,10 +147,11 @@ static struct flight *add(struct fs *fs, enum goal goal, struct view *view, uid_
 
 void flights_join(struct fs *fs, enum goal goal, struct view *view, struct passenger *passenger)
 {
+    uid_t user = fuse_req_ctx(passenger->waiter.req)->uid;
     pthread_mutex_lock(&fs->lock);
-    struct flight *shared = find(fs, goal, view);
-    struct flight *flight =
-        shared ? shared : add(fs, goal, view, fuse_req_ctx(passenger->waiter.req)->uid);
+    struct flight *flight = find(fs, goal, view, user);
+    if (!flight)
+        flight = add(fs, goal, view, user);
     if (flight) {
         if (passenger->waiter.deadline)
             job_hurry(&flight->job, passenger->waiter.deadline);
@@ -106,24 +159,30 @@ void flights_join(struct fs *fs, enum goal goal, struct view *view, struct passe
         waits_add(fs->waits, &passenger->waiter);
     }
     pthread_mutex_unlock(&fs->lock);
-    if (shared)
-        return;
 
-    struct outcome failure = {0};
-    if (!flight) {
+    if (flight) {
+        take_off(fs, user);
+    } else {
+        struct outcome failure = {0};
         (void)fail_memory(&failure.err);
         passenger->arrive(passenger, &failure);
-    } else if (fs_start_task(fs, &flight->job, fly, flight, &failure.err)) {
-        land(flight, &failure);
     }
 }
 
 void flights_cancel_empty(struct fs *fs)
 {
     pthread_mutex_lock(&fs->lock);
-    for (struct flight *flight = LIST_FIRST(&fs->flights); flight; flight = LIST_NEXT(flight, link))
-        if (fs->closing || !waits_has(fs->waits, flight))
+    for (struct flight *flight = LIST_FIRST(&fs->flights), *next; flight; flight = next) {
+        next = LIST_NEXT(flight, link);
+        bool is_empty = !waits_has(fs->waits, flight);
+        if (fs->closing || is_empty)
             flight->job.cancelled = true;
+        if (is_empty && flight->is_grounded) {
+            LIST_REMOVE(flight, link);
+            view_release(flight->view);
+            free(flight);
+        }
+    }
     pthread_mutex_unlock(&fs->lock);
 }
 

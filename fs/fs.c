@@ -39,7 +39,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
     size_t quarter = engine->bookkeeping / 4;
     struct cache_limits limits = {MIN(CACHED_RESULTS, quarter / BYTES_PER_CACHED_RESULT + 1),
                                   CACHED_RESULTS_WITH_FILES};
-    if (cache_open(limits, &engine->memory, store_budget(engine->store), &made->cache, err) ||
+    if (cache_open(limits, engine, &made->cache, err) ||
         journal_open(quarter, &made->journal, err) ||
         nodes_open(made->owner, 2 * quarter, &made->nodes, err) || waits_open(&made->waits, err) ||
         drafts_open(made, err)) {

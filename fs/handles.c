@@ -16,11 +16,15 @@ static void refund(struct handle *handle)
 
 int handle_charge(struct handle *handle, uid_t user, size_t bytes, struct error *err)
 {
-    struct budget *budget = &engine_share(handle->fs->engine, user)->buffers;
+    struct share *share = engine_share(handle->fs->engine, user);
     refund(handle);
-    if (!budget_take(budget, HANDLE_BYTES + bytes))
-        return fail(err, E2BIG, "too many files are open at once; close some, or raise --memory");
-    handle->budget = budget;
+    if (!share_take_buffers(share, HANDLE_BYTES + bytes, err))
+        handle->budget = &share->buffers;
+    else if (handle->node->is.kind == NODE_STATUS_FILE &&
+             budget_take(&share->spare, HANDLE_BYTES + bytes))
+        handle->budget = &share->spare;
+    else
+        return error_code(err->code);
     handle->charged = HANDLE_BYTES + bytes;
     return 0;
 }

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/limits.h"
 #include "tests/mounted.h"
@@ -118,6 +119,24 @@ Test(mount_limits, streams_and_followers_leave_room_for_others)
     mounted_stop();
 }
 
+Test(mount_limits, wide_and_packed_tables_count_for_their_memory)
+{
+    enum { FEW = 100 }; /* far from the limit on files */
+    mounted_put("wide.csv", "w", mounted_table("id", ",c%d", MAX_COLUMNS / 4));
+    gzFile packed = gzopen(mounted_path("data/packed.csv.gz"), "w");
+    cr_assert(gzputs(packed, "a\n1\n") > 0 && gzclose(packed) == Z_OK);
+    start();
+    flood("wide.csv?stream&offset=%d", O_RDONLY, E2BIG);
+    cr_assert_lt(held_count, FEW);
+    expect_recovery();
+    flood("packed.csv?stream&offset=%d", O_RDONLY, E2BIG);
+    cr_assert_lt(held_count, FEW);
+    flood("", O_RDONLY, E2BIG); /* folders take the last of it */
+    cr_assert(strstr(mounted_last_error(GREEDY), "--memory"));
+    expect_recovery();
+    mounted_stop();
+}
+
 Test(mount_limits, spilled_results_leave_room_for_others)
 {
     start();
@@ -165,7 +184,7 @@ static void look_up(const void *path)
 
 Test(mount_limits, slow_lookups_leave_time_for_others)
 {
-    enum { LOOKUPS = 16 }; /* more than the daemon has threads for requests */
+    enum { LOOKUPS = 40 }; /* more than may run at once */
     mounted_put("slow.csv", "w", mounted_table("s\n", "aaaaaaaaaaaaaaaab%d\n", 100000));
     start();
     pid_t waiters[LOOKUPS];
@@ -174,6 +193,7 @@ Test(mount_limits, slow_lookups_leave_time_for_others)
                                    mounted_path("mnt/slow.csv?where=s~'^(a+)+$'&offset=%d", i));
     AWAIT(mounted_metric("cache_misses_total") >= LOOKUPS);
     cr_assert_str_eq(mounted_read(MODEST, "t.csv?cols=id&where=id=7"), "id\n7\n");
+    cr_assert_str_eq(mounted_read(GREEDY, "t.csv?cols=id&limit=1&deadline=100s"), "id\n1\n");
     for (int i = 0; i < LOOKUPS; i++)
         kill(waiters[i], SIGKILL);
     for (int i = 0; i < LOOKUPS; i++)

@@ -94,3 +94,24 @@ Test(mount_race, every_kind_of_work_with_appends_and_reloads)
     mounted_stop();
     cr_expect_eq(mounted_command("audit", "verify", mounted_path("audit.jsonl"), NULL).status, 0);
 }
+
+static void read_one_row(const void *number)
+{
+    int id = *(const int *)number;
+    const char *path = mounted_path("mnt/t.csv?sort=text&where=id>=%d&limit=1&cols=id", id);
+    const char *got = mounted_drain(open(path, O_RDONLY));
+    READER_CHECK(got && strcmp(got, mounted_text("id\n%d\n", id)) == 0);
+}
+
+Test(mount_race, views_beyond_those_that_may_run_at_once_wait_their_turn)
+{
+    enum { READERS = 48 };
+    pid_t daemon = mounted_start("64MiB"), readers[READERS];
+    kill(daemon, SIGSTOP); /* so that they all ask at once */
+    for (int id = 1; id <= READERS; id++)
+        readers[id - 1] = mounted_spawn(FIRST_USER, read_one_row, &id);
+    kill(daemon, SIGCONT);
+    for (int i = 0; i < READERS; i++)
+        cr_expect(mounted_join(readers[i]));
+    mounted_stop();
+}

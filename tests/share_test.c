@@ -87,9 +87,7 @@ Test(share, a_flood_of_views_evicts_its_own)
     struct engine *engine = fixture_engine();
     struct cache *cache;
     struct error err;
-    cr_assert_eq(cache_open((struct cache_limits){32, 32}, &engine->memory,
-                            store_budget(engine->store), &cache, &err),
-                 0);
+    cr_assert_eq(cache_open((struct cache_limits){32, 32}, engine, &cache, &err), 0);
     struct result *result = fixture_open(MODEST, "t.csv?limit=100");
     struct digest key = result_identity(result)->key;
     for (int i = 0; i < 100; i++) {
