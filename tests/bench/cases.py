@@ -96,6 +96,13 @@ PATTERN = "[0-4]{2}7[0-9]*9@ex.*org$"
 CASES = [
     FILTER,
     Case(
+        "all-columns: 30% of whole rows",
+        query="where=age<40",
+        sql="select * from sales where age < 40",
+        polars=lambda sales: sales.filter(pl.col("age") < 40),
+        speedup=1,
+    ),
+    Case(
         "lookup: one row by ascending id",
         query=f"where=id={WANTED_ID}",
         sql=f"select * from sales where id = {WANTED_ID}",
@@ -170,7 +177,4 @@ CASES = [
 
 
 def chosen(words: list[str]) -> list[Case]:
-    """The cases with any of the words in their name, and those that they are held against."""
-    picked = [case for case in CASES if not words or any(word in case.name for word in words)]
-    return [case for case in CASES
-            if case in picked or any(other.against is case for other in picked)]
+    return [case for case in CASES if not words or any(word in case.name for word in words)]

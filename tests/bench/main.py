@@ -36,6 +36,10 @@ def mawk(case: Case, path: Path) -> timing.Run:
     return timing.timed(lambda: subprocess.check_output([MAWK, case.awk, path]))
 
 
+def seconds_of(work: Callable[[], timing.Run]) -> float:
+    return work().seconds
+
+
 def measure(build: Path, case: Case) -> report.Result:
     """Each side's median, in its best form. Sides take turns, so other load hits all alike."""
     path = case.table.make(build / "bench")
@@ -60,10 +64,15 @@ def measure(build: Path, case: Case) -> report.Result:
     forms = [(side, partial(checked, side, form)) for side, form in answering]
     if case.against == ZCAT:
         forms.append((ZCAT, partial(timing.zcat, path)))
+    other, other_path = case.against, path
+    if isinstance(other, Case):
+        other_path = other.table.make(build / "bench")
+        reference = partial(mounts.first_read, build / "cridfs", other, other_path)
+        forms.append((report.OTHER_CASE, partial(seconds_of, reference)))
     rounds = [[form() for _side, form in forms] for _ in range(timing.RUNS)]
     for (side, _form), seconds in zip(forms, zip(*rounds)):
         best[side] = min(statistics.median(seconds), best.get(side, float("inf")))
-    return report.Result(best, path.stat().st_size)
+    return report.Result(best, path.stat().st_size / other_path.stat().st_size)
 
 
 def attempt(build: Path, trial: Trial) -> list[Figure]:

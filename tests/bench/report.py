@@ -7,13 +7,14 @@ from trials import Figure
 
 CRIDFS = "cridfs"
 FLOOR = "wc -l"
-SIDES = [FLOOR, CRIDFS, POLARS, DUCKDB, ZCAT, MAWK]
+OTHER_CASE = "other case"
+SIDES = [FLOOR, CRIDFS, POLARS, DUCKDB, ZCAT, MAWK, OTHER_CASE]
 
 
 @dataclass(frozen=True)
 class Result:
     seconds: dict[str, float]  # for each side that was timed
-    file_size: int
+    relative_size: float  # of its file to that of the other case
 
 
 Results = dict[str, Result]  # by the case's name
@@ -23,10 +24,9 @@ def verdict(case: Case, results: Results) -> list[str]:
     own = results[case.name].seconds
     target = f"at most {1 / case.speedup:g}x"
     if isinstance(case.against, Case):
-        other = results[case.against.name]
-        speedup = other.seconds[CRIDFS] / own[CRIDFS]
+        speedup = own[OTHER_CASE] / own[CRIDFS]
         if case.per_byte:
-            speedup *= results[case.name].file_size / other.file_size
+            speedup *= results[case.name].relative_size
         what = "time per byte" if case.per_byte else "time"
         ratio = f"{1 / speedup:.2f}x the {what} of {case.against.name.partition(':')[0]}"
     elif case.against == ZCAT:
