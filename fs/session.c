@@ -59,7 +59,7 @@ static bool serve_one(struct session *session, struct fuse_buf *request)
     int got = fuse_session_receive_buf(session->fuse, request);
     if (got > 0)
         fuse_session_process_buf(session->fuse, request);
-    else if (got < 0 && got != -EINTR)
+    else if (got < 0 && got != -EINTR && got != -ECONNABORTED) /* that: unmounted in mid-read */
         session->failure = -got;
     return (got > 0 || got == -EINTR) && !fuse_session_exited(session->fuse);
 }
