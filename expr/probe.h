@@ -48,7 +48,7 @@ struct sweep {
     uint32_t count;
     bool for_rule; /* an answer must also hold with letter case and outer spaces ignored */
     struct matcher *matcher;
-    const struct job *job;
+    struct job *job;
 };
 
 /* Gives the node a probe, if it is of a shape that has one. */

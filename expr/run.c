@@ -47,7 +47,7 @@ static int move_to(struct run *run, uint32_t row, struct error *err)
     run->evaluator.row = row;
     if (run->rows_evaluated++ % CHECK_EVERY || !run->batch->job)
         return 0;
-    return job_check(run->batch->job, err);
+    return job_yield(run->batch->job, err);
 }
 
 /* Each row's truths, or more. The loops cover the whole stretch, so that they become vectors. */

@@ -254,7 +254,7 @@ static void sweep_pattern(const struct probe *probe, const struct sweep *sweep, 
     struct error err;
     memset(truths, MAY_BE_ANY, sweep->count);
     for (uint32_t i = 0; i < sweep->count; i++) {
-        if (i % CHECK_EVERY == 0 && sweep->job && job_check(sweep->job, &err))
+        if (i % CHECK_EVERY == 0 && sweep->job && job_yield(sweep->job, &err))
             return;
         truths[i] = (uint8_t)test_pattern(probe, sweep, &cells[sweep->rows[i]]);
     }
