@@ -314,12 +314,14 @@ int store_create_partial(struct store *store, struct file_name *name, int *fd, s
             *fd = made;
             return 0;
         }
-        if (made >= 0)
+        if (made >= 0) {
             close(made);
-        else if (errno != ENOENT)
+            store_remove_partial(store, name);
+        } else if (errno != ENOENT) {
             return store_write_failure(errno, err);
-        else if (remake_folder(store, err))
+        } else if (remake_folder(store, err)) {
             return err->code;
+        }
     }
     return store_write_failure(EAGAIN, err);
 }

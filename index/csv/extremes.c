@@ -63,9 +63,10 @@ INLINE bool time_key(const struct column_scan *scan, struct text cell, wide *key
     uint64_t ending = word_prefix(cell.data + TIME_LEN, cell.len - TIME_LEN) ^ scan->ending;
     uint64_t digits = __builtin_bswap64(clock);
     *key = *key << 64 | digits;
-    return ((cell.data[DATE_LEN] == 'T') | (cell.data[DATE_LEN] == ' ')) & are_digits(clock) &
-           !(clock & colons) & (digits >> 48 < 0x204) & ((uint8_t)(digits >> 32) < 6) &
-           ((uint8_t)(digits >> 8) < 6) & are_digits(ending) & !(ending & ~scan->fraction);
+    return (cell.data[DATE_LEN] == 'T' || cell.data[DATE_LEN] == ' ') &&
+           (unsigned)are_digits(clock) & !(clock & colons) & (digits >> 48 < 0x204) &
+               ((uint8_t)(digits >> 32) < 6) & ((uint8_t)(digits >> 8) < 6) & are_digits(ending) &
+               !(ending & ~scan->fraction);
 }
 
 INLINE bool starts_a_letter(uint8_t byte)
@@ -82,7 +83,7 @@ INLINE bool word_key(struct text cell, bool may_have_quotes, wide *key)
     uint64_t first = word_at(cell.data) & word_at(mask),
              second = word_at(cell.data + 8) & word_at(mask + 8);
     *key = (wide)__builtin_bswap64(first) << 64 | __builtin_bswap64(second);
-    return starts_a_letter((uint8_t)first) &
+    return (unsigned)starts_a_letter((uint8_t)first) &
            !(may_have_quotes && (word_has(first, '"') | word_has(second, '"')));
 }
 
