@@ -21,6 +21,7 @@ enum cell_flag {
     CELL_DECIMAL_DOUBT = 1 << 5, /* the table does not settle its decimal mark */
     CELL_DAY_FIRST = 1 << 6,     /* with neither order, 03/04/2024 cannot be read */
     CELL_MONTH_FIRST = 1 << 7,
+    CELL_SPAN = 1 << 8, /* for the writer alone: several cells, already as it would write them */
 };
 
 /* Empty is null. `text` is never NULL, and PADDING bytes after it may be read. */

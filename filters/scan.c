@@ -143,6 +143,34 @@ int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t sl
     return gate_cell_labels(&origin->passage, field, memo_of(batch), &column->labels, err);
 }
 
+/* NO_FIELD if something else makes the slot. */
+static uint32_t field_behind(const struct batch *batch, uint32_t slot)
+{
+    if (batch->makers[slot]->make != scan_make_column)
+        return NO_FIELD;
+    return field_of(((const struct origin *)batch->origin)->scan, slot);
+}
+
+int scan_make_span(struct batch *batch, const struct schema *fields, char separator,
+                   const struct column **span, uint32_t *width, struct error *err)
+{
+    const struct origin *origin = batch->origin;
+    const uint32_t first = field_behind(batch, fields->fields[0].slot);
+    uint32_t run = 0;
+    while (first != NO_FIELD && run < fields->count &&
+           field_behind(batch, fields->fields[run].slot) == first + run &&
+           gate_may_span(&origin->passage, first + run, separator))
+        run++;
+    if (!(*width = run < 2 ? 0 : run))
+        return 0;
+    struct column *column = ARENA_NEW(batch->arena, struct column, 1);
+    if (!column || !(column->cells = arena_alloc(batch->arena, batch->size * sizeof(struct cell))))
+        return fail_memory(err);
+    gate_span(&origin->passage, first, run, batch->rows, batch->count, column->cells);
+    *span = column;
+    return 0;
+}
+
 static int make_subjects(const struct maker *maker, struct batch *batch, uint32_t slot,
                          struct column *column, struct error *err)
 {

@@ -47,6 +47,11 @@ void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan
 int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
                      struct column *column, struct error *err);
 
+/* Takes the first few of `fields` as one column of CELL_SPAN, if they come straight from a scan and
+ * lie side by side there. `*width` is how many; 0 unless it is at least 2. */
+int scan_make_span(struct batch *batch, const struct schema *fields, char separator,
+                   const struct column **span, uint32_t *width, struct error *err);
+
 /* A slot, with no name, for each row's subject. The flow's batches must come from scans. */
 int scan_add_subject(struct flow *flow, struct error *err);
 

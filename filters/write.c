@@ -3,6 +3,7 @@
 #include "base/quoting.h"
 #include "base/util.h"
 #include "filters/formats.h"
+#include "filters/scan.h"
 #include "filters/stages.h"
 #include "index/build.h"
 
@@ -41,12 +42,11 @@ static char *put_with_care(char *out, struct cell cell, char separator)
     return out;
 }
 
-static char *put_rows(char *out, const struct writer *writer, const struct column **columns,
-                      const uint32_t *rows, uint32_t count)
+static char *put_rows(char *out, const struct rows *chosen, char separator)
 {
-    const uint32_t width = writer->schema.count;
-    const char separator = writer->separator;
-    const uint32_t bare = separator == ',' ? CELL_BARE : 0;
+    const struct column *const *columns = chosen->columns;
+    const uint32_t width = chosen->width, count = chosen->count, *rows = chosen->numbers;
+    const uint32_t bare = CELL_SPAN | (separator == ',' ? CELL_BARE : 0);
     for (uint32_t i = 0; i < count; i++) {
         const char *start = out;
         const uint32_t row = rows[i];
@@ -73,53 +73,88 @@ static char *put_lines(char *out, const struct cell *cells, const uint32_t *rows
     return out;
 }
 
-static size_t text_size(const struct writer *writer, const struct column **columns,
-                        const uint32_t *rows, uint32_t count)
+static size_t text_size(const struct rows *chosen)
 {
     size_t bytes = 0;
-    for (uint32_t c = 0; c < writer->schema.count; c++)
-        for (uint32_t i = 0; i < count; i++)
-            bytes += columns[c]->cells[rows[i]].len;
+    for (uint32_t c = 0; c < chosen->width; c++)
+        for (uint32_t i = 0; i < chosen->count; i++)
+            bytes += chosen->columns[c]->cells[chosen->numbers[i]].len;
     return bytes;
 }
 
 /* `bytes` is their text_size(). */
-static int write_rows(const struct writer *writer, const struct column **columns,
-                      const uint32_t *rows, uint32_t count, size_t bytes, struct buf *output,
-                      struct error *err)
+static int write_rows(const struct writer *writer, const struct rows *chosen, size_t bytes,
+                      struct buf *output, struct error *err)
 {
-    const struct rows chosen = {columns, writer->schema.count, rows, count};
     if (writer->format == FORMAT_JSONL)
-        return jsonl_write(writer->keys, &chosen, output, err);
+        return jsonl_write(writer->keys, chosen, output, err);
     if (writer->format == FORMAT_EXCEL)
-        return excel_write(&chosen, output, err);
-    char *out = buf_reserve(output, 2 * bytes + 3 * (size_t)count * writer->schema.count);
+        return excel_write(chosen, output, err);
+    char *out = buf_reserve(output, 2 * bytes + 3 * (size_t)chosen->count * chosen->width);
     if (!out)
         return fail_memory(err);
-    out = writer->is_lines ? put_lines(out, columns[0]->cells, rows, count)
-                           : put_rows(out, writer, columns, rows, count);
+    out = writer->is_lines
+              ? put_lines(out, chosen->columns[0]->cells, chosen->numbers, chosen->count)
+              : put_rows(out, chosen, writer->separator);
     output->len = (size_t)(out - output->data);
+    return 0;
+}
+
+/* As pass_columns(), but neighbours that can be copied from the source at once are one column. */
+static int choose_spans(const struct writer *writer, struct pass *pass, struct rows *chosen,
+                        struct error *err)
+{
+    struct batch *batch = &pass->batch;
+    const struct column **one,
+        **columns = ARENA_NEW(batch->arena, const struct column *, writer->schema.count);
+    int rc = columns ? 0 : fail_memory(err);
+    uint32_t width = 0;
+    for (struct schema rest = writer->schema; !rc && rest.count; width++) {
+        uint32_t taken;
+        rc = scan_make_span(batch, &rest, writer->separator, &columns[width], &taken, err);
+        if (!rc && !taken &&
+            !(rc = pass_columns(pass, &(struct schema){rest.fields, 1}, &one, err)))
+            columns[width] = *one;
+        rest = (struct schema){rest.fields + MAX(taken, 1), rest.count - MAX(taken, 1)};
+    }
+    *chosen = (struct rows){columns, width, batch->rows, batch->count};
+    return rc;
+}
+
+/* The limit is on a row's own cells, since where a batch ends, and whether it has spans, depends on
+ * hidden ones. */
+static int choose_cells(const struct writer *writer, struct pass *pass, struct rows *chosen,
+                        size_t *bytes, struct error *err)
+{
+    const struct batch *batch = &pass->batch;
+    const struct column **columns;
+    int rc = pass_columns(pass, &writer->schema, &columns, err);
+    if (rc)
+        return rc;
+    *chosen = (struct rows){columns, writer->schema.count, batch->rows, batch->count};
+    if ((*bytes = text_size(chosen)) <= MAX_ROW_BYTES)
+        return 0;
+    for (uint32_t i = 0; i < batch->count; i++)
+        if (text_size(&(struct rows){columns, chosen->width, &batch->rows[i], 1}) > MAX_ROW_BYTES)
+            pass_fault(pass, i, &(struct fault){E2BIG, "a row of the view is longer than 16 MiB"});
+    chosen->count = batch->count;
+    if ((*bytes = text_size(chosen)) > MAX(batch->job->memory->limit, 2 * (uint64_t)MAX_ROW_BYTES))
+        return fail(err, E2BIG, "the view's rows are too long for --memory");
     return 0;
 }
 
 static int write_batch(struct stage *stage, struct pass *pass, struct error *err)
 {
     const struct writer *writer = CONTAINER_OF(stage, struct writer, stage);
-    const struct column **columns;
-    int rc = pass_columns(pass, &writer->schema, &columns, err);
-    if (rc)
-        return rc;
-    struct batch *batch = &pass->batch;
-    size_t bytes = text_size(writer, columns, batch->rows, batch->count);
-    /* The limit is on a row, since where a batch ends depends on hidden cells. */
-    for (uint32_t i = 0; bytes > MAX_ROW_BYTES && i < batch->count; i++)
-        if (text_size(writer, columns, &batch->rows[i], 1) > MAX_ROW_BYTES)
-            pass_fault(pass, i, &(struct fault){E2BIG, "a row of the view is longer than 16 MiB"});
-    if (bytes > MAX_ROW_BYTES)
-        bytes = text_size(writer, columns, batch->rows, batch->count);
-    if (bytes > MAX(batch->job->memory->limit, 2 * (uint64_t)MAX_ROW_BYTES))
-        return fail(err, E2BIG, "the view's rows are too long for --memory");
-    return write_rows(writer, columns, batch->rows, batch->count, bytes, &pass->output, err);
+    struct rows chosen;
+    size_t bytes = SIZE_MAX;
+    int rc = 0;
+    if (writer->format != FORMAT_JSONL && writer->format != FORMAT_EXCEL &&
+        !(rc = choose_spans(writer, pass, &chosen, err)))
+        bytes = text_size(&chosen);
+    if (!rc && bytes > MAX_ROW_BYTES)
+        rc = choose_cells(writer, pass, &chosen, &bytes, err);
+    return rc ? rc : write_rows(writer, &chosen, bytes, &pass->output, err);
 }
 
 static int write_header(const struct writer *writer, struct plan *plan, struct error *err)
@@ -136,7 +171,8 @@ static int write_header(const struct writer *writer, struct plan *plan, struct e
         columns[c].cells = &cells[c];
         list[c] = &columns[c];
     }
-    return write_rows(writer, list, &row, 1, text_size(writer, list, &row, 1), &plan->head, err);
+    const struct rows header = {list, width, &row, 1};
+    return write_rows(writer, &header, text_size(&header), &plan->head, err);
 }
 
 static void explain(struct plan *plan, const struct writer *writer, const struct query *query)

@@ -1,5 +1,6 @@
 #include "policy/gate_state.h"
 
+#include <assert.h>
 #include <endian.h>
 
 #include "base/util.h"
@@ -304,6 +305,27 @@ int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_
     passage->state->raw.batch.rows = rows;
     passage->state->raw.batch.count = count;
     return hide_cells(passage->state, field, rows, count, column->cells, err);
+}
+
+bool gate_may_span(const struct passage *passage, uint32_t field, char separator)
+{
+    const struct passage_state *state = passage->state;
+    const struct field_marks *marks = &state->gate->raw.marks.fields[field];
+    const struct exposure *exposure = &state->gate->exposures[field];
+    bool shows =
+        !marks->is_label && !exposure->is_closed && !exposure->mask && !exposure->is_optional;
+    for (size_t m = 0; shows && m < marks->mark_count; m++)
+        shows = state->clear[marks->marks[m]];
+    return shows && grid_has_spans(&state->raw.grid, separator);
+}
+
+void gate_span(const struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
+               uint32_t count, struct cell *cells)
+{
+    const struct grid *grid = &passage->state->raw.grid;
+    for (uint32_t i = 0; i < width; i++)
+        assert(gate_may_span(passage, field + i, grid->dialect.separator));
+    grid_spans(grid, field, width, rows, count, cells);
 }
 
 void gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count,

@@ -70,6 +70,12 @@ int gate_hides(const struct gate *gate, uint64_t block, struct text text, struct
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err);
 
+/* Whether a field shows whole in this block, and stands there as a view with that separator has it.
+ * gate_span() takes a run of such fields at once, for some of the visible rows. */
+bool gate_may_span(const struct passage *passage, uint32_t field, char separator);
+void gate_span(const struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
+               uint32_t count, struct cell *cells);
+
 /* The raw subjects of some of the visible rows, or empty cells if the table has none. They are only
  * ever to be counted. */
 void gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count,

@@ -114,3 +114,26 @@ void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, u
     else
         take_by_shape(request, NO_LEAD);
 }
+
+/* Blocks are surveyed for writing with commas, so SHAPE_TERSE speaks only of those. */
+bool grid_has_spans(const struct grid *grid, char separator)
+{
+    const struct csv_dialect *dialect = &grid->dialect;
+    if (!grid->shape || dialect->separator != separator || dialect->is_spaced || dialect->is_lines)
+        return false;
+    return !(grid->shape & SHAPE_QUOTES) || (separator == ',' && (grid->shape & SHAPE_TERSE));
+}
+
+void grid_spans(const struct grid *grid, uint32_t field, uint32_t width, const uint32_t *rows,
+                uint32_t count, struct cell *cells)
+{
+    const size_t stride = grid_stride(grid);
+    const bool may_follow_cr = field == 0 && (grid->shape & SHAPE_CR);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t *before = grid->ends + rows[i] * stride + field - 1;
+        uint32_t start = before[0] + 1, end = before[width];
+        if (may_follow_cr)
+            start = past_lf(grid->text, start, end);
+        cells[rows[i]] = (struct cell){grid->text + start, end - start, CELL_SPAN};
+    }
+}

@@ -61,6 +61,12 @@ uint32_t grid_line(const struct grid *grid, uint32_t row);
 void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, uint32_t count,
                 uint32_t flags, struct cell *cells);
 
+/* Whether each run of fields stands in the block just as it would be written with `separator`. */
+bool grid_has_spans(const struct grid *grid, char separator);
+/* If so: sets `cells[row]` to `width` fields from `field` on, as one CELL_SPAN. */
+void grid_spans(const struct grid *grid, uint32_t field, uint32_t width, const uint32_t *rows,
+                uint32_t count, struct cell *cells);
+
 /* What most of a field's cells look like. Within each, the order of cells is known without reading
  * them. */
 enum look {

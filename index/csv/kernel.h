@@ -15,6 +15,7 @@ enum shape {
     SHAPE_ENCLOSED = 1 << 4, /* some cell holds the separator or a line end */
     SHAPE_COMMA = 1 << 5,    /* some cell holds a comma */
     SHAPE_CR = 1 << 6,       /* some row ends in CR or CRLF */
+    SHAPE_TERSE = 1 << 7,    /* as many cells are quoted as must be when they are written */
     SHAPE_ROWS_SHIFT = 8,    /* the bits from here up count the rows */
 };
 

@@ -143,7 +143,8 @@ INLINE struct survey survey_as(const char *data, size_t len, char separator, cha
         .strict = !tally.faults && !tally.quote_carries.inside,
         .shape = (quoted ? SHAPE_QUOTES : 0) | (quoted == tally.fields ? SHAPE_ALL_QUOTED : 0) |
                  (tally.doubled ? SHAPE_DOUBLED : 0) | (tally.enclosed ? SHAPE_ENCLOSED : 0) |
-                 (tally.commas ? SHAPE_COMMA : 0) | (tally.crs ? SHAPE_CR : 0),
+                 (tally.commas ? SHAPE_COMMA : 0) | (tally.crs ? SHAPE_CR : 0) |
+                 (quoted == tally.must_quote ? SHAPE_TERSE : 0),
         .fields = tally.fields,
         .rows = tally.rows,
         .lines = tally.rows + tally.enclosed_lines,
