@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "filters/sandbox/spawn.h"
 #include "filters/sandbox/usage.h"
 
@@ -122,12 +123,8 @@ void keeper_close(struct keeper *keeper)
 
 static int start_thread(struct keeper *keeper, struct error *err)
 {
-    sigset_t all, old;
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, no exit status would be kept */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    keeper->has_thread = pthread_create(&keeper->thread, NULL, keep, keeper) == 0;
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    keeper->has_thread = thread_start_masked(&keeper->thread, keep, keeper) == 0;
     return keeper->has_thread ? 0 : fail(err, EIO, "cannot start a thread");
 }
 

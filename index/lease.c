@@ -9,6 +9,8 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "base/thread.h"
+
 /* It is ignored by default, so a stray one harms nothing. */
 #define BREAK_SIGNAL SIGURG
 
@@ -88,17 +90,13 @@ int leases_open(int folder, struct leases **leases, struct error *err)
         return fail_memory(err);
     *made = (struct leases){.folder = folder, .lock = PTHREAD_MUTEX_INITIALIZER};
     sem_init(&made->started, 0, 0);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&made->thread, NULL, watch, made);
-    while (!code && sem_wait(&made->started) != 0)
-        continue;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int code = thread_start_masked(&made->thread, watch, made);
     if (code) {
         free(made);
         return fail(err, code, "cannot start a thread");
     }
+    while (sem_wait(&made->started) != 0)
+        continue;
     *leases = made;
     return 0;
 }

@@ -388,31 +388,3 @@ void store_remove_volume(struct store *store, const struct digest *name, const s
         forget_volume(store, (uint64_t)found.st_size);
     pthread_mutex_unlock(&store->lock);
 }
-
-bool read_fully(int fd, void *bytes, size_t len, uint64_t offset)
-{
-    for (size_t done = 0; done < len;) {
-        ssize_t got = pread(fd, (char *)bytes + done, len - done, (off_t)(offset + done));
-        if (got == 0)
-            errno = EIO;
-        if (got > 0)
-            done += (size_t)got;
-        else if (errno != EINTR)
-            return false;
-    }
-    return true;
-}
-
-bool write_fully(int fd, const void *bytes, size_t len, uint64_t offset)
-{
-    for (size_t done = 0; done < len;) {
-        ssize_t put = pwrite(fd, (const char *)bytes + done, len - done, (off_t)(offset + done));
-        if (put == 0)
-            errno = ENOSPC;
-        if (put > 0)
-            done += (size_t)put;
-        else if (errno != EINTR)
-            return false;
-    }
-    return true;
-}

@@ -29,8 +29,5 @@ int store_open_volume(struct store *store, const struct digest *name, struct sta
 /* As volume_remove(), unless another file than `status` has taken the name. NULL is any file. */
 void store_remove_volume(struct store *store, const struct digest *name, const struct stat *status);
 
-/* All of the bytes, or false with errno set. */
-bool read_fully(int fd, void *bytes, size_t len, uint64_t offset);
-bool write_fully(int fd, const void *bytes, size_t len, uint64_t offset);
 /* The error for a failure to write, from its errno: E2BIG if the disk is full. */
 int store_write_failure(int cause, struct error *err);

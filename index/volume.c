@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <lmdb.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/file.h"
 #include "base/util.h"
 #include "index/csv/grid.h"
 #include "index/lease.h"
@@ -93,13 +93,12 @@ static int check_seal(int fd, uint64_t size, const struct digest *name)
  * `*env` to be closed even on failure. */
 static int open_env(int fd, unsigned flags, size_t map_size, MDB_env **env)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     int code = mdb_env_create(env);
     if (!code)
         code = mdb_env_set_mapsize(*env, map_size);
     if (!code)
-        code = mdb_env_open(*env, path, flags | MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS, 0600);
+        code = mdb_env_open(*env, fd_path(fd).string, flags | MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS,
+                            0600);
     /* LMDB's own descriptor would stay open across exec, and would not keep a lease. */
     int its_own;
     if (!code)

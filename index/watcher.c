@@ -3,7 +3,6 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/util.h"
 
 enum { BUCKETS = 512, PIPE = -1, TIMED = 0 /* inotify's numbers start at 1 */ };
@@ -165,9 +165,7 @@ static int ask_kernel(const struct watcher *watcher, int fd)
         return TIMED;
     uint32_t events =
         S_ISDIR(status.st_mode) ? IN_CREATE | IN_MOVE | IN_DELETE : IN_MODIFY | IN_ATTRIB;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    int number = inotify_add_watch(watcher->inotify, path, events | IN_MOVE_SELF);
+    int number = inotify_add_watch(watcher->inotify, fd_path(fd).string, events | IN_MOVE_SELF);
     return MAX(number, TIMED);
 }
 

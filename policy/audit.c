@@ -1,10 +1,10 @@
 /* The queue of lines, and the thread that empties it. */
 #include "policy/audit.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "base/thread.h"
 #include "base/util.h"
 #include "policy/audit_file.h"
 #include "policy/site_state.h"
@@ -105,11 +105,7 @@ static void *write_all(void *argument)
 /* It takes no signals, so a limit on the size of files is only an error. */
 static int start_writer(struct audit *audit, struct error *err)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&audit->writer, NULL, write_all, audit);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int code = thread_start_masked(&audit->writer, write_all, audit);
     audit->has_writer = code == 0;
     return code ? fail(err, code, "cannot start a thread") : 0;
 }

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "policy/site_state.h"
 
 #define INTERIM_PREFIX ".cridfs-upload-"
@@ -99,13 +100,7 @@ int deposit_fd(const struct deposit *deposit)
 
 int deposit_append(struct deposit *deposit, const void *bytes, size_t len, struct error *err)
 {
-    for (size_t done = 0; done < len;) {
-        ssize_t written = write(deposit->fd, (const char *)bytes + done, len - done);
-        if (written < 0 && errno != EINTR)
-            return disk_fault(err);
-        done += written > 0 ? (size_t)written : 0;
-    }
-    return 0;
+    return append_fully(deposit->fd, bytes, len) ? 0 : disk_fault(err);
 }
 
 int deposit_sync(struct deposit *deposit, struct error *err)
@@ -120,9 +115,7 @@ static bool give_name(const struct deposit *deposit, int folder, const char *nam
         return linkat(deposit->folder_fd, deposit->interim, folder, name, 0) == 0 ||
                (errno != EEXIST && renameat2(deposit->folder_fd, deposit->interim, folder, name,
                                              RENAME_NOREPLACE) == 0);
-    char self[32];
-    snprintf(self, sizeof self, "/proc/self/fd/%d", deposit->fd);
-    return linkat(AT_FDCWD, self, folder, name, AT_SYMLINK_FOLLOW) == 0 ||
+    return linkat(AT_FDCWD, fd_path(deposit->fd).string, folder, name, AT_SYMLINK_FOLLOW) == 0 ||
            (errno == ENOENT && linkat(deposit->fd, "", folder, name, AT_EMPTY_PATH) == 0);
 }
 

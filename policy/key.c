@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/digest.h"
+#include "base/file.h"
 
 #define PREFIX "cridfs-key-1 "
 enum { HEX_LEN = 2 * PSEUDONYM_KEY_BYTES, CHECK_LEN = 8, LINE_SIZE = 128 };
@@ -21,14 +22,6 @@ static size_t format_line(const uint8_t *key, char line[LINE_SIZE])
     return (size_t)snprintf(line, LINE_SIZE, PREFIX "%s %.*s\n",
                             sodium_bin2hex(hex, sizeof hex, key, PSEUDONYM_KEY_BYTES), CHECK_LEN,
                             digest_hex(&check).string);
-}
-
-static bool write_all(int fd, const char *bytes, size_t len)
-{
-    for (ssize_t put; len; bytes += put, len -= (size_t)put)
-        if ((put = write(fd, bytes, len)) <= 0)
-            return false;
-    return true;
 }
 
 static ssize_t read_up_to(int fd, char *bytes, size_t most)
@@ -58,7 +51,7 @@ static int make_file(const char *path, struct error *err)
     size_t len = format_line(key, line);
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
     int fd = mkostemp(draft, O_CLOEXEC);
-    bool is_made = fd >= 0 && write_all(fd, line, len) && fsync(fd) == 0 &&
+    bool is_made = fd >= 0 && append_fully(fd, line, len) && fsync(fd) == 0 &&
                    (link(draft, path) == 0 || errno == EEXIST);
     int rc = is_made ? 0 : fail_system(err, "cannot make the key file %s", path);
     if (fd >= 0) {

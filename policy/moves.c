@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "policy/site_state.h"
 
 int moves_open_folder(const struct reader *reader, const char *path)
@@ -21,9 +21,8 @@ static bool covers(const struct glob *glob, const struct table_entry *table)
 static const char *name_of(const struct reader *reader, int fd, char path[PATH_MAX + 1])
 {
     static const char DELETED[] = " (deleted)";
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    ssize_t len = readlink(link, path, PATH_MAX), stem = len - (ssize_t)strlen(DELETED);
+    ssize_t len = readlink(fd_path(fd).string, path, PATH_MAX);
+    ssize_t stem = len - (ssize_t)strlen(DELETED);
     if (len <= 0)
         return NULL;
     path[len] = '\0';
