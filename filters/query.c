@@ -1,4 +1,4 @@
-/* The syntax of view names. What the keys mean is the plan's business.
+/* The syntax of view names: taking one apart into keys, and making one of keys.
  *
  * A name is split first and decoded second, so an escaped separator or quote is plain text. */
 #include "filters/query.h"
@@ -7,220 +7,12 @@
 #include <stdlib.h>
 
 #include "base/limits.h"
-#include "base/suggest.h"
-#include "base/units.h"
-#include "base/util.h"
-
-/* One decoded `KEY` or `KEY=VALUE`. */
-struct setting {
-    struct arena *arena;
-    const char *key;
-    const char *value; /* NULL without an `=` */
-};
-
-static const struct format {
-    const char *name;
-    const char *ending; /* of its `@` names; the first format with an ending is what that means */
-} formats[] = {
-    [FORMAT_CSV] = {"csv", ".csv"},
-    [FORMAT_TSV] = {"tsv", ".tsv"},
-    [FORMAT_JSONL] = {"jsonl", ".jsonl"},
-    [FORMAT_EXCEL] = {"excel", ".csv"},
-};
-
-static int fail_value(const struct setting *setting, const char *wanted, struct error *err)
-{
-    return fail(err, EINVAL, "%s must be %s, not '%s'", setting->key, wanted,
-                text_shown(text_of(setting->value)).string);
-}
-
-static int set_text(const struct setting *setting, void *field, struct error *err)
-{
-    (void)err;
-    *(const char **)field = setting->value;
-    return 0;
-}
-
-static int add_text(const struct setting *setting, void *field, struct error *err)
-{
-    struct query_values *values = field;
-    const char **items = arena_extend(setting->arena, values->items, values->count, sizeof *items);
-    if (!items)
-        return fail_memory(err);
-    items[values->count++] = setting->value;
-    values->items = items;
-    return 0;
-}
-
-static int set_count(const struct setting *setting, void *field, struct error *err)
-{
-    if (!text_to_count(text_of(setting->value), field))
-        return fail_value(setting, "a whole number from 0 up", err);
-    return 0;
-}
-
-static int set_step(const struct setting *setting, void *field, struct error *err)
-{
-    if (!text_to_count(text_of(setting->value), field) || *(uint64_t *)field == 0)
-        return fail_value(setting, "a whole number from 1 up", err);
-    return 0;
-}
-
-static int set_share(const struct setting *setting, void *field, struct error *err)
-{
-    char *end;
-    double share = *(double *)field = strtod(setting->value, &end);
-    if (*end || setting->value[strspn(setting->value, "0123456789.eE-")] || share < 0 || share > 1)
-        return fail_value(setting, "a share from 0 to 1, such as 0.1", err);
-    return 0;
-}
-
-static int set_duration(const struct setting *setting, void *field, struct error *err)
-{
-    return duration_parse(setting->value, field)
-               ? 0
-               : fail_value(setting, "a time with its unit, such as 30s or 50ms", err);
-}
-
-static int set_deadline(const struct setting *setting, void *field, struct error *err)
-{
-    int rc = set_duration(setting, field, err);
-    return rc || *(int64_t *)field ? rc : fail_value(setting, "above 0", err);
-}
-
-static int set_flag(const struct setting *setting, void *field, struct error *err)
-{
-    bool on = !setting->value || strcmp(setting->value, "1") == 0;
-    if (!on && strcmp(setting->value, "0") != 0)
-        return fail_value(setting, "1 or 0", err);
-    *(bool *)field = on;
-    return 0;
-}
-
-static int set_opposite_flag(const struct setting *setting, void *field, struct error *err)
-{
-    bool on = false;
-    int rc = set_flag(setting, &on, err);
-    *(bool *)field = !on;
-    return rc;
-}
-
-static int set_bad(const struct setting *setting, void *field, struct error *err)
-{
-    if (strcmp(setting->value, "null") != 0)
-        return fail_value(setting, "null", err);
-    *(bool *)field = true;
-    return 0;
-}
-
-static int set_part(const struct setting *setting, void *field, struct error *err)
-{
-    struct query *query = CONTAINER_OF(field, struct query, part);
-    const char *value = setting->value;
-    const char *of = strstr(value, "of");
-    if (!of || !text_to_count((struct text){value, (size_t)(of - value)}, &query->part) ||
-        !text_to_count(text_of(of + 2), &query->parts) || query->part == 0 ||
-        query->part > query->parts)
-        return fail_value(setting, "KofN with K from 1 to N, as in 2of8", err);
-    return 0;
-}
-
-static int set_format(const struct setting *setting, void *field, struct error *err)
-{
-    for (size_t i = FORMAT_CSV; i < COUNT_OF(formats); i++) {
-        if (strcmp(setting->value, formats[i].name) == 0) {
-            *(enum query_format *)field = (enum query_format)i;
-            return 0;
-        }
-    }
-    return fail_value(setting, "csv, tsv, jsonl or excel", err);
-}
-
-enum key_trait {
-    KEY_REPEATS = 1 << 0,
-    KEY_MAY_BE_BARE = 1 << 1,  /* `stream` */
-    KEY_MAY_BE_EMPTY = 1 << 2, /* `auths=` */
-};
-
-static const struct key {
-    const char *name;
-    int (*set)(const struct setting *setting, void *field, struct error *err);
-    size_t field;
-    unsigned traits;
-} known_keys[] = {
-    {"auths", set_text, offsetof(struct query, auths), KEY_MAY_BE_EMPTY},
-    {"purpose", set_text, offsetof(struct query, purpose), 0},
-    {"version", set_text, offsetof(struct query, version), 0},
-    {"part", set_part, offsetof(struct query, part), 0},
-    {"join", add_text, offsetof(struct query, join), KEY_REPEATS},
-    {"let", add_text, offsetof(struct query, let), KEY_REPEATS},
-    {"where", add_text, offsetof(struct query, where), KEY_REPEATS},
-    {"sample", set_share, offsetof(struct query, sample), 0},
-    {"seed", set_count, offsetof(struct query, seed), 0},
-    {"every", set_step, offsetof(struct query, every), 0},
-    {"group", set_text, offsetof(struct query, group), 0},
-    {"agg", set_text, offsetof(struct query, agg), 0},
-    {"having", set_text, offsetof(struct query, having), 0},
-    {"sort", set_text, offsetof(struct query, sort), 0},
-    {"offset", set_count, offsetof(struct query, offset), 0},
-    {"limit", set_count, offsetof(struct query, limit), 0},
-    {"cols", set_text, offsetof(struct query, cols), 0},
-    {"format", set_format, offsetof(struct query, format), 0},
-    {"header", set_opposite_flag, offsetof(struct query, no_header), KEY_MAY_BE_BARE},
-    {"labels", set_flag, offsetof(struct query, labels), KEY_MAY_BE_BARE},
-    {"filter", add_text, offsetof(struct query, filter), KEY_REPEATS},
-    {"stream", set_flag, offsetof(struct query, stream), KEY_MAY_BE_BARE},
-    {"follow", set_flag, offsetof(struct query, follow), KEY_MAY_BE_BARE},
-    {"late", set_duration, offsetof(struct query, late), 0},
-    {"bad", set_bad, offsetof(struct query, bad_is_null), 0},
-    {"deadline", set_deadline, offsetof(struct query, deadline), 0},
-    {"explain", set_flag, offsetof(struct query, explain), KEY_MAY_BE_BARE},
-};
+#include "filters/query_keys.h"
 
 struct parser {
     struct arena *arena;
     struct query *query;
 };
-
-static uint64_t bit_of(const struct key *key)
-{
-    return UINT64_C(1) << (key - known_keys);
-}
-
-static bool is_given(const struct query *query, const char *name)
-{
-    for (const struct key *key = known_keys; key < known_keys + COUNT_OF(known_keys); key++)
-        if (strcmp(name, key->name) == 0)
-            return query->given & bit_of(key);
-    return false;
-}
-
-static int find_key(const char *name, const struct key **key, struct error *err)
-{
-    for (*key = known_keys; *key < known_keys + COUNT_OF(known_keys); ++*key)
-        if (strcmp(name, (*key)->name) == 0)
-            return 0;
-    struct suggestion suggestion = suggestion_for(text_of(name));
-    for (size_t i = 0; i < COUNT_OF(known_keys); i++)
-        suggestion_offer(&suggestion, known_keys[i].name);
-    return fail(err, EINVAL, "unknown key '%s'%s", text_shown(text_of(name)).string,
-                suggestion.hint);
-}
-
-static int apply(struct parser *parser, const struct setting *setting, struct error *err)
-{
-    const struct key *key;
-    int rc = find_key(setting->key, &key, err);
-    if (rc)
-        return rc;
-    if ((parser->query->given & bit_of(key)) && !(key->traits & KEY_REPEATS))
-        return fail(err, EINVAL, "%s is given twice", key->name);
-    parser->query->given |= bit_of(key);
-    if (setting->value ? !*setting->value && !(key->traits & KEY_MAY_BE_EMPTY)
-                       : !(key->traits & KEY_MAY_BE_BARE))
-        return fail(err, EINVAL, "%s lacks its value", key->name);
-    return key->set(setting, (char *)parser->query + key->field, err);
-}
 
 /* In place. False if it held %00, which would cut the text short. */
 static bool percent_decode(char *text)
@@ -250,7 +42,7 @@ static int parse_pair(struct parser *parser, struct text pair, struct error *err
     char *value = strchr(key, '=');
     if (value)
         *value++ = '\0';
-    return apply(parser, &(struct setting){parser->arena, key, value}, err);
+    return query_set(parser->arena, parser->query, key, value, err);
 }
 
 /* Brackets do not shield a separator here, and a lone quote is an error: taking it either way
@@ -283,21 +75,13 @@ static int parse_pairs(struct parser *parser, struct text pairs, char separator,
     return 0;
 }
 
-enum query_format query_format_of(struct text name)
-{
-    for (size_t i = FORMAT_CSV; i < COUNT_OF(formats); i++)
-        if (text_ends_with(name, formats[i].ending))
-            return (enum query_format)i;
-    return FORMAT_DEFAULT;
-}
-
 static int parse_at_form(struct parser *parser, struct text pairs, struct error *err)
 {
     enum query_format implied = query_format_of(pairs);
     if (implied == FORMAT_DEFAULT)
         return fail(err, EINVAL,
                     "a name with @ must end in .csv, .tsv or .jsonl, which sets its format");
-    const char *ending = formats[implied].ending;
+    const char *ending = QUERY_FORMATS[implied].ending;
     pairs.len -= strlen(ending);
     int rc = parse_pairs(parser, pairs, '@', err);
     if (rc)
@@ -305,9 +89,9 @@ static int parse_at_form(struct parser *parser, struct text pairs, struct error 
     struct query *query = parser->query;
     if (query->format == FORMAT_DEFAULT)
         query->format = implied;
-    if (strcmp(formats[query->format].ending, ending) != 0)
+    if (strcmp(QUERY_FORMATS[query->format].ending, ending) != 0)
         return fail(err, EINVAL, "format=%s does not fit the ending %s",
-                    formats[query->format].name, ending);
+                    QUERY_FORMATS[query->format].name, ending);
     return 0;
 }
 
@@ -331,37 +115,11 @@ int query_parse(struct arena *arena, const char *keys, struct query *query, stru
 {
     *query = (struct query){.sample = -1, .limit = UINT64_MAX};
     int rc = parse_keys(arena, keys, query, err);
-    if (!rc && is_given(query, "seed") && query->sample < 0)
+    if (!rc && query_gives(query, "seed") && query->sample < 0)
         return fail(err, EINVAL, "seed needs sample, as in sample=0.1&seed=7");
     if (!rc && query->having && !query->group && !query->agg)
         return fail(err, EINVAL, "having needs group or agg; for rows, use where");
     return rc;
-}
-
-void query_inherit(struct query *query, const struct query *inner)
-{
-    if (query->format == FORMAT_DEFAULT)
-        query->format = inner->format;
-    if (!is_given(query, "header"))
-        query->no_header = inner->no_header;
-    if (!is_given(query, "labels"))
-        query->labels = inner->labels;
-    if (!is_given(query, "stream"))
-        query->stream = inner->stream;
-    if (!is_given(query, "follow"))
-        query->follow = inner->follow;
-}
-
-const char *query_key_beyond(const struct query *query, const char *const *names)
-{
-    for (const struct key *key = known_keys; key < known_keys + COUNT_OF(known_keys); key++) {
-        const char *const *name = names;
-        while (*name && strcmp(*name, key->name) != 0)
-            name++;
-        if (!*name && (query->given & bit_of(key)))
-            return key->name;
-    }
-    return NULL;
 }
 
 bool query_is_probe(const char *name)
@@ -417,7 +175,7 @@ static int encode_pairs(const char *table, const char *const *pairs, size_t coun
         return rc;
     if (format == FORMAT_DEFAULT)
         format = query_format_of(text_of(table)) == FORMAT_TSV ? FORMAT_TSV : FORMAT_CSV;
-    buf_add_string(name, formats[format].ending);
+    buf_add_string(name, QUERY_FORMATS[format].ending);
     return 0;
 }
 
