@@ -230,14 +230,6 @@ label_id label_both(struct label_pool *pool, label_id a, label_id b)
     return combine(pool, first.text, second.text);
 }
 
-label_id label_pool_count(struct label_pool *pool)
-{
-    pthread_mutex_lock(&pool->lock);
-    label_id count = pool->count;
-    pthread_mutex_unlock(&pool->lock);
-    return count;
-}
-
 struct text label_text(struct label_pool *pool, label_id id)
 {
     return entry_of(pool, id).text;

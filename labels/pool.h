@@ -24,8 +24,6 @@ label_id label_intern(struct label_pool *pool, struct text label);
 label_id label_both(struct label_pool *pool, label_id a, label_id b);
 /* Their disjunction. Neither may be public. */
 label_id label_either(struct label_pool *pool, label_id a, label_id b);
-/* Ids are dense: all those below this have a text. */
-label_id label_pool_count(struct label_pool *pool);
 /* Lasts as long as the pool, with PADDING. For MALFORMED and OVERFLOW it is a malformed label. */
 struct text label_text(struct label_pool *pool, label_id id);
 

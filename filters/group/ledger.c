@@ -207,6 +207,9 @@ struct drain {
     void *context;
 };
 
+static int drain_all(struct ledger *ledger, struct job *job, ledger_visit *visit, void *context,
+                     struct error *err);
+
 /* Merges a piece into `inner`, and moves to the piece before it. */
 static int load_piece(const struct ledger *ledger, struct piece *piece, struct ledger *inner,
                       struct arena *scratch, struct error *err)
@@ -244,7 +247,7 @@ static int drain_spilled(const struct drain *drain, const struct shard *shard,
         if (!(rc = job_yield(drain->job, err)))
             rc = load_piece(ledger, &piece, inner, scratch, err);
     if (!rc)
-        rc = ledger_drain(inner, drain->job, drain->visit, drain->context, err);
+        rc = drain_all(inner, drain->job, drain->visit, drain->context, err);
     ledger_close(inner);
     return rc;
 }
@@ -287,8 +290,8 @@ static int reload_shard(void *context, uint64_t number, struct arena *scratch, s
     return shard->last.size ? drain_spilled(drain, shard, scratch, err) : 0;
 }
 
-int ledger_drain(struct ledger *ledger, struct job *job, ledger_visit *visit, void *context,
-                 struct error *err)
+static int drain_all(struct ledger *ledger, struct job *job, ledger_visit *visit, void *context,
+                     struct error *err)
 {
     struct drain drain = {ledger, job, visit, context};
     int rc = job_each(job, SHARDS, ledger->is_inner, empty_shard, &drain, err);
@@ -330,6 +333,6 @@ int ledger_drain_before(struct ledger *ledger, const struct ledger_cut *cut, str
                         ledger_visit *visit, void *context, struct error *err)
 {
     if (!cut->later)
-        return ledger_drain(ledger, job, visit, context, err);
-    return ledger_drain(ledger, job, split_entries, &(struct split){cut, visit, context}, err);
+        return drain_all(ledger, job, visit, context, err);
+    return drain_all(ledger, job, split_entries, &(struct split){cut, visit, context}, err);
 }

@@ -24,9 +24,6 @@ int ledger_merge(struct ledger *ledger, const struct entry_set *set, struct aren
 /* Takes a block of entries, on any thread. They last until it returns. */
 typedef int ledger_visit(void *context, struct entry *const *entries, uint32_t count,
                          struct arena *scratch, struct error *err);
-/* Hands over every entry once, in no order, and frees it. */
-int ledger_drain(struct ledger *ledger, struct job *job, ledger_visit *visit, void *context,
-                 struct error *err);
 
 /* Splits the entries by time: those of buckets from `start` on move to `later`. */
 struct ledger_cut {
@@ -35,6 +32,6 @@ struct ledger_cut {
     struct text (*group_key)(const struct layout *layout, const struct entry *entry);
     atomic_ullong *moved; /* counts them */
 };
-/* As ledger_drain(), for the entries that do not move. */
+/* Hands over once, in no order, every entry that does not move, and frees them all. */
 int ledger_drain_before(struct ledger *ledger, const struct ledger_cut *cut, struct job *job,
                         ledger_visit *visit, void *context, struct error *err);
