@@ -18,6 +18,7 @@ enum {
     /* Reads and pieces have different borders, so the last few that were made again are kept. */
     RECENT_PIECES = 4,
     LARGEST_RECENT = 1 << 20,
+    COSTLY_PIECE = 4 << 20,
     LEAST_PIECE = 256 << 10,
 };
 
@@ -90,7 +91,8 @@ static int open_spill(struct result *result, struct error *err)
     return rc;
 }
 
-/* `place` is NULL for bytes that cannot be made again. */
+/* `place` is NULL for bytes that cannot be made again. Nor is a piece that is too long to be kept
+ * between reads, since it would be made again for each. */
 static int keep(struct result *result, struct buf *bytes, const struct place *place,
                 struct error *err)
 {
@@ -102,7 +104,7 @@ static int keep(struct result *result, struct buf *bytes, const struct place *pl
         if (!(piece.bytes = realloc(bytes->data, len)))
             return fail_memory(err);
         *bytes = (struct buf){0};
-    } else if (place) {
+    } else if (place && len <= result->share->buffers.limit / 2) {
         piece.place = *place;
         piece.spilled_at = UINT64_MAX;
         result->replays = true;
@@ -334,21 +336,23 @@ static bool copy_recent(struct result *result, const struct piece *piece, size_t
     return found;
 }
 
-/* Leaves in `bytes` what it has replaced. This only saves time, so it spares the last of the room.
- */
-static void swap_recent(struct result *result, const struct piece *piece, struct buf *bytes)
+/* Takes the bytes if there is room. Only a piece that serves many reads gets the last of that. */
+static void keep_recent(struct result *result, const struct piece *piece, struct buf *bytes)
 {
     struct budget *buffers = &result->share->buffers;
-    if (buffers->used > buffers->limit / 2 || !budget_take(buffers, bytes->len))
-        return;
     pthread_mutex_lock(&result->lock);
-    /* A long piece takes many reads, and is kept too, but always in the same place. */
+    /* Long pieces all have the same place. */
     size_t number = bytes->len > LARGEST_RECENT ? 0 : result->next_recent++ % RECENT_PIECES;
-    struct buf replaced = result->recent[number].bytes;
-    result->recent[number] = (struct recent){piece, *bytes};
+    struct recent *recent = &result->recent[number];
+    budget_give(buffers, recent->bytes.len);
+    buf_free(&recent->bytes);
+    *recent = (struct recent){0};
+    if ((bytes->len > COSTLY_PIECE || buffers->used <= buffers->limit / 2) &&
+        budget_take(buffers, bytes->len)) {
+        *recent = (struct recent){piece, *bytes};
+        *bytes = (struct buf){0};
+    }
     pthread_mutex_unlock(&result->lock);
-    budget_give(buffers, replaced.len);
-    *bytes = replaced;
 }
 
 static int replay(struct result *result, const struct piece *piece, struct batch batch, size_t at,
@@ -366,7 +370,7 @@ static int replay(struct result *result, const struct piece *piece, struct batch
     if (!rc)
         memcpy(bytes, pass.output.data + at, len);
     if (!rc && len < whole)
-        swap_recent(result, piece, &pass.output);
+        keep_recent(result, piece, &pass.output);
     buf_free(&pass.output);
     return rc;
 }

@@ -100,3 +100,30 @@ Test(share, a_flood_of_views_evicts_its_own)
     result_release(result);
     cache_close(cache);
 }
+
+/* Reads a view in small steps, and gives how often it was scanned for that. */
+static uint64_t count_scans(const char *path, uint64_t source_size)
+{
+    enum { STEP = 1 << 20 };
+    struct result *result = fixture_open(MODEST, path);
+    uint64_t size = result_size(result), before = fixture_engine()->metrics.scanned_bytes;
+    for (uint64_t at = 0; at + STEP < size; at += STEP)
+        cr_assert_eq(fixture_read_range(result, at, 16).code, 0);
+    result_release(result);
+    return (fixture_engine()->metrics.scanned_bytes - before) / source_size;
+}
+
+Test(share, a_long_piece_is_not_made_again_for_each_read)
+{
+    enum { CELL = 1 << 20 };
+    char *cell = memset(arena_zeroed(&fixture.arena, CELL + 1), 'x', CELL);
+    fixture_put("long.csv", fixture_text("a\n%s\n", cell));
+    struct budget *buffers = &engine_share(fixture_engine(), MODEST)->buffers;
+    cr_assert(budget_take(buffers, buffers->limit / 2));
+    cr_assert_leq(count_scans("long.csv?cols=a,a,a,a,a,a", CELL), 1);
+    budget_give(buffers, buffers->limit / 2);
+
+    /* As JSON it is six times as long, which is more than the share could ever hold. */
+    fixture_put("odd.csv", fixture_text("a\n%s\n", (char *)memset(cell, '\1', CELL)));
+    cr_assert_leq(count_scans("odd.csv?cols=a,a,a,a,a,a,a&format=jsonl", CELL), 1);
+}
