@@ -171,8 +171,10 @@ static int charge(struct stream *stream, size_t portion, struct error *err)
     if (stream->charged == wanted)
         return 0;
     buf_free(&stream->ready);
-    stream->refusal.code =
-        fail(&stream->refusal, E2BIG, "too many streams wait to be read for --memory");
+    bool is_too_much_alone = wanted > buffers_of(stream)->limit - buffers_of(stream)->reserve;
+    stream->refusal.code = fail(&stream->refusal, E2BIG, "%s for --memory",
+                                is_too_much_alone ? "the view's rows are too long"
+                                                  : "too many streams wait to be read");
     return (*err = stream->refusal).code;
 }
 

@@ -126,4 +126,6 @@ Test(share, a_long_piece_is_not_made_again_for_each_read)
     /* As JSON it is six times as long, which is more than the share could ever hold. */
     fixture_put("odd.csv", fixture_text("a\n%s\n", (char *)memset(cell, '\1', CELL)));
     cr_assert_leq(count_scans("odd.csv?cols=a,a,a,a,a,a,a&format=jsonl", CELL), 1);
+    struct answer streamed = fixture_stream(MODEST, "odd.csv?cols=a,a,a,a,a,a,a&format=jsonl");
+    cr_assert(streamed.code == E2BIG && strstr(streamed.message, "rows are too long"));
 }
