@@ -2,7 +2,8 @@
  *
  * Where a batch ends depends on hidden cells. So if there may be any, bytes are handed over in
  * portions whose sizes are fixed beforehand, and the length of a read tells nothing. Only a view
- * that follows hands over less, when its source has no more for now. */
+ * that follows hands over less, when its source has no more for now. Near the limit of a reader's
+ * share the portions shrink, which can show how large a batch is; see docs/security.md. */
 #include "filters/stream.h"
 
 #include <stdlib.h>
