@@ -32,7 +32,7 @@ HEADERS := $(wildcard $(FOLDERS:=/*.h) $(FOLDERS:=/*/*.h) tests/*.h tests/*/*.h)
 JAVA_FILES := $(shell find spark/src -name '*.java')
 
 # pkg-config is asked inside the recipes, so after any package has been installed.
-MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd jansson
+MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd jansson libutf8proc
 FLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. -pthread $$(pkg-config --cflags $(MODULES))
 LIBS := $$(pkg-config --libs $(MODULES)) -lcsv -lm -pthread
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
