@@ -122,6 +122,7 @@ static int read_call(const struct words *words, const struct command *command,
     call->args = (const char *const *)words->operands + 1;
     call->arg_count = words->count - 1;
     call->foreground = words->options[OPTION_FOREGROUND] != NULL;
+    call->open_data = words->options[OPTION_OPEN_DATA] != NULL;
     call->json = words->options[OPTION_JSON] != NULL;
     call->engine.index = words->options[OPTION_INDEX];
     call->engine.auths = words->options[OPTION_AUTHS];

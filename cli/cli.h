@@ -14,6 +14,7 @@ struct invocation {
     size_t arg_count;
     struct engine_options engine; /* `data` is args[0] for the commands that take DATA */
     bool foreground;              /* -f */
+    bool open_data;               /* --open-data */
     bool json;                    /* --json */
     const char *as_user;          /* --as, or NULL */
     struct audit_choice choice;

@@ -6,6 +6,7 @@
 
 const struct option_info OPTIONS[OPTION_COUNT] = {
     [OPTION_FOREGROUND] = {"foreground", 'f', NULL, "stay in front, and log to standard error"},
+    [OPTION_OPEN_DATA] = {"open-data", 0, NULL, "mount even if other users can read DATA itself"},
     [OPTION_AS] = {"as", 0, "USER", "read as this user, by name or uid (default: you)"},
     [OPTION_CONFIG] = {"config", 0, "FILE", "the policy (default: DATA/cridfs.yaml)"},
     [OPTION_INDEX] = {"index", 0, "DIR", "the index's folder (default: in your cache folder)"},
@@ -31,7 +32,7 @@ static const struct command commands[] = {
         .least = 2,
         .most = 2,
         .takes_data = true,
-        .options = 1 << OPTION_FOREGROUND,
+        .options = 1 << OPTION_FOREGROUND | 1 << OPTION_OPEN_DATA,
         .summary = "Serve the tables in DATA as views in MNT",
         .details = "Returns as soon as MNT can be read. Only you may enter it, unless the policy\n"
                    "has `users` or `groups`. If a view fails, MNT/.cridfs/errors says why.\n\n"

@@ -7,6 +7,7 @@
 
 enum option_id {
     OPTION_FOREGROUND,
+    OPTION_OPEN_DATA,
     OPTION_AS,
     OPTION_CONFIG,
     OPTION_INDEX,
