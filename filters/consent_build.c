@@ -154,8 +154,9 @@ static int build_volume(struct engine *engine, const struct consent_source *sour
 
 static struct stamp stamp_now(const char *file)
 {
-    struct stat status;
-    return stat(file, &status) == 0 ? stamp_of(&status) : (struct stamp){0};
+    struct stamp stamp;
+    stamp_at(file, &stamp);
+    return stamp;
 }
 
 static int refresh(struct engine *engine, const struct consent_source *source, struct job *job,

@@ -56,9 +56,8 @@ int request_identify(const struct request *request, struct view_identity *identi
     auths_digest(&request->reader->auths, &identifier.shown);
     add_target(&identifier, &request->target);
     for (const struct filter_call *call = request->filters; call; call = call->next) {
-        struct stat program;
-        struct stamp stamp =
-            stat(call->filter->run[0], &program) == 0 ? stamp_of(&program) : (struct stamp){0};
+        struct stamp stamp;
+        stamp_at(call->filter->run[0], &stamp);
         digest_add(&identifier.key, &stamp, sizeof stamp);
     }
     struct digest version = digest_end(&identifier.shown);

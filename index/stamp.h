@@ -1,4 +1,4 @@
-/* Which version of which file. Any write changes `changed`, and users cannot set it. */
+/* Which version of which file. A write changes `changed`, and users cannot set it. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,3 +24,12 @@ static inline bool stamp_equal(const struct stamp *a, const struct stamp *b)
 {
     return memcmp(a, b, sizeof *a) == 0;
 }
+
+/* As fstat(), for a status that a stamp is made of: a network file system asks its server, not its
+ * cache. It leaves out the access time and the blocks. After ESTALE, open the name again. */
+int stamp_stat(int fd, struct stat *status);
+/* Likewise by name, following links. False sets errno, and leaves the stamp all zeros. */
+bool stamp_at(const char *path, struct stamp *stamp);
+/* Waits until any further write, even through a mapping, must give another stamp. What is read
+ * afterwards may be kept under this one. */
+void stamp_settle(int fd, const struct stamp *stamp);

@@ -13,7 +13,7 @@
 #include "base/text.h"
 
 /* Raise it whenever what is stored, or what it means, changes. */
-enum { INDEX_FORMAT = 5 };
+enum { INDEX_FORMAT = 6 };
 
 struct store;
 struct volume;
