@@ -108,7 +108,7 @@ static int check_keys(const struct target *target, enum yield input, struct erro
                     text_shown(text_of(target->path)).string,
                     input == YIELDS_RAW ? "served as bytes" : "what a filter makes", key);
     const struct table_spec *spec = target->kind == TARGET_RAW ? &target->tables->spec : NULL;
-    if (spec && (spec->column_count || spec->rule_count || spec->purposes_count))
+    if (spec && spec_guards_cells(spec))
         return fail(err, EIO, "the policy gives a raw object columns, rules or purposes");
     return 0;
 }

@@ -120,7 +120,7 @@ static struct table_spec open_spec(const struct table_spec *spec)
     static struct row_rule guard = {.where = "1 = 0", .label = ""};
     struct table_spec open = {.read = spec->read, .rules = &guard};
     open.read.skip_malformed = false;
-    open.rule_count = spec->rule_count || spec->column_count || spec->purposes_count;
+    open.rule_count = spec_guards_cells(spec) || spec->list_count;
     return open;
 }
 
@@ -270,7 +270,7 @@ int intake_run(struct engine *engine, struct reader *reader, const struct permit
 {
     const struct table_entry *entry = &permit->entry;
     const struct table_spec *spec = &entry->spec;
-    if (entry->is_raw && (spec->column_count || spec->rule_count || spec->purposes_count))
+    if (entry->is_raw && spec_guards_cells(spec))
         return fail(err, EIO, "the policy gives a raw object columns, rules or purposes");
     struct intake intake = {
         .engine = engine, .job = job, .deposit = deposit, .entry = entry, .staged.fd = fd};

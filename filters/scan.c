@@ -174,10 +174,9 @@ int scan_make_span(struct batch *batch, const struct schema *fields, char separa
 static int make_subjects(const struct maker *maker, struct batch *batch, uint32_t slot,
                          struct column *column, struct error *err)
 {
-    (void)maker, (void)slot, (void)err;
+    (void)maker, (void)slot;
     struct origin *origin = batch->origin;
-    gate_subjects(&origin->passage, batch->rows, batch->count, column->cells);
-    return 0;
+    return gate_subjects(&origin->passage, batch->rows, batch->count, column->cells, err);
 }
 
 int scan_add_subject(struct flow *flow, struct error *err)

@@ -1,5 +1,7 @@
 #include "index/marks.h"
 
+#include "base/cursor.h"
+#include "base/suggest.h"
 #include "base/util.h"
 
 /* Ways to choose among the duplicates of the columns that one rule reads. */
@@ -22,20 +24,88 @@ static bool is_named(const struct binding *binding, const struct field *column, 
     return marks_name_means(binding->layout, column, name);
 }
 
-static int find_columns(struct binding *binding, struct error *err)
+int marks_columns(const struct layout *layout, struct arena *arena, struct schema *columns,
+                  struct error *err)
 {
-    struct marks *marks = binding->marks;
-    for (uint32_t field = 0; field < binding->layout->form.dialect.fields; field++) {
-        const char *heading = binding->layout->headings[field];
-        struct text column;
-        marks->fields[field].is_label = heading_is_label(text_of(heading), &column);
-        if (marks->fields[field].is_label)
-            continue;
-        int rc = schema_add(&marks->columns, binding->arena, heading, field, err);
-        if (rc)
-            return rc;
+    *columns = (struct schema){0};
+    int rc = 0;
+    for (uint32_t field = 0; !rc && field < layout->form.dialect.fields; field++)
+        if (!heading_is_label(text_of(layout->headings[field]), &(struct text){0}))
+            rc = schema_add(columns, arena, layout->headings[field], field, err);
+    return rc ? rc : schema_make_unique(columns, arena, err);
+}
+
+bool marks_is_public(const struct table_spec *spec, struct text name)
+{
+    for (size_t i = 0; i < spec->list_count; i++)
+        if (column_set_has(&spec->lists[i], name))
+            return true;
+    return spec->list_count == 0;
+}
+
+/* A list must name a repeated heading as `name_2`, since that copy may be new. */
+static bool find_unlisted(struct marks *marks, const struct table_spec *spec)
+{
+    bool is_found = false;
+    for (uint32_t i = 0; i < marks->columns.count; i++) {
+        const struct field *column = &marks->columns.fields[i];
+        struct field_marks *field = &marks->fields[column->slot];
+        field->is_unlisted = !field->rule_count && !marks_is_public(spec, text_of(column->name));
+        is_found |= field->is_unlisted;
     }
-    return schema_make_unique(&marks->columns, binding->arena, err);
+    return is_found;
+}
+
+/* `@labels`, `@lable`, `@ label`, and `@label.1`, which pandas makes of a second `@label`. */
+static bool nearly_is_label(const char *heading)
+{
+    const char *sign = strrchr(heading, '@');
+    struct text word = text_trim(text_of(sign ? sign + 1 : "")), rest = word;
+    if (cursor_take(&rest, "labels") || cursor_take(&rest, "label"))
+        return !ascii_letter(cursor_peek(rest, 0)) || rest.len == 1;
+    struct suggestion slip = suggestion_for(word);
+    suggestion_offer(&slip, "label");
+    return (cursor_peek(word, 0) | 0x20) == 'l' && slip.distance <= 1;
+}
+
+/* `pay @label` is the label of a column headed `pay `, as a saved view has it, but not of `pay`. */
+static bool has_stray_space(const struct layout *layout, struct text heading, struct text column)
+{
+    heading = text_trim(heading);
+    heading.len -= strlen("@label");
+    if (heading.len == column.len)
+        return false;
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
+        struct text other = text_of(layout->headings[field]);
+        cursor_skip(&other, other.len - MIN(other.len, heading.len));
+        if (text_equal(other, heading))
+            return false;
+    }
+    return true;
+}
+
+static int find_label_columns(struct binding *binding, struct error *err)
+{
+    const struct layout *layout = binding->layout;
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
+        struct text heading = text_of(layout->headings[field]), column;
+        bool is_label = binding->marks->fields[field].is_label = heading_is_label(heading, &column);
+        if (is_label ? has_stray_space(layout, heading, column) : nearly_is_label(heading.data))
+            return fail(err, EIO,
+                        "the heading '%s' is nearly that of a label column; write `@label` or "
+                        "`NAME@label`, or rename it",
+                        text_shown(heading).string);
+    }
+    return 0;
+}
+
+static int require_label_column(const struct layout *layout, const char *name, struct error *err)
+{
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
+        if (text_same_name(text_of(layout->headings[field]), text_of(name)))
+            return 0;
+    return fail(err, EIO, "the policy requires the label column '%s', which the table lacks",
+                text_shown(text_of(name)).string);
 }
 
 static int add_mark(struct binding *binding, struct mark mark, struct error *err)
@@ -129,7 +199,7 @@ static int add_condition(struct binding *binding, struct mark *mark, const struc
     uint32_t count;
     const uint32_t *slots = expr_slots(*condition, &count);
     for (uint32_t i = 0; i < count; i++)
-        binding->marks->fields[slots[i]].decides = true;
+        binding->marks->fields[slots[i]].is_tested = true;
     return 0;
 }
 
@@ -223,9 +293,10 @@ static int bind_purpose(struct binding *binding, const struct table_purpose *pur
 
 static int bind_purposes(struct binding *binding, const struct table_spec *spec, struct error *err)
 {
-    uint32_t subjects = spec->subject ? find_named(binding, spec->subject, spec->purposes_count,
-                                                   &binding->marks->subject)
-                                      : 1;
+    uint32_t subjects =
+        spec_subject_column(spec)
+            ? find_named(binding, spec->subject, spec->purposes_count, &binding->marks->subject)
+            : 1;
     if (subjects == 0)
         return lacks(spec->subject, err);
     if (subjects > 1)
@@ -248,7 +319,11 @@ int marks_bind(struct marks *marks, struct arena *arena, const struct layout *la
     if (fields == 0)
         return 0;
     struct binding binding = {marks, arena, layout};
-    int rc = find_columns(&binding, err);
+    int rc = find_label_columns(&binding, err);
+    for (size_t i = 0; !rc && i < spec->label_columns.count; i++)
+        rc = require_label_column(layout, spec->label_columns.items[i], err);
+    if (!rc)
+        rc = marks_columns(layout, arena, &marks->columns, err);
     for (uint32_t field = 0; !rc && field < fields; field++)
         if (marks->fields[field].is_label)
             rc = bind_label_column(&binding, field, err);
@@ -257,7 +332,7 @@ int marks_bind(struct marks *marks, struct arena *arena, const struct layout *la
     for (size_t i = 0; !rc && i < spec->rule_count; i++)
         rc = bind_row_rule(&binding, &spec->rules[i], err);
     marks->has_purposes = spec->purposes_count;
-    marks->guarded = marks->count || spec->column_count || spec->purposes_count;
+    marks->guarded = find_unlisted(marks, spec) || marks->count || spec_guards_cells(spec);
     return rc ? rc : bind_purposes(&binding, spec, err);
 }
 

@@ -18,7 +18,9 @@ struct mark {
 
 struct field_marks {
     bool is_label;
-    bool decides; /* its cell bears on what is shown */
+    bool is_unlisted; /* so it exists for no reader */
+    bool decides;     /* it is a label, a mask's input or a subject */
+    bool is_tested;   /* a rule reads it */
     const struct column_rule **rules;
     size_t rule_count;
     uint32_t *marks;
@@ -30,13 +32,19 @@ struct marks {
     struct field_marks *fields;
     struct mark *list;
     uint32_t count;
-    uint32_t subject; /* a field, if the spec has a subject */
+    uint32_t subject; /* a field, if the spec has a column for its subject */
     bool has_purposes;
     bool guarded; /* something may be hidden, so a shifted field could leak */
 };
 
 int marks_bind(struct marks *marks, struct arena *arena, const struct layout *layout,
                const struct table_spec *spec, struct error *err);
+
+/* The columns of a layout: all but the label columns, with unique names. */
+int marks_columns(const struct layout *layout, struct arena *arena, struct schema *columns,
+                  struct error *err);
+/* Whether the policy's `public` lists, if there are any, have a column of this name. */
+bool marks_is_public(const struct table_spec *spec, struct text name);
 
 /* Whether a name in the policy means this column. It covers duplicates, which were renamed. */
 bool marks_name_means(const struct layout *layout, const struct field *column, struct text name);

@@ -107,5 +107,6 @@ bool raw_tail_is_unsafe(const struct raw_block *block)
     if (!marks->guarded || block->grid.rows == 0)
         return false;
     uint32_t width = grid_width(&block->grid, 0);
-    return width < fields || (width == fields && marks->fields[fields - 1].decides);
+    return width < fields || (width == fields && (marks->fields[fields - 1].decides ||
+                                                  marks->fields[fields - 1].is_tested));
 }

@@ -71,6 +71,13 @@ static void digest_purposes(struct digester *digester, const struct table_spec *
     digest_add_string(digester, NULL);
 }
 
+static void digest_names(struct digester *digester, const char **names, size_t count)
+{
+    digest_add_number(digester, count);
+    for (size_t i = 0; i < count; i++)
+        digest_add_string(digester, names[i]);
+}
+
 struct digest shelf_name(const char *data, const char *path, const char *file,
                          const struct table_spec *spec)
 {
@@ -80,6 +87,10 @@ struct digest shelf_name(const char *data, const char *path, const char *file,
     digest_add_string(&digester, file);
     digest_add_string(&digester, path);
     digest_read_settings(&digester, &spec->read);
+    digest_add_number(&digester, spec->list_count);
+    for (size_t i = 0; i < spec->list_count; i++)
+        digest_names(&digester, spec->lists[i].items, spec->lists[i].count);
+    digest_names(&digester, spec->label_columns.items, spec->label_columns.count);
     digest_add_number(&digester, spec->column_count);
     for (size_t i = 0; i < spec->column_count; i++) {
         digest_add_string(&digester, spec->columns[i].name);
@@ -90,9 +101,7 @@ struct digest shelf_name(const char *data, const char *path, const char *file,
         const struct row_rule *rule = &spec->rules[i];
         digest_add_string(&digester, rule->where);
         digest_add_string(&digester, rule->label);
-        digest_add_number(&digester, rule->column_count);
-        for (size_t c = 0; c < rule->column_count; c++)
-            digest_add_string(&digester, rule->columns[c]);
+        digest_names(&digester, rule->columns, rule->column_count);
     }
     return digest_end(&digester);
 }

@@ -92,9 +92,10 @@ static void add_public_sieves(const struct raw_block *block, const struct stats 
                                        *prose = &choices[LIKE_PROSE];
     for (uint32_t field = 0; field < stats->zone_count && keys->count < most; field++) {
         const struct field_marks *marks = &block->table->marks.fields[field];
-        struct choice *choice = &choices[marks->rule_count || marks->mark_count
-                                             ? NO_KEY
-                                             : judge_field(block, stats, field, cells)];
+        struct choice *choice =
+            &choices[marks->rule_count || marks->mark_count || marks->is_unlisted
+                         ? NO_KEY
+                         : judge_field(block, stats, field, cells)];
         if (choice->count < MOST_SIEVES)
             choice->fields[choice->count++] = field;
     }

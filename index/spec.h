@@ -5,6 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "index/column_set.h"
+
+/* As a `subject`: each row is about another person. */
+#define ROW_SUBJECT "@row"
+
 enum date_order { DATES_DETECTED, DATES_DMY, DATES_MDY };
 enum header_setting { HEADER_DETECTED, HEADER_PRESENT, HEADER_ABSENT };
 
@@ -70,7 +75,10 @@ struct table_spec {
     struct read_settings read;
     const char **labels; /* on the table; none of them is empty */
     size_t label_count;
-    struct column_rule *columns; /* a name may come more than once */
+    struct column_set *lists; /* from `public`; with none, every column exists */
+    size_t list_count;
+    struct column_names label_columns; /* that the table must have */
+    struct column_rule *columns;       /* a name may come more than once */
     size_t column_count;
     struct row_rule *rules;
     size_t rule_count;
@@ -79,3 +87,16 @@ struct table_spec {
     struct table_purposes *purposes; /* a purpose must be in each */
     size_t purposes_count;
 };
+
+/* Whether it may hide a part of a table. */
+static inline bool spec_guards_cells(const struct table_spec *spec)
+{
+    return spec->column_count || spec->rule_count || spec->purposes_count ||
+           spec->label_columns.count;
+}
+
+/* The column that says whom a row is about, or NULL. */
+static inline const char *spec_subject_column(const struct table_spec *spec)
+{
+    return spec->subject && strcmp(spec->subject, ROW_SUBJECT) != 0 ? spec->subject : NULL;
+}

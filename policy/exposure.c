@@ -50,7 +50,7 @@ static int expose_column(struct gate *gate, struct arena *arena, const struct fi
 {
     const struct field_marks *marks = &gate->raw.marks.fields[column->slot];
     struct exposure exposure = {0};
-    bool nameless = false;
+    bool nameless = marks->is_unlisted;
     for (size_t i = 0; i < marks->rule_count; i++) {
         if (gate_satisfies(gate, marks->rules[i]->label))
             continue;

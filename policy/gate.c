@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <endian.h>
+#include <inttypes.h>
 
 #include "base/util.h"
 #include "labels/label.h"
@@ -257,6 +258,7 @@ static int split_block(const struct gate *gate, uint64_t block, struct text text
         !(state->shows = ARENA_NEW(arena, uint8_t *, marks)))
         return fail_memory(err);
     state->gate = gate;
+    state->offset = gate->table->blocks[block].offset;
     if (marks || gate->rows_may_empty) {
         if (!(state->sight = arena_alloc(arena, sizeof *state->sight)))
             return fail_memory(err);
@@ -328,12 +330,30 @@ void gate_span(const struct passage *passage, uint32_t field, uint32_t width, co
     grid_spans(grid, field, width, rows, count, cells);
 }
 
-void gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count,
-                   struct cell *cells)
+/* A row is known by its file and its place there. */
+static int number_subjects(const struct passage_state *state, const uint32_t *rows, uint32_t count,
+                           struct cell *cells, struct error *err)
+{
+    const struct table *table = state->gate->table;
+    for (uint32_t i = 0; i < count; i++) {
+        const char *id = arena_printf(state->raw.batch.arena, "%" PRIx64 ":%012" PRIx64,
+                                      table->facts.stamp.inode, state->offset + rows[i]);
+        if (!id)
+            return fail_memory(err);
+        cells[rows[i]] = (struct cell){id, (uint32_t)strlen(id), 0};
+    }
+    return 0;
+}
+
+int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count, struct cell *cells,
+                  struct error *err)
 {
     const struct gate *gate = passage->state->gate;
-    if (gate->spec->subject)
+    if (spec_subject_column(gate->spec))
         raw_cells(&passage->state->raw, gate->raw.marks.subject, rows, count, cells);
+    else if (gate->spec->subject)
+        return number_subjects(passage->state, rows, count, cells, err);
     for (uint32_t i = 0; !gate->spec->subject && i < count; i++)
         cells[rows[i]] = EMPTY_CELL;
+    return 0;
 }

@@ -78,8 +78,8 @@ void gate_span(const struct passage *passage, uint32_t field, uint32_t width, co
 
 /* The raw subjects of some of the visible rows, or empty cells if the table has none. They are only
  * ever to be counted. */
-void gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count,
-                   struct cell *cells);
+int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count, struct cell *cells,
+                  struct error *err);
 
 /* For a view that tracks labels: what is on the table itself; on the visible rows, with the
  * table's; and on the visible cells of a column that gate_column() has just made. A hidden cell has

@@ -5,6 +5,7 @@
 
 struct passage_state {
     const struct gate *gate;
+    uint64_t offset; /* of the block, in its source */
     struct raw_block raw;
     struct sight *sight; /* NULL if nothing can be hidden */
     uint64_t *optional;  /* by row: what its subject's record names */

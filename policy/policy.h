@@ -63,3 +63,8 @@ static inline bool policy_is_shared(const struct policy *policy)
 {
     return policy->users.items || policy->groups.items;
 }
+
+static inline bool policy_protects(const struct policy *policy)
+{
+    return policy->tables.protect;
+}

@@ -126,10 +126,10 @@ int purposes_admit(const struct table_spec *spec, const struct purpose *purpose,
             return fail(err, EACCES, "the table is not read for purpose '%s'", purpose->name);
     if (spec->is_at_odds)
         return fail(err, EIO, "the policy gives the table more than one 'subject' or 'consents'");
-    if (purposes_need_consent(spec, purpose) && (!spec->subject || !spec->consents))
+    if (purposes_need_consent(spec, purpose) && (!spec_subject_column(spec) || !spec->consents))
         return fail(err, EIO,
                     "purpose '%s' rests on consent, and the policy gives the table no '%s'",
-                    purpose->name, spec->subject ? "consents" : "subject");
+                    purpose->name, spec_subject_column(spec) ? "consents" : "subject");
     return 0;
 }
 

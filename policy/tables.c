@@ -5,7 +5,7 @@
 #include <iconv.h>
 
 #include "expr/expr.h"
-#include "index/input.h"
+#include "index/layout.h"
 #include "labels/label.h"
 #include "policy/purposes.h"
 
@@ -226,12 +226,55 @@ static int read_settings(const struct yaml_node *node, void *target, struct erro
     return yaml_read_keys(node, READ_KEYS, target, err);
 }
 
+static int read_public(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct table_pattern *pattern = target;
+    pattern->has_public = true;
+    const struct yaml_node *only = node->kind == YAML_LIST && node->count == 1 ? node->items : node;
+    if (only->kind == YAML_TEXT && strcmp(only->text, "*") == 0)
+        return 0;
+    if (node->kind != YAML_LIST)
+        return yaml_fail(node, err,
+                         "'public' must be a list of columns, such as [id, day], or \"*\"");
+    struct column_set *list = &pattern->list;
+    list->items = yaml_read_items(node, YAML_LIST, yaml_read_text, sizeof *list->items, err);
+    list->count = node->count;
+    return list->items ? column_set_prepare(list, node->file->arena, err) : err->code;
+}
+
+static int read_label_heading(const struct yaml_node *node, void *target, struct error *err)
+{
+    int code = yaml_text(node, target, err);
+    if (!code && !heading_is_label(text_of(node->text), &(struct text){0}))
+        return yaml_fail(node, err,
+                         "a label column is headed \"@label\" or \"NAME@label\", not '%s'",
+                         text_shown(text_of(node->text)).string);
+    return code;
+}
+
+static int read_label_columns(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct column_names *names = target;
+    names->items = yaml_read_items(node, YAML_LIST, read_label_heading, sizeof *names->items, err);
+    names->count = node->count;
+    return names->items ? 0 : err->code;
+}
+
+static int read_raw(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct table_pattern *pattern = target;
+    pattern->sets_raw = true;
+    return yaml_bool(node, &pattern->is_raw, err);
+}
+
 static const struct yaml_key TABLE_KEYS[] = {
+    {"public", read_public, 0, false},
+    {"label_columns", read_label_columns, offsetof(struct table_pattern, label_columns), false},
     {"label", yaml_read_label, offsetof(struct table_pattern, label), false},
     {"columns", read_columns, 0, false},
     {"rules", read_rules, 0, false},
     {"read", read_settings, 0, false},
-    {"raw", yaml_read_bool, offsetof(struct table_pattern, is_raw), false},
+    {"raw", read_raw, 0, false},
     {"subject", yaml_read_text, offsetof(struct table_pattern, subject), false},
     {"consents", yaml_read_text, offsetof(struct table_pattern, consents), false},
     {"purposes", table_purposes_read, offsetof(struct table_pattern, purposes), false},
@@ -312,6 +355,12 @@ int table_spec_add(struct table_spec *spec, const struct table_pattern *pattern,
     if (pattern->label && *pattern->label)
         spec->labels = appended(arena, spec->labels, &spec->label_count, &pattern->label, 1,
                                 sizeof *spec->labels, &failed);
+    spec->lists = appended(arena, spec->lists, &spec->list_count, &pattern->list,
+                           pattern->list.items != NULL, sizeof *spec->lists, &failed);
+    struct column_names *required = &spec->label_columns;
+    required->items =
+        appended(arena, required->items, &required->count, pattern->label_columns.items,
+                 pattern->label_columns.count, sizeof *required->items, &failed);
     spec->columns = appended(arena, spec->columns, &spec->column_count, pattern->columns,
                              pattern->column_count, sizeof *spec->columns, &failed);
     spec->rules = appended(arena, spec->rules, &spec->rule_count, pattern->rules,

@@ -10,9 +10,13 @@ struct table_pattern {
     unsigned line;
     struct glob glob;
     struct digest digest;
-    bool is_raw;
-    bool is_empty;     /* it only serves */
-    const char *label; /* NULL or "" for none */
+    bool is_raw, sets_raw;
+    bool serves_tables; /* else it only adds its settings to those that others serve */
+    bool is_empty;      /* it only serves */
+    const char *label;  /* NULL or "" for none */
+    bool has_public;
+    struct column_set list; /* from `public`; it has no items for "*" */
+    struct column_names label_columns;
     struct column_rule *columns;
     size_t column_count;
     struct row_rule *rules;
@@ -26,6 +30,7 @@ struct table_pattern {
 struct table_patterns {
     struct table_pattern *items; /* in the order written */
     size_t count;
+    bool protect; /* some pattern hides something */
 };
 
 /* Into a `struct table_patterns`. */
@@ -38,6 +43,11 @@ yaml_reader yaml_read_label;
 struct purposes;
 int tables_settle(struct table_patterns *tables, const struct purposes *purposes,
                   const uint8_t *key, const struct yaml_file *file, struct error *err);
+
+/* Whether it has a wildcard, or may well be a folder's name. */
+bool pattern_is_open(const struct table_pattern *pattern);
+/* EINVAL if they would publish a column or a table that their author has not seen. */
+int tables_require_closed(const struct table_patterns *tables, const char *file, struct error *err);
 
 /* Adds a pattern's settings to those of the patterns before it. */
 int table_spec_add(struct table_spec *spec, const struct table_pattern *pattern,

@@ -23,7 +23,7 @@ Test(policy, faults_name_their_line_and_cause)
 {
     static const char *const cases[][2] = {
         {"tabels: {}", ":1: unknown key 'tabels'; did you mean 'tables'?"},
-        {TABLE "zzz: a", ":3: unknown key 'zzz'; the keys here are label, "},
+        {TABLE "zzz: a", ":3: unknown key 'zzz'; the keys here are public, label_columns, label, "},
         {TABLE "label: a\n    label: b", ":4: repeated key 'label'"},
         {TABLE "label:\n\nusers: {}", ":3: missing value for 'label'"},
         {TABLE "label: ~", ":3: missing value"},
