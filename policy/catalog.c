@@ -115,7 +115,7 @@ static bool look_at(const struct root *root, const char *name, struct arena *are
     if (fd < 0)
         return false;
     *next = NULL;
-    bool is_known = fstat(fd, status) == 0;
+    bool is_known = stamp_stat(fd, status) == 0;
     if (is_known && S_ISLNK(status->st_mode)) {
         char target[PATH_MAX + 1] = "";
         if (readlinkat(fd, "", target, PATH_MAX) > 0)
@@ -202,7 +202,10 @@ static int follow_chain(const struct reader *reader, const struct auths *auths, 
         code = add_name(reader, auths, name, arena, chain, &is_served, err);
         if (code)
             return code;
-        if (!look_at(root, chain->file, arena, &chain->status, &name))
+        bool is_known = look_at(root, chain->file, arena, &chain->status, &name);
+        if (!is_known && errno == ESTALE) /* NFS has only now learnt that it was replaced */
+            is_known = look_at(root, chain->file, arena, &chain->status, &name);
+        if (!is_known)
             return catalog_is_absence() ? no_table(err) : catalog_fault(path, err);
     }
     if (name || !is_served || catalog_may_be_raw(path) != catalog_may_be_raw(chain->file) ||
@@ -282,7 +285,7 @@ int catalog_open(const struct reader *reader, struct table_entry *table, int *fd
     if (*fd < 0)
         return catalog_is_absence() ? no_table(err) : catalog_fault(table->path, err);
     struct stat status;
-    int code = fstat(*fd, &status) == 0 ? 0 : catalog_fault(table->path, err);
+    int code = stamp_stat(*fd, &status) == 0 ? 0 : catalog_fault(table->path, err);
     if (!code)
         code = S_ISREG(status.st_mode)
                    ? refuse_own_file(reader, table->path, table->file, &status, err)
@@ -317,7 +320,7 @@ int catalog_folder(const struct reader *reader, const char *path, struct stamp *
     if (code)
         return code;
     struct stat status;
-    code = fstat(fd, &status) == 0 ? 0 : catalog_fault(path, err);
+    code = stamp_stat(fd, &status) == 0 ? 0 : catalog_fault(path, err);
     close(fd);
     if (code)
         return code;
