@@ -31,6 +31,7 @@ static int index_tables(struct workspace *workspace, struct error *err)
         progress.total += tables[i].stamp.size;
     for (size_t i = 0; i < count; i++)
         failed += !index_table(workspace, &tables[i], &progress);
+    engine_forget(workspace->engine); /* last, since a file that grew builds on its old index */
     if (failed)
         return fail(err, EIO, "%zu of %zu table%s could not be indexed; 'cridfs check' tells more",
                     failed, count, plural(count));

@@ -1,6 +1,7 @@
 /* Counts the rows that a reader sees in each block, so that `part=` can go straight to its own.
  * Where the index cannot tell, the blocks are read once, and the counts are kept in a volume. */
 #include "base/each.h"
+#include "filters/identity.h"
 #include "filters/scan.h"
 #include "index/memo.h"
 #include "index/shelf.h"
@@ -74,8 +75,11 @@ int census_take(struct scan *scan, struct job *job, const uint32_t **counts, str
     if (!memo_recall(engine->store, &claim.name, rows, size)) {
         rc = job_each(job, scan->end, input_is_sequential(&scan->opened.input), count_block,
                       &(struct census){scan, job, rows}, err);
+        struct buf origin = {0};
+        origin_add_table(engine->site, scan->entry, &origin);
         if (!rc)
-            memo_keep(engine->store, &claim.name, rows, size);
+            memo_keep_from(engine->store, &claim.name, &origin, rows, size);
+        buf_free(&origin);
     }
     shelf_unclaim(engine->shelf, &claim);
     return rc;

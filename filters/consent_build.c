@@ -7,6 +7,7 @@
 
 #include "base/util.h"
 #include "filters/sorter.h"
+#include "index/origin.h"
 #include "index/shelf.h"
 #include "policy/consent_file.h"
 
@@ -125,6 +126,10 @@ static int write_volume(struct build *build, struct error *err)
           compare_times);
     volume_put(build->writer, CONSENT_LAPSES, build->lapses.data, build->lapses.len);
     volume_put(build->writer, CONSENT_FACTS, &build->facts, sizeof build->facts);
+    struct buf origin = {0};
+    origin_add(&origin, NULL, build->source->file, &build->facts.stamp, NULL);
+    volume_set_origin(build->writer, &origin);
+    buf_free(&origin);
     return 0;
 }
 

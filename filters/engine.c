@@ -11,7 +11,9 @@
 #include "base/util.h"
 #include "filters/sandbox.h"
 #include "filters/vet.h"
+#include "index/purge.h"
 #include "index/shelf.h"
+#include "policy/consent.h"
 
 #define DEFAULT_MEMORY (UINT64_C(512) << 20)
 #define DEFAULT_INDEX_SIZE (UINT64_C(10) << 30)
@@ -101,6 +103,8 @@ static int open_parts(struct engine *engine, const struct engine_options *option
     if (!rc)
         rc = shelf_open(engine->store, &engine->shelf, err);
     if (!rc)
+        rc = purge_open(engine->store, engine->memory.limit / 2, &engine->purge, err);
+    if (!rc)
         rc = watcher_open(&engine->watcher, err);
     if (!rc)
         rc = keeper_open(&engine->keeper, err);
@@ -132,6 +136,7 @@ void engine_close(struct engine *engine)
     keeper_close(engine->keeper);
     audit_close(engine->audit);
     watcher_close(engine->watcher);
+    purge_close(engine->purge);
     shelf_close(engine->shelf);
     if (engine->site)
         site_close(engine->site);
@@ -140,8 +145,16 @@ void engine_close(struct engine *engine)
     free(engine);
 }
 
+void engine_forget(struct engine *engine)
+{
+    purge_run(engine->purge);
+    shelf_drop_removed(engine->shelf);
+    consent_cache_drop_removed(site_consents(engine->site), engine->store);
+}
+
 int engine_reload(struct engine *engine, struct error *err)
 {
+    engine_forget(engine);
     int rc = site_reload(engine->site, err);
     if (!rc)
         watcher_ring_all(engine->watcher);

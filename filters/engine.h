@@ -36,6 +36,7 @@ struct engine {
     struct store *store;
     struct pool *pool;
     struct shelf *shelf;
+    struct purge *purge;
     struct watcher *watcher;
     struct keeper *keeper;
     /* The part of `--memory` for results and for the state of stages. The rest is for threads'
@@ -52,7 +53,9 @@ struct engine {
 int engine_open(const struct engine_options *options, struct engine **engine, struct error *err);
 /* Waits for running jobs. Views, results, streams and readers must be released first. */
 void engine_close(struct engine *engine);
-/* As site_reload(), and has those who follow a view look at the new policy. */
+/* Has the index forget what it holds of deleted and rewritten sources. It may take seconds. */
+void engine_forget(struct engine *engine);
+/* As engine_forget() and site_reload(), and has those who follow a view look at the new policy. */
 int engine_reload(struct engine *engine, struct error *err);
 void engine_log(const struct engine *engine, const char *topic, const char *message);
 struct share *engine_share(struct engine *engine, uid_t user);

@@ -1,7 +1,9 @@
 /* Which version of its sources a request means. The reader is shown the version, so no size goes
  * into it; nor an inode, which may differ from one machine to the next. */
+#include "filters/identity.h"
+
 #include "base/util.h"
-#include "filters/request.h"
+#include "index/origin.h"
 #include "policy/policy.h"
 
 struct identifier {
@@ -113,4 +115,21 @@ struct digest request_terms(const struct request *request)
     for (const struct filter_call *call = request->filters; call; call = call->next)
         digest_add(&digester, &call->filter->digest, sizeof(struct digest));
     return digest_end(&digester);
+}
+
+void origin_add_table(const struct site *site, const struct table_entry *table, struct buf *origin)
+{
+    origin_add(origin, site_data_path(site), table->file, &table->stamp, NULL);
+    if (table->consents.state != CONSENTS_UNUSED)
+        origin_add(origin, NULL, table->spec.consents, &table->consents.stamp, NULL);
+}
+
+void origin_add_target(const struct site *site, const struct target *target, struct buf *origin)
+{
+    for (size_t i = 0; i < target->table_count; i++)
+        origin_add_table(site, &target->tables[i], origin);
+    for (size_t i = 0; i < target->input_count; i++)
+        origin_add_target(site, &target->inputs[i], origin);
+    for (size_t i = 0; i < target->query.join.count; i++)
+        origin_add_target(site, &target->joins[i].target, origin);
 }

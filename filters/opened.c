@@ -27,8 +27,9 @@ int opened_index(struct engine *engine, const struct table_entry *entry, struct 
         *table = table_hold(entry->staged->table);
         return 0;
     }
-    struct table_request request = {index_name(engine, entry), entry->path, entry->file, input,
-                                    &entry->spec};
+    struct table_request request = {
+        index_name(engine, entry),   entry->path, entry->file, input, &entry->spec,
+        site_data_path(engine->site)};
     return shelf_get(engine->shelf, &request, job, table, err);
 }
 

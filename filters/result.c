@@ -9,7 +9,9 @@
 #include <xxhash.h>
 
 #include "base/util.h"
+#include "filters/identity.h"
 #include "filters/stream.h"
+#include "index/origin.h"
 #include "index/table.h"
 
 enum {
@@ -40,6 +42,7 @@ struct result {
     struct plan *plan; /* while there is a piece to make */
     bool replays;
     struct spill *spill;
+    struct buf origin; /* only if it keeps files open */
 
     pthread_mutex_t lock; /* guards the two below */
     struct recent {
@@ -162,6 +165,10 @@ static int describe(struct result *result, struct plan *plan, struct error *err)
 {
     if (!(result->notes = strdup(buf_string(&plan->notes))) || plan->notes.failed)
         return fail_memory(err);
+    if (result->spill || result->replays)
+        origin_add_target(plan->engine->site, &plan->request.target, &result->origin);
+    if (result->origin.failed)
+        return fail_memory(err);
     return request_identify(&plan->request, &result->identity, err);
 }
 
@@ -198,6 +205,7 @@ static void result_free(struct result *result)
     spill_close(result->spill);
     plan_close(result->plan);
     buf_free(&result->pieces);
+    buf_free(&result->origin);
     free(result->notes);
     free(result);
 }
@@ -294,6 +302,11 @@ struct result_cost result_cost(const struct result *result)
     return (struct result_cost){result->share, result->memory,
                                 result->spill ? spill_size(result->spill) : 0,
                                 result->spill || result->plan};
+}
+
+bool result_is_outdated(const struct result *result)
+{
+    return !origin_stands((struct text){result->origin.data, result->origin.len});
 }
 
 static const struct piece *piece_at(const struct result *result, uint64_t offset)

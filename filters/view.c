@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "filters/attributes.h"
+#include "filters/identity.h"
 #include "filters/opened.h"
 #include "filters/result.h"
 #include "filters/stream.h"
@@ -119,8 +120,12 @@ static void remember_size(const struct view *view, const struct result *result)
     struct known_size known = {result_identity(result)->key, result_size(result)};
     struct digest name = size_name(view);
     uint64_t size;
-    if (!recall_size(view, &known.key, &size))
-        memo_keep(view->engine->store, &name, &known, sizeof known);
+    if (recall_size(view, &known.key, &size))
+        return;
+    struct buf origin = {0};
+    origin_add_target(view->engine->site, &view->request.target, &origin);
+    memo_keep_from(view->engine->store, &name, &origin, &known, sizeof known);
+    buf_free(&origin);
 }
 
 static int plan_view(const struct view *view, struct job *job, struct plan **plan,

@@ -63,6 +63,8 @@ struct result_cost {
     bool files;
 };
 struct result_cost result_cost(const struct result *result);
+/* Whether it keeps files open, and a source of it has been deleted or written since. */
+bool result_is_outdated(const struct result *result);
 /* If the range, which is within the size, is in memory: points at most `max` parts at it, and
  * returns how many. Else 0. Never waits. The parts last as long as the result. */
 struct iovec;

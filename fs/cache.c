@@ -46,13 +46,9 @@ static bool relieves(const struct kept *entry, enum shortage shortage)
     }
 }
 
-/* Among one user's results, unless `share` is NULL. */
-static bool drop_oldest(struct cache *cache, enum shortage shortage, const struct share *share)
+/* False if `entry` is NULL. */
+static bool drop_and_unlock(struct cache *cache, struct kept *entry)
 {
-    pthread_mutex_lock(&cache->lock);
-    struct kept *entry = TAILQ_FIRST(&cache->by_age);
-    while (entry && (!relieves(entry, shortage) || (share && entry->cost.share != share)))
-        entry = TAILQ_NEXT(entry, link);
     if (entry) {
         tdelete(entry, &cache->by_key, compare_keys);
         TAILQ_REMOVE(&cache->by_age, entry, link);
@@ -65,6 +61,16 @@ static bool drop_oldest(struct cache *cache, enum shortage shortage, const struc
     result_release(entry->result);
     free(entry);
     return true;
+}
+
+/* Among one user's results, unless `share` is NULL. */
+static bool drop_oldest(struct cache *cache, enum shortage shortage, const struct share *share)
+{
+    pthread_mutex_lock(&cache->lock);
+    struct kept *entry = TAILQ_FIRST(&cache->by_age);
+    while (entry && (!relieves(entry, shortage) || (share && entry->cost.share != share)))
+        entry = TAILQ_NEXT(entry, link);
+    return drop_and_unlock(cache, entry);
 }
 
 /* A user who has much of a budget makes room with their own results, and not with others'. */
@@ -175,6 +181,28 @@ void cache_put(struct cache *cache, struct result *result)
         free(entry);
     if (is_over)
         drop_oldest(cache, shortage, share);
+}
+
+/* The disk is asked with the lock free. */
+void cache_drop_outdated(struct cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    size_t count = 0;
+    struct result **results = calloc(cache->with_files + 1, sizeof(struct result *));
+    for (struct kept *at = TAILQ_FIRST(&cache->by_age); results && at; at = TAILQ_NEXT(at, link))
+        if (at->cost.files)
+            results[count++] = result_hold(at->result);
+    pthread_mutex_unlock(&cache->lock);
+    for (size_t i = 0; i < count; i++) {
+        if (result_is_outdated(results[i])) {
+            pthread_mutex_lock(&cache->lock);
+            struct kept **found =
+                tfind(&result_identity(results[i])->key, &cache->by_key, compare_keys);
+            drop_and_unlock(cache, found ? *found : NULL);
+        }
+        result_release(results[i]);
+    }
+    free(results);
 }
 
 void cache_clear(struct cache *cache)

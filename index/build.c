@@ -4,6 +4,7 @@
 
 #include "index/coding.h"
 #include "index/cutter.h"
+#include "index/origin.h"
 #include "index/reading.h"
 #include "index/sieve.h"
 #include "index/verify.h"
@@ -110,6 +111,18 @@ static int confirm(const struct build *build, struct table *table, struct error 
     return verify(build, table, table->facts.block_count, err);
 }
 
+static void set_origins(const struct reading *reading)
+{
+    const struct table_request *request = reading->request;
+    const struct table *table = reading->table;
+    struct buf origin = {0};
+    if (request->data)
+        origin_add(&origin, request->data, request->file, &table->facts.stamp, &table->name);
+    volume_set_origin(reading->writer, &origin);
+    volume_set_origin(reading->sieve_writer, &origin);
+    buf_free(&origin);
+}
+
 static int read_once(struct build *build, struct table *table, struct error *err)
 {
     int rc = assume(build, table, err);
@@ -127,6 +140,7 @@ static int read_once(struct build *build, struct table *table, struct error *err
     struct digest sieves = sieves_name(table);
     if (table->facts.stamp.size >= WORTH_SIEVES)
         reading.sieve_writer = volume_begin(build->store, &sieves);
+    set_origins(&reading);
     rc = reading_run(&reading, err);
     if (!rc)
         rc = confirm(build, table, err);

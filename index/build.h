@@ -10,6 +10,7 @@ struct table_request {
     const char *file;
     struct input *input;
     const struct table_spec *spec;
+    const char *data; /* the folder that `file` is relative to; NULL if it has no name yet */
 };
 
 /* `old` is an earlier version or NULL; if the file only grew, its blocks are kept. A table that

@@ -2,8 +2,15 @@
 
 void memo_keep(struct store *store, const struct digest *name, const void *value, size_t size)
 {
+    memo_keep_from(store, name, &(struct buf){0}, value, size);
+}
+
+void memo_keep_from(struct store *store, const struct digest *name, const struct buf *origin,
+                    const void *value, size_t size)
+{
     struct error ignored;
     struct volume_writer *writer = volume_begin(store, name);
+    volume_set_origin(writer, origin);
     volume_put(writer, 0, value, size);
     volume_commit(writer, &ignored);
 }

@@ -278,3 +278,18 @@ void shelf_forget(struct shelf *shelf, const struct table *table)
     pthread_mutex_unlock(&shelf->lock);
     table_release(forgotten);
 }
+
+void shelf_drop_removed(struct shelf *shelf)
+{
+    for (struct place *place = shelf->places; place < shelf->places + SHELF_PLACES; place++) {
+        struct table *dropped = NULL;
+        pthread_mutex_lock(&shelf->lock);
+        const struct volume *volume = place->table ? place->table->volume : NULL;
+        if (volume && volume_is_removed(shelf->store, volume)) {
+            dropped = place->table;
+            *place = (struct place){0};
+        }
+        pthread_mutex_unlock(&shelf->lock);
+        table_release(dropped);
+    }
+}

@@ -30,3 +30,5 @@ void shelf_unclaim(struct shelf *shelf, const struct claim *claim);
 bool shelf_has(struct shelf *shelf, const struct digest *name, const struct stamp *stamp);
 /* For a table whose bytes changed while its stamp did not, as after a write through a mapping. */
 void shelf_forget(struct shelf *shelf, const struct table *table);
+/* Lets go of the tables whose volumes the store has lost, so that their bytes leave the disk. */
+void shelf_drop_removed(struct shelf *shelf);

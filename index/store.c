@@ -66,9 +66,10 @@ static bool find_file(const struct store *store, const char *name, struct stat *
     return fstatat(store->folder, name, status, AT_SYMLINK_NOFOLLOW) == 0 && is_our_file(status);
 }
 
+/* Only mark_used() moves an access time. */
 static int open_to_read(const struct store *store, const char *name)
 {
-    return openat(store->folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    return openat(store->folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOATIME);
 }
 
 static int make_folders(const char *path, struct error *err)
@@ -142,16 +143,17 @@ static void forget_volume(struct store *store, uint64_t size)
     set_volume_bytes(store, store->volume_bytes - MIN(size, store->volume_bytes));
 }
 
-/* Counts the volumes afresh, lists them, and sweeps on the way. */
-static void count_folder(struct store *store, struct buf *list)
+/* Counts the volumes afresh, lists them, and sweeps on the way. False if the folder cannot be read.
+ */
+static bool count_folder(struct store *store, struct buf *list)
 {
     int fd = openat(store->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
-        return;
+        return false;
     DIR *folder = fdopendir(fd);
     if (!folder) {
         close(fd);
-        return;
+        return false;
     }
     uint64_t total = 0;
     for (struct dirent *entry; (entry = readdir(folder));) {
@@ -169,6 +171,7 @@ static void count_folder(struct store *store, struct buf *list)
     closedir(folder);
     set_volume_bytes(store, total);
     store->taken_since_count = 0;
+    return true;
 }
 
 static int by_last_use(const void *left, const void *right)
@@ -378,13 +381,63 @@ int store_open_volume(struct store *store, const struct digest *name, struct sta
     return fd;
 }
 
-void store_remove_volume(struct store *store, const struct digest *name, const struct stat *status)
+bool store_has_volume(struct store *store, const struct digest *name, ino_t inode)
 {
-    struct file_name file = name_of(name, VOLUME);
+    struct stat status;
+    return find_file(store, name_of(name, VOLUME).string, &status) && status.st_ino == inode;
+}
+
+static void remove_file(struct store *store, const char *name, const struct stat *status)
+{
     struct stat found;
     pthread_mutex_lock(&store->lock);
-    if (find_file(store, file.string, &found) && (!status || found.st_ino == status->st_ino) &&
-        unlinkat(store->folder, file.string, 0) == 0)
+    if (find_file(store, name, &found) && (!status || found.st_ino == status->st_ino) &&
+        unlinkat(store->folder, name, 0) == 0)
         forget_volume(store, (uint64_t)found.st_size);
     pthread_mutex_unlock(&store->lock);
+}
+
+void store_remove_volume(struct store *store, const struct digest *name, const struct stat *status)
+{
+    remove_file(store, name_of(name, VOLUME).string, status);
+}
+
+struct stamp store_stamp(struct store *store)
+{
+    struct stat status;
+    return stamp_stat(store->folder, &status) == 0 ? stamp_of(&status) : (struct stamp){0};
+}
+
+/* Gives an errno. */
+static int read_origin(struct store *store, const char *name, struct stat *status,
+                       struct buf *origin)
+{
+    int fd = open_to_read(store, name);
+    if (fd < 0)
+        return errno;
+    int code =
+        fstat(fd, status) == 0 ? volume_read_origin(fd, (uint64_t)status->st_size, origin) : EIO;
+    close(fd);
+    return code;
+}
+
+bool store_keep_only(struct store *store, bool (*is_kept)(void *context, struct text origin),
+                     void *context)
+{
+    struct buf list = {0}, origin = {0};
+    pthread_mutex_lock(&store->lock);
+    bool is_whole = count_folder(store, &list) && !list.failed;
+    pthread_mutex_unlock(&store->lock);
+    const struct listed_volume *volumes = (const void *)list.data;
+    for (size_t i = 0; i < list.len / sizeof *volumes; i++) {
+        struct stat status = {0};
+        int code = read_origin(store, volumes[i].name.string, &status, &origin);
+        if (code == EBADMSG || (!code && !is_kept(context, (struct text){origin.data, origin.len})))
+            remove_file(store, volumes[i].name.string, &status);
+        else if (code)
+            is_whole = false;
+    }
+    buf_free(&list);
+    buf_free(&origin);
+    return is_whole;
 }

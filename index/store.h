@@ -8,9 +8,11 @@
 #pragma once
 
 #include "base/budget.h"
+#include "base/buf.h"
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "index/stamp.h"
 
 /* Raise it whenever what is stored, or what it means, changes. */
 enum { INDEX_FORMAT = 6 };
@@ -25,6 +27,12 @@ void store_close(struct store *store);
 /* What spill files draw on. Its `reclaim` is left for the owner of cached results to set; only
  * when that has nothing more are the oldest volumes removed. */
 struct budget *store_budget(struct store *store);
+/* It moves when a volume comes or goes. All zeros on a failure. */
+struct stamp store_stamp(struct store *store);
+/* Removes the volumes whose origins fail a test, those of another format, and what dead writers
+ * have left. False if some could not be judged. */
+bool store_keep_only(struct store *store, bool (*is_kept)(void *context, struct text origin),
+                     void *context);
 
 /* NULL if it is absent, damaged or of another format. */
 struct volume *volume_open(struct store *store, const struct digest *name);
@@ -32,11 +40,15 @@ struct volume *volume_open(struct store *store, const struct digest *name);
 bool volume_get(struct volume *volume, uint64_t key, struct text *value);
 void volume_close(struct volume *volume);
 void volume_remove(struct store *store, const struct digest *name);
+/* Whether the store has lost or replaced an open volume. */
+bool volume_is_removed(struct store *store, const struct volume *volume);
 
 /* Writing holds little memory however much is put. The calls of one writer may come from different
  * threads, one at a time. A failure is remembered until the end; NULL is a writer that failed. */
 struct volume_writer *volume_begin(struct store *store, const struct digest *name);
 void volume_put(struct volume_writer *writer, uint64_t key, const void *value, size_t len);
+/* See index/origin.h. A volume that has none lasts only until the next purge. */
+void volume_set_origin(struct volume_writer *writer, const struct buf *origin);
 /* Both free the writer. */
 int volume_commit(struct volume_writer *writer, struct error *err);
 void volume_abandon(struct volume_writer *writer);

@@ -29,5 +29,11 @@ int store_open_volume(struct store *store, const struct digest *name, struct sta
 /* As volume_remove(), unless another file than `status` has taken the name. NULL is any file. */
 void store_remove_volume(struct store *store, const struct digest *name, const struct stat *status);
 
+/* Whether that very file has the name. */
+bool store_has_volume(struct store *store, const struct digest *name, ino_t inode);
+/* volume.c: reads the origin alone, and checks no checksum. Gives an errno: EBADMSG if the file is
+ * no volume of this format. */
+int volume_read_origin(int fd, uint64_t size, struct buf *origin);
+
 /* The error for a failure to write, from its errno: E2BIG if the disk is full. */
 int store_write_failure(int cause, struct error *err);

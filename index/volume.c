@@ -1,4 +1,5 @@
-/* Volumes: LMDB's pages, and then a seal. Keys are stored big-endian, so that they sort. */
+/* Volumes: LMDB's pages, an origin, its length, and then a seal. Keys are stored big-endian, so
+ * that they sort. */
 #include <endian.h>
 #include <fcntl.h>
 #include <lmdb.h>
@@ -29,6 +30,8 @@ struct seal {
 };
 
 struct volume {
+    struct digest name;
+    ino_t inode;
     MDB_env *env;
     MDB_dbi dbi;
     pthread_mutex_t lock; /* LMDB allows a transaction one thread at a time */
@@ -47,6 +50,7 @@ struct volume_writer {
     uint64_t highest_key;
     uint64_t written, pending; /* bytes in the file, and in the transaction */
     uint64_t taken;            /* from the store */
+    struct buf origin;
     struct error failure;
 };
 
@@ -87,6 +91,28 @@ static int check_seal(int fd, uint64_t size, const struct digest *name)
     if (code)
         return code;
     return memcmp(&found, &due, sizeof found) == 0 ? 0 : EIO;
+}
+
+int volume_read_origin(int fd, uint64_t size, struct buf *origin)
+{
+    struct {
+        uint64_t origin_len;
+        struct seal seal;
+    } end;
+    if (size <= sizeof end)
+        return EBADMSG;
+    uint64_t before = size - sizeof end;
+    if (!read_fully(fd, &end, sizeof end, before))
+        return errno;
+    if (end.seal.format != INDEX_FORMAT || end.seal.len != size - sizeof end.seal ||
+        end.origin_len > before)
+        return EBADMSG;
+    origin->len = 0;
+    char *bytes = buf_reserve(origin, end.origin_len + 1);
+    if (!bytes)
+        return ENOMEM;
+    origin->len = end.origin_len;
+    return read_fully(fd, bytes, origin->len, before - origin->len) ? 0 : errno;
 }
 
 /* Opens the very file behind `fd`, whatever has become of its name. Gives LMDB's code, and leaves
@@ -172,7 +198,16 @@ struct volume *volume_open(struct store *store, const struct digest *name)
         store_remove_volume(store, name, &status);
     struct volume *volume = code ? NULL : map_volume(store, fd, (size_t)status.st_size);
     close(fd);
+    if (volume) {
+        volume->name = *name;
+        volume->inode = status.st_ino;
+    }
     return volume;
+}
+
+bool volume_is_removed(struct store *store, const struct volume *volume)
+{
+    return !store_has_volume(store, &volume->name, volume->inode);
 }
 
 bool volume_get(struct volume *volume, uint64_t key, struct text *value)
@@ -285,11 +320,31 @@ void volume_put(struct volume_writer *writer, uint64_t key, const void *value, s
     writer->pending += len + ENTRY_OVERHEAD;
 }
 
+void volume_set_origin(struct volume_writer *writer, const struct buf *origin)
+{
+    if (writer && !buf_check(origin, &writer->failure))
+        buf_add(&writer->origin, origin->data, origin->len);
+}
+
+static bool append_origin(struct volume_writer *writer)
+{
+    struct buf *origin = &writer->origin;
+    uint64_t len = origin->len;
+    buf_add(origin, &len, sizeof len);
+    if (buf_check(origin, &writer->failure) ||
+        !hold(writer, writer->written + origin->len + sizeof(struct seal)))
+        return false;
+    if (!write_fully(writer->fd, origin->data, origin->len, writer->written))
+        return succeeds(writer, errno);
+    writer->written += origin->len;
+    return true;
+}
+
 static bool finish(struct volume_writer *writer)
 {
     struct seal seal;
     if (writer->failure.code || (!writer->txn && !begin_transaction(writer, 0)) ||
-        !end_transaction(writer) ||
+        !end_transaction(writer) || !append_origin(writer) ||
         !succeeds(writer, seal_of(writer->fd, writer->written, &writer->name, &seal)))
         return false;
     if (!write_fully(writer->fd, &seal, sizeof seal, writer->written))
@@ -304,6 +359,7 @@ static void free_writer(struct volume_writer *writer)
     close_env(writer->env, writer->txn);
     if (writer->fd >= 0)
         close(writer->fd);
+    buf_free(&writer->origin);
     free(writer);
 }
 

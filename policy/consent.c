@@ -170,6 +170,20 @@ void consent_cache_put(struct consent_cache *cache, struct consents *consents)
     consents_release(replaced);
 }
 
+void consent_cache_drop_removed(struct consent_cache *cache, struct store *store)
+{
+    for (size_t i = 0; i < CONSENTS_CACHED; i++) {
+        struct consents *dropped = NULL;
+        pthread_mutex_lock(&cache->lock);
+        if (cache->items[i] && volume_is_removed(store, cache->items[i]->volume)) {
+            dropped = cache->items[i];
+            cache->items[i] = NULL;
+        }
+        pthread_mutex_unlock(&cache->lock);
+        consents_release(dropped);
+    }
+}
+
 void consent_cache_empty(struct consent_cache *cache)
 {
     for (size_t i = 0; i < CONSENTS_CACHED; i++) {

@@ -86,4 +86,6 @@ struct consent_cache {
 struct consents *consent_cache_get(struct consent_cache *cache, const struct digest *name,
                                    const struct stamp *stamp);
 void consent_cache_put(struct consent_cache *cache, struct consents *consents);
+/* Lets go of those whose volumes the store has lost. */
+void consent_cache_drop_removed(struct consent_cache *cache, struct store *store);
 void consent_cache_empty(struct consent_cache *cache);
