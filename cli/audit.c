@@ -6,7 +6,7 @@
 #include "base/moment.h"
 #include "base/util.h"
 #include "cli/workspace.h"
-#include "policy/audit_read.h"
+#include "policy/audit_match.h"
 
 struct showing {
     const struct audit_choice *choice;
@@ -39,19 +39,12 @@ static int read_period(const struct audit_choice *choice, struct showing *showin
     return rc ? rc : read_bound("until", choice->until, true, &showing->until, err);
 }
 
-static bool is_view_of(const char *view, const char *table)
-{
-    size_t len = strlen(table);
-    return view && strncmp(view, table, len) == 0 &&
-           (!view[len] || strchr("?@/", view[len]) || table[len - 1] == '/');
-}
-
 static bool is_chosen(const struct showing *showing, const struct audit_entry *entry)
 {
     const struct audit_choice *choice = showing->choice;
     struct moment moment;
     if ((choice->user && entry->uid != showing->uid) ||
-        (choice->table && !is_view_of(entry->view, choice->table)) ||
+        (choice->table && !audit_tells_of_table(entry, choice->table)) ||
         (choice->purpose && (!entry->purpose || strcmp(entry->purpose, choice->purpose) != 0)))
         return false;
     return (!choice->since && !choice->until) ||
@@ -108,7 +101,8 @@ static void print_row(const struct audit_entry *entry, const char *user)
 
 static void show_entry(const struct audit_entry *entry, void *context)
 {
-    static const struct audit_entry heading = {"TIME", "EVENT", "VIEW", "PURPOSE", "RESULT", 0};
+    static const struct audit_entry heading = {"TIME",    "EVENT",  "VIEW",
+                                               "PURPOSE", "RESULT", .uid = 0};
     struct showing *showing = context;
     if (!is_chosen(showing, entry))
         return;

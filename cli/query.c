@@ -45,6 +45,13 @@ static int end_deadline(struct job *job, struct error *err)
     return rc;
 }
 
+static int log_read(struct workspace *workspace, struct access access, struct audit_reads *reads,
+                    struct error *err)
+{
+    access.reads = reads;
+    return access_log_now(workspace->engine, &access, &workspace->job, err);
+}
+
 /* The view is computed whole first, so a view that fails prints nothing. */
 static int print_result(struct workspace *workspace, struct view *view, const struct access *access,
                         struct error *err)
@@ -58,7 +65,7 @@ static int print_result(struct workspace *workspace, struct view *view, const st
         return rc;
     rc = end_deadline(&workspace->job, err);
     if (!rc)
-        rc = access_log_now(workspace->engine, access, &workspace->job, err);
+        rc = log_read(workspace, *access, result_reads(result), err);
     if (!rc)
         print_remarks("note", result_notes(result));
     uint64_t size = result_size(result);
@@ -130,7 +137,7 @@ static int print_stream(struct workspace *workspace, struct view *view, const st
         stream_listen(stream, &alarm.bell);
         rc = end_deadline(&workspace->job, err);
         if (!rc)
-            rc = access_log_now(workspace->engine, access, &workspace->job, err);
+            rc = log_read(workspace, *access, stream_reads(stream), err);
         if (!rc)
             rc = copy_stream(stream, &alarm, &workspace->job, err);
         stream_close(stream);
@@ -199,6 +206,7 @@ static void log_to_syslog(const char *topic, const char *message)
 static int print_view(struct workspace *workspace, struct error *err)
 {
     workspace->engine->log = log_to_syslog;
+    workspace->engine->assumes_users = true;
     uid_t uid = workspace->reader->uid;
     struct buf folders = {0};
     struct access access = {.event = AUDIT_OPEN, .uid = uid, .is_assumed = uid != geteuid()};

@@ -46,6 +46,7 @@ struct engine {
     struct share shares[SHARES_OF_USERS];
     uint64_t bookkeeping;
     struct metrics metrics;
+    bool assumes_users; /* its readers are not callers, but whoever the process says */
     void (*log)(const char *topic, const char *message); /* optional: for the owner alone */
 };
 

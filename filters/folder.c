@@ -4,8 +4,8 @@
  * its columns and find its faults, and again for its rows. */
 
 #include "base/util.h"
-#include "filters/scan.h"
 #include "filters/stages.h"
+#include "filters/usage.h"
 
 struct folder {
     struct source source;
@@ -17,6 +17,7 @@ struct folder {
     bool all_lines;
     bool is_pinned; /* by a count or a version, so members may not even grow */
     struct hints hints;
+    struct members read;
     uint64_t *rows; /* by member, once counted */
 
     struct arena arena; /* the open member's */
@@ -51,10 +52,11 @@ static int open_member(struct folder *folder, size_t number, struct job *job, st
 
 static int add_columns(struct folder *folder, struct error *err)
 {
-    const struct scan *scan = folder->scan;
+    struct scan *scan = folder->scan;
     folder->all_lines &=
         scan->gate.schema.count == 0 || scan->opened.table->layout.form.dialect.is_lines;
-    return union_add(&folder->schema, &folder->plan->arena, scan, err);
+    int rc = union_add(&folder->schema, &folder->plan->arena, scan, err);
+    return rc ? rc : usage_add_member(folder->plan, &folder->read, &folder->schema, scan, err);
 }
 
 static int start_member(struct folder *folder, struct job *job, struct error *err)
@@ -161,5 +163,5 @@ int folder_open(struct plan *plan, const struct target *target, struct flow **fl
     (*flow)->is_lines = folder->all_lines;
     plan_step(plan, "read the %zu tables in %s as one, keeping the rows and cells that you may see",
               folder->end, *target->path ? target->path : "the mount");
-    return 0;
+    return usage_add_source(plan, *flow, &folder->read, err);
 }

@@ -3,9 +3,10 @@
  * It works in sweeps, one for each time that its bell has rung. A sweep reads each file as far as
  * it reached when its turn came, through the same scan and gate as any table. */
 #include "base/util.h"
-#include "filters/scan.h"
+#include "filters/access.h"
 #include "filters/stages.h"
 #include "filters/tails.h"
+#include "filters/usage.h"
 
 /* A smaller file is read before its index could help. */
 enum { WORTH_AN_INDEX = 1 << 20 };
@@ -18,6 +19,7 @@ struct follower {
     struct schema schema; /* a column's slot is its position */
     bool all_lines;
     struct hints hints;
+    const struct flow *flow;
     struct tail *tail; /* whose turn it is; NULL between sweeps */
     bool has_begun;    /* that turn */
 
@@ -152,6 +154,32 @@ static void drop_old_notes(struct buf *notes, size_t from, struct buf *told)
         buf_add(notes, told->data + had, told->len - had);
 }
 
+/* Whether the scan has a name or columns that the audit log has not had for its file. */
+static bool take_news(struct tail *tail, const struct scan *scan)
+{
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add_string(&digester, tail->entry.path);
+    for (uint32_t i = 0; i < scan->gate.schema.count; i++)
+        digest_add_string(&digester, scan->gate.schema.fields[i].name);
+    struct digest before = tail->logged;
+    tail->logged = digest_end(&digester);
+    return !digest_equal(&before, &tail->logged);
+}
+
+static int log_newcomer(struct follower *follower, struct job *job, struct error *err)
+{
+    struct plan *plan = follower->tails.plan;
+    if (!plan->usage || !take_news(follower->tail, follower->scan))
+        return 0;
+    struct audit_reads *reads = NULL;
+    int rc = usage_of_newcomer(follower->scan, follower->flow, &follower->schema, &reads, err);
+    if (!rc)
+        rc = access_log_more(plan, reads, job, err);
+    audit_reads_release(reads);
+    return rc;
+}
+
 /* The header is long gone, so a later file's new columns have no place. */
 static int bind_scan(struct follower *follower, struct error *err)
 {
@@ -192,10 +220,10 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
         close_scan(follower);
         if ((rc = next_scan(follower, follower->tail, job, err)))
             return rc;
-        if (follower->scan)
-            rc = bind_scan(follower, err);
-        else
+        if (!follower->scan)
             end_turn(follower);
+        else if (!(rc = bind_scan(follower, err)))
+            rc = log_newcomer(follower, job, err);
     }
     *supply = SUPPLY_WAIT;
     if (follower->has_rung) /* that may have been during an earlier read */
@@ -223,19 +251,22 @@ static int hint(struct source *source, const struct expr *condition, struct erro
 }
 
 /* Reads each file's header, and leaves it at its top again. */
-static int learn_columns(struct follower *follower, label_id *label, struct error *err)
+static int learn_columns(struct follower *follower, label_id *label, struct members *members,
+                         struct error *err)
 {
     struct plan *plan = follower->tails.plan;
     int rc = tails_survey(&follower->tails, err);
     for (follower->tail = follower->tails.first; !rc && follower->tail; end_turn(follower)) {
         struct tail *tail = follower->tail;
         rc = next_scan(follower, tail, plan->job, err);
-        const struct scan *scan = rc ? NULL : follower->scan;
+        struct scan *scan = rc ? NULL : follower->scan;
         if (scan) {
             follower->all_lines &= scan->opened.table->layout.form.dialect.is_lines;
             if (plan->labels && follower->tails.target->kind == TARGET_TABLE)
                 *label = gate_table_label(&scan->gate, plan->labels);
             rc = union_add(&follower->schema, &plan->arena, scan, err);
+            if (!rc && plan->usage && take_news(tail, scan))
+                rc = usage_add_member(plan, members, &follower->schema, scan, err);
         }
         close_scan(follower);
         growth_end(&tail->growth);
@@ -262,15 +293,17 @@ int follow_open(struct plan *plan, const struct target *target, struct flow **fl
                           .tails = {.plan = plan, .target = target, .bell = &follower->bell},
                           .all_lines = true};
     label_id label = LABEL_PUBLIC;
+    struct members members = {0};
     int rc = arena_defer(&plan->arena, close_follower, follower, err);
-    if (rc || (rc = learn_columns(follower, &label, err)) ||
+    if (rc || (rc = learn_columns(follower, &label, &members, err)) ||
         (rc = flow_open(&plan->arena, plan->labels, &follower->source, follower->schema.count, flow,
                         err)))
         return rc;
+    follower->flow = *flow;
     (*flow)->schema = follower->schema;
     (*flow)->is_lines = follower->all_lines;
     (*flow)->label = label;
     plan_step(plan, "follow %s as it grows, keeping the rows and cells that you may see",
               *target->path ? target->path : "the mount");
-    return 0;
+    return usage_add_source(plan, *flow, &members, err);
 }

@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "filters/lookup.h"
 #include "filters/stages.h"
+#include "filters/usage.h"
 
 struct joiner {
     struct stage stage;
@@ -203,10 +204,13 @@ int join_add(struct plan *plan, struct flow *flow, struct join *join, struct err
                         .theirs = theirs,
                         .our_key = our_key->slot,
                         .their_key = *their_key};
-    flow->used[our_key->slot] = true;
+    flow->used[our_key->slot] = theirs->used[their_key->slot] = true;
     flow->replays = false; /* a cached result must not keep the other view's rows */
     flow_add_stage(flow, &joiner->stage);
     flow_add_stage(theirs, &joiner->pack);
     flow_add_stage(theirs, &joiner->insert);
-    return add_columns(joiner, their_key, err);
+    rc = add_columns(joiner, their_key, err);
+    return rc ? rc
+              : usage_carry(plan, theirs, joiner->from + 1, flow, joiner->first_slot, joiner->count,
+                            err);
 }

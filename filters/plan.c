@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "filters/scan.h"
 #include "filters/stages.h"
+#include "filters/usage.h"
 #include "labels/pool.h"
 
 struct expr_scope plan_scope(const struct plan *plan, const struct schema *schema)
@@ -195,13 +195,15 @@ int plan_open(struct engine *engine, struct reader *reader, const char *folder, 
                           .bell = bell,
                           .job = job};
     int rc = request_resolve(&plan->request, &plan->arena, reader, folder, name, err);
-    if (!rc)
+    if (!rc && !(rc = usage_open(plan, err)))
         rc = plan_view(plan, err);
     if (rc == NO_HEADER_YET) {
         plan->flow = NULL;
         plan->notes.len = 0;
         rc = 0;
     }
+    if (!rc)
+        rc = usage_finish(plan, err);
     plan->job = NULL;
     if (rc)
         plan_close(plan);
@@ -241,6 +243,7 @@ int plan_nest(const struct plan *outer, struct plan **plan, struct error *err)
                            .latest = reader_hold(outer->latest),
                            .bell = outer->bell,
                            .request = outer->request,
+                           .usage = outer->usage,
                            .job = outer->job};
     return 0;
 }
@@ -253,6 +256,7 @@ void plan_close(struct plan *plan)
     struct share *share = engine_share(plan->engine, plan->reader->uid);
     budget_give(&share->files, plan->files);
     budget_give(&share->buffers, plan->bytes);
+    audit_reads_release(plan->reads);
     buf_free(&plan->head);
     buf_free(&plan->notes);
     buf_free(&plan->steps);

@@ -22,8 +22,10 @@ struct plan {
     struct label_pool *labels;   /* NULL unless labels are tracked */
     struct consent_use *consents;
     struct release *releases;
-    uint64_t files, bytes; /* taken from its reader's share */
-    bool hides;            /* some table that it reads may have hidden cells */
+    struct usage *usage;       /* these two are NULL if there is no audit log */
+    struct audit_reads *reads; /* the outermost plan's alone */
+    uint64_t files, bytes;     /* taken from its reader's share */
+    bool hides;                /* some table that it reads may have hidden cells */
 
     struct flow *flow; /* it writes `pass->output`; the caller adds the ordered stage to take it */
     struct buf head;   /* the bytes before the first row */

@@ -36,6 +36,7 @@ struct result {
     struct share *share;
     struct view_identity identity;
     char *notes;
+    struct audit_reads *reads;
     struct buf pieces;
     uint64_t size, memory;
     struct stage sink;
@@ -165,6 +166,9 @@ static int describe(struct result *result, struct plan *plan, struct error *err)
 {
     if (!(result->notes = strdup(buf_string(&plan->notes))) || plan->notes.failed)
         return fail_memory(err);
+    /* A line needs them even if there is no room; asking for it makes cached results give way. */
+    if ((result->reads = audit_reads_hold(plan->reads)))
+        take_memory(result, result->reads->fields.capacity);
     if (result->spill || result->replays)
         origin_add_target(plan->engine->site, &plan->request.target, &result->origin);
     if (result->origin.failed)
@@ -206,6 +210,7 @@ static void result_free(struct result *result)
     plan_close(result->plan);
     buf_free(&result->pieces);
     buf_free(&result->origin);
+    audit_reads_release(result->reads);
     free(result->notes);
     free(result);
 }
@@ -295,6 +300,11 @@ uint64_t result_size(const struct result *result)
 const char *result_notes(const struct result *result)
 {
     return result->notes;
+}
+
+struct audit_reads *result_reads(const struct result *result)
+{
+    return result->reads;
 }
 
 struct result_cost result_cost(const struct result *result)

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "filters/clearance.h"
 #include "filters/stages.h"
+#include "filters/usage.h"
 #include "policy/policy.h"
 #include "policy/sight.h"
 
@@ -276,5 +277,7 @@ int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, 
     plan->verbatim = scan->gate.raw.marks.guarded ? NULL : scan->opened.table;
     scan_add_notes(scan, NULL, plan);
     plan_step(plan, "read %s, keeping the rows and cells that you may see", entry->path);
-    return 0;
+    struct members members = {0};
+    rc = usage_add_member(plan, &members, NULL, scan, err);
+    return rc ? rc : usage_add_source(plan, *flow, &members, err);
 }

@@ -8,6 +8,7 @@
 #include "filters/sort_key.h"
 #include "filters/sorter.h"
 #include "filters/stages.h"
+#include "filters/usage.h"
 
 /* A key ends in its batch's order and its row's number, which makes the sort stable. */
 enum { PLACE_BYTES = 1 + sizeof(uint64_t) + sizeof(uint32_t) };
@@ -336,5 +337,5 @@ int sort_add(struct plan *plan, struct flow **flow, const char *keys, uint64_t m
         plan_step(plan, "sort the rows by %s", keys);
     else
         plan_step(plan, "sort the rows by %s, keeping the first %" PRIu64, keys, most);
-    return 0;
+    return usage_carry(plan, sort->input, NULL, *flow, 0, (*flow)->slots, err);
 }

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "filters/access.h"
 #include "filters/clearance.h"
 #include "filters/pump.h"
 #include "index/input.h"
@@ -60,6 +61,11 @@ void stream_listen(struct stream *stream, struct bell *bell)
 bool stream_follows(const struct stream *stream)
 {
     return stream->plan->request.target.follows;
+}
+
+struct audit_reads *stream_reads(const struct stream *stream)
+{
+    return stream->plan->reads;
 }
 
 static int make_plan(struct stream *stream, struct engine *engine, struct reader *reader,
@@ -141,8 +147,12 @@ static int keep_up(struct stream *stream, struct job *job, struct error *err)
     reader_release(old);
     if (!is_unchanged)
         return fail(err, EACCES, "what you may see of this view has changed; open it again");
-    return plan->flow ? clearance_renew(plan, job, err)
-                      : make_plan(stream, plan->engine, plan->latest, job, err);
+    if (plan->flow)
+        return clearance_renew(plan, job, err);
+    if ((rc = make_plan(stream, plan->engine, plan->latest, job, err)))
+        return rc;
+    plan = stream->plan; /* its columns were not known when it was opened */
+    return plan->flow && plan->reads ? access_log_more(plan, plan->reads, job, err) : 0;
 }
 
 static int hand_over(struct buf *from, size_t len, struct buf *bytes, struct error *err)

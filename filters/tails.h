@@ -10,10 +10,11 @@ struct tail {
     struct table_entry entry;
     struct input input;
     struct growth growth;
-    bool is_due;     /* it may have more */
-    bool is_gone;    /* no name in the view leads to it any more */
-    bool is_last;    /* it is read once more, and then let go */
-    struct buf told; /* the notes that the reader has had about it */
+    bool is_due;          /* it may have more */
+    bool is_gone;         /* no name in the view leads to it any more */
+    bool is_last;         /* it is read once more, and then let go */
+    struct buf told;      /* the notes that the reader has had about it */
+    struct digest logged; /* of its name and columns, as the audit log last had them */
     /* The rest is the list's own. */
     struct arena arena;
     struct reader *reader;

@@ -10,6 +10,7 @@
 #include "filters/stream.h"
 #include "filters/upload.h"
 #include "index/memo.h"
+#include "policy/policy.h"
 
 struct view {
     atomic_uint references;
@@ -71,6 +72,23 @@ const struct view_identity *view_identity(const struct view *view)
 const char *view_purpose(const struct view *view)
 {
     return request_purpose(&view->request.target);
+}
+
+const struct request *view_request(const struct view *view)
+{
+    return &view->request;
+}
+
+struct audit_reads *view_reads(const struct view *view, struct job *job)
+{
+    struct stream *stream;
+    struct error ignored;
+    if (!view->reader->policy->audit ||
+        stream_make(view->engine, view->reader, view->folder, view->name, job, &stream, &ignored))
+        return NULL;
+    struct audit_reads *reads = audit_reads_hold(stream_reads(stream));
+    stream_close(stream);
+    return reads;
 }
 
 int64_t view_deadline(const struct view *view)

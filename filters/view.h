@@ -35,6 +35,11 @@ void view_release(struct view *view);
 const struct view_identity *view_identity(const struct view *view);
 /* For the audit log: the purpose that it is read for, or NULL. */
 const char *view_purpose(const struct view *view);
+/* For filters/ only. */
+const struct request *view_request(const struct view *view);
+/* What the audit log is to say that it reads, where no result or stream is at hand. NULL if there
+ * is no log, or the view has a fault. The caller releases it. */
+struct audit_reads *view_reads(const struct view *view, struct job *job);
 /* How long it may take to become ready, in nanoseconds; 0 for any time. The caller sees to that. */
 int64_t view_deadline(const struct view *view);
 /* Whether it is read through stream_open() and not view_compute(). */
@@ -56,6 +61,8 @@ const struct view_identity *result_identity(const struct result *result);
 uint64_t result_size(const struct result *result);
 /* Lines for the reader, each ending in LF; often "". */
 const char *result_notes(const struct result *result);
+/* For the audit log, or NULL if there is none. It lasts as long as the result. */
+struct audit_reads *result_reads(const struct result *result);
 /* The bytes of memory and of disk that releasing it would free, and whether it keeps files open. */
 struct result_cost {
     const struct share *share; /* of the user for whom it was made */
@@ -86,6 +93,8 @@ int stream_read(struct stream *stream, struct job *job, struct buf *bytes, struc
  * stream. */
 void stream_listen(struct stream *stream, struct bell *bell);
 bool stream_follows(const struct stream *stream);
+/* As result_reads(), until the first read. What comes later, the stream logs itself. */
+struct audit_reads *stream_reads(const struct stream *stream);
 /* Moves the notes that have come up, as lines, to `lines`. */
 void stream_take_notes(struct stream *stream, struct buf *lines);
 void stream_close(struct stream *stream);

@@ -9,7 +9,8 @@
 #include "policy/audit_file.h"
 #include "policy/site_state.h"
 
-/* Lines that nobody waits for get only a part of the room, so refusals cannot crowd out reads. */
+/* Lines that nobody waits for get only a part of the room, so refusals cannot crowd out reads.
+ * What a view reads is shared, and takes none. */
 enum { MAX_QUEUED_BYTES = 2 << 20, MAX_UNAWAITED_BYTES = 1 << 20 };
 
 struct entry {
@@ -53,6 +54,7 @@ static void finish(struct audit *audit, struct entry *entry, const struct error 
 {
     tell(audit, entry->waiter, failure);
     buf_free(&entry->draft.fields);
+    audit_reads_release(entry->draft.reads);
     policy_release(entry->policy);
     free(entry);
 }
@@ -61,7 +63,10 @@ static void finish(struct audit *audit, struct entry *entry, const struct error 
 static struct entry *take_batch(struct audit *audit)
 {
     struct entry *first = STAILQ_FIRST(&audit->queue), *last = NULL, *entry;
-    while ((entry = STAILQ_FIRST(&audit->queue)) && entry->policy == first->policy) {
+    size_t bytes = 0;
+    while (bytes < MAX_QUEUED_BYTES && (entry = STAILQ_FIRST(&audit->queue)) &&
+           entry->policy == first->policy) {
+        bytes += entry->draft.reads ? entry->draft.reads->fields.len : 0;
         STAILQ_REMOVE_HEAD(&audit->queue, link);
         audit->queued_bytes -= weight_of(entry);
         if (last)
@@ -137,7 +142,9 @@ static void add_under(struct audit *audit, struct policy *policy, const struct a
         audit_lose(audit, waiter);
         return;
     }
-    *entry = (struct entry){.policy = policy_hold(policy), .waiter = waiter};
+    *entry = (struct entry){.draft.reads = audit_reads_hold(record->reads),
+                            .policy = policy_hold(policy),
+                            .waiter = waiter};
     audit_line_describe(record, &entry->draft.fields);
     struct error err;
     if (buf_check(&entry->draft.fields, &err) || enqueue(audit, entry, &err))

@@ -18,6 +18,7 @@ enum {
     OPEN_FLAGS = O_RDWR | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
     LOCK_PAUSE_US = 500,
     FIRST_WINDOW = 256,
+    MOST_STRAY_BYTES = 4 << 20,
     MAX_ATTEMPTS = 4,
 };
 
@@ -60,6 +61,14 @@ static int read_window(int fd, size_t len, struct tail *tail, struct error *err)
     return 0;
 }
 
+/* A crash can leave any bytes, but a great many of them only as the start of one long line. */
+static bool may_be_torn(const struct buf *end)
+{
+    return end->len <= MOST_STRAY_BYTES ||
+           (memcmp(end->data, AUDIT_LINE_START, strlen(AUDIT_LINE_START)) == 0 &&
+            !memchr(end->data, '\n', end->len - 1));
+}
+
 static int read_tail(int fd, struct tail *tail, struct error *err)
 {
     struct stat status;
@@ -70,8 +79,13 @@ static int read_tail(int fd, struct tail *tail, struct error *err)
     tail->size = status.st_size;
     for (off_t window = FIRST_WINDOW; window <= AUDIT_MAX_TORN_BYTES; window *= 4) {
         int code = read_window(fd, (size_t)MIN(window, tail->size), tail, err);
-        if (code || find_seal(tail) || window >= tail->size)
+        if (code)
             return code;
+        if (!find_seal(tail) && window < tail->size)
+            continue;
+        if (may_be_torn(&tail->torn))
+            return 0;
+        break;
     }
     return fail(err, EINVAL, "it does not end as an audit log does");
 }
@@ -162,6 +176,8 @@ static void chain(const struct tail *tail, const struct audit_draft *drafts, uin
     for (const struct audit_draft *draft = drafts; draft; draft = draft->next) {
         size_t start = lines->len;
         buf_add(lines, draft->fields.data, draft->fields.len);
+        if (draft->reads)
+            buf_add(lines, draft->reads->fields.data, draft->reads->fields.len);
         if (draft == drafts)
             add_joint(tail, hash, lost, lines);
         if (lines->failed)

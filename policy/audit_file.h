@@ -14,6 +14,7 @@ struct audit_file {
 struct audit_draft {
     struct buf fields;
     struct audit_draft *next;
+    struct audit_reads *reads; /* or NULL */
 };
 
 /* Returns once the lines are on disk. The first tells of `lost` lines, if there are any. */

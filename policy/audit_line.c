@@ -37,14 +37,29 @@ static void add_point(struct buf *line, uint32_t point)
         buf_add(line, bytes, utf8_put(bytes, point));
 }
 
+void audit_line_add_string(struct buf *line, struct text text)
+{
+    buf_add_char(line, '"');
+    while (text.len)
+        add_point(line, utf8_next(&text));
+    buf_add_char(line, '"');
+}
+
 static void add_field(struct buf *line, const char *key, const char *value)
 {
-    buf_printf(line, ",\"%s\":%s", key, value ? "\"" : "null");
-    if (!value)
-        return;
-    for (struct text rest = text_of(value); rest.len;)
-        add_point(line, utf8_next(&rest));
-    buf_add_char(line, '"');
+    buf_printf(line, ",\"%s\":%s", key, value ? "" : "null");
+    if (value)
+        audit_line_add_string(line, text_of(value));
+}
+
+static void add_auths(struct buf *line, const struct auths *auths)
+{
+    buf_add_string(line, ",\"auths\":[");
+    for (size_t i = 0; i < auths->count; i++) {
+        buf_add_string(line, i ? "," : "");
+        audit_line_add_string(line, auths->tokens[i]);
+    }
+    buf_add_char(line, ']');
 }
 
 void audit_line_describe(const struct audit_record *record, struct buf *line)
@@ -53,8 +68,8 @@ void audit_line_describe(const struct audit_record *record, struct buf *line)
     char time[MOMENT_TEXT_SIZE];
     clock_gettime(CLOCK_REALTIME, &now);
     moment_format((struct moment){.seconds = now.tv_sec}, false, time);
-    buf_printf(line, "{\"time\":\"%s.%03dZ\",\"uid\":%u", time, (int)(now.tv_nsec / MILLISECOND),
-               record->uid);
+    buf_printf(line, AUDIT_LINE_START "%s.%03dZ\",\"uid\":%u", time,
+               (int)(now.tv_nsec / MILLISECOND), record->uid);
     if (record->is_assumed)
         buf_printf(line, ",\"by\":%u", geteuid());
     const char *result = record->code ? strerrorname_np(record->code) : "ok";
@@ -62,6 +77,10 @@ void audit_line_describe(const struct audit_record *record, struct buf *line)
     add_field(line, "view", record->view);
     add_field(line, "purpose", record->purpose);
     add_field(line, "result", result ? result : "EIO");
+    if (record->auths)
+        add_auths(line, record->auths);
+    if (record->policy)
+        add_field(line, "policy", digest_hex(record->policy).string);
 }
 
 struct audit_hash audit_line_hash(const struct audit_hash *before, struct text torn,

@@ -4,7 +4,8 @@
 #include <sys/types.h>
 
 #include "base/buf.h"
-#include "base/text.h"
+#include "labels/auths.h"
+#include "policy/audit_reads.h"
 
 enum audit_event {
     AUDIT_COMPUTE, /* a view was computed, for its size */
@@ -21,12 +22,16 @@ struct audit_record {
     bool is_assumed;            /* the process's own user acts as `uid` */
     const char *view, *purpose; /* any bytes, or NULL */
     int code;                   /* 0 or an errno */
+    /* These are for a read, and each may be NULL. */
+    const struct auths *auths;
+    const struct digest *policy;
+    struct audit_reads *reads;
 };
 
 enum {
     AUDIT_HASH_DIGITS = 64,
     AUDIT_SEAL_BYTES = sizeof ",\"hash\":\"\"}" - 1 + AUDIT_HASH_DIGITS,
-    AUDIT_MAX_TORN_BYTES = 4 << 20,
+    AUDIT_MAX_TORN_BYTES = 64 << 20, /* more than any line has */
 };
 
 /* In hex; "" for none. */
@@ -34,7 +39,12 @@ struct audit_hash {
     char string[AUDIT_HASH_DIGITS + 1];
 };
 
-/* Appends the start of a line, with the time of this moment. More keys may follow. */
+#define AUDIT_LINE_START "{\"time\":\""
+
+/* Appends any bytes as a JSON string. */
+void audit_line_add_string(struct buf *line, struct text text);
+/* Appends the start of a line, with the time of this moment. More keys may follow, such as those of
+ * `reads`. */
 void audit_line_describe(const struct audit_record *record, struct buf *line);
 /* Of the hash before, any torn lines since with their LFs, and the line up to its seal. */
 struct audit_hash audit_line_hash(const struct audit_hash *before, struct text torn,

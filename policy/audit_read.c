@@ -2,7 +2,6 @@
 #include "policy/audit_read.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -38,7 +37,10 @@ static bool read_entry(const json_t *object, struct audit_entry *entry)
                                   .view = string_at(object, "view"),
                                   .purpose = string_at(object, "purpose"),
                                   .result = string_at(object, "result"),
-                                  .uid = (uid_t)json_integer_value(uid)};
+                                  .uid = (uid_t)json_integer_value(uid),
+                                  .tables = json_object_get(object, "tables"),
+                                  .columns = json_object_get(object, "columns"),
+                                  .line = object};
     return entry->time && entry->event && entry->result && json_is_integer(uid);
 }
 

@@ -1,12 +1,16 @@
 /* Reading an audit log, and checking its chain on the way. */
 #pragma once
 
+#include <jansson.h>
+
 #include "policy/audit_line.h"
 
 /* The strings last for the visit, and may hold anything. `view` and `purpose` may be NULL. */
 struct audit_entry {
     const char *time, *event, *view, *purpose, *result;
     uid_t uid;
+    const json_t *tables, *columns; /* arrays, or NULL */
+    const json_t *line;
 };
 
 struct audit_summary {

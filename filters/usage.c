@@ -1,0 +1,230 @@
+#include "filters/usage.h"
+
+#include "policy/policy.h"
+
+/* Beyond this many pairs of a table and a column, a folder's columns are listed once for all. */
+enum { MOST_PAIRS = 65536 };
+
+struct member {
+    const char *path;
+    const char *linked; /* the table that it is a link to, or NULL */
+    const bool *has;    /* by slot; NULL if it has every column */
+    uint32_t slots;
+};
+
+struct source_use {
+    struct source_use *next;
+    const char *path;
+    const struct flow *flow;
+    struct schema schema;
+    struct members members;
+};
+
+struct carry {
+    struct carry *next; /* an earlier one */
+    struct flow *from;
+    const struct flow *to;
+    const uint32_t *slots;
+    uint32_t first, count;
+};
+
+struct usage {
+    struct arena *arena;
+    struct source_use *sources;
+    struct carry *carries;
+};
+
+int usage_open(struct plan *plan, struct error *err)
+{
+    if (!plan->reader->policy->audit)
+        return 0;
+    if (!(plan->usage = ARENA_NEW(&plan->arena, struct usage, 1)))
+        return fail_memory(err);
+    plan->usage->arena = &plan->arena;
+    return 0;
+}
+
+static int name_member(const struct table_entry *entry, struct arena *arena, struct member *member,
+                       struct error *err)
+{
+    struct text served = {entry->file, entry->is_raw ? strlen(entry->file)
+                                                     : catalog_unpacked_length(entry->file)};
+    bool is_link = !text_equal(served, text_of(entry->path));
+    *member =
+        (struct member){.path = arena_string(arena, entry->path),
+                        .linked = is_link ? arena_copy(arena, served.data, served.len) : NULL};
+    return member->path && (!is_link || member->linked) ? 0 : fail_memory(err);
+}
+
+/* A folder's tables mostly have the same columns, and then share one list. */
+static int make_member(const struct scan *scan, const struct member *previous, struct arena *arena,
+                       struct member *member, struct error *err)
+{
+    int rc = name_member(scan->entry, arena, member, err);
+    if (rc || !scan->fields)
+        return rc;
+    member->slots = scan->slots;
+    bool is_alike = previous && previous->slots == scan->slots;
+    for (uint32_t slot = 0; is_alike && slot < scan->slots; slot++)
+        is_alike = previous->has[slot] == (scan->fields[slot] != NO_FIELD);
+    bool *has = is_alike ? NULL : ARENA_NEW(arena, bool, scan->slots + 1);
+    for (uint32_t slot = 0; has && slot < scan->slots; slot++)
+        has[slot] = scan->fields[slot] != NO_FIELD;
+    member->has = is_alike ? previous->has : has;
+    return member->has ? 0 : fail_memory(err);
+}
+
+int usage_add_member(struct plan *plan, struct members *members, const struct schema *all,
+                     struct scan *scan, struct error *err)
+{
+    if (!plan->usage)
+        return 0;
+    struct arena *arena = plan->usage->arena;
+    const char *stranger;
+    if (all && union_bind(all, scan->hints, scan, &stranger, err))
+        return error_code(err->code);
+    if (!(members->items =
+              arena_extend(arena, members->items, members->count, sizeof *members->items)))
+        return fail_memory(err);
+    struct member *member = &members->items[members->count++];
+    return make_member(scan, member == members->items ? NULL : member - 1, arena, member, err);
+}
+
+int usage_add_source(struct plan *plan, const struct flow *flow, const struct members *members,
+                     struct error *err)
+{
+    struct usage *usage = plan->usage;
+    if (!usage)
+        return 0;
+    struct source_use *source = ARENA_NEW(usage->arena, struct source_use, 1);
+    if (!source)
+        return fail_memory(err);
+    *source = (struct source_use){usage->sources, plan->target->path, flow, flow->schema, *members};
+    usage->sources = source;
+    return 0;
+}
+
+int usage_carry(struct plan *plan, struct flow *from, const uint32_t *slots, const struct flow *to,
+                uint32_t first, uint32_t count, struct error *err)
+{
+    struct usage *usage = plan->usage;
+    if (!usage)
+        return 0;
+    struct carry *carry = ARENA_NEW(usage->arena, struct carry, 1);
+    const void *copy = slots ? arena_copy(usage->arena, slots, count * sizeof *slots) : NULL;
+    if (!carry || (slots && !copy))
+        return fail_memory(err);
+    *carry = (struct carry){usage->carries, from, to, copy, first, count};
+    usage->carries = carry;
+    return 0;
+}
+
+/* The stages do the same when they first run, which is too late for a stream's line. */
+static void carry_back(const struct usage *usage)
+{
+    for (const struct carry *carry = usage->carries; carry; carry = carry->next)
+        for (uint32_t i = 0; i < carry->count; i++)
+            if (carry->to->used[carry->first + i])
+                carry->from->used[carry->slots ? carry->slots[i] : carry->first + i] = true;
+}
+
+static void list_table(struct audit_lists *lists, const struct member *member)
+{
+    audit_list_table(lists, member->path);
+    if (member->linked)
+        audit_list_table(lists, member->linked);
+}
+
+static void list_columns(struct audit_lists *lists, const struct member *member,
+                         const struct schema *used)
+{
+    for (uint32_t i = 0; i < used->count; i++) {
+        const struct field *field = &used->fields[i];
+        if (member->has && (field->slot >= member->slots || !member->has[field->slot]))
+            continue;
+        audit_list_column(lists, member->path, field->name);
+        if (member->linked)
+            audit_list_column(lists, member->linked, field->name);
+    }
+}
+
+static int list_source(struct audit_lists *lists, const struct source_use *source,
+                       struct error *err)
+{
+    struct schema used = {0};
+    int rc = 0;
+    for (uint32_t i = 0; !rc && i < source->schema.count; i++) {
+        const struct field *field = &source->schema.fields[i];
+        if (source->flow->used[field->slot])
+            rc = schema_add(&used, &lists->arena, field->name, field->slot, err);
+    }
+    const struct members *members = &source->members;
+    bool is_too_long = members->count * used.count > MOST_PAIRS;
+    for (size_t i = 0; !rc && i < members->count; i++) {
+        list_table(lists, &members->items[i]);
+        if (!is_too_long)
+            list_columns(lists, &members->items[i], &used);
+    }
+    if (rc || !is_too_long)
+        return rc;
+    const char *all = arena_printf(&lists->arena, "%s%s*", source->path, *source->path ? "/" : "");
+    if (!all)
+        return fail_memory(err);
+    list_columns(lists, &(struct member){.path = all}, &used);
+    return 0;
+}
+
+static int list_target(struct audit_lists *lists, const struct target *target, struct error *err)
+{
+    int rc = 0;
+    for (size_t i = 0; !rc && i < target->table_count; i++) {
+        struct member member;
+        if (!(rc = name_member(&target->tables[i], &lists->arena, &member, err)))
+            list_table(lists, &member);
+    }
+    for (size_t i = 0; !rc && i < target->input_count; i++)
+        rc = list_target(lists, &target->inputs[i], err);
+    for (size_t i = 0; !rc && i < target->query.join.count; i++)
+        rc = list_target(lists, &target->joins[i].target, err);
+    return rc;
+}
+
+static int conclude(struct audit_lists *lists, int rc, struct audit_reads **reads,
+                    struct error *err)
+{
+    if (!rc)
+        rc = audit_reads_make(lists, reads, err);
+    arena_free(&lists->arena);
+    return rc;
+}
+
+int usage_finish(struct plan *plan, struct error *err)
+{
+    if (!plan->usage)
+        return 0;
+    struct audit_lists lists = {0};
+    int rc = list_target(&lists, &plan->request.target, err);
+    if (plan->flow) {
+        carry_back(plan->usage);
+        for (const struct source_use *at = plan->usage->sources; !rc && at; at = at->next)
+            rc = list_source(&lists, at, err);
+    }
+    return conclude(&lists, rc, &plan->reads, err);
+}
+
+int usage_of_newcomer(const struct scan *scan, const struct flow *flow, const struct schema *schema,
+                      struct audit_reads **reads, struct error *err)
+{
+    struct audit_lists lists = {0};
+    struct member member;
+    struct source_use source = {
+        .path = scan->entry->path, .flow = flow, .schema = *schema, .members = {&member, 1}};
+    int rc = make_member(scan, NULL, &lists.arena, &member, err);
+    return conclude(&lists, rc ? rc : list_source(&lists, &source, err), reads, err);
+}
+
+int usage_of_request(const struct request *request, struct audit_reads **reads, struct error *err)
+{
+    struct audit_lists lists = {.lacks_columns = true};
+    return conclude(&lists, list_target(&lists, &request->target, err), reads, err);
+}
