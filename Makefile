@@ -97,8 +97,13 @@ WRAPPED = $(shell sed -nE 's/^WRAP[A-Z_]*.([a-z0-9_]+),.*/\1/p' tests/faults.c)
 FAULT_LINK = $(WRAPPED:%=-Wl,--wrap=%) \
 	-Wl,-Bstatic -llmdb -lpcre2-8 -lyaml -lz -lzstd -lcsv -Wl,-Bdynamic
 
-$(ASAN)/tests: $(patsubst %.c,$(ASAN)/obj/%.o,$(LIBRARY_SOURCES) $(TEST_SOURCES) $(FAULT_SOURCES))
+$(ASAN)/tests: $(patsubst %.c,$(ASAN)/obj/%.o,$(LIBRARY_SOURCES) $(TEST_SOURCES) $(FAULT_SOURCES)) \
+		| $(ASAN)/mock-host.so
 	$(call SAY,link) $(CC) $(SANITISE) $(LDFLAGS) -o $@ $^ $(FAULT_LINK) $(LIBS) -lcriterion
+
+$(ASAN)/mock-host.so: tests/mock/host.c
+	@mkdir -p $(@D)
+	$(call SAY,cc) $(CC) $(FLAGS) -O1 -g -shared -fPIC -o $@ $<
 
 $(ASAN)/obj/%.o: %.c | have-libraries
 	@mkdir -p $(@D)

@@ -105,6 +105,7 @@ static void tell_parent(int *parent, const struct error *verdict)
 /* Lets go of the terminal and the working folder, and lets the parent return. */
 static int detach(int *parent, struct error *err)
 {
+    setsid();
     int null = open("/dev/null", O_RDWR);
     if (null < 0)
         return fail_system(err, "cannot open /dev/null");
@@ -119,13 +120,32 @@ static int detach(int *parent, struct error *err)
     return 0;
 }
 
-static int serve(const struct engine_options *options, const char *mount, int *parent,
-                 struct error *err)
+/* Under systemd's automount, the caller's process group is the one that autofs ignores. Any other
+ * that touched MNT would wait for this very mount, so the daemon mounts from that group. But DATA
+ * may be mounted on demand too, so it is opened from a group of the daemon's own. */
+static int open_engine(const struct invocation *call, struct engine **engine, struct error *err)
+{
+    pid_t group = call->foreground ? 0 : getpgrp(); /* 0 too if it is in another PID namespace */
+    if (group)
+        setpgid(0, 0);
+    int code = engine_open(&call->engine, engine, err);
+    if (code)
+        return code;
+    if (group && setpgid(0, group) != 0)
+        code = fail(err, ECANCELED, "the command that started this mount is gone");
+    if (!code && !call->open_data)
+        code = site_require_closed_data((*engine)->site, err);
+    if (code)
+        engine_close(*engine);
+    return code;
+}
+
+static int serve(const struct invocation *call, const char *mount, int *parent, struct error *err)
 {
     session_block_signals();
     raise_file_limit();
     struct engine *engine;
-    int code = engine_open(options, &engine, err);
+    int code = open_engine(call, &engine, err);
     if (code)
         return code;
     print_warnings(engine->site);
@@ -142,11 +162,10 @@ static int serve(const struct engine_options *options, const char *mount, int *p
     return code;
 }
 
-static _Noreturn void be_daemon(const struct engine_options *options, const char *mount, int parent)
+static _Noreturn void be_daemon(const struct invocation *call, const char *mount, int parent)
 {
-    setsid();
     struct error err = {0};
-    int code = serve(options, mount, &parent, &err);
+    int code = serve(call, mount, &parent, &err);
     if (code && parent != NO_PARENT)
         tell_parent(&parent, &err);
     else if (code)
@@ -165,7 +184,7 @@ static void fill_standard_descriptors(void)
         close(fd);
 }
 
-static int start_daemon(const struct engine_options *options, const char *mount, struct error *err)
+static int start_daemon(const struct invocation *call, const char *mount, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -173,7 +192,7 @@ static int start_daemon(const struct engine_options *options, const char *mount,
     pid_t child = fork();
     if (child == 0) {
         close(ends[0]);
-        be_daemon(options, mount, ends[1]);
+        be_daemon(call, mount, ends[1]);
     }
     if (child < 0)
         error_set_system(err, "cannot start the daemon");
@@ -195,6 +214,6 @@ int command_mount(const struct invocation *invocation, struct error *err)
         check_mount_point(point.path, options, err))
         return err->code;
     if (invocation->foreground)
-        return serve(options, point.path, &(int){NO_PARENT}, err);
-    return start_daemon(options, point.path, err);
+        return serve(invocation, point.path, &(int){NO_PARENT}, err);
+    return start_daemon(invocation, point.path, err);
 }

@@ -129,11 +129,11 @@ static void close_input(struct pump *pump)
     pump->fds[INPUT] = -1;
 }
 
-static bool rights_may_differ(struct pump *pump)
+static bool rights_may_differ(struct pump *pump, struct job *job)
 {
     struct reader *old = pump->latest, *new;
     struct error ignored;
-    if (site_reader(old->site, old->uid, &new, &ignored))
+    if (site_reader_for_job(old->site, old->uid, job, &new, &ignored))
         return true;
     bool same = digest_equal(&old->policy_digest, &new->policy_digest) &&
                 auths_equal(&old->auths, &new->auths);
@@ -143,19 +143,19 @@ static bool rights_may_differ(struct pump *pump)
 }
 
 /* Only a read of the input finds a revocation, and that must not wait for a filter that lags. */
-static bool wants_input(struct pump *pump)
+static bool wants_input(struct pump *pump, struct job *job)
 {
     if (pump->input_ended || pump->input_waits)
         return false;
     if (pump->fds[INPUT] >= 0 && pump->sent < pump->pending.len)
-        return pump->setup.bell && rights_may_differ(pump);
+        return pump->setup.bell && rights_may_differ(pump, job);
     pump->sent = pump->pending.len = 0;
     return pump->fds[INPUT] >= 0 || pump->setup.reads_all || pump->setup.bell;
 }
 
 static int fetch(struct pump *pump, struct job *job, struct error *err)
 {
-    if (!wants_input(pump))
+    if (!wants_input(pump, job))
         return 0;
     struct buf more = {0};
     bool lags = pump->pending.len > 0;
@@ -251,7 +251,8 @@ static int collect(struct pump *pump, struct buf *bytes, struct error *err)
     pump->has_ended |= ends;
     take_log(pump);
     if (rc == ENOEXEC)
-        return fail(err, EIO, "its sandbox cannot be set up: %s", pump->first_logged.string);
+        return fail(err, EIO, "its sandbox cannot be set up: %s%s", pump->first_logged.string,
+                    sandbox_remedy(pump->first_logged.string));
     if (rc || (rc = take_attributes(pump, err)))
         return rc;
     if (ends)

@@ -252,6 +252,32 @@ int sandbox_verdict(struct sandbox *sandbox, struct error *err)
                 : fail(err, EIO, "it exited with status %d", code);
 }
 
+static bool apparmor_restricts_namespaces(void)
+{
+    char setting = '0';
+    int fd = open("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool restricts = read(fd, &setting, 1) == 1 && setting == '1';
+    close(fd);
+    return restricts;
+}
+
+/* An older bubblewrap can neither forbid user namespaces nor bound /tmp, so it is not used. */
+const char *sandbox_remedy(const char *reason)
+{
+    if (strstr(reason, "Unknown option"))
+        return "; filters need bubblewrap 0.8 or later as " BUBBLEWRAP ": build a release with "
+               "`meson setup build --prefix=/usr && sudo meson install -C build`";
+    bool is_denied =
+        strstr(reason, "uid map") || strstr(reason, "RTM_NEW") || strstr(reason, "namespace");
+    if (is_denied && apparmor_restricts_namespaces())
+        return "; AppArmor denies user namespaces to bubblewrap: as root, put `abi <abi/4.0>, "
+               "profile bwrap " BUBBLEWRAP " flags=(unconfined) { userns, }` in "
+               "/etc/apparmor.d/bwrap, and run `apparmor_parser -r /etc/apparmor.d/bwrap`";
+    return "";
+}
+
 void sandbox_close(struct sandbox *sandbox)
 {
     finish(sandbox);

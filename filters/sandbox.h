@@ -28,5 +28,7 @@ int sandbox_fd(const struct sandbox *sandbox);
 /* Only then: kills what is left of it, and gives 0 if it succeeded, else says how it ended.
  * ENOEXEC means that it never ran, and that its standard error has the reason. */
 int sandbox_verdict(struct sandbox *sandbox, struct error *err);
+/* What to do about the reason why a sandbox never ran, to go after it; or "". */
+const char *sandbox_remedy(const char *reason);
 /* Kills it if need be. */
 void sandbox_close(struct sandbox *sandbox);

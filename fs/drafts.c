@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "fs/directory.h"
 
 enum { MAX_DRAFTS_PER_USER = 64 };
 #define LIFETIME (3600 * SECOND) /* of a draft that nobody has open */
@@ -162,7 +163,7 @@ static int check_count(struct drafts *drafts, uid_t uid, struct error *err)
 int drafts_permit(struct fs *fs, const struct node_name *name, struct error *err)
 {
     struct reader *reader;
-    int code = site_reader(fs->engine->site, name->uid, &reader, err);
+    int code = directory_reader(fs, name->uid, &reader, err);
     if (code)
         return code;
     code = upload_permit(fs->engine, reader, name->folder, name->name, err);
@@ -201,7 +202,7 @@ int drafts_begin(struct fs *fs, const struct node_name *name, struct draft **dra
     STAILQ_INIT(&made->steps);
     engine_job(fs->engine, name->uid, &made->job);
     struct reader *reader;
-    int code = site_reader(fs->engine->site, name->uid, &reader, err);
+    int code = directory_reader(fs, name->uid, &reader, err);
     if (!code) {
         code = upload_begin(fs->engine, reader, name->folder, name->name, &made->upload, err);
         reader_release(reader);

@@ -4,8 +4,6 @@
  * its last descriptor is released. `close` does not wait for that, so the name does. */
 #pragma once
 
-#include <linux/limits.h>
-
 #include "filters/upload.h"
 #include "fs/fs.h"
 
@@ -39,15 +37,6 @@ struct drafts {
     pthread_cond_t news;
     LIST_HEAD(, draft) all;
     bool has_news, stopped;
-};
-
-/* A request about a node, in a form that can be put off. */
-struct call {
-    fuse_req_t req;
-    void (*answer)(struct fs *fs, const struct call *call, struct node *node);
-    size_t room;
-    int flags;
-    char attribute[XATTR_NAME_MAX + 1];
 };
 
 static inline bool draft_is_dotted(const struct draft *draft)

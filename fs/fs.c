@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/flights.h"
 #include "fs/handles.h"
@@ -42,7 +43,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
     if (cache_open(limits, engine, &made->cache, err) ||
         journal_open(quarter, &made->journal, err) ||
         nodes_open(made->owner, 2 * quarter, &made->nodes, err) || waits_open(&made->waits, err) ||
-        drafts_open(made, err)) {
+        directory_open(made, err) || drafts_open(made, err)) {
         fs_close(made);
         return error_code(err->code);
     }
@@ -52,6 +53,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
 
 void fs_close(struct fs *fs)
 {
+    directory_stop(fs);
     drafts_stop(fs);
     flights_stop(fs);
     handles_cancel_all(fs);
@@ -63,6 +65,7 @@ void fs_close(struct fs *fs)
     handles_close_all(fs);
     waits_close(fs->waits);
     drafts_close(fs);
+    directory_close(fs);
     pins_clear(fs);
     nodes_close(fs->nodes);
     journal_close(fs->journal);
@@ -79,6 +82,7 @@ int fs_reload(struct fs *fs, uid_t uid, struct error *err)
         fuse_log(FUSE_LOG_ERR, "cridfs: the old policy stays in force: %s\n", err->message);
         return code;
     }
+    directory_forget_failures(fs);
     pins_revoke(fs);
     cache_clear(fs->cache); /* Keys cover the policy, so this only frees what nobody can ask for. */
     fuse_log(FUSE_LOG_NOTICE, "cridfs: policy reloaded\n");
@@ -118,7 +122,7 @@ void fs_end_task(struct fs *fs)
 int fs_find_view(struct fs *fs, const struct node_name *name, struct view **view, struct error *err)
 {
     struct reader *reader;
-    int code = site_reader(fs->engine->site, name->uid, &reader, err);
+    int code = directory_reader(fs, name->uid, &reader, err);
     if (code)
         return code;
     code = view_find(fs->engine, reader, name->folder, name->name, view, err);

@@ -1,9 +1,10 @@
 /* One mount's state, and what the handlers of all its requests share.
  *
- * A handler runs on a FUSE thread and never waits for a view: it replies at once, or leaves the
- * reply to work on the pool. */
+ * A handler runs on a FUSE thread and never waits for a view or for a slow user database: it
+ * replies at once, or leaves the reply to another thread. */
 #pragma once
 
+#include <linux/limits.h>
 #include <pthread.h>
 
 #include "filters/access.h"
@@ -24,6 +25,7 @@ struct fs {
     int64_t started; /* in nanoseconds since 1970 */
 
     struct cache *cache;
+    struct directory *directory;
     struct drafts *drafts;
     struct journal *journal;
     struct nodes *nodes;
@@ -40,6 +42,16 @@ struct fs {
     LIST_HEAD(, pin) pins;
 };
 
+/* A request about a node, in a form that can be put off. */
+struct call {
+    fuse_req_t req;
+    void (*answer)(struct fs *fs, const struct call *call, struct node *node);
+    enum { CALL_OTHER, CALL_STATS, CALL_LISTS } purpose;
+    size_t room;
+    int flags;
+    char attribute[XATTR_NAME_MAX + 1];
+};
+
 int fs_open(struct engine *engine, struct fs **fs, struct error *err);
 /* Cancels all work and waits for its replies. No request may arrive any more. */
 void fs_close(struct fs *fs);
@@ -54,7 +66,7 @@ int fs_start_task(struct fs *fs, struct job *job, void (*work)(void *), void *ar
 void fs_add_task(struct fs *fs);
 void fs_end_task(struct fs *fs);
 
-/* The view that a name means to its user now. */
+/* The view that a name means to its user now. EAGAIN as from directory_reader(). */
 int fs_find_view(struct fs *fs, const struct node_name *name, struct view **view,
                  struct error *err);
 

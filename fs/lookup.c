@@ -1,5 +1,7 @@
 /* Nothing is computed here. A view that is ready gets the node of its content, and any other a
- * placeholder. Timeouts are all 0, so every walk of every user comes through here. */
+ * placeholder. So does any name of a user whom the directory is slow to describe, since the kernel
+ * holds the folder's lock meanwhile. Timeouts are all 0, so every walk of every user comes through
+ * here. */
 #include "fs/lookup.h"
 
 #include <stdio.h>
@@ -8,6 +10,7 @@
 #include "base/limits.h"
 #include "filters/query.h"
 #include "fs/control.h"
+#include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/pins.h"
 #include "fs/status.h"
@@ -38,7 +41,7 @@ static bool is_served_folder(struct fs *fs, struct finding *found)
     struct reader *reader;
     struct error ignored; /* If it is no folder, the search for a view says what is wrong. */
     if ((size_t)len >= sizeof found->path ||
-        site_reader(fs->engine->site, found->is.uid, &reader, &ignored))
+        site_stranger(fs->engine->site, found->is.uid, &reader, &ignored))
         return false;
     struct stamp stamp;
     bool served = catalog_folder(reader, found->path, &stamp, &ignored) == 0;
@@ -63,7 +66,7 @@ static int find_view(struct fs *fs, pid_t thread, struct finding *found, struct 
     struct view *view;
     int code = fs_find_view(fs, &found->is, &view, err);
     if (code)
-        return code;
+        return code == EAGAIN ? 0 : code;
     found->is.kind = NODE_PLACEHOLDER;
     found->content.identity = *view_identity(view);
     /* A caller with no pid cannot be pinned, so it gets a node that can take any outcome. */
@@ -104,7 +107,8 @@ static int find(struct fs *fs, pid_t thread, const struct node *parent, struct f
 {
     if (parent->is.kind == NODE_STATUS_FOLDER) {
         found->is.kind = NODE_STATUS_FILE;
-        return status_measure(fs, &found->is, &found->content, err);
+        int code = status_measure(fs, &found->is, &found->content, err);
+        return code == EAGAIN ? 0 : code;
     }
     if (strlen(found->is.name) > MAX_VIEW_NAME)
         return fail(err, E2BIG, "a view's name may have at most %d bytes", MAX_VIEW_NAME);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "fs/directory.h"
 #include "fs/handles.h"
 #include "fs/status.h"
 #include "policy/catalog.h"
@@ -36,7 +37,9 @@ static int make_listing(struct folder_handle *folder, struct error *err)
     const struct node_name *name = &folder->handle.node->is;
     drop_listing(folder);
     struct reader *reader;
-    int code = site_reader(fs->engine->site, folder->uid, &reader, err);
+    int code = name->kind == NODE_STATUS_FOLDER
+                   ? site_stranger(fs->engine->site, folder->uid, &reader, err)
+                   : directory_reader(fs, folder->uid, &reader, err);
     if (code)
         return code;
     folder->reader = reader;

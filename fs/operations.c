@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include "base/limits.h"
+#include "base/thread.h"
 #include "fs/control.h"
 #include "fs/handles.h"
 #include "fs/lookup.h"
 #include "fs/status.h"
 
+#include "fs/directory.h"
 #include "fs/views.h"
 #include "fs/write_operations.h"
 #include "fs/writes.h"
@@ -55,16 +57,35 @@ struct node *reach_node(fuse_req_t req, fuse_ino_t id)
 }
 
 /* What a placeholder or a listing holds may hang on an upload that has just been closed. */
-static void dispatch(fuse_ino_t id, const struct call *call, bool lists)
+static void answer_after_uploads(struct fs *fs, const struct call *call, struct node *node)
+{
+    if (call->purpose == CALL_LISTS ||
+        (node->is.kind == NODE_PLACEHOLDER && !node_is_open(fs->nodes, node)))
+        drafts_await(fs, call, node);
+    else
+        call->answer(fs, call, node);
+}
+
+/* A folder's attributes are the same for all, and those of an open file are settled. */
+static bool needs_reader(struct fs *fs, const struct call *call, const struct node *node)
+{
+    if (node->is.kind == NODE_STATUS_FILE)
+        return status_needs_reader(node->is.name);
+    if (node->is.kind == NODE_FOLDER)
+        return call->purpose == CALL_LISTS || (call->flags & W_OK);
+    return node_is_view(node) && (call->purpose != CALL_STATS || !node_is_open(fs->nodes, node));
+}
+
+static void dispatch(fuse_ino_t id, const struct call *call)
 {
     struct fs *fs = fs_of(call->req);
     struct node *node = reach_node(call->req, id);
     if (!node)
         return;
-    if (lists || (node->is.kind == NODE_PLACEHOLDER && !node_is_open(fs->nodes, node)))
-        drafts_await(fs, call, node);
+    if (needs_reader(fs, call, node))
+        directory_await(fs, call, node, answer_after_uploads);
     else
-        call->answer(fs, call, node);
+        answer_after_uploads(fs, call, node);
     node_release(fs->nodes, node);
 }
 
@@ -139,7 +160,7 @@ static void answer_getattr(struct fs *fs, const struct call *call, struct node *
 
 static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
-    dispatch(id, &(struct call){.req = req, .answer = answer_getattr}, false);
+    dispatch(id, &(struct call){.req = req, .answer = answer_getattr, .purpose = CALL_STATS});
 }
 
 static void reply_readable(fuse_req_t req, struct node *node, const struct content *content,
@@ -170,7 +191,7 @@ static void answer_access(struct fs *fs, const struct call *call, struct node *n
 
 static void on_access(fuse_req_t req, fuse_ino_t id, int mask)
 {
-    dispatch(id, &(struct call){.req = req, .answer = answer_access, .flags = mask}, false);
+    dispatch(id, &(struct call){.req = req, .answer = answer_access, .flags = mask});
 }
 
 static void on_getxattr(fuse_req_t req, fuse_ino_t id, const char *name, size_t room)
@@ -178,14 +199,14 @@ static void on_getxattr(fuse_req_t req, fuse_ino_t id, const char *name, size_t 
     struct call call = {.req = req, .answer = answer_getxattr, .room = room};
     snprintf(call.attribute, sizeof call.attribute, "%s", name);
     if (strncmp(name, XATTR_PREFIX, strlen(XATTR_PREFIX)) == 0)
-        dispatch(id, &call, false);
+        dispatch(id, &call);
     else
         reply_error(req, ENODATA);
 }
 
 static void on_listxattr(fuse_req_t req, fuse_ino_t id, size_t room)
 {
-    dispatch(id, &(struct call){.req = req, .answer = answer_listxattr, .room = room}, false);
+    dispatch(id, &(struct call){.req = req, .answer = answer_listxattr, .room = room});
 }
 
 static void answer_open(struct fs *fs, const struct call *call, struct node *node)
@@ -213,12 +234,14 @@ static void answer_open(struct fs *fs, const struct call *call, struct node *nod
 
 static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
-    dispatch(id, &(struct call){.req = req, .answer = answer_open, .flags = info->flags}, false);
+    dispatch(id, &(struct call){.req = req, .answer = answer_open, .flags = info->flags});
 }
 
 static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
-    dispatch(id, &(struct call){.req = req, .answer = answer_open, .flags = info->flags}, true);
+    dispatch(id,
+             &(struct call){
+                 .req = req, .answer = answer_open, .flags = info->flags, .purpose = CALL_LISTS});
 }
 
 static void on_read(fuse_req_t req, fuse_ino_t id, size_t len, off_t offset,
@@ -246,6 +269,31 @@ static void on_statfs(fuse_req_t req, fuse_ino_t id)
         req, &(struct statvfs){.f_bsize = 4096, .f_frsize = 4096, .f_namemax = MAX_VIEW_NAME});
 }
 
+static void *reload(void *argument)
+{
+    fuse_req_t req = argument;
+    struct fs *fs = fs_of(req);
+    struct error verdict = {0};
+    verdict.code = fs_reload(fs, fuse_req_ctx(req)->uid, &verdict);
+    fuse_reply_ioctl(req, 0, &verdict, sizeof verdict);
+    fs_end_task(fs);
+    return NULL;
+}
+
+/* A reload looks up the policy's names, so it has a thread of its own. */
+static int start_reload(struct fs *fs, fuse_req_t req, struct error *err)
+{
+    pthread_t thread;
+    fs_add_task(fs);
+    int code = thread_start_masked(&thread, reload, req);
+    if (code) {
+        fs_end_task(fs);
+        return fail(err, code, "cannot start a thread");
+    }
+    pthread_detach(thread);
+    return 0;
+}
+
 static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argument,
                      struct fuse_file_info *info, unsigned flags, const void *in, size_t in_len,
                      size_t out_len)
@@ -262,8 +310,8 @@ static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argu
         error_set(&verdict, EACCES, "only the mount's owner or root may reload its policy");
         struct audit_record record = {.event = AUDIT_RELOAD, .uid = uid, .code = EACCES};
         audit_add(fs->engine->audit, &record, NULL);
-    } else {
-        verdict.code = fs_reload(fs, uid, &verdict);
+    } else if (start_reload(fs, req, &verdict) == 0) {
+        return;
     }
     fuse_reply_ioctl(req, 0, &verdict, sizeof verdict);
 }

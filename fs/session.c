@@ -12,7 +12,7 @@
 #include "fs/mounts.h"
 #include "fs/operations.h"
 
-/* FUSE threads copy bytes to the kernel, and wait only for the user database and for folders. */
+/* FUSE threads copy bytes to the kernel, and wait for little but folders. */
 enum { MIN_THREADS = 4, MAX_THREADS = 12, READ_AHEAD_KB = 4096 };
 
 /* Gets a FUSE thread out of its read. */

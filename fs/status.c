@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "fs/directory.h"
 #include "fs/handles.h"
 
 struct status_handle {
@@ -38,7 +39,7 @@ static void write_token(struct buf *text, struct text token)
 static int write_whoami(struct fs *fs, uid_t uid, struct buf *text, struct error *err)
 {
     struct reader *reader;
-    int code = site_reader(fs->engine->site, uid, &reader, err);
+    int code = directory_reader(fs, uid, &reader, err);
     if (code)
         return code;
     buf_printf(text, "uid: %u\nauths:", uid);
@@ -60,17 +61,25 @@ static int write_metrics(struct fs *fs, uid_t uid, struct buf *text, struct erro
 
 static const struct status_file {
     const char *name;
-    bool owner_only;
+    bool owner_only, needs_reader;
     int (*write)(struct fs *fs, uid_t uid, struct buf *text, struct error *err);
 } FILES[] = {
-    {"errors", false, write_errors},
-    {"metrics", true, write_metrics},
-    {"whoami", false, write_whoami},
+    {"errors", false, false, write_errors},
+    {"metrics", true, false, write_metrics},
+    {"whoami", false, true, write_whoami},
 };
 
 static bool may_read(const struct fs *fs, const struct status_file *file, uid_t uid)
 {
     return !file->owner_only || uid == fs->owner;
+}
+
+bool status_needs_reader(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(FILES); i++)
+        if (strcmp(FILES[i].name, name) == 0)
+            return FILES[i].needs_reader;
+    return false;
 }
 
 int status_list(const struct fs *fs, uid_t uid, struct arena *arena, struct folder_entry **entries,

@@ -10,3 +10,5 @@ int status_list(const struct fs *fs, uid_t uid, struct arena *arena, struct fold
 int status_measure(struct fs *fs, const struct node_name *name, struct content *content,
                    struct error *err);
 void open_status(struct fs *fs, fuse_req_t req, struct node *node);
+/* Whether the file tells of its reader's authorisations. */
+bool status_needs_reader(const char *name);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "fs/directory.h"
 #include "fs/steps.h"
 
 struct draft_handle {
@@ -190,7 +191,7 @@ bool folder_is_writable(struct fs *fs, const struct node *folder, uid_t uid)
     struct reader *reader;
     struct upload *upload;
     struct error ignored;
-    if (folder->is.kind != NODE_FOLDER || site_reader(fs->engine->site, uid, &reader, &ignored))
+    if (folder->is.kind != NODE_FOLDER || directory_reader(fs, uid, &reader, &ignored))
         return false;
     bool may = upload_begin(fs->engine, reader, folder->is.folder, ".any", &upload, &ignored) == 0;
     if (may)

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "fs/directory.h"
 #include "fs/views.h"
 
 static const char VERSION_ATTRIBUTE[] = XATTR_PREFIX "version";
@@ -145,7 +146,7 @@ static void list_settled(fuse_req_t req, struct node *node, const struct content
                          size_t room)
 {
     (void)content;
-    inquire(fs_of(req), &(struct call){.req = req, .room = room}, node);
+    directory_await(fs_of(req), &(struct call){.req = req, .room = room}, node, inquire);
 }
 
 void answer_listxattr(struct fs *fs, const struct call *call, struct node *node)

@@ -1,30 +1,12 @@
-/* A site: loads and reloads its policy, and keeps recent readers. */
+/* A site: loads and reloads its policy. */
 #include "policy/site_state.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/util.h"
+#include "policy/outsiders.h"
 #include "policy/own_files.h"
-#include "policy/users.h"
-
-/* A change of Unix groups is promised to hold within a minute. */
-#define READER_LIFE (50 * SECOND)
-
-struct held_reader {
-    struct reader reader;
-    atomic_uint holders;
-    struct policy *policy;
-    struct arena arena;
-    int64_t expires;
-};
-
-static struct held_reader *held_of(struct reader *reader)
-{
-    return CONTAINER_OF(reader, struct held_reader, reader);
-}
 
 /* Only a default policy that is plainly not there, and never was, means "no policy". */
 static int open_policy(const struct site *site, bool may_lack, int *fd, struct error *err)
@@ -47,7 +29,9 @@ static int load_policy(const struct site *site, bool may_lack, struct policy **p
     int code = open_policy(site, may_lack, &fd, err);
     if (code || (code = policy_read(fd, site->config, policy, err)) || fd < 0)
         return code;
-    code = own_files_list(*policy, &site->root, err);
+    code = outsiders_check_policy(*policy, site->config_as_typed, err);
+    if (!code)
+        code = own_files_list(*policy, &site->root, err);
     return code || !site->vet ? code : site->vet(*policy, err);
 }
 
@@ -73,9 +57,13 @@ static int set_up(struct site *site, const struct site_options *options, struct 
     site->config = options->config
                        ? path_absolute(&site->arena, options->config)
                        : arena_printf(&site->arena, "%s/" DEFAULT_POLICY, site->root.path);
-    if (!site->config)
+    site->config_as_typed =
+        options->config ? site->config
+                        : arena_printf(&site->arena, "%s/" DEFAULT_POLICY, site->root.alias);
+    if (!site->config || !site->config_as_typed)
         return fail_system(err, "cannot find the policy");
-    if ((code = load_policy(site, true, &site->policy, err)))
+    if ((code = load_policy(site, true, &site->policy, err)) ||
+        (code = roster_make(site->policy, NULL, &site->roster, err)))
         return code;
     site->is_shared = policy_is_shared(site->policy);
     if (!options->auths)
@@ -103,15 +91,13 @@ int site_open(const struct site_options *options, struct site **site, struct err
     return code;
 }
 
-static void replace_policy(struct site *site, struct policy *policy)
+static void replace_policy(struct site *site, struct policy *policy, struct roster *roster)
 {
     pthread_mutex_lock(&site->lock);
     struct policy *old = site->policy;
     site->policy = policy;
-    for (size_t i = 0; i < CACHED_READERS; i++) {
-        reader_release(site->readers[i]);
-        site->readers[i] = NULL;
-    }
+    site->roster = roster;
+    readers_expire(site);
     pthread_mutex_unlock(&site->lock);
     policy_release(old);
 }
@@ -120,7 +106,8 @@ void site_close(struct site *site)
 {
     if (!site)
         return;
-    replace_policy(site, NULL);
+    replace_policy(site, NULL, NULL);
+    readers_free(site);
     consent_cache_empty(&site->consents);
     if (site->root.fd >= 0)
         close(site->root.fd);
@@ -139,10 +126,24 @@ int site_reload(struct site *site, struct error *err)
         code = fail(err, EINVAL, "%s: this would turn a %s mount into a %s one; mount again",
                     site->config, site->is_shared ? "shared" : "private",
                     site->is_shared ? "private" : "shared");
+    if (!code && site->needs_closed_data)
+        code = outsiders_check_data(policy, &site->root, err);
+    struct roster *roster = NULL;
+    if (!code)
+        code = roster_make(policy, site->roster, &roster, err);
     if (code)
         policy_release(policy);
     else
-        replace_policy(site, policy);
+        replace_policy(site, policy, roster);
+    pthread_mutex_unlock(&site->reloading);
+    return code;
+}
+
+int site_require_closed_data(struct site *site, struct error *err)
+{
+    pthread_mutex_lock(&site->reloading);
+    site->needs_closed_data = true;
+    int code = outsiders_check_data(site->policy, &site->root, err);
     pthread_mutex_unlock(&site->reloading);
     return code;
 }
@@ -173,75 +174,4 @@ struct policy *site_policy(struct site *site)
     struct policy *policy = policy_hold(site->policy);
     pthread_mutex_unlock(&site->lock);
     return policy;
-}
-
-static int make_reader(struct site *site, uid_t uid, struct reader **reader, struct error *err)
-{
-    struct held_reader *held = malloc(sizeof *held);
-    if (!held)
-        return fail_memory(err);
-    struct policy *policy = site_policy(site);
-    *held = (struct held_reader){
-        .reader = {.site = site, .policy = policy, .uid = uid, .policy_digest = policy->digest},
-        .holders = 1,
-        .policy = policy,
-        .expires = clock_now() + READER_LIFE,
-    };
-    struct auths *auths = &held->reader.auths;
-    int code = site->is_shared ? users_grant(policy, uid, &held->arena, auths, err)
-                               : auths_add_all(auths, &held->arena, &site->auths, err);
-    if (code)
-        reader_release(&held->reader);
-    else
-        *reader = &held->reader;
-    return code;
-}
-
-int site_reader(struct site *site, uid_t uid, struct reader **reader, struct error *err)
-{
-    struct reader **slot = &site->readers[uid % CACHED_READERS];
-    pthread_mutex_lock(&site->lock);
-    bool is_cached = *slot && (*slot)->uid == uid && clock_now() < held_of(*slot)->expires;
-    if (is_cached)
-        *reader = reader_hold(*slot);
-    pthread_mutex_unlock(&site->lock);
-    if (is_cached)
-        return 0;
-
-    int code = make_reader(site, uid, reader, err);
-    if (code)
-        return code;
-    pthread_mutex_lock(&site->lock);
-    if ((*reader)->policy == site->policy) { /* else a reload came between */
-        reader_release(*slot);
-        *slot = reader_hold(*reader);
-    }
-    pthread_mutex_unlock(&site->lock);
-    return 0;
-}
-
-int site_overseer(struct site *site, struct reader **reader, struct error *err)
-{
-    int code = make_reader(site, geteuid(), reader, err);
-    if (!code)
-        (*reader)->auths.holds_all = true;
-    return code;
-}
-
-struct reader *reader_hold(struct reader *reader)
-{
-    atomic_fetch_add(&held_of(reader)->holders, 1);
-    return reader;
-}
-
-void reader_release(struct reader *reader)
-{
-    if (!reader)
-        return;
-    struct held_reader *held = held_of(reader);
-    if (atomic_fetch_sub(&held->holders, 1) > 1)
-        return;
-    policy_release(held->policy);
-    arena_free(&held->arena);
-    free(held);
 }

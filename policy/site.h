@@ -1,11 +1,13 @@
 /* A site: the folder DATA, the policy in force, and who holds what. Any thread may use it. */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
 #include "labels/auths.h"
 
+struct job;
 struct site;
 struct policy;
 
@@ -31,8 +33,12 @@ struct reader {
  * reads `FILE:LINE: cause`. */
 int site_open(const struct site_options *options, struct site **site, struct error *err);
 void site_close(struct site *site);
-/* Loads the policy again, and forgets users' groups. On failure the old one stays. */
+/* Loads the policy again, and has users' groups looked up again. On failure the old one stays.
+ * Like site_open(), it may wait on the user database. */
 int site_reload(struct site *site, struct error *err);
+/* For a mount: fails, as will each reload, if other users can read in DATA what a shared policy
+ * protects. */
+int site_require_closed_data(struct site *site, struct error *err);
 
 /* They are open volumes, so a site is closed before its store. */
 struct consent_cache *site_consents(struct site *site);
@@ -45,8 +51,23 @@ bool site_is_shared(const struct site *site);
  * could read DATA directly. */
 void site_warnings(struct site *site, struct buf *lines);
 
-/* Cheap, but for a look at the user database once a minute for each uid. */
+/* Cheap, but for a look at the user database once a minute for each uid, which may take any time.
+ * EIO if that fails, or if an outage may have taken one of the uid's grants away. */
 int site_reader(struct site *site, uid_t uid, struct reader **reader, struct error *err);
+/* The same for a job that holds a core, which it gives up while it waits. */
+int site_reader_for_job(struct site *site, uid_t uid, struct job *job, struct reader **reader,
+                        struct error *err);
+/* Never waits: `*reader` is NULL if the database must be asked first. `*life` is how many more
+ * nanoseconds this reader will be given out. */
+int site_reader_at_once(struct site *site, uid_t uid, struct reader **reader, int64_t *life,
+                        struct error *err);
+/* Always asks the database, and keeps the reader for the calls above. */
+int site_reader_afresh(struct site *site, uid_t uid, struct reader **reader, struct error *err);
+/* Looks up again the policy's names that are unknown or not canonical, until `stop` is set. A mount
+ * calls it twice a minute, so that no reader has to. */
+void site_refresh_names(struct site *site, const atomic_bool *stop);
+/* One who holds nothing, for what is the same for every user. Never waits. */
+int site_stranger(struct site *site, uid_t uid, struct reader **reader, struct error *err);
 /* One who satisfies every label: for the owner's own checks, never for a read. */
 int site_overseer(struct site *site, struct reader **reader, struct error *err);
 struct reader *reader_hold(struct reader *reader);

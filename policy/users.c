@@ -1,8 +1,9 @@
-/* From a uid to its name, its groups, and what the policy grants to those. */
 #include "policy/users.h"
 
 #include <grp.h>
+#include <pthread.h>
 #include <pwd.h>
+#include <stdlib.h>
 
 #include "policy/site.h"
 
@@ -23,7 +24,7 @@ static int find_user(const char *name, id_t id, char *room, size_t size, struct 
     int code = name ? getpwnam_r(name, &user, room, size, &found)
                     : getpwuid_r(id, &user, room, size, &found);
     if (found)
-        *account = (struct account){user.pw_name, user.pw_uid, user.pw_gid};
+        *account = (struct account){user.pw_name, user.pw_uid, user.pw_gid, NULL};
     return code;
 }
 
@@ -33,7 +34,7 @@ static int find_group(const char *name, id_t id, char *room, size_t size, struct
     int code = name ? getgrnam_r(name, &group, room, size, &found)
                     : getgrgid_r(id, &group, room, size, &found);
     if (found)
-        *account = (struct account){group.gr_name, group.gr_gid, group.gr_gid};
+        *account = (struct account){group.gr_name, group.gr_gid, group.gr_gid, group.gr_mem};
     return code;
 }
 
@@ -69,50 +70,94 @@ int user_find(const char *name, uid_t *uid, struct error *err)
     return code;
 }
 
-static int list_groups(const struct account *user, struct arena *arena, gid_t **groups, int *count,
-                       struct error *err)
+static int compare_gids(const void *a, const void *b)
+{
+    gid_t first = *(const gid_t *)a, second = *(const gid_t *)b;
+    return (first > second) - (first < second);
+}
+
+int account_groups(const struct account *user, struct arena *arena, struct gids *gids,
+                   struct error *err)
 {
     for (int room = 32; room <= MOST_GROUPS; room *= 4) {
-        *groups = ARENA_NEW(arena, gid_t, (size_t)room);
-        *count = room;
-        if (!*groups)
+        gid_t *items = ARENA_NEW(arena, gid_t, (size_t)room);
+        int count = room;
+        if (!items)
             return fail_memory(err);
-        if (getgrouplist(user->name, user->group, *groups, count) >= 0)
+        if (getgrouplist(user->name, user->group, items, &count) >= 0) {
+            qsort(items, (size_t)count, sizeof *items, compare_gids);
+            *gids = (struct gids){items, (size_t)count};
             return 0;
+        }
     }
     return fail(err, EIO, "cannot list the groups of uid %u", user->id);
 }
 
-static int grant_to(const struct account *account, const struct grants *grants, struct arena *arena,
-                    struct auths *auths, struct error *err)
+bool gids_have(const struct gids *gids, gid_t gid)
 {
+    return gids->count && bsearch(&gid, gids->items, gids->count, sizeof gid, compare_gids);
+}
+
+/* The C library has one place in each list for the whole process. */
+static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
+
+static bool is_other(uid_t uid, const uid_t users[2])
+{
+    return uid != 0 && uid != users[0] && uid != users[1];
+}
+
+static bool is_primary_of_other(gid_t gid, const uid_t users[2])
+{
+    bool found = false;
+    pthread_mutex_lock(&listing);
+    setpwent();
+    for (const struct passwd *user; !found && (user = getpwent());)
+        found = user->pw_gid == gid && is_other(user->pw_uid, users);
+    endpwent();
+    pthread_mutex_unlock(&listing);
+    return found;
+}
+
+static bool is_listed(gid_t gid)
+{
+    bool found = false;
+    pthread_mutex_lock(&listing);
+    setgrent();
+    for (const struct group *group; !found && (group = getgrent());)
+        found = group->gr_gid == gid;
+    endgrent();
+    pthread_mutex_unlock(&listing);
+    return found;
+}
+
+/* A directory that does not list its groups does not list its users either, so any of them may be
+ * a member. Only a user's personal group is then known to have no other. */
+static int names_others(const struct account *group, const uid_t users[2], struct arena *arena,
+                        bool *has_others, struct error *err)
+{
+    struct account user;
     int code = 0;
-    for (size_t i = 0; !code && i < grants->count; i++) {
-        const struct grant *grant = &grants->items[i];
-        if (grant->is_id ? grant->id == account->id
-                         : account->name && strcmp(grant->name, account->name) == 0)
-            code = auths_add_all(auths, arena, &grant->auths, err);
+    for (char *const *member = group->members; !code && !*has_others && *member; member++) {
+        code = account_find(ACCOUNT_USER, *member, 0, arena, &user, err);
+        *has_others = !user.name || is_other(user.id, users);
     }
+    if (code || *has_others || is_listed(group->id))
+        return code;
+    code = account_find(ACCOUNT_USER, group->name, 0, arena, &user, err);
+    *has_others = !user.name || is_other(user.id, users) || user.group != group->id;
     return code;
 }
 
-int users_grant(const struct policy *policy, uid_t uid, struct arena *arena, struct auths *auths,
-                struct error *err)
+int group_has_others(gid_t gid, const uid_t users[2], bool *has_others, struct error *err)
 {
     struct arena scratch = {0};
-    struct account user, group;
-    gid_t *groups = NULL;
-    int count = 0;
-    int code = account_find(ACCOUNT_USER, NULL, uid, &scratch, &user, err);
-    if (!code)
-        code = grant_to(&user, &policy->users, arena, auths, err);
-    if (!code && user.name && policy->groups.count)
-        code = list_groups(&user, &scratch, &groups, &count, err);
-    for (int i = 0; !code && i < count; i++) {
-        code = account_find(ACCOUNT_GROUP, NULL, groups[i], &scratch, &group, err);
-        if (!code)
-            code = grant_to(&group, &policy->groups, arena, auths, err);
-    }
+    struct account group;
+    *has_others = false;
+    int code = account_find(ACCOUNT_GROUP, NULL, gid, &scratch, &group, err);
+    if (!code && group.name)
+        code = names_others(&group, users, &scratch, has_others, err);
+    if (!code && !*has_others)
+        *has_others = is_primary_of_other(gid, users);
     arena_free(&scratch);
     return code;
 }

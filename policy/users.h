@@ -1,7 +1,9 @@
-/* The system's user database. Any call here may wait on the network, so hold no lock. */
+/* The system's user database. Any call here may wait on the network, so hold no lock or core. */
 #pragma once
 
-#include "policy/policy.h"
+#include <sys/types.h>
+
+#include "base/arena.h"
 
 /* Digits that make a valid uid or gid. */
 bool id_parse(const char *text, id_t *id);
@@ -11,13 +13,25 @@ enum account_kind { ACCOUNT_USER, ACCOUNT_GROUP };
 struct account {
     const char *name; /* NULL if there is no such user or group */
     id_t id;
-    gid_t group; /* a user's primary one */
+    gid_t group;          /* a user's primary one */
+    char *const *members; /* a group's, but for those whose primary one it is; ends with NULL */
 };
 
-/* By name, or with NULL by `id`. It fails only if the database does. */
+/* By name, or with NULL by `id`. It fails only if the database says that it has failed. Many say
+ * instead that there is no such account. */
 int account_find(enum account_kind kind, const char *name, id_t id, struct arena *arena,
                  struct account *account, struct error *err);
 
-/* Adds what `users` and `groups` give to a uid. */
-int users_grant(const struct policy *policy, uid_t uid, struct arena *arena, struct auths *auths,
-                struct error *err);
+/* Sorted. */
+struct gids {
+    gid_t *items;
+    size_t count;
+};
+
+/* A source that does not answer is passed over in silence, so the list may be short. */
+int account_groups(const struct account *user, struct arena *arena, struct gids *gids,
+                   struct error *err);
+bool gids_have(const struct gids *gids, gid_t gid);
+
+/* Whether a group may have a member besides root and these two users. */
+int group_has_others(gid_t gid, const uid_t users[2], bool *has_others, struct error *err);

@@ -1,0 +1,316 @@
+/* A reader who is in use is renewed before it expires, so only a user's first request after a pause
+ * meets the directory. A request that cannot be put off gives it a moment, once: the kernel has no
+ * answer for "ask again" that would not fail an exclusive create. */
+#include "fs/directory.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "base/util.h"
+
+enum { MOST_LOOKUPS = 1024 };
+#define PROMPTLY (200 * MILLISECOND)
+#define RENEWAL (20 * SECOND)       /* before a reader expires */
+#define MARGIN (2 * SECOND)         /* a reader must last so long for a call to go ahead */
+#define FAILURE_LIFE (1 * SECOND)   /* for so long, a failure is the answer */
+#define SLOWNESS_LIFE (60 * SECOND) /* for so long, nothing waits for a uid that was slow */
+#define NAMES_INTERVAL (30 * SECOND)
+
+/* The latest look-up of a uid. Its waiters await its address. */
+struct lookup {
+    struct fs *fs;
+    uid_t uid;
+    bool is_running; /* the database is being asked */
+    bool was_slow;
+    unsigned users; /* threads that need it to stay */
+    int64_t began, ended;
+    struct error outcome;
+    LIST_ENTRY(lookup) link;
+};
+
+struct directory {
+    pthread_t refresher;
+    atomic_bool stopped;
+    pthread_mutex_t lock; /* guards all below; taken before the locks of all other parts */
+    pthread_cond_t news;
+    LIST_HEAD(, lookup) lookups;
+};
+
+struct delay {
+    struct waiter waiter;
+    struct fs *fs;
+    struct node *node;
+    struct call call;
+    void (*resume)(struct fs *fs, const struct call *call, struct node *node);
+};
+
+static void free_delay(struct delay *delay)
+{
+    node_release(delay->fs->nodes, delay->node);
+    free(delay);
+}
+
+static void give_up(struct waiter *waiter)
+{
+    fuse_req_t req = waiter->req;
+    free_delay(CONTAINER_OF(waiter, struct delay, waiter));
+    reply_error(req, EINTR);
+}
+
+/* Called with the lock held, and lets go of it meanwhile. */
+static void resume_delays(struct lookup *lookup)
+{
+    struct fs *fs = lookup->fs;
+    struct waiter *waiter;
+    while (!lookup->is_running && (waiter = waits_take(fs->waits, lookup))) {
+        struct delay *delay = CONTAINER_OF(waiter, struct delay, waiter);
+        pthread_mutex_unlock(&fs->directory->lock);
+        delay->resume(fs, &delay->call, delay->node);
+        free_delay(delay);
+        pthread_mutex_lock(&fs->directory->lock);
+    }
+}
+
+/* A reader that was made while the policy changed is not kept, so it is made again. */
+static int ask_database(struct site *site, uid_t uid, struct error *err)
+{
+    for (;;) {
+        struct reader *reader;
+        int64_t life;
+        int code = site_reader_afresh(site, uid, &reader, err);
+        if (code)
+            return code;
+        reader_release(reader);
+        code = site_reader_at_once(site, uid, &reader, &life, err);
+        bool is_kept = reader != NULL;
+        reader_release(reader);
+        if (code || is_kept)
+            return code;
+    }
+}
+
+static void *run_lookup(void *argument)
+{
+    struct lookup *lookup = argument;
+    struct fs *fs = lookup->fs;
+    struct error outcome = {0};
+    outcome.code = ask_database(fs->engine->site, lookup->uid, &outcome);
+    if (outcome.code)
+        fuse_log(FUSE_LOG_ERR, "cridfs: uid %u is refused: %s\n", lookup->uid, outcome.message);
+    pthread_mutex_lock(&fs->directory->lock);
+    lookup->outcome = outcome;
+    lookup->ended = clock_now();
+    lookup->was_slow = lookup->ended - lookup->began > PROMPTLY;
+    lookup->is_running = false;
+    pthread_cond_broadcast(&fs->directory->news);
+    resume_delays(lookup);
+    lookup->users--;
+    pthread_mutex_unlock(&fs->directory->lock);
+    fs_end_task(fs);
+    return NULL;
+}
+
+static bool has_just_failed(const struct lookup *lookup)
+{
+    return !lookup->is_running && lookup->outcome.code &&
+           clock_now() < lookup->ended + FAILURE_LIFE;
+}
+
+static bool is_worth_keeping(const struct lookup *lookup)
+{
+    return lookup->users || has_just_failed(lookup) ||
+           (lookup->was_slow && clock_now() < lookup->ended + SLOWNESS_LIFE);
+}
+
+/* Finds or makes the uid's, and drops those that no longer matter. The lock is held. */
+static int find_lookup(struct fs *fs, uid_t uid, struct lookup **found, struct error *err)
+{
+    size_t running = 0;
+    for (struct lookup *lookup = LIST_FIRST(&fs->directory->lookups), *next; lookup;
+         lookup = next) {
+        next = LIST_NEXT(lookup, link);
+        running += lookup->is_running;
+        if (!is_worth_keeping(lookup)) {
+            LIST_REMOVE(lookup, link);
+            free(lookup);
+        } else if (lookup->uid == uid) {
+            *found = lookup;
+            return 0;
+        }
+    }
+    if (running >= MOST_LOOKUPS)
+        return fail(err, EIO, "%d users are waiting for the user database already", MOST_LOOKUPS);
+    if (!(*found = malloc(sizeof **found)))
+        return fail_memory(err);
+    **found = (struct lookup){.fs = fs, .uid = uid};
+    LIST_INSERT_HEAD(&fs->directory->lookups, *found, link);
+    return 0;
+}
+
+/* Gives the uid's look-up, under way, or the failure of the last one. The lock is held. */
+static int start_lookup(struct fs *fs, uid_t uid, struct lookup **started, struct error *err)
+{
+    if (fs->directory->stopped)
+        return fail(err, ECANCELED, "the mount is closing");
+    int code = find_lookup(fs, uid, started, err);
+    if (code || (*started)->is_running)
+        return code;
+    struct lookup *lookup = *started;
+    if (has_just_failed(lookup))
+        return (*err = lookup->outcome).code;
+    pthread_t thread;
+    if (thread_start_masked(&thread, run_lookup, lookup) != 0)
+        return fail(err, EIO, "cannot start a thread");
+    pthread_detach(thread);
+    fs_add_task(fs); /* The thread ends it only after it has had the lock. */
+    lookup->is_running = true;
+    lookup->began = clock_now();
+    lookup->users++;
+    return 0;
+}
+
+/* `*reader` is NULL if it must be looked up first. */
+static int known_reader(struct fs *fs, uid_t uid, struct reader **reader, int64_t *life,
+                        struct error *err)
+{
+    int code = site_reader_at_once(fs->engine->site, uid, reader, life, err);
+    if (!code && *reader && *life < RENEWAL) {
+        struct lookup *lookup;
+        struct error ignored; /* Until it expires, the reader keeps what they had. */
+        pthread_mutex_lock(&fs->directory->lock);
+        start_lookup(fs, uid, &lookup, &ignored);
+        pthread_mutex_unlock(&fs->directory->lock);
+    }
+    return code;
+}
+
+static int wait_briefly(struct fs *fs, uid_t uid, struct error *err)
+{
+    struct directory *directory = fs->directory;
+    struct lookup *lookup;
+    pthread_mutex_lock(&directory->lock);
+    int code = start_lookup(fs, uid, &lookup, err);
+    if (!code) {
+        struct timespec until = timespec_of(lookup->began + (lookup->was_slow ? 0 : PROMPTLY));
+        lookup->users++;
+        while (lookup->is_running && pthread_cond_clockwait(&directory->news, &directory->lock,
+                                                            CLOCK_MONOTONIC, &until) == 0)
+            continue;
+        lookup->users--;
+        code = lookup->is_running
+                   ? fail(err, EAGAIN, "the user database has not answered yet; try again")
+                   : (*err = lookup->outcome).code;
+    }
+    pthread_mutex_unlock(&directory->lock);
+    return code;
+}
+
+int directory_reader(struct fs *fs, uid_t uid, struct reader **reader, struct error *err)
+{
+    int64_t life;
+    int code = known_reader(fs, uid, reader, &life, err);
+    while (!code && !*reader && !(code = wait_briefly(fs, uid, err)))
+        code = known_reader(fs, uid, reader, &life, err);
+    return code;
+}
+
+/* Says whether the delay has been taken over. */
+static bool put_off(struct fs *fs, uid_t uid, const struct delay *wanted)
+{
+    struct lookup *lookup;
+    struct error ignored; /* The call meets it again, and reports it. */
+    pthread_mutex_lock(&fs->directory->lock);
+    struct delay *delay = start_lookup(fs, uid, &lookup, &ignored) ? NULL : malloc(sizeof *delay);
+    if (delay) {
+        *delay = *wanted;
+        delay->waiter.awaited = lookup;
+        node_hold(fs->nodes, delay->node);
+        waits_add(fs->waits, &delay->waiter);
+    }
+    pthread_mutex_unlock(&fs->directory->lock);
+    return delay != NULL;
+}
+
+void directory_await(struct fs *fs, const struct call *call, struct node *node,
+                     void (*resume)(struct fs *fs, const struct call *call, struct node *node))
+{
+    uid_t uid = node_is_folder(node) ? fuse_req_ctx(call->req)->uid : node->is.uid;
+    struct reader *reader;
+    struct error ignored; /* The call meets it again, and reports it. */
+    int64_t life;
+    bool is_unknown =
+        !known_reader(fs, uid, &reader, &life, &ignored) && (!reader || life < MARGIN);
+    reader_release(reader);
+    if (!is_unknown ||
+        !put_off(fs, uid,
+                 &(struct delay){{.req = call->req, .give_up = give_up}, fs, node, *call, resume}))
+        resume(fs, call, node);
+}
+
+void directory_forget_failures(struct fs *fs)
+{
+    pthread_mutex_lock(&fs->directory->lock);
+    for (struct lookup *at = LIST_FIRST(&fs->directory->lookups); at; at = LIST_NEXT(at, link))
+        at->outcome.code = 0;
+    pthread_mutex_unlock(&fs->directory->lock);
+}
+
+static void *refresh_names(void *argument)
+{
+    struct fs *fs = argument;
+    struct directory *directory = fs->directory;
+    while (!directory->stopped) {
+        struct timespec until = timespec_of(clock_now() + NAMES_INTERVAL);
+        pthread_mutex_lock(&directory->lock);
+        while (!directory->stopped && pthread_cond_clockwait(&directory->news, &directory->lock,
+                                                             CLOCK_MONOTONIC, &until) == 0)
+            continue;
+        pthread_mutex_unlock(&directory->lock);
+        site_refresh_names(fs->engine->site, &directory->stopped);
+    }
+    return NULL;
+}
+
+int directory_open(struct fs *fs, struct error *err)
+{
+    if (!(fs->directory = malloc(sizeof *fs->directory)))
+        return fail_memory(err);
+    *fs->directory =
+        (struct directory){.lock = PTHREAD_MUTEX_INITIALIZER, .news = PTHREAD_COND_INITIALIZER};
+    int code = thread_start_masked(&fs->directory->refresher, refresh_names, fs);
+    if (!code)
+        return 0;
+    free(fs->directory);
+    fs->directory = NULL;
+    return fail(err, code, "cannot start a thread");
+}
+
+void directory_stop(struct fs *fs)
+{
+    struct directory *directory = fs->directory;
+    if (!directory)
+        return;
+    pthread_mutex_lock(&directory->lock);
+    directory->stopped = true;
+    pthread_cond_broadcast(&directory->news);
+    for (struct lookup *at = LIST_FIRST(&directory->lookups); at; at = LIST_NEXT(at, link))
+        for (struct waiter *waiter; (waiter = waits_take(fs->waits, at));) {
+            reply_error(waiter->req, ECANCELED);
+            free_delay(CONTAINER_OF(waiter, struct delay, waiter));
+        }
+    pthread_mutex_unlock(&directory->lock);
+}
+
+void directory_close(struct fs *fs)
+{
+    if (!fs->directory)
+        return;
+    pthread_join(fs->directory->refresher, NULL);
+    for (struct lookup *lookup = LIST_FIRST(&fs->directory->lookups), *next; lookup;
+         lookup = next) {
+        next = LIST_NEXT(lookup, link);
+        free(lookup);
+    }
+    free(fs->directory);
+}
