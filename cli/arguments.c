@@ -128,8 +128,8 @@ static int read_call(const struct words *words, const struct command *command,
     call->engine.auths = words->options[OPTION_AUTHS];
     call->as_user = words->options[OPTION_AS];
     call->choice = (struct audit_choice){
-        words->options[OPTION_USER], words->options[OPTION_TABLE], words->options[OPTION_PURPOSE],
-        words->options[OPTION_SINCE], words->options[OPTION_UNTIL]};
+        words->options[OPTION_USER],    words->options[OPTION_TABLE], words->options[OPTION_COLUMN],
+        words->options[OPTION_PURPOSE], words->options[OPTION_SINCE], words->options[OPTION_UNTIL]};
     if (call->arg_count < command->least)
         return fail(err, EINVAL, "%s needs %s", command->name, command->operands);
     if (call->arg_count > command->most)

@@ -12,8 +12,9 @@ struct showing {
     const struct audit_choice *choice;
     uid_t uid;
     int64_t since, until; /* in seconds, both included */
-    bool has_heading;
-    uid_t named_uid; /* the last that was looked up, if `name` is not "" */
+    bool as_json, has_heading;
+    uint64_t unknown; /* reads that --column cannot judge */
+    uid_t named_uid;  /* the last that was looked up, if `name` is not "" */
     char name[64];
 };
 
@@ -104,24 +105,38 @@ static void show_entry(const struct audit_entry *entry, void *context)
     static const struct audit_entry heading = {"TIME",    "EVENT",  "VIEW",
                                                "PURPOSE", "RESULT", .uid = 0};
     struct showing *showing = context;
+    const struct audit_choice *choice = showing->choice;
     if (!is_chosen(showing, entry))
         return;
+    showing->unknown += choice->column && audit_lacks_columns(entry);
+    if (choice->column && !audit_tells_of_column(entry, choice->table, choice->column))
+        return;
+    if (showing->as_json) { /* in ASCII, so that a terminal acts on none of it */
+        json_dumpf(entry->line, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+        putchar('\n');
+        return;
+    }
     if (!showing->has_heading)
         print_row(&heading, "USER");
     showing->has_heading = true;
     print_row(entry, name_of(showing, entry->uid));
 }
 
-static int show(const char *path, const struct audit_choice *choice, struct error *err)
+static int show(const char *path, const struct audit_choice *choice, bool as_json,
+                struct error *err)
 {
     struct showing showing;
     struct audit_summary summary;
     int rc = read_period(choice, &showing, err);
+    showing.as_json = as_json;
     if (!rc && choice->user)
         rc = user_find(choice->user, &showing.uid, err);
     if (rc || (rc = audit_read(path, show_entry, &showing, &summary, err)))
         return rc;
     fflush(stdout);
+    if (showing.unknown)
+        fprintf(stderr, "cridfs: note: left out %" PRIu64 " read%s whose columns were not logged\n",
+                showing.unknown, plural(showing.unknown));
     if (summary.fault.code)
         print_remarks("warning", summary.fault.message);
     return 0;
@@ -159,13 +174,14 @@ int command_audit_vet(const struct invocation *call, struct error *err)
     if (strcmp(call->args[0], "verify") != 0)
         return fail(err, EINVAL, "audit needs verify or show, not '%s'",
                     text_shown(text_of(call->args[0])).string);
-    if (choice->user || choice->table || choice->purpose || choice->since || choice->until)
+    if (choice->user || choice->table || choice->column || choice->purpose || choice->since ||
+        choice->until || call->json)
         return fail(err, EINVAL, "audit verify reads the whole log; the options are for show");
     return 0;
 }
 
 int command_audit(const struct invocation *call, struct error *err)
 {
-    return strcmp(call->args[0], "show") == 0 ? show(call->args[1], &call->choice, err)
+    return strcmp(call->args[0], "show") == 0 ? show(call->args[1], &call->choice, call->json, err)
                                               : verify(call->args[1], err);
 }

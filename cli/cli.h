@@ -6,7 +6,7 @@
 
 /* The options of `audit show`; NULL where absent. */
 struct audit_choice {
-    const char *user, *table, *purpose, *since, *until;
+    const char *user, *table, *column, *purpose, *since, *until;
 };
 
 struct invocation {

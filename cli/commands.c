@@ -15,7 +15,8 @@ const struct option_info OPTIONS[OPTION_COUNT] = {
     [OPTION_INDEX_SIZE] = {"index-size", 0, "SIZE", "bound on the index's folder (default: 10GiB)"},
     [OPTION_AUTHS] = {"auths", 0, "A,B", "your authorisations, if the policy names no users"},
     [OPTION_USER] = {"user", 0, "USER", "show only this user's lines, by name or uid"},
-    [OPTION_TABLE] = {"table", 0, "TABLE", "show only the views of this table or folder"},
+    [OPTION_TABLE] = {"table", 0, "TABLE", "show only the reads of this table, folder or view"},
+    [OPTION_COLUMN] = {"column", 0, "NAME", "show only the reads that used this column"},
     [OPTION_PURPOSE] = {"purpose", 0, "NAME", "show only this purpose"},
     [OPTION_SINCE] = {"since", 0, "TIME", "show only from this day or time on"},
     [OPTION_UNTIL] = {"until", 0, "TIME", "show only up to and including this day or time"},
@@ -110,13 +111,13 @@ static const struct command commands[] = {
         .operands = "verify|show FILE",
         .least = 2,
         .most = 2,
-        .options = 1 << OPTION_USER | 1 << OPTION_TABLE | 1 << OPTION_PURPOSE | 1 << OPTION_SINCE |
-                   1 << OPTION_UNTIL,
+        .options = 1 << OPTION_USER | 1 << OPTION_TABLE | 1 << OPTION_COLUMN | 1 << OPTION_PURPOSE |
+                   1 << OPTION_SINCE | 1 << OPTION_UNTIL | 1 << OPTION_JSON,
         .summary = "Verify an audit log, or show who read what",
         .details =
             "verify names the first line that was changed, removed, added or moved. It prints\n"
             "the last hash: keep that elsewhere, or a cut-off end goes unseen. show prints\n"
-            "the lines as a table. Times are in UTC.\n\n"
+            "the lines as a table, or with --json an object on each line. Times are in UTC.\n\n"
             "  cridfs audit show audit.jsonl --table meters.csv --since 2025-03-01\n",
     },
     {

@@ -17,6 +17,7 @@ enum option_id {
     OPTION_AUTHS,
     OPTION_USER,
     OPTION_TABLE,
+    OPTION_COLUMN,
     OPTION_PURPOSE,
     OPTION_SINCE,
     OPTION_UNTIL,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "filters/identity.h"
 #include "filters/opened.h"
 #include "index/memo.h"
 #include "policy/sight.h"
@@ -168,7 +169,10 @@ static int content_of(struct engine *engine, const struct table_entry *entry,
         return rc;
     if (!stamp_equal(&now, &entry->stamp))
         return fail_changed(err);
-    memo_keep(engine->store, &name, content, sizeof *content);
+    struct buf origin = {0};
+    origin_add_table(engine->site, entry, &origin);
+    memo_keep(engine->store, &name, &origin, content, sizeof *content);
+    buf_free(&origin);
     return 0;
 }
 

@@ -78,7 +78,7 @@ int census_take(struct scan *scan, struct job *job, const uint32_t **counts, str
         struct buf origin = {0};
         origin_add_table(engine->site, scan->entry, &origin);
         if (!rc)
-            memo_keep_from(engine->store, &claim.name, &origin, rows, size);
+            memo_keep(engine->store, &claim.name, &origin, rows, size);
         buf_free(&origin);
     }
     shelf_unclaim(engine->shelf, &claim);

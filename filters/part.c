@@ -2,6 +2,7 @@
  * its run. Any other flow is run once to count, and the counts are kept for the other parts: by
  * block, if each row comes from a block of one table whatever came before it. */
 #include "base/util.h"
+#include "filters/identity.h"
 #include "filters/scan.h"
 #include "filters/stages.h"
 #include "index/memo.h"
@@ -66,8 +67,12 @@ static int take_tally(struct plan *plan, struct target *target, struct tally *ta
     if (rc)
         return rc;
     if (!memo_recall(engine->store, &claim.name, tally->rows, size) &&
-        !(rc = run_twin(plan, target, tally, &claim.name, err)))
-        memo_keep(engine->store, &claim.name, tally->rows, size);
+        !(rc = run_twin(plan, target, tally, &claim.name, err))) {
+        struct buf origin = {0};
+        origin_add_target(engine->site, target, &origin);
+        memo_keep(engine->store, &claim.name, &origin, tally->rows, size);
+        buf_free(&origin);
+    }
     shelf_unclaim(engine->shelf, &claim);
     return rc;
 }

@@ -142,7 +142,7 @@ static void remember_size(const struct view *view, const struct result *result)
         return;
     struct buf origin = {0};
     origin_add_target(view->engine->site, &view->request.target, &origin);
-    memo_keep_from(view->engine->store, &name, &origin, &known, sizeof known);
+    memo_keep(view->engine->store, &name, &origin, &known, sizeof known);
     buf_free(&origin);
 }
 

@@ -84,6 +84,7 @@ static void land(struct flight *flight, struct outcome *outcome)
         result_release(outcome->result);
     if (outcome->stream)
         stream_close(outcome->stream);
+    audit_reads_release(outcome->reads);
     view_release(flight->view);
     free(flight);
 }
@@ -106,6 +107,10 @@ static void fly(void *argument)
     switch (flight->goal) {
     case GOAL_KNOWN_SIZE:
         outcome.sized = view_known_size(flight->view, &flight->job, &outcome.size);
+        outcome.reads = outcome.sized ? view_reads(flight->view, &flight->job) : NULL;
+        break;
+    case GOAL_READS:
+        outcome.reads = view_reads(flight->view, &flight->job);
         break;
     case GOAL_RESULT:
         compute(flight, &outcome);

@@ -7,6 +7,7 @@
 
 enum goal {
     GOAL_KNOWN_SIZE, /* only if the index has it */
+    GOAL_READS,      /* only what the audit log needs */
     GOAL_RESULT,     /* which also goes into the cache */
     GOAL_STREAM,     /* never shared */
 };
@@ -16,6 +17,7 @@ struct outcome {
     bool computed;    /* by this flight, and not found in the cache */
     bool sized;
     uint64_t size;
+    struct audit_reads *reads; /* if there is no result or stream to ask; or NULL */
     struct result *result;
     struct stream *stream; /* a passenger that keeps it sets this to NULL */
 };

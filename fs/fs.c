@@ -41,6 +41,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
     struct cache_limits limits = {MIN(CACHED_RESULTS, quarter / BYTES_PER_CACHED_RESULT + 1),
                                   CACHED_RESULTS_WITH_FILES};
     if (cache_open(limits, engine, &made->cache, err) ||
+        janitor_open(engine, made->cache, &made->janitor, err) ||
         journal_open(quarter, &made->journal, err) ||
         nodes_open(made->owner, 2 * quarter, &made->nodes, err) || waits_open(&made->waits, err) ||
         directory_open(made, err) || drafts_open(made, err)) {
@@ -69,6 +70,7 @@ void fs_close(struct fs *fs)
     pins_clear(fs);
     nodes_close(fs->nodes);
     journal_close(fs->journal);
+    janitor_close(fs->janitor);
     cache_close(fs->cache);
     free(fs);
 }

@@ -9,6 +9,7 @@
 
 #include "filters/access.h"
 #include "fs/cache.h"
+#include "fs/janitor.h"
 #include "fs/journal.h"
 #include "fs/metrics.h"
 #include "fs/nodes.h"
@@ -27,6 +28,7 @@ struct fs {
     struct cache *cache;
     struct directory *directory;
     struct drafts *drafts;
+    struct janitor *janitor;
     struct journal *journal;
     struct nodes *nodes;
     struct waits *waits;

@@ -123,9 +123,11 @@ static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node 
     return request;
 }
 
-static void log_and_serve(struct request *request, enum audit_event event)
+static void log_and_serve(struct request *request, enum audit_event event,
+                          struct audit_reads *reads)
 {
     struct access access = access_of(event, &request->node->is, request->view);
+    access.reads = reads;
     fs_add_task(request->fs);
     access_log(request->fs->engine, &access, &request->logged);
 }
@@ -150,7 +152,11 @@ static void serve_outcome(struct request *request, const struct outcome *outcome
                         request->ready.time_allowed != 0);
     request->ready.content = content_of(request->view, outcome);
     request->ready.result = outcome->result ? result_hold(outcome->result) : NULL;
-    log_and_serve(request, event);
+    const struct stream *stream = request->stream ? request->stream : outcome->stream;
+    log_and_serve(request, event,
+                  stream            ? stream_reads(stream)
+                  : outcome->result ? result_reads(outcome->result)
+                                    : outcome->reads);
 }
 
 /* Says whether the result is in the cache. Such a view is ready already, and meets any deadline. */
@@ -199,6 +205,11 @@ static void serve_size(struct request *request)
     request->reply(request->passenger.waiter.req, node, &ready->content, request->room);
 }
 
+static void arrive_with_reads(struct passenger *passenger, struct outcome *outcome)
+{
+    log_and_serve(CONTAINER_OF(passenger, struct request, passenger), AUDIT_STAT, outcome->reads);
+}
+
 /* For a node that has its content. An open file's size is covered by the line of its open. */
 static void settle_again(struct fs *fs, fuse_req_t req, struct node *node,
                          const struct content *content, content_reply *reply, size_t room)
@@ -213,9 +224,15 @@ static void settle_again(struct fs *fs, fuse_req_t req, struct node *node,
     request->reply = reply;
     request->room = room;
     request->ready.content = *content;
-    struct error ignored; /* the view is wanted only for its purpose */
+    request->passenger.arrive = arrive_with_reads;
+    struct error ignored; /* the view is wanted only for the line */
     fs_find_view(fs, &node->is, &request->view, &ignored);
-    log_and_serve(request, AUDIT_STAT);
+    struct result *cached = cache_get(fs->cache, &content->identity.key);
+    if (cached || !request->view)
+        log_and_serve(request, AUDIT_STAT, cached ? result_reads(cached) : NULL);
+    else
+        flights_join(fs, GOAL_READS, request->view, &request->passenger);
+    result_release(cached);
 }
 
 void settle_view(struct fs *fs, fuse_req_t req, struct node *node, content_reply *reply,

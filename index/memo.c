@@ -1,12 +1,7 @@
 #include "index/memo.h"
 
-void memo_keep(struct store *store, const struct digest *name, const void *value, size_t size)
-{
-    memo_keep_from(store, name, &(struct buf){0}, value, size);
-}
-
-void memo_keep_from(struct store *store, const struct digest *name, const struct buf *origin,
-                    const void *value, size_t size)
+void memo_keep(struct store *store, const struct digest *name, const struct buf *origin,
+               const void *value, size_t size)
 {
     struct error ignored;
     struct volume_writer *writer = volume_begin(store, name);

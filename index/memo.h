@@ -3,9 +3,7 @@
 
 #include "index/store.h"
 
-/* Does nothing if there is no room. */
-void memo_keep(struct store *store, const struct digest *name, const void *value, size_t size);
-/* Likewise, and it is kept for as long as its origin stands. */
-void memo_keep_from(struct store *store, const struct digest *name, const struct buf *origin,
-                    const void *value, size_t size);
+/* It is kept for as long as its origin stands. Does nothing if there is no room. */
+void memo_keep(struct store *store, const struct digest *name, const struct buf *origin,
+               const void *value, size_t size);
 bool memo_recall(struct store *store, const struct digest *name, void *value, size_t size);
