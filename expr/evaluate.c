@@ -2,14 +2,38 @@
 
 #include "expr/function.h"
 
+static struct cell cleaned(struct workspace *space, struct cell cell, enum cleaning cleaning)
+{
+    struct text text = cell_text(cell);
+    if (cleaning == CELLS_CLEANED && !text_is_printable(text)) {
+        struct value value = {.kind = VALUE_CELL, .cell = cell};
+        value_fold(space, &value, FOLD_FORM);
+        if (value.kind == VALUE_FAULT)
+            return cell_of_fault(value.fault);
+        text = cell_text(value.cell);
+    }
+    text = cleaning == CELLS_CLEANED ? text_unwrap(text) : text_trim(text);
+    return (struct cell){text.data, (uint32_t)text.len, cell.flags};
+}
+
+static void note_changes(struct evaluator *evaluator, struct cell cell)
+{
+    struct cell trimmed = cleaned(&evaluator->space, cell, CELLS_TRIMMED);
+    struct cell clean = cleaned(&evaluator->space, cell, CELLS_CLEANED);
+    if (trimmed.len != cell.len)
+        evaluator->changed_by |= 1U << CELLS_TRIMMED;
+    if (cell_fault(clean) || !text_equal(cell_text(clean), cell_text(trimmed)))
+        evaluator->changed_by |= 1U << CELLS_CLEANED;
+}
+
 static struct value read_column(struct evaluator *evaluator, const struct node *node)
 {
     struct cell cell = evaluator->columns[node->column.slot].cells[evaluator->row];
     if (evaluator->space.caseless && !cell_fault(cell)) {
-        struct text trimmed = text_trim(cell_text(cell));
-        evaluator->saw_spaces |= trimmed.len != cell.len;
-        if (evaluator->trims)
-            cell = (struct cell){trimmed.data, (uint32_t)trimmed.len, cell.flags};
+        if (evaluator->cleaning != CELLS_CLEANED)
+            note_changes(evaluator, cell);
+        if (evaluator->cleaning != CELLS_AS_WRITTEN)
+            cell = cleaned(&evaluator->space, cell, evaluator->cleaning);
     }
     return value_of_cell(&evaluator->space, cell, node->column.name);
 }
@@ -188,6 +212,31 @@ static struct outcome test_null(struct evaluator *evaluator, const struct node *
     return (struct outcome){truth_of(value_is_empty(&value)), NULL};
 }
 
+/* For a pattern that is no constant: the forms that this evaluation needs. */
+static int compile_now(struct workspace *space, struct text source, struct patterns *patterns,
+                       struct error *err)
+{
+    if (!space->caseless)
+        return pattern_compile(&space->scratch, source, 0, &patterns->written, err);
+    int rc = pattern_compile(&space->scratch, source, PATTERN_CASELESS, &patterns->caseless, err);
+    return rc ? rc : pattern_compile_folded(&space->scratch, source, 0, &patterns->folded, err);
+}
+
+/* Folded text is only a second chance, since it has no capitals for `\p{Lu}` to find. */
+static enum match match_caseless(struct evaluator *evaluator, const struct patterns *patterns,
+                                 struct value subject)
+{
+    struct matcher *matcher = &evaluator->matcher;
+    enum match found = pattern_match(patterns->caseless, matcher, cell_text(subject.cell));
+    if (found != MATCH_NO || (!patterns->folded && text_is_ascii(cell_text(subject.cell))))
+        return found;
+    value_fold(&evaluator->space, &subject, FOLD_CASE);
+    if (subject.kind == VALUE_FAULT)
+        return MATCH_PAST_LIMIT;
+    return pattern_match(patterns->folded ? patterns->folded : patterns->caseless, matcher,
+                         cell_text(subject.cell));
+}
+
 static struct value match(struct evaluator *evaluator, const struct node *node)
 {
     struct workspace *space = &evaluator->space;
@@ -197,13 +246,14 @@ static struct value match(struct evaluator *evaluator, const struct node *node)
     value_to_text(space, &source);
     if (subject.kind <= VALUE_FAULT || source.kind <= VALUE_FAULT)
         return subject.kind <= source.kind ? subject : source;
-    const struct pattern *pattern = node->patterns[space->caseless];
+    struct patterns patterns = node->patterns;
     struct error err;
-    if (!pattern && pattern_compile(&space->scratch, cell_text(source.cell),
-                                    space->caseless ? PATTERN_CASELESS : 0, &pattern, &err))
+    if (!patterns.written && compile_now(space, cell_text(source.cell), &patterns, &err))
         return err.code == ENOMEM ? value_out_of_memory(space)
                                   : value_unreadable(space, &source, "a regular expression");
-    enum match found = pattern_match(pattern, &evaluator->matcher, cell_text(subject.cell));
+    enum match found = space->caseless ? match_caseless(evaluator, &patterns, subject)
+                                       : pattern_match(patterns.written, &evaluator->matcher,
+                                                       cell_text(subject.cell));
     if (found == MATCH_NO_MEMORY)
         return value_out_of_memory(space);
     if (found == MATCH_PAST_LIMIT)

@@ -3,6 +3,13 @@
 
 #include "expr/node.h"
 
+/* How cells are taken. A rule tries each way. */
+enum cleaning {
+    CELLS_AS_WRITTEN,
+    CELLS_TRIMMED,
+    CELLS_CLEANED, /* through FOLD_FORM, and unwrapped */
+};
+
 /* For one thread. All zeros will do for a tree that names no column. */
 struct evaluator {
     struct workspace space;
@@ -11,8 +18,8 @@ struct evaluator {
     /* In a process: gives the value of a NODE_VARIABLE or a NODE_ENTRY. */
     struct value (*recall)(struct evaluator *evaluator, const struct node *node);
     uint32_t row;
-    bool trims;      /* cells lose their outer spaces */
-    bool saw_spaces; /* set when a caseless evaluation meets a cell that has some */
+    enum cleaning cleaning;
+    unsigned changed_by; /* a caseless evaluation sets the bit of each cleaning that would matter */
 };
 
 struct value evaluate(struct evaluator *evaluator, const struct node *node);

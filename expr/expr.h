@@ -37,11 +37,14 @@ const uint32_t *expr_slots(const struct expr *expr, uint32_t *count);
  * which cannot be read (or on a limit) stays selected, with a doubt. */
 int expr_filter(const struct expr *expr, struct batch *batch, struct error *err);
 
-/* For a rule of the policy. For each selected row, `verdicts[row]` is RULE_APPLIES if the condition
- * is true as written, or with letter case and outer spaces ignored, or may be true for a cell that
- * cannot be read; else RULE_NULL if it is null; else RULE_PASSES. */
-enum rule_verdict { RULE_PASSES, RULE_APPLIES, RULE_NULL };
+/* For a rule of the policy. For each selected row, `verdicts[row]` is RULE_PASSES only if the
+ * condition is false: as written, and also with its text folded and unwrapped (base/fold.h). */
+enum rule_verdict { RULE_PASSES, RULE_APPLIES };
 int expr_rule(const struct expr *expr, struct batch *batch, uint8_t *verdicts, struct error *err);
+/* Sets `truths[row]` to whether the rule is known to be true. Where it applies without that, a cell
+ * is empty, missing or unreadable. */
+int expr_rule_is_true(const struct expr *expr, struct batch *batch, uint8_t *truths,
+                      struct error *err);
 
 /* Fills `column->cells` for the selected rows. A value that cannot be computed is a CELL_FAULT. */
 int expr_column(const struct expr *expr, struct batch *batch, struct column *column,

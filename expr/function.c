@@ -331,6 +331,16 @@ static void to_width(struct workspace *space, struct value *value)
         *value = value_unreadable(space, value, "a width such as '15m', in s, m, h, d, w, mo or y");
 }
 
+/* Text that is all invisible stays as it is, or it would be found in every cell. */
+static void to_folded(struct workspace *space, struct value *value)
+{
+    value_to_text(space, value);
+    struct value written = *value;
+    value_fold(space, value, FOLD_CASE);
+    if (value_is_empty(value))
+        *value = written;
+}
+
 void function_convert(const struct function *function, uint32_t index, struct workspace *space,
                       struct value *argument)
 {
@@ -344,7 +354,7 @@ void function_convert(const struct function *function, uint32_t index, struct wo
     else if (parameter == 'w')
         to_width(space, argument);
     else if (parameter == 'f' && space->caseless)
-        value_fold(space, argument);
+        to_folded(space, argument);
     else
         value_to_text(space, argument);
 }

@@ -277,7 +277,7 @@ static int run(struct machine *machine, const struct statement *first, label_id 
         if (rc)
             return rc;
         if (space->scratch.left != space->scratch.size)
-            arena_reset(&space->scratch);
+            workspace_reset(space);
     }
     return 0;
 }

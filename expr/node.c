@@ -98,10 +98,11 @@ static int compile_patterns(struct arena *arena, struct node *node, struct error
     if (source->kind != NODE_CONSTANT || !source->constant.cell.len)
         return 0;
     struct text text = cell_text(source->constant.cell);
-    int rc = pattern_compile(arena, text, PATTERN_JIT, &node->patterns[0], err);
-    if (rc)
-        return rc;
-    return pattern_compile(arena, text, PATTERN_JIT | PATTERN_CASELESS, &node->patterns[1], err);
+    struct patterns *patterns = &node->patterns;
+    int rc = pattern_compile(arena, text, PATTERN_JIT, &patterns->written, err);
+    if (!rc)
+        rc = pattern_compile(arena, text, PATTERN_JIT | PATTERN_CASELESS, &patterns->caseless, err);
+    return rc ? rc : pattern_compile_folded(arena, text, PATTERN_JIT, &patterns->folded, err);
 }
 
 static int check(struct arena *arena, struct node *node, struct workspace *space, struct error *err)

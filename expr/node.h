@@ -32,6 +32,12 @@ struct reference {
     bool is_target;    /* it is the very entry that its statement assigns to */
 };
 
+/* The last two are for rules. */
+struct patterns {
+    const struct pattern *written, *caseless;
+    const struct pattern *folded; /* may be NULL */
+};
+
 struct node {
     enum node_kind kind;
     uint32_t height;
@@ -43,8 +49,8 @@ struct node {
         struct field column;
         struct reference reference; /* of NODE_VARIABLE and NODE_ENTRY */
         const struct function *function;
-        unsigned orders;                   /* of NODE_COMPARE */
-        const struct pattern *patterns[2]; /* as written and caseless; NULL unless constant */
+        unsigned orders;          /* of NODE_COMPARE */
+        struct patterns patterns; /* all NULL unless constant */
     };
 };
 

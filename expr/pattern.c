@@ -3,10 +3,16 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "base/buf.h"
+#include "base/cursor.h"
+#include "base/fold.h"
+#include "base/util.h"
+
 enum {
-    MATCH_LIMIT = 10000000,
-    IMPATIENT_LIMIT = 10000,
-    STEPS_PER_BYTE = 8,
+    /* A limit that grows with the subject keeps a table of hard cells from taking hours. */
+    STEPS_PER_BYTE = 1000,
+    LEAST_STEPS = 200000,
+    MOST_STEPS = 10000000,
     FIRST_STACK = 64 << 10,
     MOST_STACK = 8 << 20,
 };
@@ -79,13 +85,66 @@ int pattern_compile(struct arena *arena, struct text source, unsigned options,
     return rc || !made->jit ? rc : add_ascii_form(made, arena, source, flags, err);
 }
 
+/* What lies beyond ASCII at the start, with the letter before it, which may bear its accent. */
+static size_t foldable_prefix(struct text source)
+{
+    size_t first = ascii_letter(*source.data), end = first;
+    while (end < source.len && (source.data[end] & 0x80))
+        end++;
+    return end > first ? end : 0;
+}
+
+/* Folding can give punctuation, such as `*` for a wide star, which must stay literal. */
+static void add_folded(struct buf *folded, struct arena *arena, struct text part)
+{
+    size_t size = fold_room(part);
+    void *room = size == SIZE_MAX ? NULL : arena_alloc(arena, size);
+    folded->failed |= !room && size != SIZE_MAX;
+    part = room ? fold_text(part, FOLD_CASE, room) : part;
+    for (const char *at = part.data; at < part.data + part.len; at++) {
+        if (!(*at & 0x80) && !ascii_letter(*at) && !ascii_digit(*at))
+            buf_add_char(folded, '\\');
+        buf_add_char(folded, *at);
+    }
+}
+
+/* ASCII is left to the caseless match, since `\W` is not `\w`. */
+static void fold_source(struct buf *folded, struct arena *arena, struct text source)
+{
+    while (source.len) {
+        bool is_escape = *source.data == '\\' && source.len > 1;
+        size_t len = foldable_prefix(source);
+        if (len)
+            add_folded(folded, arena, cursor_skip(&source, len));
+        else if (is_escape && (source.data[1] & 0x80))
+            cursor_skip(&source, 1);
+        else
+            buf_add(folded, cursor_skip(&source, 1 + is_escape).data, 1 + is_escape);
+    }
+}
+
+int pattern_compile_folded(struct arena *arena, struct text source, unsigned options,
+                           const struct pattern **pattern, struct error *err)
+{
+    *pattern = NULL;
+    if (text_is_ascii(source))
+        return 0;
+    struct buf folded = {0};
+    fold_source(&folded, arena, source);
+    int rc = buf_check(&folded, err);
+    if (!rc && folded.len)
+        rc = pattern_compile(arena, (struct text){folded.data, folded.len},
+                             options | PATTERN_CASELESS, pattern, err);
+    buf_free(&folded);
+    return rc == ENOMEM ? rc : 0;
+}
+
 static bool prepare(struct matcher *matcher)
 {
     if (!matcher->context)
         matcher->context = pcre2_match_context_create(NULL);
     if (!matcher->context)
         return false;
-    pcre2_set_match_limit(matcher->context, MATCH_LIMIT);
     pcre2_set_heap_limit(matcher->context, MOST_STACK >> 10);
     matcher->data = pcre2_match_data_create(1, NULL);
     return matcher->data;
@@ -104,11 +163,8 @@ enum match pattern_match(const struct pattern *pattern, struct matcher *matcher,
 {
     if (!matcher->data && !prepare(matcher))
         return MATCH_NO_MEMORY;
-    if (matcher->impatient) {
-        size_t steps = IMPATIENT_LIMIT + STEPS_PER_BYTE * subject.len;
-        pcre2_set_match_limit(matcher->context,
-                              steps < MATCH_LIMIT ? (uint32_t)steps : MATCH_LIMIT);
-    }
+    size_t steps = MIN(LEAST_STEPS + STEPS_PER_BYTE * subject.len, MOST_STEPS);
+    pcre2_set_match_limit(matcher->context, (uint32_t)steps);
     int result = run(pattern, matcher, subject);
     if (result == PCRE2_ERROR_JIT_STACKLIMIT && !matcher->stack) {
         matcher->stack = pcre2_jit_stack_create(FIRST_STACK, MOST_STACK, NULL);
@@ -117,12 +173,14 @@ enum match pattern_match(const struct pattern *pattern, struct matcher *matcher,
         pcre2_jit_stack_assign(matcher->context, NULL, matcher->stack);
         result = run(pattern, matcher, subject);
     }
+    /* The interpreter keeps its heap in there, and one that has grown meets its limit elsewhere. */
+    if (!pattern->jit) {
+        pcre2_match_data_free(matcher->data);
+        matcher->data = NULL;
+    }
     if (result >= PCRE2_ERROR_NOMATCH)
         return result >= 0 ? MATCH_YES : MATCH_NO;
-    if (result == PCRE2_ERROR_NOMEMORY)
-        return MATCH_NO_MEMORY;
-    matcher->impatient = true;
-    return MATCH_PAST_LIMIT;
+    return result == PCRE2_ERROR_NOMEMORY ? MATCH_NO_MEMORY : MATCH_PAST_LIMIT;
 }
 
 void matcher_free(struct matcher *matcher)

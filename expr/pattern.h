@@ -11,7 +11,6 @@ struct matcher {
     struct pcre2_real_match_data_8 *data;
     struct pcre2_real_match_context_8 *context;
     struct pcre2_real_jit_stack_8 *stack;
-    bool impatient; /* it has met the limit, and gives later subjects a far lower one */
 };
 
 enum pattern_option { PATTERN_CASELESS = 1, PATTERN_JIT = 2 };
@@ -19,7 +18,12 @@ enum match { MATCH_NO, MATCH_YES, MATCH_PAST_LIMIT, MATCH_NO_MEMORY };
 
 int pattern_compile(struct arena *arena, struct text source, unsigned options,
                     const struct pattern **pattern, struct error *err);
-/* `subject` must be valid UTF-8. */
+/* A caseless pattern for subjects that have been through FOLD_CASE. NULL if the source has nothing
+ * to fold, or makes no sense once it is folded, as a range may not. */
+int pattern_compile_folded(struct arena *arena, struct text source, unsigned options,
+                           const struct pattern **pattern, struct error *err);
+/* `subject` must be valid UTF-8. The answer never depends on earlier subjects, which may be hidden.
+ */
 enum match pattern_match(const struct pattern *pattern, struct matcher *matcher,
                          struct text subject);
 void matcher_free(struct matcher *matcher);

@@ -1,6 +1,8 @@
 /* Recognises the tests that have a probe, and lays out their constants. */
 #include "expr/probe.h"
 
+#include "base/limits.h"
+
 static int lay_out_numbers(struct arena *arena, struct probe *probe, struct error *err)
 {
     probe->ranges = ARENA_NEW(arena, struct unit_range, (size_t)SHORT_DIGITS * probe->count);
@@ -28,13 +30,23 @@ static int lay_out_numbers(struct arena *arena, struct probe *probe, struct erro
 static int lay_out_words(struct arena *arena, struct probe *probe, struct error *err)
 {
     probe->heads = ARENA_NEW(arena, uint64_t, probe->count);
-    if (!probe->heads)
+    probe->folded = ARENA_NEW(arena, struct text, probe->count);
+    probe->initials = ARENA_NEW(arena, uint32_t, probe->count);
+    if (!probe->heads || !probe->folded || !probe->initials)
         return fail_memory(err);
     probe->all_plain = true;
     for (uint32_t i = 0; i < probe->count; i++) {
         struct cell word = probe->spans[i].low->cell;
         probe->heads[i] = probe_head(word);
         probe->all_plain &= word.len && probe_is_plain(word, probe->heads[i]);
+        size_t size = fold_room(cell_text(word));
+        if (size > MAX_ROW_BYTES)
+            continue;
+        void *room = arena_alloc(arena, size);
+        if (!room)
+            return fail_memory(err);
+        probe->folded[i] = text_unwrap(fold_text(cell_text(word), FOLD_CASE, room));
+        probe->initials[i] = fold_initial(probe->folded[i]);
     }
     return 0;
 }
@@ -94,7 +106,7 @@ static bool has_probe(const struct node *node)
 {
     if (node->kind == NODE_CALL)
         return node->function->place && node->operands[1]->constant.cell.len;
-    return node->kind == NODE_MATCH ? node->patterns[0] != NULL : node->kind >= NODE_COMPARE;
+    return node->kind == NODE_MATCH ? node->patterns.written != NULL : node->kind >= NODE_COMPARE;
 }
 
 int probe_prepare(struct arena *arena, struct node *node, struct error *err)
@@ -113,7 +125,7 @@ int probe_prepare(struct arena *arena, struct node *node, struct error *err)
         return 0;
     case NODE_MATCH:
         probe->kind = PROBE_PATTERN;
-        probe->patterns = node->patterns;
+        probe->patterns = &node->patterns;
         return 0;
     case NODE_CALL:
         probe->kind = PROBE_PART;

@@ -35,10 +35,12 @@ struct probe {
     struct span *spans;
     struct unit_range *ranges; /* for PROBE_NUMBERS: all spans at scale 0, then at 1, and so on */
     uint64_t *heads;           /* for PROBE_WORDS: probe_head() of each */
+    struct text *folded;       /* for PROBE_WORDS: each as a rule compares it, or NULL data */
+    uint32_t *initials;        /* for PROBE_WORDS: fold_initial() of each of those */
     bool all_plain;            /* for PROBE_WORDS: probe_is_plain() of each */
     struct text part;
     enum place place;
-    const struct pattern *const *patterns;
+    const struct patterns *patterns;
 };
 
 /* The rows that a probe is run over. */
@@ -46,7 +48,7 @@ struct sweep {
     const struct column *columns;
     const uint32_t *rows;
     uint32_t count;
-    bool for_rule; /* an answer must also hold with letter case and outer spaces ignored */
+    bool for_rule; /* an answer must also hold with text folded and unwrapped */
     struct matcher *matcher;
     struct job *job;
 };
@@ -67,9 +69,19 @@ static inline uint64_t probe_head(struct cell cell)
     return word_at(cell.text) & ~(UINT64_MAX << half << half);
 }
 
-/* For a cell that is not empty: its head is ASCII, and it has no outer space. */
+/* For a cell that is not empty: it starts and ends with ASCII that text_unwrap() leaves, and that
+ * can be seen. Both quotes come before `(`. */
+static inline bool probe_has_plain_ends(struct cell cell)
+{
+    return ((uint8_t)(cell.text[0] - '(') <= '~' - '(') &
+           ((uint8_t)(cell.text[cell.len - 1] - '!') <= '~' - '!');
+}
+
+/* That, and its head is printable ASCII. */
 static inline bool probe_is_plain(struct cell cell, uint64_t head)
 {
-    return !(head & 0x8080808080808080U) & ((uint8_t)head > ' ') &
-           ((int8_t)cell.text[cell.len - 1] > ' ');
+    const uint64_t ones = UINT64_MAX / 255;
+    unsigned half = 4 * (cell.len < 8 ? cell.len : 8);
+    uint64_t others = head | (head + ones) | ((head - ' ' * ones) & ~(UINT64_MAX << half << half));
+    return !(others & ones << 7) & probe_has_plain_ends(cell);
 }

@@ -43,7 +43,7 @@ static int make_columns(const struct node *node, struct batch *batch, struct err
 
 static int move_to(struct run *run, uint32_t row, struct error *err)
 {
-    arena_reset(&run->evaluator.space.scratch);
+    workspace_reset(&run->evaluator.space);
     run->evaluator.row = row;
     if (run->rows_evaluated++ % CHECK_EVERY || !run->batch->job)
         return 0;
@@ -158,52 +158,64 @@ int expr_filter(const struct expr *expr, struct batch *batch, struct error *err)
     return run_end(&run, filter(&run, expr->root, err), err);
 }
 
-static enum rule_verdict judge_row(struct evaluator *evaluator, const struct node *node)
+/* The truths of the first way to read the row that makes the rule anything but false. */
+static unsigned judge_row(struct evaluator *evaluator, const struct node *node)
 {
-    evaluator->space.caseless = evaluator->trims = evaluator->saw_spaces = false;
-    unsigned written = evaluate_condition(evaluator, node).truths;
-    if (written & MAY_BE_TRUE)
-        return RULE_APPLIES;
+    evaluator->space.caseless = false;
+    unsigned truths = evaluate_condition(evaluator, node).truths;
     evaluator->space.caseless = true;
-    if (evaluate_condition(evaluator, node).truths & MAY_BE_TRUE)
-        return RULE_APPLIES;
-    evaluator->trims = true;
-    if (evaluator->saw_spaces && (evaluate_condition(evaluator, node).truths & MAY_BE_TRUE))
-        return RULE_APPLIES;
-    return written == MAY_BE_NULL ? RULE_NULL : RULE_PASSES;
+    evaluator->changed_by = 1U << CELLS_AS_WRITTEN;
+    for (unsigned way = CELLS_AS_WRITTEN; truths == MAY_BE_FALSE && way <= CELLS_CLEANED; way++) {
+        if (!(evaluator->changed_by >> way & 1))
+            continue;
+        workspace_reset(&evaluator->space);
+        evaluator->cleaning = way;
+        truths = evaluate_condition(evaluator, node).truths;
+    }
+    return truths;
 }
 
-static int judge_stretch(struct run *run, const struct node *node, uint32_t start,
-                         uint8_t *verdicts, struct error *err)
+static int judge_stretch(struct run *run, const struct node *node, uint32_t start, unsigned wanted,
+                         uint8_t *answers, struct error *err)
 {
-    static const uint8_t verdict_of[MAY_BE_ANY + 1] = {
-        [MAY_BE_TRUE] = RULE_APPLIES, [MAY_BE_FALSE] = RULE_PASSES, [MAY_BE_NULL] = RULE_NULL};
     struct sweep sweep = sweep_from(run, start, true);
     uint8_t estimates[STRETCH];
     estimate(node, &sweep, estimates);
     const uint32_t *rows = sweep.rows;
     for (uint32_t i = 0, count = sweep.count; i < count; i++) {
         unsigned truths = estimates[i];
-        if (__builtin_expect(truth_is_certain(truths), 1)) {
-            verdicts[rows[i]] = verdict_of[truths];
-            continue;
+        if (__builtin_expect(!truth_is_certain(truths), 0)) {
+            int rc = move_to(run, rows[i], err);
+            if (rc)
+                return rc;
+            truths = judge_row(&run->evaluator, node);
         }
-        int rc = move_to(run, rows[i], err);
-        if (rc)
-            return rc;
-        verdicts[rows[i]] = (uint8_t)judge_row(&run->evaluator, node);
+        answers[rows[i]] = wanted >> truths & 1;
     }
     return 0;
 }
 
-int expr_rule(const struct expr *expr, struct batch *batch, uint8_t *verdicts, struct error *err)
+/* `wanted` has a bit for each set of truths that is answered with 1. */
+static int judge(const struct expr *expr, struct batch *batch, unsigned wanted, uint8_t *answers,
+                 struct error *err)
 {
     struct run run = run_of(expr, batch);
-    run.evaluator.space.bad_is_null = false; /* a rule fails closed */
+    run.evaluator.space.bad_is_null = false;
     int rc = make_columns(expr->root, batch, err);
     for (uint32_t start = 0; start < batch->count && !rc; start += STRETCH)
-        rc = judge_stretch(&run, expr->root, start, verdicts, err);
+        rc = judge_stretch(&run, expr->root, start, wanted, answers, err);
     return run_end(&run, rc, err);
+}
+
+int expr_rule(const struct expr *expr, struct batch *batch, uint8_t *verdicts, struct error *err)
+{
+    return judge(expr, batch, ~(1U << MAY_BE_FALSE), verdicts, err);
+}
+
+int expr_rule_is_true(const struct expr *expr, struct batch *batch, uint8_t *truths,
+                      struct error *err)
+{
+    return judge(expr, batch, 1U << MAY_BE_TRUE, truths, err);
 }
 
 static void give_back_step(void *budget)

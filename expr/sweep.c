@@ -101,20 +101,48 @@ HOT unsigned test_text(const struct probe *probe, const struct sweep *sweep, uin
                               span->high ? text_compare(text, cell_text(span->high->cell)) : -1));
 }
 
-RARE unsigned test_whole_word(const struct probe *probe, bool for_rule, const struct cell *cell)
+RARE unsigned test_whole_word(const struct probe *probe, const struct cell *cell)
 {
-    struct text text = cell_text(*cell);
-    if (for_rule && !text_trim(text).len)
-        return MAY_BE_ANY;
-    unsigned truths = MAY_BE_FALSE;
-    for (uint32_t i = 0; i < probe->count; i++) {
-        struct text word = cell_text(probe->spans[i].low->cell);
-        if (text_equal(text, word))
+    for (uint32_t i = 0; i < probe->count; i++)
+        if (text_equal(cell_text(*cell), cell_text(probe->spans[i].low->cell)))
             return MAY_BE_TRUE;
-        if (for_rule && text_same_name(text, word))
-            truths = MAY_BE_ANY;
-    }
-    return truths;
+    return MAY_BE_FALSE;
+}
+
+/* A cell as a rule compares it. Empty, too, if that is left to the row evaluator. */
+static struct text folded_cell(const struct cell *cell, int32_t *room)
+{
+    if (cell->len > FOLD_SHORT)
+        return (struct text){0};
+    return text_unwrap(fold_text(cell_text(*cell), FOLD_CASE, room));
+}
+
+/* Whether the first character is sure to fold to a start that no word has. It settles most cells
+ * beyond ASCII, for a fraction of the cost of folding them. */
+static bool starts_otherwise(const struct probe *probe, const struct cell *cell)
+{
+    uint32_t initial = fold_initial(cell_text(*cell));
+    for (uint32_t i = 0; initial && i < probe->count; i++)
+        if (!probe->initials[i] || probe->initials[i] == initial)
+            return false;
+    return initial;
+}
+
+RARE unsigned test_folded_word(const struct probe *probe, const struct cell *cell)
+{
+    if (starts_otherwise(probe, cell))
+        return MAY_BE_FALSE;
+    bool is_same = test_whole_word(probe, cell) == MAY_BE_TRUE;
+    if (is_same && probe_has_plain_ends(*cell))
+        return MAY_BE_TRUE;
+    int32_t room[FOLD_SHORT_ROOM / sizeof(int32_t)];
+    struct text text = folded_cell(cell, room);
+    if (!text.len || is_same)
+        return text.len ? MAY_BE_TRUE : MAY_BE_ANY;
+    for (uint32_t i = 0; i < probe->count; i++)
+        if (!probe->folded[i].data || text_equal(text, probe->folded[i]))
+            return MAY_BE_ANY;
+    return MAY_BE_FALSE;
 }
 
 HOT unsigned test_word(const struct probe *probe, const struct sweep *sweep, uint32_t count,
@@ -128,11 +156,11 @@ HOT unsigned test_word(const struct probe *probe, const struct sweep *sweep, uin
     for (uint32_t i = 0; i < count; i++)
         found |= (head == probe->heads[i]) & (cell->len == probe->spans[i].low->cell.len);
     if (__builtin_expect(found * cell->len > 8, 0))
-        return test_whole_word(probe, false, cell);
+        return test_whole_word(probe, cell);
     return truth_of(found);
 }
 
-/* Two plain texts whose heads differ by more than the bit for letter case are not the same name. */
+/* Two plain texts whose heads differ by more than the bit for letter case do not fold alike. */
 HOT unsigned test_rule_word(const struct probe *probe, const struct sweep *sweep, uint32_t count,
                             const struct cell *cell)
 {
@@ -148,21 +176,28 @@ HOT unsigned test_rule_word(const struct probe *probe, const struct sweep *sweep
         near |= !(difference & ~UINT64_C(0x2020202020202020));
     }
     if (__builtin_expect(near != found || !(probe->all_plain & probe_is_plain(*cell, head)), 0))
-        return test_whole_word(probe, true, cell);
+        return test_folded_word(probe, cell);
     return truth_of(found);
 }
 
-HOT bool has_outer_space(const struct cell *cell)
+/* A rule finds nothing to ignore in it but letter case. */
+HOT bool is_clean(const struct cell *cell)
 {
-    return !probe_is_plain(*cell, probe_head(*cell)) &&
-           text_trim(cell_text(*cell)).len != cell->len;
+    return probe_has_plain_ends(*cell) && text_is_printable(cell_text(*cell));
+}
+
+RARE bool may_fold_to_nothing(const struct cell *cell)
+{
+    int32_t room[FOLD_SHORT_ROOM / sizeof(int32_t)];
+    return !folded_cell(cell, room).len;
 }
 
 HOT unsigned test_null(const struct probe *probe, const struct sweep *sweep, uint32_t count,
                        const struct cell *cell)
 {
     (void)probe, (void)count;
-    if ((cell->flags & CELL_FAULT) || (sweep->for_rule && cell->len && has_outer_space(cell)))
+    if ((cell->flags & CELL_FAULT) ||
+        (sweep->for_rule && cell->len && !probe_has_plain_ends(*cell) && may_fold_to_nothing(cell)))
         return MAY_BE_ANY;
     return truth_of(cell_is_null(*cell));
 }
@@ -201,11 +236,11 @@ HOT bool holds_part(const struct probe *probe, const struct cell *cell)
     return false;
 }
 
-/* False only if the part is not there in any letter case. */
+/* For a clean cell: false only if the part is not there in any letter case. */
 static bool may_hold_part(const struct probe *probe, struct text text)
 {
     struct text part = probe->part;
-    if (text.len > 256 || !text_is_ascii(text) || !text_is_ascii(part))
+    if (text.len > 256 || !text_is_printable(part))
         return true;
     if (part.len > text.len)
         return false;
@@ -227,8 +262,7 @@ HOT unsigned test_part(const struct probe *probe, const struct sweep *sweep, uin
     if (has_no_text(cell))
         return without_text(cell);
     bool found = holds_part(probe, cell);
-    if (sweep->for_rule &&
-        (has_outer_space(cell) || (!found && may_hold_part(probe, cell_text(*cell)))))
+    if (sweep->for_rule && (!is_clean(cell) || (!found && may_hold_part(probe, cell_text(*cell)))))
         return MAY_BE_ANY;
     return truth_of(found);
 }
@@ -239,15 +273,20 @@ static unsigned test_pattern(const struct probe *probe, const struct sweep *swee
     if (has_no_text(cell))
         return without_text(cell);
     struct text text = cell_text(*cell);
-    enum match found = pattern_match(probe->patterns[0], sweep->matcher, text);
+    const struct patterns *patterns = probe->patterns;
+    if (sweep->for_rule && !is_clean(cell))
+        return MAY_BE_ANY;
+    enum match found = pattern_match(patterns->written, sweep->matcher, text);
     if (found > MATCH_YES ||
-        (sweep->for_rule && (has_outer_space(cell) ||
-                             pattern_match(probe->patterns[1], sweep->matcher, text) != found)))
+        (sweep->for_rule && pattern_match(patterns->caseless, sweep->matcher, text) != found))
+        return MAY_BE_ANY;
+    if (sweep->for_rule && found == MATCH_NO && patterns->folded)
         return MAY_BE_ANY;
     return truth_of(found == MATCH_YES);
 }
 
-/* A cancelled job leaves the rest undecided, and the row evaluator reports it. */
+/* A cancelled job leaves the rest undecided, and the row evaluator reports it. So does a cell
+ * that a `where` finds too hard, or each one like it would be tried twice. */
 static void sweep_pattern(const struct probe *probe, const struct sweep *sweep, uint8_t *truths)
 {
     const struct cell *cells = sweep->columns[probe->slot].cells;
@@ -257,6 +296,8 @@ static void sweep_pattern(const struct probe *probe, const struct sweep *sweep, 
         if (i % CHECK_EVERY == 0 && sweep->job && job_yield(sweep->job, &err))
             return;
         truths[i] = (uint8_t)test_pattern(probe, sweep, &cells[sweep->rows[i]]);
+        if (truths[i] == MAY_BE_ANY && !sweep->for_rule)
+            return;
     }
 }
 

@@ -126,9 +126,10 @@ AVX2 static bool sweep_word(const struct probe *probe, bool for_rule, const stru
         if (for_rule) {
             lanes first = (lanes)_mm256_srlv_epi64((__m256i)four.words, (__m256i)four.below) & 0xFF;
             lanes near = (lanes)(((four.words ^ word) & ~UINT64_C(0x2020202020202020)) == 0);
-            four.odd |= (near & ~same) | (four.words & 0x8080808080808080U) |
-                        (lanes)((signed_lanes)first <= ' ') |
-                        (lanes)((signed_lanes)(four.words >> 56) <= ' ');
+            lanes inside = (lanes)_mm256_sllv_epi64(_mm256_set1_epi8(-1), (__m256i)four.below);
+            lanes unprintable = (lanes)((bytes)four.words - ' ' > '~' - ' ') & inside;
+            four.odd |= (near & ~same) | unprintable | (lanes)((signed_lanes)first < '(') |
+                        (lanes)(four.words >> 56 == ' ');
         }
         open |= store_four(same, four.odd, truths + i);
     }

@@ -73,11 +73,12 @@ struct value value_too_many_digits(struct workspace *space)
 
 char *value_room(struct workspace *space, size_t len, struct value *failure)
 {
-    if (len > MAX_ROW_BYTES || space->scratch.size > MOST_SCRATCH) {
+    if (len > MAX_ROW_BYTES || space->computed > MOST_SCRATCH) {
         *failure =
             value_fault(space, E2BIG, "computed text is limited to %d MiB", MAX_ROW_BYTES >> 20);
         return NULL;
     }
+    space->computed += len;
     char *room = arena_alloc(&space->scratch, len);
     if (!room)
         *failure = value_out_of_memory(space);
@@ -160,14 +161,14 @@ void value_map(struct workspace *space, struct value *value, uint32_t (*map)(uin
     value_set_text(value, (struct text){room, len});
 }
 
-static uint32_t folded(uint32_t point)
+void value_fold(struct workspace *space, struct value *value, enum fold fold)
 {
-    return unicode_lower(unicode_upper(point));
-}
-
-void value_fold(struct workspace *space, struct value *value)
-{
-    value_map(space, value, folded);
+    value_to_text(space, value);
+    if (value->kind <= VALUE_FAULT)
+        return;
+    char *room = value_room(space, fold_room(cell_text(value->cell)), value);
+    if (room)
+        value_set_text(value, fold_text(cell_text(value->cell), fold, room));
 }
 
 /* For a value that is null or a fault. */
@@ -236,8 +237,8 @@ static void convert(struct workspace *space, struct value *value, enum value_kin
     } else if (kind == VALUE_TIME) {
         value_to_time(space, value);
     } else if (space->caseless) {
-        value_fold(space, value);
-        value_set_text(value, text_trim(cell_text(value->cell)));
+        value_fold(space, value, FOLD_CASE);
+        value_set_text(value, text_unwrap(cell_text(value->cell)));
     } else {
         value_to_text(space, value);
     }

@@ -4,6 +4,7 @@
  * reaches a result. */
 #pragma once
 
+#include "base/fold.h"
 #include "base/moment.h"
 #include "base/number.h"
 
@@ -27,11 +28,12 @@ struct value {
     };
 };
 
-/* One thread's place to compute. Values live in `scratch`, until that is reset. */
+/* One thread's place to compute. Values live in `scratch`, until workspace_reset(). */
 struct workspace {
     struct arena scratch;
+    size_t computed; /* bytes of text since then; what `scratch` holds depends on earlier rows */
     bool bad_is_null;
-    bool caseless;      /* text is compared without letter case and outer spaces */
+    bool caseless;      /* text is compared folded and unwrapped */
     bool out_of_memory; /* whoever set this up must then fail, whatever the values */
 };
 
@@ -45,6 +47,12 @@ struct outcome {
 
 /* A comparison is the set of orders for which it holds. */
 enum order { ORDER_LESS = 1, ORDER_EQUAL = 2, ORDER_GREATER = 4 };
+
+static inline void workspace_reset(struct workspace *space)
+{
+    arena_reset(&space->scratch);
+    space->computed = 0;
+}
 
 static inline unsigned truth_of(bool holds)
 {
@@ -117,8 +125,8 @@ void value_to_time(struct workspace *space, struct value *value);
 void value_to_text(struct workspace *space, struct value *value);
 /* Text, with each code point put through `map`. */
 void value_map(struct workspace *space, struct value *value, uint32_t (*map)(uint32_t));
-/* Text, in the one letter case in which all are compared. */
-void value_fold(struct workspace *space, struct value *value);
+/* Text, folded. */
+void value_fold(struct workspace *space, struct value *value, enum fold fold);
 
 /* The value as a condition. */
 struct outcome value_test(struct workspace *space, struct value value);

@@ -93,7 +93,7 @@ static int check_table(struct intake *intake, int fd, const struct table_entry *
 
 static int check_whole(const struct table *table, struct error *err)
 {
-    if (table->facts.tail_withheld)
+    if (table->facts.tail_withheld || table->facts.tail_in_doubt)
         return fail(err, EIO, "the last line has no line end, so it may be cut short; add one");
     return 0;
 }
@@ -235,7 +235,7 @@ static int check_output(struct intake *intake, const struct schema *written, str
     if (rc || (rc = check_whole(table, err)))
         return rc;
     for (uint64_t block = 0; block < table->facts.block_count; block++)
-        if (table->blocks[block].rows < table->blocks[block].size)
+        if (table->blocks[block].misfits)
             return fail(err, EIO, "a row has the wrong number of fields");
     if (query->filter.count)
         return check_labels_kept(intake, written, &table->layout, err);

@@ -21,9 +21,11 @@ int examine_piece(const struct examiner *examiner, const struct piece *piece, st
     out->block = (struct block){.offset = piece->offset,
                                 .checksum = block_checksum(piece->bytes.data, piece->bytes.len),
                                 .len = (uint32_t)piece->bytes.len,
-                                .shape = raw->grid.shape,
+                                .shape = raw_shape(raw),
                                 .size = raw->batch.size,
                                 .rows = raw->batch.count,
+                                .misfits = raw->batch.size - raw->batch.count - raw->headers,
+                                .headers = raw->headers,
                                 .lines = grid_line(&raw->grid, raw->grid.rows)};
     return 0;
 }
@@ -31,10 +33,10 @@ int examine_piece(const struct examiner *examiner, const struct piece *piece, st
 int examine_widths(struct examined *piece, struct error *err)
 {
     const struct raw_block *raw = &piece->raw;
-    if (raw->batch.count == raw->batch.size || raw->table->read->skip_malformed)
+    if (!piece->block.misfits || raw->table->read->skip_malformed)
         return 0;
     uint32_t row = 0;
-    while (raw_row_fits(raw, row))
+    while (raw_row_is_header(raw, row) || raw_row_fits(raw, row))
         row++;
     piece->fault_line = grid_line(&raw->grid, row);
     bool is_short = grid_width(&raw->grid, row) < raw->table->layout->form.dialect.fields;
@@ -48,7 +50,7 @@ int examine_written_size(struct examined *piece, char separator, struct error *e
     const struct raw_block *raw = &piece->raw;
     const struct batch *batch = &raw->batch;
     const struct csv_dialect *dialect = &raw->table->layout->form.dialect;
-    if (raw->grid.shape && !dialect->is_lines) {
+    if (raw_shape(raw) && !dialect->is_lines) {
         piece->block.written = (uint32_t)grid_written_size(&raw->grid, separator);
         return 0;
     }

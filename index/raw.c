@@ -28,8 +28,11 @@ static int make_column(const struct maker *maker, struct batch *batch, uint32_t 
                        struct column *column, struct error *err)
 {
     (void)maker, (void)err;
-    raw_cells(CONTAINER_OF(batch, struct raw_block, batch), slot, batch->rows, batch->count,
-              column->cells);
+    static const struct fault CUT = {EINVAL, "the last line has no line end"};
+    const struct raw_block *block = CONTAINER_OF(batch, struct raw_block, batch);
+    raw_cells(block, slot, batch->rows, batch->count, column->cells);
+    if (block->is_in_doubt && slot + 1 == block->table->layout->form.dialect.fields)
+        column->cells[0] = cell_of_fault(&CUT);
     return 0;
 }
 
@@ -62,6 +65,8 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
     for (uint32_t field = 0; field < fields; field++)
         table->makers[field] = &table->maker;
     int rc = check_guess(&indexed->facts.coding, spec, err);
+    if (!rc)
+        rc = repeats_bind(&table->repeats, arena, layout, err);
     return rc ? rc : marks_bind(&table->marks, arena, layout, spec, err);
 }
 
@@ -79,34 +84,53 @@ bool raw_row_fits(const struct raw_block *block, uint32_t row)
     return true;
 }
 
+static int drop_misfits(struct raw_block *block, struct error *err)
+{
+    struct batch *batch = &block->batch;
+    if (!(block->extras = arena_alloc(batch->arena, batch->size * sizeof(struct cell))))
+        return fail_memory(err);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < batch->count; i++)
+        if (raw_row_fits(block, batch->rows[i]))
+            batch->rows[kept++] = batch->rows[i];
+    batch->count = kept;
+    return 0;
+}
+
 int raw_split(struct raw_block *block, const struct raw_table *table, struct text text,
               uint32_t shape, uint32_t *fault_line, struct error *err)
 {
     const struct csv_dialect *dialect = &table->layout->form.dialect;
     struct batch *batch = &block->batch;
+    bool is_cut = text.len && text.data[text.len - 1] != '\n' && text.data[text.len - 1] != '\r';
     block->table = table;
     int rc = grid_split(&block->grid, batch->arena, text.data, text.len, dialect, shape, fault_line,
                         err);
     if (!rc)
         rc = batch_begin(batch, block->grid.rows, table->makers, dialect->fields, err);
-    if (rc || block->grid.shape)
+    if (!rc && !shape)
+        rc = repeats_drop(&table->repeats, &block->grid, is_cut, batch, &block->is_header,
+                          fault_line, err);
+    if (rc)
         return rc;
-    if (!(block->extras = arena_alloc(batch->arena, batch->size * sizeof(struct cell))))
-        return fail_memory(err);
-    batch->count = 0;
-    for (uint32_t row = 0; row < batch->size; row++)
-        if (raw_row_fits(block, row))
-            batch->rows[batch->count++] = row;
-    return 0;
+    block->headers = batch->size - batch->count;
+    rc = block->grid.shape ? 0 : drop_misfits(block, err);
+    block->is_in_doubt =
+        is_cut && batch->count && table->marks.fields[dialect->fields - 1].is_tested;
+    return rc;
+}
+
+uint32_t raw_shape(const struct raw_block *block)
+{
+    return block->headers ? 0 : block->grid.shape;
 }
 
 bool raw_tail_is_unsafe(const struct raw_block *block)
 {
     const struct marks *marks = &block->table->marks;
     uint32_t fields = block->table->layout->form.dialect.fields;
-    if (!marks->guarded || block->grid.rows == 0)
+    if (!marks->guarded || block->grid.rows == block->headers)
         return false;
     uint32_t width = grid_width(&block->grid, 0);
-    return width < fields || (width == fields && (marks->fields[fields - 1].decides ||
-                                                  marks->fields[fields - 1].is_tested));
+    return width < fields || (width == fields && marks->fields[fields - 1].decides);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "index/marks.h"
+#include "index/repeats.h"
 #include "index/table.h"
 
 /* How to read the rows of one table. */
@@ -11,6 +12,7 @@ struct raw_table {
     const uint32_t *spellings;
     const struct read_settings *read;
     struct marks marks;
+    struct repeats repeats;
     struct maker maker;
     const struct maker **makers;
 };
@@ -18,21 +20,36 @@ struct raw_table {
 struct raw_block {
     const struct raw_table *table;
     struct grid grid;
-    struct batch batch;  /* selects the rows that are well formed */
-    struct cell *extras; /* room to look at fields past the last column */
+    struct batch batch;       /* selects the rows that are well formed, and are no header */
+    struct cell *extras;      /* room to look at fields past the last column */
+    const uint8_t *is_header; /* by row, if there are any */
+    uint32_t headers;         /* lines that hold the headings again */
+    /* Its one row has no line end, and a rule tests the last field. That may be half written, so
+     * it is a fault in `batch`; raw_cells() still gives its text. */
+    bool is_in_doubt;
 };
 
 /* `table` must not move afterwards. */
 int raw_table_bind(struct raw_table *table, struct arena *arena, const struct table *indexed,
                    const struct table_spec *spec, struct error *err);
 
-/* `block->batch` must have its job and arena. For `shape` and `fault_line`, see grid_split(). */
+/* `block->batch` must have its job and arena. For `shape` and `fault_line`, see grid_split().
+ * Only with shape 0 does it look for the headings again: see raw_shape(). */
 int raw_split(struct raw_block *block, const struct raw_table *table, struct text text,
               uint32_t shape, uint32_t *fault_line, struct error *err);
+/* The shape to pass when the same bytes are split again. */
+uint32_t raw_shape(const struct raw_block *block);
 /* Whether a row has a number of fields that the table accepts. */
 bool raw_row_fits(const struct raw_block *block, uint32_t row);
+
+static inline bool raw_row_is_header(const struct raw_block *block, uint32_t row)
+{
+    return block->headers && block->is_header[row];
+}
+
 /* As batch_column(), but for any rows, and into the caller's array. */
 void raw_cells(const struct raw_block *block, uint32_t field, const uint32_t *rows, uint32_t count,
                struct cell *cells);
-/* Whether the one row of a block that has no line end may be half written in a way that matters. */
+/* Whether the one row of a block that has no line end is for nobody: it is short, or ends in a
+ * label, a mask's input or a subject, which may be half written. */
 bool raw_tail_is_unsafe(const struct raw_block *block);

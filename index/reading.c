@@ -125,6 +125,7 @@ static int accept(struct run *run, struct work *work, uint64_t order)
     if (work->examined.is_withheld)
         return 0;
     table->facts.has_tail = work->piece.is_tail;
+    table->facts.tail_in_doubt = work->examined.raw.is_in_doubt;
     table->facts.has_utf8 |= work->examined.has_utf8 && !work->piece.is_tail;
     add_block(run, &work->examined.block, run->reading->stretch ? NULL : &work->stats, NULL);
     packer_add(&run->sieves, (struct text){work->sieves.data, work->sieves.len});

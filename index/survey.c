@@ -6,10 +6,10 @@
 #include "index/examine.h"
 #include "labels/label.h"
 
-enum { MOST_LINES = 50 };
+enum { MOST_LINES = 50, MOST_HEADERS = 10 };
 
 struct rule_tally {
-    uint64_t applies, null;
+    uint64_t applies, undecided;
 };
 
 struct survey {
@@ -22,7 +22,7 @@ struct survey {
     struct raw_table raw;
     clues *clues;
     struct rule_tally *tallies; /* by mark */
-    uint64_t lines, rows, faults, told;
+    uint64_t lines, rows, faults, told, headers;
 };
 
 static bool may_tell(struct survey *survey)
@@ -38,13 +38,20 @@ static void tell(struct survey *survey, uint32_t line, const char *message)
                message);
 }
 
-static void survey_widths(struct survey *survey, const struct raw_block *block)
+static void survey_left_out(struct survey *survey, const struct raw_block *block)
 {
     bool skips = survey->raw.read->skip_malformed;
-    for (uint32_t row = 0; block->batch.count < block->batch.size && row < block->batch.size;
-         row++) {
-        if (raw_row_fits(block, row))
+    const struct batch *batch = &block->batch;
+    for (uint32_t row = 0, kept = 0; batch->count < batch->size && row < batch->size; row++) {
+        if (kept < batch->count && batch->rows[kept] == row) {
+            kept++;
             continue;
+        }
+        if (raw_row_is_header(block, row)) {
+            if (survey->headers++ < MOST_HEADERS)
+                tell(survey, grid_line(&block->grid, row), "note: skipped: the headings again");
+            continue;
+        }
         survey->faults += !skips;
         struct error why;
         error_set(&why, EIO, "%sthe row has %u fields, and the header %u",
@@ -77,11 +84,18 @@ static int survey_labels(struct survey *survey, struct raw_block *block, uint32_
 static int survey_rule(struct rule_tally *tally, const struct mark *mark, struct batch *batch,
                        struct error *err)
 {
-    uint8_t *verdicts;
-    int rc = mark_verdicts(mark, batch, &verdicts, err);
+    uint8_t *verdicts, *is_true = arena_alloc(batch->arena, batch->size);
+    uint8_t *is_decided = ARENA_NEW(batch->arena, uint8_t, batch->size);
+    int rc = is_true && is_decided ? mark_verdicts(mark, batch, &verdicts, err) : fail_memory(err);
+    for (size_t c = 0; !rc && c < mark->condition_count; c++) {
+        rc = expr_rule_is_true(mark->conditions[c], batch, is_true, err);
+        for (uint32_t i = 0; !rc && i < batch->count; i++)
+            is_decided[batch->rows[i]] |= is_true[batch->rows[i]];
+    }
     for (uint32_t i = 0; !rc && i < batch->count; i++) {
-        tally->applies += verdicts[batch->rows[i]] == RULE_APPLIES;
-        tally->null += verdicts[batch->rows[i]] == RULE_NULL;
+        bool applies = verdicts[batch->rows[i]] == RULE_APPLIES;
+        tally->applies += applies;
+        tally->undecided += applies && !is_decided[batch->rows[i]];
     }
     return rc;
 }
@@ -97,7 +111,9 @@ static int survey_piece(struct survey *survey, const struct piece *piece, struct
         tell(survey, 0, "note: the last line is withheld until it has a line end");
         return 0;
     }
-    survey_widths(survey, block);
+    if (block->is_in_doubt)
+        tell(survey, 0, "note: the last line has no line end, so rules cannot read its last field");
+    survey_left_out(survey, block);
     if (piece->is_tail) /* the index leaves out its clues */
         rc = stats_gather(&(struct stats){0}, block, NULL, survey->clues, err);
     for (uint32_t m = 0; !rc && m < survey->raw.marks.count; m++) {
@@ -149,10 +165,10 @@ static void sum_up(const struct survey *survey, const struct table_spec *spec)
         const struct row_rule *rule = marks->list[m].rule;
         if (rule)
             buf_printf(report,
-                       "%s: rule \"%s\" labels %" PRIu64 " rows; %" PRIu64
-                       " stay unlabelled because a cell is empty or missing\n",
+                       "%s: rule \"%s\" labels %" PRIu64 " rows, %" PRIu64
+                       " of them because a cell is empty, missing or unreadable\n",
                        survey->file, text_shown(text_of(rule->where)).string,
-                       survey->tallies[m].applies, survey->tallies[m].null);
+                       survey->tallies[m].applies, survey->tallies[m].undecided);
     }
     spelling_describe(&table->layout, &spec->read, survey->clues, survey->file, report);
 }

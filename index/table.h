@@ -12,8 +12,10 @@ struct block {
     uint64_t checksum;
     uint32_t len;
     uint32_t shape;
-    uint32_t size;    /* rows, the malformed ones included */
-    uint32_t rows;    /* those that are well formed */
+    uint32_t size;    /* the next three together */
+    uint32_t rows;    /* that are well formed */
+    uint32_t misfits; /* rows with the wrong number of fields */
+    uint32_t headers; /* lines that hold the headings again */
     uint32_t lines;   /* line ends */
     uint32_t written; /* bytes of its rows in the plain view, if the table is not guarded */
 };
@@ -28,6 +30,7 @@ struct table_facts {
     bool has_utf8;      /* see coding_check() */
     bool has_tail;      /* the last block is a line with no line end */
     bool tail_withheld; /* there is such a line, and it is in no block */
+    bool tail_in_doubt; /* it is in a block, and a rule cannot read its last field */
     bool guess_is_weak; /* what spoke against UTF-8 may not last, like such a line */
     bool fault_in_tail;
     /* Code 0 if none. For a guarded table it has no line number, which would count hidden rows. */

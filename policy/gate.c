@@ -33,6 +33,28 @@ int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
     return gate_expose(gate, arena, err);
 }
 
+static bool tests_field(const struct mark *mark, uint32_t field)
+{
+    for (size_t c = 0; c < mark->condition_count; c++) {
+        uint32_t count;
+        const uint32_t *slots = expr_slots(mark->conditions[c], &count);
+        for (uint32_t i = 0; i < count; i++)
+            if (slots[i] == field)
+                return true;
+    }
+    return false;
+}
+
+bool gate_doubts_tail(const struct gate *gate)
+{
+    const struct marks *marks = &gate->raw.marks;
+    uint32_t last = gate->table->layout.form.dialect.fields - 1;
+    for (uint32_t m = 0; gate->table->facts.tail_in_doubt && m < marks->count; m++)
+        if (!gate->rule_is_clear[m] && tests_field(&marks->list[m], last))
+            return true;
+    return false;
+}
+
 /* A bit for each row, or NULL if the index cannot tell. */
 static uint64_t *judge_by_index(const struct passage_state *state, uint32_t mark)
 {

@@ -51,6 +51,10 @@ struct gate {
 int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
               const struct table_spec *spec, const struct clearance *clearance, struct error *err);
 
+/* Whether the table's last line may be hidden from the reader for want of a line end. It goes by
+ * the rules and the reader's authorisations, and not by what the line holds. */
+bool gate_doubts_tail(const struct gate *gate);
+
 /* The visible rows among a block's rows `first` to `first + count - 1`. */
 struct passage {
     uint32_t count;

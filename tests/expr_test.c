@@ -196,8 +196,41 @@ Test(expr, rules_fail_closed)
         {"a = 'EU'", " eu\u00a0", RULE_APPLIES},
         {"a != 'EU'", "eu", RULE_APPLIES},
         {"a = 'EU'", "US", RULE_PASSES},
-        {"a = 'EU'", "", RULE_NULL},
-        {"a < 18", "NA", RULE_NULL},
+        {"a = 'EU'", "", RULE_APPLIES},
+        {"a = 'EU'", " ", RULE_APPLIES},
+        {"a = 'EU'", "\u200d", RULE_APPLIES},
+        {"a < 18", "NA", RULE_APPLIES},
+        {"not a >= 18", "", RULE_APPLIES},
+        {"a is not null and a < 18", "", RULE_PASSES},
+        {"a is null", "''", RULE_APPLIES},
+        {"a = 'Zürich'", "Zu\u0308rich", RULE_APPLIES},
+        {"a = 'Zu\u0308rich'", "ZÜRICH", RULE_APPLIES},
+        {"a = 'Zürich'", "Zurich", RULE_PASSES},
+        {"a != 'Zürich'", "Zürich", RULE_PASSES},
+        {"a in ('x', 'Straße')", "STRASSE", RULE_APPLIES},
+        {"a = 'İzmir'", "IZMIR", RULE_APPLIES},
+        {"a = 'ISPARTA'", "ısparta", RULE_APPLIES},
+        {"a = 'EU'", "\uff25\u00ad\uff35\u200e", RULE_APPLIES},
+        {"a = 'EU'", "E\x7fU\x1a", RULE_APPLIES},
+        {"a = 'EU'", " \"EU\"", RULE_APPLIES},
+        {"a = 'EU'", "“ eu ”", RULE_APPLIES},
+        {"a = '\"EU\"'", "EU", RULE_APPLIES},
+        {"a = 'EU'", "\"US\"", RULE_PASSES},
+        {"a > 'y'", "'z'", RULE_APPLIES},
+        {"a between 'ü' and 'üz'", "u\u0308b", RULE_APPLIES},
+        {"starts_with(a, 'psy')", "'P\u200bsych'", RULE_APPLIES},
+        {"ends_with(a, 'é')", "CAFE\u0301", RULE_APPLIES},
+        {"contains(a, '\u200b')", "plain", RULE_PASSES},
+        {"left(a, 3) = 'Zür'", "Zu\u0308rich", RULE_APPLIES},
+        {"length(a) = 2", "\"u\u0308b\"", RULE_APPLIES},
+        {"a ~ '^Z.rich$'", "\"Zu\u0308rich\"", RULE_APPLIES},
+        {"a ~ '^Zu\u0308rich\\W'", "ZÜRICH!", RULE_APPLIES},
+        {"a ~ 'straße'", "STRASSE", RULE_APPLIES},
+        {"a ~ 'strasse'", "Straße", RULE_APPLIES},
+        {"a ~ concat('ß', left(a, 0))", "SS", RULE_APPLIES},
+        {"a ~ 'x\uff0a'", "y", RULE_PASSES},
+        {"a ~ '[À-ß]'", "y", RULE_PASSES},
+        {"a !~ '^\\p{Lu}'", "Émile", RULE_PASSES},
         {"a < 18", "young", RULE_APPLIES},
         {"a ~ '^É$'", " é", RULE_APPLIES},
         {"left(a, 2) = 'EU'", " eur", RULE_APPLIES},
@@ -209,6 +242,33 @@ Test(expr, rules_fail_closed)
         cr_assert(!expr_rule(parsed(cases[i].text, false), &batch, &verdict, &err));
         cr_expect_eq(verdict, cases[i].want, "%s on '%s'", cases[i].text, cases[i].cell);
     }
+}
+
+static uint8_t last_verdict(const char *rule, const char *earlier, const char *cell)
+{
+    uint8_t verdicts[2];
+    table[0][0] = padded_cell(&arena, earlier, 0);
+    table[0][1] = padded_cell(&arena, cell, 0);
+    struct batch batch = batch_of(2);
+    cr_assert(!expr_rule(parsed(rule, false), &batch, verdicts, &err));
+    return verdicts[1];
+}
+
+Test(expr, a_limit_depends_on_its_cell_alone)
+{
+    const char *hard = nested("a", "!", "", 40), *fair = nested("a", "!", "", 15);
+    cr_expect_eq(last_verdict("a ~ '^(a+)+$'", "ok", hard), RULE_APPLIES);
+    cr_expect_eq(last_verdict("a ~ '^(a+)+$'", hard, fair), RULE_PASSES);
+    const char *greedy = nested("upper(", "a", ")", 8), *huge = nested("x", "", "", 12 << 20);
+    greedy = arena_printf(&arena, "%s = 'y'", greedy);
+    cr_expect_eq(last_verdict(greedy, "x", huge), RULE_APPLIES);
+    cr_expect_eq(last_verdict(greedy, huge, "x"), RULE_PASSES);
+}
+
+Test(expr, a_heap_of_accents_is_unreadable_to_a_rule)
+{
+    cr_expect_eq(last_verdict("a = 'é'", "", nested("\u0301\u0316", "", "", 500000)), RULE_APPLIES);
+    cr_expect_eq(last_verdict("a = 'é'", "", nested("e\u0301\u0316", "", "", 500000)), RULE_PASSES);
 }
 
 static const char *const NUMBERS[] = {"0",
@@ -246,6 +306,17 @@ static const char *const WORDS[] = {"EU",
                                     "k",
                                     "\u212a",
                                     "NA",
+                                    "e\u0301",
+                                    "\"EU\"",
+                                    "\"\"",
+                                    "E\u200bU",
+                                    "E\001U",
+                                    "EU\x7f",
+                                    "\u00ad",
+                                    "\uff25S",
+                                    "ß",
+                                    "ss",
+                                    "a long te\u00adxt, past 16 bytes",
                                     " ",
                                     "",
                                     "1,234",

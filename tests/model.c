@@ -16,7 +16,10 @@ static const struct model_label labels[] = {
 };
 enum { POLICY_LABELS = 6, LARGE = 1000, SIDE_ROWS = 40 };
 
-static const char *const words[] = {"EU", "eu", " EU ", "US", "asia", "NA"};
+/* To a rule, the first EU_WORDS are all the same. */
+static const char *const words[] = {"EU", "eu",   " EU ", "\"EU\"", "\uff25\u200dU",
+                                    "US", "asia", "NA"};
+enum { EU_WORDS = 5 };
 static const char *const prose[] = {
     "plain",
     "one, two",
@@ -151,6 +154,7 @@ static void make_table(struct model *model, bool is_keyed)
     model->has_row_labels = has_labels && one_in(model, 2);
     model->has_bad_cells = one_in(model, 2);
     model->crlf = one_in(model, 4);
+    model->exports = 1 + (one_in(model, 4) ? model_random(model, 4) : 0);
     make_columns(model, is_keyed, has_labels);
     if (has_labels)
         make_rules(model);
@@ -210,7 +214,8 @@ static const char *table_text(const struct model *model)
     }
     for (size_t i = 0; i < model->rule_count; i++)
         rules = fixture_text("%s%s, ", rules, rule_text(model, &model->rules[i]));
-    return fixture_text("  %s: {columns: {%s}, rules: [%s]}\n", model->name, columns, rules);
+    return fixture_text("  %s: {public: '*', columns: {%s}, rules: [%s]}\n", model->name, columns,
+                        rules);
 }
 
 const char *model_policy(const struct model *model)
@@ -262,8 +267,12 @@ void model_write_tables(const struct model *model)
 {
     struct buf csv = {0};
     add_line(&csv, model, NULL);
-    for (size_t r = 0; r < model->row_count; r++)
-        add_line(&csv, model, &model->rows[r]);
+    for (size_t part = 0, r = 0; part < model->exports; part++) {
+        if (part && model->column_count > 1)
+            add_line(&csv, model, NULL);
+        for (; r < model->row_count * (part + 1) / model->exports; r++)
+            add_line(&csv, model, &model->rows[r]);
+    }
     fixture_put(model->name, buf_string(&csv));
     buf_free(&csv);
     if (model->side)
@@ -278,8 +287,10 @@ static bool fails(const struct model_label *label, unsigned reader)
 static bool rule_applies(const struct model_rule *rule, const struct model_row *row)
 {
     const char *cell = row->cells[rule->where.column];
-    bool is_loosely_eu = strcmp(cell, "eu") == 0 || strcmp(cell, " EU ") == 0;
-    return model_compare(&rule->where, cell) >= TRUTH_TRUE ||
+    bool is_loosely_eu = false;
+    for (size_t i = 0; i < EU_WORDS; i++)
+        is_loosely_eu |= strcmp(cell, words[i]) == 0;
+    return model_compare(&rule->where, cell) != TRUTH_FALSE ||
            (is_loosely_eu && model_compare(&rule->where, "EU") == TRUTH_TRUE);
 }
 

@@ -58,6 +58,7 @@ struct model {
     struct model_rule rules[MODEL_RULES];
     struct model_row *rows;
     size_t column_count, rule_count, row_count;
+    size_t exports; /* joined in its file, each with the header */
     bool has_row_labels, has_bad_cells, crlf;
 };
 

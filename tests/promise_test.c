@@ -137,6 +137,31 @@ Test(promise, a_note_does_not_count_hidden_rows)
     cr_assert_str_not_empty(expect_view(MODEL_UID, "t.csv", "n\n1\n").notes);
 }
 
+Test(promise, a_hard_cell_does_not_move_the_limit_of_the_next)
+{
+    fixture_policy("tables: {t.csv: {rules: [{where: \"s ~ '^(a+)+$'\", label: hr}]}}");
+    const char *run = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
+    expect_alike(fixture_text("id,s\n1,%sa\n2,%.15s!\n", run, run),
+                 fixture_text("id,s\n1,%s!\n2,%.15s!\n", run, run), "t.csv");
+    expect_view(MODEL_UID, "t.csv?cols=id", "id\n2\n");
+}
+
+Test(promise, the_note_on_a_last_line_does_not_tell_what_it_holds)
+{
+    fixture_policy("tables: {t.csv: {rules: [{where: age < 18, label: hr}]}}");
+    expect_alike("id,age\n1,30\n2,45", "id,age\n1,30\n3,9\n2,", "t.csv");
+    expect_alike("id,age\n1,30\n2,4", "id,age\n1,30\n2,old", "t.csv?part=2of2");
+    fixture_policy("tables: {t.csv: {rules: [{where: age < 18, label: hr, columns: [age]}]}}");
+    expect_alike("id,age\n1,30\n2,45", "id,age\n1,30\n2,4", "t.csv?labels");
+}
+
+Test(promise, a_second_header_does_not_count_hidden_rows)
+{
+    expect_alike("n,@label\nn,@label\n1,\n", "n,@label\n2,s\nn,@label\n3,s\n1,\n", "t.csv");
+    expect_alike("n,@label\n@label,n\n", "n,@label\n2,s\n@label,n\ns,3\n", "t.csv");
+    expect_error(MODEL_UID, "t.csv", EIO, "another order");
+}
+
 /* Without the setting, spellings are settled from every cell, which is outside the promise. */
 Test(promise, a_hidden_cell_does_not_change_a_stated_spelling)
 {
@@ -149,7 +174,8 @@ Test(promise, a_hidden_cell_does_not_change_a_stated_spelling)
 Test(promise, a_hidden_name_is_never_suggested)
 {
     fixture_put("t.csv", "id,salary\n1,2\n");
-    fixture_policy("tables: {t.csv: {columns: {salary: {label: hr, hide_name: true}}}}");
+    fixture_policy(
+        "tables: {t.csv: {public: [id], columns: {salary: {label: hr, hide_name: true}}}}");
     cr_assert_null(
         strstr(expect_error(MODEL_UID, "t.csv?cols=salry", EINVAL, "").message, "salary"));
     cr_assert_null(strstr(fixture_read(MODEL_UID, "t.csv?where=salry>1").message, "salary"));

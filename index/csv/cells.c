@@ -115,6 +115,39 @@ void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, u
         take_by_shape(request, NO_LEAD);
 }
 
+INLINE uint32_t sift_as(const struct grid *grid, uint32_t field, uint32_t width,
+                        const struct starts *starts, bool has_leads, uint32_t *rows)
+{
+    const char *text = grid->text;
+    const uint32_t *before = grid->ends + field - 1;
+    const size_t stride = grid_stride(grid);
+    uint32_t count = 0;
+    for (uint32_t row = 0, end = grid->rows; row < end; row++, before += stride) {
+        uint32_t found = 0;
+        for (uint32_t i = 0; i < width; i++) {
+            uint32_t start = before[i] + 1;
+            if (has_leads) {
+                start += (text[start] == '\n' || text[start] == ' ') & (start < before[i + 1]);
+                start += text[start] == '"';
+            }
+            found |= starts->seconds[(uint8_t)text[start]] >> (text[start + 1] & 31);
+        }
+        rows[count] = row;
+        count += found & 1;
+    }
+    return count;
+}
+
+uint32_t grid_sift(const struct grid *grid, uint32_t field, uint32_t width,
+                   const struct starts *starts, uint32_t *rows)
+{
+    if ((grid->shape & SHAPE_QUOTES) || grid->dialect.is_spaced ||
+        (field == 0 && (grid->shape & SHAPE_CR)))
+        return sift_as(grid, field, width, starts, true, rows);
+    return width == 1 ? sift_as(grid, field, 1, starts, false, rows)
+                      : sift_as(grid, field, width, starts, false, rows);
+}
+
 /* Blocks are surveyed for writing with commas, so SHAPE_TERSE speaks only of those. */
 bool grid_has_spans(const struct grid *grid, char separator)
 {

@@ -61,6 +61,16 @@ uint32_t grid_line(const struct grid *grid, uint32_t row);
 void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, uint32_t count,
                 uint32_t flags, struct cell *cells);
 
+/* A set of ways in which a cell may start: for each first byte, a bit for each second byte modulo
+ * 32, which leaves out its letter case. Past the end of a cell, the second byte may be any. */
+struct starts {
+    uint32_t seconds[UINT8_MAX + 1];
+};
+/* For a regular grid, and far faster than taking the cells: lists the rows in which any of `width`
+ * fields from `field` on starts in such a way, and perhaps some others. Gives how many. */
+uint32_t grid_sift(const struct grid *grid, uint32_t field, uint32_t width,
+                   const struct starts *starts, uint32_t *rows);
+
 /* Whether each run of fields stands in the block just as it would be written with `separator`. */
 bool grid_has_spans(const struct grid *grid, char separator);
 /* If so: sets `cells[row]` to `width` fields from `field` on, as one CELL_SPAN. */
