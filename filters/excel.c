@@ -20,6 +20,24 @@ static bool is_formula(struct cell cell)
     return text.len && starts_formula(utf8_next(&text)) && number_read(cell, &number) != READOUT_OK;
 }
 
+/* A spreadsheet that is set to another separator, or ignores quotes, starts a cell after these. */
+static bool may_end_cell(char byte)
+{
+    return byte == ';' || byte == '\t' || byte == '\n' || byte == '\r';
+}
+
+/* Whether the rest of a cell from `at` would start with a formula, if it were split there. The
+ * doubled quotes at the start of such a part would be read as nothing. */
+static bool has_formula_at(struct cell cell, uint32_t at)
+{
+    while (at < cell.len && (cell.text[at] == '"' || cell.text[at] == ' '))
+        at++;
+    uint32_t end = at;
+    while (end < cell.len && !may_end_cell(cell.text[end]))
+        end++;
+    return is_formula((struct cell){cell.text + at, end - at, cell.flags});
+}
+
 static void add_cell(struct buf *output, struct cell cell, bool is_alone)
 {
     bool is_quoted = cell_needs_quotes(cell, ',') || (is_alone && cell.len == 0);
@@ -33,6 +51,8 @@ static void add_cell(struct buf *output, struct cell cell, bool is_alone)
     for (uint32_t at = 0; at < cell.len; at++) {
         *out = out[1] = cell.text[at];
         out += 1 + (cell.text[at] == '"');
+        if (may_end_cell(cell.text[at]) && has_formula_at(cell, at + 1))
+            *out++ = '\'';
     }
     if (is_quoted)
         *out++ = '"';
