@@ -13,7 +13,7 @@ struct charset {
     } letters[256];
 };
 
-/* False if the byte is only part of a character, or changes a state. */
+/* False if the byte is only part of a character, changes a state, or waits for an accent. */
 static bool learn_letter(iconv_t converter, char byte, struct letter *letter)
 {
     char *in = &byte, *out = letter->bytes;
@@ -21,7 +21,6 @@ static bool learn_letter(iconv_t converter, char byte, struct letter *letter)
     iconv(converter, NULL, NULL, NULL, NULL);
     if (iconv(converter, &in, &in_left, &out, &out_left) == (size_t)-1)
         return errno == EILSEQ && (byte & 0x80);
-    iconv(converter, NULL, NULL, &out, &out_left);
     letter->len = (uint8_t)(out - letter->bytes);
     return byte & 0x80 ? letter->len > 0 : letter->len == 1 && letter->bytes[0] == byte;
 }

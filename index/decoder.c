@@ -7,11 +7,11 @@
 #include "base/util.h"
 #include "index/unpacker.h"
 
-enum { STEP_BYTES = 64 << 10, MOST_GROWTH = 4 };
+enum { STEP_BYTES = 64 << 10, USUAL_GROWTH = 4, ROOM_FOR_HELD = 64 };
 
 struct decoder {
     struct unpacker *unpacker;
-    bool converts;
+    bool converts, expects_no_more;
     iconv_t converter;
     char encoding[sizeof((struct coding){0}.encoding)];
     struct buf unconverted;
@@ -55,17 +55,30 @@ static void rewind_decoder(struct decoder *decoder)
     decoder->unconverted.len = decoder->window.len = decoder->start = 0;
 }
 
-static int convert(struct decoder *decoder, struct error *err)
+void decoder_expect_no_more(struct decoder *decoder)
 {
-    size_t in_left = decoder->unconverted.len, room = MOST_GROWTH * in_left, out_left = room;
-    char *in = decoder->unconverted.data, *out = buf_reserve(&decoder->window, room);
-    if (!out)
-        return fail_memory(err);
-    if (iconv(decoder->converter, &in, &in_left, &out, &out_left) == (size_t)-1 && errno == EILSEQ)
+    if (decoder)
+        decoder->expects_no_more = true;
+}
+
+/* To flush is to take the letter that iconv holds back in case an accent follows. */
+static int convert(struct decoder *decoder, bool flushes, struct error *err)
+{
+    int cause;
+    do {
+        size_t in_left = decoder->unconverted.len;
+        size_t room = USUAL_GROWTH * in_left + ROOM_FOR_HELD, out_left = room;
+        char *in = decoder->unconverted.data, *out = buf_reserve(&decoder->window, room);
+        if (!out)
+            return fail_memory(err);
+        size_t done = iconv(decoder->converter, flushes ? NULL : &in, &in_left, &out, &out_left);
+        cause = done == (size_t)-1 ? errno : 0;
+        decoder->window.len += room - out_left;
+        buf_consume(&decoder->unconverted, decoder->unconverted.len - in_left);
+    } while (cause == E2BIG);
+    if (cause == EILSEQ)
         return fail(err, EIO, "the file is not valid %s; set `read: {encoding: NAME}`",
                     decoder->encoding);
-    decoder->window.len += room - out_left;
-    buf_consume(&decoder->unconverted, decoder->unconverted.len - in_left);
     return 0;
 }
 
@@ -80,7 +93,9 @@ static int decode_more(struct decoder *decoder, const struct input *input, bool 
         return rc;
     if (*at_end && had && !input->may_grow)
         return fail(err, EIO, "the file ends in the middle of a %s character", decoder->encoding);
-    return *at_end ? 0 : convert(decoder, err);
+    if (*at_end && input->may_grow && !decoder->expects_no_more)
+        return 0;
+    return convert(decoder, *at_end, err);
 }
 
 int decoder_read(struct decoder *decoder, const struct input *input, uint64_t offset, size_t len,

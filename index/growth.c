@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/util.h"
 #include "index/coding.h"
+#include "index/decoder.h"
 #include "index/reading.h"
 
 enum {
@@ -236,6 +237,10 @@ static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, st
         if (!table)
             return fail_memory(err);
         growth->ahead.end = growth->offset + len;
+        if (takes_tail) {
+            decoder_expect_no_more(growth->ahead.decoder);
+            decoder_expect_no_more(growth->request.input->decoder);
+        }
         int rc =
             reading_run(&(struct reading){&request, job, .table = table, .stretch = &stretch}, err);
         bool is_ready, is_guess = rc == WRONG_GUESS;

@@ -106,6 +106,59 @@ Test(files, encodings_can_be_set)
     expect_view(ANN, "jp.csv", "id,町\n1,ポ表\n");
 }
 
+Test(files, accents_are_composed_and_the_last_letter_is_kept)
+{
+    fixture_put("cp.csv", "id,town\n1,Vi\xea\xf2t\n2,Hue");
+    fixture_put("tcvn.csv", "id,town\n1,Vi\xaa\xb4t\n2,Hue");
+    fixture_policy("tables: {cp.csv: {read: {encoding: cp1258}},\n"
+                   "         tcvn.csv: {read: {encoding: tcvn}}}");
+    expect_view(ANN, "cp.csv", "id,town\n1,Vi\u1ec7t\n2,Hue\n");
+    expect_view(ANN, "tcvn.csv", "id,town\n1,Vi\u1ec7t\n2,Hue\n");
+    struct following *view = fixture_follow(ANN, "cp.csv?follow");
+    expect_more(view, "id,town\n1,Vi\u1ec7t\n");
+    fixture_append("cp.csv", "\xec\n3,Vinh");
+    expect_more(view, "2,Hu\u00e9\n");
+    cr_assert_eq(rename("cp.csv", "cp.old"), 0);
+    fixture_put("cp.csv", "id,town\n");
+    expect_more(view, "3,Vinh\n");
+}
+
+/* As `zstd --long` packs a pipe: the frame does not say how long it is. */
+static void append_zstd_stream(const char *path, int window_bits, const char *text, int times)
+{
+    ZSTD_CCtx *packer = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_windowLog, window_bits);
+    ZSTD_outBuffer out = {arena_alloc(&fixture.arena, 4 << 20), 4 << 20, 0};
+    while (times--)
+        ZSTD_compressStream(packer, &out, &(ZSTD_inBuffer){text, strlen(text), 0});
+    cr_assert_eq(ZSTD_endStream(packer, &out), 0);
+    ZSTD_freeCCtx(packer);
+    append_bytes(path, out.dst, out.pos);
+}
+
+Test(files, a_zstd_window_counts_as_far_as_it_is_filled)
+{
+    const char *rows = strchr(many_rows(), '\n') + 1;
+    fixture.options.memory = 32 << 20;
+    append_zstd_stream("t.csv.zst", 31, TOWNS, 1);
+    expect_view(ANN, "t.csv", TOWNS);
+    append_zstd_stream("t.csv.zst", 23, rows, 12);
+    expect_view(ANN, "t.csv?agg=n=count()", "n\n480002\n");
+    append_zstd_stream("t.csv.zst", 24, rows, 24);
+    expect_error(ANN, "t.csv?limit=1", ENOMEM, "--memory to 64MiB");
+    fixture_stop();
+    fixture.options.memory = 64 << 20;
+    expect_view(ANN, "t.csv?agg=n=count()", "n\n1440002\n");
+}
+
+Test(files, excel_runs_no_formula_from_within_a_cell)
+{
+    fixture_put("t.csv", "id,a;=h\n1,x;=1+1;-2; @y\n2,\"a\r\n+b\t-c\"\n3,\"x;\"\"=1\"\n4,a=b;\n");
+    expect_view(ANN, "t.csv?format=excel",
+                "\ufeffid,a;'=h\r\n1,x;'=1+1;-2;' @y\r\n2,\"a\r\n'+b\t'-c\"\r\n"
+                "3,\"x;'\"\"=1\"\r\n4,a=b;\r\n");
+}
+
 Test(files, layout_can_be_set)
 {
     fixture_put("t.dat", "made:today\n1:a,b\n2:c,d\n");
@@ -167,9 +220,9 @@ static void put_days(void)
     fixture_put("days/2/deep.csv", "N;ID;pin\n3,5;3;77\n");
     fixture_put("days/3.csv", "id,secret\n4,x\n");
     append_gzip("days/4.csv.gz", "id,n,@label\n5,0.5,\n6,9.5,hr\n");
-    fixture_policy(
-        "users: {4001: [hr]}\n"
-        "tables: {days: {}, 3.csv: {label: hr}, deep.csv: {columns: {pin: {label: hr}}}}");
+    fixture_policy("users: {4001: [hr]}\n"
+                   "tables: {days: {}, 3.csv: {label: hr}, deep.csv: {public: '*', columns: {pin: "
+                   "{label: hr}}}}");
 }
 
 Test(files, each_member_of_a_folder_keeps_its_policy)
