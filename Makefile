@@ -175,7 +175,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS) $(JAVA_FILES)
 
 lint-scripts:
-	shellcheck $$(grep -rlxE '#!/bin/sh|# shellcheck shell=.*' .ci scripts examples spark packaging)
+	shellcheck $$(grep -rlxE '#!/bin/sh|# shellcheck shell=.*' .ci scripts examples spark packaging tests)
 	flake8 --max-line-length 100 tests spark
 
 lint-types:

@@ -27,6 +27,7 @@ int command_query(const struct invocation *call, struct error *err);
 int command_index(const struct invocation *call, struct error *err);
 int command_check(const struct invocation *call, struct error *err);
 int command_init(const struct invocation *call, struct error *err);
+int command_upgrade(const struct invocation *call, struct error *err);
 int command_audit(const struct invocation *call, struct error *err);
 int command_audit_vet(const struct invocation *call, struct error *err);
 int command_plan(const struct invocation *call, struct error *err);

@@ -101,8 +101,22 @@ static const struct command commands[] = {
         .most = 1,
         .takes_data = true,
         .summary = "Write a policy to start from",
-        .details = "It lists the tables in DATA, with comments on how to label them. An existing\n"
-                   "file is never replaced.\n",
+        .details = "It lists the tables in DATA and their columns, with comments on how to label\n"
+                   "them. Each has the label `unreviewed`, so none is published until you change\n"
+                   "that. An existing file is never replaced.\n",
+    },
+    {
+        .name = "upgrade",
+        .run = command_upgrade,
+        .operands = "DATA",
+        .least = 1,
+        .most = 1,
+        .takes_data = true,
+        .summary = "Rewrite a policy that leaves new tables or columns open",
+        .details =
+            "Each reader keeps what they saw of the tables that are there now, and gets no\n"
+            "table or column that appears later. Comments stay, and the old text is saved\n"
+            "beside the policy as a dot file. A policy that needs no change is left alone.\n",
     },
     {
         .name = "audit",

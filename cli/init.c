@@ -6,11 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/draft/entries.h"
 #include "cli/workspace.h"
 
-enum { LONGEST_PLAIN_KEY = 1000 }; /* YAML wants a `?` before a key of over 1,024 characters */
+#define UNREVIEWED "unreviewed"
 
-static const char PREAMBLE[] =
+static const char TEMPLATE[] =
     "# The cridfs policy: which tables are served, and who sees which cells.\n"
     "# After an edit, run `cridfs check DATA`, then `cridfs reload MNT`.\n"
     "\n"
@@ -22,69 +23,43 @@ static const char PREAMBLE[] =
     "# groups:                     # Unix groups, by name or gid\n"
     "#   staff: [sales]\n"
     "\n"
-    "# A table is served only if a pattern below matches it. Patterns are globs, and all that\n"
-    "# match apply. To protect a table, replace its {} with settings such as these:\n"
+    "# A table is served only if a pattern below matches it, and with only the columns that are\n"
+    "# named. Each starts with the label `" UNREVIEWED
+    "`, which hides it. Look at a table, move its\n"
+    "# secret columns from `public` to `columns`, and then change or remove that label:\n"
     "#\n"
-    "#   \"sales.csv\":\n"
+    "#   /sales.csv:\n"
     "#     label: sales&(eu|audit)                # for others, the table does not exist\n"
+    "#     public: [id, region, amount]           # columns with no label of their own\n"
     "#     columns:\n"
     "#       email: {label: pii}                  # for others, its cells are empty\n"
     "#       ssn: {label: hr, hide_name: true}    # for others, the column does not exist\n"
     "#     rules:\n"
     "#       - {where: \"region = 'EU'\", label: eu}                          # whole rows\n"
     "#       - {where: \"amount > 1000\", label: finance, columns: [amount]}  # single cells\n"
-    "#     read: {delimiter: \";\", decimal: \",\", dates: dmy}   # only if `cridfs check` asks\n";
+    "#     read: {delimiter: \";\", decimal: \",\", dates: dmy}   # only if `cridfs check` asks\n"
+    "tables: {}\n";
 
-static bool is_printable_in_yaml(uint32_t point)
+static int draft_tables(const struct reader *owner, struct arena *arena, struct buf *policy,
+                        size_t *count, struct error *err)
 {
-    return point >= ' ' && !(point >= 0x7F && point < 0xA0) && point != 0x2028 && point != 0x2029 &&
-           point != 0xFEFF && point != 0xFFFE && point != 0xFFFF;
-}
-
-/* A glob that matches the path, escaped for YAML's double quotes. */
-static void add_pattern(struct buf *out, const char *path)
-{
-    for (struct text rest = text_of(path); rest.len;) {
-        char bytes[4];
-        uint32_t point = utf8_next(&rest);
-        if (point >= UTF8_STRAY) /* YAML cannot spell a byte that is not UTF-8 */
-            buf_add_char(out, '?');
-        else if (point == '*' || point == '?' || point == '[')
-            buf_printf(out, "[%c]", (char)point);
-        else if (point == '\\')
-            buf_add_string(out, "\\\\\\\\");
-        else if (point == '"')
-            buf_add_string(out, "\\\"");
-        else if (!is_printable_in_yaml(point))
-            buf_printf(out, "\\u%04X", point);
-        else
-            buf_add(out, bytes, utf8_put(bytes, point));
-    }
-}
-
-static int add_table(struct buf *policy, const char *path, struct error *err)
-{
-    struct buf spelling = {0};
-    buf_add_string(&spelling, " \"");
-    add_pattern(&spelling, path);
-    buf_add_char(&spelling, '"');
-    const char *key = buf_string(&spelling);
-    /* Names that differ only in stray bytes share a pattern, and a key must not repeat. */
-    if (!strchr(key, '?') || !strstr(buf_string(policy), key))
-        buf_printf(policy, spelling.len > LONGEST_PLAIN_KEY ? "  ?%s\n  : {}\n" : " %s: {}\n", key);
-    int rc = buf_check(&spelling, err);
-    buf_free(&spelling);
-    return rc;
-}
-
-static int add_tables(struct buf *policy, const struct table_entry *tables, size_t count,
-                      struct error *err)
-{
-    int rc = 0;
-    buf_add_string(policy, count ? "tables:\n" : "tables: {}\n");
-    for (size_t i = 0; !rc && i < count; i++)
-        rc = add_table(policy, tables[i].path, err);
-    return rc ? rc : buf_check(policy, err);
+    struct document document;
+    struct table_entry *found;
+    int rc = document_read(&document, arena, "the template", text_of(TEMPLATE), err);
+    if (rc || (rc = catalog_walk(owner, NULL, "", arena, &found, count, err)))
+        return rc;
+    struct draft_table *tables = ARENA_NEW(arena, struct draft_table, *count);
+    if (!tables)
+        return fail_memory(err);
+    struct yaml_node label = {.key = "label", .text = UNREVIEWED};
+    struct yaml_node settings = {.kind = YAML_MAP, .items = &label, .count = 1};
+    for (size_t i = 0; i < *count; i++)
+        tables[i] = (struct draft_table){
+            .entry = &found[i], .settings = {.kind = YAML_LIST, .items = &settings, .count = 1}};
+    struct entries entries = {
+        .document = &document, .owner = owner, .section = document.root.items};
+    rc = entries_draft(&entries, tables, *count, err);
+    return rc ? rc : document_replace(&document, entries.section, "", policy, err);
 }
 
 static int draft_policy(const struct site_options *options, struct buf *policy, size_t *count,
@@ -98,11 +73,7 @@ static int draft_policy(const struct site_options *options, struct buf *policy, 
     rc = site_reader(site, geteuid(), &reader, err);
     if (!rc) {
         struct arena arena = {0};
-        struct table_entry *tables;
-        buf_add_string(policy, PREAMBLE);
-        rc = catalog_walk(reader, NULL, "", &arena, &tables, count, err);
-        if (!rc)
-            rc = add_tables(policy, tables, *count, err);
+        rc = draft_tables(reader, &arena, policy, count, err);
         arena_free(&arena);
         reader_release(reader);
     }
@@ -143,7 +114,9 @@ static int create_policy(const struct site_options *options, struct error *err)
     if (rc)
         unlink(path);
     else
-        printf("Wrote %s, which names %zu table%s\n", path, count, plural(count));
+        printf("Wrote %s, which names %zu table%s\n"
+               "Each has the label `" UNREVIEWED "`, so nobody gets it until you change that.\n",
+               path, count, plural(count));
     return rc;
 }
 

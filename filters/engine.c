@@ -92,7 +92,8 @@ static int open_parts(struct engine *engine, const struct engine_options *option
     engine->memory.limit = memory / 2;
     engine->bookkeeping = memory / 8;
     tune_allocator(memory, threads);
-    struct site_options site = {options->data, options->config, index, options->auths, vet_policy};
+    struct site_options site = {options->data, options->config, index, options->auths,
+                                options->vet ? options->vet : vet_policy};
     int rc = site_open(&site, &engine->site, err);
     if (!rc)
         rc = audit_open(engine->site, &engine->audit, err);

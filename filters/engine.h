@@ -16,6 +16,7 @@ struct engine_options {
     unsigned threads;
     uint64_t memory;
     uint64_t index_size;
+    int (*vet)(const struct policy *policy, struct error *err); /* in place of vet_policy() */
 };
 
 /* What one user may draw on. On a shared mount, a quarter of each is left to the others. */

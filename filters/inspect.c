@@ -1,5 +1,8 @@
 #include "filters/inspect.h"
 
+#include <inttypes.h>
+
+#include "base/util.h"
 #include "filters/opened.h"
 #include "filters/view.h"
 #include "index/raw.h"
@@ -40,6 +43,28 @@ static uint64_t check_purposes(const struct policy *policy, const struct table_e
     return 0;
 }
 
+static uint64_t check_unlisted(const struct table_entry *table, const struct layout *layout,
+                               struct arena *arena, struct buf *report)
+{
+    struct marks marks;
+    struct error told; /* by the survey */
+    if (marks_bind(&marks, arena, layout, &table->spec, &told))
+        return 0;
+    uint64_t faults = 0;
+    for (uint32_t i = 0; i < marks.columns.count; i++) {
+        const struct field *column = &marks.columns.fields[i];
+        if (!marks.fields[column->slot].is_unlisted)
+            continue;
+        buf_printf(report,
+                   "%s:%" PRIu64
+                   ": column '%s' is in neither 'public' nor 'columns', so nobody gets it\n",
+                   table->file, MAX(layout->form.header_line, 1),
+                   text_shown(text_of(column->name)).string);
+        faults++;
+    }
+    return faults;
+}
+
 uint64_t inspect_check(struct engine *engine, const struct reader *reader,
                        struct table_entry *table, struct job *job, struct buf *report)
 {
@@ -50,7 +75,8 @@ uint64_t inspect_check(struct engine *engine, const struct reader *reader,
     if (opened_get(&opened, &arena, engine, reader, table, job, &err))
         buf_printf(report, "%s:1: %s\n", table->file, err.message);
     else
-        faults = survey_table(opened.table, &opened.input, table->file, &table->spec, job, report);
+        faults = survey_table(opened.table, &opened.input, table->file, &table->spec, job, report) +
+                 check_unlisted(table, &opened.table->layout, &arena, report);
     faults += check_purposes(reader->policy, table, report);
     arena_free(&arena);
     return faults;

@@ -13,12 +13,12 @@ struct listing {
     size_t count;
 };
 
-static bool is_visible(const struct listing *listing, const char *name)
+static bool is_visible(const struct listing *listing, const char *path)
 {
     struct arena scratch = {0};
     struct request request;
     struct error ignored; /* any other fault is told when the view is opened */
-    int rc = request_resolve(&request, &scratch, listing->reader, listing->folder, name, &ignored);
+    int rc = request_resolve(&request, &scratch, listing->reader, "", path, &ignored);
     arena_free(&scratch);
     return rc != ENOENT && rc != ENOMEM;
 }
@@ -31,16 +31,32 @@ static bool is_listed(const struct listing *listing, const char *name)
     return false;
 }
 
-/* `path` is a view's, beneath the folder. */
-static int add_view(struct listing *listing, const char *path, struct error *err)
+/* Adds the view, or the folder that leads to it. `path` is what lies beneath the listed folder. */
+static int add_view(struct listing *listing, const struct named_view *view, const char *path,
+                    struct error *err)
 {
     size_t len = strcspn(path, "/");
     struct folder_entry entry = {arena_copy(listing->arena, path, len), path[len] == '/'};
     if (!entry.name)
         return fail_memory(err);
-    if (!is_listed(listing, entry.name) && (entry.is_folder || is_visible(listing, entry.name)))
+    if (!is_listed(listing, entry.name) && is_visible(listing, view->path))
         listing->entries[listing->count++] = entry;
     return 0;
+}
+
+/* A folder's name can tell as much as a table's. */
+static int add_entry(struct listing *listing, struct folder_entry entry, struct error *err)
+{
+    const char *folder = listing->folder;
+    bool shows = !entry.is_folder;
+    const char *path =
+        shows ? "" : arena_printf(listing->arena, "%s%s%s", folder, *folder ? "/" : "", entry.name);
+    if (!path)
+        return fail_memory(err);
+    int rc = shows ? 0 : catalog_offers_anything(listing->reader, path, &shows, err);
+    if (shows)
+        listing->entries[listing->count++] = entry;
+    return rc;
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -53,19 +69,19 @@ int view_list(const struct reader *reader, const char *folder, struct arena *are
 {
     const struct named_views *views = &reader->policy->views;
     int rc = catalog_list(reader, folder, arena, entries, count, err);
-    if (rc || views->count == 0)
+    if (rc)
         return rc;
     struct listing listing = {reader, folder, arena,
-                              ARENA_NEW(arena, struct folder_entry, *count + views->count), *count};
+                              ARENA_NEW(arena, struct folder_entry, *count + views->count), 0};
     if (!listing.entries)
         return fail_memory(err);
-    if (*count)
-        memcpy(listing.entries, *entries, *count * sizeof **entries);
+    for (size_t i = 0; !rc && i < *count; i++)
+        rc = add_entry(&listing, (*entries)[i], err);
     for (size_t i = 0; !rc && i < views->count; i++) {
         const char *path = views->items[i].path;
         path = *folder ? path_within(folder, path) : path;
         if (path && *path)
-            rc = add_view(&listing, path, err);
+            rc = add_view(&listing, &views->items[i], path, err);
     }
     qsort(listing.entries, listing.count, sizeof **entries, compare_entries);
     *entries = listing.entries;

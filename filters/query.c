@@ -111,6 +111,11 @@ static int parse_keys(struct arena *arena, const char *keys, struct query *query
     }
 }
 
+struct text query_stem(const char *name)
+{
+    return (struct text){name, strcspn(name, strchr(name, '?') ? "?" : "@")};
+}
+
 int query_parse(struct arena *arena, const char *keys, struct query *query, struct error *err)
 {
     *query = (struct query){.sample = -1, .limit = UINT64_MAX};

@@ -41,6 +41,8 @@ struct query {
 /* Whether clients only probe for such a name, as for `.crc`. */
 bool query_is_probe(const char *name);
 
+/* What comes before the keys in a name, going by its text alone. */
+struct text query_stem(const char *name);
 /* `keys` is what follows the table's name: "", or from its `?` or `@` on. EINVAL names the key or
  * the value at fault. */
 int query_parse(struct arena *arena, const char *keys, struct query *query, struct error *err);

@@ -140,7 +140,7 @@ static int keep_up(struct stream *stream, struct job *job, struct error *err)
 {
     struct plan *plan = stream->plan;
     struct reader *old = plan->latest;
-    int rc = site_reader(plan->engine->site, old->uid, &plan->latest, err);
+    int rc = site_reader_for_job(plan->engine->site, old->uid, job, &plan->latest, err);
     if (rc)
         return rc;
     bool is_unchanged = same_terms(stream, old, plan->latest);

@@ -185,8 +185,9 @@ int upload_prepare(struct upload *upload, const char *name, struct job *job, str
         return (*err = upload->failure).code;
     struct prepared next = {0};
     next.name = arena_string(&next.arena, name);
-    int rc = next.name ? site_reader(upload->engine->site, upload->uid, &next.reader, err)
-                       : fail_memory(err);
+    int rc = next.name
+                 ? site_reader_for_job(upload->engine->site, upload->uid, job, &next.reader, err)
+                 : fail_memory(err);
     if (!rc &&
         !(rc = permit_name(next.reader, upload->folder, name, &next.arena, &next.permit, err)))
         rc = check_size(0, upload_size(upload), next.permit.max_size, err);

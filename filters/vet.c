@@ -23,11 +23,6 @@ struct vet {
 static int vet_view(struct vet *vet, const struct named_view *view, struct error *err);
 static int vet_name(struct vet *vet, const char *name, struct error *err);
 
-static struct text stem_of(const char *name)
-{
-    return (struct text){name, strcspn(name, strchr(name, '?') ? "?" : "@")};
-}
-
 static int vet_expressions(struct vet *vet, const struct query *query, struct error *err)
 {
     const struct expr_scope scope = {.in_policy = true};
@@ -59,7 +54,7 @@ static int vet_join(struct vet *vet, struct text table, const char *value, struc
 
 static int vet_name(struct vet *vet, const char *name, struct error *err)
 {
-    struct text stem = stem_of(name);
+    struct text stem = query_stem(name);
     struct query query;
     int rc = query_parse(&vet->arena, name + stem.len, &query, err);
     if (rc) /* a table's own name may have an @ */
@@ -105,7 +100,7 @@ static bool may_have_groups(struct vet *vet, const struct named_view *view)
 {
     if (!view || !view->from)
         return false;
-    struct text stem = stem_of(view->from);
+    struct text stem = query_stem(view->from);
     struct query query;
     struct error ignored;
     if (query_parse(&vet->arena, view->from + stem.len, &query, &ignored))
@@ -149,7 +144,7 @@ static int vet_upload(struct vet *vet, const struct upload_rule *rule, struct er
               : 0;
 }
 
-int vet_policy(const struct policy *policy, struct error *err)
+int vet_syntax(const struct policy *policy, struct error *err)
 {
     struct vet vet = {.policy = policy};
     vet.progress = ARENA_NEW(&vet.arena, uint8_t, policy->views.count);
@@ -160,5 +155,15 @@ int vet_policy(const struct policy *policy, struct error *err)
         if (policy->uploads.items[i].query)
             rc = vet_upload(&vet, &policy->uploads.items[i], err);
     arena_free(&vet.arena);
+    return rc;
+}
+
+int vet_policy(const struct policy *policy, struct error *err)
+{
+    struct arena arena = {0};
+    int rc = vet_syntax(policy, err);
+    if (!rc && !(rc = tables_require_closed(&policy->tables, policy->path, err)))
+        rc = vet_releases(policy, &arena, err);
+    arena_free(&arena);
     return rc;
 }

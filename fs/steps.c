@@ -130,7 +130,7 @@ static int check_audit_log(struct draft *draft, struct error *err)
 {
     struct engine *engine = draft->fs->engine;
     struct reader *reader;
-    int code = site_reader(engine->site, draft->node->is.uid, &reader, err);
+    int code = site_reader_for_job(engine->site, draft->node->is.uid, &draft->job, &reader, err);
     if (code)
         return code;
     if (reader->policy->audit && audit_file_check(reader->policy->audit, err)) {

@@ -31,7 +31,7 @@ int column_set_prepare(struct column_set *set, struct arena *arena, struct error
     return 0;
 }
 
-static bool has_name(const struct column_set *set, struct text name)
+bool column_set_names(const struct column_set *set, struct text name)
 {
     const struct hashed_name wanted = {text_name_hash(name), name}, *end = set->names + set->count;
     const struct hashed_name *at =
@@ -46,7 +46,7 @@ static bool has_name(const struct column_set *set, struct text name)
 
 bool column_set_has(const struct column_set *set, struct text name)
 {
-    if (has_name(set, name))
+    if (column_set_names(set, name))
         return true;
     for (size_t i = 0; i < set->pattern_count; i++)
         if (wildcard_matches(text_of(set->patterns[i]), text_trim(name)))

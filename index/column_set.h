@@ -18,3 +18,5 @@ struct column_set {
 int column_set_prepare(struct column_set *set, struct arena *arena, struct error *err);
 /* Letter case and outer spaces are ignored. */
 bool column_set_has(const struct column_set *set, struct text name);
+/* The same, but no pattern counts. */
+bool column_set_names(const struct column_set *set, struct text name);

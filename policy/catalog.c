@@ -7,10 +7,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cursor.h"
 #include "base/util.h"
 #include "labels/label.h"
 #include "policy/catalog_names.h"
 #include "policy/own_files.h"
+#include "policy/peek.h"
 #include "policy/site_state.h"
 
 enum { MOST_LINKS = 40 };
@@ -85,25 +87,41 @@ static bool is_reachable(const struct site *site, const char *path)
     return !site->index_in_data || !path_within(site->index_in_data, path);
 }
 
-/* Whether no label on this name hides it. `*is_served` is whether it names a table by itself. */
+/* A table's name with more after it: `p.csv.bak`, `p.csv~`, `app.log.1`. */
+static bool is_backup_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    for (const char *dot = slash ? slash : path; (dot = strchr(dot + 1, '.'));) {
+        struct text rest = text_of(dot);
+        for (size_t i = 0; i < COUNT_OF(TABLE_ENDINGS); i++, rest = text_of(dot))
+            if (cursor_take(&rest, TABLE_ENDINGS[i]) && !ascii_letter(cursor_peek(rest, 0)))
+                return true;
+    }
+    return false;
+}
+
+/* Whether no label on this name hides it. `*is_served` is whether it is served by itself. */
 static bool is_visible(const struct reader *reader, const struct auths *auths, const char *name,
                        bool *is_served)
 {
     const struct policy *policy = reader->policy;
-    bool is_matched = !policy->path, is_raw = false, may_be_raw = catalog_may_be_raw(name);
+    bool is_table = catalog_is_table_name(text_of(name)), is_barred = false;
+    bool may_be_raw = catalog_may_be_raw(name) && !is_backup_name(name);
+    *is_served = is_table && !policy->path;
     for (size_t i = 0; i < policy->tables.count; i++) {
         const struct table_pattern *pattern = &policy->tables.items[i];
         bool hides =
             auths && pattern->label && label_judge(text_of(pattern->label), auths) != LABEL_SHOWS;
-        if ((hides || !is_matched || (may_be_raw && pattern->is_raw)) &&
-            glob_matches(&pattern->glob, name)) {
+        bool serves = is_table ? pattern->serves_tables : may_be_raw && pattern->is_raw;
+        bool bars = may_be_raw && pattern->sets_raw && !pattern->is_raw;
+        if ((hides || bars || (serves && !*is_served)) && glob_matches(&pattern->glob, name)) {
             if (hides)
                 return false;
-            is_matched = true;
-            is_raw |= may_be_raw && pattern->is_raw;
+            *is_served |= serves;
+            is_barred |= bars;
         }
     }
-    *is_served = is_raw || (is_matched && catalog_is_table_name(text_of(name)));
+    *is_served &= !is_barred;
     return is_reachable(reader->site, name);
 }
 
@@ -214,10 +232,10 @@ static int follow_chain(const struct reader *reader, const struct auths *auths, 
     return refuse_own_file(reader, path, chain->file, &chain->status, err);
 }
 
-static bool matches_chain(const struct glob *glob, const struct chain *chain)
+bool catalog_matches(const struct table_entry *table, const struct glob *glob)
 {
-    for (size_t i = 0; i < chain->count; i++)
-        if (glob_matches(glob, chain->names[i]))
+    for (size_t i = 0; i < table->name_count; i++)
+        if (glob_matches(glob, table->names[i]))
             return true;
     return false;
 }
@@ -228,13 +246,15 @@ static int describe(const struct reader *reader, const char *path, const struct 
     *table = (struct table_entry){.path = path,
                                   .file = chain->file,
                                   .is_raw = catalog_may_be_raw(path),
-                                  .stamp = stamp_of(&chain->status)};
+                                  .stamp = stamp_of(&chain->status),
+                                  .name_count = chain->count};
+    table->names = (void *)arena_copy(arena, chain->names, chain->count * sizeof *chain->names);
     const struct table_patterns *patterns = &reader->policy->tables;
     struct digester settings;
     digest_begin(&settings);
-    int code = 0;
+    int code = table->names ? 0 : fail_memory(err);
     for (size_t i = 0; !code && i < patterns->count; i++) {
-        if (!patterns->items[i].is_empty && matches_chain(&patterns->items[i].glob, chain)) {
+        if (!patterns->items[i].is_empty && catalog_matches(table, &patterns->items[i].glob)) {
             digest_add(&settings, &patterns->items[i].digest, sizeof(struct digest));
             code = table_spec_add(&table->spec, &patterns->items[i], arena, err);
         }
@@ -243,13 +263,30 @@ static int describe(const struct reader *reader, const char *path, const struct 
     return code;
 }
 
+/* The owner gets a table that has no column left, so that `check` can name its columns. */
+static int refuse_by_content(const struct reader *reader, bool is_owner,
+                             const struct table_entry *table, struct error *err)
+{
+    if (!reader->policy->path)
+        return 0;
+    if (own_files_resemble(reader->policy, table->names[table->name_count - 1], table->is_raw))
+        return no_table(err);
+    enum peek_verdict verdict;
+    int code = peek_judge(reader, table, &verdict, err);
+    if (code)
+        return code;
+    return verdict == PEEK_SERVED || (verdict == PEEK_NO_COLUMNS && is_owner) ? 0 : no_table(err);
+}
+
 int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
                   struct arena *arena, struct table_entry *table, struct error *err)
 {
     struct chain chain = {0};
     path = arena_string(arena, path);
     int code = path ? follow_chain(reader, auths, path, arena, &chain, err) : fail_memory(err);
-    return code ? code : describe(reader, path, &chain, arena, table, err);
+    if (code || (code = describe(reader, path, &chain, arena, table, err)))
+        return code;
+    return refuse_by_content(reader, !auths, table, err);
 }
 
 int catalog_foresee(const struct reader *reader, const char *file, struct arena *arena,
@@ -259,7 +296,8 @@ int catalog_foresee(const struct reader *reader, const char *file, struct arena 
     bool is_served;
     if (!path)
         return fail_memory(err);
-    if (!is_visible(reader, NULL, path, &is_served) || !is_served)
+    if (!is_visible(reader, NULL, path, &is_served) || !is_served ||
+        own_files_resemble(reader->policy, path, catalog_may_be_raw(path)))
         return fail(err, EACCES, "the policy would not serve a file of this name");
     return describe(reader, path, &(struct chain){.names = {file, path}, .count = 2, .file = file},
                     arena, table, err);

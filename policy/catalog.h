@@ -1,13 +1,14 @@
 /* What is served from DATA, and to whom.
  *
  * Paths are served names relative to DATA, with no leading slash; the top folder is "". Nothing
- * outside DATA is ever reached, and no file's content is read. Results live in `arena`, and may
- * point into the reader's policy. */
+ * outside DATA is ever reached, and only the top of a file is read. Results live in `arena`, and
+ * may point into the reader's policy. */
 #pragma once
 
 #include "index/spec.h"
 #include "index/stamp.h"
 #include "policy/consent.h"
+#include "policy/glob.h"
 #include "policy/site.h"
 
 /* An upload's file, which has no name yet. */
@@ -18,8 +19,10 @@ struct staged {
 
 struct table_entry {
     const char *path;
-    const char *file; /* the source, relative to DATA, with any link followed; may be packed */
-    bool is_raw;      /* no table: it is served as bytes */
+    const char *file;   /* the source, relative to DATA, with any link followed; may be packed */
+    const char **names; /* all that it was reached by: links, then its own, packed and not */
+    size_t name_count;
+    bool is_raw; /* no table: it is served as bytes */
     struct stamp stamp;
     struct consent_version consents; /* for whoever reads it by consent to set */
     struct table_spec spec;          /* the settings of all its names */
@@ -43,6 +46,8 @@ size_t catalog_unpacked_length(const char *name);
  * fail its label. `auths` NULL is the owner's view, for `check` and `index`: no label hides. */
 int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
                   struct arena *arena, struct table_entry *table, struct error *err);
+/* Whether a pattern matches any of its names. */
+bool catalog_matches(const struct table_entry *table, const struct glob *glob);
 /* The entry that a new file would have, whoever may see it. Looks at no file. EACCES if it would
  * not be served. */
 int catalog_foresee(const struct reader *reader, const char *file, struct arena *arena,
@@ -65,3 +70,11 @@ int catalog_list(const struct reader *reader, const char *path, struct arena *ar
 int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
                  struct arena *arena, struct table_entry **tables, size_t *count,
                  struct error *err);
+/* Likewise for every table and raw object in DATA that some policy could serve. They have no
+ * settings. For the owner alone. */
+int catalog_walk_files(const struct reader *reader, struct arena *arena, struct table_entry **files,
+                       size_t *count, struct error *err);
+/* Whether the reader sees a table or a raw object beneath a folder, at any depth, or may upload
+ * there. */
+int catalog_offers_anything(const struct reader *reader, const char *path, bool *offers,
+                            struct error *err);

@@ -41,3 +41,14 @@ bool glob_matches(const struct glob *glob, const char *path)
     }
     return true;
 }
+
+bool glob_may_match_beneath(const struct glob *glob, const char *folder)
+{
+    for (size_t at = 0; !glob->at_any_depth && at < glob->count && *folder; at++) {
+        if (text_equal(glob->names[at], text_of("**")))
+            return true;
+        if (!wildcard_matches(glob->names[at], path_next(&folder)))
+            return false;
+    }
+    return true;
+}

@@ -16,6 +16,8 @@ struct glob {
 /* It points into `pattern`. EINVAL if it could match no path. */
 int glob_parse(struct arena *arena, const char *pattern, struct glob *glob, struct error *err);
 bool glob_matches(const struct glob *glob, const char *path);
+/* Whether it could match something beneath a folder. */
+bool glob_may_match_beneath(const struct glob *glob, const char *folder);
 
 /* Takes the next name off a path, and the slashes after it. */
 static inline struct text path_next(const char **path)

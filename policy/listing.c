@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "policy/catalog_names.h"
+#include "policy/permit.h"
 #include "policy/site_state.h"
 
 /* What has been found so far. */
@@ -15,6 +16,8 @@ struct listing {
     struct folder_entry *entries; /* with their whole paths */
     size_t entry_count;
     bool keeps_tables; /* in `tables`, and not in `entries` */
+    bool skips_raw;
+    bool wants_one; /* the first table ends the search */
     struct table_entry *tables;
     size_t table_count;
 };
@@ -65,7 +68,7 @@ static int consider_file(struct listing *listing, const char *name, struct arena
     const char *path = catalog_served_name(name, scratch);
     if (!path)
         return fail_memory(err);
-    if (catalog_may_be_raw(path) && listing->keeps_tables)
+    if (catalog_may_be_raw(path) && listing->skips_raw)
         return 0;
     const char *source = name;
     if (path != name &&
@@ -91,6 +94,11 @@ static int consider(struct listing *listing, const char *folder, const struct di
     return code == ENOENT ? 0 : code;
 }
 
+static bool has_enough(const struct listing *listing)
+{
+    return listing->wants_one && listing->table_count;
+}
+
 static int read_folder(struct listing *listing, const char *path, struct error *err)
 {
     int fd;
@@ -105,7 +113,7 @@ static int read_folder(struct listing *listing, const char *path, struct error *
         return code;
     }
     struct arena scratch = {0};
-    while (!code) {
+    while (!code && !has_enough(listing)) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
         if (!entry) {
@@ -146,24 +154,69 @@ static int compare_tables(const void *a, const void *b)
     return strcmp(((const struct table_entry *)a)->path, ((const struct table_entry *)b)->path);
 }
 
-int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
-                 struct arena *arena, struct table_entry **tables, size_t *count, struct error *err)
+static int walk(struct listing *listing, const char *path, struct table_entry **tables,
+                size_t *count, struct error *err)
 {
-    struct listing listing = {
-        .reader = reader, .auths = auths, .arena = arena, .keeps_tables = true};
-    int code = read_folder(&listing, path, err);
-    for (size_t i = 0; !code && i < listing.entry_count; i++) {
-        const char *folder = listing.entries[i].name;
-        code = read_folder(&listing, folder, err);
+    listing->keeps_tables = true;
+    int code = read_folder(listing, path, err);
+    for (size_t i = 0; !code && i < listing->entry_count && !has_enough(listing); i++) {
+        const char *folder = listing->entries[i].name;
+        code = read_folder(listing, folder, err);
         /* It has just gone; or it is the one that only root may read, at the top of a disk. */
         if (code == ENOENT || (code == EIO && strcmp(folder, "lost+found") == 0))
             code = 0;
     }
     if (code)
         return code;
-    if (listing.table_count)
-        qsort(listing.tables, listing.table_count, sizeof **tables, compare_tables);
-    *tables = listing.tables;
-    *count = listing.table_count;
+    if (listing->table_count)
+        qsort(listing->tables, listing->table_count, sizeof **tables, compare_tables);
+    *tables = listing->tables;
+    *count = listing->table_count;
     return 0;
+}
+
+int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
+                 struct arena *arena, struct table_entry **tables, size_t *count, struct error *err)
+{
+    struct listing listing = {.reader = reader, .auths = auths, .arena = arena, .skips_raw = true};
+    return walk(&listing, path, tables, count, err);
+}
+
+int catalog_walk_files(const struct reader *reader, struct arena *arena, struct table_entry **files,
+                       size_t *count, struct error *err)
+{
+    struct table_pattern all = {.is_raw = true, .is_empty = true}; /* its glob has no names */
+    const struct policy none = {.tables = {&all, 1},
+                                .own_files = reader->policy->own_files,
+                                .own_file_count = reader->policy->own_file_count};
+    struct listing listing = {.reader = &(struct reader){.site = reader->site, .policy = &none},
+                              .arena = arena};
+    return walk(&listing, "", files, count, err);
+}
+
+static bool may_upload(const struct reader *reader, const char *folder)
+{
+    struct error ignored;
+    return permit_folder(reader, folder, &(struct permit){0}, &ignored) == 0;
+}
+
+/* A folder that cannot be read offers nothing. */
+int catalog_offers_anything(const struct reader *reader, const char *path, bool *offers,
+                            struct error *err)
+{
+    struct arena arena = {0};
+    struct listing listing = {.reader = reader,
+                              .auths = &reader->auths,
+                              .arena = &arena,
+                              .keeps_tables = true,
+                              .wants_one = true};
+    int code = add_entry(&listing, path, true, err);
+    *offers = false;
+    for (size_t i = 0; code != ENOMEM && !*offers && i < listing.entry_count; i++) {
+        const char *folder = listing.entries[i].name;
+        code = read_folder(&listing, folder, err);
+        *offers = listing.table_count || may_upload(reader, folder);
+    }
+    arena_free(&arena);
+    return code == ENOMEM ? code : 0;
 }

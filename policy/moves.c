@@ -53,7 +53,7 @@ static struct digest settings_of(const struct reader *reader, const struct table
     for (size_t i = 0; i < patterns->count; i++) {
         if (!covers(&patterns->items[i].glob, table))
             continue;
-        is_served = true;
+        is_served |= patterns->items[i].serves_tables;
         if (!patterns->items[i].is_empty)
             digest_add(&settings, &patterns->items[i].digest, sizeof(struct digest));
     }

@@ -6,7 +6,7 @@
 enum { MOST_LINKS = 40 };
 
 static int add_file(struct policy *policy, const struct root *root, const char *path,
-                    struct error *err)
+                    bool is_program, struct error *err)
 {
     for (size_t i = 0; path && i < policy->own_file_count; i++)
         if (strcmp(policy->own_files[i].path, path) == 0)
@@ -19,7 +19,7 @@ static int add_file(struct policy *policy, const struct root *root, const char *
     if (!real || !policy->own_files)
         return fail_memory(err);
     policy->own_files[policy->own_file_count++] =
-        (struct own_file){path, root_relative(root, real)};
+        (struct own_file){path, root_relative(root, real), is_program};
     return 0;
 }
 
@@ -28,16 +28,16 @@ int own_files_list(struct policy *policy, const struct root *root, struct error 
     const char *named[] = {policy->path, policy->key_file, policy->audit};
     int code = 0;
     for (size_t i = 0; !code && i < sizeof named / sizeof *named; i++)
-        code = named[i] ? add_file(policy, root, named[i], err) : 0;
+        code = named[i] ? add_file(policy, root, named[i], false, err) : 0;
     for (size_t i = 0; !code && i < policy->filters.count; i++)
-        code = add_file(policy, root, policy->filters.items[i].run[0], err);
+        code = add_file(policy, root, policy->filters.items[i].run[0], true, err);
     for (size_t i = 0; !code && i < policy->tables.count; i++) {
         const char **consents = &policy->tables.items[i].consents;
         if (!*consents)
             continue;
         if (**consents != '/')
             *consents = arena_printf(&policy->arena, "%s/%s", root->path, *consents);
-        code = add_file(policy, root, *consents, err);
+        code = add_file(policy, root, *consents, false, err);
     }
     return code;
 }

@@ -91,6 +91,14 @@ static const struct yaml_key POLICY_KEYS[] = {
     {0},
 };
 
+bool policy_has_key(struct text name)
+{
+    const struct yaml_key *key = POLICY_KEYS;
+    while (key->name && !text_equal(text_of(key->name), name))
+        key++;
+    return key->name != NULL;
+}
+
 static int read_source(struct policy *policy, struct buf *source, struct error *err)
 {
     const char *path = policy->path;
@@ -98,8 +106,6 @@ static int read_source(struct policy *policy, struct buf *source, struct error *
         return fail_system(err, "%s: cannot read the policy", path);
     if (!S_ISREG(policy->status.st_mode))
         return fail(err, EINVAL, "%s: the policy is not a regular file", path);
-    if (policy->status.st_mode & S_IWOTH)
-        return fail(err, EINVAL, "%s: the policy is writable by others; run chmod o-w on it", path);
     while (source->len <= LARGEST_POLICY) {
         char *room = buf_reserve(source, READ_STEP);
         if (!room)
@@ -122,6 +128,10 @@ static int load(struct policy *policy, const char *path, struct digester *digest
     struct yaml_node root;
     policy->path = arena_string(&policy->arena, path);
     int code = policy->path ? read_source(policy, &source, err) : fail_memory(err);
+    policy->start = arena_printf(&policy->arena, "%.*s", POLICY_START_BYTES, buf_string(&source));
+    policy->peeks = ARENA_NEW(&policy->arena, _Atomic uint64_t, REMEMBERED_PEEKS);
+    if (!code && (!policy->start || !policy->peeks || source.failed))
+        code = fail_memory(err);
     if (!code)
         code = yaml_parse(&policy->arena, policy->path, (struct text){source.data, source.len},
                           &root, err);

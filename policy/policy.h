@@ -25,6 +25,8 @@ struct grants {
     size_t count;
 };
 
+enum { REMEMBERED_PEEKS = 16384, POLICY_START_BYTES = 128 };
+
 struct policy {
     atomic_uint holders;
     struct arena arena;
@@ -32,10 +34,13 @@ struct policy {
     const char *path; /* NULL if there is no policy: then every table is served */
     int fd;           /* kept open, so that no table is given its inode number; or -1 */
     struct stat status;
+    const char *start;       /* of its text, by which a copy is known */
+    _Atomic uint64_t *peeks; /* what peek_judge() remembers under it */
     /* The files that are for the policy's own use, itself first. None of them is served. */
     struct own_file {
         const char *path;         /* absolute */
         const char *name_in_data; /* or NULL */
+        bool is_program;          /* so a copy gives nothing away */
     } * own_files;
     size_t own_file_count;
     const char *key_file, *audit; /* absolute, or NULL */
@@ -52,6 +57,8 @@ struct policy {
 
 /* Reads the file, and takes `fd` over even on failure. With -1, makes the lack of a policy. */
 int policy_read(int fd, const char *path, struct policy **policy, struct error *err);
+/* Whether a policy has such a key at its top. */
+bool policy_has_key(struct text name);
 /* Into a `const char *`: a path, which is made absolute from the policy's folder. */
 yaml_reader policy_read_path;
 /* Into a `struct auths`. */

@@ -44,8 +44,8 @@ struct purposes;
 int tables_settle(struct table_patterns *tables, const struct purposes *purposes,
                   const uint8_t *key, const struct yaml_file *file, struct error *err);
 
-/* Whether it has a wildcard, or may well be a folder's name. */
-bool pattern_is_open(const struct table_pattern *pattern);
+/* Whether it hides anything from anybody. */
+bool pattern_protects(const struct table_pattern *pattern);
 /* EINVAL if they would publish a column or a table that their author has not seen. */
 int tables_require_closed(const struct table_patterns *tables, const char *file, struct error *err);
 

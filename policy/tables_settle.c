@@ -52,7 +52,13 @@ static bool says_who_reads(const struct table_pattern *pattern)
     return has_label(pattern) || pattern->purposes.items || pattern->has_public;
 }
 
-bool pattern_is_open(const struct table_pattern *pattern)
+bool pattern_protects(const struct table_pattern *pattern)
+{
+    return has_label(pattern) || hides_cells(pattern);
+}
+
+/* Whether it has a wildcard, or may well be a folder's name. */
+static bool pattern_is_open(const struct table_pattern *pattern)
 {
     return wildcard_is_open(text_of(pattern->text)) || catalog_may_be_raw(pattern->text);
 }
@@ -61,7 +67,7 @@ static void settle_serving(struct table_patterns *tables)
 {
     struct table_pattern *end = tables->items + tables->count;
     for (const struct table_pattern *pattern = tables->items; pattern < end; pattern++)
-        tables->protect |= has_label(pattern) || hides_cells(pattern);
+        tables->protect |= pattern_protects(pattern);
     for (struct table_pattern *pattern = tables->items; pattern < end; pattern++)
         pattern->serves_tables = !tables->protect || !pattern->is_raw || says_who_reads(pattern) ||
                                  (hides_cells(pattern) && !pattern_is_open(pattern));

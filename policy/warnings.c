@@ -3,8 +3,18 @@
 #include <unistd.h>
 
 #include "policy/catalog.h"
+#include "policy/outsiders.h"
 #include "policy/site_state.h"
 #include "policy/users.h"
+
+/* Such a pattern is for files that are yet to come, or only withholds. */
+static bool may_match_nothing(const struct policy *policy, const struct table_pattern *pattern)
+{
+    for (size_t i = 0; i < policy->uploads.count; i++)
+        if (strcmp(policy->uploads.items[i].pattern, pattern->text) == 0)
+            return true;
+    return pattern->sets_raw || (pattern->list.items && !pattern->list.count);
+}
 
 static void warn_of_patterns(const struct reader *owner, struct arena *arena, struct buf *lines)
 {
@@ -23,13 +33,45 @@ static void warn_of_patterns(const struct reader *owner, struct arena *arena, st
                !glob_matches(&pattern->glob, tables[at].file))
             at++;
         bool is_packed = pattern->text[catalog_unpacked_length(pattern->text)];
-        if (at == count && !pattern->is_raw)
+        if (at == count && !may_match_nothing(policy, pattern))
             buf_printf(lines, "%s:%u: the pattern '%s' matches nothing%s\n", policy->path,
                        pattern->line, text_shown(text_of(pattern->text)).string,
                        is_packed ? "; a compressed table is served without its .gz or .zst" : "");
     }
     if (policy->tables.count == 0)
         buf_printf(lines, "%s: no pattern under 'tables', so nothing is served\n", policy->path);
+}
+
+/* Why a table that a pattern matches is not served, or NULL if none matches. */
+static const char *why_passed_over(const struct policy *policy, const struct table_entry *file)
+{
+    const char *why = NULL;
+    for (size_t i = 0; i < policy->tables.count; i++) {
+        const struct table_pattern *pattern = &policy->tables.items[i];
+        if (!glob_matches(&pattern->glob, file->path))
+            continue;
+        if (pattern->serves_tables)
+            return "it looks like a copy of a policy, a key, a consents file or an audit log, or "
+                   "is a link to a table that is not served";
+        why = "a pattern with only 'raw' serves no table; give it a pattern of its own, or run "
+              "`cridfs upgrade DATA`";
+    }
+    return why;
+}
+
+static void warn_of_unserved(const struct reader *owner, struct arena *arena, struct buf *lines)
+{
+    struct table_entry *files, table;
+    size_t count;
+    struct error err;
+    if (catalog_walk_files(owner, arena, &files, &count, &err))
+        return; /* warn_of_patterns() has told why */
+    for (size_t i = 0; i < count; i++) {
+        const char *why = files[i].is_raw ? NULL : why_passed_over(owner->policy, &files[i]);
+        if (why && catalog_table(owner, NULL, files[i].path, arena, &table, &err) == ENOENT)
+            buf_printf(lines, "%s is not served: %s\n", text_shown(text_of(files[i].path)).string,
+                       why);
+    }
 }
 
 static void warn_of_accounts(const struct policy *policy, enum account_kind kind,
@@ -49,29 +91,17 @@ static void warn_of_accounts(const struct policy *policy, enum account_kind kind
     }
 }
 
-/* Whether DATA, and every folder above it, lets in more than its owner. */
-static bool is_open_to_others(const struct root *root, struct arena *arena)
-{
-    char *path = arena_string(arena, root->path);
-    for (char *slash; path && (slash = strrchr(path, '/')); *slash = '\0') {
-        struct stat status;
-        if (stat(path, &status) == 0 && !(status.st_mode & (S_IXGRP | S_IXOTH)))
-            return false;
-    }
-    return true;
-}
-
 void site_warnings(struct site *site, struct buf *lines)
 {
     struct policy *policy = site_policy(site);
     struct arena arena = {0};
     if (policy->path) {
-        warn_of_patterns(&(struct reader){.site = site, .policy = policy}, &arena, lines);
+        const struct reader owner = {.site = site, .policy = policy};
+        warn_of_patterns(&owner, &arena, lines);
+        warn_of_unserved(&owner, &arena, lines);
         warn_of_accounts(policy, ACCOUNT_USER, &arena, lines);
         warn_of_accounts(policy, ACCOUNT_GROUP, &arena, lines);
-        if (is_open_to_others(&site->root, &arena))
-            buf_printf(lines, "other users could read %s directly; run chmod 700 on it\n",
-                       site->root.path);
+        outsiders_warn_of_data(policy, &site->root, lines);
     } else if (faccessat(site->root.fd, "cridfs.yml", F_OK, 0) == 0) {
         buf_printf(lines, "%s/cridfs.yml is not read, so every table is served; name it %s\n",
                    site->root.path, DEFAULT_POLICY);

@@ -110,7 +110,7 @@ Test(analytics, a_join_spills_what_outgrows_memory)
 Test(analytics, labels_cover_tables_columns_rules_and_views)
 {
     fixture_put("t.csv", "id,pay,ssn\n1,5,x\n2,50,y\n");
-    fixture_policy(USERS "tables: {t.csv: {label: a, columns: {ssn: {label: b}},"
+    fixture_policy(USERS "tables: {t.csv: {label: a, public: '*', columns: {ssn: {label: b}},"
                          " rules: [{where: 'pay > 9', label: a|b, columns: [pay]}]}}\n"
                          "views: {v.csv: {from: 't.csv?cols=id', label: b}}\n");
     expect_view(ANN, "t.csv?cols=pay,ssn&labels",
@@ -179,7 +179,8 @@ Test(analytics, an_empty_log_is_like_one_of_hidden_lines)
 {
     fixture_put("a.log", "");
     fixture_put("b.log", "secret\n");
-    fixture_policy(USERS "tables: {'*': {rules: [{where: \"line ~ 's'\", label: b}]}}\n");
+    fixture_policy(USERS
+                   "tables: {'*': {public: '*', rules: [{where: \"line ~ 's'\", label: b}]}}\n");
     expect_view(BEN, "a.log", "");
     expect_view(BEN, "a.log?agg=count()",
                 expect_view(BEN, "b.log?agg=count()", "count()\n0\n").bytes);

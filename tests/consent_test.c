@@ -47,7 +47,7 @@ Test(consent, a_purpose_has_its_own_rows_and_columns)
 
 Test(consent, labels_and_every_pattern_still_apply)
 {
-    fixture_policy(PRIVACY_POLICY "  m.csv: {columns: {email: {label: pii}},"
+    fixture_policy(PRIVACY_POLICY "  m.csv: {public: '*', columns: {email: {label: pii}},"
                                   " purposes: {savings: {columns: [id, email, zip]}}}\n");
     expect_view(ADVISOR, "m.csv?purpose=savings&header=0", "a,,,\nb,,,\n");
     expect_error(PLANNER, "m.csv?purpose=forecast", EACCES, "not read for");

@@ -27,8 +27,9 @@ static void set_policy(const char *more)
 {
     fixture_policy(fixture_text("users: {4001: [sales]}\n"
                                 "tables:\n"
-                                "  '*': {}\n"
+                                "  '*': {public: '*'}\n"
                                 "  't*':\n"
+                                "    public: '*'\n"
                                 "    columns:\n"
                                 "      zip: {label: pii, mask: 'left(zip, 3)'}\n"
                                 "      ssn: {label: hr, hide_name: true}\n"
@@ -145,14 +146,15 @@ Test(fault, sort_that_spills)
 
 Test(fault, view_with_its_own_auths)
 {
-    set_policy("views: {a.csv: {from: 't.csv?group=region&agg=n=count()', auths: [sales, eu],"
+    set_policy("  /t.csv: {subject: '@row'}\nviews: {a.csv: {from: "
+               "'t.csv?group=region&agg=n=count()', auths: [sales, eu],"
                " label: '', min_group: 2}}\n");
     expect_read(START_WARM, "a.csv", "region,n\nUS,2\n");
 }
 
 Test(fault, link_to_a_file_of_the_policy)
 {
-    fixture_policy("audit: ../log\ntables: {'*': {}}\n");
+    fixture_policy("audit: ../log\ntables: {'*': {public: '*'}}\n");
     fixture_put("../log", "a\nSECRET\n");
     fixture_put("d/1.csv", "a\n1\n");
     cr_assert_eq(link("../log", "d/2.csv"), 0);

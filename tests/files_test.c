@@ -220,9 +220,10 @@ static void put_days(void)
     fixture_put("days/2/deep.csv", "N;ID;pin\n3,5;3;77\n");
     fixture_put("days/3.csv", "id,secret\n4,x\n");
     append_gzip("days/4.csv.gz", "id,n,@label\n5,0.5,\n6,9.5,hr\n");
-    fixture_policy("users: {4001: [hr]}\n"
-                   "tables: {days: {}, 3.csv: {label: hr}, deep.csv: {public: '*', columns: {pin: "
-                   "{label: hr}}}}");
+    fixture_policy(
+        "users: {4001: [hr]}\n"
+        "tables: {days: {public: '*'}, 3.csv: {label: hr}, deep.csv: {public: '*', columns: {pin: "
+        "{label: hr}}}}");
 }
 
 Test(files, each_member_of_a_folder_keeps_its_policy)

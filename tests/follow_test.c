@@ -6,7 +6,7 @@
 
 enum { ANN = 4001, BEN = 4002 };
 #define USERS "users: {4001: [a, b], 4002: [a]}\n"
-#define POLICY USERS "tables: {'**': {}}\n"
+#define POLICY USERS "tables: {'**': {public: '*'}}\n"
 
 static void setup(void)
 {
@@ -207,7 +207,7 @@ Test(follow, each_new_header_is_noted_whatever_rows_are_hidden)
     cr_assert_str_empty(expect_more(view, "").notes);
 }
 
-#define SECRET_NAMES USERS "tables: {'**': {}, '**/secret*': {label: b}}\n"
+#define SECRET_NAMES USERS "tables: {'**': {public: '*'}, '**/secret*': {label: b}}\n"
 
 Test(follow, a_file_moved_out_of_sight_is_let_go)
 {
@@ -223,7 +223,7 @@ Test(follow, a_file_moved_out_of_sight_is_let_go)
 
 Test(follow, a_file_moved_out_of_sight_and_deleted_is_let_go)
 {
-    fixture_policy(USERS "tables: {'**': {}, secret.csv: {label: b}}\n");
+    fixture_policy(USERS "tables: {'**': {public: '*'}, secret.csv: {label: b}}\n");
     fixture_put("t.csv", "id\n1\n");
     struct following *view = start("t.csv?follow", "id\n1\n");
     move("t.csv", "secret.csv");
@@ -278,7 +278,7 @@ Test(follow, a_row_that_is_skipped_later_is_noted)
 
 Test(follow, a_new_file_must_fit_the_policy)
 {
-    fixture_policy(USERS "tables: {t.csv: {columns: {pay: {label: b}}}}\n");
+    fixture_policy(USERS "tables: {t.csv: {public: '*', columns: {pay: {label: b}}}}\n");
     fixture_put("t.csv", "id,pay\n1,9\n");
     struct following *view = start("t.csv?follow", "id,pay\n1,\n");
     fixture_append("t.csv", "2,9\n");
@@ -330,10 +330,10 @@ Test(follow, reloads_that_do_not_matter)
     fixture_put("t.csv", "id\n1\n");
     fixture_put("u.csv", "id\n");
     struct following *view = start("t.csv?follow", "id\n1\n");
-    fixture_reload("users: {4001: [a, b, c], 4002: [a]}\ntables: {'**': {}}\n");
+    fixture_reload("users: {4001: [a, b, c], 4002: [a]}\ntables: {'**': {public: '*'}}\n");
     fixture_append("t.csv", "2\n");
     expect_more(view, "2\n");
-    fixture_reload(USERS "tables: {'**': {}, u.csv: {label: b}}\n");
+    fixture_reload(USERS "tables: {'**': {public: '*'}, u.csv: {label: b}}\n");
     fixture_append("t.csv", "3\n");
     expect_more(view, "3\n");
 }
@@ -351,11 +351,13 @@ static void expect_revoked(const char *view, const char *policy)
 
 Test(follow, reloads_that_matter)
 {
-    expect_revoked("d/t.csv?follow", "users: {4002: []}\ntables: {'**': {}}\n");
+    expect_revoked("d/t.csv?follow", "users: {4002: []}\ntables: {'**': {public: '*'}}\n");
     expect_revoked("d/t.csv?follow", USERS "tables: {u.csv: {}}\n");
-    expect_revoked("d/t.csv?follow", USERS "tables: {'**': {columns: {n: {label: b}}}}\n");
-    expect_revoked("d?follow", USERS "tables: {'**': {}, d/t.csv: {label: b}}\n");
-    expect_revoked("d?follow&join=u.csv(id)", USERS "tables: {'**': {}, u.csv: {label: b}}\n");
+    expect_revoked("d/t.csv?follow",
+                   USERS "tables: {'**': {public: '*', columns: {n: {label: b}}}}\n");
+    expect_revoked("d?follow", USERS "tables: {'**': {public: '*'}, d/t.csv: {label: b}}\n");
+    expect_revoked("d?follow&join=u.csv(id)",
+                   USERS "tables: {'**': {public: '*'}, u.csv: {label: b}}\n");
 }
 
 Test(follow, a_reload_reaches_a_member_that_was_rotated)
@@ -365,7 +367,7 @@ Test(follow, a_reload_reaches_a_member_that_was_rotated)
     struct following *view = start("d?follow", "id\n1\n2\n");
     move("d/t.csv", "d/t.csv.1");
     expect_more(view, "");
-    fixture_reload(USERS "tables: {'**': {}, d/t.csv: {label: b}}\n");
+    fixture_reload(USERS "tables: {'**': {public: '*'}, d/t.csv: {label: b}}\n");
     fixture_append("d/t.csv.1", "3\n");
     expect_last(view, "", EACCES, "changed");
 }

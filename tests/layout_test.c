@@ -127,7 +127,7 @@ Test(layout, settings_overrule_detection)
     is_refused("csv", "id,@label\n1,s\n", "label heading");
     use_settings("read: {delimiter: ';'}");
     reads_as("csv", "a,b;c\nx,y;z\n", "\"a,b\",c\n\"x,y\",z\n");
-    use_settings("columns: {pin: {label: s}}");
+    use_settings("public: '*', columns: {pin: {label: s}}");
     reads_as("csv", "Staff\nname;pin\nAda;x\n", "name,pin\nAda,\n");
 }
 

@@ -20,13 +20,14 @@ static void put_key(const char *line, mode_t mode)
 
 static void set_tables(const char *tables)
 {
-    fixture_policy(
-        fixture_text("users: {4001: [pii]}\nkey_file: key.csv\ntables: {'*': {}, %s}\n", tables));
+    fixture_policy(fixture_text(
+        "users: {4001: [pii]}\nkey_file: key.csv\ntables: {'*': {public: '*'}, %s}\n", tables));
 }
 
 static void set_mask(const char *mask)
 {
-    set_tables(fixture_text("t.csv: {columns: {x: {label: pii, mask: \"%s\"}}}", mask));
+    set_tables(
+        fixture_text("t.csv: {public: '*', columns: {x: {label: pii, mask: \"%s\"}}}", mask));
 }
 
 static void expect_refusal(const char *mention)
@@ -66,16 +67,16 @@ Test(mask, another_label_still_hides_the_cell)
     fixture_put("t.csv", "n,x,x@label\n1,ab,\n2,cd,hr\n");
     set_mask("left(x, 1)");
     expect_view(OTHER, "t.csv", "n,x\n1,a\n2,\n");
-    set_tables("t.csv: {columns: {x: {label: pii, mask: 'left(x, 1)'}}},"
-               " 't*': {columns: {x: {label: hr}}}");
+    set_tables("t.csv: {public: '*', columns: {x: {label: pii, mask: 'left(x, 1)'}}},"
+               " 't*': {public: '*', columns: {x: {label: hr}}}");
     expect_view(OTHER, "t.csv", "n,x\n1,\n2,\n");
 }
 
 Test(mask, two_that_differ_show_nothing)
 {
     fixture_put("t.csv", "n,x\n1,ab\n");
-    set_tables("t.csv: {columns: {x: {label: pii, mask: 'left(x, 1)'}}},"
-               " 't*': {columns: {x: {label: hr, mask: 'right(x, 1)'}}}");
+    set_tables("t.csv: {public: '*', columns: {x: {label: pii, mask: 'left(x, 1)'}}},"
+               " 't*': {public: '*', columns: {x: {label: hr, mask: 'right(x, 1)'}}}");
     expect_view(OTHER, "t.csv", "n,x\n1,\n");
     expect_view(HOLDER, "t.csv", "n,x\n1,b\n");
 }
@@ -91,7 +92,8 @@ Test(mask, reads_only_its_own_cell)
 {
     set_mask("n");
     expect_refusal("cridfs.yaml:3: the mask of 'x'");
-    fixture_policy("tables: {t.csv: {columns: {x: {label: pii, mask: pseudonym(x)}}}}");
+    fixture_policy(
+        "tables: {t.csv: {public: '*', columns: {x: {label: pii, mask: pseudonym(x)}}}}");
     expect_refusal("key_file");
 }
 
@@ -115,8 +117,8 @@ Test(mask, pseudonyms_agree_only_within_a_scope)
     fixture_put("a1.csv", "x\nann\n");
     fixture_put("a2.csv", "x,y\nann,met\n");
     fixture_put("b.csv", "x,y\nann,met\n");
-    set_tables("'a*': {columns: {x: {label: pii, mask: pseudonym(x)}}},"
-               " b.csv: {columns: {x: {label: pii, mask: pseudonym(x)}}}");
+    set_tables("'a*': {public: '*', columns: {x: {label: pii, mask: pseudonym(x)}}},"
+               " b.csv: {public: '*', columns: {x: {label: pii, mask: pseudonym(x)}}}");
     expect_view(OTHER, "a1.csv?join=a2.csv(x)&cols=y", "y\nmet\n");
     expect_view(OTHER, "a1.csv?join=b.csv(x)&cols=y", "y\n\"\"\n");
     expect_error(HOLDER, "a1.csv?let=p=pseudonym('ann')", EINVAL, "only a mask");

@@ -19,8 +19,8 @@
 enum { CLEARED = 2001, PLAIN = 2002 };
 static const char POLICY[] = "users: {2001: [pii]}\n"
                              "tables:\n"
-                             "  '*': {}\n"
-                             "  t.csv: {columns: {mail: {label: pii}}}\n"
+                             "  '*': {public: '*'}\n"
+                             "  t.csv: {public: '*', columns: {mail: {label: pii}}}\n"
                              "  secret.csv: {label: pii}\n";
 
 static void prepare(void)
@@ -249,6 +249,7 @@ Test(mount_files, hidden_and_missing_leave_the_same_line)
 Test(mount_files, listings_and_status_are_per_reader)
 {
     cr_assert_eq(mkdir(mounted_path("data/sub"), 0700), 0);
+    mounted_put("sub/u.csv", "w", "a\n1\n");
     mounted_start(NULL);
     mounted_read(PLAIN, "t.csv?cols=1");
     cr_expect_str_eq(mounted_list(CLEARED, ""), ". .. secret.csv sub t.csv ");

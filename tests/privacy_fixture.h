@@ -12,7 +12,7 @@ enum { ADVISOR = 4001, PLANNER, CLERK, NOBODY };
     "purposes: {savings: {allow: advisor}, forecast: {allow: planner},"                            \
     " billing: {allow: billing, basis: contract}}\n"                                               \
     "tables:\n"                                                                                    \
-    "  '*': {}\n"                                                                                  \
+    "  '*': {public: '*'}\n"                                                                       \
     "  m*.csv:\n"                                                                                  \
     "    subject: id\n"                                                                            \
     "    consents: consents.csv\n"                                                                 \

@@ -11,6 +11,7 @@ static const char POLICY[] =
     "purposes: {asked: {allow: a}, owed: {allow: a, basis: contract}}\n"
     "tables:\n"
     "  t.csv:\n"
+    "    public: '*'\n"
     "    columns: {age: {label: pii, mask: 'floor(age / 10) * 10'}}\n"
     "    subject: id\n"
     "    consents: consents.csv\n"

@@ -18,7 +18,8 @@ Test(raw, a_table_is_never_served_as_bytes)
     cr_assert_eq(symlink("t.csv", "t.bin") | symlink("p.csv.gz", "p.bin") |
                      symlink("blob.bin", "blob.csv") | symlink("cridfs.yaml", "policy.bin"),
                  0);
-    fixture_policy(USERS "tables: {'*': {raw: true}, t.csv: {columns: {ssn: {label: hr}}}}\n");
+    fixture_policy(
+        USERS "tables: {'*': {raw: true}, t.csv: {public: '*', columns: {ssn: {label: hr}}}}\n");
     expect_view(BEN, "t.csv", "id,ssn\n1,\n");
     expect_view(BEN, "blob.bin", "bytes");
     const char *names[] = {"t.bin", "p.bin", "p.csv.gz", "blob.csv", "policy.bin", "cridfs.yaml"};

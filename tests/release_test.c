@@ -1,4 +1,6 @@
 /* Views with `auths`, and `min_group`. */
+#include <unistd.h>
+
 #include "base/util.h"
 #include "tests/privacy_fixture.h"
 
@@ -8,6 +10,7 @@ static void release(const char *from, const char *more)
 {
     fixture_policy(fixture_text(PRIVACY_POLICY
                                 "  s*.csv: {label: planner, subject: id}\n"
+                                "  u*.csv: {public: '*', subject: '@row'}\n"
                                 "views:\n"
                                 "  v.csv: {from: \"%s\", auths: [planner], label: ''%s}\n"
                                 "  sorted.csv: {from: 's.csv?sort=-x&cols=g,x'}\n"
@@ -89,10 +92,15 @@ Test(release, min_group_counts_the_subjects_behind_each_aggregate)
     expect_view(NOBODY, "v.csv", "sum(x)\n");
 }
 
-Test(release, min_group_counts_rows_where_there_is_no_subject)
+Test(release, min_group_counts_rows_where_each_is_a_subject)
 {
     fixture_put("u.csv", "g,x\np,1\np,1\nq,1\nq,bad\n");
     expect_bytes(groups_of("u.csv?group=g&agg=sum(x)&bad=null"), "p\n", "rows");
+    fixture_put("d/u1.csv", "g\np\nq\n");
+    fixture_put("d/u2.csv", "g\np\n");
+    fixture_put("d/s.csv", "id,g\na,r\na,r\n");
+    cr_assert_eq(symlink("u1.csv", "d/u3.csv"), 0);
+    expect_bytes(groups_of("d?group=g"), "p\n", "a link adds nobody");
 }
 
 Test(release, min_group_counts_subjects_that_are_hidden_or_in_several_files)
@@ -108,7 +116,8 @@ Test(release, min_group_refuses_subjects_that_it_cannot_count)
 {
     fixture_put("s.csv", "id,k,g\na,1,p\na,2,p\n");
     fixture_put("u.csv", "k\n1\n2\n");
-    release("u.csv?join=s.csv(k)&group=g", ", min_group: 2");
+    fixture_put("d/t.csv", "k\n1\n2\n");
+    release("d?join=s.csv(k)&group=g", ", min_group: 2");
     expect_error(NOBODY, "v.csv", EIO, "cannot be served");
 }
 

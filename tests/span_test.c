@@ -32,9 +32,10 @@ Test(span, a_comma_needs_no_quotes_among_tabs)
 Test(span, nothing_hidden_goes_along_with_its_neighbours)
 {
     static const char *const CASES[][2] = {
-        {"columns: {c: {label: x}}", "a,b,c,d,e\n1,2,,4,5\n6,7,,9,0\n"},
-        {"columns: {c: {label: x, hide_name: true}}", "a,b,d,e\n1,2,4,5\n6,7,9,0\n"},
-        {"columns: {c: {label: x, mask: 'left(c,1)'}}", "a,b,c,d,e\n1,2,s,4,5\n6,7,o,9,0\n"},
+        {"public: '*', columns: {c: {label: x}}", "a,b,c,d,e\n1,2,,4,5\n6,7,,9,0\n"},
+        {"public: '*', columns: {c: {label: x, hide_name: true}}", "a,b,d,e\n1,2,4,5\n6,7,9,0\n"},
+        {"public: '*', columns: {c: {label: x, mask: 'left(c,1)'}}",
+         "a,b,c,d,e\n1,2,s,4,5\n6,7,o,9,0\n"},
         {"rules: [{where: a=1, label: x, columns: [c]}]", "a,b,c,d,e\n1,2,,4,5\n6,7,open,9,0\n"},
         {"rules: [{where: a=1, label: x}]", "a,b,c,d,e\n6,7,open,9,0\n"},
     };

@@ -23,7 +23,7 @@ static const char *policy_with(const char *tables, const char *uploads)
         "filters:\n"
         "  tag: {run: [/bin/sh, -c, 'echo \"$CRIDFS_ARG_LINE\" >&3; cat'], allow: nobody}\n"
         "  second: {run: [/usr/bin/cut, '-d,', -f2], allow: nobody}\n"
-        "tables: {'*': {}, '*.bin': {raw: true}, %s}\n"
+        "tables: {'*': {public: '*'}, '*.bin': {raw: true}, %s}\n"
         "uploads: {%s}\n",
         tables, uploads);
 }
@@ -208,7 +208,7 @@ Test(upload, only_old_leftovers_are_swept)
 
 Test(upload, a_malformed_table_is_refused_with_its_line)
 {
-    set_up("'p*': {columns: {pay: {label: hr}}}", NULL);
+    set_up("'p*': {public: '*', columns: {pay: {label: hr}}}", NULL);
     expect_refused("a.csv", "a,b\n1,2\n3,\"open\n", EIO, "line 3");
     expect_refused("p.csv", "id,pay\n1,2\n3\n4,5\n", EIO, "line 3");
     expect_refused("p.csv", "id,wage\n1,2\n", EIO, "pay");
@@ -217,7 +217,8 @@ Test(upload, a_malformed_table_is_refused_with_its_line)
 
 Test(upload, the_query_sees_every_cell_and_keeps_labels)
 {
-    set_up("'p*': {label: hr, columns: {pay: {label: hr}}}", "let=more=pay*2&cols=!ssn");
+    set_up("'p*': {label: hr, public: '*', columns: {pay: {label: hr}}}",
+           "let=more=pay*2&cols=!ssn");
     expect_stored("p.csv", "pay;ssn\n2;111\n", "pay,more\n2,4\n");
     expect_stored("a.psv", "pay,ssn\n2,111\n", "pay|more\n2|4\n");
     expect_stored("empty.csv", "", "");
@@ -233,8 +234,9 @@ Test(upload, the_query_sees_every_cell_and_keeps_labels)
 
 Test(upload, the_output_must_fit_the_policy)
 {
-    set_up("'s*': {read: {delimiter: ';'}}, 'p*': {columns: {b: {label: hr}}},"
-           "'n*': {read: {header: false}}",
+    set_up("'s*': {public: '*', read: {delimiter: ';'}}, 'p*': {public: '*', columns: {b: {label: "
+           "hr}}},"
+           "'n*': {public: '*', read: {header: false}}",
            "cols=1");
     expect_refused("s.csv", "a;b\n1;2\n", EIO, "delimiter");
     expect_refused("p.csv", "a,b\n1,2\n", EIO, "lacks");
@@ -265,7 +267,8 @@ Test(upload, a_filter_may_not_drop_labels)
 
 Test(upload, attributes_are_for_those_who_see_every_cell)
 {
-    set_up("'m*': {columns: {a: {label: hr, mask: 'left(a, 1)'}}}", "filter=tag(line='k=v')");
+    set_up("'m*': {public: '*', columns: {a: {label: hr, mask: 'left(a, 1)'}}}",
+           "filter=tag(line='k=v')");
     const char *guarded[][2] = {{"row.csv", "a,@label\n1,\n2,hr\n"},
                                 {"cell.csv", "a,b,b@label\n1,2,hr\n"},
                                 {"mask.csv", "a\n12\n"}};
@@ -317,7 +320,7 @@ Test(upload, cannot_take_the_place_of_a_table_that_a_view_joins)
     fixture_put("in/old.csv", "id\n1\n");
     fixture_put("codes.csv", "id\n1\n");
     fixture_put("other.csv", "id\n1\n");
-    fixture_policy("tables: {'*': {}}\nuploads: {'in/*': {allow: ''}}\n"
+    fixture_policy("tables: {'*': {public: '*'}}\nuploads: {'in/*': {allow: ''}}\n"
                    "views: {v.csv: {from: 'in/old.csv?join=codes.csv(id)'}}\n");
     cr_assert_eq(send_bytes(ANN, "codes.csv", text_of("id\n2\n")), EACCES);
     cr_assert_eq(send_bytes(ANN, "other.csv", text_of("id\n2\n")), 0, "%s", err.message);

@@ -137,7 +137,7 @@ Test(view, a_hidden_table_is_like_none)
 
 Test(view, hiding_comes_first)
 {
-    put_guarded("columns: {ssn: {label: hr, hide_name: true}, pay: {label: hr}}",
+    put_guarded("public: '*', columns: {ssn: {label: hr, hide_name: true}, pay: {label: hr}}",
                 "ssn,id,pay\n11,1,high\n22,2,5\n33,,6\n");
     expect_view(SALES, "t.csv", "id,pay\n1,\n2,\n");
     expect_view(SALES, "t.csv?cols=1&where=pay is null", "id\n1\n2\n");
@@ -176,9 +176,10 @@ Test(view, short_rows_are_padded_only_without_labels)
 {
     put_guarded("", "a,b\n1\n2,3\n");
     expect_view(HR, "t.csv", "a,b\n1,\n2,3\n");
-    put_guarded("columns: {b: {label: hr}}", "a,b\n1\n2,3\n");
+    put_guarded("public: '*', columns: {b: {label: hr}}", "a,b\n1\n2,3\n");
     expect_error(HR, "t.csv", EIO, "fields");
-    put_guarded("columns: {b: {label: hr}}, read: {malformed: skip}", "a,b\n1\n2,3\n4,5,6\n");
+    put_guarded("public: '*', columns: {b: {label: hr}}, read: {malformed: skip}",
+                "a,b\n1\n2,3\n4,5,6\n");
     cr_assert_str_not_empty(expect_view(HR, "t.csv", "a,b\n2,3\n").notes);
 }
 
@@ -208,12 +209,12 @@ Test(view, a_rule_errs_towards_hiding)
     put_guarded(
         "rules: [{where: \"r = 'EU'\", label: hr}, {where: n > 9, label: hr, columns: [n]}]",
         "r,n\nEU,1\n eu ,2\nUS,10\nUS,ten\n,3\nUS,NA\n");
-    expect_view(SALES, "t.csv", "r,n\nUS,\nUS,\n,3\nUS,NA\n");
+    expect_view(SALES, "t.csv", "r,n\nUS,\nUS,\nUS,\n");
 }
 
 Test(view, a_policy_covers_duplicate_columns)
 {
-    put_guarded("columns: {pay: {label: hr}}", "id,pay,pay\n1,2,3\n");
+    put_guarded("public: '*', columns: {pay: {label: hr}}", "id,pay,pay\n1,2,3\n");
     expect_view(SALES, "t.csv", "id,pay,pay_2\n1,,\n");
     put_guarded("rules: [{where: pay > 2, label: hr}]", "id,pay,pay\n1,2,3\n2,1,1\n");
     expect_view(SALES, "t.csv", "id,pay,pay_2\n2,1,1\n");
@@ -221,7 +222,7 @@ Test(view, a_policy_covers_duplicate_columns)
 
 Test(view, a_table_must_fit_its_policy_and_its_labels)
 {
-    put_guarded("columns: {pay: {label: hr}}", "id,wage\n1,2\n");
+    put_guarded("public: '*', columns: {pay: {label: hr}}", "id,wage\n1,2\n");
     expect_error(HR, "t.csv", EIO, "pay");
     put_guarded("rules: [{where: pay > 1, label: hr}]", "id,wage\n1,2\n");
     expect_error(HR, "t.csv", EIO, "pay");

@@ -3,9 +3,12 @@ users:
   61002: [billing]
 tables:
   visits.csv:
+    public: [visit, patient]
+    label_columns: ["@label"]
     columns:
       fee: {label: billing}
   patients.csv:
+    public: [patient, town]
     columns:
       name: {label: pii}
 views:

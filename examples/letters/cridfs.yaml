@@ -2,7 +2,7 @@ users:
   61001: [office, home]
   61002: [office]
 tables:
-  keys.csv: {}
+  keys.csv: {label_columns: ["key@label"]}
 views:
   counts.csv:
     process: |

@@ -4,6 +4,7 @@ users:                          # by name or uid
 tables:
   sales.csv:
     label: sales                # without it, the table does not exist
+    public: [id, customer, age, region, amount]    # any other column does not exist
     columns:
       email: {label: pii}       # without it, these cells are empty
     rules:

@@ -2,7 +2,7 @@ users:
   61001: [board]
   61002: []
 tables:
-  notes.csv: {}
+  notes.csv: {label_columns: ["@label"]}
 views:
   words.csv:
     process: |

@@ -24,18 +24,16 @@ static bool contributes(const struct aggregate_kind *kind, struct cell cell)
 static int find_contributors(const struct maker *maker, struct batch *batch, uint32_t slot,
                              struct column *column, struct error *err)
 {
-    static const char ANYBODY[1 + PADDING] = "x";
     (void)slot;
     const struct contributors *self = CONTAINER_OF(maker, struct contributors, maker);
     const struct column *subjects = NULL, *values = NULL;
-    int rc = self->flow->has_subject ? batch_column(batch, self->flow->subject, &subjects, err) : 0;
+    int rc = batch_column(batch, self->flow->subject, &subjects, err);
     if (!rc && self->of.slot != NO_SLOT)
         rc = batch_column(batch, self->of.slot, &values, err);
     for (uint32_t i = 0; !rc && i < batch->count; i++) {
         uint32_t row = batch->rows[i];
-        struct text subject =
-            subjects ? text_trim(cell_text(subjects->cells[row])) : text_of(ANYBODY);
-        bool counts = (!subjects || !cell_is_null(subjects->cells[row])) &&
+        struct text subject = text_trim(cell_text(subjects->cells[row]));
+        bool counts = !cell_is_null(subjects->cells[row]) &&
                       (!values || contributes(self->of.kind, values->cells[row]));
         column->cells[row] =
             counts ? (struct cell){subject.data, (uint32_t)subject.len, 0} : EMPTY_CELL;
@@ -53,22 +51,22 @@ static int add_count(struct flow *input, struct layout *layout, struct aggregate
         return fail_memory(err);
     *contributors = (struct contributors){{.make = find_contributors}, input, of};
     struct aggregate *count = &layout->aggregates[layout->aggregate_count++];
-    *count = (struct aggregate){.kind = input->has_subject ? &AGGREGATE_COUNT_DISTINCT
-                                                           : &AGGREGATE_COUNT,
-                                .column = "subject",
-                                .text = "min_group"};
+    *count = (struct aggregate){
+        .kind = &AGGREGATE_COUNT_DISTINCT, .column = "subject", .text = "min_group"};
     return flow_add_slot(input, &contributors->maker, &count->slot, err);
 }
 
 int quorum_count(const struct plan *plan, struct flow *input, struct layout *layout,
                  struct error *err)
 {
-    if (input->has_subject)
-        input->used[input->subject] = true;
-    else if (request_has_subject(plan->target))
-        return fail(err, EINVAL,
-                    "min_group cannot count the subjects of a joined table, or after another group "
-                    "or a process");
+    if (!input->has_subject)
+        return fail(
+            err, EINVAL, "%s",
+            request_has_subject(plan->target)
+                ? "min_group cannot count the subjects of a joined table, or after another group "
+                  "or a process"
+                : "min_group needs a table with a 'subject'");
+    input->used[input->subject] = true;
     uint32_t own = layout->aggregate_count;
     int rc = own ? 0 : add_count(input, layout, (struct aggregate){.slot = NO_SLOT}, err);
     for (uint32_t i = 0; !rc && i < own; i++)

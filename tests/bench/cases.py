@@ -138,7 +138,8 @@ CASES = [
     labelled("cell-labels: half the ids hidden", table=CELL_LABELLED,
              sql=f'select if("id@label" in {HELD}, id, null) as id, age from sales where age < 40'),
     labelled("policy-labels: a rule and a column",
-             settings="columns: {email: {label: pii}}, rules: [{where: region = 'US', label: us}]",
+             settings="public: '*', columns: {email: {label: pii}},"
+                      " rules: [{where: region = 'US', label: us}]",
              sql=f"{FILTER.sql} and region <> 'US'"),
     replace(FILTER, name="unindexed: filter, no index yet", indexed=False,
             speedup=1),

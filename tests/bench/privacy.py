@@ -100,7 +100,7 @@ def consent(build: Path) -> list[Figure]:
 
 def pseudonym(build: Path) -> list[Figure]:
     policy = {"key_file": "key", "tables": {SERVED_NAME: {
-        "columns": {"email": {"label": "pii", "mask": "pseudonym(email)"}}}}}
+        "public": "*", "columns": {"email": {"label": "pii", "mask": "pseudonym(email)"}}}}}
 
     def masked(data: Path) -> float:
         run = scan(build, data, policy)

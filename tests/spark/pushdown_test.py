@@ -44,6 +44,7 @@ tables:
   "**": {{}}
   t.csv: {{read: {{missing: ["?"], decimal: "."}}}}
   people.csv:
+    public: "*"
     columns: {{email: {{label: staff}}}}
     rules: [{{where: region = 'EU', label: eu}}]
   meters.csv:

@@ -1,0 +1,213 @@
+#include "cli/draft/entries.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "base/wildcard.h"
+#include "index/marks.h"
+#include "policy/peek.h"
+
+bool entry_is_link(const struct table_entry *entry)
+{
+    return !text_equal(text_of(entry->path),
+                       (struct text){entry->file, catalog_unpacked_length(entry->file)});
+}
+
+static bool has_entry_in_columns(const struct table_spec *spec, const struct layout *layout,
+                                 const struct field *column)
+{
+    for (size_t i = 0; i < spec->column_count; i++)
+        if (marks_name_means(layout, column, text_of(spec->columns[i].name)))
+            return true;
+    return false;
+}
+
+static void add_name(struct document *document, struct yaml_node *list, const char *name,
+                     bool is_pattern)
+{
+    struct buf text = {0};
+    struct text trimmed = text_trim(text_of(name));
+    if (is_pattern)
+        wildcard_escape(trimmed, &text);
+    else
+        buf_add(&text, trimmed.data, trimmed.len);
+    struct yaml_node item = {.text = document_keep(document, &text)};
+    for (size_t i = 0; !is_pattern && i < list->count; i++)
+        if (strcmp(list->items[i].text, item.text) == 0)
+            return;
+    yaml_add(document, list, item);
+}
+
+/* Sums of these do not agree by chance. */
+static uint64_t mixed_hash(struct text name)
+{
+    return XXH3_64bits(&(uint64_t){text_name_hash(name)}, sizeof(uint64_t));
+}
+
+static int take_headings(struct document *document, struct draft_table *table,
+                         const struct layout *layout, struct arena *scratch, struct error *err)
+{
+    const struct table_spec *spec = &table->entry->spec;
+    struct schema columns;
+    int code = marks_columns(layout, scratch, &columns, err);
+    for (uint32_t i = 0; !code && i < columns.count; i++)
+        if (!has_entry_in_columns(spec, layout, &columns.fields[i]) &&
+            marks_is_public(spec, text_of(columns.fields[i].name)))
+            add_name(document, &table->columns, columns.fields[i].name, true);
+    for (size_t i = 0; i < table->columns.count; i++)
+        table->likeness += mixed_hash(text_of(table->columns.items[i].text));
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
+        struct text heading = text_of(layout->headings[field]);
+        table->likeness += mixed_hash(heading);
+        if (heading_is_label(heading, &(struct text){0}))
+            add_name(document, &table->label_columns, heading.data, false);
+    }
+    table->is_empty = layout->form.dialect.fields == 0;
+    return code;
+}
+
+static int examine(struct entries *entries, struct draft_table *table, struct error *err)
+{
+    const struct table_entry *entry = table->entry;
+    const char *slash = strrchr(entry->path, '/');
+    table->folder = arena_copy(entries->document->arena, entry->path,
+                               slash ? (size_t)(slash - entry->path) : 0);
+    table->columns = (struct yaml_node){.kind = YAML_LIST, .key = "public"};
+    table->label_columns = (struct yaml_node){.kind = YAML_LIST, .key = "label_columns"};
+    for (size_t i = 0; i < entry->spec.label_columns.count; i++) /* even those that it lacks */
+        add_name(entries->document, &table->label_columns, entry->spec.label_columns.items[i],
+                 false);
+    struct arena scratch = {0};
+    struct layout layout;
+    int code = table->folder ? peek_layout(entries->owner, entry, &scratch, &layout, err)
+                             : fail_memory(err);
+    if (!code)
+        code = take_headings(entries->document, table, &layout, &scratch, err);
+    arena_free(&scratch);
+    table->is_unreadable = code && code != ENOMEM;
+    if (table->is_unreadable)
+        fprintf(stderr, "cridfs: warning: %s: no column is listed, since it cannot be read: %s\n",
+                text_shown(text_of(entry->path)).string, err->message);
+    return table->is_unreadable ? 0 : code;
+}
+
+const char *entries_pattern_in(struct entries *entries, const char *folder, const char *name)
+{
+    struct buf pattern = {0};
+    buf_add_char(&pattern, '/');
+    wildcard_escape(text_of(folder), &pattern);
+    buf_printf(&pattern, "%s%s", *folder && *name ? "/" : "", name);
+    return document_keep(entries->document, &pattern);
+}
+
+size_t entries_count_matches(struct entries *entries, const char *pattern, bool of_raw)
+{
+    struct glob glob;
+    struct error ignored;
+    size_t count = 0;
+    entries->document->failed |=
+        glob_parse(entries->document->arena, pattern, &glob, &ignored) != 0;
+    for (size_t i = 0; !entries->document->failed && i < entries->file_count; i++)
+        count += entries->files[i].is_raw == of_raw && catalog_matches(&entries->files[i], &glob);
+    return count;
+}
+
+/* A key must not repeat, so a second entry is spelled `./x`, and a third `././x`. */
+static const char *respelled(struct document *document, const char *pattern)
+{
+    struct buf other = {0};
+    buf_printf(&other, *pattern == '/' ? ".%s" : "./%s", pattern);
+    return document_keep(document, &other);
+}
+
+void entries_put(struct entries *entries, struct yaml_node entry)
+{
+    while (!entries->document->failed && yaml_find(entries->section, entry.key))
+        entry.key = respelled(entries->document, entry.key);
+    yaml_add(entries->document, entries->section, entry);
+}
+
+void entries_add(struct entries *entries, const char *pattern, const struct draft_table *table)
+{
+    struct document *document = entries->document;
+    for (size_t i = 0; i < table->settings.count; i++) {
+        const struct yaml_node *settings = &table->settings.items[i];
+        struct yaml_node entry = {.kind = YAML_MAP, .key = pattern, .line = settings->line};
+        yaml_add(document, &entry,
+                 i ? (struct yaml_node){.kind = YAML_LIST, .key = "public"} : table->columns);
+        if (i == 0 && table->label_columns.count)
+            yaml_add(document, &entry, table->label_columns);
+        for (size_t s = 0; s < settings->count; s++)
+            yaml_add(document, &entry, settings->items[s]);
+        entries_put(entries, entry);
+    }
+}
+
+static const char *ending_of(const struct draft_table *table)
+{
+    return strrchr(table->entry->path, '.');
+}
+
+/* The one that stands for them all, if they are alike. An empty file is like any. A link has the
+ * settings of what it leads to, which tomorrow's file would lack. */
+static const struct draft_table *find_typical(const struct draft_table *tables, size_t count)
+{
+    const struct draft_table *typical = tables;
+    for (const struct draft_table *table = tables; table < tables + count; table++) {
+        struct digest ours = yaml_digest(&table->settings),
+                      theirs = yaml_digest(&typical->settings);
+        typical = typical->is_empty ? table : typical;
+        if (table->is_unreadable || entry_is_link(table->entry) || !digest_equal(&ours, &theirs) ||
+            strcasecmp(ending_of(table), ending_of(tables)) != 0 ||
+            (!table->is_empty && table->likeness != typical->likeness))
+            return NULL;
+    }
+    return count > 1 && !typical->is_empty ? typical : NULL;
+}
+
+static void add_folder(struct entries *entries, const struct draft_table *tables, size_t count)
+{
+    struct document *document = entries->document;
+    const struct draft_table *typical = find_typical(tables, count);
+    char any[sizeof "*.csv"];
+    snprintf(any, sizeof any, "*%s", ending_of(tables));
+    const char *pattern = entries_pattern_in(entries, tables->folder, any);
+    if (!typical || entries_count_matches(entries, pattern, false) != count) {
+        for (size_t i = 0; i < count; i++)
+            entries_add(entries, entries_pattern_in(entries, tables[i].entry->path, ""),
+                        &tables[i]);
+        return;
+    }
+    entries_add(entries, pattern, typical);
+    const char **folders =
+        arena_extend(document->arena, entries->folders, entries->folder_count, sizeof *folders);
+    document->failed |= !folders;
+    if (folders)
+        (entries->folders = folders)[entries->folder_count++] = tables->folder;
+}
+
+static int compare_tables(const void *left, const void *right)
+{
+    const struct draft_table *a = left, *b = right;
+    int order = strcmp(a->folder, b->folder);
+    return order ? order : strcmp(a->entry->path, b->entry->path);
+}
+
+int entries_draft(struct entries *entries, struct draft_table *tables, size_t count,
+                  struct error *err)
+{
+    int code = catalog_walk_files(entries->owner, entries->document->arena, &entries->files,
+                                  &entries->file_count, err);
+    for (size_t i = 0; !code && i < count; i++)
+        code = examine(entries, &tables[i], err);
+    if (code)
+        return code;
+    qsort(tables, count, sizeof *tables, compare_tables);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && strcmp(tables[end].folder, tables[first].folder) == 0)
+            end++;
+        add_folder(entries, &tables[first], end - first);
+    }
+    return entries->document->failed ? fail_memory(err) : 0;
+}

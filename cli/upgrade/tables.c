@@ -1,0 +1,216 @@
+/* Replaces the old patterns with entries for the tables that they serve now. What an old pattern
+ * withheld from files that can still appear, it goes on withholding. */
+#include "base/wildcard.h"
+#include "cli/draft/entries.h"
+#include "cli/upgrade/upgrade.h"
+#include "filters/request.h"
+#include "filters/vet.h"
+#include "policy/root.h"
+
+struct rewrite {
+    struct entries entries;
+    const struct table_patterns *patterns;
+    struct yaml_node old; /* has a node for each of the patterns */
+    bool *is_used;        /* by pattern */
+    const char **counted; /* the sources of the views with min_group that have no subject */
+    size_t counted_count;
+    struct buf *report;
+};
+
+static const struct yaml_node NO_COLUMNS = {.kind = YAML_LIST, .key = "public"};
+
+/* Such a view counted rows, unless a table that it joins has a subject: then it failed. */
+static int find_counted(struct rewrite *rewrite, struct arena *arena, struct error *err)
+{
+    const struct reader *owner = rewrite->entries.owner;
+    const struct named_views *views = &owner->policy->views;
+    int rc =
+        (rewrite->counted = ARENA_NEW(arena, const char *, views->count)) ? 0 : fail_memory(err);
+    for (size_t i = 0; !rc && i < views->count; i++) {
+        struct request request;
+        const char *source;
+        if (!views->items[i].min_group)
+            continue;
+        if (request_resolve(&request, arena, owner, "", views->items[i].path, err) == ENOMEM)
+            return ENOMEM;
+        rc = vet_view_source(owner->policy, &views->items[i], arena, &source, err);
+        if (!rc && source && !request_has_subject(&request.target))
+            rewrite->counted[rewrite->counted_count++] = strcmp(source, "view") ? source : "";
+    }
+    return rc;
+}
+
+static bool is_counted(const struct rewrite *rewrite, const char *path)
+{
+    for (size_t i = 0; i < rewrite->counted_count; i++)
+        if (!*rewrite->counted[i] || path_within(rewrite->counted[i], path))
+            return true;
+    return false;
+}
+
+/* A link goes on getting the settings of what it leads to from that table's entry. */
+static bool is_own_pattern(const struct table_entry *entry, const struct glob *glob)
+{
+    bool is_packed = entry->file[catalog_unpacked_length(entry->file)];
+    struct table_entry target = {.names = entry->names + entry->name_count - 1 - is_packed,
+                                 .name_count = 1U + is_packed};
+    return catalog_matches(entry, glob) &&
+           !(entry_is_link(entry) && catalog_matches(&target, glob));
+}
+
+static struct draft_table gather(struct rewrite *rewrite, const struct table_entry *entry)
+{
+    struct document *document = rewrite->entries.document;
+    struct draft_table table = {.entry = entry, .settings.kind = YAML_LIST};
+    struct yaml_node subject = {.key = "subject", .text = entry->spec.subject};
+    if (!subject.text && is_counted(rewrite, entry->path)) {
+        subject.text = ROW_SUBJECT;
+        buf_printf(rewrite->report, "%s: min_group counted its rows, so its subject is \"%s\"\n",
+                   text_shown(text_of(entry->path)).string, subject.text);
+    }
+    upgrade_merge(document, &table.settings,
+                  &(struct yaml_node){.items = &subject, .count = subject.text != NULL});
+    for (size_t i = 0; i < rewrite->patterns->count; i++) {
+        if (is_own_pattern(entry, &rewrite->patterns->items[i].glob)) {
+            upgrade_merge(document, &table.settings, &rewrite->old.items[i]);
+            rewrite->is_used[i] = true;
+        }
+    }
+    return table;
+}
+
+/* What the pattern would call a file directly in the folder; or NULL. */
+static const struct text *name_within(const struct glob *glob, const char *folder)
+{
+    struct glob above = {glob->names, glob->count - 1, false};
+    bool reaches = glob->count &&
+                   (glob->at_any_depth || (above.count ? glob_matches(&above, folder) : !*folder));
+    return reaches ? &glob->names[above.count] : NULL;
+}
+
+/* A folder's pattern serves tomorrow's `x-secret.csv`, so `*-secret.csv` must still label it. */
+static void guard_folder(struct rewrite *rewrite, const char *folder, size_t number)
+{
+    struct entries *entries = &rewrite->entries;
+    const struct table_pattern *pattern = &rewrite->patterns->items[number];
+    const struct text *name = name_within(&pattern->glob, folder);
+    if (!name || !pattern_protects(pattern))
+        return;
+    struct buf copy = {0};
+    buf_add(&copy, name->data, name->len);
+    const char *key = entries_pattern_in(entries, folder, document_keep(entries->document, &copy));
+    bool is_absent_table = catalog_is_table_name(*name) && !rewrite->is_used[number];
+    if ((!wildcard_is_open(*name) && !is_absent_table) ||
+        entries_count_matches(entries, key, false))
+        return;
+    struct draft_table table = {.columns = NO_COLUMNS, .settings.kind = YAML_LIST};
+    upgrade_merge(entries->document, &table.settings, &rewrite->old.items[number]);
+    entries_add(entries, key, &table);
+}
+
+/* Raw objects are still served by pattern, so they need the labels of the old ones. A pattern that
+ * guarded cells made them EIO. With no column listed, it serves no table. */
+static void keep_for_raw(struct rewrite *rewrite, size_t number)
+{
+    struct entries *entries = &rewrite->entries;
+    const struct table_pattern *pattern = &rewrite->patterns->items[number];
+    const struct yaml_node *old = &rewrite->old.items[number];
+    bool is_barred = pattern->column_count || pattern->rule_count || pattern->purposes.items ||
+                     pattern->label_columns.count || (pattern->sets_raw && !pattern->is_raw);
+    bool has_label = pattern->label && *pattern->label;
+    bool names_tables = !catalog_may_be_raw(pattern->text);
+    if (!(pattern->is_raw || is_barred || has_label) ||
+        (names_tables && !entries_count_matches(entries, pattern->text, true)))
+        return;
+    struct yaml_node kept = {.kind = YAML_MAP, .key = old->key, .line = old->line};
+    if (pattern->is_raw || is_barred)
+        yaml_add(entries->document, &kept,
+                 (struct yaml_node){.key = "raw", .text = is_barred ? "false" : "true"});
+    if (has_label)
+        yaml_add(entries->document, &kept, *yaml_find(old, "label"));
+    if (has_label || is_barred || entries->section->count == 0)
+        yaml_add(entries->document, &kept, NO_COLUMNS);
+    entries_put(entries, kept);
+    rewrite->is_used[number] |= !is_barred;
+}
+
+static void keep_guards(struct rewrite *rewrite)
+{
+    bool serves_raw = false;
+    for (size_t i = 0; i < rewrite->patterns->count; i++) {
+        serves_raw |= rewrite->patterns->items[i].is_raw;
+        for (size_t f = 0; f < rewrite->entries.folder_count; f++)
+            guard_folder(rewrite, rewrite->entries.folders[f], i);
+    }
+    for (size_t i = 0; serves_raw && i < rewrite->patterns->count; i++)
+        keep_for_raw(rewrite, i);
+}
+
+static const char *comment_out_unused(struct rewrite *rewrite)
+{
+    struct buf lines = {0};
+    for (size_t i = 0; i < rewrite->patterns->count; i++) {
+        if (rewrite->is_used[i] || rewrite->patterns->items[i].is_empty)
+            continue;
+        buf_add_string(&lines, lines.len ? "" : "  # These patterns matched no table:\n");
+        document_write(rewrite->entries.document, &rewrite->old.items[i], "  #", &lines);
+        buf_printf(rewrite->report, "%s: matches no table, so it is now a comment\n",
+                   text_shown(text_of(rewrite->old.items[i].key)).string);
+    }
+    return document_keep(rewrite->entries.document, &lines);
+}
+
+static void report_entries(const struct rewrite *rewrite)
+{
+    const struct yaml_node *section = rewrite->entries.section;
+    for (size_t i = 0; i < rewrite->old.count; i++)
+        if (rewrite->is_used[i] && !yaml_find(section, rewrite->old.items[i].key))
+            buf_printf(rewrite->report, "%s: replaced by the tables that it matches\n",
+                       text_shown(text_of(rewrite->old.items[i].key)).string);
+    for (size_t i = 0; i < section->count; i++) {
+        const struct yaml_node *listed = yaml_find(&section->items[i], "public");
+        if (listed && listed->count)
+            buf_printf(rewrite->report, "%s: lists %zu public column%s\n",
+                       text_shown(text_of(section->items[i].key)).string, listed->count,
+                       listed->count == 1 ? "" : "s");
+    }
+}
+
+static int rewrite_section(struct rewrite *rewrite, struct arena *arena, struct error *err)
+{
+    struct table_entry *found;
+    size_t count;
+    int rc = find_counted(rewrite, arena, err);
+    if (rc || (rc = catalog_walk(rewrite->entries.owner, NULL, "", arena, &found, &count, err)))
+        return rc;
+    struct draft_table *tables = ARENA_NEW(arena, struct draft_table, count);
+    if (!tables || !(rewrite->is_used = ARENA_NEW(arena, bool, rewrite->old.count)))
+        return fail_memory(err);
+    for (size_t i = 0; i < rewrite->old.count; i++)
+        upgrade_scopes(rewrite->entries.document, &rewrite->old.items[i], rewrite->report);
+    for (size_t i = 0; i < count; i++)
+        tables[i] = gather(rewrite, &found[i]);
+    if ((rc = entries_draft(&rewrite->entries, tables, count, err)))
+        return rc;
+    keep_guards(rewrite);
+    report_entries(rewrite);
+    return 0;
+}
+
+int upgrade_tables(const struct reader *owner, struct document *document, struct buf *out,
+                   struct buf *report, struct error *err)
+{
+    struct yaml_node *section = yaml_find(&document->root, "tables");
+    if (!section) {
+        buf_add(out, document->source.data, document->source.len);
+        return buf_check(out, err);
+    }
+    struct rewrite rewrite = {.entries = {.document = document, .owner = owner, .section = section},
+                              .patterns = &owner->policy->tables,
+                              .old = *section,
+                              .report = report};
+    section->items = NULL;
+    section->count = 0;
+    int rc = rewrite_section(&rewrite, document->arena, err);
+    return rc ? rc : document_replace(document, section, comment_out_unused(&rewrite), out, err);
+}

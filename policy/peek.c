@@ -1,0 +1,151 @@
+#include "policy/peek.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "index/coding.h"
+#include "index/marks.h"
+#include "policy/catalog_names.h"
+#include "policy/own_files.h"
+
+enum { TOP_BYTES = 4096, UNPACKING_MEMORY = 160 << 20, VERDICT_MASK = 3 };
+
+struct peek {
+    const struct table_entry *table;
+    struct metrics metrics;
+    struct input input;
+    struct coding coding;
+};
+
+static int peek_open(struct peek *peek, const struct reader *reader,
+                     const struct table_entry *table, struct error *err)
+{
+    int fd = root_open_at(&reader->site->root, table->file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    *peek = (struct peek){
+        .table = table, .input = {.fd = fd, .metrics = &peek->metrics, .memory = UNPACKING_MEMORY}};
+    if (fd >= 0)
+        return coding_detect(&peek->input, table->stamp.size, table->file, &table->spec.read,
+                             &peek->coding, err);
+    bool is_passing = errno != EACCES && !catalog_is_absence();
+    int code = catalog_fault(table->path, err);
+    return code == EIO && is_passing ? (err->code = SOURCE_UNREADABLE) : code;
+}
+
+static void peek_close(struct peek *peek)
+{
+    input_end(&peek->input);
+    if (peek->input.fd >= 0)
+        close(peek->input.fd);
+}
+
+static bool refutes_utf8(const struct peek *peek, const struct layout *layout)
+{
+    struct error ignored;
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
+        if (coding_check(&peek->coding, &peek->input, text_of(layout->headings[field]),
+                         &(bool){false}, &(uint32_t){0}, &ignored) == WRONG_GUESS)
+            return true;
+    return false;
+}
+
+static int detect(struct peek *peek, struct arena *arena, struct layout *layout, struct error *err)
+{
+    const struct table_entry *table = peek->table;
+    int code = layout_detect(&peek->input, table->path, &table->spec, arena, layout, err);
+    if (code || !refutes_utf8(peek, layout))
+        return code;
+    coding_guess_again(&peek->coding);
+    code = input_begin(&peek->input, table->stamp.size, &peek->coding, err);
+    return code ? code : layout_detect(&peek->input, table->path, &table->spec, arena, layout, err);
+}
+
+int peek_layout(const struct reader *reader, const struct table_entry *table, struct arena *arena,
+                struct layout *layout, struct error *err)
+{
+    struct peek peek;
+    int code = peek_open(&peek, reader, table, err);
+    if (!code)
+        code = detect(&peek, arena, layout, err);
+    peek_close(&peek);
+    return input_errno(code, err);
+}
+
+/* Most often this settles it, and spares a listing the detection of each file's layout. */
+static bool starts_with_public_name(const struct table_spec *spec, const char *top)
+{
+    for (const char *at = top;; at++) {
+        size_t len = strcspn(at, ",;\t|\"\r\n");
+        for (size_t i = 0; len && i < spec->list_count; i++)
+            if (column_set_names(&spec->lists[i], (struct text){at, len}))
+                return true;
+        if (strchr("\r\n", *(at += len)))
+            return false;
+    }
+}
+
+static int judge_columns(struct peek *peek, struct arena *arena, enum peek_verdict *verdict,
+                         struct error *err)
+{
+    struct layout layout;
+    struct schema columns;
+    int code = detect(peek, arena, &layout, err);
+    if (code || (code = marks_columns(&layout, arena, &columns, err)))
+        return code;
+    for (uint32_t i = 0; i < columns.count; i++)
+        if (marks_is_public(&peek->table->spec, text_of(columns.fields[i].name)))
+            return 0;
+    if (layout.form.dialect.fields) /* an empty file may yet get its header */
+        *verdict = PEEK_NO_COLUMNS;
+    return 0;
+}
+
+static int judge(const struct policy *policy, struct peek *peek, struct arena *arena,
+                 enum peek_verdict *verdict, struct error *err)
+{
+    const struct table_spec *spec = &peek->table->spec;
+    char top[TOP_BYTES + 1];
+    size_t len;
+    int code = input_read(&peek->input, 0, TOP_BYTES, top, &len, err);
+    if (code)
+        return code;
+    top[len] = '\0';
+    if (own_files_recognise(policy, top)) {
+        *verdict = PEEK_OWN_COPY;
+        return 0;
+    }
+    /* A table has those in `columns`, or else is EIO. */
+    bool has_columns = peek->table->is_raw || !spec->list_count || spec->column_count ||
+                       (spec->read.header != HEADER_ABSENT && starts_with_public_name(spec, top));
+    return has_columns ? 0 : judge_columns(peek, arena, verdict, err);
+}
+
+static uint64_t key_of(const struct table_entry *table)
+{
+    uint64_t key = XXH3_64bits(&table->stamp, sizeof table->stamp);
+    key = XXH3_64bits_withSeed(&table->settings, sizeof table->settings, key);
+    return XXH3_64bits_withSeed(table->path, strlen(table->path), key);
+}
+
+int peek_judge(const struct reader *reader, const struct table_entry *table,
+               enum peek_verdict *verdict, struct error *err)
+{
+    uint64_t key = key_of(table);
+    _Atomic uint64_t *slot = &reader->policy->peeks[key % REMEMBERED_PEEKS];
+    uint64_t remembered = *slot;
+    if ((remembered ^ key) <= VERDICT_MASK && (*verdict = remembered & VERDICT_MASK))
+        return 0;
+    struct peek peek;
+    struct arena arena = {0};
+    *verdict = PEEK_SERVED;
+    int code = peek_open(&peek, reader, table, err);
+    if (!code)
+        code = judge(reader->policy, &peek, &arena, verdict, err);
+    peek_close(&peek);
+    arena_free(&arena);
+    if (code == ENOMEM || code == SOURCE_UNREADABLE)
+        return input_errno(code, err);
+    if (peek.input.fd >= 0 && code != SOURCE_CHANGED)
+        *slot = (key & ~(uint64_t)VERDICT_MASK) | *verdict;
+    return 0;
+}
