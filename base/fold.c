@@ -10,14 +10,22 @@ enum {
     MOST_POINTS = 18, /* that one code point becomes; it has three bytes */
     MOST_ACCENTS = 2 * FOLD_SHORT,
     ZERO_WIDTH_SPACE = 0x200B,
+    OGHAM_SPACE = 0x1680,
+    LINE_SEPARATOR = 0x2028,
+    PARAGRAPH_SEPARATOR = 0x2029,
+    BRAILLE_BLANK = 0x2800,
     DOTLESS_I = 0x131,
     DOT_ABOVE = 0x307,
 };
 
-/* Control characters cannot be seen either, so they become something that is ignored. */
-static int32_t hide_control(int32_t point, void *unused)
+/* For what cannot be seen although NFKC keeps it: a blank becomes a space, and a control character
+ * something that is ignored. */
+static int32_t map_unseen(int32_t point, void *unused)
 {
     (void)unused;
+    if (point == OGHAM_SPACE || point == LINE_SEPARATOR || point == PARAGRAPH_SEPARATOR ||
+        point == BRAILLE_BLANK)
+        return ' ';
     bool is_control = point < ' ' ? point < '\t' || point > '\r' : point >= 0x7F && point < 0xA0;
     return is_control ? ZERO_WIDTH_SPACE : point;
 }
@@ -27,7 +35,7 @@ static size_t count_points(struct text text)
 {
     size_t count = 0, accents = 0;
     while (text.len) {
-        int32_t parts[MOST_POINTS], point = hide_control((int32_t)utf8_next(&text), NULL);
+        int32_t parts[MOST_POINTS], point = map_unseen((int32_t)utf8_next(&text), NULL);
         ptrdiff_t len =
             utf8proc_decompose_char(point, parts, MOST_POINTS, FORM | UTF8PROC_CASEFOLD, NULL);
         count += (size_t)MAX(len, 0);
@@ -77,7 +85,7 @@ struct text fold_text(struct text text, enum fold fold, void *room)
     ptrdiff_t most = (ptrdiff_t)(fold_room(text) / sizeof(int32_t)) - 1;
     ptrdiff_t count = utf8proc_decompose_custom(
         (const uint8_t *)text.data, (ptrdiff_t)text.len, room, most,
-        fold == FOLD_CASE ? FORM | UTF8PROC_CASEFOLD : FORM, hide_control, NULL);
+        fold == FOLD_CASE ? FORM | UTF8PROC_CASEFOLD : FORM, map_unseen, NULL);
     if (count < 0 || count > most)
         return text;
     if (fold == FOLD_CASE)
