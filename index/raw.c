@@ -66,8 +66,8 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
         table->makers[field] = &table->maker;
     int rc = check_guess(&indexed->facts.coding, spec, err);
     if (!rc)
-        rc = repeats_bind(&table->repeats, arena, layout, err);
-    return rc ? rc : marks_bind(&table->marks, arena, layout, spec, err);
+        rc = marks_bind(&table->marks, arena, layout, spec, err);
+    return rc ? rc : repeats_bind(&table->repeats, arena, layout, table->marks.guarded, err);
 }
 
 bool raw_row_fits(const struct raw_block *block, uint32_t row)

@@ -75,10 +75,10 @@ static void add_start(struct starts *starts, struct text name)
 }
 
 int repeats_bind(struct repeats *repeats, struct arena *arena, const struct layout *layout,
-                 struct error *err)
+                 bool is_guarded, struct error *err)
 {
     uint32_t fields = layout->form.dialect.fields;
-    *repeats = (struct repeats){.layout = layout, .size = 2 * fields + 1};
+    *repeats = (struct repeats){.layout = layout, .size = 2 * fields + 1, .is_guarded = is_guarded};
     if (fields < 2 || !layout->form.header_line)
         return 0;
     repeats->names = ARENA_NEW(arena, struct text, fields);
@@ -135,6 +135,9 @@ static enum likeness judge_row(const struct search *search, uint32_t row)
         return LIKE_THE_HEADER;
     bool has_all = tally.found == distinct && distinct > 1;
     if (!has_all && (tally.words < 2 || 2 * tally.found <= MIN(distinct, width)))
+        return LIKE_DATA;
+    /* A survey's ticked boxes look like this too, so it takes something to hide to refuse them. */
+    if (!has_all && width == fields && !search->repeats->is_guarded)
         return LIKE_DATA;
     if (tally.has_moved || width > fields)
         return LIKE_ANOTHER_HEADER;

@@ -11,12 +11,13 @@ struct repeats {
     uint32_t size;      /* of that */
     uint32_t distinct;  /* names that are not empty */
     bool has_figures;   /* some name starts as a number or a date does */
+    bool is_guarded;    /* something in the table may be hidden */
     uint64_t lengths[UINT8_MAX + 1]; /* by first byte: a bit for each length, modulo 64 */
     struct starts starts;            /* of any cell that may be a heading */
 };
 
 int repeats_bind(struct repeats *repeats, struct arena *arena, const struct layout *layout,
-                 struct error *err);
+                 bool is_guarded, struct error *err);
 
 /* Takes such lines out of a batch that selects the whole grid; if there are any, `(*dropped)[row]`
  * says which. EIO, with `*fault_line` set, for a header that differs from the table's, since the

@@ -35,20 +35,32 @@ Test(repeats, a_table_of_words_alone_is_searched_too)
         fixture_put("t.csv", tables[i]);
         expect_view(ANN, "t.csv", "a,имя,c\nx,y,z\n");
     }
-    fixture_put("t.csv", "name,ssn,town\nann,x,Bern\nssn,name,ward\n");
+    fixture_put("t.csv", "name,ssn,town\nann,x,Bern\nssn,name,town\n");
     expect_error(ANN, "t.csv", EIO, "another order");
 }
 
 Test(repeats, other_headings_fail_the_table)
 {
-    static const char *const lines[] = {
-        "id,ssn,größe,name",        "SSN,name,hiv,id", "id,name,größe",
-        "id,name,größe,ssn,hiv",    "ssn,id",          "id,name,hiv,ssn",
-        "3,cy,7,zid,ssn,name,größe"};
+    static const char *const lines[] = {"id,ssn,größe,name", "id,name,größe",
+                                        "id,name,größe,ssn,hiv", "ssn,id",
+                                        "3,cy,7,zid,ssn,name,größe"};
     fixture_policy("tables: {t.csv: {read: {malformed: skip}}}");
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
         fixture_put("t.csv", joined(lines[i]));
         expect_error(ANN, "t.csv?limit=1", EIO, "line 3: a second header");
+    }
+}
+
+Test(repeats, a_line_with_a_new_name_is_a_header_only_where_something_is_hidden)
+{
+    static const char *const tables[] = {"name,red,green,blue\nann,red,,\nben,red,green,blue\n",
+                                         "name,type,remark\nid,int,key\ntype,text,remark\n"};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        fixture_put("t.csv", tables[i]);
+        fixture_policy("tables: {t.csv: {}}");
+        expect_view(ANN, "t.csv", tables[i]);
+        fixture_policy("tables: {t.csv: {public: [name]}}");
+        expect_error(ANN, "t.csv", EIO, "a second header");
     }
 }
 
