@@ -65,7 +65,20 @@ static int count_tables(struct site *site, struct arena *arena, size_t *count, s
     return rc;
 }
 
-/* It is if a mount would refuse the policy, or would serve fewer tables than it once did. */
+/* Such as `"*": {raw: true}`, but not `"*.png"`. */
+static bool has_raw_catch_all(const struct policy *policy)
+{
+    for (size_t i = 0; is_old_form(policy) && i < policy->tables.count; i++) {
+        const struct table_pattern *pattern = &policy->tables.items[i];
+        if (policy_protects(policy) && pattern->is_raw && !pattern->label &&
+            !strchr(pattern->text, '.'))
+            return true;
+    }
+    return false;
+}
+
+/* It is if a mount would refuse the policy, or would serve fewer tables than it once did. Where
+ * that could come about, it is settled now, so that no later run publishes a copy. */
 static int is_needed(struct upgrade *upgrade, bool *needed, struct error *err)
 {
     struct site *strict;
@@ -76,7 +89,7 @@ static int is_needed(struct upgrade *upgrade, bool *needed, struct error *err)
     if (!(rc = count_tables(upgrade->site, &upgrade->arena, &before, err)))
         rc = count_tables(strict, &upgrade->arena, &now, err);
     site_close(strict);
-    *needed = now < before;
+    *needed = now < before || has_raw_catch_all(upgrade->owner->policy);
     return rc;
 }
 

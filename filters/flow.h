@@ -70,17 +70,24 @@ struct stage {
     struct turn turn;
 };
 
+/* Whom the cells of a join are about. The slots before `first` have nothing from it. */
+struct joined_subject {
+    uint32_t first, subject;
+};
+
 struct flow {
     struct arena *arena;
     struct source *source;
-    struct schema schema;      /* after the stages added so far */
-    bool *used;                /* by slot: some stage reads it */
-    struct label_pool *labels; /* NULL unless labels are tracked */
-    label_id label;            /* on every row, and on a total even of no rows */
-    bool has_subject;          /* only for min_group */
-    uint32_t subject;          /* its slot */
-    bool is_raw;               /* its source writes the output */
-    bool is_lines;             /* slot 0 holds the lines of a file that is no table */
+    struct schema schema;          /* after the stages added so far */
+    bool *used;                    /* by slot: some stage reads it */
+    struct label_pool *labels;     /* NULL unless labels are tracked */
+    label_id label;                /* on every row, and on a total even of no rows */
+    bool has_subject;              /* only for min_group */
+    uint32_t subject;              /* its slot */
+    struct joined_subject *joined; /* likewise, for the tables that it joins */
+    size_t joined_count;
+    bool is_raw;   /* its source writes the output */
+    bool is_lines; /* slot 0 holds the lines of a file that is no table */
     bool replays;
     bool ended;
     bool waits;            /* flow_run() returned because of SUPPLY_WAIT */

@@ -151,14 +151,28 @@ static int make_columns(const struct maker *maker, struct batch *batch, uint32_t
     return spread(joiner, batch, keys->cells, records, err);
 }
 
+/* For min_group: a row that many of ours match is still about one person. */
+static int add_subject(struct joiner *joiner, struct error *err)
+{
+    struct flow *flow = joiner->ours;
+    flow->joined =
+        arena_extend(flow->arena, flow->joined, flow->joined_count, sizeof *flow->joined);
+    if (!flow->joined)
+        return fail_memory(err);
+    struct joined_subject *joined = &flow->joined[flow->joined_count++];
+    joined->first = joiner->first_slot;
+    joiner->from[++joiner->count] = joiner->theirs->subject;
+    return flow_add_slot(flow, &joiner->maker, &joined->subject, err);
+}
+
 static int add_columns(struct joiner *joiner, const struct field *their_key, struct error *err)
 {
     struct flow *flow = joiner->ours;
     const struct schema *theirs = &joiner->theirs->schema;
     if (flow->schema.count + theirs->count - 1 > MAX_COLUMNS)
         return fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
-    joiner->from = ARENA_NEW(flow->arena, uint32_t, theirs->count);
-    joiner->to = ARENA_NEW(flow->arena, uint32_t, theirs->count);
+    joiner->from = ARENA_NEW(flow->arena, uint32_t, theirs->count + 1);
+    joiner->to = ARENA_NEW(flow->arena, uint32_t, theirs->count + 1);
     if (!joiner->from || !joiner->to)
         return fail_memory(err);
     joiner->from[0] = their_key->slot;
@@ -172,6 +186,8 @@ static int add_columns(struct joiner *joiner, const struct field *their_key, str
         joiner->from[++joiner->count] = field->slot;
         rc = schema_add(&flow->schema, flow->arena, field->name, slot, err);
     }
+    if (!rc && joiner->theirs->has_subject)
+        rc = add_subject(joiner, err);
     return rc ? rc : schema_make_unique(&flow->schema, flow->arena, err);
 }
 

@@ -312,6 +312,8 @@ static int open_output(struct sort *sort, struct error *err)
     sort->output->is_lines = input->is_lines;
     sort->output->has_subject = input->has_subject;
     sort->output->subject = input->subject;
+    sort->output->joined = input->joined;
+    sort->output->joined_count = input->joined_count;
     return arena_defer(input->arena, close_sorter, sort, err);
 }
 

@@ -263,6 +263,26 @@ static int describe(const struct reader *reader, const char *path, const struct 
     return code;
 }
 
+/* `p.csvbak`; or `p.bak` beside a table, since some editors put their ending in place of its own.
+ */
+static int find_original(const struct root *root, const char *file, struct arena *arena,
+                         bool *is_found, struct error *err)
+{
+    static const char *const MARKS[] = {"bak", "backup", "old", "orig", "tmp", "~"};
+    struct text stem = text_of(file);
+    for (size_t i = 0; i < COUNT_OF(MARKS) && !stem.data[stem.len]; i++)
+        stem.len -= text_ends_with(stem, MARKS[i]) ? strlen(MARKS[i]) : 0;
+    *is_found = catalog_is_table_name(stem);
+    bool has_own_ending = stem.data[stem.len] && text_ends_with(stem, ".");
+    for (size_t i = 0; has_own_ending && !*is_found && i < COUNT_OF(TABLE_ENDINGS); i++) {
+        const char *name = arena_printf(arena, "%.*s%s", (int)stem.len - 1, file, TABLE_ENDINGS[i]);
+        if (!name)
+            return fail_memory(err);
+        *is_found = is_present(root, name);
+    }
+    return 0;
+}
+
 /* The owner gets a table that has no column left, so that `check` can name its columns. */
 static int refuse_by_content(const struct reader *reader, bool is_owner,
                              const struct table_entry *table, struct error *err)
@@ -286,7 +306,11 @@ int catalog_table(const struct reader *reader, const struct auths *auths, const 
     int code = path ? follow_chain(reader, auths, path, arena, &chain, err) : fail_memory(err);
     if (code || (code = describe(reader, path, &chain, arena, table, err)))
         return code;
-    return refuse_by_content(reader, !auths, table, err);
+    bool is_backup = false;
+    if (table->is_raw &&
+        (code = find_original(&reader->site->root, table->file, arena, &is_backup, err)))
+        return code;
+    return is_backup ? no_table(err) : refuse_by_content(reader, !auths, table, err);
 }
 
 int catalog_foresee(const struct reader *reader, const char *file, struct arena *arena,

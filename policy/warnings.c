@@ -53,8 +53,7 @@ static const char *why_passed_over(const struct policy *policy, const struct tab
         if (pattern->serves_tables)
             return "it looks like a copy of a policy, a key, a consents file or an audit log, or "
                    "is a link to a table that is not served";
-        why = "a pattern with only 'raw' serves no table; give it a pattern of its own, or run "
-              "`cridfs upgrade DATA`";
+        why = "a pattern with only 'raw' serves no table; give it a pattern of its own";
     }
     return why;
 }

@@ -136,6 +136,8 @@ Test(publish, raw_serves_no_table_backup_or_copy_of_the_policys_files)
     const char *const files[][2] = {
         {"u.csv", VISITS},
         {"t.csv.bak", VISITS},
+        {"t.bak", VISITS},
+        {"t.csvbak", VISITS},
         {"t.csv~", VISITS},
         {"#t.csv#", VISITS},
         {"app.log.1", "x\n"},

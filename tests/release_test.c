@@ -121,6 +121,15 @@ Test(release, min_group_refuses_subjects_that_it_cannot_count)
     expect_error(NOBODY, "v.csv", EIO, "cannot be served");
 }
 
+Test(release, min_group_counts_a_joined_row_once)
+{
+    fixture_put("u.csv", "k,g,fee\n1,p,1\n1,p,1\n1,q,1\n2,q,1\n");
+    fixture_put("u2.csv", "k,pay\n1,500\n2,700\n");
+    expect_bytes(groups_of("u.csv?join=u2.csv(k)&group=g&agg=avg(pay)"), "q\n", "joined");
+    expect_bytes(groups_of("u.csv?join=u2.csv(k)&let=x=pay*2&group=g&agg=avg(x)"), "q\n", "let");
+    expect_bytes(groups_of("u.csv?join=u2.csv(k)&group=g&agg=sum(fee*2)"), "p\nq\n", "its own");
+}
+
 Test(release, min_group_holds_on_line)
 {
     fixture_put("s.csv", "id,t\na,2025-01-01\na,2025-01-01\na,2025-01-02\nb,2025-01-02\n");

@@ -86,6 +86,39 @@ Test(upgrade, a_folder_gets_no_pattern_unless_all_its_files_are_alike)
     }
 }
 
+Test(upgrade, a_folders_pattern_is_no_wider_than_the_old_ones)
+{
+    const char *const cases[][2] = {
+        {"/days/1.csv: {}, /days/2.csv: {}", "3.csv"},
+        {"'days/[12].csv': {}", "3.csv"},
+        {"'*.csv': {}, pay.csv: {label: hr}", "pay.csv"},
+    };
+    expect_output("cp data/days/1.csv data/pay.csv", "");
+    for (size_t i = 0; i < 3; i++) {
+        char text[200];
+        snprintf(text, sizeof text, "tables: {%s, " VISITS "}", cases[i][0]);
+        upgrade(text);
+        snprintf(text, sizeof text,
+                 "cd data; cp pay.csv days/%s; cridfs query . 'days?agg=count()'; rm days/%s",
+                 cases[i][1], cases[i][1]);
+        expect_output(text, "count()\n2\n");
+    }
+}
+
+Test(upgrade, leaves_what_was_said_outright)
+{
+    upgrade("tables: {'days/*': {public: '*'}, " VISITS "}");
+    expect_output("echo x >data/days/new.csv; cridfs query data days/new.csv", "x\n");
+}
+
+Test(upgrade, a_later_run_does_not_publish_a_copy)
+{
+    upgrade("tables: {'*': {raw: true}, visits.csv: {label: hr}, days: {label: hr}}");
+    expect_failure(
+        "cd data; cp visits.csv copy.csv; cridfs upgrade . >/dev/null; cridfs query . copy.csv", 1,
+        "no such table");
+}
+
 Test(upgrade, settings_that_cannot_share_an_entry_get_two)
 {
     upgrade("tables: {'v*': {label: a|b, columns: {ssn: {label: c, mask: 'left(ssn, 1)'}}},"

@@ -172,19 +172,21 @@ static void add_folder(struct entries *entries, const struct draft_table *tables
     const struct draft_table *typical = find_typical(tables, count);
     char any[sizeof "*.csv"];
     snprintf(any, sizeof any, "*%s", ending_of(tables));
-    const char *pattern = entries_pattern_in(entries, tables->folder, any);
-    if (!typical || entries_count_matches(entries, pattern, false) != count) {
+    const char *name = typical && entries->narrow ? entries->narrow(entries, typical, any) : any;
+    const char *pattern =
+        typical && name ? entries_pattern_in(entries, tables->folder, name) : NULL;
+    if (!pattern || entries_count_matches(entries, pattern, false) != count) {
         for (size_t i = 0; i < count; i++)
             entries_add(entries, entries_pattern_in(entries, tables[i].entry->path, ""),
                         &tables[i]);
         return;
     }
     entries_add(entries, pattern, typical);
-    const char **folders =
-        arena_extend(document->arena, entries->folders, entries->folder_count, sizeof *folders);
+    const struct draft_table **folders =
+        arena_extend(document->arena, entries->folders, entries->folder_count, sizeof(void *));
     document->failed |= !folders;
     if (folders)
-        (entries->folders = folders)[entries->folder_count++] = tables->folder;
+        (entries->folders = folders)[entries->folder_count++] = typical;
 }
 
 static int compare_tables(const void *left, const void *right)

@@ -21,10 +21,14 @@ struct entries {
     struct document *document;
     const struct reader *owner;
     struct yaml_node *section; /* an empty map, which gets them */
+    /* Optional: narrows `any`, the name that stands for a folder's tables, or gives NULL for none.
+     */
+    const char *(*narrow)(struct entries *entries, const struct draft_table *typical,
+                          const char *any);
     /* The rest is set by entries_draft(). */
     struct table_entry *files; /* all that DATA has */
     size_t file_count;
-    const char **folders; /* those that got a pattern */
+    const struct draft_table **folders; /* a table from each that got a pattern */
     size_t folder_count;
 };
 

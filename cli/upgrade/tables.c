@@ -1,5 +1,6 @@
 /* Replaces the old patterns with entries for the tables that they serve now. What an old pattern
  * withheld from files that can still appear, it goes on withholding. */
+#include "base/util.h"
 #include "base/wildcard.h"
 #include "cli/draft/entries.h"
 #include "cli/upgrade/upgrade.h"
@@ -14,10 +15,20 @@ struct rewrite {
     bool *is_used;        /* by pattern */
     const char **counted; /* the sources of the views with min_group that have no subject */
     size_t counted_count;
+    struct draft_table *tables;
+    size_t table_count;
     struct buf *report;
 };
 
 static const struct yaml_node NO_COLUMNS = {.kind = YAML_LIST, .key = "public"};
+
+static bool source_has_subject(const struct target *target)
+{
+    while (target->input_count)
+        target = target->inputs;
+    return request_has_subject(
+        &(struct target){.tables = target->tables, .table_count = target->table_count});
+}
 
 /* Such a view counted rows, unless a table that it joins has a subject: then it failed. */
 static int find_counted(struct rewrite *rewrite, struct arena *arena, struct error *err)
@@ -34,8 +45,14 @@ static int find_counted(struct rewrite *rewrite, struct arena *arena, struct err
         if (request_resolve(&request, arena, owner, "", views->items[i].path, err) == ENOMEM)
             return ENOMEM;
         rc = vet_view_source(owner->policy, &views->items[i], arena, &source, err);
-        if (!rc && source && !request_has_subject(&request.target))
-            rewrite->counted[rewrite->counted_count++] = strcmp(source, "view") ? source : "";
+        if (rc || (source && source_has_subject(&request.target)))
+            continue;
+        if (!source || request_has_subject(&request.target))
+            return fail(err, EINVAL,
+                        "line %u: min_group cannot tell who is behind view '%s'; have it "
+                        "group a table with a 'subject', or remove it",
+                        views->items[i].line, views->items[i].path);
+        rewrite->counted[rewrite->counted_count++] = strcmp(source, "view") ? source : "";
     }
     return rc;
 }
@@ -58,6 +75,21 @@ static bool is_own_pattern(const struct table_entry *entry, const struct glob *g
            !(entry_is_link(entry) && catalog_matches(&target, glob));
 }
 
+/* Whether patterns that have `public` already, and so are kept, say all there is to say of it. */
+static bool is_settled(const struct rewrite *rewrite, const struct table_entry *entry)
+{
+    bool is_served = false;
+    for (size_t i = 0; i < rewrite->patterns->count; i++) {
+        const struct table_pattern *pattern = &rewrite->patterns->items[i];
+        if (!is_own_pattern(entry, &pattern->glob))
+            continue;
+        if (!pattern->has_public && !pattern->is_empty && pattern->serves_tables)
+            return false;
+        is_served |= pattern->has_public;
+    }
+    return is_served && !is_counted(rewrite, entry->path);
+}
+
 static struct draft_table gather(struct rewrite *rewrite, const struct table_entry *entry)
 {
     struct document *document = rewrite->entries.document;
@@ -71,7 +103,8 @@ static struct draft_table gather(struct rewrite *rewrite, const struct table_ent
     upgrade_merge(document, &table.settings,
                   &(struct yaml_node){.items = &subject, .count = subject.text != NULL});
     for (size_t i = 0; i < rewrite->patterns->count; i++) {
-        if (is_own_pattern(entry, &rewrite->patterns->items[i].glob)) {
+        const struct table_pattern *pattern = &rewrite->patterns->items[i];
+        if (!pattern->has_public && is_own_pattern(entry, &pattern->glob)) {
             upgrade_merge(document, &table.settings, &rewrite->old.items[i]);
             rewrite->is_used[i] = true;
         }
@@ -88,23 +121,78 @@ static const struct text *name_within(const struct glob *glob, const char *folde
     return reaches ? &glob->names[above.count] : NULL;
 }
 
+static const char *keep_name(struct entries *entries, struct text name)
+{
+    struct buf copy = {0};
+    buf_add(&copy, name.data, name.len);
+    return document_keep(entries->document, &copy);
+}
+
+/* A folder's pattern must serve no name that the old ones did not. */
+static const char *narrow(struct entries *entries, const struct draft_table *typical,
+                          const char *any)
+{
+    const struct table_patterns *patterns =
+        CONTAINER_OF(entries, struct rewrite, entries)->patterns;
+    struct buf stranger = {0};
+    buf_printf(&stranger, "%s%s\x01%s", typical->folder, *typical->folder ? "/" : "", any + 1);
+    const char *path = document_keep(entries->document, &stranger), *narrower = NULL;
+    for (size_t i = 0; i < patterns->count; i++) {
+        const struct glob *glob = &patterns->items[i].glob;
+        const struct text *name = name_within(glob, typical->folder);
+        if (!patterns->items[i].serves_tables || !glob_matches(glob, typical->entry->path))
+            continue;
+        if (glob_matches(glob, path))
+            return any;
+        if (name && wildcard_is_open(*name))
+            narrower = keep_name(entries, *name);
+    }
+    return narrower;
+}
+
+static bool shares_a_column(const struct draft_table *table, const struct draft_table *folder)
+{
+    const struct table_spec *spec = &table->entry->spec;
+    for (size_t f = 0; f < folder->columns.count; f++) {
+        struct text listed = text_of(folder->columns.items[f].text);
+        for (size_t i = 0; i < table->columns.count; i++)
+            if (text_same_name(listed, text_of(table->columns.items[i].text)))
+                return true;
+        for (size_t i = 0; i < spec->column_count; i++)
+            if (wildcard_matches(listed, text_of(spec->columns[i].name)))
+                return true;
+    }
+    return false;
+}
+
+/* Whether a table of the pattern's one name would show anything, were it put in the folder. */
+static bool may_show_in(const struct rewrite *rewrite, size_t number,
+                        const struct draft_table *folder)
+{
+    const struct glob *glob = &rewrite->patterns->items[number].glob;
+    for (size_t i = 0; i < rewrite->table_count; i++)
+        if (catalog_matches(rewrite->tables[i].entry, glob) &&
+            shares_a_column(&rewrite->tables[i], folder))
+            return true;
+    return !rewrite->is_used[number];
+}
+
 /* A folder's pattern serves tomorrow's `x-secret.csv`, so `*-secret.csv` must still label it. */
-static void guard_folder(struct rewrite *rewrite, const char *folder, size_t number)
+static void guard_folder(struct rewrite *rewrite, const struct draft_table *folder, size_t number)
 {
     struct entries *entries = &rewrite->entries;
     const struct table_pattern *pattern = &rewrite->patterns->items[number];
-    const struct text *name = name_within(&pattern->glob, folder);
-    if (!name || !pattern_protects(pattern))
+    const struct yaml_node *old = &rewrite->old.items[number];
+    const struct text *name = name_within(&pattern->glob, folder->folder);
+    if (!name || pattern->has_public || !(pattern_protects(pattern) || yaml_find(old, "read")) ||
+        !(wildcard_is_open(*name) ||
+          (catalog_is_table_name(*name) && may_show_in(rewrite, number, folder))))
         return;
-    struct buf copy = {0};
-    buf_add(&copy, name->data, name->len);
-    const char *key = entries_pattern_in(entries, folder, document_keep(entries->document, &copy));
-    bool is_absent_table = catalog_is_table_name(*name) && !rewrite->is_used[number];
-    if ((!wildcard_is_open(*name) && !is_absent_table) ||
-        entries_count_matches(entries, key, false))
+    const char *key = entries_pattern_in(entries, folder->folder, keep_name(entries, *name));
+    if (entries_count_matches(entries, key, false))
         return;
     struct draft_table table = {.columns = NO_COLUMNS, .settings.kind = YAML_LIST};
-    upgrade_merge(entries->document, &table.settings, &rewrite->old.items[number]);
+    upgrade_merge(entries->document, &table.settings, old);
     entries_add(entries, key, &table);
 }
 
@@ -142,8 +230,13 @@ static void keep_guards(struct rewrite *rewrite)
         for (size_t f = 0; f < rewrite->entries.folder_count; f++)
             guard_folder(rewrite, rewrite->entries.folders[f], i);
     }
-    for (size_t i = 0; serves_raw && i < rewrite->patterns->count; i++)
-        keep_for_raw(rewrite, i);
+    for (size_t i = 0; i < rewrite->patterns->count; i++) {
+        rewrite->is_used[i] |= rewrite->patterns->items[i].has_public;
+        if (rewrite->patterns->items[i].has_public)
+            entries_put(&rewrite->entries, rewrite->old.items[i]);
+        else if (serves_raw)
+            keep_for_raw(rewrite, i);
+    }
 }
 
 static const char *comment_out_unused(struct rewrite *rewrite)
@@ -183,14 +276,15 @@ static int rewrite_section(struct rewrite *rewrite, struct arena *arena, struct 
     int rc = find_counted(rewrite, arena, err);
     if (rc || (rc = catalog_walk(rewrite->entries.owner, NULL, "", arena, &found, &count, err)))
         return rc;
-    struct draft_table *tables = ARENA_NEW(arena, struct draft_table, count);
+    struct draft_table *tables = rewrite->tables = ARENA_NEW(arena, struct draft_table, count);
     if (!tables || !(rewrite->is_used = ARENA_NEW(arena, bool, rewrite->old.count)))
         return fail_memory(err);
     for (size_t i = 0; i < rewrite->old.count; i++)
         upgrade_scopes(rewrite->entries.document, &rewrite->old.items[i], rewrite->report);
     for (size_t i = 0; i < count; i++)
-        tables[i] = gather(rewrite, &found[i]);
-    if ((rc = entries_draft(&rewrite->entries, tables, count, err)))
+        if (!is_settled(rewrite, &found[i]))
+            tables[rewrite->table_count++] = gather(rewrite, &found[i]);
+    if ((rc = entries_draft(&rewrite->entries, tables, rewrite->table_count, err)))
         return rc;
     keep_guards(rewrite);
     report_entries(rewrite);
@@ -205,10 +299,11 @@ int upgrade_tables(const struct reader *owner, struct document *document, struct
         buf_add(out, document->source.data, document->source.len);
         return buf_check(out, err);
     }
-    struct rewrite rewrite = {.entries = {.document = document, .owner = owner, .section = section},
-                              .patterns = &owner->policy->tables,
-                              .old = *section,
-                              .report = report};
+    struct rewrite rewrite = {
+        .entries = {.document = document, .owner = owner, .section = section, .narrow = narrow},
+        .patterns = &owner->policy->tables,
+        .old = *section,
+        .report = report};
     section->items = NULL;
     section->count = 0;
     int rc = rewrite_section(&rewrite, document->arena, err);

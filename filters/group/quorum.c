@@ -1,11 +1,12 @@
 #include "filters/group/quorum.h"
 
 #include "base/util.h"
+#include "filters/let.h"
 
 /* Makes the subject of each row that an aggregate takes a value from; else an empty cell. */
 struct contributors {
     struct maker maker;
-    const struct flow *flow;
+    uint32_t subject; /* a slot */
     struct aggregate of;
 };
 
@@ -27,7 +28,7 @@ static int find_contributors(const struct maker *maker, struct batch *batch, uin
     (void)slot;
     const struct contributors *self = CONTAINER_OF(maker, struct contributors, maker);
     const struct column *subjects = NULL, *values = NULL;
-    int rc = batch_column(batch, self->flow->subject, &subjects, err);
+    int rc = batch_column(batch, self->subject, &subjects, err);
     if (!rc && self->of.slot != NO_SLOT)
         rc = batch_column(batch, self->of.slot, &values, err);
     for (uint32_t i = 0; !rc && i < batch->count; i++) {
@@ -42,18 +43,30 @@ static int find_contributors(const struct maker *maker, struct batch *batch, uin
 }
 
 static int add_count(struct flow *input, struct layout *layout, struct aggregate of,
-                     struct error *err)
+                     uint32_t subject, struct error *err)
 {
     struct contributors *contributors = ARENA_NEW(input->arena, struct contributors, 1);
     layout->aggregates =
         arena_extend(input->arena, layout->aggregates, layout->aggregate_count, sizeof of);
     if (!contributors || !layout->aggregates)
         return fail_memory(err);
-    *contributors = (struct contributors){{.make = find_contributors}, input, of};
+    *contributors = (struct contributors){{.make = find_contributors}, subject, of};
+    input->used[subject] = true;
     struct aggregate *count = &layout->aggregates[layout->aggregate_count++];
     *count = (struct aggregate){
         .kind = &AGGREGATE_COUNT_DISTINCT, .column = "subject", .text = "min_group"};
     return flow_add_slot(input, &contributors->maker, &count->slot, err);
+}
+
+static bool may_draw_on(const struct flow *flow, uint32_t slot, const struct joined_subject *join)
+{
+    const struct expr *computed = slot >= join->first ? let_expression(flow, slot) : NULL;
+    uint32_t count = 0;
+    const uint32_t *slots = computed ? expr_slots(computed, &count) : NULL;
+    for (uint32_t i = 0; i < count; i++)
+        if (may_draw_on(flow, slots[i], join))
+            return true;
+    return slot >= join->first && !computed;
 }
 
 int quorum_count(const struct plan *plan, struct flow *input, struct layout *layout,
@@ -66,11 +79,17 @@ int quorum_count(const struct plan *plan, struct flow *input, struct layout *lay
                 ? "min_group cannot count the subjects of a joined table, or after another group "
                   "or a process"
                 : "min_group needs a table with a 'subject'");
-    input->used[input->subject] = true;
     uint32_t own = layout->aggregate_count;
-    int rc = own ? 0 : add_count(input, layout, (struct aggregate){.slot = NO_SLOT}, err);
-    for (uint32_t i = 0; !rc && i < own; i++)
-        rc = add_count(input, layout, layout->aggregates[i], err);
+    int rc =
+        own ? 0
+            : add_count(input, layout, (struct aggregate){.slot = NO_SLOT}, input->subject, err);
+    for (uint32_t i = 0; !rc && i < own; i++) {
+        struct aggregate of = layout->aggregates[i];
+        rc = add_count(input, layout, of, input->subject, err);
+        for (size_t j = 0; !rc && of.slot != NO_SLOT && j < input->joined_count; j++)
+            if (may_draw_on(input, of.slot, &input->joined[j]))
+                rc = add_count(input, layout, of, input->joined[j].subject, err);
+    }
     return rc;
 }
 
