@@ -130,8 +130,18 @@ static const char *misreading(const struct target *target, const struct read_set
     const struct query *query = &target->query;
     if (read->delimiter && read->delimiter != target->separator)
         return "delimiter";
-    if (read->has_skip && read->skip)
+    if (read->skip.is_set && read->skip.lines)
         return "skip";
+    if (read->skip_after.lines)
+        return "skip_after";
+    if (read->footer.lines)
+        return "footer";
+    if (read->quote && read->quote != '"')
+        return "quote";
+    if (read->escape == ESCAPE_BACKSLASH)
+        return "escape";
+    if (read->comment && *read->comment)
+        return "comment";
     if (read->encoding && strcasecmp(read->encoding, "utf-8") != 0 &&
         strcasecmp(read->encoding, "utf8") != 0)
         return "encoding";

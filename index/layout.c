@@ -103,7 +103,8 @@ static void pass_preface(struct detection *detection)
         continue;
     request->separator = read->delimiter;
     char stated = (char)(is_log(detection) ? 0 : take_separator_line(&text));
-    for (uint64_t line = stated != 0; read->has_skip && line < read->skip && text.len; line++)
+    for (uint64_t line = stated != 0; read->skip.is_set && line < read->skip.lines && text.len;
+         line++)
         cursor_skip(&text, past_line_end(text, 0));
     if (!request->separator)
         request->separator = stated;
@@ -281,7 +282,7 @@ static int check_doubts(const struct detection *detection, struct error *err)
         return fail(err, EIO, "the separator may be \"%s\" or \"%s\"; set `read: {delimiter: ...}`",
                     separator_shown(reading->outlines.separator, one),
                     separator_shown(reading->rival, other));
-    bool is_settled = read->has_skip || read->skip_malformed || reading->known_names ||
+    bool is_settled = read->skip.is_set || read->skip_malformed || reading->known_names ||
                       rows_hold_label(detection, reading->titles, 1);
     if (!is_settled && reading->support.overflowing > 1 &&
         2 * reading->support.overflowing > reading->support.rows)

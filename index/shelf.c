@@ -44,14 +44,22 @@ static void digest_read_settings(struct digester *digester, const struct read_se
 {
     const uint64_t numbers[] = {(uint8_t)read->delimiter,
                                 (uint8_t)read->decimal,
-                                read->has_skip,
-                                read->skip,
+                                (uint8_t)read->quote,
+                                read->escape,
+                                read->skip.is_set,
+                                read->skip.lines,
+                                read->skip_after.is_set,
+                                read->skip_after.lines,
+                                read->footer.is_set,
+                                read->footer.lines,
+                                read->years_from,
                                 read->header,
                                 read->dates,
                                 read->missing_count,
                                 read->skip_malformed};
     digest_add(digester, numbers, sizeof numbers);
     digest_add_string(digester, read->encoding);
+    digest_add_string(digester, read->comment);
     for (size_t i = 0; i < read->missing_count; i++)
         digest_add_string(digester, read->missing[i]);
 }

@@ -157,7 +157,7 @@ static bool is_header(const struct sniff_request *request, const struct outlines
 static size_t count_titles(const struct sniff_request *request, const struct outlines *outlines)
 {
     const struct read_settings *read = &request->spec->read;
-    if (read->has_skip || read->header == HEADER_ABSENT)
+    if (read->skip.is_set || read->header == HEADER_ABSENT)
         return 0;
     struct preamble above = {0};
     size_t titles = 0;

@@ -11,14 +11,27 @@
 #define ROW_SUBJECT "@row"
 
 enum date_order { DATES_DETECTED, DATES_DMY, DATES_MDY };
+enum escape_setting { ESCAPE_DETECTED, ESCAPE_DOUBLE, ESCAPE_BACKSLASH };
 enum header_setting { HEADER_DETECTED, HEADER_PRESENT, HEADER_ABSENT };
+
+/* What `none` stands for, as a delimiter and as a quote. */
+enum { NO_DELIMITER = 0x1F, NO_QUOTE = '\n' };
+enum { LONGEST_COMMENT_MARK = 7 };
+
+struct line_count {
+    bool is_set;
+    uint64_t lines;
+};
 
 /* Zero or NULL leaves a matter to detection. */
 struct read_settings {
     char delimiter;
     char decimal;
-    bool has_skip;
-    uint64_t skip; /* lines above the header */
+    char quote;
+    enum escape_setting escape;
+    const char *comment;                        /* what starts a comment line; "" if nothing does */
+    struct line_count skip, skip_after, footer; /* above the header, below it, and at the end */
+    uint32_t years_from;                        /* the first year that two digits can mean */
     enum header_setting header;
     enum date_order dates;
     const char *encoding;

@@ -15,7 +15,7 @@
 #include "index/stamp.h"
 
 /* Raise it whenever what is stored, or what it means, changes. */
-enum { INDEX_FORMAT = 7 };
+enum { INDEX_FORMAT = 8 };
 
 struct store;
 struct volume;

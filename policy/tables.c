@@ -2,8 +2,6 @@
  * table_spec_add(). */
 #include "policy/tables.h"
 
-#include <iconv.h>
-
 #include "expr/expr.h"
 #include "index/layout.h"
 #include "labels/label.h"
@@ -90,142 +88,6 @@ static int read_rules(const struct yaml_node *node, void *target, struct error *
     return pattern->rules ? 0 : err->code;
 }
 
-static int read_malformed(const struct yaml_node *node, void *target, struct error *err)
-{
-    static const char *const WORDS[] = {"skip", "fail", "error", NULL};
-    struct table_pattern *pattern = target;
-    unsigned choice = 0;
-    int code = yaml_choice(node, WORDS, &choice, err);
-    pattern->read.skip_malformed = choice == 0;
-    pattern->sets_malformed = true;
-    return code;
-}
-
-static int read_delimiter(const struct yaml_node *node, void *target, struct error *err)
-{
-    const char *text;
-    int code = yaml_text(node, &text, err);
-    if (code)
-        return code;
-    if (strcasecmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
-        text = "\t";
-    if (strlen(text) != 1 || (uint8_t)*text > 0x7F || strchr("\"\r\n", *text))
-        return yaml_fail(node, err,
-                         "'delimiter' must be tab, or one ASCII character that is no quote or "
-                         "line end, not '%s'",
-                         text_shown(text_of(text)).string);
-    *(char *)target = *text;
-    return 0;
-}
-
-static int read_skip(const struct yaml_node *node, void *target, struct error *err)
-{
-    struct read_settings *read = target;
-    const char *text;
-    int code = yaml_text(node, &text, err);
-    if (!code && !text_to_count(text_of(text), &read->skip))
-        code = yaml_fail(node, err, "'skip' must be a number of lines, not '%s'",
-                         text_shown(text_of(text)).string);
-    read->has_skip = true;
-    return code;
-}
-
-static int read_header(const struct yaml_node *node, void *target, struct error *err)
-{
-    bool is_present;
-    int code = yaml_bool(node, &is_present, err);
-    *(enum header_setting *)target = is_present ? HEADER_PRESENT : HEADER_ABSENT;
-    return code;
-}
-
-/* To iconv, an empty name is the locale's encoding, and `//IGNORE` drops what it cannot read. */
-static bool is_encoding(const char *name)
-{
-    if (!*name || strchr(name, '/') || strlen(name) >= sizeof(struct coding){0}.encoding)
-        return false;
-    iconv_t converter = iconv_open("UTF-8", name);
-    if ((intptr_t)converter == -1)
-        return false;
-    iconv_close(converter);
-    return true;
-}
-
-/* Names that Python and others have taught people, and that iconv lacks. */
-static const char *iconv_name(const char *name)
-{
-    if (strcasecmp(name, "latin-1") == 0)
-        return "latin1";
-    return strcasecmp(name, "utf-8-sig") == 0 ? "utf-8" : name;
-}
-
-static int read_encoding(const struct yaml_node *node, void *target, struct error *err)
-{
-    const char **name = target;
-    int code = yaml_text(node, name, err);
-    if (code)
-        return code;
-    *name = iconv_name(*name);
-    if (is_encoding(*name))
-        return 0;
-    return yaml_fail(node, err,
-                     "unknown encoding '%s'; use a name from `iconv -l`, such as windows-1252",
-                     text_shown(text_of(*name)).string);
-}
-
-static int read_decimal(const struct yaml_node *node, void *target, struct error *err)
-{
-    const char *text;
-    int code = yaml_text(node, &text, err);
-    if (code)
-        return code;
-    if (strcmp(text, ".") != 0 && strcmp(text, ",") != 0)
-        return yaml_fail(node, err, "'decimal' must be \".\" or \",\", not '%s'",
-                         text_shown(text_of(text)).string);
-    *(char *)target = *text;
-    return 0;
-}
-
-static int read_dates(const struct yaml_node *node, void *target, struct error *err)
-{
-    static const char *const WORDS[] = {"dmy", "mdy", "ymd", NULL};
-    static const enum date_order ORDERS[] = {DATES_DMY, DATES_MDY, DATES_DETECTED};
-    struct table_pattern *pattern = target;
-    unsigned choice = 0;
-    int code = yaml_choice(node, WORDS, &choice, err);
-    if (code)
-        return code;
-    pattern->read.dates = ORDERS[choice];
-    pattern->sets_dates = true;
-    return 0;
-}
-
-static int read_missing(const struct yaml_node *node, void *target, struct error *err)
-{
-    struct table_pattern *pattern = target;
-    struct read_settings *read = &pattern->read;
-    read->missing = yaml_read_items(node, YAML_LIST, yaml_read_text, sizeof *read->missing, err);
-    read->missing_count = node->count;
-    pattern->sets_missing = true;
-    return read->missing ? 0 : err->code;
-}
-
-static const struct yaml_key READ_KEYS[] = {
-    {"delimiter", read_delimiter, offsetof(struct table_pattern, read.delimiter), false},
-    {"skip", read_skip, offsetof(struct table_pattern, read), false},
-    {"header", read_header, offsetof(struct table_pattern, read.header), false},
-    {"encoding", read_encoding, offsetof(struct table_pattern, read.encoding), false},
-    {"decimal", read_decimal, offsetof(struct table_pattern, read.decimal), false},
-    {"dates", read_dates, 0, false},
-    {"missing", read_missing, 0, false},
-    {"malformed", read_malformed, 0, false},
-    {0},
-};
-
-static int read_settings(const struct yaml_node *node, void *target, struct error *err)
-{
-    return yaml_read_keys(node, READ_KEYS, target, err);
-}
-
 static int read_public(const struct yaml_node *node, void *target, struct error *err)
 {
     struct table_pattern *pattern = target;
@@ -273,7 +135,7 @@ static const struct yaml_key TABLE_KEYS[] = {
     {"label", yaml_read_label, offsetof(struct table_pattern, label), false},
     {"columns", read_columns, 0, false},
     {"rules", read_rules, 0, false},
-    {"read", read_settings, 0, false},
+    {"read", read_settings_read, 0, false},
     {"raw", read_raw, 0, false},
     {"subject", yaml_read_text, offsetof(struct table_pattern, subject), false},
     {"consents", yaml_read_text, offsetof(struct table_pattern, consents), false},
@@ -317,31 +179,6 @@ static void *appended(struct arena *arena, void *items, size_t *count, const voi
     return items;
 }
 
-static void override_settings(struct read_settings *read, const struct table_pattern *pattern)
-{
-    const struct read_settings *later = &pattern->read;
-    if (later->delimiter)
-        read->delimiter = later->delimiter;
-    if (later->has_skip) {
-        read->has_skip = true;
-        read->skip = later->skip;
-    }
-    if (later->header != HEADER_DETECTED)
-        read->header = later->header;
-    if (later->encoding)
-        read->encoding = later->encoding;
-    if (later->decimal)
-        read->decimal = later->decimal;
-    if (pattern->sets_dates)
-        read->dates = later->dates;
-    if (pattern->sets_missing) {
-        read->missing = later->missing;
-        read->missing_count = later->missing_count;
-    }
-    if (pattern->sets_malformed)
-        read->skip_malformed = later->skip_malformed;
-}
-
 static void agree(struct table_spec *spec, const char **setting, const char *later)
 {
     spec->is_at_odds |= *setting && later && strcmp(*setting, later) != 0;
@@ -369,6 +206,6 @@ int table_spec_add(struct table_spec *spec, const struct table_pattern *pattern,
                               pattern->purposes.items != NULL, sizeof *spec->purposes, &failed);
     agree(spec, &spec->subject, pattern->subject);
     agree(spec, &spec->consents, pattern->consents);
-    override_settings(&spec->read, pattern);
+    read_settings_add(&spec->read, pattern);
     return failed ? fail_memory(err) : 0;
 }

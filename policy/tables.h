@@ -35,6 +35,10 @@ struct table_patterns {
 
 /* Into a `struct table_patterns`. */
 yaml_reader tables_read;
+/* read_settings.c: into a `struct table_pattern`; and over the settings of the patterns before it.
+ */
+yaml_reader read_settings_read;
+void read_settings_add(struct read_settings *read, const struct table_pattern *pattern);
 /* Into a `const char *`. The label must be well-formed. */
 yaml_reader yaml_read_label;
 

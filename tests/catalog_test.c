@@ -117,10 +117,10 @@ Test(catalog, the_later_read_setting_wins_key_by_key)
                  0, "%s", err.message);
     const struct read_settings *read = &table.spec.read;
     cr_assert_eq(find("b.LOG"), 0);
-    cr_expect(read->delimiter == '\t' && read->skip == 2 && read->dates == DATES_MDY);
+    cr_expect(read->delimiter == '\t' && read->skip.lines == 2 && read->dates == DATES_MDY);
     cr_expect(read->missing_count == 2 && strcmp(read->missing[1], "x") == 0);
     cr_assert_eq(find("a.psv"), 0);
-    cr_expect(read->delimiter == '|' && read->has_skip && read->skip == 0);
+    cr_expect(read->delimiter == '|' && read->skip.is_set && read->skip.lines == 0);
     cr_expect(read->dates == DATES_DETECTED && read->missing_count == 0);
     cr_expect(read->header == HEADER_ABSENT && read->decimal == ',');
     cr_expect_str_eq(read->encoding, "latin1");

@@ -18,11 +18,23 @@ struct csv_dialect {
     bool keep_quoted_empty;
     bool is_lines;  /* each line, even a blank one, is a row of one cell, and quotes mean nothing */
     bool is_spaced; /* a space after a separator is in no cell, nor are several before a quote */
-    uint32_t fields;   /* expected in each row; 0 if that is not known */
-    uint32_t trailing; /* up to this many separators at the end of a row begin no field */
+    char quote;     /* 0 for the usual one */
+    bool is_unquoted;     /* no byte is a quote */
+    bool has_backslashes; /* a backslash escapes a quote, a separator or another backslash */
+    bool is_quoting_told; /* by the policy, so no other reading of the quotes is suggested */
+    bool is_guarded;      /* no reading is guessed that moves or drops a cell */
+    bool finds_comments;  /* a line that plainly is one is no row */
+    char comment[8];      /* a line that starts so is no row; "" for none */
+    uint32_t fields;      /* expected in each row; 0 if that is not known */
+    uint32_t trailing;    /* up to this many separators at the end of a row begin no field */
 };
 
+/* Another way to read the whole file, which would mend a block's fault. */
+enum csv_hint { HINT_NONE, HINT_BACKSLASHES, HINT_NO_QUOTES };
+
 struct grid {
+    enum csv_hint hint; /* set only when grid_split() fails */
+    uint32_t comments;  /* lines that were skipped as such; only for shape 0 */
     uint32_t rows;
     uint32_t shape; /* 0 unless regular; to be passed back when the same bytes are split again */
     /* The rest is the scanner's own. */
