@@ -43,7 +43,7 @@ Test(policy, faults_name_their_line_and_cause)
         {TABLE "rules: [{where: 'a >', label: a}]", ":3: where: "},
         {TABLE "rules: [{where: a > 1, label: a, columns: []}]", ":3: 'columns' is empty"},
         {TABLE "read: {malformed: keep}", ":3: 'malformed' must be skip"},
-        {TABLE "read: {delimiter: '||'}", ":3: 'delimiter' must be tab, space one"},
+        {TABLE "read: {delimiter: '||'}", ":3: 'delimiter' must be tab, space, none, or one"},
         {TABLE "read: {delimiter: '\"'}", ":3: 'delimiter' must be"},
         {TABLE "read: {delimiter: \"\\n\"}", ":3: 'delimiter' must be"},
         {TABLE "read: {delimiter: ''}", ":3: 'delimiter' must be"},
