@@ -34,7 +34,7 @@ JAVA_FILES := $(shell find spark/src -name '*.java')
 # pkg-config is asked inside the recipes, so after any package has been installed.
 MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd jansson libutf8proc
 FLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. -pthread $$(pkg-config --cflags $(MODULES))
-LIBS := $$(pkg-config --libs $(MODULES)) -lcsv -lm -pthread
+LIBS := $$(pkg-config --libs $(MODULES)) -lm -pthread
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
 	-fstack-clash-protection -fPIE
 HARDEN_LINK := -pie -Wl,-z,relro,-z,now
@@ -120,7 +120,7 @@ fuzz:
 	@scripts/fuzz $(FUZZ) $(FUZZ_SECONDS) $(ONLY)
 
 $(FUZZ)/fuzz: $(patsubst %.c,$(FUZZ)/obj/%.o,$(LIBRARY_SOURCES) tests/fuzz_targets.c tests/fuzz/main.c)
-	$(call SAY,link) clang $(SANITISE) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+	$(call SAY,link) clang $(SANITISE) -fsanitize=fuzzer -o $@ $^ $(LIBS) -lcsv
 
 $(FUZZ)/obj/%.o: %.c | have-libraries
 	@mkdir -p $(@D)

@@ -143,7 +143,7 @@ static bool is_worth_putting_off(const struct plan *plan)
     if (!table || !plan->flow->replays)
         return false;
     for (uint64_t block = 0; block < table->facts.block_count; block++)
-        if (!table->blocks[block].shape && table->blocks[block].written > LARGEST_RECENT)
+        if (table->blocks[block].short_rows && table->blocks[block].written > LARGEST_RECENT)
             return false;
     return result_verbatim_size(plan) > SMALL_VIEW;
 }

@@ -62,10 +62,12 @@ int charset_to_utf8(const struct charset *charset, struct arena *arena, struct t
         if ((at += plain) == text->len)
             break;
         const struct letter *letter = &charset->letters[(uint8_t)text->data[at]];
-        if (letter->len == 0)
+        if (letter->len == 0) {
+            text->len = at;
             return fail(err, EIO, "the file is %s %s; set `read: {encoding: NAME}`",
                         charset->coding.is_guess ? "neither UTF-8 nor" : "not",
                         charset->coding.encoding);
+        }
         memcpy(out, letter, sizeof *letter);
         out += letter->len;
     }

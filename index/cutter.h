@@ -19,7 +19,8 @@ struct cutter {
 struct piece {
     struct text bytes;
     uint64_t offset;
-    bool is_tail; /* what follows the last whole row */
+    bool is_tail;       /* what follows the last whole row */
+    enum csv_hint hint; /* another dialect that would mend a failure to cut it */
 };
 
 static inline bool piece_has_line_end(const struct piece *piece)

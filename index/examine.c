@@ -3,6 +3,15 @@
 #include "base/quoting.h"
 #include "base/util.h"
 #include "index/coding.h"
+#include "index/csv/scanner.h"
+
+static uint32_t count_padded(const struct raw_block *raw)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; raw->grid.short_rows && i < raw->batch.count; i++)
+        count += grid_width(&raw->grid, raw->batch.rows[i]) < raw->grid.dialect.fields;
+    return count;
+}
 
 int examine_piece(const struct examiner *examiner, const struct piece *piece, struct examined *out,
                   struct error *err)
@@ -11,10 +20,14 @@ int examine_piece(const struct examiner *examiner, const struct piece *piece, st
     struct text text = piece->bytes;
     int rc = coding_check(examiner->coding, examiner->input, text, &out->has_utf8, &out->fault_line,
                           err);
-    if (!rc)
-        rc = input_to_utf8(examiner->input, raw->batch.arena, &text, err);
-    if (!rc)
-        rc = raw_split(raw, examiner->raw, text, 0, &out->fault_line, err);
+    if (rc)
+        return rc;
+    if ((rc = input_to_utf8(examiner->input, raw->batch.arena, &text, err))) {
+        out->fault_line = count_line_ends(text.data, text.len);
+        return rc;
+    }
+    rc = raw_split(raw, examiner->raw, text, 0, &out->fault_line, err);
+    out->hint = raw->grid.hint;
     if (rc)
         return rc;
     out->is_withheld = !piece_has_line_end(piece) && raw_tail_is_unsafe(raw);
@@ -26,6 +39,8 @@ int examine_piece(const struct examiner *examiner, const struct piece *piece, st
                                 .rows = raw->batch.count,
                                 .misfits = raw->batch.size - raw->batch.count - raw->headers,
                                 .headers = raw->headers,
+                                .comments = raw->grid.comments,
+                                .short_rows = count_padded(raw),
                                 .lines = grid_line(&raw->grid, raw->grid.rows)};
     return 0;
 }
@@ -39,6 +54,10 @@ int examine_widths(struct examined *piece, struct error *err)
     while (raw_row_is_header(raw, row) || raw_row_fits(raw, row))
         row++;
     piece->fault_line = grid_line(&raw->grid, row);
+    int rc = grid_explain_width(&raw->grid, row, &piece->hint, err);
+    if (rc)
+        return rc;
+    piece->fault_reach = raw_row_reach(raw, row);
     bool is_short = grid_width(&raw->grid, row) < raw->table->layout->form.dialect.fields;
     return fail(err, EIO,
                 "a row has %s than the header; `read: {malformed: skip}` withholds such rows",
@@ -50,7 +69,7 @@ int examine_written_size(struct examined *piece, char separator, struct error *e
     const struct raw_block *raw = &piece->raw;
     const struct batch *batch = &raw->batch;
     const struct csv_dialect *dialect = &raw->table->layout->form.dialect;
-    if (raw_shape(raw) && !dialect->is_lines) {
+    if (raw_shape(raw) && batch->count == batch->size && !dialect->is_lines) {
         piece->block.written = (uint32_t)grid_written_size(&raw->grid, separator);
         return 0;
     }

@@ -16,7 +16,9 @@ struct examined {
     struct block block;   /* without `written` */
     bool is_withheld;     /* a last line that may be half written */
     bool has_utf8;
-    uint32_t fault_line; /* within the piece */
+    uint32_t fault_line;  /* within the piece */
+    enum csv_hint hint;   /* another dialect that would mend the fault */
+    uint32_t fault_reach; /* if that is a row with extra values: the last field that holds one */
 };
 
 /* Rows of the wrong width are left out of the selection, and are no failure here. */

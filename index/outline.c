@@ -91,7 +91,7 @@ struct outline outline_at(struct text text, size_t at, const struct csv_dialect 
 {
     struct outline row = {.start = (uint32_t)at};
     for (size_t after = at;; after = row.end, at = cell_start(text, after, dialect)) {
-        struct cell_span cell = walk_cell(text, at, dialect->separator);
+        struct cell_span cell = walk_cell(text, at, dialect);
         if (cell.stop == STOP_UNCLOSED || cell.stop == STOP_STRAY_TEXT)
             return broken_line(text, row.start, dialect->separator, cell.stop == STOP_UNCLOSED);
         if (row.width++) {
@@ -159,7 +159,7 @@ size_t outline_known_names(const struct outlines *outlines, const struct outline
                                   .is_spaced = outline_is_spaced(row)};
     size_t count = 0;
     for (size_t at = row->start; !row->is_broken && (spec->column_count || spec->rule_count);) {
-        struct cell_span cell = walk_cell(outlines->text, at, dialect.separator);
+        struct cell_span cell = walk_cell(outlines->text, at, &dialect);
         if (cell.stop == STOP_UNCLOSED)
             break;
         count += count_named(spec, value_of(outlines->text, at, cell.end)) > 0;

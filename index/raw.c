@@ -70,18 +70,22 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
     return rc ? rc : repeats_bind(&table->repeats, arena, layout, table->marks.guarded, err);
 }
 
+uint32_t raw_row_reach(const struct raw_block *block, uint32_t row)
+{
+    uint32_t fields = block->table->layout->form.dialect.fields;
+    for (uint32_t reach = grid_width(&block->grid, row); reach > fields; reach--) {
+        grid_cells(&block->grid, reach - 1, &row, 1, 0, block->extras);
+        if (text_trim(cell_text(block->extras[row])).len)
+            return reach;
+    }
+    return 0;
+}
+
 bool raw_row_fits(const struct raw_block *block, uint32_t row)
 {
     uint32_t fields = block->table->layout->form.dialect.fields;
     uint32_t width = grid_width(&block->grid, row);
-    if (block->table->marks.guarded)
-        return width == fields;
-    for (uint32_t extra = fields; extra < width; extra++) {
-        grid_cells(&block->grid, extra, &row, 1, 0, block->extras);
-        if (text_trim(cell_text(block->extras[row])).len)
-            return false;
-    }
-    return true;
+    return block->table->marks.guarded ? width == fields : !raw_row_reach(block, row);
 }
 
 static int drop_misfits(struct raw_block *block, struct error *err)
@@ -114,7 +118,10 @@ int raw_split(struct raw_block *block, const struct raw_table *table, struct tex
     if (rc)
         return rc;
     block->headers = batch->size - batch->count;
-    rc = block->grid.shape ? 0 : drop_misfits(block, err);
+    const struct grid *grid = &block->grid;
+    bool may_misfit = table->marks.guarded ? grid->short_rows || grid->long_rows
+                                           : grid->long_rows && !grid->shape;
+    rc = may_misfit ? drop_misfits(block, err) : 0;
     block->is_in_doubt =
         is_cut && batch->count && table->marks.fields[dialect->fields - 1].is_tested;
     return rc;

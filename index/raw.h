@@ -39,6 +39,9 @@ int raw_split(struct raw_block *block, const struct raw_table *table, struct tex
               uint32_t shape, uint32_t *fault_line, struct error *err);
 /* The shape to pass when the same bytes are split again. */
 uint32_t raw_shape(const struct raw_block *block);
+/* These two are for a block that has misfits. If a row has extra values, the number of the last
+ * field that holds one; else 0. */
+uint32_t raw_row_reach(const struct raw_block *block, uint32_t row);
 /* Whether a row has a number of fields that the table accepts. */
 bool raw_row_fits(const struct raw_block *block, uint32_t row);
 

@@ -140,7 +140,7 @@ static bool survey_extremes(const struct raw_block *block, uint32_t field,
                                       [LOOK_TIME] = ZONE_TIMES,
                                       [LOOK_WORD] = ZONE_TEXT};
     uint32_t count;
-    enum look look = block->table->read->missing_count || block->headers
+    enum look look = block->table->read->missing_count || block->batch.count < block->batch.size
                          ? LOOK_NONE
                          : grid_extremes(&block->grid, field, room->rows, &count);
     if (look == LOOK_NONE || (look == LOOK_WORD && !clues_know_text(*found)))

@@ -22,7 +22,7 @@ struct survey {
     struct raw_table raw;
     clues *clues;
     struct rule_tally *tallies; /* by mark */
-    uint64_t lines, rows, faults, told, headers;
+    uint64_t lines, rows, faults, told, headers, comments, short_rows;
 };
 
 static bool may_tell(struct survey *survey)
@@ -57,9 +57,26 @@ static void survey_left_out(struct survey *survey, const struct raw_block *block
         error_set(&why, EIO, "%sthe row has %u fields, and the header %u",
                   skips ? "note: withheld: " : "", grid_width(&block->grid, row),
                   survey->table->layout.form.dialect.fields);
-        if (may_tell(survey))
-            tell(survey, grid_line(&block->grid, row), why.message);
+        if (!may_tell(survey))
+            continue;
+        if (!skips)
+            grid_explain_width(&block->grid, row, &(enum csv_hint){0}, &why);
+        tell(survey, grid_line(&block->grid, row), why.message);
     }
+}
+
+/* Names the first row that is padded; the summary counts them. */
+static void survey_padded(struct survey *survey, const struct examined *examined)
+{
+    const struct raw_block *block = &examined->raw;
+    if (examined->block.short_rows && !survey->short_rows) {
+        const uint32_t *row = block->batch.rows;
+        while (grid_width(&block->grid, *row) >= block->grid.dialect.fields)
+            row++;
+        tell(survey, grid_line(&block->grid, *row),
+             "note: the first row with fewer fields than the header");
+    }
+    survey->short_rows += examined->block.short_rows;
 }
 
 static int survey_labels(struct survey *survey, struct raw_block *block, uint32_t field,
@@ -114,6 +131,8 @@ static int survey_piece(struct survey *survey, const struct piece *piece, struct
     if (block->is_in_doubt)
         tell(survey, 0, "note: the last line has no line end, so rules cannot read its last field");
     survey_left_out(survey, block);
+    survey_padded(survey, examined);
+    survey->comments += examined->block.comments;
     if (piece->is_tail) /* the index leaves out its clues */
         rc = stats_gather(&(struct stats){0}, block, NULL, survey->clues, err);
     for (uint32_t m = 0; !rc && m < survey->raw.marks.count; m++) {
@@ -160,6 +179,12 @@ static void sum_up(const struct survey *survey, const struct table_spec *spec)
     buf_add_string(report, ", ");
     layout_describe(&table->layout, report);
     buf_add_char(report, '\n');
+    if (survey->comments)
+        buf_printf(report, "%s: note: comment lines skipped: %" PRIu64 "\n", survey->file,
+                   survey->comments);
+    if (survey->short_rows)
+        buf_printf(report, "%s: note: short rows padded with empty cells: %" PRIu64 "\n",
+                   survey->file, survey->short_rows);
     describe_labels(survey, spec);
     for (uint32_t m = 0; m < marks->count; m++) {
         const struct row_rule *rule = marks->list[m].rule;

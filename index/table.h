@@ -12,12 +12,14 @@ struct block {
     uint64_t checksum;
     uint32_t len;
     uint32_t shape;
-    uint32_t size;    /* the next three together */
-    uint32_t rows;    /* that are well formed */
-    uint32_t misfits; /* rows with the wrong number of fields */
-    uint32_t headers; /* lines that hold the headings again */
-    uint32_t lines;   /* line ends */
-    uint32_t written; /* bytes of its rows in the plain view, if the table is not guarded */
+    uint32_t size;       /* the next three together */
+    uint32_t rows;       /* that are well formed */
+    uint32_t misfits;    /* rows with the wrong number of fields */
+    uint32_t headers;    /* lines that hold the headings again */
+    uint32_t comments;   /* lines that were skipped as such */
+    uint32_t short_rows; /* those of `rows` that are padded */
+    uint32_t lines;      /* line ends */
+    uint32_t written;    /* bytes of its rows in the plain view, if the table is not guarded */
 };
 
 /* Stored as it stands. */

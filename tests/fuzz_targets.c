@@ -172,16 +172,14 @@ static void fuzz_labels(struct text input)
     arena_free(&arena);
 }
 
-/* The first byte chooses the dialect. */
+/* The first two bytes choose the dialect. */
 static void fuzz_scanner(struct text input)
 {
-    if (input.len == 0 || input.len >= MOST)
+    if (input.len < 2 || input.len >= MOST)
         return;
-    uint8_t choice = (uint8_t)*input.data;
-    struct csv_dialect dialect = {",;\t|"[choice & 3], .fields = 1 + (choice >> 2 & 3)};
-    dialect.keep_quoted_empty = dialect.fields == 1;
+    struct csv_dialect dialect = dialect_of((uint8_t)input.data[0] | (uint8_t)input.data[1] << 8U);
     struct arena arena = {0}; /* for the padding */
-    compare((struct text){arena_copy(&arena, input.data + 1, input.len - 1), input.len - 1},
+    compare((struct text){arena_copy(&arena, input.data + 2, input.len - 2), input.len - 2},
             dialect, input.len < 150);
     arena_free(&arena);
 }

@@ -45,6 +45,7 @@ static struct buf random_table(unsigned *seed, struct csv_dialect *dialect, bool
     static const unsigned LONGEST[] = {1, 2, 5, 12, 70};
     *dialect = (struct csv_dialect){0};
     dialect->separator = ",,,;\t| \0\xfe"[below(seed, 9)];
+    dialect->is_quoting_told = true;
     dialect->keep_quoted_empty = below(seed, 2);
     dialect->fields = 1 + below(seed, 5);
     struct style style = {.quoted_in_4 = 2 * below(seed, 3)};
@@ -70,7 +71,7 @@ Test(scanner, strict_tables_are_regular_and_agree_with_libcsv)
         struct csv_dialect dialect;
         struct buf table = random_table(&seed, &dialect, true);
         uint32_t shape = compare((struct text){table.data, table.len}, dialect, round % 8 == 0);
-        cr_assert(shape & SHAPE_REGULAR, "round %u", round);
+        cr_assert_eq(shape & (SHAPE_REGULAR | SHAPE_REWRITTEN), SHAPE_REGULAR, "round %u", round);
         seen |= shape;
         buf_free(&table);
     }
@@ -110,7 +111,7 @@ Test(scanner, junk_agrees_with_libcsv_across_chunk_borders)
     }
 }
 
-Test(scanner, rows_to_skip_and_ragged_rows_are_not_regular)
+Test(scanner, rows_to_skip_and_ragged_rows_are_not_split_in_place)
 {
     static const struct {
         char text[32 + PADDING];
@@ -126,11 +127,12 @@ Test(scanner, rows_to_skip_and_ragged_rows_are_not_regular)
         {"a,b\n , \n", {',', false, .fields = 2}, true},
         {"a,b,c\nd\n", {',', false, .fields = 2}, false},
         {"a,\"b\" \n", {',', false, .fields = 2}, false},
-        {"a,5\" x 7\"\n", {',', false, .fields = 2}, false},
+        {"a,5\" x 7\"\n", {',', false, .fields = 2}, true},
     };
-    for (size_t i = 0; i < COUNT_OF(CASES); i++)
-        cr_assert_eq(compare(text_of(CASES[i].text), CASES[i].dialect, true) != 0, CASES[i].regular,
-                     "case %zu", i);
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        uint32_t shape = compare(text_of(CASES[i].text), CASES[i].dialect, true);
+        cr_assert_eq(shape && !(shape & SHAPE_REWRITTEN), CASES[i].regular, "case %zu", i);
+    }
 }
 
 /* The same table with a space after each separator, or separators at the end of each row. */
@@ -179,6 +181,68 @@ Test(scanner, spaces_and_trailing_separators_change_no_cell)
     cr_assert_gt(regular, 100);
 }
 
+/* The same cells with another quote, or backslash escapes. */
+static struct buf in_dialect(const struct model *model, unsigned *seed)
+{
+    const struct csv_dialect *dialect = &model->dialect;
+    const char quote = dialect_quote(dialect);
+    struct buf out = {0};
+    for (uint32_t i = 0; i < model->cell_count; i++) {
+        struct text cell = model->cells[i];
+        bool quoted = below(seed, 2) || count_of(cell, '\n') || count_of(cell, '\r') ||
+                      count_of(cell, quote) || !dialect->has_backslashes;
+        buf_add(&out, &quote, quoted);
+        for (size_t at = 0; at < cell.len; at++) {
+            if (cell.data[at] == quote || (!quoted && cell.data[at] == dialect->separator))
+                buf_add(&out, dialect->has_backslashes ? "\\" : &quote, 1);
+            buf_add_char(&out, cell.data[at]);
+        }
+        buf_add(&out, &quote, quoted);
+        buf_add(&out, (i + 1) % dialect->fields ? &dialect->separator : "\n", 1);
+    }
+    return out;
+}
+
+Test(scanner, other_quotes_and_backslashes_change_no_cell)
+{
+    for (unsigned round = 0, seed = 7; round < 1000; round++) {
+        struct csv_dialect dialect;
+        struct buf table = random_table(&seed, &dialect, true);
+        struct model *model = model_of((struct text){table.data, table.len}, dialect);
+        model->dialect.quote = round % 2 ? '\'' : 0;
+        model->dialect.has_backslashes = round % 3;
+        struct buf other = in_dialect(model, &seed);
+        cr_assert(compare_kernels((struct text){other.data, other.len}, model), "round %u", round);
+        model_free(model);
+        buf_free(&table);
+        buf_free(&other);
+    }
+}
+
+Test(scanner, every_dialect_reads_alike_in_each_way_and_wherever_it_is_cut)
+{
+    static const char *const PARTS[] = {
+        "a",   "12",  "\"", "\"x\"", "\"\"", "'",  "'y'",  " ",
+        " \"", "\" ", "\\", "#",     "# ",   "\r", "\r\n", "some longer words to cross a border"};
+    uint32_t seen = 0;
+    for (unsigned round = 0, seed = 8; round < 12000; round++) {
+        struct csv_dialect dialect = dialect_of(below(&seed, 1 << 16));
+        struct buf text = {0};
+        for (unsigned rows = 1 + below(&seed, 4); rows > 0; rows--) {
+            for (unsigned left = below(&seed, 4) ? dialect.fields : 1 + below(&seed, 5); left--;) {
+                for (unsigned parts = below(&seed, 4); parts > 0; parts--)
+                    buf_add_string(&text,
+                                   PARTS[below(&seed, below(&seed, 2) ? COUNT_OF(PARTS) : 2)]);
+                buf_add(&text, left ? &dialect.separator : "\n", 1);
+            }
+        }
+        seen |=
+            compare((struct text){text.data, text.len - (round % 9 == 0)}, dialect, round % 4 == 0);
+        buf_free(&text);
+    }
+    cr_assert_eq(seen & 0x3ff, 0x3ff, "some shape was never tried");
+}
+
 Test(scanner, plain_lines_are_regular_whatever_they_hold)
 {
     static const char TEXT[32 + PADDING] = "\"a,\r\n\n\r \nb";
@@ -225,7 +289,7 @@ Test(scanner, a_stale_shape_keeps_cells_within_bounds)
         struct grid grid;
         struct error err;
         cr_assert_eq(grid_split(&grid, &arena, table.data, table.len, &dialect, 0, NULL, &err), 0);
-        uint32_t shape = grid.shape ^ below(&seed, 64) << 1;
+        uint32_t shape = grid.shape ^ below(&seed, 512) << 1;
         table.data[below(&seed, (unsigned)table.len)] = '"';
         int code = grid_split(&grid, &arena, table.data, table.len, &dialect, shape, NULL, &err);
         for (uint32_t row = 0; !code && row < grid.rows; row++) {

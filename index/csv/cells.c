@@ -18,12 +18,12 @@ struct request {
 };
 
 /* The lowest bit from word_has() is in the first byte that matches. */
-INLINE bool holds_quote(struct cell cell)
+INLINE bool holds_quote(struct cell cell, char quote)
 {
     if (cell.len > 32)
-        return memchr(cell.text, '"', cell.len);
+        return memchr(cell.text, quote, cell.len);
     for (uint32_t at = 0; at < cell.len; at += 8) {
-        uint64_t quotes = word_has(word_at(cell.text + at), '"');
+        uint64_t quotes = word_has(word_at(cell.text + at), quote);
         if (quotes)
             return at + (uint32_t)__builtin_ctzll(quotes) / 8 < cell.len;
     }
@@ -35,7 +35,7 @@ static struct cell undouble(const struct grid *grid, struct cell cell)
 {
     char *const start = grid->undoubled + (cell.text - grid->text), *out = start;
     for (uint32_t at = 0; at < cell.len;) {
-        const char *quote = memchr(cell.text + at, '"', cell.len - at);
+        const char *quote = memchr(cell.text + at, dialect_quote(&grid->dialect), cell.len - at);
         uint32_t run = quote ? (uint32_t)(quote - cell.text) + 1 - at : cell.len - at;
         out = mempcpy(out, cell.text + at, run);
         at += run + 1;
@@ -49,6 +49,7 @@ INLINE void take_as(struct request request, enum quotes quotes, enum lead lead)
     const char *text = request.grid->text;
     const uint32_t *before = request.grid->ends + request.field - 1;
     size_t width = grid_stride(request.grid);
+    const char quote = dialect_quote(&request.grid->dialect);
     for (uint32_t i = 0; i < request.count; i++) {
         size_t row = request.rows[i];
         uint32_t start = before[row * width] + 1, end = before[row * width + 1];
@@ -57,10 +58,10 @@ INLINE void take_as(struct request request, enum quotes quotes, enum lead lead)
         if (lead == LEAD_SPACE)
             start += (text[start] == ' ') & (start < end);
         struct cell cell = {text + start, end - start, request.unquoted_flags};
-        bool quoted = quotes == ALL_QUOTED || (quotes != NO_QUOTES && *cell.text == '"');
+        bool quoted = quotes == ALL_QUOTED || (quotes != NO_QUOTES && *cell.text == quote);
         if (__builtin_expect(quoted, quotes == ALL_QUOTED) && __builtin_expect(cell.len >= 2, 1)) {
             cell = (struct cell){cell.text + 1, cell.len - 2, request.quoted_flags};
-            if (quotes == SOME_DOUBLED && holds_quote(cell))
+            if (quotes == SOME_DOUBLED && holds_quote(cell, quote))
                 cell = undouble(request.grid, cell);
         }
         request.cells[row] = cell;
@@ -86,7 +87,7 @@ static void take_one_by_one(struct request request)
     for (uint32_t i = 0; i < request.count; i++) {
         uint32_t row = request.rows[i];
         struct cell cell = {EMPTY_CELL.text, 0, request.unquoted_flags | CELL_BARE};
-        if (request.field < grid_width(grid, row)) {
+        if (!grid->shape && request.field < grid_width(grid, row)) {
             const uint32_t *end = grid->ends + grid->heads[row].first + request.field;
             uint32_t start = end[-1] + 1;
             cell = (struct cell){grid->text + start, *end - start, request.unquoted_flags};
@@ -107,6 +108,8 @@ void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, u
         request.unquoted_flags |= CELL_BARE;
     if (!(grid->shape & (SHAPE_COMMA | SHAPE_ENCLOSED)))
         request.quoted_flags |= CELL_BARE;
+    if (grid->shape & SHAPE_LOOSE)
+        request.unquoted_flags = request.quoted_flags = flags;
     if (field == 0 && (grid->shape & SHAPE_CR))
         take_by_shape(request, LEAD_LF);
     else if (field > 0 && grid->dialect.is_spaced)
@@ -121,6 +124,7 @@ INLINE uint32_t sift_as(const struct grid *grid, uint32_t field, uint32_t width,
     const char *text = grid->text;
     const uint32_t *before = grid->ends + field - 1;
     const size_t stride = grid_stride(grid);
+    const char quote = dialect_quote(&grid->dialect);
     uint32_t count = 0;
     for (uint32_t row = 0, end = grid->rows; row < end; row++, before += stride) {
         uint32_t found = 0;
@@ -128,7 +132,7 @@ INLINE uint32_t sift_as(const struct grid *grid, uint32_t field, uint32_t width,
             uint32_t start = before[i] + 1;
             if (has_leads) {
                 start += (text[start] == '\n' || text[start] == ' ') & (start < before[i + 1]);
-                start += text[start] == '"';
+                start += text[start] == quote;
             }
             found |= starts->seconds[(uint8_t)text[start]] >> (text[start + 1] & 31);
         }
@@ -154,7 +158,10 @@ bool grid_has_spans(const struct grid *grid, char separator)
     const struct csv_dialect *dialect = &grid->dialect;
     if (!grid->shape || dialect->separator != separator || dialect->is_spaced || dialect->is_lines)
         return false;
-    return !(grid->shape & SHAPE_QUOTES) || (separator == ',' && (grid->shape & SHAPE_TERSE));
+    if (grid->shape & SHAPE_LOOSE)
+        return false;
+    return !(grid->shape & SHAPE_QUOTES) ||
+           (separator == ',' && dialect_quote(dialect) == '"' && (grid->shape & SHAPE_TERSE));
 }
 
 void grid_spans(const struct grid *grid, uint32_t field, uint32_t width, const uint32_t *rows,

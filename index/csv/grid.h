@@ -1,14 +1,17 @@
 /* A block of CSV, split into rows and fields.
  *
- * A regular block (quotes as in RFC 4180, every row ended and of the expected width, no row to
- * skip) is split in place by the vector scanner. libcsv takes any other. Both mean the same:
+ * A regular block (every row ended and of the expected width, nothing to skip or repair) is split
+ * in place by the vector scanner. Most others are first copied into a regular one, and the rest are
+ * walked a cell at a time. All mean the same:
  *
  * - LF, CRLF and CR end a row. The last row needs no line end.
  * - A quote opens a cell only at its start; elsewhere in an unquoted cell it is an ordinary byte.
- *   Spaces and tabs are kept, except between a closing quote and the end of its cell.
- * - Any other text after a closing quote, and a quote that is never closed, is malformed.
+ *   Spaces and tabs are kept, except between a closing quote and the end of its cell, and spaces
+ *   before a cell that is quoted within one line.
+ * - Any other text after a closing quote, and a quote that is never closed, is malformed, unless
+ *   the row can be repaired: see row.c.
  * - Lines of nothing but ASCII white space, and rows whose fields are all empty, are no rows. With
- *   `keep_quoted_empty`, such a row that has a `""` is one. */
+ *   `keep_quoted_empty`, such a row that has a `""` is one. Nor are comments rows. */
 #pragma once
 
 #include "base/batch.h"
@@ -33,18 +36,21 @@ struct csv_dialect {
 enum csv_hint { HINT_NONE, HINT_BACKSLASHES, HINT_NO_QUOTES };
 
 struct grid {
-    enum csv_hint hint; /* set only when grid_split() fails */
-    uint32_t comments;  /* lines that were skipped as such; only for shape 0 */
+    enum csv_hint hint;  /* set only when grid_split() fails */
+    uint32_t comments;   /* lines that were skipped as such */
+    uint32_t short_rows; /* with fewer fields than expected */
+    uint32_t long_rows;  /* with more */
     uint32_t rows;
-    uint32_t shape; /* 0 unless regular; to be passed back when the same bytes are split again */
+    uint32_t shape; /* 0 unless regular, or made so; to be passed back for the same bytes */
     /* The rest is the scanner's own. */
     struct csv_dialect dialect;
     const struct kernel *kernel;
-    const char *text; /* the block if it is regular; else its cells, unquoted, a byte apart */
+    struct text source;
+    const char *text; /* a regular block; else the cells, unquoted, a byte apart */
     uint32_t len;
     uint32_t lines;
     const uint32_t *ends;         /* where each field ends, row by row; ends[-1] + 1 is 0 */
-    const struct row_head *heads; /* unless regular: one for each row, and one more */
+    const struct row_head *heads; /* unless split in place: one for each row, and one more */
     char *undoubled;              /* room for cells with doubled quotes, at their own offsets */
     uint64_t size_with_commas;
 };
@@ -53,17 +59,27 @@ struct grid {
  * A CR that is the last byte ends no row, since an LF may follow. If a quote is malformed, the
  * length covers it, so that grid_split() finds the fault. */
 size_t csv_whole_rows(const char *data, size_t len, const struct csv_dialect *dialect);
+/* For text that has no whole row, and after which nothing more will be read: the length of its
+ * first row, if a repair ends that at a line end after all; else 0. */
+size_t csv_repaired_row(struct text text, const struct csv_dialect *dialect);
+/* Fails as grid_split() would for text whose first row has a malformed quote; else gives 0. */
+int csv_check_first_row(struct text text, const struct csv_dialect *dialect, enum csv_hint *hint,
+                        struct error *err);
 
 /* `data` has PADDING, is left as it is, and must outlive the grid, as must `arena`. `shape` is 0,
  * or that of an earlier grid of the very same bytes, which saves checking them again. A malformed
- * quote is EIO, with `*fault_line` set to where its cell begins, as grid_line() counts; the
- * message quotes nothing. */
+ * or doubtful quote is EIO, with `*fault_line` set to where its cell begins, as grid_line() counts;
+ * the message quotes nothing. */
 int grid_split(struct grid *grid, struct arena *arena, const char *data, size_t len,
                const struct csv_dialect *dialect, uint32_t shape, uint32_t *fault_line,
                struct error *err);
 
-/* How many fields a row has. In a regular grid, always as many as expected. */
+/* How many fields a row had in the block. */
 uint32_t grid_width(const struct grid *grid, uint32_t row);
+/* Why a row may have the wrong width: it would be right with backslash escapes, which is EIO with
+ * `*hint` set; or it looks like a comment, which is EIO too. Else 0. */
+int grid_explain_width(const struct grid *grid, uint32_t row, enum csv_hint *hint,
+                       struct error *err);
 /* How many line ends of the block, quoted or not, come before a row; for `rows`, all of them. Not
  * fast, except for `rows`. Only for a grid that was split with shape 0. */
 uint32_t grid_line(const struct grid *grid, uint32_t row);

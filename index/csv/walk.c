@@ -1,5 +1,26 @@
-/* Reading CSV a byte at a time, where counting quotes is not enough; and finding where rows end. */
+/* Reading one cell exactly, where counting quotes is not enough. */
+#include "base/word.h"
 #include "index/csv/scanner.h"
+
+/* The offset of the first of three bytes from `at` on, or the length. Most searches are short. */
+static inline size_t find_any(struct text block, size_t at, char one, char two, char three)
+{
+    for (; at + 8 <= block.len; at += 8) {
+        uint64_t word = word_at(block.data + at);
+        uint64_t found = word_has(word, one) | word_has(word, two) | word_has(word, three);
+        if (found)
+            return at + (size_t)__builtin_ctzll(found) / 8;
+    }
+    while (at < block.len && block.data[at] != one && block.data[at] != two &&
+           block.data[at] != three)
+        at++;
+    return at;
+}
+
+size_t find_line_end(struct text block, size_t at)
+{
+    return find_any(block, at, '\n', '\r', '\r');
+}
 
 static size_t skip_spaces(struct text text, size_t at, char separator)
 {
@@ -9,48 +30,122 @@ static size_t skip_spaces(struct text text, size_t at, char separator)
     return at;
 }
 
-/* The offset past the quote that closes the one at `at`, or 0. */
-static size_t past_closing_quote(struct text block, size_t at)
+/* Sets what the cell runs up to, which is at `at`. */
+static inline struct cell_span stop_at(struct text block, struct cell_span cell, size_t at,
+                                       char separator)
 {
-    do {
-        const char *quote = memchr(block.data + at + 1, '"', block.len - at - 1);
-        if (!quote)
-            return 0;
-        at = (size_t)(quote - block.data) + 1;
-    } while (at < block.len && block.data[at] == '"');
-    return at;
+    cell.next = at;
+    if (at == block.len) {
+        cell.stop = STOP_NO_MORE;
+    } else if (block.data[at] == separator) {
+        cell.stop = STOP_SEPARATOR;
+        cell.next++;
+    } else if (is_line_end(block.data[at])) {
+        cell.stop = STOP_LINE_END;
+        cell.next +=
+            1 + (block.data[at] == '\r' && at + 1 < block.len && block.data[at + 1] == '\n');
+    } else {
+        cell.stop = STOP_STRAY_TEXT;
+    }
+    return cell;
 }
 
-struct cell_span walk_cell(struct text block, size_t at, char separator)
+struct cell_span walk_plain_cell(struct text block, size_t start, size_t at, char separator)
 {
-    const char *data = block.data;
-    size_t end;
-    if (at < block.len && data[at] == '"') {
-        end = past_closing_quote(block, at);
-        if (!end)
-            return (struct cell_span){STOP_UNCLOSED, block.len, block.len};
-        at = skip_spaces(block, end, separator);
-    } else {
-        while (at < block.len && data[at] != separator && !is_line_end(data[at]))
+    size_t end = find_any(block, at, separator, '\n', '\r');
+    return stop_at(block, (struct cell_span){.start = start, .end = end}, end, separator);
+}
+
+struct cell_span close_cell(struct text block, size_t start, size_t end, char separator)
+{
+    return stop_at(block, (struct cell_span){.is_quoted = true, .start = start, .end = end},
+                   skip_spaces(block, end, separator), separator);
+}
+
+/* Whether a backslash before the byte at `at` escapes it. */
+static bool is_escapable(struct text block, size_t at, const struct csv_dialect *dialect)
+{
+    return at < block.len && (block.data[at] == '\\' || block.data[at] == dialect->separator ||
+                              is_quote_at(block, at, dialect));
+}
+
+static struct cell_span walk_quoted_cell(struct text block, size_t start,
+                                         const struct csv_dialect *dialect)
+{
+    const char quote = block.data[start], escape = (char)(dialect->has_backslashes ? '\\' : quote);
+    bool has_escapes = false;
+    for (size_t at = start + 1; (at = find_any(block, at, quote, escape, escape)) < block.len;) {
+        if (block.data[at++] != quote) {
+            has_escapes = true;
+            at += is_escapable(block, at, dialect);
+        } else if (is_quote_at(block, at, dialect)) {
             at++;
-        end = at;
+        } else {
+            struct cell_span cell = close_cell(block, start, at, dialect->separator);
+            cell.has_escapes = has_escapes;
+            return cell;
+        }
     }
-    if (at == block.len)
-        return (struct cell_span){STOP_NO_MORE, end, at};
-    if (data[at] == separator)
-        return (struct cell_span){STOP_SEPARATOR, end, at + 1};
-    if (!is_line_end(data[at]))
-        return (struct cell_span){STOP_STRAY_TEXT, end, at};
-    bool crlf = data[at] == '\r' && at + 1 < block.len && data[at + 1] == '\n';
-    return (struct cell_span){STOP_LINE_END, end, at + 1 + crlf};
+    return (struct cell_span){STOP_UNCLOSED, true, has_escapes, start, block.len, block.len};
+}
+
+/* Outside quotes, MySQL doubles each backslash and Spark none. So a cell such as `\\host\share`,
+ * in which one escapes nothing, is left as it is, and so is the end of `dir\,"next"`. */
+static struct cell_span walk_escaped_cell(struct text block, size_t start,
+                                          const struct csv_dialect *dialect)
+{
+    struct cell_span cell = walk_plain_cell(block, start, start, dialect->separator);
+    bool has_lone = false, has_pair = false, has_other = false;
+    for (size_t at = start;
+         (at = find_any((struct text){block.data, cell.end}, at, '\\', '\\', '\\')) < cell.end;) {
+        at++;
+        if (!is_escapable(block, at, dialect) ||
+            (at == cell.end && is_quote_at(block, at + 1, dialect))) {
+            has_lone = true;
+            continue;
+        }
+        has_pair |= block.data[at] == '\\';
+        has_other |= block.data[at] != '\\';
+        if (at++ == cell.end)
+            cell = walk_plain_cell(block, start, at, dialect->separator);
+    }
+    cell.has_escapes = has_other || (has_pair && !has_lone);
+    return cell;
+}
+
+struct cell_span walk_cell(struct text block, size_t at, const struct csv_dialect *dialect)
+{
+    if (is_quote_at(block, at, dialect))
+        return walk_quoted_cell(block, at, dialect);
+    return dialect->has_backslashes ? walk_escaped_cell(block, at, dialect)
+                                    : walk_plain_cell(block, at, at, dialect->separator);
+}
+
+char *cell_value(struct text block, struct cell_span cell, const struct csv_dialect *dialect,
+                 char *out)
+{
+    struct text text = {block.data + cell.start + cell.is_quoted,
+                        cell.end - cell.start - 2 * (size_t)cell.is_quoted};
+    if (!cell.is_quoted && !cell.has_escapes)
+        return mempcpy(out, text.data, text.len);
+    for (size_t at = 0; at < text.len; at++) {
+        if (text.data[at] == '\\')
+            at += cell.has_escapes && is_escapable(text, at + 1, dialect);
+        else if (cell.is_quoted && text.data[at] == block.data[cell.start])
+            at += is_quote_at(text, at + 1, dialect);
+        *out++ = text.data[at];
+    }
+    return out;
 }
 
 size_t cell_start(struct text block, size_t at, const struct csv_dialect *dialect)
 {
+    if (!dialect->is_spaced)
+        return at;
     size_t past = at;
-    while (dialect->is_spaced && past < block.len && block.data[past] == ' ')
+    while (past < block.len && block.data[past] == ' ')
         past++;
-    return past < block.len && block.data[past] == '"' ? past : at + (past > at);
+    return is_quote_at(block, past, dialect) ? past : at + (past > at);
 }
 
 static bool is_white_space(struct text row)
@@ -68,8 +163,12 @@ bool row_is_blank(struct text row, const struct csv_dialect *dialect)
     for (size_t at = 0; at < row.len; at++) {
         if (at > 0)
             at = cell_start(row, at, dialect);
-        if (!dialect->keep_quoted_empty && at + 1 < row.len && !memcmp(row.data + at, "\"\"", 2))
-            at = skip_spaces(row, at + 2, dialect->separator);
+        size_t quote = at;
+        while (quote < row.len && row.data[quote] == ' ' && dialect->separator != ' ')
+            quote++;
+        if (!dialect->keep_quoted_empty && is_quote_at(row, quote, dialect) &&
+            is_quote_at(row, quote + 1, dialect))
+            at = skip_spaces(row, quote + 2, dialect->separator);
         if (at < row.len && row.data[at] != dialect->separator)
             return false;
     }
@@ -84,46 +183,10 @@ uint32_t count_line_ends(const char *data, size_t len)
     return count;
 }
 
-static struct cell_span walk_to_last_cell(struct text block, size_t at,
-                                          const struct csv_dialect *dialect)
+size_t count_bytes(struct text block, size_t from, size_t to, char byte)
 {
-    struct cell_span cell = walk_cell(block, at, dialect->separator);
-    while (cell.stop == STOP_SEPARATOR)
-        cell = walk_cell(block, cell_start(block, cell.next, dialect), dialect->separator);
-    return cell;
-}
-
-static size_t past_line(struct text block, size_t at)
-{
-    while (at < block.len && !is_line_end(block.data[at]))
-        at++;
-    return at + (at < block.len);
-}
-
-size_t csv_whole_rows_with(const struct kernel *kernel, const char *data, size_t len,
-                           const struct csv_dialect *dialect)
-{
-    struct text block = {data, len - (len > 0 && data[len - 1] == '\r')};
-    if (dialect->is_lines) {
-        while (block.len && !is_line_end(data[block.len - 1]))
-            block.len--;
-        return block.len;
-    }
-    size_t whole = 0;
-    while (whole < block.len) {
-        whole += kernel->strict_rows(data + whole, block.len - whole, dialect->separator);
-        /* The row that stopped the kernel is unfinished, or not strict. */
-        struct cell_span cell = walk_to_last_cell(block, whole, dialect);
-        if (cell.stop == STOP_STRAY_TEXT)
-            return past_line(block, cell.next);
-        if (cell.stop != STOP_LINE_END)
-            break;
-        whole = cell.next;
-    }
-    return whole;
-}
-
-size_t csv_whole_rows(const char *data, size_t len, const struct csv_dialect *dialect)
-{
-    return csv_whole_rows_with(kernel_at(0), data, len, dialect);
+    size_t count = 0;
+    for (size_t at = from; at < to; at++)
+        count += block.data[at] == byte;
+    return count;
 }
