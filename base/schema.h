@@ -25,3 +25,9 @@ int schema_require(const struct schema *schema, struct text name, const struct f
 int schema_make_unique(struct schema *schema, struct arena *arena, struct error *err);
 /* The same, in a copy of the fields, which others may still be looking at. */
 int schema_rename_repeats(struct schema *schema, struct arena *arena, struct error *err);
+
+/* To end a message about a missing column: a lone one may be several that were not told apart. */
+static inline const char *schema_delimiter_hint(const struct schema *schema)
+{
+    return schema->count == 1 ? " (there is just one; if there should be more, set `read: {delimiter: ...}`)" : "";
+}

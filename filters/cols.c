@@ -4,8 +4,8 @@
 
 static int no_position(const struct schema *schema, struct text item, struct error *err)
 {
-    return fail(err, EINVAL, "no column %s: positions are 1 to %u", text_shown(item).string,
-                schema->count);
+    return fail(err, EINVAL, "no column %s: positions are 1 to %u%s", text_shown(item).string,
+                schema->count, schema_delimiter_hint(schema));
 }
 
 int cols_find(struct flow *flow, struct text item, const struct field **field, struct error *err)

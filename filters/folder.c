@@ -11,7 +11,7 @@ struct folder {
     struct source source;
     struct plan *plan;
     const struct target *target;
-    struct table_entry *members;
+    struct table_entry **members; /* those of the target that are not left out */
     size_t next, end;
     struct schema schema; /* a column's slot is its position */
     bool all_lines;
@@ -38,7 +38,7 @@ static void close_member(void *object)
 
 static int open_member(struct folder *folder, size_t number, struct job *job, struct error *err)
 {
-    struct table_entry *member = &folder->members[number];
+    struct table_entry *member = folder->members[number];
     close_member(folder);
     int rc = job_yield(job, err);
     if (rc)
@@ -50,13 +50,43 @@ static int open_member(struct folder *folder, size_t number, struct job *job, st
     return rc ? fail_within(err, "%s", text_shown(text_of(member->path)).string) : 0;
 }
 
-static int add_columns(struct folder *folder, struct error *err)
+static int add_columns(struct folder *folder, const char *path, struct error *err)
 {
     struct scan *scan = folder->scan;
-    folder->all_lines &=
-        scan->gate.schema.count == 0 || scan->opened.table->layout.form.dialect.is_lines;
+    scan_add_notes(scan, path, folder->plan);
     int rc = union_add(&folder->schema, &folder->plan->arena, scan, err);
     return rc ? rc : usage_add_member(folder->plan, &folder->read, &folder->schema, scan, err);
+}
+
+/* Opens each member once. What plain lines have added is taken back at the first real table. */
+static int survey_members(struct folder *folder, struct error *err)
+{
+    struct plan *plan = folder->plan;
+    size_t notes = plan->notes.len, kept = 0;
+    bool *is_lines = ARENA_NEW(&plan->arena, bool, folder->end);
+    int rc = is_lines ? 0 : fail_memory(err);
+    for (size_t i = 0; !rc && i < folder->end; i++) {
+        folder->members[i] = &folder->target->tables[i];
+        if ((rc = open_member(folder, i, plan->job, err)))
+            break;
+        if (folder->all_lines && scan_is_real_table(folder->scan)) {
+            folder->all_lines = false;
+            folder->schema = (struct schema){0};
+            folder->read = (struct members){0};
+            plan->notes.len = notes;
+        }
+        if (!(is_lines[i] = scan_is_lines(folder->scan)) || folder->all_lines)
+            rc = add_columns(folder, folder->members[i]->path, err);
+    }
+    close_member(folder);
+    for (size_t i = 0; !rc && i < folder->end; i++) {
+        if (is_lines[i] && !folder->all_lines)
+            scan_note_left_out(folder->members[i]->path, plan);
+        else
+            folder->members[kept++] = folder->members[i];
+    }
+    folder->end = kept;
+    return rc;
 }
 
 static int start_member(struct folder *folder, struct job *job, struct error *err)
@@ -144,18 +174,13 @@ int folder_open(struct plan *plan, const struct target *target, struct flow **fl
         .source = {refill, claim, fill, hint, count, narrow, {.make = scan_make_column}, false},
         .plan = plan,
         .target = target,
-        .members = target->tables,
+        .members = ARENA_NEW(&plan->arena, struct table_entry *, target->table_count),
         .end = target->table_count,
         .all_lines = true,
         .is_pinned = plan->request.target.query.version != NULL};
-    int rc = arena_defer(&plan->arena, close_member, folder, err);
-    for (size_t i = 0; !rc && i < folder->end; i++) {
-        if ((rc = open_member(folder, i, plan->job, err)))
-            return rc;
-        scan_add_notes(folder->scan, folder->members[i].path, plan);
-        rc = add_columns(folder, err);
-    }
-    close_member(folder);
+    int rc = folder->members ? arena_defer(&plan->arena, close_member, folder, err) : fail_memory(err);
+    if (!rc)
+        rc = survey_members(folder, err);
     if (rc || (rc = flow_open(&plan->arena, plan->labels, &folder->source, folder->schema.count,
                               flow, err)))
         return rc;

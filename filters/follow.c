@@ -180,6 +180,21 @@ static int log_newcomer(struct follower *follower, struct job *job, struct error
     return rc;
 }
 
+static bool is_left_out(const struct follower *follower, const struct scan *scan)
+{
+    return follower->tails.target->kind == TARGET_FOLDER && !follower->all_lines && scan_is_lines(scan);
+}
+
+static int leave_out(struct follower *follower, struct error *err)
+{
+    struct plan *plan = follower->tails.plan;
+    size_t from = plan->notes.len;
+    follower->scan->end = 0;
+    scan_note_left_out(follower->tail->entry.path, plan);
+    drop_old_notes(&plan->notes, from, &follower->tail->told);
+    return buf_check(&follower->tail->told, err);
+}
+
 /* The header is long gone, so a later file's new columns have no place. */
 static int bind_scan(struct follower *follower, struct error *err)
 {
@@ -222,6 +237,8 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
             return rc;
         if (!follower->scan)
             end_turn(follower);
+        else if (is_left_out(follower, follower->scan))
+            rc = leave_out(follower, err);
         else if (!(rc = bind_scan(follower, err)))
             rc = log_newcomer(follower, job, err);
     }
@@ -260,8 +277,12 @@ static int learn_columns(struct follower *follower, label_id *label, struct memb
         struct tail *tail = follower->tail;
         rc = next_scan(follower, tail, plan->job, err);
         struct scan *scan = rc ? NULL : follower->scan;
-        if (scan) {
-            follower->all_lines &= scan->opened.table->layout.form.dialect.is_lines;
+        if (scan && follower->all_lines && scan_is_real_table(scan)) {
+            follower->all_lines = false;
+            follower->schema = (struct schema){0};
+            *members = (struct members){0};
+        }
+        if (scan && !is_left_out(follower, scan)) {
             if (plan->labels && follower->tails.target->kind == TARGET_TABLE)
                 *label = gate_table_label(&scan->gate, plan->labels);
             rc = union_add(&follower->schema, &plan->arena, scan, err);

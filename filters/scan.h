@@ -44,6 +44,19 @@ int scan_over(struct plan *plan, const struct opened *opened, const struct targe
 struct scan *scan_of_flow(const struct flow *flow);
 /* Tells the plan what the reader should know of the table. `name` is NULL or goes before each. */
 void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan);
+/* A folder that has real tables leaves out its files of plain lines, such as a README. */
+void scan_note_left_out(const char *name, struct plan *plan);
+
+static inline bool scan_is_lines(const struct scan *scan)
+{
+    return scan->opened.table->layout.form.dialect.is_lines;
+}
+
+static inline bool scan_is_real_table(const struct scan *scan)
+{
+    return scan->gate.schema.count && !scan_is_lines(scan);
+}
+
 int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
                      struct column *column, struct error *err);
 

@@ -1,5 +1,6 @@
-/* An encoding or a spelling may show only in the last row, and labels and zones depend on both.
- * So a file is read under the likeliest assumptions, and again if they prove wrong. */
+/* An encoding, a spelling or a way of quoting may show only in the last row, and labels and zones
+ * depend on them all. So a file is read under the likeliest assumptions, and again if they prove
+ * wrong. */
 #include "index/build.h"
 
 #include "index/coding.h"
@@ -9,8 +10,10 @@
 #include "index/sieve.h"
 #include "index/verify.h"
 
-/* One for the encoding, one for the top's spellings, one for the rest's, and the one that holds. */
-enum { MOST_READINGS = 5 };
+/* Each lesson of the layout may take one, and then as many for the footer and the spellings. */
+enum { MOST_READINGS = 24 };
+/* The rows end elsewhere, or are laid out otherwise, than was assumed. */
+enum { WRONG_LAYOUT = EPROTO };
 /* A smaller file is read whole in no time. */
 enum { WORTH_SIEVES = 16 * BLOCK_BYTES };
 
@@ -19,6 +22,8 @@ struct build {
     struct store *store;
     struct job *job;
     struct table_facts facts; /* those that are known before a reading */
+    struct lessons lessons;
+    bool knows_footer;
     const struct table *old;
     uint64_t kept;
     struct table *refuted; /* the last reading, if it found better spellings */
@@ -30,11 +35,11 @@ static bool same_form(const struct layout *a, const struct layout *b)
     return memcmp(&a->form, &b->form, sizeof a->form) == 0;
 }
 
-static int detect_layout(const struct build *build, struct arena *arena, struct layout *layout,
+static int detect_layout(const struct build *build, const struct lessons *lessons, struct arena *arena, struct layout *layout,
                          struct error *err)
 {
     const struct table_request *request = build->request;
-    return layout_detect(request->input, request->path, request->spec, arena, layout, err);
+    return layout_detect(request->input, request->path, request->spec, lessons, arena, layout, err);
 }
 
 /* SOURCE_CHANGED unless the file still starts with the table's head and first `count` blocks. */
@@ -45,7 +50,7 @@ static int verify(const struct build *build, const struct table *table, uint64_t
     struct layout layout;
     int rc = input_begin(build->request->input, build->facts.stamp.size, &table->facts.coding, err);
     if (!rc)
-        rc = detect_layout(build, &arena, &layout, err);
+        rc = detect_layout(build, &table->layout.form.lessons, &arena, &layout, err);
     if (rc == EIO || (!rc && !same_form(&layout, &table->layout)))
         rc = fail_changed(err);
     arena_free(&arena);
@@ -75,6 +80,7 @@ static int adopt(struct build *build, const struct table *old, struct error *err
     build->old = old;
     build->kept = whole - (old->blocks[whole - 1].len < BLOCK_BYTES / 2);
     build->facts.coding = old->facts.coding;
+    build->lessons = old->layout.form.lessons;
     return 0;
 }
 
@@ -82,7 +88,7 @@ static int assume(struct build *build, struct table *table, struct error *err)
 {
     table->facts = build->facts;
     int rc = input_begin(build->request->input, table->facts.stamp.size, &table->facts.coding, err);
-    if (rc || (rc = detect_layout(build, &table->arena, &table->layout, err)))
+    if (rc || (rc = detect_layout(build, &build->lessons, &table->arena, &table->layout, err)))
         return rc;
     uint32_t fields = table->layout.form.dialect.fields;
     const struct table *earlier = build->kept ? build->old : build->refuted;
@@ -123,6 +129,46 @@ static void set_origins(const struct reading *reading)
     buf_free(&origin);
 }
 
+/* What it finds in a guarded table is that table's fault. */
+static int find_footer(struct build *build, struct table *table, struct error *err)
+{
+    const struct table_request *request = build->request;
+    struct table_facts *facts = &table->facts;
+    const struct block *last = facts->block_count ? &table->blocks[facts->block_count - 1] : NULL;
+    int rc = footer_find(request->input, last ? last->offset + last->len : 0, &table->layout,
+                         &request->spec->read, build->job, &facts->footer, err);
+    build->facts.footer = facts->footer;
+    build->knows_footer = true;
+    if (last && facts->fault.code && rc == EIO && !table->layout.form.dialect.is_guarded)
+        return 0; /* the reading has met that damage, and knows its line */
+    return rc;
+}
+
+/* The end of a sequential source is looked at last, since that takes unpacking it all. */
+static int read_rows(struct build *build, const struct reading *reading, struct error *err)
+{
+    struct table *table = reading->table;
+    struct input *input = build->request->input;
+    const struct table_facts *facts = &table->facts;
+    int rc = build->knows_footer || input_is_sequential(input) ? 0 : find_footer(build, table, err);
+    if (rc)
+        return rc;
+    if (facts->footer.end && build->kept &&
+        facts->footer.start < build->old->blocks[build->kept - 1].offset + build->old->blocks[build->kept - 1].len)
+        return fail(err, WRONG_LAYOUT, "old rows are now part of a footer");
+    if ((rc = reading_run(reading, err)))
+        return rc;
+    if (!build->knows_footer && ((rc = find_footer(build, table, err)) || facts->footer.end))
+        return rc ? rc : fail(err, WRONG_LAYOUT, "there is a footer");
+    if (!facts->fault.code ||
+        !layout_learn(&table->layout, facts->fault_hint, facts->fault_reach, &build->lessons))
+        return 0;
+    build->facts.guess_is_weak |= facts->fault_in_tail;
+    memset(&build->facts.footer, 0, sizeof build->facts.footer);
+    build->knows_footer = false;
+    return fail(err, WRONG_LAYOUT, "a row is laid out otherwise than was assumed");
+}
+
 static int read_once(struct build *build, struct table *table, struct error *err)
 {
     int rc = assume(build, table, err);
@@ -141,7 +187,7 @@ static int read_once(struct build *build, struct table *table, struct error *err
     if (table->facts.stamp.size >= WORTH_SIEVES)
         reading.sieve_writer = volume_begin(build->store, &sieves);
     set_origins(&reading);
-    rc = reading_run(&reading, err);
+    rc = read_rows(build, &reading, err);
     if (!rc)
         rc = confirm(build, table, err);
     struct error unsaved;
@@ -163,7 +209,7 @@ static void learn(struct build *build, struct table *table, int rc)
     build->kept = 0;
     if (rc == WRONG_GUESS) {
         coding_guess_again(&build->facts.coding);
-        build->facts.guess_is_weak = table->facts.fault_in_tail;
+        build->facts.guess_is_weak |= table->facts.fault_in_tail;
     }
 }
 
@@ -182,7 +228,7 @@ int table_build(const struct table_request *request, const struct table *old, st
     for (int readings = 1;; readings++) {
         struct table *table = table_new(&request->name);
         rc = table ? read_once(&build, table, err) : fail_memory(err);
-        bool refuted = table && (rc == WRONG_GUESS || rc == WRONG_SPELLING);
+        bool refuted = table && (rc == WRONG_GUESS || rc == WRONG_SPELLING || rc == WRONG_LAYOUT);
         if (refuted)
             learn(&build, table, rc);
         if (rc)

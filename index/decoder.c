@@ -105,10 +105,11 @@ int decoder_read(struct decoder *decoder, const struct input *input, uint64_t of
     if (offset < decoder->start)
         rewind_decoder(decoder);
     for (bool at_end = false;;) {
-        size_t passed = MIN(offset - decoder->start, window->len);
+        uint64_t kept_from = MAX(offset - MIN(offset, INPUT_TAIL_BYTES), decoder->start);
+        size_t passed = MIN(kept_from - decoder->start, window->len);
         buf_consume(window, passed);
         decoder->start += passed;
-        if (at_end || window->len >= len)
+        if (at_end || decoder->start + window->len >= offset + len)
             break;
         int rc = decode_more(decoder, input, &at_end, err);
         if (rc) {
@@ -116,8 +117,9 @@ int decoder_read(struct decoder *decoder, const struct input *input, uint64_t of
             return rc;
         }
     }
-    *got = MIN(len, window->len);
+    size_t before = MIN(offset - decoder->start, window->len);
+    *got = MIN(len, window->len - before);
     if (*got)
-        memcpy(bytes, window->data, *got);
+        memcpy(bytes, window->data + before, *got);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* A sequential source: unpacked, converted by iconv, and kept from the latest read on. */
+/* A sequential source: unpacked, converted by iconv, and kept from a little before the latest read on. */
 #pragma once
 
 #include "index/input.h"

@@ -13,7 +13,7 @@ enum {
     SETTLING_ROWS = 32,
     TOP_BYTES = 256 << 10,
     LEAST_SIGNATURE = 8, /* fewer bytes may not tell UTF-16 from binary */
-    MOST_READINGS = 4,
+    MOST_READINGS = 8,
 };
 
 void growth_end(struct growth *growth)
@@ -70,6 +70,7 @@ static struct table *copy_table(const struct table *from)
     size_t fields = from->layout.form.dialect.fields;
     table->facts.coding = from->facts.coding;
     table->facts.has_utf8 = from->facts.has_utf8;
+    table->facts.footer.lines = from->facts.footer.lines;
     table->layout = (struct layout){from->layout.form, ARENA_NEW(arena, const char *, fields)};
     table->clues = (void *)arena_copy(arena, from->clues, fields * sizeof *from->clues);
     table->spellings = (void *)arena_copy(arena, from->spellings, fields * sizeof *from->spellings);
@@ -101,7 +102,8 @@ int growth_adopt(struct growth *growth, const struct table *table, uint64_t *blo
     if (!(growth->known = copy_table(table)))
         return fail_memory(err);
     growth->stamp = table->facts.stamp;
-    growth->has_more = true;
+    growth->has_more = growth->knows_footer = true;
+    growth->footer = table->facts.footer;
     growth->lines = table->layout.form.lines_before_rows;
     pass_blocks(growth, table->blocks, *blocks);
     int rc = begin_inputs(growth, &table->facts.coding, err);
@@ -161,7 +163,7 @@ static int detect(struct growth *growth, bool is_last, struct table *found, stru
     if (!is_last)
         rc = stop_at_whole_lines(&growth->ahead, &found->arena, &has_line, &in_quotes, err);
     if (!rc && has_line)
-        rc = layout_detect(&growth->ahead, request->path, request->spec, &found->arena,
+        rc = layout_detect(&growth->ahead, request->path, request->spec, growth->known ? &growth->known->layout.form.lessons : &(struct lessons){0}, &found->arena,
                            &found->layout, err);
     if (rc)
         found->layout.form.dialect.fields = 0;
@@ -225,6 +227,44 @@ static int learn(struct growth *growth, const struct table *table, int rc, struc
     return 0;
 }
 
+/* The rows so far have been given, so only the way to divide those to come can change. */
+static bool learn_layout(struct growth *growth, const struct table *table)
+{
+    struct form *form = &growth->known->layout.form;
+    struct lessons lessons = form->lessons;
+    if (!table->facts.fault.code ||
+        !layout_learn(&table->layout, table->facts.fault_hint, table->facts.fault_reach, &lessons) ||
+        lessons.least_fields != form->lessons.least_fields)
+        return false;
+    form->lessons = lessons;
+    form->dialect.has_backslashes |= lessons.has_backslashes;
+    form->dialect.is_unquoted |= lessons.is_unquoted;
+    if (lessons.is_one_column)
+        form->dialect.separator = NO_DELIMITER;
+    return true;
+}
+
+/* A report that is there at the start reads as it does without `follow`. What comes later is rows,
+ * since no line of a growing file is known to be the last. */
+static int pass_footer(struct growth *growth, struct job *job, struct error *err)
+{
+    const struct read_settings *read = &growth->request.spec->read;
+    if (read->footer.lines)
+        return fail(err, EINVAL, "follow cannot go with `footer`, which needs the last line first");
+    int rc = 0;
+    if (!growth->knows_footer) {
+        growth->ahead.end = 0;
+        rc = footer_find(&growth->ahead, 0, &growth->known->layout, read, job, &growth->footer, err);
+        growth->known->facts.footer.lines = growth->footer.lines;
+        growth->knows_footer = !rc;
+    }
+    if (growth->footer.end && growth->offset >= growth->footer.start && growth->offset < growth->footer.end) {
+        growth->offset = growth->footer.end;
+        growth->lines += growth->footer.lines;
+    }
+    return rc;
+}
+
 /* The rows within the next `len` bytes. */
 static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, struct job *job,
                         struct table **read, struct error *err)
@@ -236,7 +276,8 @@ static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, st
         struct table *table = copy_table(growth->known);
         if (!table)
             return fail_memory(err);
-        growth->ahead.end = growth->offset + len;
+        bool meets_footer = growth->footer.end && growth->offset < growth->footer.end;
+        growth->ahead.end = MIN(growth->offset + len, meets_footer ? growth->footer.start : UINT64_MAX);
         if (takes_tail) {
             decoder_expect_no_more(growth->ahead.decoder);
             decoder_expect_no_more(growth->request.input->decoder);
@@ -244,6 +285,10 @@ static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, st
         int rc =
             reading_run(&(struct reading){&request, job, .table = table, .stretch = &stretch}, err);
         bool is_ready, is_guess = rc == WRONG_GUESS;
+        if (!rc && learn_layout(growth, table)) {
+            table_release(table);
+            continue;
+        }
         if (!rc) {
             *read = table;
             return learn(growth, table, rc, err);
@@ -281,7 +326,7 @@ static int read_rows(struct growth *growth, bool is_last, struct job *job, struc
     int rc = settle_layout(growth, false, &is_ready, err);
     if (!rc && !is_ready && is_last)
         rc = settle_layout(growth, true, &is_ready, err);
-    if (rc || !is_ready || (rc = read_stretch(growth, STEP_BYTES, false, job, table, err)))
+    if (rc || !is_ready || (rc = pass_footer(growth, job, err)) || (rc = read_stretch(growth, STEP_BYTES, false, job, table, err)))
         return rc;
     if ((*table)->facts.block_count == 0 && (*table)->facts.fault.code)
         return read_before_fault(growth, job, table, err);

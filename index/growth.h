@@ -12,6 +12,8 @@ struct growth {
     bool has_more;
     struct table *known; /* the coding, layout and spellings so far; NULL before a whole header */
     uint64_t offset, lines, rows;
+    struct footer footer; /* that the file had at first; it is passed over */
+    bool knows_footer;
     uint64_t sealed, seal; /* a length of the file, and a checksum of both ends of that much */
 };
 

@@ -74,6 +74,19 @@ int input_read(const struct input *input, uint64_t offset, size_t len, char *byt
     return input_read_file(input, offset, *got, bytes, err);
 }
 
+int input_read_tail(const struct input *input, uint64_t hint, uint64_t least, size_t len,
+                    struct arena *arena, uint64_t *offset, struct text *tail, struct error *err)
+{
+    char *bytes = arena_alloc(arena, len);
+    uint64_t end = input->decoder ? hint : input->size;
+    int rc = bytes ? 0 : fail_memory(err);
+    for (size_t got = len; !rc && input->decoder && got == len; end += got)
+        rc = input_read(input, end, len, bytes, &got, err);
+    *offset = MAX(least, end - MIN(end, len));
+    *tail = (struct text){bytes, 0};
+    return rc ? rc : input_read(input, *offset, len, bytes, &tail->len, err);
+}
+
 int input_to_utf8(const struct input *input, struct arena *arena, struct text *text,
                   struct error *err)
 {

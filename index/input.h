@@ -57,6 +57,11 @@ static inline bool input_is_sequential(const struct input *input)
 /* `*got` is less than `len` only at the end. */
 int input_read(const struct input *input, uint64_t offset, size_t len, char *bytes, size_t *got,
                struct error *err);
+/* The last `len` bytes, but none before `least`, with PADDING; `*offset` is where they start. A
+ * sequential input is read on from `hint`, and goes back INPUT_TAIL_BYTES at no cost. */
+enum { INPUT_TAIL_BYTES = 32 << 10 };
+int input_read_tail(const struct input *input, uint64_t hint, uint64_t least, size_t len,
+                    struct arena *arena, uint64_t *offset, struct text *tail, struct error *err);
 /* Makes bytes that were read UTF-8, with PADDING. Most often that leaves them as they are. */
 int input_to_utf8(const struct input *input, struct arena *arena, struct text *text,
                   struct error *err);

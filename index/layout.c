@@ -4,25 +4,14 @@
 #include "base/limits.h"
 #include "base/util.h"
 #include "index/csv/scanner.h"
-#include "index/sniff.h"
+#include "index/detection.h"
+#include "index/marks.h"
 
 enum {
     FIRST_SAMPLE = 64 << 10,
     LARGEST_SAMPLE = MAX_ROW_BYTES + (1 << 20),
     ROWS_WANTED = 4,    /* below the header, before a sample is enough */
     ROWS_SEARCHED = 10, /* for a label heading that is out of place */
-};
-
-struct detection {
-    const struct input *input;
-    const struct table_spec *spec;
-    struct text name;
-    struct buf sample;
-    struct sniff_request request; /* its text follows the BOM, a `sep=` line and skipped lines */
-    struct reading reading;
-    struct arena scratch;
-    struct arena *arena;
-    struct layout *layout;
 };
 
 bool heading_is_label(struct text heading, struct text *column)
@@ -101,7 +90,7 @@ static void pass_preface(struct detection *detection)
     struct text text = {detection->sample.data, detection->sample.len};
     while (cursor_take(&text, "\xEF\xBB\xBF"))
         continue;
-    request->separator = read->delimiter;
+    request->separator = (char)(detection->separator ? detection->separator : read->delimiter);
     char stated = (char)(is_log(detection) ? 0 : take_separator_line(&text));
     for (uint64_t line = stated != 0; read->skip.is_set && line < read->skip.lines && text.len;
          line++)
@@ -109,6 +98,13 @@ static void pass_preface(struct detection *detection)
     if (!request->separator)
         request->separator = stated;
     request->text = text;
+}
+
+int detection_sniff(struct detection *detection, struct error *err)
+{
+    pass_preface(detection);
+    arena_reset(&detection->scratch);
+    return sniff(&detection->request, &detection->scratch, &detection->reading, err);
 }
 
 static int read_sample(struct detection *detection, size_t size, struct error *err)
@@ -123,9 +119,7 @@ static int read_sample(struct detection *detection, size_t size, struct error *e
         return rc;
     sample->len += got;
     detection->request.is_cut = got == wanted;
-    pass_preface(detection);
-    arena_reset(&detection->scratch);
-    return sniff(&detection->request, &detection->scratch, &detection->reading, err);
+    return detection_sniff(detection, err);
 }
 
 static bool sample_is_enough(const struct detection *detection)
@@ -136,7 +130,8 @@ static bool sample_is_enough(const struct detection *detection)
     if (!reading->header || is_log(detection))
         return reading->header != NULL;
     size_t below = reading->outlines.count - reading->titles - 1;
-    return below >= ROWS_WANTED && !reading->outlines.rows->is_unclosed &&
+    return below >= ROWS_WANTED + detection->spec->read.skip_after.lines &&
+           !reading->outlines.rows->is_unclosed &&
            !(reading->header->is_comment && reading->header[below].is_comment);
 }
 
@@ -193,15 +188,21 @@ static bool is_spaced_throughout(const struct reading *reading)
     for (size_t at = reading->titles; at < outlines->count; at++)
         if (outlines->rows[at].tight)
             return false;
-    return reading->header->spaced && outlines->separator != ' ';
+    return reading->header->spaced && outlines->dialect.separator != ' ';
 }
 
 /* Gives the number of columns: an unnamed one at the end counts only if some row fills it. Where
  * only the rows end in separators, they stay extra fields, which a labelled table refuses. */
 static uint32_t settle_trailing(const struct reading *reading, const struct outline *header,
-                                struct csv_dialect *dialect)
+                                struct form *form)
 {
-    uint32_t fields = header->width - header->bare, widest = 0;
+    struct csv_dialect *dialect = &form->dialect;
+    if (form->guesses.has_row_names)
+        return header->width + 1;
+    uint32_t fields =
+                 MAX(header->width - header->bare, MIN(form->lessons.least_fields, header->width)),
+             widest = 0;
+    form->most_fields = header->width;
     for (size_t at = reading->titles + 1; at < reading->outlines.count; at++) {
         const struct outline *row = &reading->outlines.rows[at];
         if (row->is_broken || row->reach > header->width)
@@ -216,8 +217,10 @@ static uint32_t settle_trailing(const struct reading *reading, const struct outl
 static int take_heading(struct detection *detection, const struct grid *grid, uint32_t field,
                         uint32_t *labels, struct error *err)
 {
-    struct cell cell;
-    grid_cells(grid, field, (uint32_t[]){0}, 1, 0, &cell);
+    struct cell cell = EMPTY_CELL;
+    bool is_shifted = detection->layout->form.guesses.has_row_names;
+    if (field >= is_shifted)
+        grid_cells(grid, field - is_shifted, (uint32_t[]){0}, 1, 0, &cell);
     struct text heading = cell_text(cell), column;
     int rc = input_to_utf8(detection->input, &detection->scratch, &heading, err);
     if (rc)
@@ -238,9 +241,12 @@ static int take_headings(struct detection *detection, const struct outline *head
                          struct error *err)
 {
     struct csv_dialect *dialect = &detection->layout->form.dialect;
+    struct csv_dialect own = *dialect;
+    own.fields -= detection->layout->form.guesses.has_row_names;
+    own.finds_comments = false;
     struct grid grid;
     int rc = grid_split(&grid, &detection->scratch, detection->request.text.data + header->start,
-                        header->end - header->start, dialect, 0, NULL, err);
+                        header->end - header->start, &own, 0, NULL, err);
     if (!rc && grid.rows != 1)
         rc = fail(err, EIO, "the header has no names; set `read: {skip: N}`");
     uint32_t labels = 0;
@@ -257,8 +263,10 @@ static int take_headings(struct detection *detection, const struct outline *head
 static int number_headings(struct detection *detection, struct error *err)
 {
     struct layout *layout = detection->layout;
-    if (rows_hold_label(detection, 0, ROWS_SEARCHED))
-        return fail(err, EIO, "a label heading heads a table that is read with `header: false`");
+    if (rows_hold_label(detection, 0, detection->reading.titles + ROWS_SEARCHED))
+        return fail(err, EIO,
+                    "a label heading lies in a table with no header; if it has one, set "
+                    "`read: {header: true, skip: N}`");
     layout->form.dialect.keep_quoted_empty = layout->form.dialect.fields == 1;
     for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
         if (!(layout->headings[field] = arena_printf(detection->arena, "column%u", field + 1)))
@@ -280,20 +288,64 @@ static int check_doubts(const struct detection *detection, struct error *err)
     char one[2], other[2];
     if (reading->rival)
         return fail(err, EIO, "the separator may be \"%s\" or \"%s\"; set `read: {delimiter: ...}`",
-                    separator_shown(reading->outlines.separator, one),
+                    separator_shown(reading->outlines.dialect.separator, one),
                     separator_shown(reading->rival, other));
-    bool is_settled = read->skip.is_set || read->skip_malformed || reading->known_names ||
+    bool is_settled = read->skip_malformed || reading->known_names ||
+                      detection->layout->form.guesses.has_row_names ||
                       rows_hold_label(detection, reading->titles, 1);
-    if (!is_settled && reading->support.overflowing > 1 &&
-        2 * reading->support.overflowing > reading->support.rows)
-        return fail(
-            err, EIO,
-            "most rows have more fields than line %u; if title lines come first, "
-            "set `read: {skip: N}`, or else the `delimiter`",
-            1 + count_line_ends(detection->sample.data,
-                                (size_t)(detection->request.text.data - detection->sample.data) +
-                                    reading->header->start));
+    uint32_t line = top_header_line(detection);
+    if (is_settled || reading->support.overflowing < 2 ||
+        2 * reading->support.overflowing <= reading->support.rows)
+        return 0;
+    if (reading->header[1].width == reading->header->width + 1 && reading->header->width > 1)
+        return fail(err, EIO,
+                    "most rows have one field more than line %u; if it is the header and the first "
+                    "column has no name, set `read: {header: true, skip: %u}`; if it is a title, "
+                    "`skip: %u`",
+                    line, line - 1, line);
+    return fail(err, EIO,
+                "most rows have more fields than line %u; if title lines come first, set `read: "
+                "{skip: N}`; or else the `delimiter`, which is `none` for one column",
+                line);
+}
+
+/* Gives where the rows start, given where the header ends. */
+static size_t pass_below_header(const struct detection *detection, size_t end)
+{
+    uint32_t rows = detection->layout->form.guesses.rows_below_header;
+    for (uint64_t line = 0;
+         line < detection->spec->read.skip_after.lines && end < detection->request.text.len; line++)
+        end = past_line_end(detection->request.text, end);
+    return rows ? detection->reading.header[rows].end : end;
+}
+
+static int start_below_header(struct detection *detection, const struct outline *header,
+                              struct error *err)
+{
+    const char *text = detection->request.text.data;
+    size_t start = pass_below_header(detection, header->end);
+    if (detection->request.is_cut && start == detection->request.text.len)
+        return fail(err, E2BIG, "the lines of `skip_after` are longer than %d MiB",
+                    MAX_ROW_BYTES >> 20);
+    if (holds_label(detection, text + header->end, text + start))
+        return fail(err, EIO, "a label heading lies in a line that is skipped below the header");
+    set_rows_start(detection, start);
+    detection->layout->form.header_line = top_header_line(detection);
     return 0;
+}
+
+/* Whether some cell may be hidden, given the headings. */
+static int find_guarded(struct detection *detection, struct error *err)
+{
+    const struct table_spec *spec = detection->spec;
+    struct csv_dialect *dialect = &detection->layout->form.dialect;
+    struct schema columns;
+    int rc = marks_columns(detection->layout, &detection->scratch, &columns, err);
+    dialect->is_guarded = spec_guards_cells(spec) || columns.count < dialect->fields;
+    for (uint32_t i = 0; !rc && i < columns.count; i++)
+        dialect->is_guarded |= !marks_is_public(spec, text_of(columns.fields[i].name));
+    dialect->finds_comments = !dialect->is_guarded && !spec->read.comment;
+    return rc || !dialect->is_guarded ? rc : top_refuse_guesses(detection, err);
 }
 
 static int lay_out_table(struct detection *detection, struct error *err)
@@ -311,17 +363,18 @@ static int lay_out_table(struct detection *detection, struct error *err)
         return fail(err, EIO,
                     "a quote in the header is not closed, or text follows it; if that "
                     "line is a title, set `read: {skip: N}`");
-    int rc = make_headings(detection, settle_trailing(reading, &header, &form->dialect), err);
-    if (!rc && detection->spec->read.header == HEADER_ABSENT)
-        return number_headings(detection, err);
-    if (!rc)
-        rc = take_headings(detection, &header, err);
-    set_rows_start(detection, header.end);
-    form->header_line =
-        1 + form->lines_before_rows -
-        count_line_ends(detection->request.text.data + header.start, header.end - header.start);
+    int rc = make_headings(detection, settle_trailing(reading, &header, form), err);
     form->title_lines = reading->titles;
-    return rc ? rc : check_doubts(detection, err);
+    if (rc)
+        return rc;
+    if (detection->spec->read.header == HEADER_ABSENT || form->guesses.lacks_header) {
+        set_rows_start(detection, reading->titles ? header.start : 0);
+        rc = number_headings(detection, err);
+    } else if (!(rc = take_headings(detection, &header, err)) &&
+               !(rc = start_below_header(detection, &header, err))) {
+        rc = check_doubts(detection, err);
+    }
+    return rc ? rc : find_guarded(detection, err);
 }
 
 static int lay_out(struct detection *detection, struct error *err)
@@ -333,25 +386,48 @@ static int lay_out(struct detection *detection, struct error *err)
                     MAX_ROW_BYTES >> 20);
     /* A log has its column even with no line, or a hidden line would show. */
     bool is_lines = (text.len || is_log(detection)) && is_plain_lines(detection);
+    int rc = is_lines || !reading->header ? 0 : top_settle(detection, err);
+    if (rc)
+        return rc;
     size_t titles_len = is_lines || !reading->header ? 0 : reading->header->start;
     if (holds_label(detection, detection->sample.data, text.data + titles_len))
         return fail(err, EIO,
                     "a label heading lies in a skipped title line; remove it, or say "
                     "where the header is with `read: {skip: N}`");
-    detection->layout->form.dialect.separator = reading->outlines.separator;
+    if (!is_lines)
+        memcpy(&detection->layout->form.dialect, &detection->request.dialect,
+               sizeof(struct csv_dialect));
+    detection->layout->form.dialect.separator = reading->outlines.dialect.separator;
     set_rows_start(detection, is_lines || reading->header ? 0 : text.len);
     if (is_lines)
         return lay_out_lines(detection, err);
     return reading->header ? lay_out_table(detection, err) : 0;
 }
 
+static void begin_dialect(const struct read_settings *read, const struct lessons *lessons,
+                          struct csv_dialect *dialect)
+{
+    memset(dialect, 0, sizeof *dialect);
+    dialect->quote = (char)(read->quote == NO_QUOTE || read->quote == '"' ? 0 : read->quote);
+    dialect->is_unquoted = read->quote == NO_QUOTE || lessons->is_unquoted;
+    dialect->has_backslashes = read->escape == ESCAPE_BACKSLASH || lessons->has_backslashes;
+    dialect->is_quoting_told = read->quote || read->escape;
+    dialect->finds_comments = !read->comment;
+    if (read->comment)
+        memcpy(dialect->comment, read->comment, strlen(read->comment));
+}
+
 int layout_detect(const struct input *input, const char *name, const struct table_spec *spec,
-                  struct arena *arena, struct layout *layout, struct error *err)
+                  const struct lessons *lessons, struct arena *arena, struct layout *layout,
+                  struct error *err)
 {
     memset(layout, 0, sizeof *layout);
     struct detection detection = {
         .input = input, .spec = spec, .name = text_of(name), .arena = arena, .layout = layout};
+    memcpy(&layout->form.lessons, lessons, sizeof *lessons);
+    detection.separator = lessons->is_one_column ? NO_DELIMITER : 0;
     detection.request.spec = spec;
+    begin_dialect(&spec->read, lessons, &detection.request.dialect);
     detection.request.hint = (char)(text_ends_with(detection.name, ".tsv")   ? '\t'
                                     : text_ends_with(detection.name, ".psv") ? '|'
                                                                              : ',');
@@ -368,6 +444,22 @@ int layout_detect(const struct input *input, const char *name, const struct tabl
     return rc;
 }
 
+bool layout_learn(const struct layout *layout, enum csv_hint hint, uint32_t reach,
+                  struct lessons *lessons)
+{
+    const struct form *form = &layout->form;
+    if (reach > form->dialect.fields && reach <= form->most_fields) {
+        /* One at a time could take a reading for each. */
+        lessons->least_fields = form->lessons.least_fields ? form->most_fields : reach;
+        return true;
+    }
+    bool *lesson = hint == HINT_BACKSLASHES           ? &lessons->has_backslashes
+                   : hint == HINT_NO_QUOTES           ? &lessons->is_unquoted
+                   : reach && form->may_be_one_column ? &lessons->is_one_column
+                                                      : NULL;
+    return lesson && !*lesson && !form->dialect.is_guarded && (*lesson = true);
+}
+
 void layout_describe(const struct layout *layout, struct buf *words)
 {
     const struct form *form = &layout->form;
@@ -376,9 +468,16 @@ void layout_describe(const struct layout *layout, struct buf *words)
         return;
     }
     char shown[2];
-    buf_printf(words, "separator \"%s\"%s%s, ", separator_shown(form->dialect.separator, shown),
-               form->dialect.is_spaced ? " and a space" : "",
-               form->dialect.trailing ? " (also at the end of each line)" : "");
+    if (form->dialect.separator == NO_DELIMITER)
+        buf_add_string(words, "no separator, ");
+    else
+        buf_printf(words, "separator \"%s\"%s%s, ", separator_shown(form->dialect.separator, shown),
+                   form->dialect.is_spaced ? " and a space" : "",
+                   form->dialect.trailing ? " (also at the end of each line)" : "");
+    if (form->dialect.quote)
+        buf_printf(words, "quote %c, ", form->dialect.quote);
+    buf_add_string(words, form->dialect.is_unquoted ? "no quotes, " : "");
+    buf_add_string(words, form->dialect.has_backslashes ? "backslash escapes, " : "");
     if (form->header_line)
         buf_printf(words, "header on line %llu", (unsigned long long)form->header_line);
     else

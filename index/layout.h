@@ -6,6 +6,19 @@
 #include "index/input.h"
 #include "index/spec.h"
 
+/* What a fault further down has shown of the whole file. All zeros is nothing. */
+struct lessons {
+    uint32_t least_fields; /* a row fills an unnamed column at the end */
+    bool has_backslashes, is_unquoted, is_one_column;
+};
+
+/* What was guessed, or left in doubt. Each is worth a note. */
+struct guesses {
+    uint32_t rows_below_header; /* units, or more of the header */
+    bool lacks_header, has_row_names;
+    bool may_lack_header, may_have_units, may_start_with_total, may_be_spaced_out, may_hold_another;
+};
+
 /* Stored in the index as it stands, so it is zeroed before it is filled. */
 struct form {
     struct csv_dialect dialect; /* no fields: the file is empty */
@@ -14,6 +27,10 @@ struct form {
     uint64_t header_line;   /* from 1; 0 if there is none */
     uint64_t title_lines;   /* skipped above the header, and worth a note */
     uint64_t head_checksum; /* of all before rows_start */
+    struct lessons lessons;
+    struct guesses guesses;
+    uint32_t most_fields;   /* should a row prove to fill the unnamed ones at the end */
+    bool may_be_one_column; /* should a row prove to hold a separator */
 };
 
 struct layout {
@@ -23,7 +40,12 @@ struct layout {
 
 /* Reads the top of the input. `name` is the table's, for its ending. */
 int layout_detect(const struct input *input, const char *name, const struct table_spec *spec,
-                  struct arena *arena, struct layout *layout, struct error *err);
+                  const struct lessons *lessons, struct arena *arena, struct layout *layout,
+                  struct error *err);
+/* Adds to `lessons` whatever would mend a row's fault, which has a hint or else values as far as
+ * field `reach`. False if nothing would, or if that may not be guessed. */
+bool layout_learn(const struct layout *layout, enum csv_hint hint, uint32_t reach,
+                  struct lessons *lessons);
 /* For the owner: what was found, as in `separator ";", header on line 3`, with no line end. */
 void layout_describe(const struct layout *layout, struct buf *words);
 

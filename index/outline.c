@@ -28,7 +28,7 @@ static bool is_figure(struct text cell)
         char byte = cell.data[at];
         if (ascii_digit(byte))
             has_digit = true;
-        else if (at > LONGEST_FIGURE || !strchr(has_digit ? "+-.,:/ %'eETZ" : "+-.$", byte))
+        else if (at > LONGEST_FIGURE || !strchr(has_digit ? "+-.,:/ %'eETZ)€£" : "+-.$(€£", byte))
             return false;
     }
     return has_digit;
@@ -40,10 +40,10 @@ static bool is_year(struct text cell)
     return cell.len == 4 && text_to_count(cell, &year) && year >= 1800 && year <= 2200;
 }
 
-static struct text value_of(struct text text, size_t start, size_t end)
+static struct text value_of(struct text text, struct cell_span cell)
 {
-    size_t quote = end > start && text.data[start] == '"';
-    struct text value = {text.data + start + quote, end - start - 2 * quote};
+    struct text value = {text.data + cell.start + cell.is_quoted,
+                         cell.end - cell.start - 2 * (size_t)cell.is_quoted};
     bool is_trim = value.len && value.data[0] > ' ' && value.data[value.len - 1] > ' ' &&
                    !((value.data[0] | value.data[value.len - 1]) & 0x80);
     return is_trim ? value : text_trim(value);
@@ -87,48 +87,96 @@ static struct outline broken_line(struct text text, size_t at, char separator, b
     return row;
 }
 
+/* A comment has cells too, since it may be a header: `# id,name`. */
+static void begin_row(struct row_walk *walk, struct text text, size_t at,
+                      struct csv_dialect *dialect)
+{
+    dialect->finds_comments = false;
+    dialect->comment[0] = '\0';
+    row_begin(walk, text, at, dialect);
+}
+
 struct outline outline_at(struct text text, size_t at, const struct csv_dialect *dialect)
 {
-    struct outline row = {.start = (uint32_t)at};
-    for (size_t after = at;; after = row.end, at = cell_start(text, after, dialect)) {
-        struct cell_span cell = walk_cell(text, at, dialect);
-        if (cell.stop == STOP_UNCLOSED || cell.stop == STOP_STRAY_TEXT)
-            return broken_line(text, row.start, dialect->separator, cell.stop == STOP_UNCLOSED);
-        if (row.width++) {
-            row.bare = cell.end == at ? row.bare + 1 : 0;
-            row.spaced += cell.end > after && text.data[after] == ' ';
-            row.tight += cell.end > after && text.data[after] != ' ' && text.data[after] != '"';
+    struct csv_dialect own = *dialect;
+    struct row_walk walk;
+    begin_row(&walk, text, at, &own);
+    if (cell_is_broken(walk.last))
+        return broken_line(text, at, dialect->separator, walk.last.stop == STOP_UNCLOSED);
+    struct outline row = {.start = (uint32_t)at,
+                          .end = (uint32_t)walk.last.next,
+                          .bare = walk.bare,
+                          .is_open = walk.last.stop == STOP_NO_MORE,
+                          .is_repaired = walk.repair_count > 0};
+    for (struct cell_span cell; row_next(&walk, &cell); at = cell.next) {
+        if (row.width++ && cell.end > at) {
+            row.spaced += text.data[at] == ' ';
+            row.tight += text.data[at] != ' ' && !cell.is_quoted;
         }
-        struct text value = value_of(text, at, cell.end);
+        struct text value = value_of(text, cell);
         if (value.len)
             add_value(&row, value);
-        row.end = (uint32_t)cell.next;
-        row.is_open = cell.stop == STOP_NO_MORE;
-        if (cell.stop != STOP_SEPARATOR)
-            return row;
     }
+    return row;
+}
+
+uint32_t outline_cells(struct text text, const struct outline *row,
+                       const struct csv_dialect *dialect, struct text *cells, uint32_t most,
+                       uint64_t *quoted)
+{
+    struct csv_dialect own = *dialect;
+    struct row_walk walk;
+    uint32_t count = 0;
+    own.is_spaced |= outline_is_spaced(row);
+    own.is_unquoted |= row->is_broken;
+    begin_row(&walk, (struct text){text.data, row->end}, row->start, &own);
+    for (struct cell_span cell; count < most && row_next(&walk, &cell); count++) {
+        cells[count] = value_of(text, cell);
+        *quoted |= (uint64_t)cell.is_quoted << count % 64;
+    }
+    return count;
+}
+
+static bool is_told_comment(struct text text, size_t at, const struct csv_dialect *dialect)
+{
+    size_t len = strlen(dialect->comment);
+    return len && text.len - at >= len && memcmp(text.data + at, dialect->comment, len) == 0;
+}
+
+bool outline_is_comment(struct text text, const struct outline *row,
+                        const struct csv_dialect *dialect)
+{
+    return is_told_comment(text, row->start, dialect) ||
+           (dialect->finds_comments && row->width != dialect->fields &&
+            line_looks_like_comment(text, row->start, dialect->separator));
 }
 
 /* Whether the file has a space after each separator is not known yet. */
-static struct outline likely_outline(struct text text, size_t at, char separator)
+static struct outline likely_outline(struct text text, size_t at, struct csv_dialect dialect)
 {
-    struct csv_dialect dialect = {.separator = separator, .is_spaced = separator != ' '};
+    if (is_told_comment(text, at, &dialect))
+        return (struct outline){.start = (uint32_t)at, .end = (uint32_t)past_line_end(text, at)};
+    dialect.is_spaced = dialect.separator != ' ';
     struct outline row = outline_at(text, at, &dialect);
     dialect.is_spaced = false;
     return row.is_broken ? outline_at(text, at, &dialect) : row;
 }
 
 int outlines_read(struct outlines *outlines, struct arena *arena, struct text text, bool is_cut,
-                  char separator, struct error *err)
+                  const struct csv_dialect *dialect, struct error *err)
 {
-    *outlines = (struct outlines){.text = text, .separator = separator};
+    *outlines = (struct outlines){.text = text, .dialect = *dialect};
+    struct csv_dialect body = *dialect; /* once a row has given it a width */
     struct buf rows = {0};
     bool after_gap = false;
     for (size_t at = 0; at < text.len && outlines->count < MOST_ROWS;) {
-        struct outline row = likely_outline(text, at, separator);
+        struct outline row = likely_outline(text, at, *dialect);
         at = row.end;
         if (is_cut && (at == text.len || (row.is_unclosed && outlines->count)))
             break;
+        if ((body.fields > 1 || !row.values) && outline_is_comment(text, &row, &body))
+            continue;
+        body.fields = row.values && !row.is_comment ? row.width : body.fields;
         row.after_gap = after_gap;
         after_gap = row.values == 0;
         if (row.values) {
@@ -155,17 +203,14 @@ static size_t count_named(const struct table_spec *spec, struct text name)
 size_t outline_known_names(const struct outlines *outlines, const struct outline *row,
                            const struct table_spec *spec)
 {
-    struct csv_dialect dialect = {.separator = outlines->separator,
-                                  .is_spaced = outline_is_spaced(row)};
+    if (row->is_broken || !(spec->column_count || spec->rule_count))
+        return 0;
+    struct csv_dialect dialect = outlines->dialect;
+    struct row_walk walk;
     size_t count = 0;
-    for (size_t at = row->start; !row->is_broken && (spec->column_count || spec->rule_count);) {
-        struct cell_span cell = walk_cell(outlines->text, at, &dialect);
-        if (cell.stop == STOP_UNCLOSED)
-            break;
-        count += count_named(spec, value_of(outlines->text, at, cell.end)) > 0;
-        if (cell.stop != STOP_SEPARATOR)
-            break;
-        at = cell_start(outlines->text, cell.next, &dialect);
-    }
+    dialect.is_spaced = outline_is_spaced(row);
+    begin_row(&walk, outlines->text, row->start, &dialect);
+    for (struct cell_span cell; row_next(&walk, &cell);)
+        count += count_named(spec, value_of(outlines->text, cell)) > 0;
     return count;
 }

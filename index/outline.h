@@ -17,7 +17,7 @@ struct outline {
     uint32_t most_words;               /* in one cell */
     uint64_t figure_cells, word_cells; /* a bit for each of the first cells */
     bool is_broken; /* by a bad quote; then it is one line, and only has widths */
-    bool is_unclosed;
+    bool is_unclosed, is_repaired;
     bool is_open;    /* it has no line end, so it may be half written */
     bool is_comment; /* it begins with # */
     bool has_key;    /* its first cell ends with a colon */
@@ -26,15 +26,22 @@ struct outline {
 
 struct outlines {
     struct text text;
-    char separator;
-    struct outline *rows; /* all but the blank ones */
+    struct csv_dialect dialect; /* with no width */
+    struct outline *rows;       /* all but the blank ones */
     size_t count;
 };
 
 struct outline outline_at(struct text text, size_t at, const struct csv_dialect *dialect);
 /* With `is_cut`, the file goes on after the text, and a row that is not whole is left out. */
 int outlines_read(struct outlines *outlines, struct arena *arena, struct text text, bool is_cut,
-                  char separator, struct error *err);
+                  const struct csv_dialect *dialect, struct error *err);
+/* Sets a row's first cells, and a bit of `*quoted` for each that was. Gives how many. */
+uint32_t outline_cells(struct text text, const struct outline *row,
+                       const struct csv_dialect *dialect, struct text *cells, uint32_t most,
+                       uint64_t *quoted);
+/* Whether a table of that dialect would skip the row. */
+bool outline_is_comment(struct text text, const struct outline *row,
+                        const struct csv_dialect *dialect);
 /* How many of the columns that the policy names are cells of this row. */
 size_t outline_known_names(const struct outlines *outlines, const struct outline *row,
                            const struct table_spec *spec);

@@ -17,6 +17,7 @@ struct run {
     struct table *table;
     struct arena arena;
     struct raw_table raw;
+    struct input rows; /* the source, as far as a footer */
     struct examiner examiner;
     struct label_pool *pool;
 
@@ -144,6 +145,8 @@ static void stop(struct run *run, const struct work *work)
     run->error = work->err;
     run->stopped = true;
     facts->fault_in_tail = work->piece.is_tail;
+    facts->fault_hint = work->piece.hint ? work->piece.hint : work->examined.hint;
+    facts->fault_reach = work->examined.fault_reach;
     /* In a UTF-8 file, that is most likely a character of which the rest is yet to be written. */
     if (run->error.code == WRONG_GUESS && (work->piece.is_tail || run->reading->stretch) &&
         facts->has_utf8)
@@ -205,8 +208,7 @@ static int prepare(struct run *run, struct error *err)
     struct table *table = run->table;
     const struct form *form = &table->layout.form;
     run->examiner = (struct examiner){request->input, &table->facts.coding, &run->raw};
-    run->cutter =
-        (struct cutter){request->input, &form->dialect, form->rows_start, !form->dialect.fields};
+    table_begin_cutter(table, request->input, &run->rows, &run->cutter);
     const struct stretch *stretch = run->reading->stretch;
     run->lines = stretch ? stretch->lines : form->lines_before_rows;
     if (stretch)

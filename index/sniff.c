@@ -87,7 +87,7 @@ static bool follows_plain_title(const struct sniff_request *request,
         return false;
     if (first->width >= row->reach)
         return above->reach <= 1 && above->has_phrase;
-    if (outlines->separator == request->hint || outlines->separator == '\t')
+    if (outlines->dialect.separator == request->hint || outlines->dialect.separator == '\t')
         return true;
     return row->values > (above->lone_words ? 3 : 2);
 }
@@ -178,18 +178,25 @@ static size_t count_titles(const struct sniff_request *request, const struct out
     return titles;
 }
 
+void reading_set_titles(struct reading *reading, size_t titles, const struct table_spec *spec)
+{
+    reading->titles = titles;
+    reading->header = &reading->outlines.rows[titles];
+    reading->support = support_of(&reading->outlines, titles);
+    reading->known_names = outline_known_names(&reading->outlines, reading->header, spec);
+}
+
 static int read_with(const struct sniff_request *request, char separator, struct arena *arena,
                      struct reading *reading, struct error *err)
 {
     *reading = (struct reading){0};
     struct outlines *outlines = &reading->outlines;
-    int rc = outlines_read(outlines, arena, request->text, request->is_cut, separator, err);
+    struct csv_dialect dialect = request->dialect;
+    dialect.separator = separator;
+    int rc = outlines_read(outlines, arena, request->text, request->is_cut, &dialect, err);
     if (rc || outlines->count == 0)
         return rc;
-    reading->titles = count_titles(request, outlines);
-    reading->header = &outlines->rows[reading->titles];
-    reading->support = support_of(outlines, reading->titles);
-    reading->known_names = outline_known_names(outlines, reading->header, request->spec);
+    reading_set_titles(reading, count_titles(request, outlines), request->spec);
     return 0;
 }
 
@@ -215,9 +222,9 @@ static struct merits merits_of(const struct reading *reading, char hint)
     const struct outline *header = reading->header;
     struct support support = reading->support;
     const struct outline *first = support.rows ? header + 1 : header;
-    char separator = reading->outlines.separator;
+    char separator = reading->outlines.dialect.separator;
     return (struct merits){{
-        !header->is_broken,
+        !header->is_broken + !(header->is_broken || header->is_repaired),
         (int64_t)reading->known_names,
         is_sound(reading),
         support.agreeing > 0 || support.rows == 0,

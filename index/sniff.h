@@ -7,6 +7,7 @@ struct sniff_request {
     struct text text;
     bool is_cut;    /* the file goes on after the text */
     char separator; /* if it is known */
+    struct csv_dialect dialect; /* for its quotes and comments */
     char hint;      /* the separator that the file's ending suggests */
     const struct table_spec *spec;
 };
@@ -29,5 +30,7 @@ struct reading {
 
 int sniff(const struct sniff_request *request, struct arena *arena, struct reading *reading,
           struct error *err);
+/* Takes another row for the header. */
+void reading_set_titles(struct reading *reading, size_t titles, const struct table_spec *spec);
 /* For a file that might as well be prose, or a log. */
 bool reading_is_table(const struct reading *reading);

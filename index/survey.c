@@ -201,8 +201,9 @@ static void sum_up(const struct survey *survey, const struct table_spec *spec)
 static void survey_rows(struct survey *survey)
 {
     const struct form *form = &survey->table->layout.form;
-    struct cutter cutter = {survey->examiner.input, &form->dialect, form->rows_start,
-                            !form->dialect.fields};
+    struct input rows;
+    struct cutter cutter;
+    table_begin_cutter(survey->table, survey->examiner.input, &rows, &cutter);
     struct arena scratch = {0};
     survey->lines = form->lines_before_rows;
     while (!cutter.is_done) {

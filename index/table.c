@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/buf.h"
+#include "index/cutter.h"
 
 struct table *table_new(const struct digest *name)
 {
@@ -143,6 +144,20 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
     else if (volume)
         volume_close(volume);
     return 0;
+}
+
+void table_begin_cutter(const struct table *table, const struct input *input, struct input *rows,
+                        struct cutter *cutter)
+{
+    const struct form *form = &table->layout.form;
+    const struct footer *footer = &table->facts.footer;
+    *rows = *input;
+    rows->end = footer->end ? footer->start : input->end;
+    *cutter = (struct cutter){.input = rows,
+                              .dialect = &form->dialect,
+                              .offset = form->rows_start,
+                              .is_done = !form->dialect.fields ||
+                                         (footer->end && footer->start <= form->rows_start)};
 }
 
 int block_read(const struct block *block, const struct input *input, struct arena *arena,

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "index/footer.h"
 #include "index/spelling.h"
 #include "index/store.h"
 
@@ -35,6 +36,9 @@ struct table_facts {
     bool tail_in_doubt; /* it is in a block, and a rule cannot read its last field */
     bool guess_is_weak; /* what spoke against UTF-8 may not last, like such a line */
     bool fault_in_tail;
+    enum csv_hint fault_hint; /* these two are for layout_learn() */
+    uint32_t fault_reach;
+    struct footer footer;
     /* Code 0 if none. For a guarded table it has no line number, which would count hidden rows. */
     struct error fault;
 };
@@ -83,6 +87,11 @@ struct table *table_load(struct store *store, const struct digest *name);
 int table_save(struct table *table, struct store *store, struct volume_writer *writer,
                struct error *err);
 
+struct cutter;
+/* Sets a cutter to the table's rows. It reads from `rows`, a copy of the input that ends with them.
+ */
+void table_begin_cutter(const struct table *table, const struct input *input, struct input *rows,
+                        struct cutter *cutter);
 /* Reads a block into the arena. SOURCE_CHANGED unless it has the bytes that were indexed. */
 int block_read(const struct block *block, const struct input *input, struct arena *arena,
                struct text *bytes, struct error *err);

@@ -133,7 +133,9 @@ static int read_all(struct consent_file *file, struct stamp *stamp, struct error
 int consent_file_read(const char *path, struct job *job, struct stamp *stamp, consent_taker *take,
                       void *context, struct error *err)
 {
-    static const struct table_spec PLAIN;
+    /* A line that was skipped by a guess could be a withdrawal. */
+    static const struct table_spec PLAIN = {
+        .read = {.comment = "", .skip_after.is_set = true, .footer.is_set = true}};
     struct consent_file file = {.job = job, .take = take, .context = context};
     file.input = (struct input){open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
                                 job->metrics, .size = 0};

@@ -52,12 +52,12 @@ static bool refutes_utf8(const struct peek *peek, const struct layout *layout)
 static int detect(struct peek *peek, struct arena *arena, struct layout *layout, struct error *err)
 {
     const struct table_entry *table = peek->table;
-    int code = layout_detect(&peek->input, table->path, &table->spec, arena, layout, err);
+    int code = layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0}, arena, layout, err);
     if (code || !refutes_utf8(peek, layout))
         return code;
     coding_guess_again(&peek->coding);
     code = input_begin(&peek->input, table->stamp.size, &peek->coding, err);
-    return code ? code : layout_detect(&peek->input, table->path, &table->spec, arena, layout, err);
+    return code ? code : layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0}, arena, layout, err);
 }
 
 int peek_layout(const struct reader *reader, const struct table_entry *table, struct arena *arena,

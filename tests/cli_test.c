@@ -75,7 +75,7 @@ Test(cli, a_full_disk_is_an_error_and_a_closed_pipe_is_not)
 {
     expect_failure("cridfs query data t.csv > /dev/full", 1, "No space left");
     expect_failure("cridfs path t.csv limit=1 > /dev/full", 1, "No space left");
-    expect_output("seq 100000 > data/n.csv; cridfs query data n.csv | head -1", "1\n");
+    expect_output("(echo n; seq 100000) > data/n.csv; cridfs query data n.csv | head -1", "n\n");
     cr_expect_str_empty(errors.data);
 }
 

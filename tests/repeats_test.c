@@ -67,7 +67,7 @@ Test(repeats, a_line_with_a_new_name_is_a_header_only_where_something_is_hidden)
 Test(repeats, data_that_resembles_a_header_is_kept)
 {
     static const char *const tables[] = {
-        "1,2,3\n1,2,3\n3,2,1\n",       "town,2019,2020\nBern,2020,2019\n",
+        "2019,2020\n1,2\n2020,2019\n", "town,2019,2020\nBern,2020,2019\n",
         "id,name,town\n7,town,name\n", "id,name,town\nid,name,Bern\n",
         "key,yes,no\nyes,yes,yes\n",   "word\na\nword\n"};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
