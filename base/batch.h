@@ -22,7 +22,20 @@ enum cell_flag {
     CELL_DAY_FIRST = 1 << 6,     /* with neither order, 03/04/2024 cannot be read */
     CELL_MONTH_FIRST = 1 << 7,
     CELL_SPAN = 1 << 8, /* for the writer alone: several cells, already as it would write them */
+    CELL_YEAR_FIRST = 1 << 9,  /* 24/01/31; with neither year flag, a two-digit year is last */
+    CELL_YEAR_DOUBT = 1 << 10, /* its column has them in both places */
+    CELL_CODES = 1 << 11,      /* its column shows that 1.2.10 and 20-11-45 are no dates */
+    CELL_TEXT = 1 << 12,       /* from text(): it is ordered as text, whatever it holds */
 };
+
+/* Two fields among the flags, each 0 if it is not set: `read.years_from`, less YEARS_BIAS; and the
+ * unit of a computed number, which its text does not show. */
+enum { CELL_YEARS_SHIFT = 13, YEARS_BIAS = 999, CELL_UNIT_SHIFT = 24 };
+#define CELL_YEARS (UINT32_C(0x7FF) << CELL_YEARS_SHIFT)
+#define CELL_UNIT (UINT32_C(0xFF) << CELL_UNIT_SHIFT)
+#define CELL_DATE_SPELLING                                                                         \
+    (CELL_DAY_FIRST | CELL_MONTH_FIRST | CELL_YEAR_FIRST | CELL_YEAR_DOUBT | CELL_CODES |          \
+     CELL_YEARS)
 
 /* Empty is null. `text` is never NULL, and PADDING bytes after it may be read. */
 struct cell {
@@ -37,7 +50,17 @@ extern const struct cell EMPTY_CELL;
 struct fault {
     int code;
     const char *message;
+    bool is_clash; /* of values that can each be read, such as $5 and €7 */
+    /* Optional, for a cell that cannot be read: its column, and the test that it failed. */
+    const char *column;
+    bool (*reads)(struct cell cell);
 };
+
+/* Whether `bad=null` takes it as null. */
+static inline bool fault_is_bad_cell(const struct fault *fault)
+{
+    return fault->code == EINVAL && !fault->is_clash;
+}
 
 /* A label in a pool of labels; 0 is public. */
 typedef uint32_t label_id;

@@ -40,6 +40,16 @@ static inline bool cursor_take(struct text *rest, const char *word)
     return true;
 }
 
+/* Takes a run of spaces, which may be no-break or thin ones. False if there is none. */
+static inline bool cursor_take_spaces(struct text *rest)
+{
+    size_t len = rest->len;
+    while (cursor_take(rest, " ") || cursor_take(rest, "\u00a0") || cursor_take(rest, "\u202f") ||
+           cursor_take(rest, "\u2009"))
+        continue;
+    return rest->len < len;
+}
+
 /* Takes a run of digits, which may be empty. */
 static inline struct text cursor_digits(struct text *rest)
 {

@@ -75,14 +75,14 @@ struct moment moment_bucket(struct moment moment, const struct interval *interva
 {
     if (interval->seconds) {
         int64_t into = modulo(moment.seconds - interval->origin, interval->seconds);
-        return (struct moment){moment.seconds - into, 0};
+        return (struct moment){.seconds = moment.seconds - into, .is_clock = moment.is_clock};
     }
     struct date date = moment_date(moment);
     int64_t months = (int64_t)date.year * 12 + date.month - 1;
     months -= modulo(months, interval->months);
     int month = (int)modulo(months, 12);
     date = (struct date){(int)((months - month) / 12), month + 1, 1};
-    return (struct moment){date_days(date) * DAY_SECONDS, 0};
+    return (struct moment){.seconds = date_days(date) * DAY_SECONDS};
 }
 
 static char *put_pair(char *out, char before, int64_t value)
@@ -95,6 +95,10 @@ static char *put_pair(char *out, char before, int64_t value)
 
 size_t moment_format(struct moment moment, bool date_only, char out[MOMENT_TEXT_SIZE])
 {
+    if (moment.is_clock)
+        return (size_t)snprintf(out, MOMENT_TEXT_SIZE, "%02d:%02d:%02d",
+                                (int)(moment.seconds / 3600), (int)(moment.seconds / 60 % 60),
+                                (int)(moment.seconds % 60));
     struct date date = moment_date(moment);
     char *at = out + snprintf(out, MOMENT_TEXT_SIZE, "%04d", date.year);
     at = put_pair(put_pair(at, '-', date.month), '-', date.day);

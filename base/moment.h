@@ -7,7 +7,12 @@
 struct moment {
     int64_t seconds; /* since 1970 */
     int32_t nanoseconds;
+    bool is_clock;       /* a time of day with no date: its seconds are since midnight */
+    bool has_short_year; /* its year was written in two digits */
 };
+
+/* The first year that two digits can mean, unless `read.years_from` says. */
+enum { USUAL_YEARS_FROM = 1969 };
 
 /* In the Gregorian calendar. */
 struct date {
@@ -26,6 +31,11 @@ enum { DAY_SECONDS = 86400, MOMENT_TEXT_SIZE = 48 };
 
 /* Every spelling that the cell's flags allow. A CELL_FAULT is unreadable. */
 enum readout moment_read(struct cell cell, struct moment *moment);
+/* Whether a moment that was read with these flags has only a likely century. */
+static inline bool moment_is_guessed(struct moment moment, uint32_t flags)
+{
+    return moment.has_short_year && !(flags & CELL_YEARS);
+}
 /* Only 2024-01-31, with or without a time of day. */
 bool moment_read_iso(struct text text, struct moment *moment);
 
@@ -56,5 +66,5 @@ bool interval_read(struct text text, struct interval *interval);
 /* The start of the bucket that holds the moment. */
 struct moment moment_bucket(struct moment moment, const struct interval *interval);
 
-/* Writes 2025-03-01T10:15:00, or the date alone, and a NUL. Gives the length. */
+/* Writes 2025-03-01T10:15:00, or the date or the time of day alone, and a NUL. Gives the length. */
 size_t moment_format(struct moment moment, bool date_only, char out[MOMENT_TEXT_SIZE]);

@@ -1,6 +1,8 @@
 /* The one reader of dates and times. */
 #include "base/moment.h"
 
+#include <strings.h>
+
 #include "base/cursor.h"
 #include "base/word.h"
 
@@ -43,7 +45,7 @@ static inline bool read_usual(struct text text, struct moment *moment)
     struct date date;
     if (!read_iso_date(text, &date))
         return false;
-    *moment = (struct moment){date_days(date) * DAY_SECONDS, 0};
+    *moment = (struct moment){.seconds = date_days(date) * DAY_SECONDS};
     if (text.len == 10)
         return true;
     uint64_t pairs;
@@ -72,22 +74,14 @@ static bool take_field(struct text *rest, size_t least, size_t most, int *value)
     return true;
 }
 
-static bool take_spaces(struct text *rest)
-{
-    size_t len = rest->len;
-    while (cursor_take(rest, " ") || cursor_take(rest, "\u00a0") || cursor_take(rest, "\u202f"))
-        continue;
-    return rest->len < len;
-}
-
 /* Gives the mark that it took from between two parts of a date, or 0. */
 static char take_mark(struct text *rest)
 {
     char mark = cursor_peek(*rest, 0);
     if (mark != '-' && mark != '/' && mark != '.' && mark != ',')
-        return take_spaces(rest) ? ' ' : 0;
+        return cursor_take_spaces(rest) ? ' ' : 0;
     cursor_skip(rest, 1);
-    take_spaces(rest);
+    cursor_take_spaces(rest);
     return mark;
 }
 
@@ -128,27 +122,95 @@ static enum readout settle_order(struct date *date, uint32_t flags)
     return READOUT_OK;
 }
 
-static enum readout take_date(struct text *rest, uint32_t flags, struct date *date)
+/* A date on its way to being read. */
+struct draft {
+    struct date date;
+    uint32_t flags;
+    bool has_short_year;
+};
+
+static int full_year(int digits, uint32_t flags)
 {
-    bool read;
-    if (take_month_name(rest, &date->month)) {
-        read = take_mark(rest) && take_field(rest, 1, 2, &date->day) && take_mark(rest) &&
-               take_field(rest, 4, 4, &date->year);
-        return read ? READOUT_OK : READOUT_UNREADABLE;
+    int set = (int)((flags & CELL_YEARS) >> CELL_YEARS_SHIFT);
+    int first = set ? set + YEARS_BIAS : USUAL_YEARS_FROM;
+    return first + (digits + 100 - first % 100) % 100;
+}
+
+/* Four digits, or two, which are left as they are. */
+static bool take_year(struct text *rest, struct draft *draft)
+{
+    if (take_field(rest, 4, 4, &draft->date.year))
+        return true;
+    return draft->has_short_year = take_field(rest, 2, 2, &draft->date.year);
+}
+
+/* `January 31, 2024`, or a month alone, which is its first day: `Jan 2024`, `Jan-24`. */
+static enum readout take_after_month(struct text *rest, struct draft *draft)
+{
+    char mark = take_mark(rest);
+    struct text after = *rest;
+    if (take_field(&after, 1, 2, &draft->date.day) && take_mark(&after) &&
+        take_year(&after, draft)) {
+        *rest = after;
+    } else {
+        draft->date.day = 1;
+        if (!take_year(rest, draft) || rest->len || (draft->has_short_year && mark != '-'))
+            return READOUT_UNREADABLE;
     }
+    if (draft->has_short_year)
+        draft->date.year = full_year(draft->date.year, draft->flags);
+    return mark ? READOUT_OK : READOUT_UNREADABLE;
+}
+
+/* The date has been read day first, and its year has two digits. */
+static enum readout settle_short_year(struct draft *draft, bool is_named)
+{
+    struct date *date = &draft->date;
+    struct date reversed = {full_year(date->day, draft->flags), date->month, date->year};
+    date->year = full_year(date->year, draft->flags);
+    enum readout readout = is_named ? READOUT_OK : settle_order(date, draft->flags);
+    bool may_be_first = (draft->flags & CELL_YEAR_DOUBT) && is_date(reversed);
+    if ((draft->flags & CELL_YEAR_FIRST) || (may_be_first && !is_date(*date))) {
+        *date = reversed;
+        return READOUT_OK;
+    }
+    return may_be_first && date_days(reversed) != date_days(*date) ? READOUT_IN_DOUBT : readout;
+}
+
+/* 20240131 */
+static bool take_compact_date(struct text *rest, struct date *date)
+{
+    int digits;
+    if (cursor_peek(*rest, 0) == '0' || !take_field(rest, 8, 8, &digits))
+        return false;
+    *date = (struct date){digits / 10000, digits / 100 % 100, digits % 100};
+    return true;
+}
+
+static enum readout take_date(struct text *rest, struct draft *draft)
+{
+    struct date *date = &draft->date;
+    if (take_month_name(rest, &date->month))
+        return take_after_month(rest, draft);
     bool year_first = take_field(rest, 4, 4, &date->year);
     if (!year_first && !take_field(rest, 1, 2, &date->day))
-        return READOUT_UNREADABLE;
+        return take_compact_date(rest, date) ? READOUT_OK : READOUT_UNREADABLE;
     char mark = take_mark(rest);
     bool named = take_month_name(rest, &date->month);
+    if (named && year_first && !rest->len) {
+        date->day = 1;
+        return READOUT_OK;
+    }
     if (named)
         take_mark(rest);
-    read = named || (separates_digits(mark) && take_field(rest, 1, 2, &date->month) &&
-                     take_mark(rest) == mark);
-    if (!read ||
-        !(year_first ? take_field(rest, 1, 2, &date->day) : take_field(rest, 4, 4, &date->year)))
+    bool read = named || (separates_digits(mark) && take_field(rest, 1, 2, &date->month) &&
+                          take_mark(rest) == mark);
+    if (!read || !(year_first ? take_field(rest, 1, 2, &date->day) : take_year(rest, draft)))
         return READOUT_UNREADABLE;
-    return named || year_first ? READOUT_OK : settle_order(date, flags);
+    if (!draft->has_short_year)
+        return named || year_first ? READOUT_OK : settle_order(date, draft->flags);
+    bool is_code = (draft->flags & CELL_CODES) && !named && mark != '/';
+    return is_code ? READOUT_UNREADABLE : settle_short_year(draft, named);
 }
 
 static bool take_fraction(struct text *rest, int32_t *nanoseconds)
@@ -161,13 +223,13 @@ static bool take_fraction(struct text *rest, int32_t *nanoseconds)
     return digits.len > 0;
 }
 
-/* Adds the time of day to the moment. */
+/* Adds the time of day to the moment. With no date its hours may pass 24, as in a timetable. */
 static bool take_clock(struct text *rest, struct moment *moment)
 {
     int hour;
     int minute = 0;
     int second = 0;
-    if (!take_field(rest, 1, 2, &hour))
+    if (!take_field(rest, 1, moment->is_clock ? 3 : 2, &hour))
         return false;
     bool has_minutes = cursor_take(rest, ":");
     if (has_minutes && !take_field(rest, 2, 2, &minute))
@@ -175,7 +237,7 @@ static bool take_clock(struct text *rest, struct moment *moment)
     if (cursor_take(rest, ":") &&
         !(take_field(rest, 2, 2, &second) && take_fraction(rest, &moment->nanoseconds)))
         return false;
-    take_spaces(rest);
+    cursor_take_spaces(rest);
     bool afternoon = cursor_take(rest, "pm") || cursor_take(rest, "p.m.");
     if (afternoon || cursor_take(rest, "am") || cursor_take(rest, "a.m.")) {
         if (hour < 1 || hour > 12)
@@ -186,13 +248,13 @@ static bool take_clock(struct text *rest, struct moment *moment)
     }
     moment->seconds += hour * 3600 + minute * 60 + second;
     bool day_end = hour == 24 && !minute && !second && !moment->nanoseconds;
-    return day_end || (hour < 24 && minute < 60 && second <= 60);
+    return day_end || ((hour < 24 || moment->is_clock) && minute < 60 && second <= 60);
 }
 
 /* Moves the moment to UTC. */
 static bool take_zone(struct text *rest, struct moment *moment)
 {
-    take_spaces(rest);
+    cursor_take_spaces(rest);
     if (cursor_take(rest, "z"))
         return true;
     if (!cursor_take(rest, "utc"))
@@ -217,7 +279,7 @@ static bool take_zone(struct text *rest, struct moment *moment)
 static bool take_time(struct text *rest, struct moment *moment)
 {
     cursor_take(rest, ",");
-    return (cursor_take(rest, "t") || take_spaces(rest)) && take_clock(rest, moment) &&
+    return (cursor_take(rest, "t") || cursor_take_spaces(rest)) && take_clock(rest, moment) &&
            take_zone(rest, moment);
 }
 
@@ -226,11 +288,15 @@ static __attribute__((noinline)) enum readout read_any(struct text text, uint32_
 {
     text = text_trim(text);
     struct text rest = text;
-    struct date date;
-    enum readout readout = take_date(&rest, flags, &date);
-    if (readout == READOUT_UNREADABLE || !is_date(date))
-        return readout_of_word(text);
-    *moment = (struct moment){date_days(date) * DAY_SECONDS, 0};
+    struct draft draft = {.flags = flags};
+    enum readout readout = take_date(&rest, &draft);
+    if (readout == READOUT_UNREADABLE || !is_date(draft.date)) {
+        rest = text;
+        *moment = (struct moment){.is_clock = true};
+        return take_clock(&rest, moment) && !rest.len ? READOUT_OK : readout_of_word(text);
+    }
+    *moment = (struct moment){.seconds = date_days(draft.date) * DAY_SECONDS,
+                              .has_short_year = draft.has_short_year};
     return !rest.len || (take_time(&rest, moment) && !rest.len) ? readout : READOUT_UNREADABLE;
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/big.h"
 #include "base/cursor.h"
 #include "base/limits.h"
 #include "base/util.h"
@@ -146,13 +147,26 @@ static bool align(struct number *a, struct number *b)
     return !a->tail_len && !b->tail_len && widen(a, scale) && widen(b, scale);
 }
 
+static __attribute__((noinline)) bool add_long(const struct number *a, const struct number *b,
+                                               struct number *result)
+{
+    struct number x, y;
+    if (a->tail_len || b->tail_len || !settle(a->units, a->scale, &x) ||
+        !settle(b->units, b->scale, &y))
+        return false;
+    struct big sum = big_of(x.units, (uint64_t)x.scale);
+    big_add(&sum, big_of(y.units, (uint64_t)y.scale));
+    return big_round(sum, result);
+}
+
 bool number_add(const struct number *a, const struct number *b, struct number *result)
 {
     struct number x = *a;
     struct number y = *b;
     __int128 sum;
-    return align(&x, &y) && !__builtin_add_overflow(x.units, y.units, &sum) &&
-           settle(sum, x.scale, result);
+    return (align(&x, &y) && !__builtin_add_overflow(x.units, y.units, &sum) &&
+            settle(sum, x.scale, result)) ||
+           add_long(a, b, result);
 }
 
 bool number_subtract(const struct number *a, const struct number *b, struct number *result)
@@ -162,11 +176,30 @@ bool number_subtract(const struct number *a, const struct number *b, struct numb
     return number_add(a, &negated, result);
 }
 
+/* Its units, with any tail rounded into them. */
+static struct big big_units(const struct number *number)
+{
+    bool goes_up = next_tail_digit(&(struct text){number->tail, number->tail_len}) >= 5;
+    return big_of(with_sign(size_of(number->units) + goes_up, number->units < 0), 0);
+}
+
+static __attribute__((noinline)) bool multiply_long(const struct number *a, const struct number *b,
+                                                    struct number *result)
+{
+    int64_t scale = (int64_t)a->scale + b->scale;
+    if (scale < 0 || (a->tail_len && a->scale < 0) || (b->tail_len && b->scale < 0))
+        return false;
+    struct big product = big_product(big_units(a), big_units(b));
+    product.scale = (uint64_t)scale;
+    return big_round(product, result);
+}
+
 bool number_multiply(const struct number *a, const struct number *b, struct number *result)
 {
     __int128 product;
-    return !a->tail_len && !b->tail_len && !__builtin_mul_overflow(a->units, b->units, &product) &&
-           settle(product, (int64_t)a->scale + b->scale, result);
+    return (!a->tail_len && !b->tail_len && !__builtin_mul_overflow(a->units, b->units, &product) &&
+            settle(product, (int64_t)a->scale + b->scale, result)) ||
+           multiply_long(a, b, result);
 }
 
 /* Drops at least one digit, with halves going up. */
@@ -237,6 +270,8 @@ bool number_floor(const struct number *number, struct number *result)
 size_t number_format(const struct number *number, char out[NUMBER_TEXT_SIZE])
 {
     struct number plain;
+    if (number_is_infinite(number))
+        return (size_t)(stpcpy(out, number->units < 0 ? "-inf" : "inf") - out);
     if (number->tail_len || !settle(number->units, number->scale, &plain))
         return 0;
     wide size = size_of(plain.units);
@@ -253,4 +288,11 @@ size_t number_format(const struct number *number, char out[NUMBER_TEXT_SIZE])
         size = tenth;
     }
     return len;
+}
+
+struct cell number_cell(const struct number *number, char room[NUMBER_TEXT_SIZE])
+{
+    uint32_t flags = CELL_BARE | (number_is_infinite(number) ? 0 : CELL_NUMBER);
+    return (struct cell){room, (uint32_t)number_format(number, room),
+                         flags | (uint32_t)number->unit << CELL_UNIT_SHIFT};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/batch.h"
+#include "base/number_unit.h"
 #include "base/readout.h"
 #include "base/word.h"
 
@@ -9,7 +10,8 @@
 struct number {
     __int128 units;
     const char *tail; /* the digits that follow those of `units`, with any marks among them */
-    uint32_t tail_len;
+    uint32_t tail_len : 24;
+    uint32_t unit : 8; /* a unit_id; the arithmetic here gives results with none */
     int32_t scale;
 };
 
@@ -17,6 +19,7 @@ enum {
     NUMBER_MAX_PLACES = 100,
     NUMBER_TEXT_SIZE = NUMBER_MAX_PLACES + 4,
     SHORT_DIGITS = 18,
+    INFINITE_SCALE = -2000000000, /* beyond any exponent, so that `inf` compares as it should */
 };
 
 /* A number of at most SHORT_DIGITS digits. */
@@ -30,6 +33,19 @@ static inline struct number number_of(int64_t integer)
     return (struct number){.units = integer};
 }
 
+static inline struct number number_infinite(bool minus)
+{
+    return (struct number){.units = minus ? -1 : 1, .scale = INFINITE_SCALE};
+}
+
+static inline bool number_is_infinite(const struct number *number)
+{
+    return number->scale == INFINITE_SCALE;
+}
+
+/* A cell with any of these flags is no short number. */
+#define CELL_NOT_SHORT (CELL_MISSING | CELL_FAULT | CELL_UNIT)
+
 /* Every spelling that the cell's flags allow. A CELL_FAULT is unreadable. */
 enum readout number_read_any(struct cell cell, struct number *number);
 /* As number_read_short(), a byte at a time. */
@@ -39,7 +55,7 @@ bool number_read_plain(struct cell cell, struct short_number *number);
 static inline __attribute__((always_inline)) bool number_read_short(struct cell cell,
                                                                     struct short_number *number)
 {
-    if (__builtin_expect(cell.len - 1 >= 8 || (cell.flags & (CELL_MISSING | CELL_FAULT)), 0))
+    if (__builtin_expect(cell.len - 1 >= 8 || (cell.flags & CELL_NOT_SHORT), 0))
         return number_read_plain(cell, number);
     uint64_t word = word_at(cell.text) ^ 0x3030303030303030U;
     uint64_t minus = (uint8_t)word == ('-' ^ '0');
@@ -72,15 +88,15 @@ static inline enum readout number_read(struct cell cell, struct number *number)
     return READOUT_OK;
 }
 
-/* Negative, zero or positive. */
+/* Negative, zero or positive, whatever their units. */
 int number_compare(const struct number *a, const struct number *b);
 /* Within a few units in the last place, and clamped to ±1e300. */
 double number_estimate(const struct number *number);
 /* The floor of number * 10^scale, clamped just beyond the units of any short number. */
 int64_t number_units_at(const struct number *number, uint32_t scale, bool *exact);
 
-/* Each is false if it would take more than MAX_DIGITS digits. `result` may be an operand. A
- * divisor must not be zero. */
+/* Each is false if it would take more than MAX_DIGITS digits, though a sum or a product is first
+ * rounded in its fraction. `result` may be an operand. None is infinite, and no divisor zero. */
 bool number_add(const struct number *a, const struct number *b, struct number *result);
 bool number_subtract(const struct number *a, const struct number *b, struct number *result);
 bool number_multiply(const struct number *a, const struct number *b, struct number *result);
@@ -94,3 +110,5 @@ bool number_floor(const struct number *number, struct number *result);
 
 /* Writes the plain form and a NUL. Gives its length, or 0 if there are too many digits. */
 size_t number_format(const struct number *number, char out[NUMBER_TEXT_SIZE]);
+/* The same as a cell, which keeps the unit in its flags. */
+struct cell number_cell(const struct number *number, char room[NUMBER_TEXT_SIZE]);

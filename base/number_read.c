@@ -4,11 +4,13 @@
 #include "base/cursor.h"
 #include "base/limits.h"
 
-enum { LARGEST_EXPONENT = 1000000000 };
+enum { LARGEST_EXPONENT = 1000000000, LONGEST_NUMBER = 1 << 24 };
+/* Of what may stand on one side of the digits. An accounting format pads it with spaces. */
+enum { LONGEST_AFFIX = 40 };
 
 bool number_read_plain(struct cell cell, struct short_number *number)
 {
-    if (cell.len == 0 || cell.len > SHORT_DIGITS || (cell.flags & (CELL_MISSING | CELL_FAULT)))
+    if (cell.len == 0 || cell.len > SHORT_DIGITS || (cell.flags & CELL_NOT_SHORT))
         return false;
     char mark = cell.flags & CELL_DECIMAL_COMMA ? ',' : '.';
     bool minus = cell.text[0] == '-';
@@ -123,20 +125,135 @@ static bool read_with_mark(struct text rest, char mark, struct number *number)
     return true;
 }
 
+static enum readout read_digits(struct text text, uint32_t flags, struct number *number)
+{
+    if (!(flags & CELL_DECIMAL_DOUBT)) {
+        char mark = flags & CELL_DECIMAL_COMMA ? ',' : '.';
+        return read_with_mark(text, mark, number) ? READOUT_OK : READOUT_UNREADABLE;
+    }
+    if (!read_with_mark(text, '.', number))
+        return read_with_mark(text, ',', number) ? READOUT_OK : READOUT_UNREADABLE;
+    struct number other;
+    bool differs = read_with_mark(text, ',', &other) && number_compare(number, &other) != 0;
+    return differs ? READOUT_IN_DOUBT : READOUT_OK;
+}
+
+/* What stands around the digits: at most one unit, and one sign or pair of brackets. */
+struct affixes {
+    unit_id unit;
+    bool has_sign, minus, is_open, has_space;
+};
+
+static bool is_in_unit(uint32_t point)
+{
+    if (point < 0x80)
+        return ascii_letter((char)point) || point == '$' || point == '%';
+    return point != 0xA0 && point != 0x2009 && point != 0x202F && point != 0x2212;
+}
+
+/* Letters must stand apart from the digits, since `USD100` is as likely to be a code. */
+static bool take_unit(struct text *rest, bool is_before, struct affixes *found)
+{
+    struct text name = {rest->data, 0};
+    for (struct text next = *rest; next.len && is_in_unit(utf8_next(&next));)
+        name.len = rest->len - next.len;
+    cursor_skip(rest, name.len);
+    if (found->unit || !name.len)
+        return false;
+    bool is_word = ascii_letter(name.data[name.len - 1]);
+    bool has_dot = is_word && name.len == 2 && cursor_take(rest, ".");
+    bool is_apart = is_before ? has_dot || cursor_take_spaces(rest) : found->has_space;
+    if (is_word && !is_apart)
+        return false;
+    found->unit = unit_find(name);
+    return found->unit && !(is_before && found->unit == UNIT_PERCENT);
+}
+
+static bool read_affix(struct text rest, bool is_before, struct affixes *found)
+{
+    while (rest.len) {
+        bool opens = is_before && cursor_take(&rest, "(");
+        bool plus = is_before && !opens && cursor_take(&rest, "+");
+        if (opens || plus || cursor_take(&rest, "-") || cursor_take(&rest, "\u2212")) {
+            if (found->has_sign)
+                return false;
+            found->has_sign = true;
+            found->minus = !plus;
+            found->is_open = opens;
+        } else if (!is_before && found->is_open && cursor_take(&rest, ")")) {
+            found->is_open = false;
+        } else if (cursor_take_spaces(&rest)) {
+            found->has_space = true;
+        } else if (!take_unit(&rest, is_before, found)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_mark(char byte)
+{
+    return byte == '.' || byte == ',';
+}
+
+/* `inf`, or what an accounting format writes for nothing: `$ -`. */
+static enum readout read_without_digits(struct text text, struct number *number)
+{
+    struct text rest = text;
+    bool minus = take_sign(&rest);
+    if ((cursor_take(&rest, "infinity") || cursor_take(&rest, "inf") ||
+         cursor_take(&rest, "\u221e")) &&
+        !rest.len) {
+        *number = number_infinite(minus);
+        return READOUT_OK;
+    }
+    struct affixes found = {0};
+    bool is_dash = text.len && !ascii_letter(text.data[0]) && memchr(text.data, '-', text.len) &&
+                   read_affix(text, true, &found) && found.unit;
+    return is_dash ? READOUT_MISSING : READOUT_UNREADABLE;
+}
+
+static enum readout read_with_affixes(struct text text, uint32_t flags, struct number *number)
+{
+    size_t start = 0, end = text.len;
+    while (start < text.len && !ascii_digit(text.data[start]))
+        if (++start > LONGEST_AFFIX)
+            return READOUT_UNREADABLE;
+    if (start == text.len)
+        return read_without_digits(text, number);
+    while (!ascii_digit(text.data[end - 1]))
+        end--;
+    start -= start && is_mark(text.data[start - 1]) &&
+             (start < 2 || !ascii_letter(text.data[start - 2]));
+    bool ends_in_mark = is_mark(cursor_peek(text, end));
+    end += ends_in_mark;
+    struct text after = {text.data + end, text.len - end};
+    if (ends_in_mark) /* the dash of `5,-` stands for no cents, and is no minus */
+        cursor_take(&after, "-");
+    struct affixes found = {0};
+    if (end - start == text.len || !read_affix((struct text){text.data, start}, true, &found) ||
+        !read_affix(after, false, &found) || found.is_open || (found.has_space && !found.unit))
+        return READOUT_UNREADABLE;
+    enum readout readout =
+        read_digits((struct text){text.data + start, end - start}, flags, number);
+    if (readout == READOUT_OK) {
+        number->units = found.minus ? -number->units : number->units;
+        number->unit = found.unit;
+    }
+    return readout;
+}
+
 enum readout number_read_any(struct cell cell, struct number *number)
 {
-    if (cell.flags & CELL_FAULT)
+    if ((cell.flags & CELL_FAULT) || cell.len > LONGEST_NUMBER)
         return READOUT_UNREADABLE;
     if (cell_is_null(cell))
         return READOUT_MISSING;
     struct text text = text_trim(cell_text(cell));
-    if (!(cell.flags & CELL_DECIMAL_DOUBT)) {
-        char mark = cell.flags & CELL_DECIMAL_COMMA ? ',' : '.';
-        return read_with_mark(text, mark, number) ? READOUT_OK : readout_of_word(text);
-    }
-    if (!read_with_mark(text, '.', number))
-        return read_with_mark(text, ',', number) ? READOUT_OK : readout_of_word(text);
-    struct number other;
-    bool differs = read_with_mark(text, ',', &other) && number_compare(number, &other) != 0;
-    return differs ? READOUT_IN_DOUBT : READOUT_OK;
+    enum readout readout = read_digits(text, cell.flags, number);
+    if (readout == READOUT_OK)
+        number->unit = cell.flags >> CELL_UNIT_SHIFT;
+    if (readout == READOUT_UNREADABLE)
+        readout = read_with_affixes(text, cell.flags, number);
+    return readout == READOUT_UNREADABLE ? readout_of_word(text) : readout;
 }

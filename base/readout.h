@@ -1,8 +1,6 @@
 /* What comes of reading a cell as a number or a time. */
 #pragma once
 
-#include <strings.h>
-
 #include "base/text.h"
 
 enum readout {
@@ -13,11 +11,4 @@ enum readout {
 };
 
 /* For trimmed text that is neither a number nor a time. */
-static inline enum readout readout_of_word(struct text text)
-{
-    static const char *const missing[] = {"", "-", "na", "n/a", "nan", "null", "none", NULL};
-    for (const char *const *word = missing; *word && text.len <= 4; word++)
-        if (strlen(*word) == text.len && strncasecmp(*word, text.data, text.len) == 0)
-            return READOUT_MISSING;
-    return READOUT_UNREADABLE;
-}
+enum readout readout_of_word(struct text text);

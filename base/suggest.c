@@ -44,9 +44,31 @@ void suggestion_offer(struct suggestion *suggestion, const char *known)
     if (word.len > LONGEST || suggestion->typed.len > LONGEST)
         return;
     size_t distance = edit_distance(suggestion->typed, word);
-    if (distance < suggestion->distance && distance < MAX(word.len, suggestion->typed.len)) {
+    size_t longer = MAX(word.len, suggestion->typed.len);
+    /* Two changes make any short word of another. */
+    if (distance < suggestion->distance && distance < longer && distance <= MAX(longer / 3, 1)) {
         suggestion->distance = distance;
         snprintf(suggestion->hint, sizeof suggestion->hint, "; did you mean '%s'?",
                  text_shown(word).string);
+    }
+}
+
+void suggestion_offer_function(struct suggestion *suggestion, const char *known)
+{
+    if (suggestion->typed.len && same_letter(suggestion->typed.data[0], known[0]))
+        suggestion_offer(suggestion, known);
+}
+
+void suggestion_translate(struct suggestion *suggestion, const struct synonym *synonyms,
+                          size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!text_same_name(suggestion->typed, text_of(synonyms[i].theirs)))
+            continue;
+        suggestion->distance = 0;
+        suggestion->hint[0] = '\0';
+        if (synonyms[i].ours)
+            snprintf(suggestion->hint, sizeof suggestion->hint, "; did you mean '%s'?",
+                     synonyms[i].ours);
     }
 }

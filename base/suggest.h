@@ -11,3 +11,13 @@ struct suggestion {
 
 struct suggestion suggestion_for(struct text typed);
 void suggestion_offer(struct suggestion *suggestion, const char *known);
+/* Only if it starts as the typed name does: `power` is another function than `lower`. */
+void suggestion_offer_function(struct suggestion *suggestion, const char *known);
+
+/* What another language calls a thing. With no `ours`, it is known to be no slip for anything. */
+struct synonym {
+    const char *theirs, *ours;
+};
+/* A synonym outweighs any likeness of spelling. */
+void suggestion_translate(struct suggestion *suggestion, const struct synonym *synonyms,
+                          size_t count);

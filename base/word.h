@@ -28,8 +28,8 @@ static inline uint64_t word_has(uint64_t word, char byte)
     return (word - ones) & ~word & ones << 7;
 }
 
-/* Whether text with this first byte can be no number. The signs and spaces beyond ASCII start with
- * 0xC2, 0xE1 to 0xE3 or 0xEF. */
+/* Whether text with this first byte can be no number, unless `inf` or one whose unit comes first.
+ * The signs and spaces beyond ASCII start with 0xC2, 0xE1 to 0xE3 or 0xEF. */
 static inline bool starts_a_word(uint8_t byte)
 {
     return (byte > '9') & (byte != 0xC2) & ((uint8_t)(byte - 0xE1) > 2) & (byte != 0xEF);

@@ -49,6 +49,7 @@ static bool try_numbers(const struct cell *cells, uint32_t count, struct zone *z
                 continue;
             }
             estimate = number_estimate(&number);
+            unit_span_add(&zone->units, number.unit);
         }
         low = MIN(low, estimate);
         high = MAX(high, estimate);
@@ -68,7 +69,8 @@ static bool try_times(const struct cell *cells, uint32_t count, struct zone *zon
     for (uint32_t i = 0; i < count; i++) {
         struct moment moment;
         enum readout readout = moment_read(cells[i], &moment);
-        if (readout == READOUT_OK) {
+        if (readout == READOUT_OK && !moment.is_clock) {
+            zone->has_short_years |= moment.has_short_year;
             low = MIN(low, moment.seconds);
             high = MAX(high, moment.seconds);
         } else if (!note_gap(cells[i], readout, zone)) {

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "base/batch.h"
+#include "base/number_unit.h"
 
 enum zone_kind {
     ZONE_UNKNOWN,
     ZONE_NULLS,   /* every cell is null */
     ZONE_NUMBERS, /* every cell is null, a word for "missing", or a number within the bounds */
-    ZONE_TIMES,   /* likewise, a time */
+    ZONE_TIMES,   /* likewise, a time that has a date */
     ZONE_TEXT,    /* the first 16 bytes of every cell that is not null are within the bounds */
 };
 
@@ -23,7 +24,9 @@ struct zone {
     uint8_t kind;
     uint8_t has_nulls;
     uint8_t has_missing_words; /* NA and its like, among numbers or times */
-    uint8_t unused[5];
+    uint8_t has_short_years;
+    struct unit_span units;
+    uint8_t unused[2];
 };
 
 extern const struct zone ZONE_OF_NULLS;

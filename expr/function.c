@@ -1,5 +1,7 @@
 #include "expr/function.h"
 
+#include <math.h>
+
 #include "base/cursor.h"
 #include "base/suggest.h"
 #include "base/util.h"
@@ -73,8 +75,10 @@ CALL(trim)
 
 CALL(force_text)
 {
-    args[0].kind = VALUE_TEXT;
-    return with_text(args[0], text_in(&args[0]));
+    struct value text = with_text(args[0], text_in(&args[0]));
+    text.kind = VALUE_TEXT;
+    text.cell.flags |= CELL_TEXT;
+    return text;
 }
 
 static int64_t count_points(struct text text)
@@ -156,45 +160,84 @@ CALL(code)
 }
 
 /* The result has been left in the first argument, if it fits. */
-static struct value computed(struct workspace *space, bool fits, const struct value *args)
+static struct value computed(struct workspace *space, bool fits, struct value *args, unit_id unit)
 {
+    args[0].number.unit = unit;
     return fits ? value_of_number(args[0].number) : value_too_many_digits(space);
+}
+
+static bool has_infinity(const struct value *args)
+{
+    return number_is_infinite(&args[0].number) || number_is_infinite(&args[1].number);
+}
+
+/* Beside an infinite number, only its sign matters. */
+static double rough(const struct value *value)
+{
+    double sign = (value->number.units > 0) - (value->number.units < 0);
+    return number_is_infinite(&value->number) ? sign * INFINITY : sign;
+}
+
+/* `result` is infinite, zero, or no number at all, which is null. */
+static struct value value_of_rough(double result)
+{
+    if (isnan(result))
+        return value_null();
+    return value_of_number(isinf(result) ? number_infinite(result < 0) : number_of(0));
 }
 
 CALL(add)
 {
-    return computed(space, number_add(&args[0].number, &args[1].number, &args[0].number), args);
+    unit_id a = args[0].number.unit, b = args[1].number.unit;
+    if (units_clash(a, b))
+        return value_clash(space, &args[0], &args[1]);
+    if (has_infinity(args))
+        return value_of_rough(rough(&args[0]) + rough(&args[1]));
+    return computed(space, number_add(&args[0].number, &args[1].number, &args[0].number), args,
+                    a | b);
 }
 
 CALL(subtract)
 {
-    if (count == 1) {
-        args[0].number.units = -args[0].number.units;
-        return value_of_number(args[0].number);
-    }
-    return computed(space, number_subtract(&args[0].number, &args[1].number, &args[0].number),
-                    args);
+    args[count - 1].number.units = -args[count - 1].number.units;
+    return count == 1 ? value_of_number(args[0].number) : add(space, args, count);
+}
+
+/* A percentage in a product or a quotient is only a factor. */
+static unit_id currency_of(const struct value *value)
+{
+    return value->number.unit == UNIT_PERCENT ? 0 : value->number.unit;
 }
 
 CALL(multiply)
 {
-    return computed(space, number_multiply(&args[0].number, &args[1].number, &args[0].number),
-                    args);
+    if (has_infinity(args))
+        return value_of_rough(rough(&args[0]) * rough(&args[1]));
+    unit_id a = currency_of(&args[0]), b = currency_of(&args[1]);
+    return computed(space, number_multiply(&args[0].number, &args[1].number, &args[0].number), args,
+                    a && b ? 0 : a | b);
 }
 
 CALL(divide)
 {
     if (!args[1].number.units)
         return value_null();
-    return computed(space, number_divide(&args[0].number, &args[1].number, &args[0].number), args);
+    if (has_infinity(args))
+        return value_of_rough(rough(&args[0]) / rough(&args[1]));
+    unit_id unit = currency_of(&args[1]) ? 0 : currency_of(&args[0]);
+    return computed(space, number_divide(&args[0].number, &args[1].number, &args[0].number), args,
+                    unit);
 }
 
 CALL(mod)
 {
-    if (!args[1].number.units)
+    if (!args[1].number.units || number_is_infinite(&args[0].number))
         return value_null();
-    return computed(space, number_remainder(&args[0].number, &args[1].number, &args[0].number),
-                    args);
+    unit_id unit = args[0].number.unit;
+    return computed(space,
+                    has_infinity(args) ||
+                        number_remainder(&args[0].number, &args[1].number, &args[0].number),
+                    args, unit);
 }
 
 CALL(absolute)
@@ -204,13 +247,23 @@ CALL(absolute)
 
 CALL(round_off)
 {
+    struct number *number = &args[0].number;
+    unit_id unit = number->unit;
     int32_t places = count > 1 ? (int32_t)whole_in(&args[1]) : 0;
-    return computed(space, number_round(&args[0].number, places, &args[0].number), args);
+    return computed(space, number_is_infinite(number) || number_round(number, places, number), args,
+                    unit);
 }
 
 CALL(round_down)
 {
-    return computed(space, number_floor(&args[0].number, &args[0].number), args);
+    struct number *number = &args[0].number;
+    unit_id unit = number->unit;
+    return computed(space, number_is_infinite(number) || number_floor(number, number), args, unit);
+}
+
+CALL(bare_number)
+{
+    return computed(space, true, args, 0);
 }
 
 CALL(year)
@@ -242,6 +295,10 @@ CALL(bucket)
 {
     struct interval interval;
     interval_read(text_in(&args[1]), &interval);
+    if (interval.whole_days)
+        value_to_date(space, &args[0]);
+    if (args[0].kind != VALUE_TIME)
+        return args[0];
     struct value start = {.kind = VALUE_TIME, .moment = moment_bucket(args[0].moment, &interval)};
     char *room = value_room(space, MOMENT_TEXT_SIZE, &start);
     if (!room)
@@ -269,20 +326,54 @@ static const struct function FUNCTIONS[] = {
     {"replace", "ffs", replace, 3, .kind = NODE_CALL},
     {"code", "s", code, 1, .kind = NODE_CALL},
     {"text", "s", force_text, 1, .kind = NODE_CALL},
+    {"number", "n", bare_number, 1, .kind = NODE_CALL},
     {"abs", "n", absolute, 1, .kind = NODE_CALL},
     {"round", "ni", round_off, 1, .kind = NODE_CALL},
     {"floor", "n", round_down, 1, .kind = NODE_CALL},
     {"mod", "nn", mod, 2, .kind = NODE_CALL},
-    {"year", "t", year, 1, .kind = NODE_CALL},
-    {"month", "t", month, 1, .kind = NODE_CALL},
-    {"day", "t", day, 1, .kind = NODE_CALL},
+    {"year", "d", year, 1, .kind = NODE_CALL},
+    {"month", "d", month, 1, .kind = NODE_CALL},
+    {"day", "d", day, 1, .kind = NODE_CALL},
     {"hour", "t", hour, 1, .kind = NODE_CALL},
-    {"weekday", "t", weekday, 1, .kind = NODE_CALL},
+    {"weekday", "d", weekday, 1, .kind = NODE_CALL},
     {"bucket", "tw", bucket, 2, .kind = NODE_CALL},
     {"concat", NULL, NULL, 1, .kind = NODE_CONCAT},
     {"coalesce", NULL, NULL, 1, .kind = NODE_COALESCE},
     {"if", "???", NULL, 2, .kind = NODE_IF},
 };
+
+static const struct synonym SYNONYMS[] = {
+    {"len", "length"},
+    {"strlen", "length"},
+    {"char_length", "length"},
+    {"substring", "substr"},
+    {"mid", "substr"},
+    {"strip", "trim"},
+    {"lcase", "lower"},
+    {"tolower", "lower"},
+    {"ucase", "upper"},
+    {"toupper", "upper"},
+    {"ifnull", "coalesce"},
+    {"nvl", "coalesce"},
+    {"iif", "if"},
+    {"str", "text"},
+    {"float", "number"},
+    {"date_trunc", "bucket"},
+    {"dayofweek", "weekday"},
+    {"mode", NULL},
+    {"days", NULL},
+};
+
+/* These belong in `agg`, so no function is what was meant. */
+static bool is_aggregate(struct text name)
+{
+    static const char *const names[] = {"count", "count_distinct", "sum",   "avg", "mean", "min",
+                                        "max",   "median",         "stddev"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_same_name(name, text_of(names[i])))
+            return true;
+    return false;
+}
 
 int function_find(struct text name, const struct function **function, struct error *err)
 {
@@ -291,9 +382,14 @@ int function_find(struct text name, const struct function **function, struct err
         if (text_same_name(name, text_of(FUNCTIONS[i].name)))
             return 0;
     }
+    if (is_aggregate(name))
+        return fail(err, EINVAL, "no function '%s'; an aggregate goes in agg, as in agg=%s(x)",
+                    text_shown(name).string,
+                    text_same_name(name, text_of("mean")) ? "avg" : text_shown(name).string);
     struct suggestion suggestion = suggestion_for(name);
+    suggestion_translate(&suggestion, SYNONYMS, COUNT_OF(SYNONYMS));
     for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++)
-        suggestion_offer(&suggestion, FUNCTIONS[i].name);
+        suggestion_offer_function(&suggestion, FUNCTIONS[i].name);
     return fail(err, EINVAL, "no function '%s'%s", text_shown(name).string, suggestion.hint);
 }
 
@@ -351,6 +447,8 @@ void function_convert(const struct function *function, uint32_t index, struct wo
         to_whole(space, argument);
     else if (parameter == 't')
         value_to_time(space, argument);
+    else if (parameter == 'd')
+        value_to_date(space, argument);
     else if (parameter == 'w')
         to_width(space, argument);
     else if (parameter == 'f' && space->caseless)

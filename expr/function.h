@@ -11,7 +11,7 @@ enum place { PLACE_NONE, PLACE_ANYWHERE, PLACE_START, PLACE_END };
 struct function {
     const char *name;
     /* A letter for each: s text, f text that a rule may fold, n number, i whole number, t time,
-     * w width of a bucket. NULL for any number of any kind. */
+     * d time with a date, w width of a bucket. NULL for any number of any kind. */
     const char *parameters;
     /* Arguments have been converted, and none is null or a fault. */
     struct value (*call)(struct workspace *space, struct value *arguments, uint32_t count);

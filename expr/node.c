@@ -56,19 +56,31 @@ static int check_conditions(const struct node *node, uint32_t count, struct erro
     return rc;
 }
 
-/* A quoted constant takes its type from what it holds and from the comparison. */
+/* A quoted constant takes its type from what it holds and from the comparison. One that stays a
+ * cell is read as the other side suggests: `true`, '9:05' in an equality, and '03/04/24'. */
+static enum value_kind type_constant(struct value *value, bool ordered)
+{
+    if (moment_read_iso(cell_text(value->cell), &value->moment))
+        return VALUE_TIME;
+    if (ordered && number_read(value->cell, &value->number) == READOUT_OK)
+        return VALUE_NUMBER;
+    enum readout readout = moment_read(value->cell, &value->moment);
+    if (!ordered) {
+        bool is_truth = (value->cell.flags & CELL_BARE) && cell_truth(value->cell) >= 0;
+        return is_truth || (readout == READOUT_OK && value->moment.is_clock) ? VALUE_CELL
+                                                                             : VALUE_TEXT;
+    }
+    if (readout == READOUT_OK)
+        return value->moment.has_short_year ? VALUE_CELL : VALUE_TIME;
+    return readout == READOUT_IN_DOUBT ? VALUE_CELL : VALUE_TEXT;
+}
+
 static void type_constants(struct node *node, bool ordered)
 {
     for (uint32_t i = 0; i < node->count; i++) {
         struct value *value = &node->operands[i]->constant;
-        if (node->operands[i]->kind != NODE_CONSTANT || value->kind != VALUE_CELL)
-            continue;
-        if (moment_read_iso(cell_text(value->cell), &value->moment))
-            value->kind = VALUE_TIME;
-        else if (ordered && number_read(value->cell, &value->number) == READOUT_OK)
-            value->kind = VALUE_NUMBER;
-        else
-            value->kind = VALUE_TEXT;
+        if (node->operands[i]->kind == NODE_CONSTANT && value->kind == VALUE_CELL)
+            value->kind = type_constant(value, ordered);
     }
 }
 

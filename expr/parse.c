@@ -44,7 +44,9 @@ static struct node *unexpected(struct parser *parser, const char *wanted)
     else if (is_one_of(token, "&|!"))
         hint = "; conditions are joined by and, or and not";
     else if (is_one_of(token, "%"))
-        hint = "; a remainder is mod(a, b)";
+        hint = "; a remainder is mod(a, b), and 9% is written 9";
+    else if (is_one_of(token, ":"))
+        hint = "; a time of day goes in quotes, as in '9:05'";
     else if (token->kind == TOKEN_WORD || !is_one_of(token, "()<>=,[]{};"))
         hint = "; text goes in 'single quotes', and a column name in \"double quotes\"";
     if (token->kind <= TOKEN_LINE_END)
@@ -99,6 +101,8 @@ static struct node *parse_constant(struct parser *parser)
         return NULL;
     struct value *value = &node->constant;
     *value = (struct value){.kind = VALUE_CELL, .cell = {text.data, (uint32_t)text.len, 0}};
+    if (token->kind == TOKEN_WORD) /* which tells `true` from 'true' */
+        value->cell.flags = CELL_BARE;
     if (token->kind == TOKEN_TIME && moment_read_iso(text, &value->moment))
         value->kind = VALUE_TIME;
     if (token->kind != TOKEN_NUMBER)
@@ -136,8 +140,16 @@ static struct node *no_column(struct parser *parser, const struct token *token)
     return NULL;
 }
 
+static bool is_truth(const struct token *token)
+{
+    return token_is(token, "true") || token_is(token, "false");
+}
+
 static struct node *parse_column(struct parser *parser)
 {
+    const struct schema *schema = parser->scope->schema;
+    if (schema && is_truth(parser->token) && !schema_find(schema, parser->token->text))
+        return parse_constant(parser);
     const struct token *token = parser->token++;
     struct text name = token_contents(parser->arena, token);
     struct node *node = allocated(parser, name.data ? node_new(parser->arena, NODE_COLUMN) : NULL);

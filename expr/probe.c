@@ -77,15 +77,32 @@ static int lay_out_spans(struct arena *arena, const struct node *node, uint32_t 
         probe->spans[0] = span_of_comparison(node, at);
     enum value_kind kind = node->operands[!at]->constant.kind;
     if (kind == VALUE_NUMBER) {
+        for (uint32_t i = 0; i < node->count; i++)
+            unit_span_add(&probe->units, i == at ? 0 : node->operands[i]->constant.number.unit);
         probe->kind = PROBE_NUMBERS;
         return lay_out_numbers(arena, probe, err);
     }
-    if (kind == VALUE_TEXT && probe->spans[0].low && probe->spans[0].low == probe->spans[0].high) {
+    probe->case_bits = kind == VALUE_CELL ? 0x2020202020 : 0;
+    if (kind <= VALUE_TEXT && probe->spans[0].low && probe->spans[0].low == probe->spans[0].high) {
         probe->kind = PROBE_WORDS;
         return lay_out_words(arena, probe, err);
     }
+    probe->has_clocks = kind == VALUE_TIME && node->operands[!at]->constant.moment.is_clock;
     probe->kind = kind == VALUE_TIME ? PROBE_TIMES : PROBE_TEXTS;
     return 0;
+}
+
+static bool are_alike(const struct value *a, const struct value *b)
+{
+    return a->kind == b->kind &&
+           (a->kind != VALUE_TIME || a->moment.is_clock == b->moment.is_clock);
+}
+
+/* Of the constants that a comparison has left as cells, only `true` and `false` have a probe. */
+static bool is_settled(const struct node *node, const struct value *constant)
+{
+    return node->kind == NODE_CALL || node->kind == NODE_MATCH || constant->kind != VALUE_CELL ||
+           cell_truth(constant->cell) >= 0;
 }
 
 /* Whether operand `at` is a column, and all others are written constants of one kind. */
@@ -96,7 +113,8 @@ static bool column_and_constants(const struct node *node, uint32_t at)
     for (uint32_t i = 0; i < node->count; i++) {
         const struct node *other = node->operands[i];
         if (i != at && (other->kind != NODE_CONSTANT || other->constant.kind == VALUE_NULL ||
-                        other->constant.kind != node->operands[!at]->constant.kind))
+                        !are_alike(&other->constant, &node->operands[!at]->constant) ||
+                        !is_settled(node, &other->constant)))
             return false;
     }
     return true;

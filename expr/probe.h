@@ -38,6 +38,9 @@ struct probe {
     struct text *folded;       /* for PROBE_WORDS: each as a rule compares it, or NULL data */
     uint32_t *initials;        /* for PROBE_WORDS: fold_initial() of each of those */
     bool all_plain;            /* for PROBE_WORDS: probe_is_plain() of each */
+    uint64_t case_bits;     /* for PROBE_WORDS of `true` and `false`: what a head may differ by */
+    struct unit_span units; /* for PROBE_NUMBERS: those of the constants */
+    bool has_clocks;        /* for PROBE_TIMES: the constants are times of day */
     struct text part;
     enum place place;
     const struct patterns *patterns;
@@ -61,6 +64,12 @@ void probe_run(const struct probe *probe, const struct sweep *sweep, uint8_t *tr
  * set if some of them are MAY_BE_ANY. */
 uint32_t probe_run_vectors(const struct probe *probe, const struct sweep *sweep, uint8_t *truths,
                            bool *left_open);
+
+/* Whether a number with this unit can be compared with every constant. */
+static inline bool probe_takes_unit(const struct probe *probe, unit_id unit)
+{
+    return !units_clash(unit, probe->units.low) && !units_clash(unit, probe->units.high);
+}
 
 /* The first 8 bytes, with zeros past the end. */
 static inline uint64_t probe_head(struct cell cell)

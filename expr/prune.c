@@ -55,6 +55,8 @@ static unsigned judge_spans(const struct probe *probe, const struct zone *zone)
 static bool may_have_text(const struct zone *zone, struct cell cell)
 {
     static const uint32_t spellings[] = {CELL_DAY_FIRST, CELL_MONTH_FIRST | CELL_DECIMAL_COMMA};
+    if (zone->has_short_years)
+        return true;
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         cell.flags = spellings[i];
         struct value value = {.kind = zone->kind == ZONE_NUMBERS ? VALUE_NUMBER : VALUE_TIME};
@@ -68,8 +70,22 @@ static bool may_have_text(const struct zone *zone, struct cell cell)
     return false;
 }
 
+/* Every way to write `true` lies between `TRUE` and `true`. */
+static unsigned judge_truths(const struct probe *probe, const struct zone *zone)
+{
+    bool found = false;
+    for (uint32_t i = 0; zone->kind == ZONE_TEXT && i < probe->count; i++) {
+        bool holds = cell_truth(probe->spans[i].low->cell);
+        found |= against_prefix(text_of(holds ? "TRUE" : "FALSE"), &zone->high, SIZE_MAX) <= 0 &&
+                 against_prefix(text_of(holds ? "true" : "false"), &zone->low, SIZE_MAX) >= 0;
+    }
+    return possible(found, true);
+}
+
 static unsigned judge_words(const struct probe *probe, const struct zone *zone)
 {
+    if (probe->case_bits)
+        return judge_truths(probe, zone);
     if (zone->kind == ZONE_TEXT)
         return judge_spans(probe, zone);
     bool found = false;
@@ -95,9 +111,13 @@ static unsigned judge_probe(const struct probe *probe, const struct zone *zone)
         return possible(probe->kind == PROBE_NULL, false);
     switch (probe->kind) {
     case PROBE_NUMBERS:
-        return zone->kind == ZONE_NUMBERS ? judge_spans(probe, zone) : MAY_BE_ANY;
+        return zone->kind == ZONE_NUMBERS && probe_takes_unit(probe, zone->units.low) &&
+                       probe_takes_unit(probe, zone->units.high)
+                   ? judge_spans(probe, zone)
+                   : MAY_BE_ANY;
     case PROBE_TIMES:
-        return zone->kind == ZONE_TIMES ? judge_spans(probe, zone) : MAY_BE_ANY;
+        return zone->kind == ZONE_TIMES && !probe->has_clocks ? judge_spans(probe, zone)
+                                                              : MAY_BE_ANY;
     case PROBE_TEXTS:
         return zone->kind == ZONE_TEXT ? judge_spans(probe, zone) : MAY_BE_ANY;
     case PROBE_WORDS:
@@ -116,7 +136,7 @@ static unsigned judge_in(const struct probe *probe, const struct zone_source *zo
     const struct zone *zone = zones->zone_at(zones, probe->slot);
     unsigned truths = judge_probe(probe, zone);
     if (!zone || zone->kind != ZONE_TEXT || probe->kind != PROBE_WORDS || !(truths & MAY_BE_TRUE) ||
-        !zones->may_hold)
+        probe->case_bits || !zones->may_hold)
         return truths;
     for (uint32_t i = 0; i < probe->count; i++)
         if (zones->may_hold(zones, probe->slot, cell_text(probe->spans[i].low->cell)))

@@ -61,7 +61,7 @@ static enum quick quick_constant(const struct value *value, struct short_number 
 {
     const struct number *whole = &value->number;
     if (value->kind != VALUE_NUMBER || whole->units != (int64_t)whole->units || whole->tail_len ||
-        (uint32_t)whole->scale > SHORT_DIGITS)
+        whole->unit || (uint32_t)whole->scale > SHORT_DIGITS)
         return QUICK_UNKNOWN;
     *number = (struct short_number){(int64_t)whole->units, (uint32_t)whole->scale};
     return QUICK_NUMBER;

@@ -92,7 +92,8 @@ static const struct fault *keep_fault(struct batch *batch, const struct fault *f
     struct fault *copy = ARENA_NEW(batch->arena, struct fault, 1);
     if (!copy)
         return NULL;
-    *copy = (struct fault){fault->code, arena_string(batch->arena, fault->message)};
+    *copy = *fault;
+    copy->message = arena_string(batch->arena, fault->message);
     return copy->message ? copy : NULL;
 }
 
@@ -201,6 +202,7 @@ static int judge(const struct expr *expr, struct batch *batch, unsigned wanted, 
 {
     struct run run = run_of(expr, batch);
     run.evaluator.space.bad_is_null = false;
+    run.evaluator.space.in_rule = true;
     int rc = make_columns(expr->root, batch, err);
     for (uint32_t start = 0; start < batch->count && !rc; start += STRETCH)
         rc = judge_stretch(&run, expr->root, start, wanted, answers, err);

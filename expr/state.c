@@ -56,8 +56,8 @@ struct value held_value(const struct held *held)
 
 static bool is_short(const struct number *number)
 {
-    return number->units == (int64_t)number->units && !number->tail_len && number->scale >= 0 &&
-           number->scale <= SHORT_DIGITS;
+    return number->units == (int64_t)number->units && !number->tail_len && !number->unit &&
+           number->scale >= 0 && number->scale <= SHORT_DIGITS;
 }
 
 /* A number needs no text, but may have a tail of digits. */

@@ -51,6 +51,8 @@ RARE unsigned test_any_number(const struct probe *probe, const struct cell *cell
     enum readout readout = number_read_any(*cell, &number);
     if (readout != READOUT_OK)
         return without_reading(readout);
+    if (!probe_takes_unit(probe, number.unit))
+        return MAY_BE_ANY;
     bool found = false;
     for (const struct span *span = probe->spans; span < probe->spans + probe->count; span++)
         found |= is_within(span, span->low ? number_compare(&number, &span->low->number) : 1,
@@ -75,11 +77,13 @@ HOT unsigned test_number(const struct probe *probe, const struct sweep *sweep, u
 HOT unsigned test_time(const struct probe *probe, const struct sweep *sweep, uint32_t count,
                        const struct cell *cell)
 {
-    (void)sweep;
     struct moment moment;
     enum readout readout = moment_read(*cell, &moment);
     if (readout != READOUT_OK)
         return without_reading(readout);
+    if (moment.is_clock != probe->has_clocks ||
+        (moment_is_guessed(moment, cell->flags) && sweep->for_rule))
+        return MAY_BE_ANY;
     bool found = false;
     for (const struct span *span = probe->spans; span < probe->spans + count; span++)
         found |= is_within(span, span->low ? moment_compare(moment, span->low->moment) : 1,
@@ -154,7 +158,8 @@ HOT unsigned test_word(const struct probe *probe, const struct sweep *sweep, uin
     uint64_t head = probe_head(*cell);
     bool found = false;
     for (uint32_t i = 0; i < count; i++)
-        found |= (head == probe->heads[i]) & (cell->len == probe->spans[i].low->cell.len);
+        found |= !((head ^ probe->heads[i]) & ~probe->case_bits) &
+                 (cell->len == probe->spans[i].low->cell.len);
     if (__builtin_expect(found * cell->len > 8, 0))
         return test_whole_word(probe, cell);
     return truth_of(found);

@@ -102,9 +102,8 @@ AVX2 static bool sweep_numbers(const struct probe *probe, const struct cell *cel
     bytes mark = (bytes)_mm256_set1_epi8(comma ? ',' : '.');
     unsigned open = 0;
     for (uint32_t i = 0; i < count; i += 4) {
-        struct four four =
-            load_four(cells, rows + i,
-                      CELL_MISSING | CELL_FAULT | CELL_DECIMAL_COMMA | CELL_DECIMAL_DOUBT, comma);
+        struct four four = load_four(
+            cells, rows + i, CELL_NOT_SHORT | CELL_DECIMAL_COMMA | CELL_DECIMAL_DOUBT, comma);
         lanes scales; /* 8 for a whole number, which the shuffle takes as 0 */
         halves units = (halves)read_four(&four, mark, &scales);
         halves first = (halves)_mm256_permutevar8x32_epi32((__m256i)firsts, (__m256i)scales);
@@ -119,10 +118,11 @@ AVX2 static bool sweep_word(const struct probe *probe, bool for_rule, const stru
 {
     uint64_t len = probe->spans->low->cell.len;
     uint64_t word = probe->heads[0] << (64 - 8 * len);
+    uint64_t counted = ~(probe->case_bits << (64 - 8 * len));
     unsigned open = 0;
     for (uint32_t i = 0; i < count; i += 4) {
         struct four four = load_four(cells, rows + i, CELL_MISSING | CELL_FAULT, 0);
-        lanes same = (lanes)(four.words == word) & (lanes)(four.lens == len);
+        lanes same = (lanes)(((four.words ^ word) & counted) == 0) & (lanes)(four.lens == len);
         if (for_rule) {
             lanes first = (lanes)_mm256_srlv_epi64((__m256i)four.words, (__m256i)four.below) & 0xFF;
             lanes near = (lanes)(((four.words ^ word) & ~UINT64_C(0x2020202020202020)) == 0);

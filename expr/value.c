@@ -2,20 +2,21 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "base/limits.h"
 #include "base/util.h"
 
-enum {
-    SPELLING = CELL_DECIMAL_COMMA | CELL_DECIMAL_DOUBT | CELL_DAY_FIRST | CELL_MONTH_FIRST,
-    MOST_SCRATCH = 4 * MAX_ROW_BYTES,
-};
+#define SPELLING (CELL_DECIMAL_COMMA | CELL_DECIMAL_DOUBT | CELL_DATE_SPELLING)
+
+enum { MOST_SCRATCH = 4 * MAX_ROW_BYTES };
 
 struct value value_of_cell(const struct workspace *space, struct cell cell, const char *column)
 {
     const struct fault *fault = cell_fault(cell);
     if (fault)
-        return space->bad_is_null && fault->code == EINVAL ? value_null() : value_of_fault(fault);
+        return space->bad_is_null && fault_is_bad_cell(fault) ? value_null()
+                                                              : value_of_fault(fault);
     if (cell_is_null(cell))
         return value_null();
     return (struct value){.kind = VALUE_CELL, .column = column, .cell = cell};
@@ -27,11 +28,27 @@ struct value value_of_truth(bool holds)
     return (struct value){.kind = VALUE_CELL, .cell = {words[holds], holds ? 4 : 5, CELL_BARE}};
 }
 
+int cell_truth(struct cell cell)
+{
+    if (cell.len != 4 && cell.len != 5)
+        return -1;
+    return strncasecmp(cell.text, cell.len == 4 ? "true" : "false", cell.len) ? -1 : cell.len == 4;
+}
+
 struct value value_out_of_memory(struct workspace *space)
 {
-    static const struct fault fault = {ENOMEM, "out of memory"};
+    static const struct fault fault = {.code = ENOMEM, .message = "out of memory"};
     space->out_of_memory = true;
     return value_of_fault(&fault);
+}
+
+static struct value keep_fault(struct workspace *space, struct fault fault)
+{
+    struct fault *kept = ARENA_NEW(&space->scratch, struct fault, 1);
+    if (!kept || !(fault.message = arena_string(&space->scratch, fault.message)))
+        return value_out_of_memory(space);
+    *kept = fault;
+    return value_of_fault(kept);
 }
 
 struct value value_fault(struct workspace *space, int code, const char *format, ...)
@@ -43,27 +60,51 @@ struct value value_fault(struct workspace *space, int code, const char *format, 
     va_start(args, format);
     vsnprintf(text.message, sizeof text.message, format, args);
     va_end(args);
-    struct fault *fault = ARENA_NEW(&space->scratch, struct fault, 1);
-    const char *message = arena_string(&space->scratch, text.message);
-    if (!fault || !message)
-        return value_out_of_memory(space);
-    *fault = (struct fault){code, message};
-    return value_of_fault(fault);
+    return keep_fault(space, (struct fault){.code = code, .message = text.message});
+}
+
+struct mention {
+    char string[2 * sizeof(struct shown) + sizeof "'' in column ''"];
+};
+
+static struct mention mention(struct workspace *space, struct value value)
+{
+    struct mention said;
+    value_to_text(space, &value);
+    struct shown shown = text_shown(cell_text(value.cell));
+    if (value.column)
+        snprintf(said.string, sizeof said.string, "'%s' in column '%s'", shown.string,
+                 text_shown(text_of(value.column)).string);
+    else
+        snprintf(said.string, sizeof said.string, "'%s'", shown.string);
+    return said;
+}
+
+/* `reads` is the test that it failed, if `bad=null` is a way on where other cells pass that. */
+static struct value refuse(struct workspace *space, const struct value *value, const char *wanted,
+                           bool (*reads)(struct cell))
+{
+    if (space->bad_is_null)
+        return value_null();
+    struct error text;
+    error_set(&text, EINVAL, "%s is not %s", mention(space, *value).string, wanted);
+    return keep_fault(
+        space, (struct fault){EINVAL, text.message, .column = value->column, .reads = reads});
 }
 
 struct value value_unreadable(struct workspace *space, const struct value *value,
                               const char *wanted)
 {
-    if (space->bad_is_null)
-        return value_null();
-    struct value written = *value;
-    value_to_text(space, &written);
-    struct shown shown = text_shown(cell_text(written.cell));
-    if (!value->column)
-        return value_fault(space, EINVAL, "'%s' is not %s", shown.string, wanted);
-    return value_fault(space, EINVAL,
-                       "'%s' in column '%s' is not %s (bad=null takes such cells as empty)",
-                       shown.string, text_shown(text_of(value->column)).string, wanted);
+    return refuse(space, value, wanted, NULL);
+}
+
+struct value value_clash(struct workspace *space, const struct value *a, const struct value *b)
+{
+    struct error text;
+    error_set(&text, EINVAL, "%s and %s are in different units, %s and %s",
+              mention(space, *a).string, mention(space, *b).string, unit_name(a->number.unit),
+              unit_name(b->number.unit));
+    return keep_fault(space, (struct fault){EINVAL, text.message, .is_clash = true});
 }
 
 struct value value_too_many_digits(struct workspace *space)
@@ -90,26 +131,36 @@ void value_set_text(struct value *value, struct text text)
     value->cell = (struct cell){text.data, (uint32_t)text.len, value->cell.flags & SPELLING};
 }
 
-/* Whether the value has a reading. If not, it becomes null or a fault. */
-static bool accept(struct workspace *space, struct value *value, enum readout readout,
-                   enum value_kind kind)
+static bool reads_as_number(struct cell cell)
 {
-    const char *wanted = kind == VALUE_NUMBER ? "a number" : "a date or time";
-    if (readout == READOUT_IN_DOUBT)
-        wanted = kind == VALUE_NUMBER
-                     ? "clear about its decimal mark: set `decimal` under `read` in the policy"
-                     : "clear about day and month: set `dates` under `read` in the policy";
-    if (readout != READOUT_OK)
-        *value = readout == READOUT_MISSING ? value_null() : value_unreadable(space, value, wanted);
-    return readout == READOUT_OK;
+    struct number number;
+    return number_read(cell, &number) == READOUT_OK;
+}
+
+static bool reads_as_time(struct cell cell)
+{
+    struct moment moment;
+    return moment_read(cell, &moment) == READOUT_OK;
+}
+
+static bool reads_as_truth(struct cell cell)
+{
+    return cell_truth(cell) >= 0;
 }
 
 void value_to_number(struct workspace *space, struct value *value)
 {
     if (value->kind <= VALUE_FAULT || value->kind == VALUE_NUMBER)
         return;
-    if (accept(space, value, number_read(value->cell, &value->number), VALUE_NUMBER))
+    enum readout readout = number_read(value->cell, &value->number);
+    if (readout == READOUT_OK)
         value->kind = VALUE_NUMBER;
+    else if (readout == READOUT_IN_DOUBT)
+        *value = value_unreadable(
+            space, value, "clear about its decimal mark: set `decimal` under `read` in the policy");
+    else
+        *value = readout == READOUT_MISSING ? value_null()
+                                            : refuse(space, value, "a number", reads_as_number);
 }
 
 void value_to_time(struct workspace *space, struct value *value)
@@ -117,9 +168,31 @@ void value_to_time(struct workspace *space, struct value *value)
     if (value->kind == VALUE_TIME)
         return;
     value_to_text(space, value);
-    if (value->kind > VALUE_FAULT &&
-        accept(space, value, moment_read(value->cell, &value->moment), VALUE_TIME))
+    if (value->kind <= VALUE_FAULT)
+        return;
+    enum readout readout = moment_read(value->cell, &value->moment);
+    if (readout == READOUT_OK && space->in_rule &&
+        moment_is_guessed(value->moment, value->cell.flags))
+        *value = value_unreadable(
+            space, value, "clear about its century: set `years_from` under `read` in the policy");
+    else if (readout == READOUT_OK)
         value->kind = VALUE_TIME;
+    else if (readout == READOUT_IN_DOUBT && !value->column)
+        *value =
+            value_unreadable(space, value, "clear about day and month: write a date as 2024-01-31");
+    else if (readout == READOUT_IN_DOUBT)
+        *value = value_unreadable(
+            space, value, "clear about day and month: set `dates` under `read` in the policy");
+    else
+        *value = readout == READOUT_MISSING ? value_null()
+                                            : refuse(space, value, "a date or time", reads_as_time);
+}
+
+void value_to_date(struct workspace *space, struct value *value)
+{
+    value_to_time(space, value);
+    if (value->kind == VALUE_TIME && value->moment.is_clock)
+        *value = value_unreadable(space, value, "a date, but a time of day");
 }
 
 static void write_number(struct workspace *space, struct value *value)
@@ -127,10 +200,8 @@ static void write_number(struct workspace *space, struct value *value)
     char *room = value_room(space, NUMBER_TEXT_SIZE, value);
     if (!room)
         return;
-    size_t len = number_format(&value->number, room);
-    if (len)
-        value->cell = (struct cell){room, (uint32_t)len, CELL_NUMBER | CELL_BARE};
-    else
+    value->cell = number_cell(&value->number, room);
+    if (!value->cell.len)
         *value = value_too_many_digits(space);
 }
 
@@ -171,14 +242,6 @@ void value_fold(struct workspace *space, struct value *value, enum fold fold)
         value_set_text(value, fold_text(cell_text(value->cell), fold, room));
 }
 
-/* For a value that is null or a fault. */
-static struct outcome outcome_without(const struct value *value)
-{
-    if (value->kind == VALUE_FAULT)
-        return (struct outcome){MAY_BE_TRUE | MAY_BE_FALSE, value->fault};
-    return (struct outcome){MAY_BE_NULL, NULL};
-}
-
 struct outcome value_test(struct workspace *space, struct value value)
 {
     if (value.kind <= VALUE_FAULT || value_is_empty(&value))
@@ -190,73 +253,8 @@ struct outcome value_test(struct workspace *space, struct value value)
     bool holds = text_same_name(cell_text(value.cell), text_of("true"));
     if (holds || text_same_name(cell_text(value.cell), text_of("false")))
         return (struct outcome){truth_of(holds), NULL};
-    value = value_unreadable(space, &value, "true or false");
+    value = refuse(space, &value, "true or false", reads_as_truth);
     return outcome_without(&value);
-}
-
-/* Whether two cells are to be compared in the way that gave these readouts. Beside a number or a
- * time, a word such as NA has no order, but it can differ. */
-static bool both_read(enum readout a, enum readout b, unsigned orders)
-{
-    if (a == READOUT_UNREADABLE || b == READOUT_UNREADABLE)
-        return false;
-    if (a == READOUT_MISSING || b == READOUT_MISSING)
-        return a != b && orders != ORDER_EQUAL;
-    return true;
-}
-
-static enum value_kind kind_for_cells(struct cell a, struct cell b, unsigned orders)
-{
-    if (a.flags == b.flags && text_equal(cell_text(a), cell_text(b)))
-        return VALUE_TEXT; /* equal however they are read */
-    struct number number;
-    enum readout first = number_read(a, &number);
-    if (first != READOUT_UNREADABLE && both_read(first, number_read(b, &number), orders))
-        return VALUE_NUMBER;
-    struct moment moment;
-    first = moment_read(a, &moment);
-    if (first != READOUT_UNREADABLE && both_read(first, moment_read(b, &moment), orders))
-        return VALUE_TIME;
-    return VALUE_TEXT;
-}
-
-static enum value_kind common_kind(const struct value *a, const struct value *b, unsigned orders)
-{
-    if (a->kind == VALUE_TEXT || b->kind == VALUE_TEXT)
-        return VALUE_TEXT;
-    if (a->kind == VALUE_CELL && b->kind == VALUE_CELL)
-        return kind_for_cells(a->cell, b->cell, orders);
-    enum value_kind kind = MAX(a->kind, b->kind);
-    return kind > VALUE_TEXT ? kind : VALUE_TEXT;
-}
-
-static void convert(struct workspace *space, struct value *value, enum value_kind kind)
-{
-    if (kind == VALUE_NUMBER) {
-        value_to_number(space, value);
-    } else if (kind == VALUE_TIME) {
-        value_to_time(space, value);
-    } else if (space->caseless) {
-        value_fold(space, value, FOLD_CASE);
-        value_set_text(value, text_unwrap(cell_text(value->cell)));
-    } else {
-        value_to_text(space, value);
-    }
-}
-
-struct outcome value_compare(struct workspace *space, struct value a, unsigned orders,
-                             struct value b)
-{
-    enum value_kind kind = common_kind(&a, &b, orders);
-    convert(space, &a, kind);
-    convert(space, &b, kind);
-    if (a.kind <= VALUE_FAULT || b.kind <= VALUE_FAULT)
-        return outcome_without(a.kind <= b.kind ? &a : &b);
-    int order = kind == VALUE_NUMBER ? number_compare(&a.number, &b.number)
-                : kind == VALUE_TIME ? moment_compare(a.moment, b.moment)
-                                     : text_compare(cell_text(a.cell), cell_text(b.cell));
-    unsigned found = 1U << ((order >= 0) + (order > 0));
-    return (struct outcome){truth_of(orders & found), NULL};
 }
 
 struct cell value_cell(struct workspace *space, struct value value)

@@ -5,8 +5,7 @@
 #pragma once
 
 #include "base/fold.h"
-#include "base/moment.h"
-#include "base/number.h"
+#include "base/reading.h"
 
 enum value_kind {
     VALUE_NULL,
@@ -33,6 +32,7 @@ struct workspace {
     struct arena scratch;
     size_t computed; /* bytes of text since then; what `scratch` holds depends on earlier rows */
     bool bad_is_null;
+    bool in_rule;       /* no century is guessed */
     bool caseless;      /* text is compared folded and unwrapped */
     bool out_of_memory; /* whoever set this up must then fail, whatever the values */
 };
@@ -96,6 +96,14 @@ static inline struct value value_of_fault(const struct fault *fault)
     return (struct value){.kind = VALUE_FAULT, .cell = EMPTY_CELL, .fault = fault};
 }
 
+/* For a value that is null or a fault. */
+static inline struct outcome outcome_without(const struct value *value)
+{
+    if (value->kind == VALUE_FAULT)
+        return (struct outcome){MAY_BE_TRUE | MAY_BE_FALSE, value->fault};
+    return (struct outcome){MAY_BE_NULL, NULL};
+}
+
 /* Null, or text that would be an empty cell. */
 static inline bool value_is_empty(const struct value *value)
 {
@@ -106,11 +114,15 @@ static inline bool value_is_empty(const struct value *value)
 struct value value_of_cell(const struct workspace *space, struct cell cell, const char *column);
 /* `true` or `false`. */
 struct value value_of_truth(bool holds);
+/* 1 or 0 for `true` or `false` in any letter case, and otherwise -1. */
+int cell_truth(struct cell cell);
 /* With EINVAL, that is null under `bad_is_null`. */
 struct value value_fault(struct workspace *space, int code, const char *format, ...) PRINTF_LIKE(3);
 /* A fault that quotes the value, and says that it is not `wanted`. */
 struct value value_unreadable(struct workspace *space, const struct value *value,
                               const char *wanted);
+/* A fault that names both units, and that `bad=null` does not excuse. */
+struct value value_clash(struct workspace *space, const struct value *a, const struct value *b);
 struct value value_too_many_digits(struct workspace *space);
 struct value value_out_of_memory(struct workspace *space);
 
@@ -122,6 +134,8 @@ void value_set_text(struct value *value, struct text text);
 /* Each changes a value in place to what is named, or to null or a fault. */
 void value_to_number(struct workspace *space, struct value *value);
 void value_to_time(struct workspace *space, struct value *value);
+/* A time that has a date. */
+void value_to_date(struct workspace *space, struct value *value);
 void value_to_text(struct workspace *space, struct value *value);
 /* Text, with each code point put through `map`. */
 void value_map(struct workspace *space, struct value *value, uint32_t (*map)(uint32_t));

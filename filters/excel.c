@@ -10,14 +10,21 @@ static bool starts_formula(uint32_t point)
     return point == '=' || point == '+' || point == '-' || point == '@';
 }
 
+/* To a spreadsheet, `-R$5` is a reference and `-inf` a name. */
+static bool is_plain_number(struct cell cell)
+{
+    struct number number;
+    cell.flags &= CELL_DECIMAL_COMMA | CELL_FAULT;
+    return number_read(cell, &number) == READOUT_OK && !number.unit &&
+           !number_is_infinite(&number) && !text_ends_with(text_trim(cell_text(cell)), "-");
+}
+
 static bool is_formula(struct cell cell)
 {
     struct text text = text_trim(cell_text(cell));
     if (cell.len && (cell.text[0] == '\t' || cell.text[0] == '\r'))
         return true;
-    struct number number;
-    cell.flags &= ~(uint32_t)(CELL_DECIMAL_DOUBT | CELL_MISSING);
-    return text.len && starts_formula(utf8_next(&text)) && number_read(cell, &number) != READOUT_OK;
+    return text.len && starts_formula(utf8_next(&text)) && !is_plain_number(cell);
 }
 
 /* A spreadsheet that is set to another separator, or ignores quotes, starts a cell after these. */

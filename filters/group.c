@@ -277,6 +277,7 @@ int group_add(struct plan *plan, struct flow **flow, const struct query *query, 
         .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
         .layout = {.labels = input->labels,
                    .label = input->label,
+                   .has_quorum = plan->target->min_group != 0,
                    .bad_is_null = plan->target->bad_is_null}};
     int rc = add_items(plan, group, query, err);
     if (rc || (rc = arena_defer(&plan->arena, close_grouping, group, err)) ||
@@ -290,5 +291,7 @@ int group_add(struct plan *plan, struct flow **flow, const struct query *query, 
     (*flow)->schema = group->schema;
     (*flow)->label = input->label;
     explain(plan, query);
-    return plan->target->min_group ? quorum_require(plan, *flow, group->own_slots, err) : 0;
+    return plan->target->min_group
+               ? quorum_require(plan, *flow, &group->layout, group->own_slots, err)
+               : 0;
 }

@@ -4,6 +4,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/cursor.h"
 #include "base/util.h"
 
 enum { FIRST_ENTRIES = 1024, LOOK_AHEAD = 16 };
@@ -74,9 +75,32 @@ int lookup_open(struct arena *arena, const struct record_shape *shape, struct qu
     return rc ? rc : grow(lookup, err);
 }
 
+/* For a key that ends in a decimal mark, at `mark`, and zeros. */
+static bool is_whole_number(struct cell key, uint32_t mark)
+{
+    struct text rest = {key.text, mark};
+    cursor_take(&rest, "-");
+    size_t digits = cursor_digits(&rest).len;
+    bool is_decimal = !(key.flags & CELL_DECIMAL_DOUBT) &&
+                      (key.text[mark] == ',') == !!(key.flags & CELL_DECIMAL_COMMA);
+    bool may_be_thousands = key.len - mark == sizeof ",000" - 1 && digits <= 3 && !is_decimal;
+    return digits && !rest.len && !may_be_thousands;
+}
+
+/* What must be the same in keys that match: their text, less the `.0` of a whole number. */
+static inline struct text matched_part(struct cell key)
+{
+    uint32_t end = key.len;
+    while (end && !cell_fault(key) && key.text[end - 1] == '0')
+        end--;
+    bool has_zeros = end && end < key.len && (key.text[end - 1] == '.' || key.text[end - 1] == ',');
+    return (struct text){key.text, has_zeros && is_whole_number(key, end - 1) ? end - 1 : key.len};
+}
+
 static uint32_t hash_of(struct cell key)
 {
-    return (uint32_t)XXH3_64bits(key.text, key.len);
+    struct text text = matched_part(key);
+    return (uint32_t)XXH3_64bits(text.data, text.len);
 }
 
 static int load(const struct lookup *lookup, const struct entry *entry, struct arena *arena,
@@ -106,7 +130,7 @@ static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, st
         struct cell theirs;
         label_id label, row_label;
         record_get(&lookup->key_shape, *record, arena, &theirs, &label, &row_label);
-        if (text_equal(cell_text(theirs), cell_text(key)))
+        if (text_equal(matched_part(theirs), matched_part(key)))
             return 0;
     }
     *record = NULL;

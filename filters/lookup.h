@@ -1,5 +1,6 @@
-/* Records by the text of their first cell. They are kept in memory while the budget allows, and
- * spilled after that. One thread adds at a time; afterwards any number may look. */
+/* Records by the text of their first cell, where `7.0` is `7`. They are kept in memory while the
+ * budget allows, and spilled after that. One thread adds at a time; afterwards any number may look.
+ */
 #pragma once
 
 #include "filters/record.h"

@@ -1,9 +1,15 @@
 /* A record is the row's label, if there are labels, and then for each cell: its length and flags,
- * its label likewise, and its text. A fault's text is its code and its message. */
+ * its label likewise, and its text. A fault's text is its code and its message. The length and
+ * flags share a word, unless either is too large for that; then they follow it in a word each. */
 #include "filters/record.h"
 
 enum { FLAG_BITS = 8, LONG_CELL = UINT32_MAX >> FLAG_BITS };
-_Static_assert(CELL_MONTH_FIRST < 1 << FLAG_BITS, "the flags fit");
+enum { CLASH = 0x80 }; /* beside a fault's code */
+
+static bool has_long_head(struct cell cell)
+{
+    return cell.len >= LONG_CELL || cell.flags >> FLAG_BITS;
+}
 
 static size_t stored_len(struct cell cell)
 {
@@ -28,7 +34,7 @@ size_t record_size(const struct record_shape *shape, const struct cell *cells)
     size_t words = shape->has_labels ? 1 + 2 * (size_t)shape->count : shape->count, bytes = 0;
     for (uint32_t c = 0; c < shape->count; c++) {
         bytes += stored_len(cells[c]);
-        words += cells[c].len >= LONG_CELL;
+        words += has_long_head(cells[c]) ? 2 : 0;
     }
     return words * sizeof(uint32_t) + bytes;
 }
@@ -41,13 +47,14 @@ char *record_put(const struct record_shape *shape, const struct cell *cells, con
     for (uint32_t c = 0; c < shape->count; c++) {
         const struct fault *fault = cell_fault(cells[c]);
         uint32_t len = (uint32_t)stored_len(cells[c]);
-        out = put_word(out, (len < LONG_CELL ? len : LONG_CELL) << FLAG_BITS | cells[c].flags);
-        if (len >= LONG_CELL)
-            out = put_word(out, len);
+        if (has_long_head(cells[c]))
+            out = put_word(put_word(put_word(out, UINT32_MAX), len), cells[c].flags);
+        else
+            out = put_word(out, len << FLAG_BITS | cells[c].flags);
         if (shape->has_labels)
             out = put_word(out, labels[c]);
         if (fault) {
-            *out = (char)fault->code;
+            *out = (char)(fault->code | (fault->is_clash ? CLASH : 0));
             memcpy(out + 1, fault->message, len - 1);
         } else {
             memcpy(out, cells[c].text, len);
@@ -64,16 +71,20 @@ const char *record_get(const struct record_shape *shape, const char *record, str
         *row_label = take_word(&record);
     for (uint32_t c = 0; c < shape->count; c++) {
         uint32_t head = take_word(&record), len = head >> FLAG_BITS;
-        if (len == LONG_CELL)
+        uint32_t flags = head & ((1 << FLAG_BITS) - 1);
+        if (len == LONG_CELL) {
             len = take_word(&record);
+            flags = take_word(&record);
+        }
         if (shape->has_labels)
             labels[c] = take_word(&record);
-        cells[c] = (struct cell){record, len, head & ((1 << FLAG_BITS) - 1)};
-        if (head & CELL_FAULT) {
+        cells[c] = (struct cell){record, len, flags};
+        if (flags & CELL_FAULT) {
             struct fault *fault = ARENA_NEW(arena, struct fault, 1);
             if (!fault)
                 return NULL;
-            *fault = (struct fault){(uint8_t)*record, record + 1};
+            *fault = (struct fault){(uint8_t)*record & ~CLASH, record + 1,
+                                    .is_clash = (uint8_t)*record & CLASH};
             cells[c] = cell_of_fault(fault);
         }
         record += len;

@@ -1,5 +1,8 @@
 /* `sort`: the last stage of one flow hands its rows to a sorter, which is the source of the next.
- */
+ *
+ * Under `bad=null`, text is null in a column that has a number or a time anywhere. Until each
+ * column has shown one, batches go to a second sorter with their text as text, and with what it
+ * takes to make their keys again. */
 #include <inttypes.h>
 
 #include "base/util.h"
@@ -16,6 +19,9 @@ enum { PLACE_BYTES = 1 + sizeof(uint64_t) + sizeof(uint32_t) };
 struct sort_column {
     struct field field;
     bool descends;
+    struct mix mix;         /* of the batches so far */
+    bool took_text;         /* some key holds text as text */
+    atomic_bool has_values; /* only under `bad=null` */
 };
 
 struct sort {
@@ -29,6 +35,11 @@ struct sort {
     bool bad_is_null, has_started, has_failed;
     struct record_shape shape;
     struct sorter *sorter;
+    struct sorter *unsure; /* only under `bad=null` */
+    struct record_shape key_shape;
+    uint32_t *key_slots;
+    atomic_bool has_sure_rows;
+    pthread_mutex_t lock; /* guards the columns' `mix` and `took_text` */
 };
 
 /* For a cell that has no key. True if it counts as missing; else the batch ends at its row. */
@@ -37,7 +48,7 @@ static bool forgive(const struct sort *sort, const struct sort_column *column, s
 {
     struct cell cell = pass->batch.columns[column->field.slot].cells[pass->batch.rows[index]];
     const struct fault *fault = cell_fault(cell);
-    if (sort->bad_is_null && (!fault || fault->code == EINVAL))
+    if (sort->bad_is_null && (!fault || fault_is_bad_cell(fault)))
         return true;
     pass->batch.count = index;
     if (fault) {
@@ -59,12 +70,12 @@ static bool forgive(const struct sort *sort, const struct sort_column *column, s
 }
 
 static void rank_rows(const struct sort *sort, const struct sort_column *column, struct pass *pass,
-                      uint64_t *ranks)
+                      struct sort_keying *keying, uint64_t *ranks)
 {
     const struct batch *batch = &pass->batch;
     const struct cell *cells = batch->columns[column->field.slot].cells;
     for (uint32_t i = 0; i < batch->count; i++) {
-        i += sort_key_ranks(cells, batch->rows + i, batch->count - i, column->descends, ranks + i);
+        i += sort_key_ranks(cells, batch->rows + i, batch->count - i, keying, ranks + i);
         if (i < batch->count && forgive(sort, column, pass, i))
             ranks[i] = SORT_RANK_MISSING;
     }
@@ -98,8 +109,8 @@ static uint64_t rank_to_beat(const uint64_t *ranks, uint32_t count, uint32_t mos
 
 /* Drops most of the rows that cannot be among the first, by the start of their keys alone. Every
  * key column is read, so that an error does not depend on how tight the bound is yet. */
-static int drop_by_rank(const struct sort *sort, struct pass *pass, const struct sort_bound *bound,
-                        struct error *err)
+static int drop_by_rank(const struct sort *sort, struct pass *pass, struct sort_keying *keyings,
+                        const struct sort_bound *bound, struct error *err)
 {
     struct batch *batch = &pass->batch;
     uint64_t *ranks = arena_alloc(batch->arena, batch->count * sizeof *ranks);
@@ -107,7 +118,7 @@ static int drop_by_rank(const struct sort *sort, struct pass *pass, const struct
     if (!ranks || !unused)
         return fail_memory(err);
     for (uint32_t c = 0; c < sort->column_count; c++)
-        rank_rows(sort, &sort->columns[c], pass, c ? unused : ranks);
+        rank_rows(sort, &sort->columns[c], pass, &keyings[c], c ? unused : ranks);
     if (bound->len)
         keep_ranks(batch, ranks, __builtin_bswap64(word_at(bound->bytes)));
     if (batch->count > sort->most)
@@ -138,23 +149,24 @@ static char *put_place(uint64_t order, uint32_t row, char *out)
 }
 
 /* Gives the key's end, or NULL after a fault. */
-static char *put_key(const struct sort *sort, struct pass *pass, uint32_t index, char *out)
+static char *put_key(const struct sort *sort, struct pass *pass, struct sort_keying *keyings,
+                     uint32_t index, char *out)
 {
     uint32_t row = pass->batch.rows[index];
     for (uint32_t c = 0; c < sort->column_count; c++) {
         const struct sort_column *column = &sort->columns[c];
         struct cell cell = pass->batch.columns[column->field.slot].cells[row];
-        char *end = sort_key_put(cell, column->descends, out);
+        char *end = sort_key_put(cell, &keyings[c], out);
         if (!end && !forgive(sort, column, pass, index))
             return NULL;
-        out = end ? end : sort_key_put(EMPTY_CELL, false, out);
+        out = end ? end : sort_key_put(EMPTY_CELL, &keyings[c], out);
     }
     return put_place(pass->order, row, out);
 }
 
 /* Keeps the rows that are within the bound, and gives each an entry with its key. */
-static int make_keys(const struct sort *sort, struct pass *pass, const struct sort_bound *bound,
-                     struct sort_entry **made, struct error *err)
+static int make_keys(const struct sort *sort, struct pass *pass, struct sort_keying *keyings,
+                     const struct sort_bound *bound, struct sort_entry **made, struct error *err)
 {
     struct batch *batch = &pass->batch;
     struct sort_entry *entries = *made = arena_alloc(batch->arena, batch->count * sizeof *entries);
@@ -163,7 +175,7 @@ static int make_keys(const struct sort *sort, struct pass *pass, const struct so
         return fail_memory(err);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < batch->count; i++) {
-        char *end = put_key(sort, pass, i, out);
+        char *end = put_key(sort, pass, keyings, i, out);
         if (!end)
             break;
         struct text key = {out, (size_t)(end - out)};
@@ -177,10 +189,30 @@ static int make_keys(const struct sort *sort, struct pass *pass, const struct so
     return 0;
 }
 
+/* After each entry's record come the record of its key cells, and its place. */
+static int add_key_cells(const struct sort *sort, struct pass *pass, struct sort_entry *entries,
+                         struct error *err)
+{
+    struct batch *batch = &pass->batch;
+    struct text *keys;
+    int rc = records_of_batch(&sort->key_shape, sort->key_slots, batch, &keys, err);
+    for (uint32_t i = 0; !rc && i < batch->count; i++) {
+        struct text record = entries[i].payload;
+        char *start = arena_alloc(batch->arena, record.len + keys[i].len + PLACE_BYTES);
+        if (!start)
+            return fail_memory(err);
+        char *end = mempcpy(mempcpy(start, record.data, record.len), keys[i].data, keys[i].len);
+        end = put_place(pass->order, batch->rows[i], end);
+        entries[i].payload = (struct text){start, (size_t)(end - start)};
+    }
+    return rc;
+}
+
 /* Only now are the other columns made, and only for the rows that are left. */
-static int add_rows(const struct sort *sort, struct batch *batch, struct sort_entry *entries,
+static int add_rows(struct sort *sort, struct pass *pass, bool is_sure, struct sort_entry *entries,
                     struct error *err)
 {
+    struct batch *batch = &pass->batch;
     int rc = 0;
     for (uint32_t c = 0; !rc && c < sort->column_count; c++)
         rc = batch_label_rows(batch, sort->columns[c].field.slot, err);
@@ -189,24 +221,149 @@ static int add_rows(const struct sort *sort, struct batch *batch, struct sort_en
         return rc;
     for (uint32_t i = 0; i < batch->count; i++)
         entries[i].payload = records[i];
-    return sorter_add(sort->sorter, batch->job, entries, batch->count, err);
+    if (is_sure)
+        sort->has_sure_rows = true;
+    else if ((rc = add_key_cells(sort, pass, entries, err)))
+        return rc;
+    return sorter_add(is_sure ? sort->sorter : sort->unsure, batch->job, entries, batch->count,
+                      err);
+}
+
+static void look_for_values(struct sort_column *column, const struct batch *batch)
+{
+    const struct cell *cells = batch->columns[column->field.slot].cells;
+    for (uint32_t i = 0; !column->has_values && i < batch->count; i++) {
+        struct reading reading;
+        if (cell_fault(cells[batch->rows[i]]))
+            continue;
+        reading_of(cells[batch->rows[i]], &reading);
+        if (reading_is_value(reading.kind) && !reading.is_in_doubt)
+            column->has_values = true;
+    }
+}
+
+/* NULL if memory is out. `*is_sure` is false if later rows may yet change the keys. */
+static struct sort_keying *choose_keyings(const struct sort *sort, struct arena *arena,
+                                          bool *is_sure)
+{
+    struct sort_keying *keyings = ARENA_NEW(arena, struct sort_keying, sort->column_count);
+    *is_sure = true;
+    for (uint32_t c = 0; keyings && c < sort->column_count; c++) {
+        keyings[c].descends = sort->columns[c].descends;
+        keyings[c].text_is_null = sort->columns[c].has_values;
+        *is_sure &= !sort->bad_is_null || keyings[c].text_is_null;
+    }
+    return keyings;
+}
+
+static void note_mixes(struct sort *sort, const struct sort_keying *keyings)
+{
+    pthread_mutex_lock(&sort->lock);
+    for (uint32_t c = 0; c < sort->column_count; c++) {
+        mix_merge(&sort->columns[c].mix, keyings[c].mix);
+        sort->columns[c].took_text |=
+            !keyings[c].text_is_null && mix_has(keyings[c].mix, READING_TEXT);
+    }
+    pthread_mutex_unlock(&sort->lock);
 }
 
 static int collect(struct stage *stage, struct pass *pass, struct error *err)
 {
-    const struct sort *sort = CONTAINER_OF(stage, struct sort, stage);
+    struct sort *sort = CONTAINER_OF(stage, struct sort, stage);
     struct batch *batch = &pass->batch;
     int rc = 0;
     const struct column *column;
     for (uint32_t c = 0; !rc && c < sort->column_count; c++)
-        rc = batch_column(batch, sort->columns[c].field.slot, &column, err);
-    struct sort_bound bound = sorter_bound(sort->sorter);
-    if (!rc && (bound.len || batch->count / 2 > sort->most))
-        rc = drop_by_rank(sort, pass, &bound, err);
+        if (!(rc = batch_column(batch, sort->columns[c].field.slot, &column, err)) &&
+            sort->bad_is_null)
+            look_for_values(&sort->columns[c], batch);
+    bool is_sure;
+    struct sort_keying *keyings = choose_keyings(sort, batch->arena, &is_sure);
+    if (rc || !keyings)
+        return rc ? rc : fail_memory(err);
+    struct sort_bound bound = is_sure ? sorter_bound(sort->sorter) : (struct sort_bound){0};
+    if (is_sure && (bound.len || batch->count / 2 > sort->most))
+        rc = drop_by_rank(sort, pass, keyings, &bound, err);
     struct sort_entry *entries;
-    if (rc || (rc = make_keys(sort, pass, &bound, &entries, err)))
+    if (rc || (rc = make_keys(sort, pass, keyings, &bound, &entries, err)))
         return rc;
-    return batch->count && !pass->fault.code ? add_rows(sort, batch, entries, err) : 0;
+    note_mixes(sort, keyings);
+    return batch->count && !pass->fault.code ? add_rows(sort, pass, is_sure, entries, err) : 0;
+}
+
+/* From a payload of the unsure sorter. `cells` and `labels` have room for both its records. */
+static bool remake_entry(const struct sort *sort, const char *payload, struct sort_keying *keyings,
+                         struct arena *arena, struct cell *cells, label_id *labels,
+                         struct sort_entry *entry)
+{
+    label_id row_label;
+    const char *keys = record_get(&sort->shape, payload, arena, cells, labels, &row_label);
+    const char *place =
+        keys ? record_get(&sort->key_shape, keys, arena, cells, labels, &row_label) : NULL;
+    size_t room = PLACE_BYTES;
+    for (uint32_t c = 0; place && c < sort->column_count; c++)
+        room += sort_key_room(cells[c]);
+    char *key = place ? arena_alloc(arena, room) : NULL, *out = key;
+    if (!key)
+        return false;
+    for (uint32_t c = 0; c < sort->column_count; c++) {
+        char *end = sort_key_put(cells[c], &keyings[c], out);
+        out = end ? end : sort_key_put(EMPTY_CELL, &keyings[c], out);
+    }
+    out = mempcpy(out, place, 1 + (uint8_t)*place + sizeof(uint32_t));
+    *entry = (struct sort_entry){{key, (size_t)(out - key)}, {payload, (size_t)(keys - payload)}};
+    return true;
+}
+
+/* Moves the next of the unsure rows to the sorter. `*count` is 0 at their end. */
+static int move_unsure(const struct sort *sort, struct job *job, struct arena *arena,
+                       uint32_t *count, struct error *err)
+{
+    const char **payloads;
+    int rc = sorter_take(sort->unsure, arena, &payloads, count, err);
+    if (rc || !*count)
+        return rc;
+    bool is_sure;
+    uint32_t width = MAX(sort->shape.count, sort->column_count);
+    struct sort_keying *keyings = choose_keyings(sort, arena, &is_sure);
+    struct cell *cells = ARENA_NEW(arena, struct cell, width);
+    label_id *labels = ARENA_NEW(arena, label_id, width);
+    struct sort_entry *entries = ARENA_NEW(arena, struct sort_entry, *count);
+    bool is_made = keyings && cells && labels && entries;
+    for (uint32_t i = 0; is_made && i < *count; i++)
+        is_made = remake_entry(sort, payloads[i], keyings, arena, cells, labels, &entries[i]);
+    return is_made ? sorter_add(sort->sorter, job, entries, *count, err) : fail_memory(err);
+}
+
+/* Leaves all rows in one sorter. Plain text, whose keys were right all along, is sorted once. */
+static int settle_unsure(struct sort *sort, struct job *job, struct error *err)
+{
+    bool must_move = sort->has_sure_rows;
+    for (uint32_t c = 0; c < sort->column_count; c++)
+        must_move |= sort->columns[c].took_text && sort->columns[c].has_values;
+    int rc = must_move ? sorter_finish(sort->unsure, job, err) : 0;
+    struct arena scratch = {0};
+    for (uint32_t count = must_move; !rc && count; arena_reset(&scratch))
+        if (!(rc = job_yield(job, err)))
+            rc = move_unsure(sort, job, &scratch, &count, err);
+    arena_free(&scratch);
+    sorter_close(must_move ? sort->unsure : sort->sorter);
+    sort->sorter = must_move ? sort->sorter : sort->unsure;
+    sort->unsure = NULL;
+    return rc;
+}
+
+static int check_mix(const struct sort_column *column, struct error *err)
+{
+    struct shown name = text_shown(text_of(column->field.name));
+    if (unit_span_check(column->mix.units, err))
+        return fail_within(err, "cannot sort by '%s'", name.string);
+    if (!mix_has_compact_dates(column->mix))
+        return 0;
+    return fail(err, EINVAL,
+                "cannot sort by '%s': it has dates, and numbers like 20240131; to take "
+                "those as dates too, sort by let=when=bucket(\"%s\",'1s')",
+                name.string, name.string);
 }
 
 /* Records hold the slots that are read after the sort. */
@@ -214,8 +371,12 @@ static int choose_shape(struct sort *sort, struct error *err)
 {
     struct flow *input = sort->input;
     uint32_t *slots = ARENA_NEW(input->arena, uint32_t, input->slots);
-    if (!slots)
+    sort->key_slots = ARENA_NEW(input->arena, uint32_t, sort->column_count);
+    if (!slots || !sort->key_slots)
         return fail_memory(err);
+    for (uint32_t c = 0; c < sort->column_count; c++)
+        sort->key_slots[c] = sort->columns[c].field.slot;
+    sort->key_shape = (struct record_shape){.count = sort->column_count};
     sort->shape = (struct record_shape){.slots = slots, .has_labels = input->labels != NULL};
     for (uint32_t slot = 0; slot < input->slots; slot++) {
         if (sort->output->used[slot]) {
@@ -230,7 +391,8 @@ static void close_sorter(void *context)
 {
     struct sort *sort = context;
     sorter_close(sort->sorter);
-    sort->sorter = NULL;
+    sorter_close(sort->unsure);
+    sort->sorter = sort->unsure = NULL;
 }
 
 static int sort_input(struct sort *sort, struct job *job, struct error *err)
@@ -238,8 +400,14 @@ static int sort_input(struct sort *sort, struct job *job, struct error *err)
     int rc = choose_shape(sort, err);
     if (!rc)
         rc = sorter_open(sort->disk, job->memory, sort->most, &sort->sorter, err);
+    if (!rc && sort->bad_is_null)
+        rc = sorter_open(sort->disk, job->memory, UINT64_MAX, &sort->unsure, err);
     if (!rc)
         rc = flow_run(sort->input, job, err);
+    for (uint32_t c = 0; !rc && c < sort->column_count; c++)
+        rc = check_mix(&sort->columns[c], err);
+    if (!rc && sort->unsure)
+        rc = settle_unsure(sort, job, err);
     return rc ? rc : sorter_finish(sort->sorter, job, err);
 }
 
@@ -293,7 +461,8 @@ static int add_column(struct sort *sort, struct text item, struct error *err)
         arena_extend(flow->arena, sort->columns, sort->column_count, sizeof *sort->columns);
     if (!sort->columns)
         return fail_memory(err);
-    sort->columns[sort->column_count++] = (struct sort_column){*field, descends && !rc};
+    sort->columns[sort->column_count++] =
+        (struct sort_column){.field = *field, .descends = descends && !rc};
     flow->used[field->slot] = true;
     return 0;
 }
@@ -327,6 +496,7 @@ int sort_add(struct plan *plan, struct flow **flow, const char *keys, uint64_t m
                           .input = *flow,
                           .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
                           .most = MAX(most, 1),
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
                           .bad_is_null = plan->target->bad_is_null};
     int rc = 0;
     for (struct text rest = text_of(keys), item; !rc && query_next_item(&rest, ',', &item);)

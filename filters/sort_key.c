@@ -3,90 +3,20 @@
  * word whose lowest bit says that more follow. To negate or to descend is to invert the bytes. */
 #include "filters/sort_key.h"
 
+#include "base/big.h"
 #include "base/cursor.h"
 #include "base/limits.h"
-#include "base/moment.h"
-#include "base/number.h"
 #include "base/util.h"
 
 enum {
     NEAR_PLACES = 40, /* a place nearer than this fits the first byte */
     KEY_ZERO = 0x60,  /* negative numbers mirror the positive ones below it */
     KEY_TIME = 0xF0,
-    KEY_TEXT = 0xF1,
+    KEY_CLOCK = 0xF1,
+    KEY_TEXT = 0xF2,
     KEY_MISSING = SORT_RANK_MISSING >> 56,
     TEXT_ESCAPE = 1,
 };
-
-static const uint64_t TENS[SHORT_DIGITS + 1] = {1,
-                                                10,
-                                                100,
-                                                1000,
-                                                10000,
-                                                100000,
-                                                1000000,
-                                                10000000,
-                                                100000000,
-                                                1000000000,
-                                                10000000000,
-                                                100000000000,
-                                                1000000000000,
-                                                10000000000000,
-                                                100000000000000,
-                                                1000000000000000,
-                                                10000000000000000,
-                                                100000000000000000,
-                                                1000000000000000000};
-
-/* A cell, as the sort takes it. Unreadable is text, and a fault is in doubt. */
-struct reading {
-    enum readout readout;
-    bool is_time;
-    struct number number;
-    struct moment moment;
-};
-
-static bool has_digit(struct cell cell)
-{
-    for (uint32_t i = 0; i < cell.len; i++)
-        if (ascii_digit(cell.text[i]))
-            return true;
-    return false;
-}
-
-/* Most text shows itself at once: only a month's name, or a word such as NA, begins with a letter
- * and is something else. */
-static bool is_surely_text(struct cell cell)
-{
-    static const char starts[] = "jan feb mar apr may jun jul aug sep oct nov dec ";
-    if (cell.len < 3 || !ascii_letter(cell.text[0]) || (cell.text[0] | 0x20) == 'n')
-        return false;
-    const char start[4] = {(char)(cell.text[0] | 0x20), (char)(cell.text[1] | 0x20),
-                           (char)(cell.text[2] | 0x20), ' '};
-    bool is_month = false;
-    for (size_t at = 0; at < sizeof starts - 1; at += 4)
-        is_month |= memcmp(start, starts + at, 4) == 0;
-    return !is_month;
-}
-
-static enum readout read_cell(struct cell cell, struct reading *reading)
-{
-    reading->is_time = false;
-    if (cell.flags & CELL_FAULT)
-        return READOUT_IN_DOUBT;
-    if (cell_is_null(cell))
-        return READOUT_MISSING;
-    if (is_surely_text(cell))
-        return READOUT_UNREADABLE;
-    if (!has_digit(cell))
-        return readout_of_word(text_trim(cell_text(cell)));
-    /* Shaped like 2024-01-31, it is no number; that is slow to find out by reading it as one. */
-    bool is_iso =
-        cell.len >= 10 && ascii_digit(cell.text[0]) && cell.text[4] == '-' && cell.text[7] == '-';
-    enum readout readout = is_iso ? READOUT_UNREADABLE : number_read_any(cell, &reading->number);
-    reading->is_time = readout == READOUT_UNREADABLE;
-    return reading->is_time ? moment_read(cell, &reading->moment) : readout;
-}
 
 /* The lowest `len` bytes, highest first. It writes eight. */
 static inline char *put_bytes(char *out, uint64_t value, unsigned len)
@@ -115,9 +45,10 @@ static inline struct short_key short_key(struct short_number number)
     bool minus = number.units < 0;
     uint64_t size = (uint64_t)(minus ? -number.units : number.units);
     int digits = (64 - __builtin_clzll(size)) * 1233 >> 12;
-    digits += size >= TENS[digits];
+    digits += size >= (uint64_t)SHORT_POWERS[digits];
     return (struct short_key){(uint8_t)first_byte(minus, digits - (int64_t)number.scale),
-                              (size * TENS[SHORT_DIGITS - digits] << 1) ^ -(uint64_t)minus};
+                              (size * (uint64_t)SHORT_POWERS[SHORT_DIGITS - digits] << 1) ^
+                                  -(uint64_t)minus};
 }
 
 static char *put_short_key(struct short_key key, uint64_t flip, char *out)
@@ -187,7 +118,7 @@ static char *put_number(const struct number *number, uint64_t flip, char *out)
 
 static char *put_time(struct moment moment, uint64_t flip, char *out)
 {
-    *out = (char)(KEY_TIME ^ flip);
+    *out = (char)((moment.is_clock ? KEY_CLOCK : KEY_TIME) ^ flip);
     out = put_bytes(out + 1, (uint64_t)(moment.seconds + (INT64_C(1) << 39)) ^ flip, 5);
     return put_bytes(out, (uint64_t)moment.nanoseconds ^ flip, 4);
 }
@@ -208,56 +139,84 @@ static char *put_text(struct text text, uint64_t flip, char *out)
     return out + 1;
 }
 
+/* False if the cell has no key. */
+static bool read_cell(struct cell cell, struct sort_keying *keying, struct reading *reading)
+{
+    if (cell_fault(cell))
+        return false;
+    reading_of(cell, reading);
+    if (reading->is_in_doubt)
+        return false;
+    mix_add(&keying->mix, cell, reading);
+    if (reading->kind == READING_TEXT && keying->text_is_null)
+        reading->kind = READING_MISSING;
+    return true;
+}
+
+static inline bool read_short(struct cell cell, struct mix *mix, struct short_number *number)
+{
+    if (!number_read_short(cell, number) || (cell.flags & CELL_TEXT))
+        return false;
+    mix_add_number(mix, cell);
+    return true;
+}
+
 static char *put_reading(const struct reading *reading, struct text text, uint64_t flip, char *out)
 {
-    switch (reading->readout) {
-    case READOUT_OK:
-        return reading->is_time ? put_time(reading->moment, flip, out)
-                                : put_number(&reading->number, flip, out);
-    case READOUT_UNREADABLE:
+    switch (reading->kind) {
+    case READING_NUMBER:
+        return put_number(&reading->number, flip, out);
+    case READING_TEXT:
         return put_text(text, flip, out);
-    case READOUT_MISSING:
+    case READING_MISSING:
         *out = (char)KEY_MISSING;
         return out + 1;
     default:
-        return NULL;
+        return put_time(reading->moment, flip, out);
     }
 }
 
-char *sort_key_put(struct cell cell, bool descends, char *out)
+char *sort_key_put(struct cell cell, struct sort_keying *keying, char *out)
 {
+    uint64_t flip = -(uint64_t)keying->descends;
     struct short_number number;
-    if (number_read_short(cell, &number))
-        return put_short_key(short_key(number), -(uint64_t)descends, out);
+    if (read_short(cell, &keying->mix, &number))
+        return put_short_key(short_key(number), flip, out);
     struct reading reading;
-    reading.readout = read_cell(cell, &reading);
-    return put_reading(&reading, cell_text(cell), -(uint64_t)descends, out);
+    return read_cell(cell, keying, &reading) ? put_reading(&reading, cell_text(cell), flip, out)
+                                             : NULL;
 }
 
 /* 0 if the cell has no key. */
-static uint64_t rank_of_any(struct cell cell, uint64_t flip)
+static uint64_t rank_of_any(struct cell cell, struct sort_keying *keying)
 {
     struct reading reading;
-    reading.readout = read_cell(cell, &reading);
+    if (!read_cell(cell, keying, &reading))
+        return 0;
     /* What is cut off here lies beyond the first eight bytes. */
-    reading.number.tail_len = 0;
+    if (reading.kind == READING_NUMBER)
+        reading.number.tail_len = 0;
     char key[PADDING] = {0};
-    char *end = put_reading(&reading, (struct text){cell.text, MIN(cell.len, 8)}, flip, key);
-    return end ? __builtin_bswap64(word_prefix(key, (size_t)(end - key))) : 0;
+    char *end = put_reading(&reading, (struct text){cell.text, MIN(cell.len, 8)},
+                            -(uint64_t)keying->descends, key);
+    return __builtin_bswap64(word_prefix(key, (size_t)(end - key)));
 }
 
 uint32_t sort_key_ranks(const struct cell *cells, const uint32_t *rows, uint32_t count,
-                        bool descends, uint64_t *ranks)
+                        struct sort_keying *keying, uint64_t *ranks)
 {
-    uint64_t flip = -(uint64_t)descends;
-    for (uint32_t i = 0; i < count; i++) {
+    uint64_t flip = -(uint64_t)keying->descends;
+    struct mix mix = {0}; /* which stays in registers */
+    uint32_t i = 0;
+    for (; i < count; i++) {
         struct short_number number;
-        if (number_read_short(cells[rows[i]], &number)) {
+        if (read_short(cells[rows[i]], &mix, &number)) {
             struct short_key key = short_key(number);
             ranks[i] = ((uint64_t)key.first << 56 | key.digits >> 8) ^ flip;
-        } else if (!(ranks[i] = rank_of_any(cells[rows[i]], flip))) {
-            return i;
+        } else if (!(ranks[i] = rank_of_any(cells[rows[i]], keying))) {
+            break;
         }
     }
-    return count;
+    mix_merge(&keying->mix, mix);
+    return i;
 }

@@ -21,8 +21,17 @@ enum {
     MONTH_FIRST = 1 << 6,  /* 01/31/2024 */
     EITHER_ORDER = 1 << 7, /* 03/04/2024 */
     DOTTED = 1 << 8,       /* 03.04.2024 */
+    SHORT_YEAR = 1 << 9,   /* 03/04/24 */
+    YEAR_FIRST = 1 << 10,  /* 98/04/03 */
+    YEAR_LAST = 1 << 11,   /* 03/04/98 */
+    CODES = 1 << 12,       /* 1.2.3 or 40-47-84, beside which 1.2.10 and 20-11-45 are no dates */
+    /* The first three again, from a number with letters in its unit: EUR 12,5. They count only in
+     * a column with no text. Text sets them all, so that no later word need be looked at. */
+    LETTERED_SHIFT = 13,
+    LETTERED = (POINT | COMMA | EITHER_MARK) << LETTERED_SHIFT,
+    TEXT_CLUES = TEXT | LETTERED,
     /* A list sets them all, so that no later number can add anything. */
-    NUMBER_CLUES = POINT | COMMA | EITHER_MARK | TEXT | LIST,
+    NUMBER_CLUES = POINT | COMMA | EITHER_MARK | TEXT_CLUES | LIST,
 };
 
 static bool is_mark(char byte)
@@ -41,67 +50,132 @@ static bool is_list(struct text text)
     return marks && ascii_digit(text.data[0]);
 }
 
+static clues from_number(clues found, const struct number *number)
+{
+    const char *unit = unit_name(number->unit);
+    bool is_lettered = starts_a_word((uint8_t)*unit);
+    return (clues)(found << (is_lettered ? LETTERED_SHIFT : 0));
+}
+
 static clues number_clues(struct text text)
 {
     struct cell cell = {text.data, (uint32_t)text.len, 0};
     struct number with_point, with_comma;
     enum readout readout = number_read_any(cell, &with_point);
+    if (readout == READOUT_MISSING)
+        return 0;
     /* `3.` is as likely to be the third as to be a number. */
-    if (readout == READOUT_MISSING || (readout == READOUT_OK && text.data[text.len - 1] == '.'))
-        return readout == READOUT_OK ? EITHER_MARK : 0;
+    if (readout == READOUT_OK && text.data[text.len - 1] == '.' && !with_point.unit)
+        return EITHER_MARK;
     cell.flags = CELL_DECIMAL_COMMA;
     if (number_read_any(cell, &with_comma) != READOUT_OK)
-        return readout == READOUT_OK ? POINT : is_list(text) ? NUMBER_CLUES : TEXT;
+        return readout == READOUT_OK ? from_number(POINT, &with_point)
+               : is_list(text)       ? NUMBER_CLUES
+                                     : TEXT_CLUES;
     if (readout != READOUT_OK)
-        return COMMA;
-    return number_compare(&with_point, &with_comma) ? EITHER_MARK : 0;
+        return from_number(COMMA, &with_comma);
+    return number_compare(&with_point, &with_comma) ? from_number(EITHER_MARK, &with_point) : 0;
 }
 
-/* One or two digits, or else -1. */
-static int take_date_part(struct text *rest, char *mark)
+/* The start of a text such as 31/01/2024 or 31-Jan-24. */
+struct date_shape {
+    int first, second, third; /* a month's name is NAMED; a third part of over two digits, 0 */
+    size_t third_len;
+    char mark;
+};
+enum { NAMED = -1 };
+
+static int value_of_pair(struct text digits)
 {
-    struct text digits = cursor_digits(rest);
-    *mark = cursor_peek(*rest, 0);
-    if (digits.len < 1 || digits.len > 2 || (*mark != '/' && *mark != '.' && *mark != '-'))
-        return -1;
-    do
-        cursor_skip(rest, 1);
-    while (cursor_peek(*rest, 0) == ' ');
     return digits.data[digits.len - 1] - '0' + (digits.len == 2 ? 10 * (digits.data[0] - '0') : 0);
 }
 
-/* 0 unless it starts like 31/01/2024. */
-static clues date_clues(struct text text, clues known)
+/* Gives the mark after it, or 0. */
+static char take_date_part(struct text *rest, int *part)
 {
-    struct text rest = text;
-    char mark, second_mark;
-    int first = take_date_part(&rest, &mark);
-    int second = first < 0 ? -1 : take_date_part(&rest, &second_mark);
-    if (second < 0 || mark != second_mark)
+    struct text digits = cursor_digits(rest);
+    size_t letters = 0;
+    while (!digits.len && ascii_letter(cursor_peek(*rest, letters)))
+        letters++;
+    cursor_skip(rest, letters);
+    char mark = cursor_peek(*rest, 0);
+    if (!(digits.len + letters) || digits.len > 2 || (mark != '/' && mark != '.' && mark != '-'))
         return 0;
-    clues shape = mark == '.' ? NUMBER_CLUES : TEXT;
-    if (cursor_digits(&rest).len != 4)
+    *part = letters ? NAMED : value_of_pair(digits);
+    do
+        cursor_skip(rest, 1);
+    while (cursor_peek(*rest, 0) == ' ');
+    return mark;
+}
+
+static bool read_date_shape(struct text rest, struct date_shape *shape)
+{
+    if (!ascii_digit(cursor_peek(rest, 0)) ||
+        !(shape->mark = take_date_part(&rest, &shape->first)) ||
+        take_date_part(&rest, &shape->second) != shape->mark)
+        return false;
+    struct text digits = cursor_digits(&rest);
+    shape->third_len = digits.len;
+    shape->third = digits.len == 1 || digits.len == 2 ? value_of_pair(digits) : 0;
+    return digits.len;
+}
+
+/* It is further from a date than a slip would take it, and is no filler such as 99-99-99. */
+static bool is_code(const struct date_shape *shape)
+{
+    if (shape->mark == '/' || shape->second == NAMED || shape->third_len == 4)
+        return false;
+    if (shape->third_len != 2)
+        return shape->mark == '.' && shape->third_len == 1;
+    bool is_filler = shape->first == shape->second && shape->first == shape->third;
+    return !is_filler && (shape->second > 31 || (shape->first > 31 && shape->third > 31) ||
+                          (shape->mark == '.' && !shape->second));
+}
+
+/* What it would show, if it is a date. */
+static clues orders_shown(const struct date_shape *shape)
+{
+    clues found = shape->third_len == 2 ? SHORT_YEAR : 0;
+    if (found && (shape->first > 31 || !shape->first))
+        return found | YEAR_FIRST;
+    if (found && (shape->third > 31 || !shape->third || shape->second > 12))
+        found |= YEAR_LAST;
+    if (shape->second == NAMED || shape->first == shape->second)
+        return found;
+    if (shape->first > 12 || shape->second > 12)
+        return found | (shape->first > 12 ? DAY_FIRST : MONTH_FIRST);
+    return found | (shape->mark == '.' ? DOTTED : EITHER_ORDER);
+}
+
+static clues date_clues(struct text text, const struct date_shape *shape, clues known)
+{
+    if (is_code(shape))
+        return CODES;
+    clues found = orders_shown(shape);
+    if (!(found & ~known))
         return 0;
-    clues order = mark == '.' ? DOTTED : EITHER_ORDER;
-    if (first > 12 || second > 12)
-        order = first > 12 ? DAY_FIRST : MONTH_FIRST;
-    if (first == second || (known & order))
-        return shape;
     struct moment moment;
-    enum readout readout = moment_read((struct cell){text.data, (uint32_t)text.len, 0}, &moment);
-    return readout == READOUT_OK || readout == READOUT_IN_DOUBT ? shape | order : shape;
+    struct cell cell = {text.data, (uint32_t)text.len, found & YEAR_FIRST ? CELL_YEAR_FIRST : 0};
+    enum readout readout = moment_read(cell, &moment);
+    return readout == READOUT_OK || readout == READOUT_IN_DOUBT ? found : 0;
 }
 
 static __attribute__((noinline)) clues any_clues(struct text text, clues known)
 {
     if (!ascii_digit(text.data[0]) || !ascii_digit(text.data[text.len - 1]))
         text = text_trim(text);
-    clues found = date_clues(text, known);
-    if (found || !text.len || (known & LIST))
+    struct date_shape shape;
+    clues found = 0;
+    if (read_date_shape(text, &shape)) {
+        found = date_clues(text, &shape, known);
+        if (shape.mark != '.' || shape.second == NAMED)
+            return found | TEXT_CLUES;
+        if (shape.third_len == 4) /* else it may be a number in groups, as 1.23.456 is */
+            return found | NUMBER_CLUES;
+    }
+    if (!text.len || (known & LIST) || ((known & TEXT) && ascii_letter(text.data[text.len - 1])))
         return found;
-    if (ascii_letter(text.data[text.len - 1]))
-        return readout_of_word(text) == READOUT_MISSING ? 0 : TEXT;
-    return number_clues(text);
+    return found | number_clues(text);
 }
 
 /* How many digits a text starts with. */
@@ -133,8 +207,9 @@ static __attribute__((noinline)) clues cell_clues(struct cell cell, clues known)
             return EITHER_MARK;
         return next == '.' ? POINT : COMMA;
     }
-    if (whole && (next == ':' || (whole > 2 && (next == '-' || next == '/'))))
-        return TEXT;
+    bool goes_on = places && ascii_digit(text[whole + 1]);
+    if (whole && (next == ':' || (whole > 2 && goes_on && (next == '-' || next == '/'))))
+        return TEXT_CLUES;
     return any_clues(cell_text(cell), known);
 }
 
@@ -149,7 +224,7 @@ static inline bool adds_nothing(struct cell cell, clues known)
     uint32_t others = _mm_movemask_epi8(_mm_cmpgt_epi8(digits_lowest, _mm_set1_epi8(-0x80 + 9)));
     if ((known & TEXT) && (others & 0x1F) == 0x10 && cell.text[4] == '-')
         return true;
-    /* A code such as 3fa85f64: no number has a letter but e, and it does not start as a date. */
+    /* A code such as 3fa85f64: only a unit has a letter but e, and it does not start as a date. */
     __m128i letters_lowest =
         _mm_add_epi8(_mm_or_si128(bytes, _mm_set1_epi8(0x20)), _mm_set1_epi8(0x80 - 'a'));
     __m128i letters =
@@ -186,13 +261,19 @@ bool clues_know_text(clues known)
     return known & TEXT;
 }
 
+/* A column's clues to the decimal mark, whatever the units. */
+static clues with_lettered(clues found)
+{
+    return found & TEXT ? found : found | found >> LETTERED_SHIFT;
+}
+
 /* Which marks the table's cells show: POINT, COMMA, both or neither. */
 static clues marks_shown(const struct layout *layout, const clues *found)
 {
     clues among_numbers = 0, among_text = 0;
     for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
         if (!(found[field] & TEXT))
-            among_numbers |= found[field] & (POINT | COMMA);
+            among_numbers |= with_lettered(found[field]) & (POINT | COMMA);
         else if (!(found[field] & LIST))
             among_text |= found[field] & (POINT | COMMA);
     }
@@ -224,13 +305,26 @@ static uint32_t order_flag(const struct read_settings *read, clues found)
     return orders == MONTH_FIRST ? CELL_MONTH_FIRST : 0;
 }
 
+static uint32_t year_flags(const struct read_settings *read, clues found)
+{
+    uint32_t from = read->years_from ? (read->years_from - YEARS_BIAS) << CELL_YEARS_SHIFT : 0;
+    if (read->dates != DATES_DETECTED)
+        return from;
+    if ((found & CODES) && (found & SHORT_YEAR) && !from)
+        return CELL_CODES;
+    return from | (!(found & YEAR_FIRST) ? 0
+                   : found & YEAR_LAST   ? CELL_YEAR_DOUBT
+                                         : CELL_YEAR_FIRST);
+}
+
 void spelling_settle(const struct layout *layout, const struct read_settings *read,
                      const clues *found, uint32_t *flags)
 {
     uint32_t decimal = decimal_flag(layout, read, found);
     /* Text gets the mark too, since a query may cut a number out of `1.234 kg`. */
     for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
-        flags[field] = (found[field] & NUMBER_CLUES ? decimal : 0) | order_flag(read, found[field]);
+        flags[field] = (found[field] & NUMBER_CLUES ? decimal : 0) |
+                       order_flag(read, found[field]) | year_flags(read, found[field]);
 }
 
 static void describe_decimal(const struct layout *layout, const struct read_settings *read,
@@ -240,7 +334,7 @@ static void describe_decimal(const struct layout *layout, const struct read_sett
     clues marks = marks_shown(layout, found);
     bool matters = marks;
     for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
-        matters |= (found[field] & (EITHER_MARK | LIST)) == EITHER_MARK;
+        matters |= (with_lettered(found[field]) & (EITHER_MARK | LIST)) == EITHER_MARK;
     if (read->decimal || !matters)
         return;
     if (flag == CELL_DECIMAL_DOUBT)
@@ -257,6 +351,7 @@ static void describe_dates(const char *heading, const struct read_settings *read
 {
     uint32_t flag = order_flag(read, found);
     if (read->dates != DATES_DETECTED ||
+        (year_flags(read, found) & (CELL_CODES | CELL_YEAR_FIRST)) ||
         !(found & (DAY_FIRST | MONTH_FIRST | EITHER_ORDER | DOTTED)))
         return;
     buf_printf(report, "%s: dates in column '%s' ", file, text_shown(text_of(heading)).string);
@@ -267,10 +362,29 @@ static void describe_dates(const char *heading, const struct read_settings *read
                    found & DAY_FIRST ? "come in both orders" : "could be either way round");
 }
 
+static void describe_years(const char *heading, const struct read_settings *read, clues found,
+                           const char *file, struct buf *report)
+{
+    uint32_t flags = year_flags(read, found);
+    if (!(found & SHORT_YEAR) || (flags & CELL_CODES))
+        return;
+    unsigned from = read->years_from ? read->years_from : USUAL_YEARS_FROM;
+    buf_printf(
+        report, "%s: two-digit years in column '%s' come %s, and mean %u to %u%s\n", file,
+        text_shown(text_of(heading)).string,
+        flags & CELL_YEAR_DOUBT   ? "both first and last"
+        : flags & CELL_YEAR_FIRST ? "first"
+                                  : "last",
+        from, from + 99,
+        read->years_from ? "" : "; a rule cannot read them until read: {years_from: YEAR} is set");
+}
+
 void spelling_describe(const struct layout *layout, const struct read_settings *read,
                        const clues *found, const char *file, struct buf *report)
 {
     describe_decimal(layout, read, found, file, report);
-    for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
         describe_dates(layout->headings[field], read, found[field], file, report);
+        describe_years(layout->headings[field], read, found[field], file, report);
+    }
 }

@@ -72,7 +72,7 @@ Test(expr, values)
         {"a < '40'", "5", "", "true"},
         {"text(a) < '40'", "5", "", "false"},
         {"a < GRÖßE", "9", "10", "true"},
-        {"a < größe", "9", "10x", "false"},
+        {"a < größe", "9", "10x", "!'10x' in column 'Größe' is not a number"},
         {"a = NA", "NA", "", "true"},
         {"a < 1", "NA", "", ""},
         {"a = 12ab", "12ab", "", "true"},
@@ -105,8 +105,7 @@ Test(expr, values)
         {"a < 5 or größe = b", "junk", "b", "true"},
         {"a + größe", "junk", "", ""},
         {"if(a < 5, 1, 1)", "junk", "", "1"},
-        {"a < 5", "about 7", "",
-         "!'about 7' in column 'a' is not a number (bad=null takes such cells as empty)"},
+        {"a < 5", "about 7", "", "!'about 7' in column 'a' is not a number"},
         {"a * a", "1e20", "", "!arithmetic is limited to 38 digits"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -380,7 +379,7 @@ static const char *random_condition(uint64_t *seed, int depth)
 
 static void fill_table(uint64_t *seed, uint32_t size)
 {
-    static const struct fault fault = {E2BIG, "past a limit"};
+    static const struct fault fault = {E2BIG, .message = "past a limit"};
     static const uint32_t spellings[] = {0, 0, CELL_DECIMAL_COMMA | CELL_DAY_FIRST,
                                          CELL_DECIMAL_DOUBT | CELL_MONTH_FIRST};
     for (uint32_t slot = 0; slot < SLOTS; slot++) {

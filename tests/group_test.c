@@ -58,10 +58,10 @@ Test(group, takes_missing_words_as_null)
 
 Test(group, orders_extremes_as_sort_does)
 {
-    fixture_put("t.csv", "k,x\na,10\na,9.0\na,9\na,1e1\na,NA\nb,zoo\nb,2024-01-31\nb,99\n"
-                         "c,2024-02-01\nc,31 Jan 2024\nc,Ann\nd,-\n");
+    fixture_put("t.csv", "k,x\na,10\na,9.0\na,9\na,1e1\na,NA\nb,zoo\nb,Ann\n"
+                         "c,2024-02-01\nc,31 Jan 2024\nd,-\n");
     expect_view(ANN, "t.csv?group=k&agg=lo=min(x),hi=max(x)",
-                "k,lo,hi\na,9.0,10\nb,99,zoo\nc,31 Jan 2024,Ann\nd,,\n");
+                "k,lo,hi\na,9.0,10\nb,Ann,zoo\nc,31 Jan 2024,2024-02-01\nd,,\n");
     fixture_put("u.csv", "k,day\na,03/04/2024\na,04/03/2024\n");
     expect_error(ANN, "u.csv?agg=min(day)", EINVAL, "`dates`");
 }
@@ -79,7 +79,7 @@ Test(group, overflows_only_in_the_result)
                          "b,9e37\nb,9e37\nc,-3\nc,-1e-50\n");
     expect_view(ANN, "t.csv?where=k='a'&agg=s=sum(x)", fixture_text("s\n9%037d\n", 0));
     expect_error(ANN, "t.csv?where=k='b'&agg=s=sum(x)", E2BIG, "sum(x)");
-    expect_error(ANN, "t.csv?where=k='c'&agg=s=sum(x)", E2BIG, "sum(x)");
+    expect_view(ANN, "t.csv?where=k='c'&agg=s=sum(x)", fixture_text("s\n-3.%037d\n", 0));
     expect_view(ANN, "t.csv?where=k!='a'&group=k&agg=m=avg(x),d=stddev(x)",
                 fixture_text("k,m,d\nb,9%037d,0\nc,-1.5,2.12132034355964\n", 0));
     fixture_put("u.csv", "k,x\na,1e60\n");

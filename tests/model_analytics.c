@@ -142,7 +142,24 @@ struct order {
     size_t count, columns[MOST_ORDER_KEYS];
     bool descends[MOST_ORDER_KEYS];
     bool by_text;
+    bool text_is_null[MOST_ORDER_KEYS];
 };
+
+static bool is_text(const char *cell)
+{
+    long number;
+    return !is_missing(cell) && !parse(cell, &number);
+}
+
+/* Whether `bad=null` takes the column's text as null. */
+static bool drops_text(const struct draft *draft, size_t column)
+{
+    long number;
+    for (size_t r = 0; draft->bad_is_null && r < draft->relation.row_count; r++)
+        if (parse(draft->relation.rows[r][column], &number))
+            return true;
+    return false;
+}
 
 static int compare_values(const char *one, const char *other, bool descends)
 {
@@ -162,6 +179,8 @@ static int compare_keys(const struct order *order, size_t one, size_t other)
     for (size_t k = 0; !found && k < order->count; k++) {
         const char *a = order->relation->rows[one][order->columns[k]];
         const char *b = order->relation->rows[other][order->columns[k]];
+        a = order->text_is_null[k] && is_text(a) ? "" : a;
+        b = order->text_is_null[k] && is_text(b) ? "" : b;
         found = order->by_text ? strcmp(a, b) : compare_values(a, b, order->descends[k]);
     }
     return found;
@@ -184,6 +203,7 @@ static size_t *arrange(struct draft *draft, const char *key, struct order *order
     for (size_t k = 0; k < order->count; k++) {
         order->columns[k] = (first + k) % relation->column_count;
         order->descends[k] = !order->by_text && pick(draft, 2);
+        order->text_is_null[k] = !order->by_text && drops_text(draft, order->columns[k]);
         key = fixture_text("%s%c%s%s", key, k ? ',' : '=', order->descends[k] ? "-" : "",
                            relation->columns[order->columns[k]].name);
     }
@@ -213,6 +233,7 @@ enum function { COUNT_ROWS, COUNT, COUNT_DISTINCT, SUM, LEAST, GREATEST, FUNCTIO
 struct aggregate {
     enum function function;
     size_t column;
+    bool text_is_null;
 };
 
 struct grouping {
@@ -244,6 +265,8 @@ static const char *aggregate_of(struct draft *draft, enum function function, con
         else if (function != SUM && compare_values(cells[i], best, function == GREATEST) < 0)
             best = cells[i];
     }
+    for (size_t i = 0; function > SUM && i < count; i++)
+        draft->may_fail |= !is_missing(cells[i]) && is_text(cells[i]) != is_text(best);
     if (function == SUM)
         return counted ? fixture_text("%ld", total) : "";
     return function < SUM ? fixture_text("%zu", counted) : best;
@@ -260,8 +283,10 @@ static const char **group_row(struct draft *draft, const struct grouping *groupi
     for (size_t k = 0; k < order->count; k++)
         row[k] = draft->relation.rows[members[0]][order->columns[k]];
     for (size_t a = 0; a < grouping->aggregate_count; a++) {
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
             cells[i] = draft->relation.rows[members[i]][grouping->aggregates[a].column];
+            cells[i] = grouping->aggregates[a].text_is_null && is_text(cells[i]) ? "" : cells[i];
+        }
         row[order->count + a] = aggregate_of(draft, grouping->aggregates[a].function, cells, count);
     }
     return row;
@@ -286,7 +311,8 @@ static struct model_column *choose_aggregates(struct draft *draft, struct groupi
         enum function function =
             pick(draft, is_numeric(&relation->columns[column]) ? FUNCTIONS : SUM);
         const char *name = fixture_text("g%u", draft->model->names++);
-        grouping->aggregates[a] = (struct aggregate){function, column};
+        grouping->aggregates[a] =
+            (struct aggregate){function, column, function > SUM && drops_text(draft, column)};
         columns[keys + a] = (struct model_column){.name = name, .kind = KIND_NUMBER};
         key = fixture_text("%s%c%s=%s(%s)", key, a ? ',' : '=', name, names[function],
                            function == COUNT_ROWS ? "" : relation->columns[column].name);

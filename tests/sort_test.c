@@ -157,11 +157,12 @@ static struct cell draw_number(void)
 
 static struct text key_of(struct cell cell, bool descends)
 {
+    struct sort_keying keying = {.descends = descends};
     char *key = arena_alloc(&fixture.arena, sort_key_room(cell));
-    struct text made = {key, (size_t)(sort_key_put(cell, descends, key) - key)};
+    struct text made = {key, (size_t)(sort_key_put(cell, &keying, key) - key)};
     uint64_t rank;
     cr_assert_leq(made.len, sort_key_room(cell));
-    cr_assert_eq(sort_key_ranks(&cell, &(uint32_t){0}, 1, descends, &rank), 1);
+    cr_assert_eq(sort_key_ranks(&cell, &(uint32_t){0}, 1, &keying, &rank), 1);
     cr_assert_eq(rank, __builtin_bswap64(word_prefix(key, made.len)), "%s", cell.text);
     return made;
 }

@@ -35,7 +35,7 @@ Test(zone, one_misfit_changes_the_kind)
 
 Test(zone, a_fault_leaves_nothing_known)
 {
-    static const struct fault fault = {EINVAL, "unreadable"};
+    static const struct fault fault = {EINVAL, .message = "unreadable"};
     struct cell cells[] = {EMPTY_CELL, cell_of_fault(&fault)};
     struct zone zone;
     zone_of(cells, COUNT_OF(cells), &zone);

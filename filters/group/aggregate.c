@@ -17,8 +17,11 @@ bool feed_number(const struct feed *feed, uint32_t index, struct number *number)
     struct value value = value_of_cell(feed->space, cell, feed->aggregate->column);
     value_to_number(feed->space, &value);
     if (value.kind == VALUE_NUMBER) {
-        if (number_add(&value.number, &(struct number){0}, number))
+        *number = value.number;
+        if (number_is_infinite(number) || number_add(number, &(struct number){0}, number)) {
+            number->unit = value.number.unit;
             return true;
+        }
         value = value_fault(feed->space, E2BIG, "%s: '%s' has more than %d digits",
                             feed->aggregate->text, text_shown(cell_text(cell)).string, MAX_DIGITS);
     }
@@ -27,10 +30,14 @@ bool feed_number(const struct feed *feed, uint32_t index, struct number *number)
     return false;
 }
 
-static bool write_number(const struct number *number, char *room, struct cell *cell)
+static int write_number(bool fits, struct number number, unit_id unit,
+                        const struct verdict *verdict, struct error *err)
 {
-    *cell = (struct cell){room, (uint32_t)number_format(number, room), CELL_NUMBER | CELL_BARE};
-    return cell->len;
+    number.unit = unit;
+    if (fits && (*verdict->cell = number_cell(&number, verdict->room)).len)
+        return 0;
+    return fail(err, E2BIG, "%s overflows: arithmetic is limited to %d digits",
+                verdict->aggregate->text, MAX_DIGITS);
 }
 
 static void count_add(const struct feed *feed)
@@ -48,9 +55,9 @@ static void count_merge(void *state, const void *other, struct heap *heap)
     *(uint64_t *)state += *(const uint64_t *)other;
 }
 
-static bool count_result(const void *state, char *room, struct cell *cell)
+static int count_result(const void *state, const struct verdict *verdict, struct error *err)
 {
-    return write_number(&(struct number){.units = *(const uint64_t *)state}, room, cell);
+    return write_number(true, (struct number){.units = *(const uint64_t *)state}, 0, verdict, err);
 }
 
 static void sum_add(const struct feed *feed)
@@ -76,30 +83,39 @@ static void sum_merge(void *state, const void *other, struct heap *heap)
 
 static size_t sum_parts(void *state, struct part *parts)
 {
-    *parts = (struct part){&((struct total *)state)->rest, sizeof(struct big)};
+    *parts = (struct part){&((struct total *)state)->rest, sizeof(struct rest)};
     return 1;
 }
 
-static bool sum_result(const void *state, char *room, struct cell *cell)
+static int total_result(const struct total *total,
+                        bool (*compute)(const struct total *, struct number *),
+                        const struct verdict *verdict, struct error *err)
 {
-    const struct total *total = state;
-    struct number sum;
-    *cell = EMPTY_CELL;
-    return !total->count || (total_sum(total, &sum) && write_number(&sum, room, cell));
+    if (total_check(total, err))
+        return fail_within(err, "%s", verdict->aggregate->text);
+    int infinity = total_infinity(total);
+    *verdict->cell = EMPTY_CELL;
+    if (!total->count || infinity == TOTAL_UNDEFINED)
+        return 0;
+    struct number number = number_infinite(infinity < 0);
+    bool fits = infinity || compute(total, &number);
+    return write_number(fits, number, total->unit, verdict, err);
 }
 
-static bool avg_result(const void *state, char *room, struct cell *cell)
+static int sum_result(const void *state, const struct verdict *verdict, struct error *err)
 {
-    const struct total *total = state;
-    struct number mean;
-    *cell = EMPTY_CELL;
-    return !total->count || (total_mean(total, &mean) && write_number(&mean, room, cell));
+    return total_result(state, total_sum, verdict, err);
 }
 
-static bool median_result(const void *state, char *room, struct cell *cell)
+static int avg_result(const void *state, const struct verdict *verdict, struct error *err)
+{
+    return total_result(state, total_mean, verdict, err);
+}
+
+static int median_result(const void *state, const struct verdict *verdict, struct error *err)
 {
     const struct total *middle = state;
-    return middle->count == 1 ? sum_result(state, room, cell) : avg_result(state, room, cell);
+    return total_result(middle, middle->count == 1 ? total_sum : total_mean, verdict, err);
 }
 
 struct spread {
@@ -132,14 +148,17 @@ static size_t stddev_parts(void *state, struct part *parts)
     return sum_parts(&spread->values, &parts[0]) + sum_parts(&spread->squares, &parts[1]);
 }
 
-static bool stddev_result(const void *state, char *room, struct cell *cell)
+static int stddev_result(const void *state, const struct verdict *verdict, struct error *err)
 {
     const struct spread *spread = state;
+    if (total_check(&spread->values, err))
+        return fail_within(err, "%s", verdict->aggregate->text);
+    *verdict->cell = EMPTY_CELL;
+    if (spread->values.count < 2 || total_infinity(&spread->values))
+        return 0;
     struct number deviation;
-    *cell = EMPTY_CELL;
-    return spread->values.count < 2 ||
-           (total_deviation(&spread->values, &spread->squares, &deviation) &&
-            write_number(&deviation, room, cell));
+    bool fits = total_deviation(&spread->values, &spread->squares, &deviation);
+    return write_number(fits, deviation, spread->values.unit, verdict, err);
 }
 
 const struct aggregate_kind AGGREGATE_COUNT = {
@@ -161,12 +180,29 @@ int aggregate_find(struct text name, const struct aggregate_kind **kind, struct 
     static const struct aggregate_kind *const kinds[] = {
         &AGGREGATE_COUNT, &AGGREGATE_COUNT_DISTINCT, &SUM,   &AVG, &AGGREGATE_MIN,
         &AGGREGATE_MAX,   &AGGREGATE_MEDIAN,         &STDDEV};
+    static const struct synonym synonyms[] = {{"mean", "avg"},
+                                              {"average", "avg"},
+                                              {"total", "sum"},
+                                              {"minimum", "min"},
+                                              {"maximum", "max"},
+                                              {"sd", "stddev"},
+                                              {"std", "stddev"},
+                                              {"stddev_samp", "stddev"},
+                                              {"n", "count"},
+                                              {"nunique", "count_distinct"},
+                                              {"n_distinct", "count_distinct"},
+                                              {"distinct", "count_distinct"},
+                                              {"stddev_pop", NULL},
+                                              {"stdevp", NULL},
+                                              {"countif", NULL},
+                                              {"mad", NULL}};
     struct suggestion suggestion = suggestion_for(name);
+    suggestion_translate(&suggestion, synonyms, COUNT_OF(synonyms));
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         *kind = kinds[i];
         if (text_same_name(name, text_of(kinds[i]->name)))
             return 0;
-        suggestion_offer(&suggestion, kinds[i]->name);
+        suggestion_offer_function(&suggestion, kinds[i]->name);
     }
     return fail(err, EINVAL, "no aggregate '%s'%s", text_shown(name).string,
                 *suggestion.hint

@@ -16,7 +16,8 @@ struct aggregate {
     uint32_t slot;      /* of its argument; NO_SLOT for count() */
     const char *column; /* these two are for messages: `qty*price`, and `sum(qty*price)` */
     const char *text;
-    uint32_t offset; /* of its state in an entry; set by layout_settle() */
+    uint32_t offset;  /* of its state in an entry; set by layout_settle() */
+    bool may_be_none; /* a count for min_group that is enough if it is 0 */
 };
 
 /* One batch, as one aggregate takes it. */
@@ -27,6 +28,16 @@ struct feed {
     struct entry *const *entries; /* the group of each selected row */
     struct heap *heap;
     struct workspace *space;
+    atomic_bool *has_values; /* `min` and `max` set it at a number or a time, in any group */
+};
+
+/* What a state's result depends on, and where it goes. */
+struct verdict {
+    const struct aggregate *aggregate;
+    bool bad_is_null;
+    bool has_values; /* some other group is known to have a number or a time */
+    char *room;      /* NUMBER_TEXT_SIZE, which the cell may point into */
+    struct cell *cell;
 };
 
 /* Memory that a state points to. */
@@ -49,8 +60,8 @@ struct aggregate_kind {
     void (*merge)(void *state, const void *other, struct heap *heap);
     /* Optional. Gives how many parts there may be; one that is absent is NULL. */
     size_t (*parts)(void *state, struct part parts[MOST_PARTS]);
-    /* The cell may point into `room`. False if it would have too many digits. */
-    bool (*result)(const void *state, char room[NUMBER_TEXT_SIZE], struct cell *cell);
+    /* An error is that of the one cell. */
+    int (*result)(const void *state, const struct verdict *verdict, struct error *err);
 };
 
 /* The state of the first two is a uint64_t. A median's is the total of its middle values. */
@@ -77,5 +88,6 @@ static inline uint64_t row_place(const struct pass *pass, uint32_t index)
     return pass->order << 32 | index;
 }
 
-/* Gives a number that has a plain form. False if the cell is missing, or has ended the batch. */
+/* Gives a number that has a plain form, or is infinite. False if the cell is missing, or has ended
+ * the batch. */
 bool feed_number(const struct feed *feed, uint32_t index, struct number *number);

@@ -19,7 +19,7 @@ void layout_settle(struct layout *layout)
     layout->labels_at = (uint32_t)at;
     at += layout->labels ? (1 + layout->aggregate_count) * sizeof(label_id) : 0;
     layout->flags_at = (uint32_t)at;
-    layout->key_at = (uint32_t)at + layout->key_count;
+    layout->key_at = (uint32_t)(at + layout->key_count * sizeof(uint32_t));
 }
 
 static size_t entry_size(const struct layout *layout, size_t key_len)
@@ -32,7 +32,8 @@ void entry_merge(const struct layout *layout, struct entry *entry, struct entry 
 {
     if (other->first < entry->first) {
         entry->first = other->first;
-        memcpy(entry_flags(layout, entry), entry_flags(layout, other), layout->key_count);
+        memcpy(entry_flags(layout, entry), entry_flags(layout, other),
+               layout->key_count * sizeof(uint32_t));
     }
     for (uint32_t a = 0; a < layout->aggregate_count; a++) {
         const struct aggregate *aggregate = &layout->aggregates[a];

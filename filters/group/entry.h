@@ -12,7 +12,8 @@ struct layout {
     struct label_pool *labels; /* NULL unless labels are tracked */
     label_id label;            /* on every group */
     bool bad_is_null;
-    bool is_timed; /* the last key is the start of a time bucket, as the bytes of an int64_t */
+    bool has_quorum; /* small groups will be dropped, and must leave no trace in the others */
+    bool is_timed;   /* the last key is the start of a time bucket, as the bytes of an int64_t */
     uint32_t labels_at, flags_at, key_at; /* set by layout_settle() */
 };
 
@@ -33,9 +34,9 @@ static inline label_id *entry_labels(const struct layout *layout, struct entry *
     return (label_id *)((char *)entry + layout->labels_at);
 }
 
-static inline uint8_t *entry_flags(const struct layout *layout, struct entry *entry)
+static inline uint32_t *entry_flags(const struct layout *layout, struct entry *entry)
 {
-    return (uint8_t *)entry + layout->flags_at;
+    return (uint32_t *)((char *)entry + layout->flags_at);
 }
 
 static inline struct text entry_key(const struct layout *layout, const struct entry *entry)

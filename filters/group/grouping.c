@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/limits.h"
 #include "base/util.h"
 #include "filters/group/key.h"
 #include "filters/group/values.h"
@@ -19,6 +18,7 @@ struct grouping {
     struct sorter *records;
     atomic_uint lately; /* how many groups a recent batch had */
     atomic_ullong inherited;
+    atomic_bool has_values[]; /* for each aggregate */
 };
 
 struct record_shape grouping_shape(const struct layout *layout)
@@ -30,7 +30,8 @@ struct record_shape grouping_shape(const struct layout *layout)
 int grouping_open(const struct layout *layout, struct quota *disk, struct budget *memory,
                   struct grouping **opened, struct error *err)
 {
-    struct grouping *grouping = *opened = calloc(1, sizeof *grouping);
+    struct grouping *grouping = *opened =
+        calloc(1, sizeof *grouping + layout->aggregate_count * sizeof *grouping->has_values);
     if (!grouping)
         return fail_memory(err);
     grouping->layout = layout;
@@ -67,7 +68,7 @@ static int sound_cells(const struct layout *layout, struct pass *pass, uint32_t 
     struct cell *copy = NULL;
     for (uint32_t i = 0; batch->makers[slot]->may_fault && i < batch->count; i++) {
         const struct fault *fault = cell_fault(column->cells[batch->rows[i]]);
-        if (fault && !(layout->bad_is_null && fault->code == EINVAL)) {
+        if (fault && !(layout->bad_is_null && fault_is_bad_cell(fault))) {
             pass_fault(pass, i, fault);
         } else if (fault) {
             size_t size = batch->size * sizeof *copy;
@@ -103,7 +104,8 @@ static int add_aggregates(struct grouping *grouping, struct pass *pass, struct e
     int rc = 0;
     for (uint32_t a = 0; !rc && a < layout->aggregate_count; a++) {
         const struct aggregate *aggregate = &layout->aggregates[a];
-        struct feed feed = {aggregate, pass, NULL, entries, &set->heap, &space};
+        struct feed feed = {
+            aggregate, pass, NULL, entries, &set->heap, &space, &grouping->has_values[a]};
         if (aggregate->slot != NO_SLOT &&
             (rc = sound_cells(layout, pass, aggregate->slot, &feed.cells, err)))
             break;
@@ -176,29 +178,33 @@ struct row {
     char *rooms; /* NUMBER_TEXT_SIZE for each aggregate */
 };
 
-static bool overflow_cell(const struct aggregate *aggregate, struct arena *arena, struct cell *cell)
+static bool fault_cell(const struct error *cause, struct arena *arena, struct cell *cell)
 {
     struct fault *fault = ARENA_NEW(arena, struct fault, 1);
-    const char *message = arena_printf(arena, "%s overflows: arithmetic is limited to %d digits",
-                                       aggregate->text, MAX_DIGITS);
+    const char *message = arena_string(arena, cause->message);
     if (!fault || !message)
         return false;
-    *fault = (struct fault){E2BIG, message};
+    *fault = (struct fault){cause->code, message, .is_clash = true};
     *cell = cell_of_fault(fault);
     return true;
 }
 
 /* False if memory is out. */
-static bool fill_row(const struct layout *layout, struct entry *entry, struct row *row,
+static bool fill_row(const struct grouping *grouping, struct entry *entry, struct row *row,
                      struct arena *arena)
 {
+    const struct layout *layout = grouping->layout;
+    /* Where it follows, other groups are unfinished. */
+    bool sees_others = !layout->is_timed && !layout->has_quorum;
     key_cells(layout, entry, row->cells);
     for (size_t a = 0; a < layout->aggregate_count; a++) {
         const struct aggregate *aggregate = &layout->aggregates[a];
-        struct cell *cell = &row->cells[layout->key_count + a];
-        char *room = row->rooms + a * NUMBER_TEXT_SIZE;
-        if (!aggregate->kind->result(state_of(entry, aggregate), room, cell) &&
-            !overflow_cell(aggregate, arena, cell))
+        struct verdict verdict = {
+            aggregate, layout->bad_is_null, sees_others && grouping->has_values[a],
+            row->rooms + a * NUMBER_TEXT_SIZE, &row->cells[layout->key_count + a]};
+        struct error cause;
+        if (aggregate->kind->result(state_of(entry, aggregate), &verdict, &cause) &&
+            !fault_cell(&cause, arena, verdict.cell))
             return false;
     }
     if (layout->labels) {
@@ -239,7 +245,7 @@ static int make_records(void *context, struct entry *const *entries, uint32_t co
     if (!row.cells || !row.labels || !row.rooms || !sorted)
         return fail_memory(err);
     for (uint32_t i = 0; i < count; i++) {
-        if (!fill_row(layout, entries[i], &row, scratch))
+        if (!fill_row(finish->grouping, entries[i], &row, scratch))
             return fail_memory(err);
         uint64_t place[2];
         size_t place_len = put_place(layout, entries[i], place);

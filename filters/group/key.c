@@ -41,7 +41,7 @@ static void note_first(const struct layout *layout, struct entry *entry,
 {
     entry->first = row_place(pass, index);
     for (uint32_t k = 0; k < layout->key_count; k++)
-        entry_flags(layout, entry)[k] = (uint8_t)keys[k][pass->batch.rows[index]].flags;
+        entry_flags(layout, entry)[k] = keys[k][pass->batch.rows[index]].flags;
 }
 
 int keys_find(const struct cell *const *keys, const struct pass *pass, uint64_t seed,

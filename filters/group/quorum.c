@@ -10,16 +10,26 @@ struct contributors {
     struct aggregate of;
 };
 
-static bool contributes(const struct aggregate_kind *kind, struct cell cell)
+static bool takes_text(const struct aggregate_kind *kind)
 {
+    return kind == &AGGREGATE_MIN || kind == &AGGREGATE_MAX;
+}
+
+static bool contributes(const struct aggregate *of, struct cell cell)
+{
+    const struct aggregate_kind *kind = of->kind;
     struct number number;
     if (!cell.text || cell_is_null(cell) || cell_fault(cell))
         return false;
     if (kind == &AGGREGATE_COUNT || kind == &AGGREGATE_COUNT_DISTINCT)
         return true;
-    enum readout readout = number_read(cell, &number);
-    bool takes_text = kind == &AGGREGATE_MIN || kind == &AGGREGATE_MAX;
-    return readout == READOUT_OK || (takes_text && readout == READOUT_UNREADABLE);
+    if (!takes_text(kind))
+        return number_read(cell, &number) == READOUT_OK;
+    struct reading reading;
+    reading_of(cell, &reading);
+    if (reading.kind == READING_TEXT)
+        return !of->may_be_none;
+    return reading.kind != READING_MISSING && !reading.is_in_doubt;
 }
 
 static int find_contributors(const struct maker *maker, struct batch *batch, uint32_t slot,
@@ -35,15 +45,15 @@ static int find_contributors(const struct maker *maker, struct batch *batch, uin
         uint32_t row = batch->rows[i];
         struct text subject = text_trim(cell_text(subjects->cells[row]));
         bool counts = !cell_is_null(subjects->cells[row]) &&
-                      (!values || contributes(self->of.kind, values->cells[row]));
+                      (!values || contributes(&self->of, values->cells[row]));
         column->cells[row] =
             counts ? (struct cell){subject.data, (uint32_t)subject.len, 0} : EMPTY_CELL;
     }
     return rc;
 }
 
-static int add_count(struct flow *input, struct layout *layout, struct aggregate of,
-                     uint32_t subject, struct error *err)
+static int append_count(struct flow *input, struct layout *layout, struct aggregate of,
+                        uint32_t subject, struct error *err)
 {
     struct contributors *contributors = ARENA_NEW(input->arena, struct contributors, 1);
     layout->aggregates =
@@ -53,9 +63,20 @@ static int add_count(struct flow *input, struct layout *layout, struct aggregate
     *contributors = (struct contributors){{.make = find_contributors}, subject, of};
     input->used[subject] = true;
     struct aggregate *count = &layout->aggregates[layout->aggregate_count++];
-    *count = (struct aggregate){
-        .kind = &AGGREGATE_COUNT_DISTINCT, .column = "subject", .text = "min_group"};
+    *count = (struct aggregate){.kind = &AGGREGATE_COUNT_DISTINCT,
+                                .column = "subject",
+                                .text = "min_group",
+                                .may_be_none = of.may_be_none};
     return flow_add_slot(input, &contributors->maker, &count->slot, err);
+}
+
+/* Where text gives way to numbers or times, those must be enough on their own. */
+static int add_count(struct flow *input, struct layout *layout, struct aggregate of,
+                     uint32_t subject, struct error *err)
+{
+    int rc = append_count(input, layout, of, subject, err);
+    of.may_be_none = true;
+    return rc || !takes_text(of.kind) ? rc : append_count(input, layout, of, subject, err);
 }
 
 static bool may_draw_on(const struct flow *flow, uint32_t slot, const struct joined_subject *join)
@@ -97,6 +118,7 @@ struct quorum {
     struct stage stage;
     uint32_t first, end; /* slots */
     uint64_t least;
+    const struct layout *layout;
 };
 
 static int drop_small_groups(struct stage *stage, struct pass *pass, struct error *err)
@@ -108,12 +130,13 @@ static int drop_small_groups(struct stage *stage, struct pass *pass, struct erro
         int rc = batch_column(batch, slot, &counts, err);
         if (rc)
             return rc;
+        bool may_be_none = quorum->layout->aggregates[slot - quorum->layout->key_count].may_be_none;
         uint32_t kept = 0;
         for (uint32_t i = 0; i < batch->count; i++) {
             struct cell cell = counts->cells[batch->rows[i]];
             uint64_t count;
             if (!cell_fault(cell) && text_to_count(cell_text(cell), &count) &&
-                count >= quorum->least)
+                (count >= quorum->least || (may_be_none && !count)))
                 batch->rows[kept++] = batch->rows[i];
         }
         batch->count = kept;
@@ -121,13 +144,14 @@ static int drop_small_groups(struct stage *stage, struct pass *pass, struct erro
     return 0;
 }
 
-int quorum_require(struct plan *plan, struct flow *groups, uint32_t first_count, struct error *err)
+int quorum_require(struct plan *plan, struct flow *groups, const struct layout *layout,
+                   uint32_t first_count, struct error *err)
 {
     struct quorum *quorum = ARENA_NEW(groups->arena, struct quorum, 1);
     if (!quorum)
         return fail_memory(err);
     *quorum = (struct quorum){
-        {.run = drop_small_groups}, first_count, groups->slots, plan->target->min_group};
+        {.run = drop_small_groups}, first_count, groups->slots, plan->target->min_group, layout};
     flow_add_stage(groups, &quorum->stage);
     plan_step(plan, "drop the groups with fewer than %llu contributors",
               (unsigned long long)quorum->least);

@@ -9,4 +9,5 @@
 int quorum_count(const struct plan *plan, struct flow *input, struct layout *layout,
                  struct error *err);
 /* For the flow of the groups, whose last slots are the counts. */
-int quorum_require(struct plan *plan, struct flow *groups, uint32_t first_count, struct error *err);
+int quorum_require(struct plan *plan, struct flow *groups, const struct layout *layout,
+                   uint32_t first_count, struct error *err);

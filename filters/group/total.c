@@ -4,113 +4,51 @@
 
 #include "base/util.h"
 
-typedef unsigned __int128 wide;
-
 enum { DEVIATION_DIGITS = 15 };
-
-const int64_t SHORT_POWERS[SHORT_DIGITS + 1] = {
-    (int64_t)1e0,  (int64_t)1e1,  (int64_t)1e2,  (int64_t)1e3,  (int64_t)1e4,
-    (int64_t)1e5,  (int64_t)1e6,  (int64_t)1e7,  (int64_t)1e8,  (int64_t)1e9,
-    (int64_t)1e10, (int64_t)1e11, (int64_t)1e12, (int64_t)1e13, (int64_t)1e14,
-    (int64_t)1e15, (int64_t)1e16, (int64_t)1e17, (int64_t)1e18};
-
-static struct big big_of(__int128 units, uint64_t scale)
-{
-    struct big big = {{(uint64_t)units, (uint64_t)((wide)units >> 64)}, scale};
-    for (int i = 2; units < 0 && i < BIG_LIMBS; i++)
-        big.limbs[i] = UINT64_MAX;
-    return big;
-}
-
-static void big_times(struct big *big, uint64_t factor)
-{
-    wide carry = 0;
-    for (int i = 0; i < BIG_LIMBS; i++, carry >>= 64)
-        big->limbs[i] = (uint64_t)(carry += (wide)big->limbs[i] * factor);
-}
-
-/* Moves to a scale that is no smaller. */
-static void big_widen(struct big *big, uint64_t scale)
-{
-    for (uint64_t step; big->scale < scale; big->scale += step) {
-        step = MIN(scale - big->scale, SHORT_DIGITS);
-        big_times(big, (uint64_t)SHORT_POWERS[step]);
-    }
-}
-
-static void big_add(struct big *big, struct big other)
-{
-    big_widen(big, other.scale);
-    big_widen(&other, big->scale);
-    wide carry = 0;
-    for (int i = 0; i < BIG_LIMBS; i++, carry >>= 64)
-        big->limbs[i] = (uint64_t)(carry += (wide)big->limbs[i] + other.limbs[i]);
-}
-
-static void big_negate(struct big *big)
-{
-    wide carry = 1;
-    for (int i = 0; i < BIG_LIMBS; i++, carry >>= 64)
-        big->limbs[i] = (uint64_t)(carry += ~big->limbs[i]);
-}
-
-/* Says whether there was a minus. */
-static bool big_drop_sign(struct big *big)
-{
-    bool minus = big->limbs[BIG_LIMBS - 1] >> 63;
-    if (minus)
-        big_negate(big);
-    return minus;
-}
-
-static struct big big_square(struct big big)
-{
-    struct big square = {.scale = 2 * big.scale};
-    big_drop_sign(&big);
-    for (int i = 0; i < BIG_LIMBS; i++) {
-        wide carry = 0;
-        for (int j = 0; big.limbs[i] && i + j < BIG_LIMBS; j++, carry >>= 64) {
-            carry += (wide)big.limbs[i] * big.limbs[j] + square.limbs[i + j];
-            square.limbs[i + j] = (uint64_t)carry;
-        }
-    }
-    return square;
-}
-
-/* These two are for one with no sign. The remainder is dropped. */
-static void big_divide(struct big *big, uint64_t divisor)
-{
-    wide rest = 0;
-    for (int i = BIG_LIMBS; i--; rest %= divisor) {
-        rest = rest << 64 | big->limbs[i];
-        big->limbs[i] = (uint64_t)(rest / divisor);
-    }
-}
-
-static bool big_narrow(const struct big *big, __int128 *units)
-{
-    for (int i = 2; i < BIG_LIMBS; i++)
-        if (big->limbs[i])
-            return false;
-    wide size = (wide)big->limbs[1] << 64 | big->limbs[0];
-    *units = (__int128)size;
-    return size < (wide)SHORT_POWERS[18] * (wide)SHORT_POWERS[18] * 100;
-}
 
 static struct big big_of_total(const struct total *total)
 {
     struct big big = big_of(total->units, total->scale);
     if (total->rest)
-        big_add(&big, *(const struct big *)total->rest);
+        big_add(&big, ((const struct rest *)total->rest)->big);
     return big;
+}
+
+/* NULL if memory is out. */
+static struct rest *rest_of(struct total *total, struct heap *heap)
+{
+    if (!total->rest && (total->rest = heap_alloc(heap, sizeof(struct rest))))
+        memset(total->rest, 0, sizeof(struct rest));
+    return total->rest;
 }
 
 static void add_big(struct total *total, struct big big, struct heap *heap)
 {
-    if (total->rest)
-        big_add(total->rest, big);
-    else if ((total->rest = heap_alloc(heap, sizeof big)))
-        *(struct big *)total->rest = big;
+    struct rest *rest = rest_of(total, heap);
+    if (rest)
+        big_add(&rest->big, big);
+}
+
+void total_add_unit(struct total *total, unit_id unit, struct heap *heap)
+{
+    struct rest *rest = units_clash(total->unit, unit) ? rest_of(total, heap) : NULL;
+    if (rest) {
+        unit_span_add(&rest->units, total->unit);
+        unit_span_add(&rest->units, unit);
+    }
+    if (unit)
+        total->unit = unit;
+}
+
+static void merge_rest(struct total *total, const struct rest *other, struct heap *heap)
+{
+    struct rest *rest = rest_of(total, heap);
+    if (!rest)
+        return;
+    big_add(&rest->big, other->big);
+    unit_span_merge(&rest->units, other->units);
+    for (size_t i = 0; i < COUNT_OF(rest->has_infinity); i++)
+        rest->has_infinity[i] |= other->has_infinity[i];
 }
 
 static bool shift_left(__int128 *units, uint32_t digits)
@@ -138,17 +76,29 @@ static inline void add_units(struct total *total, __int128 units, uint32_t scale
 
 void total_add(struct total *total, const struct number *number, struct heap *heap)
 {
-    add_units(total, number->units, (uint32_t)number->scale, heap);
+    if (!number_is_infinite(number))
+        add_units(total, number->units, (uint32_t)number->scale, heap);
+    else if (rest_of(total, heap))
+        rest_of(total, heap)->has_infinity[number->units < 0] = true;
+    if (number->unit)
+        total_add_unit(total, number->unit, heap);
     total->count++;
+}
+
+static struct big square_of(struct big big)
+{
+    return big_product(big, big);
 }
 
 void total_add_square(struct total *total, const struct number *number, struct heap *heap)
 {
     int64_t units = (int64_t)number->units;
+    if (number_is_infinite(number))
+        return;
     if (units == number->units)
         add_units(total, (__int128)units * units, 2 * (uint32_t)number->scale, heap);
     else
-        add_big(total, big_square(big_of(number->units, (uint64_t)number->scale)), heap);
+        add_big(total, square_of(big_of(number->units, (uint64_t)number->scale)), heap);
 }
 
 void total_merge(struct total *total, const struct total *other, struct heap *heap)
@@ -159,8 +109,26 @@ void total_merge(struct total *total, const struct total *other, struct heap *he
     else
         add_units(total, other->units, (uint32_t)other->scale, heap);
     if (other->rest)
-        add_big(total, *(const struct big *)other->rest, heap);
+        merge_rest(total, other->rest, heap);
+    if (other->unit)
+        total_add_unit(total, other->unit, heap);
     total->count += other->count;
+}
+
+int total_check(const struct total *total, struct error *err)
+{
+    const struct rest *rest = total->rest;
+    return rest ? unit_span_check(rest->units, err) : 0;
+}
+
+int total_infinity(const struct total *total)
+{
+    const struct rest *rest = total->rest;
+    if (!rest)
+        return 0;
+    return rest->has_infinity[0] && rest->has_infinity[1]
+               ? TOTAL_UNDEFINED
+               : rest->has_infinity[0] - rest->has_infinity[1];
 }
 
 bool total_sum(const struct total *total, struct number *sum)
@@ -169,13 +137,7 @@ bool total_sum(const struct total *total, struct number *sum)
         *sum = (struct number){.units = total->units, .scale = (int32_t)total->scale};
         return true;
     }
-    struct big big = big_of_total(total);
-    bool minus = big_drop_sign(&big);
-    *sum = (struct number){.scale = (int32_t)big.scale};
-    if (!big_narrow(&big, &sum->units))
-        return false;
-    sum->units = minus ? -sum->units : sum->units;
-    return true;
+    return big_round(big_of_total(total), sum);
 }
 
 bool total_mean(const struct total *total, struct number *mean)
@@ -197,7 +159,7 @@ bool total_deviation(const struct total *total, const struct total *squares,
                      struct number *deviation)
 {
     /* n Σx² − (Σx)² is exact, so nothing is lost when the two nearly cancel. */
-    struct big spread = big_of_total(squares), square = big_square(big_of_total(total));
+    struct big spread = big_of_total(squares), square = square_of(big_of_total(total));
     big_times(&spread, total->count);
     big_negate(&square);
     big_add(&spread, square);

@@ -2,28 +2,25 @@
  * a result can have too many digits. */
 #pragma once
 
-#include "base/number.h"
+#include "base/big.h"
 #include "filters/group/heap.h"
 
-/* Room for 2^56 squares of numbers that have a plain form, times their count. */
-enum { BIG_LIMBS = 17 };
-
-/* limbs / 10^scale, in two's complement, lowest first. */
-struct big {
-    uint64_t limbs[BIG_LIMBS];
-    uint64_t scale;
+/* What few totals need. */
+struct rest {
+    struct big big;         /* what did not fit in `units` */
+    struct unit_span units; /* once there are two */
+    bool has_infinity[2];   /* the second is the negative one */
 };
 
 /* units / 10^scale + rest. All zeros is the total of nothing. */
 struct __attribute__((packed, aligned(8))) total {
-    void *rest; /* a struct big, with what did not fit in `units`; nearly always NULL */
+    void *rest; /* a struct rest, or NULL */
     __int128 units;
-    uint64_t scale : 8, count : 56;
+    uint64_t scale : 8, unit : 8, count : 48;
 };
 
-extern const int64_t SHORT_POWERS[SHORT_DIGITS + 1];
-
-/* A number that is added must have a plain form. */
+void total_add_unit(struct total *total, unit_id unit, struct heap *heap);
+/* A number that is added must have a plain form, or be infinite. */
 void total_add(struct total *total, const struct number *number, struct heap *heap);
 void total_add_square(struct total *total, const struct number *number, struct heap *heap);
 void total_merge(struct total *total, const struct total *other, struct heap *heap);
@@ -47,7 +44,14 @@ static inline void total_add_short(struct total *total, struct short_number numb
     total->count++;
 }
 
-/* Each is false if the result has too many digits. A mean needs one number, a deviation two. */
+/* EINVAL if its numbers have two units. */
+int total_check(const struct total *total, struct error *err);
+/* 1 or -1 if it has an infinity of that sign, 0 with none, and TOTAL_UNDEFINED with both. */
+enum { TOTAL_UNDEFINED = 2 };
+int total_infinity(const struct total *total);
+
+/* For a finite total. Each is false if the result has too many digits. A mean needs one number, a
+ * deviation two. */
 bool total_sum(const struct total *total, struct number *sum);
 bool total_mean(const struct total *total, struct number *mean);
 bool total_deviation(const struct total *total, const struct total *squares,

@@ -16,8 +16,9 @@ struct owner {
 
 /* In the order of its bytes. The middle two are inverted for a negative number. */
 struct sortable {
-    uint8_t sign;       /* 0 negative, 1 zero, 2 positive */
-    uint8_t magnitude;  /* the digits before the point, plus NUMBER_MAX_PLACES */
+    uint8_t sign; /* 0 negative, 1 zero, 2 positive */
+    uint8_t
+        magnitude; /* the digits before the point, plus NUMBER_MAX_PLACES; or UINT8_MAX for inf */
     uint8_t digits[16]; /* filled with zeros to MAX_DIGITS; the highest byte is first */
     uint8_t scale;
 };
@@ -69,6 +70,8 @@ static struct sortable sortable_of(const struct number *number)
     if (!number->units)
         return sortable;
     bool minus = number->units < 0;
+    if (number_is_infinite(number))
+        return (struct sortable){.sign = minus ? 0 : 2, .magnitude = minus ? 0 : UINT8_MAX};
     __int128 size = minus ? -number->units : number->units;
     int digits = MAX_DIGITS;
     for (; size < least / (__int128)1e8; digits -= 8)
@@ -88,6 +91,8 @@ static struct number number_of_sortable(struct text bytes)
     struct sortable sortable;
     memcpy(&sortable, bytes.data, sizeof sortable);
     uint8_t flip = sortable.sign ? 0 : UINT8_MAX;
+    if ((sortable.magnitude ^ flip) == UINT8_MAX)
+        return number_infinite(flip);
     struct number number = {.scale = sortable.scale};
     for (size_t i = 0; i < sizeof sortable.digits; i++)
         number.units = number.units << 8 | (sortable.digits[i] ^ flip);
@@ -150,6 +155,7 @@ int values_add(struct values *values, const struct feed *feed, struct error *err
         if (feed->aggregate->kind->keeps == KEEPS_TEXTS) {
             count_value(&tallies, aggregate, group, cell_text(feed_cell(feed, i)));
         } else if (feed_number(feed, i, &number)) {
+            total_add_unit(state_of(feed->entries[i], feed->aggregate), number.unit, feed->heap);
             struct sortable value = sortable_of(&number);
             count_value(&tallies, aggregate, group, (struct text){(char *)&value, sizeof value});
             count_value(&tallies, aggregate, group, text_of(""));

@@ -102,7 +102,7 @@ static int admit_rows(struct stage *stage, struct pass *pass, struct error *err)
     for (uint32_t i = 0; i < batch->count; i++) {
         struct cell cell = cells[batch->rows[i]];
         const struct fault *fault = cell_fault(cell);
-        if (fault && !(windows->layout->bad_is_null && fault->code == EINVAL)) {
+        if (fault && !(windows->layout->bad_is_null && fault_is_bad_cell(fault))) {
             pass_fault(pass, i, fault);
         } else if (fault || !cell.len) {
             windows->timeless.rows++;

@@ -71,7 +71,7 @@ final class Cells {
             row.update(field, decimal((DecimalType)column.type()));
             break;
         case FLOAT:
-            row.setFloat(field, number().floatValue());
+            row.setFloat(field, isInfinite() ? (float)real() : number().floatValue());
             break;
         case DOUBLE:
             row.setDouble(field, real());
@@ -119,6 +119,14 @@ final class Cells {
         return new BigDecimal(text);
     }
 
+    /** cridfs has read the cell as a number, and only an infinite one has no digit. */
+    private boolean isInfinite() {
+        for (int i = start; i < end; i++)
+            if (isDigit(bytes[i]))
+                return false;
+        return true;
+    }
+
     private long whole(int bits) {
         long value = readShort() && places == 0 ? units : number().longValueExact();
         if (value >> (bits - 1) != value >> (Long.SIZE - 1))
@@ -141,6 +149,8 @@ final class Cells {
 
     /** A quotient of two exact doubles is correctly rounded. */
     private double real() {
+        if (isInfinite())
+            return text().matches("(?s).*[-\u2212].*") ? Double.NEGATIVE_INFINITY : Double.POSITIVE_INFINITY;
         return readShort() && Math.abs(units) < 1L << 53 ? (double)units / TENS[places]
                                                          : Double.parseDouble(number().toString());
     }

@@ -76,7 +76,7 @@ record Column(String heading, DataType type, Kind kind, ZoneId zone, boolean bad
             return "bucket(#,'1d')";
         // The cell follows, for its fraction of a second and to show whether it has a zone.
         default:
-            return "if(hour(#)>=0,concat(bucket(#,'1s'),#))";
+            return "if(year(#)>=0,concat(bucket(#,'1s'),#))";
         }
     }
 
