@@ -79,6 +79,27 @@ static inline __attribute__((always_inline)) bool number_read_short(struct cell 
     return cell.len > minus + (others != 0);
 }
 
+/* Takes the unit off a cell like `$5` or `5%`, so that the rest can be tried as a short number. */
+static inline unit_id number_take_usual_unit(struct cell *cell)
+{
+    static const struct {
+        uint32_t bytes, len;
+        unit_id unit;
+    } signs[] = {{'$', 1, UNIT_DOLLAR}, {0xA3C2, 2, UNIT_POUND}, {0xAC82E2, 3, UNIT_EURO}};
+    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
+        if (cell->len > signs[i].len && (uint8_t)cell->text[0] == (uint8_t)signs[i].bytes &&
+            word_prefix(cell->text, signs[i].len) == signs[i].bytes) {
+            cell->text += signs[i].len;
+            cell->len -= signs[i].len;
+            return signs[i].unit;
+        }
+    }
+    if (cell->len < 2 || cell->text[cell->len - 1] != '%')
+        return 0;
+    cell->len--;
+    return UNIT_PERCENT;
+}
+
 static inline enum readout number_read(struct cell cell, struct number *number)
 {
     struct short_number plain;

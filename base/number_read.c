@@ -249,6 +249,14 @@ enum readout number_read_any(struct cell cell, struct number *number)
         return READOUT_UNREADABLE;
     if (cell_is_null(cell))
         return READOUT_MISSING;
+    struct cell bare = cell;
+    struct short_number plain;
+    unit_id unit = number_take_usual_unit(&bare);
+    if (unit && number_read_short(bare, &plain)) {
+        *number =
+            (struct number){.units = plain.units, .unit = unit, .scale = (int32_t)plain.scale};
+        return READOUT_OK;
+    }
     struct text text = text_trim(cell_text(cell));
     enum readout readout = read_digits(text, cell.flags, number);
     if (readout == READOUT_OK)

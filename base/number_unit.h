@@ -7,7 +7,7 @@
 /* 0 is none. The index stores these. */
 typedef uint8_t unit_id;
 
-enum { UNIT_PERCENT = 2 };
+enum { UNIT_DOLLAR = 1, UNIT_PERCENT = 2, UNIT_POUND = 65, UNIT_EURO = 76 };
 
 /* 0 unless the text is a unit's sign or code. */
 unit_id unit_find(struct text name);

@@ -3,14 +3,16 @@
 #include "base/cursor.h"
 
 /* Most text shows itself at once. What begins with a letter and is something else is a word such as
- * NA, `inf`, a month's name, or a currency, which ends within four bytes. */
+ * NA, `inf`, a month's name, or a currency, which ends within four bytes and is followed by digits.
+ */
 static bool is_surely_text(struct cell cell)
 {
     static const char starts[] = "jan feb mar apr may jun jul aug sep oct nov dec inf ";
     if (cell.len < 3 || !ascii_letter(cell.text[0]) || (cell.text[0] | 0x20) == 'n')
         return false;
     uint64_t head = word_prefix(cell.text, cell.len < 4 ? cell.len : 4);
-    if ((head & 0x80808080) | word_has(head, ' ') | word_has(head, '$') | word_has(head, '.'))
+    if (!ascii_letter(cell.text[cell.len - 1]) &&
+        ((head & 0x80808080) | word_has(head, ' ') | word_has(head, '$') | word_has(head, '.')))
         return false;
     const char start[4] = {(char)(cell.text[0] | 0x20), (char)(cell.text[1] | 0x20),
                            (char)(cell.text[2] | 0x20), ' '};
@@ -20,12 +22,8 @@ static bool is_surely_text(struct cell cell)
     return !is_known;
 }
 
-void reading_of(struct cell cell, struct reading *reading)
+static __attribute__((noinline)) void read_value(struct cell cell, struct reading *reading)
 {
-    reading->is_in_doubt = false;
-    reading->kind = cell_is_null(cell) ? READING_MISSING : READING_TEXT;
-    if (cell_is_null(cell) || (cell.flags & CELL_TEXT) || is_surely_text(cell))
-        return;
     /* Shaped like 2024-01-31, it is no number; that is slow to find out by reading it as one. */
     bool is_iso =
         cell.len >= 10 && ascii_digit(cell.text[0]) && cell.text[4] == '-' && cell.text[7] == '-';
@@ -38,6 +36,14 @@ void reading_of(struct cell cell, struct reading *reading)
     }
     reading->kind = readout == READOUT_MISSING ? READING_MISSING : kind;
     reading->is_in_doubt = readout == READOUT_IN_DOUBT;
+}
+
+void reading_of(struct cell cell, struct reading *reading)
+{
+    reading->is_in_doubt = false;
+    reading->kind = cell_is_null(cell) ? READING_MISSING : READING_TEXT;
+    if (!cell_is_null(cell) && !(cell.flags & CELL_TEXT) && !is_surely_text(cell))
+        read_value(cell, reading);
 }
 
 const char *reading_name(enum reading_kind kind)

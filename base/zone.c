@@ -48,7 +48,10 @@ static bool try_numbers(const struct cell *cells, uint32_t count, struct zone *z
                     return false;
                 continue;
             }
-            estimate = number_estimate(&number);
+            bool is_short =
+                number.units == (int64_t)number.units && (uint32_t)number.scale < SHORT_DIGITS;
+            estimate = is_short ? (double)(int64_t)number.units * unit[number.scale]
+                                : number_estimate(&number);
             unit_span_add(&zone->units, number.unit);
         }
         low = MIN(low, estimate);

@@ -123,9 +123,17 @@ static bool is_plain_cell(const struct value *value)
     return value->kind == VALUE_CELL && !(value->cell.flags & CELL_TEXT);
 }
 
+static struct outcome outcome_of_order(int order, unsigned orders)
+{
+    return (struct outcome){truth_of(orders & 1U << ((order >= 0) + (order > 0))), NULL};
+}
+
 struct outcome value_compare(struct workspace *space, struct value a, unsigned orders,
                              struct value b)
 {
+    if (a.kind == VALUE_NUMBER && b.kind == VALUE_NUMBER &&
+        !units_clash(a.number.unit, b.number.unit))
+        return outcome_of_order(number_compare(&a.number, &b.number), orders);
     if (orders == ORDER_EQUAL && is_plain_cell(&a) && is_plain_cell(&b) &&
         cell_truth(a.cell) >= 0 && cell_truth(a.cell) == cell_truth(b.cell))
         return (struct outcome){MAY_BE_TRUE, NULL};
@@ -144,6 +152,5 @@ struct outcome value_compare(struct workspace *space, struct value a, unsigned o
     int order = kind == VALUE_NUMBER ? number_compare(&a.number, &b.number)
                 : kind == VALUE_TIME ? moment_compare(a.moment, b.moment)
                                      : text_compare(cell_text(a.cell), cell_text(b.cell));
-    unsigned found = 1U << ((order >= 0) + (order > 0));
-    return (struct outcome){truth_of(orders & found), NULL};
+    return outcome_of_order(order, orders);
 }

@@ -88,10 +88,10 @@ static bool is_whole_number(struct cell key, uint32_t mark)
 }
 
 /* What must be the same in keys that match: their text, less the `.0` of a whole number. */
-static inline struct text matched_part(struct cell key)
+static __attribute__((noinline)) struct text matched_part(struct cell key)
 {
     uint32_t end = key.len;
-    while (end && !cell_fault(key) && key.text[end - 1] == '0')
+    while (end && key.text[end - 1] == '0')
         end--;
     bool has_zeros = end && end < key.len && (key.text[end - 1] == '.' || key.text[end - 1] == ',');
     return (struct text){key.text, has_zeros && is_whole_number(key, end - 1) ? end - 1 : key.len};
@@ -99,7 +99,9 @@ static inline struct text matched_part(struct cell key)
 
 static uint32_t hash_of(struct cell key)
 {
-    struct text text = matched_part(key);
+    struct text text = key.len > 2 && !cell_fault(key) && key.text[key.len - 1] == '0'
+                           ? matched_part(key)
+                           : cell_text(key);
     return (uint32_t)XXH3_64bits(text.data, text.len);
 }
 
@@ -130,7 +132,8 @@ static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, st
         struct cell theirs;
         label_id label, row_label;
         record_get(&lookup->key_shape, *record, arena, &theirs, &label, &row_label);
-        if (text_equal(matched_part(theirs), matched_part(key)))
+        if (text_equal(cell_text(theirs), cell_text(key)) ||
+            text_equal(matched_part(theirs), matched_part(key)))
             return 0;
     }
     *record = NULL;

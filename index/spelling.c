@@ -194,12 +194,14 @@ static inline uint32_t count_digits(const char *text, uint32_t len)
 
 static __attribute__((noinline)) clues cell_clues(struct cell cell, clues known)
 {
-    bool minus = cell.text[0] == '-';
-    const char *text = cell.text + minus;
-    uint32_t len = cell.len - minus;
+    struct cell bare = cell;
+    number_take_usual_unit(&bare);
+    bool minus = bare.text[0] == '-';
+    const char *text = bare.text + minus;
+    uint32_t len = bare.len - minus;
     uint32_t whole = count_digits(text, len);
     if (whole == len)
-        return 0;
+        return len ? 0 : any_clues(cell_text(cell), known);
     char next = text[whole];
     uint32_t places = len - whole - 1;
     if (is_mark(next) && places && count_digits(text + whole + 1, places) == places) {

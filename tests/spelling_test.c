@@ -62,9 +62,10 @@ Test(spelling, the_order_of_dates)
 
 static struct cell random_cell(uint64_t *seed)
 {
-    static const char *const parts[] = {"0",  "1",      "12", "31",     "234",    "2024", "2024",
-                                        ".",  ".",      ",",  "/",      "-",      " ",    "e",
-                                        "NA", "\u00a0", ":",  "03/04/", "31.01.", "1-31-"};
+    static const char *const parts[] = {"0",  "1",      "12",   "31",     "234",    "2024",  "2024",
+                                        ".",  ".",      ",",    "/",      "-",      " ",     "e",
+                                        "NA", "\u00a0", ":",    "03/04/", "31.01.", "1-31-", "$",
+                                        "%",  "€",      " EUR", "R$",     "98-01-"};
     const char *text = "";
     for (uint32_t left = 1 + random_below(seed, 4); left; left--)
         text = fixture_text("%s%s", text, RANDOM_ITEM(seed, parts));

@@ -66,7 +66,7 @@ Test(values, every_unit_is_found)
     for (unit_id unit = 1; *unit_name(unit); unit++)
         cr_expect_str_eq(read_as(fixture_text("2 %s", unit_name(unit)), 0),
                          fixture_text("2%s", unit_name(unit)));
-    cr_expect_str_eq(unit_name(UNIT_PERCENT), "%");
+    READINGS(0, {"$2", "2$"}, {"£2", "2£"}, {"€2", "2€"}, {"2%", "2%"});
 }
 
 Test(values, dates_and_times_of_day)

@@ -133,6 +133,14 @@ static void read_any(const struct feed *feed, uint32_t index, struct candidate *
     }
 }
 
+/* The usual case, in a batch, where a tie goes to the earlier row. */
+static inline bool plainly_loses(struct short_number number, const struct candidate *best,
+                                 bool wants_most)
+{
+    return best->kind == READING_NUMBER && !best->is_long && best->minor == (int32_t)number.scale &&
+           (wants_most ? number.units <= best->major : number.units >= best->major);
+}
+
 static void add(const struct feed *feed)
 {
     bool wants_most = feed->aggregate->kind == &AGGREGATE_MAX, has_values = false;
@@ -143,10 +151,12 @@ static void add(const struct feed *feed)
                                   .flags = cell.flags};
         struct short_number plain;
         if (number_read_short(cell, &plain) && !(cell.flags & CELL_TEXT)) {
+            mix_add_number(&extreme->mix, cell);
+            if (plainly_loses(plain, &extreme->best, wants_most))
+                continue;
             rival.major = plain.units;
             rival.minor = (int32_t)plain.scale;
             rival.kind = READING_NUMBER;
-            mix_add_number(&extreme->mix, cell);
         } else {
             read_any(feed, i, &rival, &extreme->mix);
         }
