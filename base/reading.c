@@ -8,10 +8,14 @@
 static bool is_surely_text(struct cell cell)
 {
     static const char starts[] = "jan feb mar apr may jun jul aug sep oct nov dec inf ";
-    if (cell.len < 3 || !ascii_letter(cell.text[0]) || (cell.text[0] | 0x20) == 'n')
+    if (cell.len < 3 || !ascii_letter(cell.text[0]))
+        return false;
+    char last = cell.text[cell.len - 1];
+    if ((cell.text[0] | 0x20) == 'n' &&
+        (cell.len <= 4 || !(ascii_letter(last) || ascii_digit(last))))
         return false;
     uint64_t head = word_prefix(cell.text, cell.len < 4 ? cell.len : 4);
-    if (!ascii_letter(cell.text[cell.len - 1]) &&
+    if (!ascii_letter(last) &&
         ((head & 0x80808080) | word_has(head, ' ') | word_has(head, '$') | word_has(head, '.')))
         return false;
     const char start[4] = {(char)(cell.text[0] | 0x20), (char)(cell.text[1] | 0x20),
