@@ -99,7 +99,7 @@ static __attribute__((noinline)) struct text matched_part(struct cell key)
 
 static uint32_t hash_of(struct cell key)
 {
-    struct text text = key.len > 2 && !cell_fault(key) && key.text[key.len - 1] == '0'
+    struct text text = key.len > 2 && !(key.flags & CELL_FAULT) && key.text[key.len - 1] == '0'
                            ? matched_part(key)
                            : cell_text(key);
     return (uint32_t)XXH3_64bits(text.data, text.len);
