@@ -11,7 +11,8 @@ enum { COMPARED_FIELDS = 64 };
 
 static bool has_escape(struct text block, size_t at, char escaped)
 {
-    return memmem(block.data + at, block.len - at, (char[]){'\\', escaped}, 2);
+    return memchr(block.data + at, '\\', block.len - at) &&
+           memmem(block.data + at, block.len - at, (char[]){'\\', escaped}, 2);
 }
 
 /* Reads the row at `at` with backslash escapes. False if they are ruled out, or it needs repair. */
@@ -218,21 +219,14 @@ static bool are_rows(const struct lines *lines)
     return has_figures && lines->has_tight && (!differ || lines->full > 2);
 }
 
-static bool may_hold_line_end(const struct grid *grid, uint32_t row)
+/* Lines of the table's width need a separator within the cell that joins them. */
+static bool may_join_rows(const struct grid *grid, uint32_t row)
 {
     if (!grid->shape)
         return true;
     struct text text = grid_row_text(grid, row);
-    return memchr(text.data, '\n', text.len) || memchr(text.data, '\r', text.len);
-}
-
-/* Lines of the table's width need a separator within the cell that joins them. */
-static bool may_join_rows(const struct grid *grid, uint32_t row)
-{
-    if (!grid->shape || grid->heads)
-        return true;
-    struct text text = grid_row_text(grid, row);
-    return count_bytes(text, 0, text.len, grid->dialect.separator) >= grid_stride(grid);
+    return (memchr(text.data, '\n', text.len) || memchr(text.data, '\r', text.len)) &&
+           count_bytes(text, 0, text.len, grid->dialect.separator) >= grid_stride(grid);
 }
 
 int check_swallowed_rows(struct grid *grid, uint32_t *fault_line, struct error *err)
@@ -241,7 +235,7 @@ int check_swallowed_rows(struct grid *grid, uint32_t *fault_line, struct error *
     if (dialect->is_quoting_told || dialect->is_unquoted || dialect->fields < 2)
         return 0;
     for (uint32_t number = 0; number < grid->rows; number++) {
-        if (!may_hold_line_end(grid, number) || !may_join_rows(grid, number))
+        if (!may_join_rows(grid, number))
             continue;
         struct row_walk row;
         row_begin(&row, grid->source, grid_row_start(grid, number), dialect);

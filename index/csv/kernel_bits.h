@@ -1,4 +1,4 @@
-/* Work on masks that more than one kernel does in the same way. */
+/* Work on masks that several loops do in the same way. */
 #pragma once
 
 #include <stdint.h>
@@ -12,6 +12,15 @@ static inline __attribute__((target("pclmul"))) uint64_t prefix_xor_by_clmul(uin
     return (uint64_t)_mm_cvtsi128_si64(_mm_clmulepi64_si128(bits, _mm_set1_epi8(-1), 0));
 }
 #endif
+
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (uint8_t)(value))
+
+/* 0x80 in each byte that equals `byte`, and 0 in the others, which word_has() does not promise. */
+static inline uint64_t word_equal(uint64_t word, char byte)
+{
+    uint64_t difference = word ^ EACH_BYTE(byte);
+    return ~(((difference & EACH_BYTE(0x7f)) + EACH_BYTE(0x7f)) | difference) & EACH_BYTE(0x80);
+}
 
 static inline uint64_t prefix_xor_by_shifts(uint64_t mask)
 {

@@ -9,15 +9,6 @@
 #define prefix_xor prefix_xor_by_shifts
 #define put_positions put_positions_by_bits
 
-#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (uint8_t)(value))
-
-/* 0x80 in each byte that equals `byte`, and 0 in the others, which word_has() does not promise. */
-static inline uint64_t word_equal(uint64_t word, char byte)
-{
-    uint64_t difference = word ^ EACH_BYTE(byte);
-    return ~(((difference & EACH_BYTE(0x7f)) + EACH_BYTE(0x7f)) | difference) & EACH_BYTE(0x80);
-}
-
 struct chunk {
     uint64_t words[8];
 };

@@ -107,9 +107,13 @@ static bool is_simple_cell(const struct row_walk *row, size_t lead, struct cell_
 
 static void rewrite_cells(struct rewriter *rewriter, struct row_walk *row)
 {
-    size_t lead = row->start, stop = lead;
+    size_t stop = row->start;
     uint32_t repairs = 0;
-    for (struct cell_span cell; row_next(row, &cell) && !rewriter->gives_up; lead = cell.next) {
+    while (row->taken < row->width && !rewriter->gives_up) {
+        row_pass_plain_cells(row);
+        size_t lead = row->at;
+        struct cell_span cell;
+        row_next(row, &cell);
         stop = cell.stop == STOP_SEPARATOR ? cell.next - 1 : find_line_end(row->block, cell.end);
         if (row->repairs_taken > repairs || !is_simple_cell(row, lead, cell, stop))
             rewrite_cell(rewriter, lead, cell, stop);

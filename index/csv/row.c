@@ -87,12 +87,21 @@ static void rewind_row(struct row_walk *row)
     row->taken = row->repairs_taken = 0;
 }
 
-/* Walks on to the end of the row, or to a malformed quote. */
-static void measure_rest(struct row_walk *row)
+void row_pass_plain_cells(struct row_walk *row)
+{
+    row->at = pass_plain_cells(row->block, row->at, row->dialect, &row->taken);
+}
+
+/* Walks to the end of the row, or to a malformed quote. */
+static void measure(struct row_walk *row)
 {
     struct cell_span cell;
+    rewind_row(row);
     row->bare = 0;
     do {
+        uint32_t before = row->taken;
+        row_pass_plain_cells(row);
+        row->bare = row->taken > before ? 0 : row->bare;
         cell = next_cell(row);
         row->bare = cell.end > cell.start || row->taken == 1 ? 0 : row->bare + 1;
     } while (cell.stop == STOP_SEPARATOR);
@@ -102,12 +111,6 @@ static void measure_rest(struct row_walk *row)
         row->is_unsettled |= find_line_end(row->block, cell.next) == row->block.len;
     else
         row->is_unsettled |= cell.stop != STOP_LINE_END;
-}
-
-static void measure(struct row_walk *row)
-{
-    rewind_row(row);
-    measure_rest(row);
 }
 
 static bool fits(const struct row_walk *row)
@@ -132,6 +135,8 @@ struct search {
     struct text line; /* the block, up to the end of the line */
     size_t budget;    /* bytes */
     uint32_t readings;
+    struct cell_span last; /* these three are of the first reading */
+    uint32_t width, reach;
     struct repair path[MOST_REPAIRS];
 };
 
@@ -185,18 +190,18 @@ static void try_ends(struct search *search, struct cell_span broken, uint32_t wi
     spend(search, word_end ? word_end - broken.start : 0);
     if (is_word_first)
         try_repair(search, (struct repair){broken.start, word_end, false}, width, depth);
-    for (; at < line.len && !is_over(search); at++) {
-        if (line.data[at] == '\\' && dialect->has_backslashes) {
+    for (; !is_over(search) && (at = find_quote_or_escape(line, at, dialect)) < line.len; at++) {
+        if (line.data[at] != quote) {
             at++;
-        } else if (line.data[at] == quote) {
-            bool closes = at >= word_end && !cell_is_broken(close_cell(line, broken.start, at + 1,
-                                                                       dialect->separator));
-            if (closes &&
-                !try_repair(search, (struct repair){broken.start, at + 1, true}, width, depth))
-                break;
-            if (at > broken.start + 1 && line.data[at - 1] == quote)
-                break;
+            continue;
         }
+        bool closes = at >= word_end &&
+                      !cell_is_broken(close_cell(line, broken.start, at + 1, dialect->separator));
+        if (closes &&
+            !try_repair(search, (struct repair){broken.start, at + 1, true}, width, depth))
+            break;
+        if (at > broken.start + 1 && line.data[at - 1] == quote)
+            break;
     }
     spend(search, at - broken.start);
     if (word_end && !is_word_first && !is_over(search))
@@ -220,7 +225,9 @@ static bool try_repair(struct search *search, struct repair repair, uint32_t wid
     struct cell_span cell = repaired_cell(row, repair);
     uint32_t reach = width; /* empty fields after the table's last are no fault */
     while (cell.stop == STOP_SEPARATOR) {
-        cell = take_cell(row, search->line, cell.next);
+        size_t at = pass_plain_cells(search->line, cell.next, dialect, &width);
+        reach = at > cell.next ? width : reach;
+        cell = take_cell(row, search->line, at);
         width++;
         reach = cell.end > cell.start ? width : reach;
     }
@@ -228,6 +235,9 @@ static bool try_repair(struct search *search, struct repair repair, uint32_t wid
     if (cell_is_broken(cell)) {
         try_ends(search, cell, width, depth + 1);
     } else if (has_width && !search->readings++) {
+        search->last = cell;
+        search->width = width;
+        search->reach = reach;
         row->repair_count = depth + 1;
         memcpy(row->repairs, search->path, row->repair_count * sizeof *row->repairs);
     }
@@ -256,9 +266,13 @@ static void repair_row(struct row_walk *row)
         row->repair_count = 0;
         return;
     }
-    row->at = start;
-    row->taken--;
-    measure_rest(row);
+    struct cell_span end =
+        walk_plain_cell(row->block, search.line.len, search.line.len, row->dialect->separator);
+    row->last = search.last;
+    row->last.stop = end.stop;
+    row->last.next = end.next;
+    row->width = search.width;
+    row->bare = search.width - search.reach;
 }
 
 bool line_looks_like_comment(struct text block, size_t at, char separator)

@@ -25,6 +25,11 @@ struct cell_span {
 struct cell_span walk_cell(struct text block, size_t at, const struct csv_dialect *dialect);
 /* The unquoted cell from `start` to the first separator or line end from `at` on. */
 struct cell_span walk_plain_cell(struct text block, size_t start, size_t at, char separator);
+/* Passes quickly over some cells from `at` on that hold no quote or escape, and adds them to
+ * `*count`. The last of them is not empty, and a separator follows it. Gives the offset past that.
+ */
+size_t pass_plain_cells(struct text block, size_t at, const struct csv_dialect *dialect,
+                        uint32_t *count);
 /* The quoted cell from `start`, if the quote before `end` closes it. */
 struct cell_span close_cell(struct text block, size_t start, size_t end, char separator);
 /* Writes a cell's value, which is no longer than its span. Gives the end of it. */
@@ -34,8 +39,9 @@ char *cell_value(struct text block, struct cell_span cell, const struct csv_dial
 size_t cell_start(struct text block, size_t at, const struct csv_dialect *dialect);
 /* Whether a well-formed row, without its line end, is one to skip. */
 bool row_is_blank(struct text row, const struct csv_dialect *dialect);
-/* The offset of the first line end from `at` on, or the length. */
+/* The offset of the first such byte from `at` on, or the length. */
 size_t find_line_end(struct text block, size_t at);
+size_t find_quote_or_escape(struct text block, size_t at, const struct csv_dialect *dialect);
 uint32_t count_line_ends(const char *data, size_t len);
 size_t count_bytes(struct text block, size_t from, size_t to, char byte);
 
@@ -70,6 +76,8 @@ void row_begin(struct row_walk *row, struct text block, size_t at,
                const struct csv_dialect *dialect);
 /* Gives its cells in turn, up to and with `row->last`. False after that. */
 bool row_next(struct row_walk *row, struct cell_span *cell);
+/* Leaves out some of the next cells, which hold no quote or escape. */
+void row_pass_plain_cells(struct row_walk *row);
 /* Whether the line that begins at `at` starts as only a comment does. */
 bool line_looks_like_comment(struct text block, size_t at, char separator);
 

@@ -1,5 +1,7 @@
 /* Reading one cell exactly, where counting quotes is not enough. */
+#include "base/util.h"
 #include "base/word.h"
+#include "index/csv/kernel_bits.h"
 #include "index/csv/scanner.h"
 
 /* The offset of the first of three bytes from `at` on, or the length. Most searches are short. */
@@ -20,6 +22,49 @@ static inline size_t find_any(struct text block, size_t at, char one, char two, 
 size_t find_line_end(struct text block, size_t at)
 {
     return find_any(block, at, '\n', '\r', '\r');
+}
+
+size_t find_quote_or_escape(struct text block, size_t at, const struct csv_dialect *dialect)
+{
+    const char quote = dialect_quote(dialect);
+    return find_any(block, MIN(at, block.len), quote, quote,
+                    (char)(dialect->has_backslashes ? '\\' : quote));
+}
+
+/* How many bytes of a word from word_equal() are set. */
+static inline uint32_t count_marked(uint64_t word)
+{
+    return (uint32_t)((word >> 7) * EACH_BYTE(1) >> 56);
+}
+
+size_t pass_plain_cells(struct text block, size_t at, const struct csv_dialect *dialect,
+                        uint32_t *count)
+{
+    const char *data = block.data, separator = dialect->separator;
+    if (at == block.len || data[at] == separator || data[at] == ' ')
+        return at;
+    const char quote = (char)(dialect->is_unquoted ? '\n' : dialect_quote(dialect));
+    const char escape = dialect->has_backslashes ? '\\' : '\n';
+    size_t past = at;
+    uint32_t passed = 0;
+    for (size_t from = at; from + 8 <= block.len; from += 8) {
+        uint64_t word = word_at(data + from);
+        uint64_t stops = word_has(word, quote) | word_has(word, escape) | word_has(word, '\n') |
+                         word_has(word, '\r');
+        uint64_t ends = word_equal(word, separator) & (stops - 1) & ~stops;
+        passed += count_marked(ends);
+        past = ends ? from + 8 - (size_t)__builtin_clzll(ends | 1) / 8 : past;
+        if (stops)
+            break;
+    }
+    /* Those that may be empty are left for the caller, who counts them at the end of a row. */
+    while (passed && (data[past - 2] == separator || data[past - 2] == ' ')) {
+        for (past--; past > at && data[past - 1] != separator;)
+            past--;
+        passed--;
+    }
+    *count += passed;
+    return past;
 }
 
 static size_t skip_spaces(struct text text, size_t at, char separator)
@@ -72,9 +117,9 @@ static bool is_escapable(struct text block, size_t at, const struct csv_dialect 
 static struct cell_span walk_quoted_cell(struct text block, size_t start,
                                          const struct csv_dialect *dialect)
 {
-    const char quote = block.data[start], escape = (char)(dialect->has_backslashes ? '\\' : quote);
+    const char quote = block.data[start];
     bool has_escapes = false;
-    for (size_t at = start + 1; (at = find_any(block, at, quote, escape, escape)) < block.len;) {
+    for (size_t at = start + 1; (at = find_quote_or_escape(block, at, dialect)) < block.len;) {
         if (block.data[at++] != quote) {
             has_escapes = true;
             at += is_escapable(block, at, dialect);
@@ -186,7 +231,9 @@ uint32_t count_line_ends(const char *data, size_t len)
 size_t count_bytes(struct text block, size_t from, size_t to, char byte)
 {
     size_t count = 0;
-    for (size_t at = from; at < to; at++)
-        count += block.data[at] == byte;
+    for (; from + 8 <= to; from += 8)
+        count += count_marked(word_equal(word_at(block.data + from), byte));
+    for (; from < to; from++)
+        count += block.data[from] == byte;
     return count;
 }

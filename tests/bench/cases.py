@@ -7,7 +7,7 @@ from decimal import Decimal
 import polars as pl
 
 from tables import (CELL_LABELLED, GZIPPED, LABELLED, PLAIN, QUOTED, ROWS, SERVED_NAME, SIDE_NAME,
-                    SPELLED, WIDE, Table)
+                    SPELLED, TIDY, UNTIDY, WIDE, Table)
 
 FASTER_PEER = "the faster peer"
 DUCKDB = "DuckDB"
@@ -88,6 +88,12 @@ def labelled(name: str, sql: str, table: Table = PLAIN, settings: str = "") -> C
                    speedup=1 / 1.15, options=("--auths", "sales,eu"))
 
 
+def untidy(table: Table, indexed: bool) -> Case:
+    tidy = replace(FILTER, table=TIDY, indexed=indexed)
+    return replace(tidy, name=f"untidy-{table.style}{'' if indexed else '-unindexed'}: filter",
+                   table=table, against=tidy, speedup=1 / 2)
+
+
 HELD = "('sales', 'sales&(eu|audit)')"
 WANTED_ID = ROWS * 7 // 10
 WANTED_EMAIL = "user77777@example.org"
@@ -145,6 +151,7 @@ CASES = [
             speedup=1),
     *(replace(FILTER, name=f"{table.style}: filter", table=table,
               speedup=1 / 1.3, against=FILTER, per_byte=True) for table in SPELLED),
+    *(untidy(table, indexed) for table in UNTIDY for indexed in (True, False)),
     replace(FILTER, name="gzip: filter", table=GZIPPED, speedup=1 / 1.3, against=ZCAT),
     replace(FILTER, name="gzip-unindexed: filter, no index yet", table=GZIPPED, indexed=False,
             speedup=1 / 1.3, against=ZCAT),

@@ -1,6 +1,7 @@
 /* Writes the benchmark's table to standard output: `generate ROWS STYLE`.
  *
- * The bytes are the same on every machine, and every style has the same rows. The style
+ * The bytes are the same on every machine, and every style has the same rows, but for the notes
+ * of those that are untidy. The style
  * `customers` is another table, to join to those on `email`; `wide` is one of 100 columns. */
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,26 +31,39 @@ static unsigned below(uint64_t *state, unsigned bound)
 
 #define PICK(state, words) (words)[below(state, COUNT_OF(words))]
 
+enum flaw { NO_FLAW, BARE_QUOTE, INNER_QUOTES, SHORT_ROW, BLANK_LINE, BACKSLASHES, OPEN_QUOTE };
+
 struct style {
     const char *name;
     char separator;
     const char *line_end;
     bool quotes_all;
     const char *label_heading; /* or NULL */
+    enum flaw flaw;
+    unsigned flawed_in_100; /* rows */
 };
 
 static const struct style STYLES[] = {
-    {"plain", ',', "\n", false, NULL},
-    {"labels", ',', "\n", false, ",@label"},
-    {"cell-labels", ',', "\n", false, ",id@label"},
-    {"semicolons", ';', "\n", false, NULL},
-    {"tabs", '\t', "\n", false, NULL},
-    {"crlf", ',', "\r\n", false, NULL},
-    {"quoted", ',', "\n", true, NULL},
+    {"plain", ',', "\n", false, NULL, NO_FLAW, 0},
+    {"labels", ',', "\n", false, ",@label", NO_FLAW, 0},
+    {"cell-labels", ',', "\n", false, ",id@label", NO_FLAW, 0},
+    {"semicolons", ';', "\n", false, NULL, NO_FLAW, 0},
+    {"tabs", '\t', "\n", false, NULL, NO_FLAW, 0},
+    {"crlf", ',', "\r\n", false, NULL, NO_FLAW, 0},
+    {"quoted", ',', "\n", true, NULL, NO_FLAW, 0},
+    {"bare-quotes", ',', "\n", false, NULL, BARE_QUOTE, 10},
+    {"inner-quotes", ',', "\n", false, NULL, INNER_QUOTES, 10},
+    {"short-rows", ',', "\n", false, NULL, SHORT_ROW, 10},
+    {"blank-lines", ',', "\n", false, NULL, BLANK_LINE, 10},
+    {"backslashes", ',', "\n", false, NULL, BACKSLASHES, 10},
+    {"unquoted", '\t', "\n", false, NULL, OPEN_QUOTE, 10},
+    {"all-bare-quotes", ',', "\n", false, NULL, BARE_QUOTE, 100},
+    {"all-short-rows", ',', "\n", false, NULL, SHORT_ROW, 99},
+    {"all-blank-lines", ',', "\n", false, NULL, BLANK_LINE, 100},
 };
 
 /* `line` is comma-separated, and no cell of it is empty. */
-static void print_line(const char *line, const struct style *style)
+static void print_cells(const char *line, const struct style *style)
 {
     for (bool is_last = false; !is_last;) {
         bool is_quoted = *line == '"'; /* at most one cell is */
@@ -61,8 +75,14 @@ static void print_line(const char *line, const struct style *style)
         if (!is_last)
             putchar(style->separator);
     }
-    fputs(style->line_end, stdout);
 }
+
+/* The last cell, with its separator. */
+static const char *const FLAWED_NOTES[] = {
+    [BARE_QUOTE] = ",12\" ruler",   [INNER_QUOTES] = ",\"a \"big\" box\"",
+    [OPEN_QUOTE] = "\t\"see below", [SHORT_ROW] = "",
+    [BLANK_LINE] = ",collected\n",  [BACKSLASHES] = ",\"a \\\"big\\\" box\"",
+};
 
 /* One draw to a statement, since C leaves the order of arguments open. */
 static void print_row(unsigned long id, uint64_t *state, const char *label,
@@ -80,7 +100,11 @@ static void print_row(unsigned long id, uint64_t *state, const char *label,
     snprintf(line, sizeof line, "%lu,%s,%u,%s,%u.%02u,%u-%02u-%02u,user%u@example.org,%s,%s%s%s",
              id, item, age, region, cents / 100, cents % 100, 2020 + day / (12 * 28),
              1 + day / 28 % 12, 1 + day % 28, user, status, note, *label ? "," : "", label);
-    print_line(line, style);
+    bool is_flawed = id * 37 % 100 < style->flawed_in_100;
+    if (is_flawed)
+        line[strlen(line) - strlen(note) - 1] = '\0';
+    print_cells(line, style);
+    printf("%s%s", is_flawed ? FLAWED_NOTES[style->flaw] : "", style->line_end);
 }
 
 static void print_customers(unsigned long rows)
@@ -122,15 +146,17 @@ int main(int argc, char **argv)
         if (strcmp(argv[2], STYLES[i].name) == 0)
             style = &STYLES[i];
     if (!style) {
-        fputs("Usage: generate ROWS "
-              "plain|labels|cell-labels|semicolons|tabs|crlf|quoted|customers|wide\n",
-              stderr);
+        fputs("Usage: generate ROWS customers|wide", stderr);
+        for (size_t i = 0; i < COUNT_OF(STYLES); i++)
+            fprintf(stderr, "|%s", STYLES[i].name);
+        fputc('\n', stderr);
         return 2;
     }
     uint64_t cell_state = 1, label_state = 2;
     char header[128];
     snprintf(header, sizeof header, HEADER "%s", style->label_heading ? style->label_heading : "");
-    print_line(header, style);
+    print_cells(header, style);
+    fputs(style->line_end, stdout);
     for (unsigned long id = 1; id <= rows; id++)
         print_row(id, &cell_state, style->label_heading ? PICK(&label_state, LABELS) : "", style);
     return fflush(stdout) || ferror(stdout);

@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +24,7 @@ import report
 import scale
 import timing
 from cases import CASES, DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case, chosen
+from tables import TIDY
 from trials import Figure, Trial
 
 TRIALS = [*scale.TRIALS, *following.TRIALS, *privacy.TRIALS, *programs.TRIALS, *deadlines.TRIALS]
@@ -45,7 +47,8 @@ def measure(build: Path, case: Case) -> report.Result:
     path = case.table.make(build / "bench")
     print(f"Timing {case.name}", flush=True)
     best = {report.FLOOR: timing.floor(path)}  # this also fills the page cache
-    expected = comparable(case, peers.duckdb_copy(case, path).answer)
+    tidy = replace(case, table=TIDY) if case.table.is_untidy else case
+    expected = comparable(case, peers.duckdb_copy(tidy, tidy.table.make(build / "bench")).answer)
 
     def checked(side: str, form: Callable[[Case, Path], timing.Run]) -> float:
         run = form(case, path)

@@ -25,6 +25,7 @@ class Table:
     gzipped: bool = False
     name: str = SERVED_NAME
     beside: "Table | None" = None  # a table to join, in the same folder
+    is_untidy: bool = False  # so the answer is taken from the tidy table with the same rows
 
     def make(self, home: Path) -> Path:
         """The table's file, which is made again if the generator is newer."""
@@ -56,6 +57,10 @@ LABELLED = Table("labels", {**COLUMNS, "@label": str})
 CELL_LABELLED = Table("cell-labels", {**COLUMNS, "id@label": str})
 QUOTED = Table("quoted")
 SPELLED = [Table("semicolons", separator=";"), Table("tabs", separator="\t"), Table("crlf"), QUOTED]
+TIDY = Table("plain", rows=ROWS // 4)
+UNTIDY = [Table(style, rows=TIDY.rows, is_untidy=True) for style in (
+    "bare-quotes", "inner-quotes", "short-rows", "blank-lines", "backslashes", "unquoted",
+    "all-bare-quotes", "all-short-rows", "all-blank-lines")]
 WIDE = Table("wide", {f"c{n}": int if n % 4 else str for n in range(1, 101)}, rows=ROWS * 3 // 20)
 TENTH = Table("plain", rows=ROWS // 10)
 GZIPPED = Table("plain", rows=ROWS // 6, gzipped=True)
