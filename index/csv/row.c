@@ -281,14 +281,14 @@ bool line_looks_like_comment(struct text block, size_t at, char separator)
         return false;
     struct cell_span cell = walk_plain_cell(block, at, at, separator);
     struct text rest = {block.data + at + 1, cell.end - at - 1};
-    if (rest.len == 0 || memchr("# \t", *rest.data, 3))
+    if (rest.len == 0 || strchr("# \t", *rest.data))
         return rest.len || cell.stop != STOP_SEPARATOR;
     if (ascii_digit(*rest.data) || (rest.len >= 3 && !memcmp(rest.data, "N/A", 3)))
         return false;
     if (memchr(rest.data, ' ', rest.len))
         return true;
     /* One word may be a colour or a tag that begins a row, or a spreadsheet's error. */
-    return cell.stop != STOP_SEPARATOR && !memchr("!?", rest.data[rest.len - 1], 2);
+    return cell.stop != STOP_SEPARATOR && !strchr("!?", rest.data[rest.len - 1]);
 }
 
 static bool has_comment_mark(const struct row_walk *row)
