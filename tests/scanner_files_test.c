@@ -65,6 +65,6 @@ Test(scanner_files, a_fault_is_named_by_its_own_line)
     set_tables("t.csv: {}");
     fixture_put("t.csv", "k,v\na,1\nb,2\nc,3\ngar\x8Don,4\n");
     expect_error(READER, "t.csv", EIO, "line 5");
-    fixture_put("t.csv", "k,v\na,1\n\n\"b\nb\",\"2\"x\n");
+    fixture_put("t.csv", "k,v\na,1\n\n\"b\nb\",\"2\"x\nc,3\n");
     expect_error(READER, "t.csv", EIO, "line 5");
 }
