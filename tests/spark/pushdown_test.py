@@ -41,7 +41,7 @@ FILES = {
 users: {{{os.getuid()}: [staff]}}
 purposes: {{savings: {{allow: staff}}}}
 tables:
-  "**": {{}}
+  "**": {{public: "*"}}
   t.csv: {{read: {{missing: ["?"], decimal: "."}}}}
   people.csv:
     public: "*"
