@@ -179,12 +179,13 @@ static bool is_series(const struct sample_row *row, uint64_t columns, bool *is_e
     double last = 0, step = 0, value;
     int seen = 0, places;
     *is_even = true;
-    for (; columns; columns &= columns - 1, seen++, last = value) {
+    for (; columns; columns &= columns - 1, seen++) {
         if (!sample_number(row->cells[__builtin_ctzll(columns)], false, &value, &places) ||
             (seen && value == last) || (seen > 1 && (value > last) != (step > 0)))
             return false;
         *is_even &= seen < 2 || fabs(value - last - step) < 1e-9 * fabs(step);
         step = value - last;
+        last = value;
     }
     return seen > 1;
 }
