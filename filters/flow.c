@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "expr/expr.h"
+#include "filters/advice.h"
 #include "labels/pool.h"
 
 int flow_open(struct arena *arena, struct label_pool *labels, struct source *source, uint32_t slots,
@@ -117,7 +118,9 @@ int flow_begin_batch(const struct flow *flow, struct pass *pass, uint32_t size, 
 void pass_fault(struct pass *pass, uint32_t index, const struct fault *fault)
 {
     pass->batch.count = index;
-    error_set(&pass->fault, fault->code, "%s", fault->message);
+    error_set(&pass->fault, fault->code, "%s%s", fault->message,
+              advice_offers_null(&pass->batch, fault) ? " (bad=null takes such cells as empty)"
+                                                      : "");
 }
 
 int pass_columns(struct pass *pass, const struct schema *fields, const struct column ***made,

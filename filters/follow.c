@@ -68,6 +68,7 @@ static int open_scan(struct follower *follower, struct tail *tail, struct table 
                               &follower->arena, &tail->entry, job, &follower->scan, err)))
         return rc;
     follower->scan->end = blocks;
+    follower->scan->source.replays = false; /* it has only a stretch of the table */
     follower->tails.plan->hides |= follower->scan->gate.raw.marks.guarded;
     return 0;
 }

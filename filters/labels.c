@@ -16,7 +16,9 @@ struct label_column {
 static struct cell label_cell(struct label_pool *pool, label_id label)
 {
     static const struct fault TOO_MANY = {
-        E2BIG, "labels: a label is too long, or there are too many different ones for --memory"};
+        E2BIG,
+        .message =
+            "labels: a label is too long, or there are too many different ones for --memory"};
     if (label == LABEL_OVERFLOW)
         return cell_of_fault(&TOO_MANY);
     struct text text = label_text(pool, label);

@@ -265,6 +265,12 @@ struct scan *scan_of_flow(const struct flow *flow)
     return flow->source->fill == fill ? scan_of(flow->source) : NULL;
 }
 
+const struct scan *scan_of_batch(const struct batch *batch)
+{
+    const struct origin *origin = batch->origin;
+    return origin && batch->makers[0]->make == scan_make_column ? origin->scan : NULL;
+}
+
 int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err)
 {
     struct scan *scan;

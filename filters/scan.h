@@ -42,6 +42,8 @@ int scan_over(struct plan *plan, const struct opened *opened, const struct targe
               struct error *err);
 /* NULL unless that is its source. */
 struct scan *scan_of_flow(const struct flow *flow);
+/* Likewise, NULL unless a scan filled it. */
+const struct scan *scan_of_batch(const struct batch *batch);
 /* Tells the plan what the reader should know of the table. `name` is NULL or goes before each. */
 void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan);
 /* A folder that has real tables leaves out its files of plain lines, such as a README. */

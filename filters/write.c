@@ -136,7 +136,9 @@ static int choose_cells(const struct writer *writer, struct pass *pass, struct r
         return 0;
     for (uint32_t i = 0; i < batch->count; i++)
         if (text_size(&(struct rows){columns, chosen->width, &batch->rows[i], 1}) > MAX_ROW_BYTES)
-            pass_fault(pass, i, &(struct fault){E2BIG, "a row of the view is longer than 16 MiB"});
+            pass_fault(
+                pass, i,
+                &(struct fault){E2BIG, .message = "a row of the view is longer than 16 MiB"});
     chosen->count = batch->count;
     if ((*bytes = text_size(chosen)) > MAX(batch->job->memory->limit, 2 * (uint64_t)MAX_ROW_BYTES))
         return fail(err, E2BIG, "the view's rows are too long for --memory");

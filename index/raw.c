@@ -28,7 +28,7 @@ static int make_column(const struct maker *maker, struct batch *batch, uint32_t 
                        struct column *column, struct error *err)
 {
     (void)maker, (void)err;
-    static const struct fault CUT = {EINVAL, "the last line has no line end"};
+    static const struct fault CUT = {EINVAL, .message = "the last line has no line end"};
     const struct raw_block *block = CONTAINER_OF(batch, struct raw_block, batch);
     raw_cells(block, slot, batch->rows, batch->count, column->cells);
     if (block->is_in_doubt && slot + 1 == block->table->layout->form.dialect.fields)

@@ -10,7 +10,7 @@
 /* As a `subject`: each row is about another person. */
 #define ROW_SUBJECT "@row"
 
-enum date_order { DATES_DETECTED, DATES_DMY, DATES_MDY };
+enum date_order { DATES_DETECTED, DATES_DMY, DATES_MDY, DATES_YMD };
 enum escape_setting { ESCAPE_DETECTED, ESCAPE_DOUBLE, ESCAPE_BACKSLASH };
 enum header_setting { HEADER_DETECTED, HEADER_PRESENT, HEADER_ABSENT };
 

@@ -299,7 +299,7 @@ static uint32_t decimal_flag(const struct layout *layout, const struct read_sett
 
 static uint32_t order_flag(const struct read_settings *read, clues found)
 {
-    if (read->dates != DATES_DETECTED)
+    if (read->dates == DATES_DMY || read->dates == DATES_MDY)
         return read->dates == DATES_DMY ? CELL_DAY_FIRST : CELL_MONTH_FIRST;
     clues orders = found & (DAY_FIRST | MONTH_FIRST);
     if (orders == DAY_FIRST || (!orders && (found & (DOTTED | EITHER_ORDER)) == DOTTED))
@@ -311,7 +311,7 @@ static uint32_t year_flags(const struct read_settings *read, clues found)
 {
     uint32_t from = read->years_from ? (read->years_from - YEARS_BIAS) << CELL_YEARS_SHIFT : 0;
     if (read->dates != DATES_DETECTED)
-        return from;
+        return from | (read->dates == DATES_YMD ? CELL_YEAR_FIRST : 0);
     if ((found & CODES) && (found & SHORT_YEAR) && !from)
         return CELL_CODES;
     return from | (!(found & YEAR_FIRST) ? 0

@@ -25,7 +25,7 @@ static void read_until(struct cell cell, struct consent_record *record)
     struct moment moment;
     if (text_trim(cell_text(cell)).len == 0)
         record->until = NEVER_LAPSES;
-    else if (moment_read(cell, &moment) == READOUT_OK)
+    else if (moment_read(cell, &moment) == READOUT_OK && !moment.is_clock && !moment.has_short_year)
         record->until = (uint32_t)MAX(MIN(moment.seconds, NEVER_LAPSES), 0);
     else
         record->fault = "'until' is not a date or time, such as 2030-01-31";

@@ -162,7 +162,7 @@ static int read_decimal(const struct yaml_node *node, void *target, struct error
 static int read_dates(const struct yaml_node *node, void *target, struct error *err)
 {
     static const char *const WORDS[] = {"dmy", "mdy", "ymd", NULL};
-    static const enum date_order ORDERS[] = {DATES_DMY, DATES_MDY, DATES_DETECTED};
+    static const enum date_order ORDERS[] = {DATES_DMY, DATES_MDY, DATES_YMD};
     struct table_pattern *pattern = target;
     unsigned choice = 0;
     int code = yaml_choice(node, WORDS, &choice, err);
