@@ -115,10 +115,11 @@ static bool is_summary(const struct sample_row *row)
 static bool is_odd(const struct sample_row *row, const struct csv_dialect *dialect)
 {
     const struct outline *outline = &row->outline;
+    if (outline->is_broken) /* the reading is to refuse it */
+        return false;
     return outline->width < dialect->fields || outline->reach > dialect->fields ||
-           outline->is_broken || 2 * outline->values <= dialect->fields ||
-           is_remark(row, dialect->fields) || is_summary(row) ||
-           (!row->words && !row->cells[0].len);
+           2 * outline->values <= dialect->fields || is_remark(row, dialect->fields) ||
+           is_summary(row) || (!row->words && !row->cells[0].len);
 }
 
 static bool has_gaps(struct sample rows)

@@ -411,7 +411,8 @@ static void begin_dialect(const struct read_settings *read, const struct lessons
     dialect->quote = (char)(read->quote == NO_QUOTE || read->quote == '"' ? 0 : read->quote);
     dialect->is_unquoted = read->quote == NO_QUOTE || lessons->is_unquoted;
     dialect->has_backslashes = read->escape == ESCAPE_BACKSLASH || lessons->has_backslashes;
-    dialect->is_quoting_told = read->quote || read->escape;
+    dialect->is_quoting_told = read->quote;
+    dialect->is_escape_told = read->escape;
     dialect->finds_comments = !read->comment;
     if (read->comment)
         memcpy(dialect->comment, read->comment, strlen(read->comment));

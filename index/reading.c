@@ -146,6 +146,10 @@ static void stop(struct run *run, const struct work *work)
     run->stopped = true;
     facts->fault_in_tail = work->piece.is_tail;
     facts->fault_hint = work->piece.hint ? work->piece.hint : work->examined.hint;
+    /* The quote of a half-written line may yet be closed. */
+    if (facts->fault_hint == HINT_NO_QUOTES && work->piece.is_tail &&
+        !memchr(work->piece.bytes.data, '\n', work->piece.bytes.len))
+        facts->fault_hint = HINT_NONE;
     facts->fault_reach = work->examined.fault_reach;
     /* In a UTF-8 file, that is most likely a character of which the rest is yet to be written. */
     if (run->error.code == WRONG_GUESS && (work->piece.is_tail || run->reading->stretch) &&

@@ -148,6 +148,18 @@ Test(saved, a_last_row_is_no_footer)
                {"name,note\nAda,x\nNote,y\n", NULL, NULL});
 }
 
+Test(saved, a_malformed_end_is_no_footer)
+{
+    use_settings("");
+    fixture_put("t.csv", "k,v\na,1\n\n\"b\nb\",\"2\"x\n");
+    expect_error(READER, "t.csv", EIO, "quote");
+    fixture_put("t.tsv", "k\tv\na\t1\nb\t\"half");
+    expect_error(READER, "t.tsv", EIO, "quote");
+    use_settings("rules: [{where: k = 'b', label: x}], read: {escape: double}");
+    fixture_put("t.tsv", "k\tv\na\t\"1\nb\t2\nc\t3\"\n");
+    expect_error(READER, "t.tsv", EIO, "quote: none");
+}
+
 Test(saved, a_second_table_gets_a_note)
 {
     EXPECT_ALL(

@@ -19,7 +19,7 @@ static bool has_escape(struct text block, size_t at, char escaped)
 static bool walk_with_backslashes(struct text block, size_t at, const struct csv_dialect *dialect,
                                   struct cell_span *last, uint32_t *width)
 {
-    if (dialect->is_quoting_told || dialect->has_backslashes)
+    if (dialect->is_quoting_told || dialect->is_escape_told || dialect->has_backslashes)
         return false;
     struct csv_dialect other = *dialect;
     struct row_walk row;

@@ -24,6 +24,7 @@ struct csv_dialect {
     char quote;     /* 0 for the usual one */
     bool is_unquoted;     /* no byte is a quote */
     bool has_backslashes; /* a backslash escapes a quote, a separator or another backslash */
+    bool is_escape_told;  /* by the policy, so backslashes are not suggested */
     bool is_quoting_told; /* by the policy, so no other reading of the quotes is suggested */
     bool is_guarded;      /* no reading is guessed that moves or drops a cell */
     bool finds_comments;  /* a line that plainly is one is no row */
