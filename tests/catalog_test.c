@@ -121,7 +121,7 @@ Test(catalog, the_later_read_setting_wins_key_by_key)
     cr_expect(read->missing_count == 2 && strcmp(read->missing[1], "x") == 0);
     cr_assert_eq(find("a.psv"), 0);
     cr_expect(read->delimiter == '|' && read->skip.is_set && read->skip.lines == 0);
-    cr_expect(read->dates == DATES_DETECTED && read->missing_count == 0);
+    cr_expect(read->dates == DATES_YMD && read->missing_count == 0);
     cr_expect(read->header == HEADER_ABSENT && read->decimal == ',');
     cr_expect_str_eq(read->encoding, "latin1");
 }
