@@ -94,14 +94,25 @@ static bool is_remark(const struct sample_row *row, uint32_t fields)
         word++;
     bool is_alone = row->outline.values == 1 || outline_is_spaced(&row->outline);
     bool is_keyed = cursor_peek(first, word) == ':';
+    /* A padded row may be `Notes from Underground,,`. */
+    bool stands_apart = row->outline.width != fields || row->outline.after_gap || fields == 1;
     if (cell_has_word((struct text){first.data, word}, OPENINGS))
-        return (is_alone && (row->outline.most_words > 2 || row->outline.width < fields)) ||
+        return (is_alone && stands_apart) ||
                (is_keyed && (is_alone || 2 * row->outline.values <= fields));
     bool has_sign = cursor_take(&first, "*") || cursor_take(&first, "©") ||
                     cursor_take(&first, "--") || cursor_take(&first, "==") ||
                     cursor_take(&first, "```") || cursor_take(&first, "(") ||
                     cursor_take(&first, "[");
-    return is_alone && has_sign && (row->words & 1);
+    return is_alone && has_sign && (row->words & 1) &&
+           (stands_apart || row->outline.most_words > 1);
+}
+
+/* `All regions`. */
+static bool says_all(const struct sample_row *row)
+{
+    struct text label = row->cells[0];
+    return row->figures && row->words == 1 && cursor_take(&label, "all") &&
+           !ascii_letter(cursor_peek(label, 0));
 }
 
 static bool is_summary(const struct sample_row *row)
@@ -119,7 +130,7 @@ static bool is_odd(const struct sample_row *row, const struct csv_dialect *diale
         return false;
     return outline->width < dialect->fields || outline->reach > dialect->fields ||
            2 * outline->values <= dialect->fields || is_remark(row, dialect->fields) ||
-           is_summary(row) || (!row->words && !row->cells[0].len);
+           is_summary(row) || says_all(row) || (!row->words && !row->cells[0].len);
 }
 
 static bool has_gaps(struct sample rows)
@@ -137,6 +148,8 @@ static bool starts_footer(const struct sample_row *row, struct sample above, uin
     uint64_t strangers = row->words & sample_figure_columns(above);
     bool is_short = outline->width < fields && above.rows[above.count - 1].outline.width >= fields;
     bool is_prose = (outline->values == 1 || outline_is_spaced(outline)) && (row->words & 1);
+    if (fields == 1)
+        return strangers;
     if (is_remark(row, fields) || (is_summary(row) && strangers))
         return true;
     if (outline->after_gap && !has_gaps(above) && row->words)
@@ -201,9 +214,10 @@ static bool is_sum(struct text cell, const double sums[2], uint64_t rows)
     for (int comma = 0; comma < 2; comma++) {
         double total;
         int places;
-        if (!sample_number(cell, comma, &total, &places) || total == 0)
+        if (!sample_number(cell, comma, &total, &places) || sums[comma] == 0)
             continue;
-        double slack = places > 0 ? pow(10, -places) * sqrt((double)rows) : 0.5;
+        double slack =
+            places > 0 ? MIN(pow(10, -places) * sqrt((double)rows), fabs(total) / 100) : 0.5;
         if (fabs(total - sums[comma]) <= slack + 1e-11 * fabs(total))
             return true;
     }
@@ -222,7 +236,7 @@ static int check_total(const struct ending *ending, const struct sample_row *row
     uint32_t matching = 0;
     for (uint32_t i = 0; i < sums.count; i++)
         matching += is_sum(row->cells[sums.columns[i]], sums.of[i], sums.rows);
-    *is_total = matching && (row->words || (matching == sums.count && sums.rows > 1));
+    *is_total = matching && (row_says_total(row) || (matching == sums.count && sums.rows > 1));
     return rc;
 }
 
@@ -250,28 +264,45 @@ static int refuse_footer(const struct ending *ending, const struct sample_row *r
         lines);
 }
 
+/* How many of the last rows cannot be a part of a footer. Anything may follow a total and a gap. */
+static size_t count_sure_rows(struct sample rows, const struct csv_dialect *dialect)
+{
+    enum { MOST_AFTER_A_TOTAL = 12 };
+    size_t count = rows.count;
+    for (size_t r = rows.count; r > 2 && r + MOST_AFTER_A_TOTAL > rows.count; r--)
+        if (rows.rows[r - 1].outline.after_gap && row_says_total(&rows.rows[r - 2]) &&
+            !has_gaps((struct sample){rows.rows, r - 2}))
+            count = r - 1;
+    while (count > 1 && is_odd(&rows.rows[count - 1], dialect))
+        count--;
+    return count;
+}
+
 static int detect(struct ending *ending, struct footer *footer, struct error *err)
 {
+    enum { MOST_CHECKS = 2 };
     const struct csv_dialect *dialect = &ending->form->dialect;
     int rc = take_rows(ending, err);
-    struct sample above = ending->rows;
-    while (!rc && above.count > 1 && is_odd(&above.rows[above.count - 1], dialect))
-        above.count--;
-    for (int totals = 0; !rc && above.count < ending->rows.count; above.count++) {
+    struct sample above = {ending->rows.rows, count_sure_rows(ending->rows, dialect)};
+    for (size_t r = 1; r < above.count; r++)
+        footer->may_be_longer |= row_says_total(&above.rows[r]);
+    for (int checks = 0; !rc && above.count < ending->rows.count; above.count++) {
         const struct sample_row *row = &above.rows[above.count];
-        bool is_footer = starts_footer(row, above, dialect->fields),
-             says_total = row_says_total(row);
-        if (dialect->is_guarded && (is_footer || says_total))
-            return refuse_footer(ending, row, err);
-        if (!is_footer && !dialect->is_guarded && (says_total || lacks_its_name(row, above)) &&
-            totals++ < 2)
+        bool says_total = row_says_total(row);
+        bool is_footer =
+            starts_footer(row, above, dialect->fields) || (says_total && dialect->is_guarded);
+        if (!is_footer && (says_total || says_all(row) || lacks_its_name(row, above)) &&
+            checks++ < MOST_CHECKS)
             rc = check_total(ending, row, &is_footer, err);
-        footer->may_lack_total |= says_total && !is_footer;
+        if (is_footer && dialect->is_guarded)
+            return refuse_footer(ending, row, err);
         if (is_footer) {
             footer->start = ending->offset + row->outline.start;
             footer->lines = (uint32_t)(ending->rows.count - above.count);
             break;
         }
+        footer->may_be_longer |=
+            says_total || (row->outline.values == 1 && row->outline.most_words > 4);
     }
     return rc;
 }
@@ -294,7 +325,8 @@ int footer_find(const struct input *input, uint64_t hint, const struct layout *l
 {
     const struct csv_dialect *dialect = &layout->form.dialect;
     memset(footer, 0, sizeof *footer);
-    if (read->footer.is_set ? !read->footer.lines || !dialect->fields : dialect->fields < 2)
+    if (read->footer.is_set ? !read->footer.lines || !dialect->fields
+                            : !dialect->fields || dialect->is_lines)
         return 0;
     struct ending ending = {.input = input, .form = &layout->form, .job = job};
     int rc = 0;

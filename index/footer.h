@@ -8,7 +8,7 @@
 struct footer {
     uint64_t start, end; /* both 0 if there is none */
     uint32_t lines;      /* that are not blank; 0 if the policy gave their number */
-    bool may_lack_total; /* the last row calls itself a total, and its sums do not bear that out */
+    bool may_be_longer;  /* a row that was kept looks a little like a total or a remark */
 };
 
 /* Reads the end of the input, which for a sequential one is quickest if it has just been read up to

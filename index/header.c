@@ -37,6 +37,12 @@ static bool all_agree(struct sample body, const struct sample_row *header)
            4 * agreeing >= 3 * body.count - 2;
 }
 
+/* `170 cm` and `<0.1` are values. */
+static bool starts_as_number(struct text cell)
+{
+    return ascii_digit(*cell.data) || *cell.data == '<' || *cell.data == '>';
+}
+
 static bool is_unit(struct text cell)
 {
     static const char UNITS[] =
@@ -46,7 +52,7 @@ static bool is_unit(struct text cell)
         "mbar psi k deg degc degf degrees °c °f ppm ppb mol mmol db rpm mph pct percent pcs eur "
         "usd "
         "gbp chf utc yyyy dd hh bytes kb mb gb thousands millions";
-    if (cell.len > LONGEST_UNIT * 2)
+    if (cell.len > LONGEST_UNIT * 2 || starts_as_number(cell))
         return false;
     if (strchr("([", *cell.data) && strchr(")]", cell.data[cell.len - 1]))
         return true;
@@ -108,7 +114,7 @@ static bool outdoes(const struct sample_row *first, const struct sample_row *row
         return true;
     if (first_is_usual)
         return count_bits(contrast) > 1 && is_usual && reads_as_title(first);
-    return contrast && (is_usual || reads_as_title(first));
+    return contrast && (is_usual || (contrast == row->words && reads_as_title(first)));
 }
 
 size_t header_count_titles(struct sample rows)
@@ -201,7 +207,7 @@ static bool heads_a_series(const struct sample_row *row, struct sample body,
     for (size_t r = 0; r < body.count; r++)
         alike += is_series(&body.rows[r], row->figures, &ignored);
     int length = count_bits(row->figures);
-    return is_whole_over_parts || (2 * alike <= body.count && length >= (is_even ? 3 : 6));
+    return is_whole_over_parts || (2 * alike <= body.count && length >= (is_even ? 3 : 4));
 }
 
 /* 2019, 2020, where the row beneath has other steps. */
@@ -247,7 +253,7 @@ static enum likelihood words_are_data(const struct sample_row *row, struct sampl
     }
     if (again == 0 || row_has_usual_heading(row))
         return UNLIKELY;
-    return again > 1 && 2 * again >= row->count ? LIKELY : POSSIBLE;
+    return again > 1 && row->count > 2 && 2 * again >= row->count ? LIKELY : POSSIBLE;
 }
 
 /* A few words, such as those of a footer, leave it a column of figures. */
@@ -298,6 +304,27 @@ enum likelihood header_is_missing(struct sample rows)
                : LIKELY;
 }
 
+/* Dashes, as some database clients put beneath the header. */
+static bool is_rule(const struct sample_row *row)
+{
+    for (uint32_t c = 0; c < row->count; c++)
+        if (row->cells[c].len < 2 || strspn(row->cells[c].data, "-=") < row->cells[c].len)
+            return false;
+    return row->count > 0;
+}
+
+/* `,Street,City` beneath `Name,Address,`. */
+static bool fills_gaps(const struct sample_row *header, const struct sample_row *row,
+                       struct sample body)
+{
+    uint64_t named = header->words | header->figures, filled = row->words | row->figures;
+    for (size_t r = 0; r < body.count; r++)
+        if (!body.rows[r].cells[0].len)
+            return false;
+    return !row->cells[0].len && (named & 1) && (filled & ~named) && (filled & named) &&
+           row->outline.reach <= header->outline.width;
+}
+
 enum likelihood header_goes_on(struct sample rows, size_t at)
 {
     if (at + 1 >= rows.count)
@@ -306,6 +333,8 @@ enum likelihood header_goes_on(struct sample rows, size_t at)
     struct sample body = sample_after(rows, at);
     uint64_t columns = sample_figure_columns(body), contrast = row->words & columns;
     uint64_t units = units_in(row), beside = row->words & ~columns;
+    if (is_rule(row) || fills_gaps(rows.rows, row, body))
+        return LIKELY;
     if (!contrast || (row->figures & columns) || row->outline.reach > rows.rows->outline.width ||
         text_equal(row->cells[__builtin_ctzll(contrast)],
                    rows.rows->cells[__builtin_ctzll(contrast)]))
@@ -317,7 +346,8 @@ enum likelihood header_goes_on(struct sample rows, size_t at)
         return LIKELY;
     /* Beneath merged cells, or with nothing in the columns of text. */
     bool is_part = (contrast & ~(rows.rows->words | rows.rows->figures | 1)) ||
-                   (!beside && (body.rows->words & ~columns));
+                   (!beside && (body.rows->words & ~columns) &&
+                    !starts_as_number(row->cells[__builtin_ctzll(contrast)]));
     return has_several && is_part ? LIKELY : POSSIBLE;
 }
 

@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "index/csv/scanner.h"
 #include "index/detection.h"
+#include "index/header.h"
 #include "index/marks.h"
 
 enum {
@@ -143,6 +144,10 @@ static bool is_plain_lines(const struct detection *detection)
     if (is_told_table(detection) ||
         !(text_ends_with(detection->name, ".txt") || text_ends_with(detection->name, ".dat")))
         return false;
+    struct text top = detection->request.text;
+    if (cursor_peek(top, 0) == '"' && memmem(top.data, past_line_end(top, 0), "\" \"", 3) &&
+        reading->header && reading->header->width == 1 && !reading->header->is_open)
+        return false; /* as R writes a table */
     bool is_labelled = rows_hold_label(detection, reading->titles, 1) && reading->header->width > 1;
     return !reading_is_table(reading) && !(is_labelled && reading->support.first_agrees);
 }
@@ -290,7 +295,8 @@ static int check_doubts(const struct detection *detection, struct error *err)
         return fail(err, EIO, "the separator may be \"%s\" or \"%s\"; set `read: {delimiter: ...}`",
                     separator_shown(reading->outlines.dialect.separator, one),
                     separator_shown(reading->rival, other));
-    bool is_settled = read->skip_malformed || reading->known_names ||
+    bool is_one_short = header_is_one_short(detection->rows, false);
+    bool is_settled = read->skip_malformed || (reading->known_names && !is_one_short) ||
                       detection->layout->form.guesses.has_row_names ||
                       rows_hold_label(detection, reading->titles, 1);
     uint32_t line = top_header_line(detection);
@@ -301,7 +307,7 @@ static int check_doubts(const struct detection *detection, struct error *err)
         return fail(err, EIO,
                     "most rows have one field more than line %u; if it is the header and the first "
                     "column has no name, set `read: {header: true, skip: %u}`; if it is a title, "
-                    "`skip: %u`",
+                    "`skip: %u`; else the last heading is missing, or a separator lacks its quotes",
                     line, line - 1, line);
     return fail(err, EIO,
                 "most rows have more fields than line %u; if title lines come first, set `read: "

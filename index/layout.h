@@ -15,6 +15,7 @@ struct lessons {
 /* What was guessed, or left in doubt. Each is worth a note. */
 struct guesses {
     uint32_t rows_below_header; /* units, or more of the header */
+    uint32_t lines_to_doubt;    /* the `skip_after` that would take the first row too */
     bool lacks_header, has_row_names;
     bool may_lack_header, may_have_units, may_start_with_total, may_be_spaced_out, may_hold_another;
 };

@@ -30,22 +30,29 @@ static void add_doubts(const struct table *table, bool repeats_header, const cha
 {
     const struct guesses *found = &table->layout.form.guesses;
     const struct remark doubts[] = {
-        {found->may_lack_header,
-         "the first row is taken for the header; if it is data, set `read: {header: false}`"},
-        {found->may_have_units,
-         "the first row has words where the others have figures; `read: {skip_after: 1}` "
-         "skips it, and `skip` can make it the header"},
-        {found->may_start_with_total,
-         "the first row may be a total; `read: {skip_after: 1}` skips it"},
-        {table->facts.footer.may_lack_total, "a row at the end is named a total, but is not the "
-                                             "sum of those above; `read: {footer: N}` skips it"},
+        {table->facts.footer.may_be_longer, "a row near the end may be a total or a footer; `read: "
+                                            "{footer: N}` skips the last N lines"},
         {found->may_hold_another && !repeats_header,
          "a later line may head another table, and is read as a row of this one"},
         {found->may_be_spaced_out,
          "read as one column; if spaces part the cells, set `read: {delimiter: space}`"},
     };
-    if (!table->layout.form.dialect.is_guarded)
-        add_all(doubts, COUNT_OF(doubts), prefix, lines);
+    uint64_t line = table->layout.form.header_line;
+    if (table->layout.form.dialect.is_guarded)
+        return;
+    if (found->may_lack_header)
+        buf_printf(
+            lines,
+            "%sline %" PRIu64
+            " is taken for the header; if it is data, set `read: {header: false, skip: %" PRIu64
+            "}`\n",
+            prefix, line, line - 1);
+    if (found->may_have_units || found->may_start_with_total)
+        buf_printf(lines, "%sthe first row may be %s; `read: {skip_after: %u}` skips it\n", prefix,
+                   found->may_have_units ? "units, or a header that `skip` would choose"
+                                         : "a total",
+                   found->lines_to_doubt);
+    add_all(doubts, COUNT_OF(doubts), prefix, lines);
 }
 
 void remarks_add(const struct table *table, const char *prefix, struct buf *lines)

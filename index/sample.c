@@ -41,7 +41,7 @@ static enum kind kind_of(struct text cell)
 {
     struct number number;
     uint64_t year;
-    if (readout_of_word(cell) == READOUT_MISSING)
+    if (readout_of_word(cell) == READOUT_MISSING || (cell.len == 1 && strchr("?.", *cell.data)))
         return KIND_NONE;
     if (cell.len == 4 && text_to_count(cell, &year) && year >= FIRST_YEAR && year <= LAST_YEAR)
         return KIND_YEAR;
@@ -123,9 +123,15 @@ bool row_has_usual_heading(const struct sample_row *row)
 
 bool row_says_total(const struct sample_row *row)
 {
-    static const char TOTALS[] = "total totals subtotal sum summe gesamt gesamtsumme insgesamt totaal "
-                                 "totale totalt totaux somme suma summa razem итого всего 合计 总计 合計";
+    static const char TOTALS[] = "total totals subtotal gesamt gesamtsumme insgesamt totaal totale "
+                                 "totalt totaux итого всего 合计 总计 合計";
+    static const char ALSO_OTHER_THINGS[] = "sum summe somme suma summa razem";
     enum { LONGEST_LABEL = 30 };
-    struct text label = row->words ? row->cells[__builtin_ctzll(row->words)] : (struct text){0};
-    return row->figures && label.len <= LONGEST_LABEL && cell_has_word(label, TOTALS);
+    if (!row->words || !row->figures)
+        return false;
+    int at = __builtin_ctzll(row->words);
+    struct text label = row->cells[at];
+    bool is_word = !memchr(label.data, ' ', label.len);
+    return label.len <= LONGEST_LABEL && !(row->figures & ((UINT64_C(1) << at) - 1)) &&
+           (cell_has_word(label, TOTALS) || (is_word && cell_has_word(label, ALSO_OTHER_THINGS)));
 }

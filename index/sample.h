@@ -53,5 +53,5 @@ uint64_t sample_figure_columns(struct sample sample);
 bool cell_has_word(struct text cell, const char *list);
 /* Whether the row has a word that often heads a column. */
 bool row_has_usual_heading(const struct sample_row *row);
-/* Whether its first word-bearing cell calls it a total. */
+/* Whether it has figures, and a label before them that calls them a total. */
 bool row_says_total(const struct sample_row *row);

@@ -88,29 +88,18 @@ static int settle_separator(struct detection *detection, struct error *err)
     return start_again(detection, err);
 }
 
-/* As most rules do. A match further on could be a value that the rule is to hide. */
-static bool starts_with_name(const char *condition, struct text name)
-{
-    condition += *condition == '"';
-    return strncasecmp(condition, name.data, name.len) == 0 &&
-           strchr("\" <>=!~", condition[name.len]);
-}
-
-static bool names_a_column(const struct detection *detection)
+/* Whether the policy knows the row for a header. */
+static bool is_named(const struct detection *detection, const struct sample_row *row)
 {
     const struct table_spec *spec = detection->spec;
-    const struct sample_row *header = detection->rows.rows;
-    for (uint32_t c = 0; c < header->count; c++) {
-        if (heading_is_label(header->cells[c], &(struct text){0}))
+    for (uint32_t c = 0; c < row->count; c++) {
+        if (heading_is_label(row->cells[c], &(struct text){0}))
             return true;
         for (size_t i = 0; i < spec->list_count; i++)
-            if (column_set_names(&spec->lists[i], header->cells[c]))
-                return true;
-        for (size_t i = 0; header->kinds[c] == KIND_WORD && i < spec->rule_count; i++)
-            if (starts_with_name(spec->rules[i].where, header->cells[c]))
+            if (column_set_names(&spec->lists[i], row->cells[c]))
                 return true;
     }
-    return detection->reading.known_names;
+    return outline_known_names(&detection->reading.outlines, &row->outline, spec);
 }
 
 /* A header one short has fewer cells than its rows, as a title has. */
@@ -145,15 +134,32 @@ static bool heads_bare_rows(struct sample rows)
 static int find_more_titles(struct detection *detection, struct error *err)
 {
     int rc = 0;
-    while (!rc && !detection->spec->read.skip.is_set && !names_a_column(detection)) {
+    while (!rc && !detection->spec->read.skip.is_set &&
+           !is_named(detection, detection->rows.rows)) {
         size_t more = header_count_titles(detection->rows);
         if (!more && detection->spec->read.header == HEADER_DETECTED)
             more = heads_bare_rows(detection->rows);
-        if (!more)
+        /* Headings are public, so a row that may be hidden becomes one only by the policy's word.
+         */
+        bool may_hide = spec_guards_cells(detection->spec) || detection->spec->list_count;
+        if (!more || (may_hide && !is_named(detection, &detection->rows.rows[more])))
             break;
         rc = move_header(detection, detection->reading.titles + more, err);
     }
     return rc;
+}
+
+static uint32_t lines_before(const struct detection *detection, size_t offset)
+{
+    const char *head = detection->sample.data;
+    return count_line_ends(head, (size_t)(detection->request.text.data - head) + offset);
+}
+
+/* The `skip_after` that takes this many rows. */
+static uint32_t lines_below(const struct detection *detection, uint32_t rows)
+{
+    const struct outline *header = detection->reading.header;
+    return lines_before(detection, header[rows].end) - lines_before(detection, header->end);
 }
 
 static void judge_rows_below(struct detection *detection)
@@ -171,6 +177,8 @@ static void judge_rows_below(struct detection *detection)
     guesses->may_start_with_total = body.count > 2 && row_says_total(body.rows);
     for (size_t r = 1; r < body.count; r++)
         guesses->may_start_with_total &= !row_says_total(&body.rows[r]);
+    if (body.count)
+        guesses->lines_to_doubt = lines_below(detection, guesses->rows_below_header + 1);
 }
 
 int top_settle(struct detection *detection, struct error *err)
@@ -183,7 +191,7 @@ int top_settle(struct detection *detection, struct error *err)
         (rc = find_row_names(detection, err)) || guesses->has_row_names ||
         (rc = find_more_titles(detection, err)))
         return rc;
-    if (told == HEADER_DETECTED && !names_a_column(detection)) {
+    if (told == HEADER_DETECTED && !is_named(detection, detection->rows.rows)) {
         enum likelihood is_missing = header_is_missing(detection->rows);
         guesses->lacks_header = is_missing == LIKELY;
         guesses->may_lack_header = is_missing == POSSIBLE;
@@ -195,23 +203,36 @@ int top_settle(struct detection *detection, struct error *err)
     return 0;
 }
 
-static uint32_t lines_before(const struct detection *detection, size_t offset)
-{
-    const char *head = detection->sample.data;
-    return count_line_ends(head, (size_t)(detection->request.text.data - head) + offset);
-}
-
 uint32_t top_header_line(const struct detection *detection)
 {
     return 1 + lines_before(detection, detection->reading.header->start);
+}
+
+/* A title such as `Pay,,` would take the label that is meant for the column `pay` beneath it. */
+static const struct sample_row *find_rival(const struct detection *detection)
+{
+    enum { ROWS_SEARCHED = 10 };
+    const struct sample_row *header = detection->rows.rows;
+    size_t end = detection->spec->read.skip.is_set ? 0 : MIN(detection->rows.count, ROWS_SEARCHED);
+    for (const struct sample_row *row = header + 1; row < header + end; row++)
+        if (row->outline.values > header->outline.values && !row->figures &&
+            is_named(detection, row))
+            return row;
+    return NULL;
 }
 
 int top_refuse_guesses(const struct detection *detection, struct error *err)
 {
     const struct form *form = &detection->layout->form;
     const struct guesses *guesses = &form->guesses;
-    const struct outline *header = detection->reading.header;
     uint32_t above = top_header_line(detection) - 1;
+    const struct sample_row *rival = find_rival(detection);
+    if (rival)
+        return fail(
+            err, EIO,
+            "two lines have a column's name; if the first is a title, set `read: {skip: %u}`, "
+            "or else `skip: %u`",
+            lines_before(detection, rival->outline.start), above);
     if (guesses->lacks_header)
         return fail(err, EIO,
                     "the table seems to have no header; set `read: {header: false, skip: %u}`, or "
@@ -228,9 +249,7 @@ int top_refuse_guesses(const struct detection *detection, struct error *err)
             "what looks like %s lies below the header; set `read: {skip_after: %u}` to skip "
             "it, or `skip_after: 0` if it is data",
             guesses->may_start_with_total ? "a total" : "a row of units",
-            lines_before(detection,
-                         header[guesses->rows_below_header + guesses->may_start_with_total].end) -
-                lines_before(detection, header->end));
+            lines_below(detection, guesses->rows_below_header + guesses->may_start_with_total));
     if (form->lessons.is_one_column)
         return fail(
             err, EIO,

@@ -160,6 +160,41 @@ Test(saved, a_malformed_end_is_no_footer)
     expect_error(READER, "t.tsv", EIO, "quote: none");
 }
 
+Test(saved, a_hidden_row_never_becomes_the_header)
+{
+    use_settings("rules: [{where: lower(vip) = 'yes', label: x}]");
+    fixture_put("t.csv", "pt,vip,wk 1\nA. Price,YES,absent\nAnn,no,1\nBob,no,2\n");
+    expect_view(READER, "t.csv", "pt,vip,wk 1\nAnn,no,1\nBob,no,2\n");
+    use_settings("columns: {pay: {label: x}}");
+    fixture_put("t.csv", "Pay,,\nname,pay,n\nAnn,51000,1\nBob,none,two\n");
+    expect_error(READER, "t.csv", EIO, "{skip: 1}");
+    fixture_put("t.csv", "name,pay\nAnn,5\nBob,7\n,12\n");
+    expect_error(READER, "t.csv", EIO, "{footer: 1}");
+}
+
+Test(saved, what_only_resembles_a_title_or_a_total_is_kept)
+{
+    EXPECT_ALL({"Pupil,Test 1\nAnn,absent\nBo,5\nCy,7\n", NULL, "skip_after: 1"},
+               {"id,name,age\n1,Ann,3\n2,Bob,5\n3,Suma,9\n", NULL, NULL},
+               {"book,n,m\nEmma,1,2\nNotes from Underground,,\n", NULL, NULL},
+               {"who,tall,heavy\nAnn,170 cm,60 kg\nBo,181,70\n", NULL, "skip_after"},
+               {"Bond,0.5,1,2,5\nA,3.1,2.9,3,2\nB,4,4.5,4.1,4\n", NULL, "header: false"});
+}
+
+Test(saved, more_of_what_surrounds_the_rows)
+{
+    EXPECT_ALL({ROWS "Total,12.25\n\nPrepared by,the desk\n", ROWS, "2 total or footer"},
+               {ROWS "All items,12.25\n", ROWS, "footer"},
+               {ROWS "Total,12.25\nc,1\n", NULL, "footer: N"},
+               {"city,name\n----,----\nOslo,Ann\n", "city,name\nOslo,Ann\n", "skipped"},
+               {"Name,Address,\n,Street,City\nAnn,High,York\n",
+                "Name,Address,column3\nAnn,High,York\n", "skipped"},
+               {"Ann,?,5\nBo,2,7\n", "column1,column2,column3\nAnn,?,5\nBo,2,7\n", "no header"},
+               {"n\n1\n2\n(2 rows)\n", "n\n1\n2\n", "footer"});
+    fixture_put("r.txt", "\"a\" \"b\"\n\"1\" 1.5 2.5\n");
+    expect_view(READER, "r.txt", "column1,a,b\n1,1.5,2.5\n");
+}
+
 Test(saved, a_second_table_gets_a_note)
 {
     EXPECT_ALL(
