@@ -22,13 +22,15 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 
-FOLDERS := base expr labels index policy planner filters fs cli
+FOLDERS := base expr labels formats index policy gate query filters programs engine deadlines fs cli
 SOURCES := $(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*/*.c))
 LIBRARY_SOURCES := $(filter-out cli/%,$(SOURCES))
-FAULT_SOURCES := $(wildcard tests/fault*.c)
-TEST_SOURCES := $(filter-out $(FAULT_SOURCES),$(wildcard tests/*.c))
-C_FILES := $(SOURCES) $(TEST_SOURCES) $(FAULT_SOURCES) $(wildcard tests/*/*.c)
-HEADERS := $(wildcard $(FOLDERS:=/*.h) $(FOLDERS:=/*/*.h) tests/*.h tests/*/*.h)
+TEST_FILES := $(sort $(shell find tests -name '*.c'))
+FAULT_SOURCES := $(filter tests/fault/%,$(TEST_FILES))
+TEST_SOURCES := $(filter-out tests/bench/% tests/fault/% tests/fuzz/main.c tests/support/mock/%, \
+	$(TEST_FILES))
+C_FILES := $(SOURCES) $(TEST_FILES)
+HEADERS := $(shell find $(FOLDERS) tests -name '*.h')
 JAVA_FILES := $(shell find spark/src -name '*.java')
 
 # pkg-config is asked inside the recipes, so after any package has been installed.
@@ -92,8 +94,8 @@ test-programs: all $(ASAN)/cridfs $(ASAN)/tests
 $(ASAN)/cridfs: $(SOURCES:%.c=$(ASAN)/obj/%.o)
 	$(call SAY,link) $(CC) $(SANITISE) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-# The linker sends calls through tests/faults.c. Those of a library go there only if it is static.
-WRAPPED = $(shell sed -nE 's/^WRAP[A-Z_]*.([a-z0-9_]+),.*/\1/p' tests/faults.c)
+# The linker sends calls through tests/fault/faults.c: those of a library only if it is static.
+WRAPPED = $(shell sed -nE 's/^WRAP[A-Z_]*.([a-z0-9_]+),.*/\1/p' tests/fault/faults.c)
 FAULT_LINK = $(WRAPPED:%=-Wl,--wrap=%) \
 	-Wl,-Bstatic -llmdb -lpcre2-8 -lyaml -lz -lzstd -lcsv -Wl,-Bdynamic
 
@@ -101,7 +103,7 @@ $(ASAN)/tests: $(patsubst %.c,$(ASAN)/obj/%.o,$(LIBRARY_SOURCES) $(TEST_SOURCES)
 		| $(ASAN)/mock-host.so
 	$(call SAY,link) $(CC) $(SANITISE) $(LDFLAGS) -o $@ $^ $(FAULT_LINK) $(LIBS) -lcriterion
 
-$(ASAN)/mock-host.so: tests/mock/host.c
+$(ASAN)/mock-host.so: tests/support/mock/host.c
 	@mkdir -p $(@D)
 	$(call SAY,cc) $(CC) $(FLAGS) -O1 -g -shared -fPIC -o $@ $<
 
@@ -119,7 +121,7 @@ fuzz:
 	@$(MAKE) $(FUZZ)/fuzz
 	@scripts/fuzz $(FUZZ) $(FUZZ_SECONDS) $(ONLY)
 
-$(FUZZ)/fuzz: $(patsubst %.c,$(FUZZ)/obj/%.o,$(LIBRARY_SOURCES) tests/fuzz_targets.c tests/fuzz/main.c)
+$(FUZZ)/fuzz: $(patsubst %.c,$(FUZZ)/obj/%.o,$(LIBRARY_SOURCES) tests/fuzz/targets.c tests/fuzz/main.c)
 	$(call SAY,link) clang $(SANITISE) -fsanitize=fuzzer -o $@ $^ $(LIBS) -lcsv
 
 $(FUZZ)/obj/%.o: %.c | have-libraries

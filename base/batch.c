@@ -5,7 +5,7 @@
 static const char NOTHING[PADDING];
 const struct cell EMPTY_CELL = {NOTHING, 0, CELL_BARE};
 
-int batch_begin(struct batch *batch, uint32_t size, const struct maker *const *makers,
+int batch_begin(struct batch *batch, uint32_t size, const struct producer *const *producers,
                 uint32_t slots, struct error *err)
 {
     uint32_t *rows = arena_alloc(batch->arena, size * sizeof *rows);
@@ -20,7 +20,7 @@ int batch_begin(struct batch *batch, uint32_t size, const struct maker *const *m
                             .count = size,
                             .rows = rows,
                             .columns = columns,
-                            .makers = makers};
+                            .producers = producers};
     return 0;
 }
 
@@ -33,20 +33,21 @@ int batch_column(struct batch *batch, uint32_t slot, const struct column **colum
     struct column made = {arena_alloc(batch->arena, batch->size * sizeof(struct cell)), NULL};
     if (!made.cells)
         return fail_memory(err);
-    int rc = batch->makers[slot]->make(batch->makers[slot], batch, slot, &made, err);
+    int rc = batch->producers[slot]->make(batch->producers[slot], batch, slot, &made, err);
     if (!rc)
         batch->columns[slot] = made;
     return rc;
 }
 
-int batch_doubt(struct batch *batch, uint32_t row, const struct fault *fault, struct error *err)
+int batch_defer_error(struct batch *batch, uint32_t row, const struct fault *fault,
+                      struct error *err)
 {
-    if (!batch->doubts)
-        batch->doubts = ARENA_NEW(batch->arena, const struct fault *, batch->size);
-    if (!batch->doubts)
+    if (!batch->deferred_errors)
+        batch->deferred_errors = ARENA_NEW(batch->arena, const struct fault *, batch->size);
+    if (!batch->deferred_errors)
         return fail_memory(err);
-    if (!batch->doubts[row])
-        batch->doubts[row] = fault;
+    if (!batch->deferred_errors[row])
+        batch->deferred_errors[row] = fault;
     return 0;
 }
 

@@ -85,8 +85,8 @@ struct column {
 struct batch;
 
 /* Fills `column->cells`, which is allocated, for the batch's selected rows. */
-struct maker {
-    int (*make)(const struct maker *maker, struct batch *batch, uint32_t slot,
+struct producer {
+    int (*make)(const struct producer *producer, struct batch *batch, uint32_t slot,
                 struct column *column, struct error *err);
     bool may_fault; /* it can make a CELL_FAULT */
 };
@@ -98,21 +98,22 @@ struct batch {
     uint32_t count; /* how many are selected */
     uint32_t *rows; /* the selected row numbers, ascending */
     struct column *columns;
-    const struct maker *const *makers; /* for each slot */
-    void *origin;                      /* for the makers of whoever filled the batch */
-    struct labeller *labeller;         /* NULL unless labels are tracked */
-    label_id *row_labels;              /* by row number, or NULL */
+    const struct producer *const *producers; /* for each slot */
+    void *origin;                            /* for the producers of whoever filled the batch */
+    struct labeller *labeller;               /* NULL unless labels are tracked */
+    label_id *row_labels;                    /* by row number, or NULL */
     /* By row number, or NULL: why it is not known whether a selected row belongs. */
-    const struct fault **doubts;
+    const struct fault **deferred_errors;
 };
 
 /* Selects rows 0 to size - 1. `job` and `arena` must be set. */
-int batch_begin(struct batch *batch, uint32_t size, const struct maker *const *makers,
+int batch_begin(struct batch *batch, uint32_t size, const struct producer *const *producers,
                 uint32_t slots, struct error *err);
 int batch_column(struct batch *batch, uint32_t slot, const struct column **column,
                  struct error *err);
-/* Records a doubt about a row, unless it has one. */
-int batch_doubt(struct batch *batch, uint32_t row, const struct fault *fault, struct error *err);
+/* Records a deferred error about a row, unless it has one. */
+int batch_defer_error(struct batch *batch, uint32_t row, const struct fault *fault,
+                      struct error *err);
 
 /* Unless `*labels` exists, makes it: public for every row. */
 int batch_add_labels(struct batch *batch, label_id **labels, struct error *err);

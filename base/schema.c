@@ -35,7 +35,8 @@ int schema_require(const struct schema *schema, struct text name, const struct f
     struct suggestion suggestion = suggestion_for(name);
     for (uint32_t i = 0; i < schema->count; i++)
         suggestion_offer(&suggestion, schema->fields[i].name);
-    return fail(err, EINVAL, "no column '%s'%s%s", text_shown(name).string, suggestion.hint, schema_delimiter_hint(schema));
+    return fail(err, EINVAL, "no column '%s'%s%s", text_shown(name).string, suggestion.hint,
+                schema_delimiter_hint(schema));
 }
 
 /* Open addressing, never more than half full. */

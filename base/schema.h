@@ -29,5 +29,7 @@ int schema_rename_repeats(struct schema *schema, struct arena *arena, struct err
 /* To end a message about a missing column: a lone one may be several that were not told apart. */
 static inline const char *schema_delimiter_hint(const struct schema *schema)
 {
-    return schema->count == 1 ? " (there is just one; if there should be more, set `read: {delimiter: ...}`)" : "";
+    return schema->count == 1
+               ? " (there is just one; if there should be more, set `read: {delimiter: ...}`)"
+               : "";
 }

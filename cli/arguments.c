@@ -138,7 +138,7 @@ static int read_call(const struct words *words, const struct command *command,
     int rc = check_options(words, command, err);
     if (!rc && command->takes_data)
         rc = read_engine_options(words, &call->engine, err);
-    return rc || !command->vet ? rc : command->vet(call, err);
+    return rc || !command->validate ? rc : command->validate(call, err);
 }
 
 int arguments_parse(int argc, char **argv, struct arguments *arguments, struct error *err)

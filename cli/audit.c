@@ -165,7 +165,7 @@ static int verify(const char *path, struct error *err)
     return 0;
 }
 
-int command_audit_vet(const struct invocation *call, struct error *err)
+int command_audit_validate(const struct invocation *call, struct error *err)
 {
     const struct audit_choice *choice = &call->choice;
     struct showing showing;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/workspace.h"
-#include "filters/inspect.h"
+#include "engine/inspect.h"
 #include "policy/audit_file.h"
 #include "policy/policy.h"
 

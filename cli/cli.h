@@ -2,7 +2,7 @@
  * fills `err`; main() prints the message and exits with status 1. */
 #pragma once
 
-#include "filters/engine.h"
+#include "engine/engine.h"
 
 /* The options of `audit show`; NULL where absent. */
 struct audit_choice {
@@ -29,6 +29,6 @@ int command_check(const struct invocation *call, struct error *err);
 int command_init(const struct invocation *call, struct error *err);
 int command_upgrade(const struct invocation *call, struct error *err);
 int command_audit(const struct invocation *call, struct error *err);
-int command_audit_vet(const struct invocation *call, struct error *err);
+int command_audit_validate(const struct invocation *call, struct error *err);
 int command_plan(const struct invocation *call, struct error *err);
 int command_path(const struct invocation *call, struct error *err);

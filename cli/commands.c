@@ -121,7 +121,7 @@ static const struct command commands[] = {
     {
         .name = "audit",
         .run = command_audit,
-        .vet = command_audit_vet,
+        .validate = command_audit_validate,
         .operands = "verify|show FILE",
         .least = 2,
         .most = 2,

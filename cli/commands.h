@@ -39,7 +39,7 @@ extern const struct option_info OPTIONS[OPTION_COUNT];
 struct command {
     const char *name;
     int (*run)(const struct invocation *call, struct error *err);
-    int (*vet)(const struct invocation *call, struct error *err); /* optional: finds misuse */
+    int (*validate)(const struct invocation *call, struct error *err); /* optional: finds misuse */
     const char *operands;
     size_t least, most; /* operands */
     bool takes_data;    /* as its first operand, and with it the engine's options */

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
-#include "filters/query.h"
+#include "query/query.h"
 
 int command_path(const struct invocation *call, struct error *err)
 {

@@ -6,8 +6,8 @@
 
 #include "base/buf.h"
 #include "cli/workspace.h"
-#include "planner/placement.h"
-#include "planner/response.h"
+#include "deadlines/placement.h"
+#include "deadlines/response.h"
 
 enum { MAX_FILE_BYTES = 4 << 20 };
 

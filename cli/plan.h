@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "planner/workload.h"
+#include "deadlines/workload.h"
 
 /* Sets the cost of a stage that names a view. */
 int plan_measure(const struct invocation *call, struct step *stage, struct arena *arena,

@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "cli/plan.h"
 #include "cli/workspace.h"
-#include "filters/access.h"
+#include "engine/access.h"
 
 enum { TIMED_RUNS = 3 };
 

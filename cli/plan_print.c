@@ -6,7 +6,7 @@
 #include "base/util.h"
 #include "cli/plan.h"
 #include "cli/workspace.h"
-#include "planner/response.h"
+#include "deadlines/response.h"
 
 static struct shown time_shown(int64_t time)
 {

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "cli/workspace.h"
-#include "filters/access.h"
+#include "engine/access.h"
 
 enum { PIECE_BYTES = 1 << 20 };
 

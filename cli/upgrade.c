@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "filters/vet.h"
 #include "policy/catalog.h"
 #include "policy/root.h"
+#include "query/validate.h"
 
 #define ACL "system.posix_acl_access"
 
@@ -41,15 +41,15 @@ static int accept_open(const struct policy *policy, struct error *err)
 {
     for (size_t i = 0, count = is_old_form(policy) ? policy->tables.count : 0; i < count; i++)
         policy->tables.items[i].serves_tables = true;
-    return vet_syntax(policy, err);
+    return validate_syntax(policy, err);
 }
 
 static int open_site(const struct engine_options *options, const char *config,
-                     int (*vet)(const struct policy *, struct error *), struct site **site,
+                     int (*validate)(const struct policy *, struct error *), struct site **site,
                      struct error *err)
 {
     struct site_options wanted = {
-        .data = options->data, .config = config, .index = options->index, .vet = vet};
+        .data = options->data, .config = config, .index = options->index, .validate = validate};
     return site_open(&wanted, site, err);
 }
 
@@ -83,7 +83,7 @@ static int is_needed(struct upgrade *upgrade, bool *needed, struct error *err)
 {
     struct site *strict;
     size_t before = 0, now = 0;
-    int rc = open_site(&upgrade->options, upgrade->options.config, vet_policy, &strict, err);
+    int rc = open_site(&upgrade->options, upgrade->options.config, validate_policy, &strict, err);
     if ((*needed = rc == EINVAL) || rc)
         return *needed ? 0 : rc;
     if (!(rc = count_tables(upgrade->site, &upgrade->arena, &before, err)))
@@ -128,7 +128,7 @@ static int name_columns(struct upgrade *upgrade, const char *config, struct text
 {
     struct engine_options options = upgrade->options;
     options.config = config;
-    options.vet = accept_open;
+    options.validate = accept_open;
     struct document document;
     struct engine *engine;
     struct reader *owner;
@@ -153,7 +153,7 @@ static int try_text(struct upgrade *upgrade, struct text text, struct buf *mende
     int rc = write_beside(upgrade, upgrade->policy->path, "new", text, &trial, err);
     if (rc)
         return rc;
-    rc = open_site(&upgrade->options, trial, vet_policy, &site, err);
+    rc = open_site(&upgrade->options, trial, validate_policy, &site, err);
     if (!rc)
         site_close(site);
     else if (rc == EINVAL && mended)

@@ -134,7 +134,7 @@ struct value evaluate(struct evaluator *evaluator, const struct node *node)
         return read_column(evaluator, node);
     case NODE_VARIABLE:
     case NODE_ENTRY:
-        return evaluator->recall(evaluator, node);
+        return evaluator->environment(evaluator, node);
     case NODE_CALL:
         return call(evaluator, node);
     case NODE_CONCAT:

@@ -16,7 +16,7 @@ struct evaluator {
     struct matcher matcher;
     const struct column *columns; /* by slot; those that the tree names must have been made */
     /* In a process: gives the value of a NODE_VARIABLE or a NODE_ENTRY. */
-    struct value (*recall)(struct evaluator *evaluator, const struct node *node);
+    struct value (*environment)(struct evaluator *evaluator, const struct node *node);
     uint32_t row;
     enum cleaning cleaning;
     unsigned changed_by; /* a caseless evaluation sets the bit of each cleaning that would matter */

@@ -6,13 +6,13 @@
 
 #include "base/cursor.h"
 #include "base/util.h"
-#include "expr/recall.h"
+#include "expr/environment.h"
 #include "expr/statement.h"
 
 enum { CHECK_EVERY = 16, YIELD_EVERY = 1 << 16 };
 
 struct machine {
-    struct recall recall;
+    struct environment environment;
     struct machine_setup setup;
     struct account account;
     bool tracks; /* else every label is 0 */
@@ -29,8 +29,10 @@ static int run(struct machine *machine, const struct statement *first, label_id 
 static inline label_id with_label_of(struct machine *machine, label_id label,
                                      const struct node *node)
 {
-    struct recall *recall = &machine->recall;
-    return machine->tracks ? recall_join(recall, label, recall_label(recall, node)) : 0;
+    struct environment *environment = &machine->environment;
+    return machine->tracks
+               ? environment_join(environment, label, environment_label(environment, node))
+               : 0;
 }
 
 /* A fault's message may quote what it was computed from. */
@@ -58,22 +60,22 @@ static int step(struct machine *machine)
                                         : job_yield(machine->job, machine->err);
 }
 
-/* Sets `recall.target`, and adds the key's label to `*label`. */
+/* Sets `environment.target`, and adds the key's label to `*label`. */
 static inline int find_target(struct machine *machine, const struct node *entry, struct cell *key,
                               label_id *label)
 {
-    struct recall *recall = &machine->recall;
+    struct environment *environment = &machine->environment;
     *label = with_label_of(machine, *label, entry->operands[0]);
-    *key = recall_key(recall, entry);
+    *key = environment_key(environment, entry);
     if (key->flags & CELL_FAULT)
         return raise_fault(machine, cell_fault(*key), *label);
-    recall->target = map_find(&recall->maps[entry->reference.number], *key);
+    environment->target = map_find(&environment->maps[entry->reference.number], *key);
     return 0;
 }
 
 static int assign(struct machine *machine, const struct statement *statement, label_id context)
 {
-    struct recall *recall = &machine->recall;
+    struct environment *environment = &machine->environment;
     const struct node *target = statement->target;
     struct cell key = {0};
     int rc = target->kind == NODE_ENTRY ? find_target(machine, target, &key, &context) : 0;
@@ -82,17 +84,18 @@ static int assign(struct machine *machine, const struct statement *statement, la
     label_id label = with_label_of(machine, context, statement->value);
     struct short_number number;
     struct value value;
-    bool is_short = recall_short(recall, statement->value, &number);
+    bool is_short = environment_short(environment, statement->value, &number);
     if (!is_short)
-        value = evaluate(&recall->evaluator, statement->value);
-    if (target->kind == NODE_ENTRY && !recall->target) {
-        struct map *map = &recall->maps[target->reference.number];
-        if ((rc = map_add(map, key, &machine->account, &recall->target, machine->err)))
+        value = evaluate(&environment->evaluator, statement->value);
+    if (target->kind == NODE_ENTRY && !environment->target) {
+        struct map *map = &environment->maps[target->reference.number];
+        if ((rc = map_add(map, key, &machine->account, &environment->target, machine->err)))
             return rc;
-        recall->target->key_label = context;
+        environment->target->key_label = context;
     }
-    struct held *held = target->kind == NODE_ENTRY ? &recall->target->held
-                                                   : &recall->variables[target->reference.number];
+    struct held *held = target->kind == NODE_ENTRY
+                            ? &environment->target->held
+                            : &environment->variables[target->reference.number];
     if (!is_short)
         return store(machine, held, value, label);
     held_set_short(held, number);
@@ -102,20 +105,20 @@ static int assign(struct machine *machine, const struct statement *statement, la
 
 static int add_label(struct machine *machine, const struct statement *statement, label_id context)
 {
-    struct recall *recall = &machine->recall;
+    struct environment *environment = &machine->environment;
     label_id *label;
     if (statement->kind == STATEMENT_LABEL_MAP) {
-        label = &recall->maps[statement->map].label;
+        label = &environment->maps[statement->map].label;
     } else if (statement->target->kind == NODE_VARIABLE) {
-        label = &recall->variables[statement->target->reference.number].label;
+        label = &environment->variables[statement->target->reference.number].label;
     } else {
         struct cell key;
         int rc = find_target(machine, statement->target, &key, &context);
-        if (rc || !recall->target)
+        if (rc || !environment->target)
             return rc;
-        label = &recall->target->held.label;
+        label = &environment->target->held.label;
     }
-    *label = recall_join(recall, *label, machine->setup.labels[statement->label]);
+    *label = environment_join(environment, *label, machine->setup.labels[statement->label]);
     return 0;
 }
 
@@ -123,7 +126,7 @@ static int branch(struct machine *machine, const struct statement *test, label_i
 {
     for (;; test = test->otherwise) {
         context = with_label_of(machine, context, test->value);
-        struct outcome outcome = evaluate_condition(&machine->recall.evaluator, test->value);
+        struct outcome outcome = evaluate_condition(&machine->environment.evaluator, test->value);
         if (outcome.truths == MAY_BE_TRUE)
             return run(machine, test->body, context);
         if (outcome.truths & MAY_BE_TRUE) {
@@ -138,20 +141,20 @@ static int branch(struct machine *machine, const struct statement *test, label_i
 /* Over the keys that are there at the start, unless the body empties the map. */
 static int loop_entries(struct machine *machine, const struct statement *loop, label_id context)
 {
-    struct recall *recall = &machine->recall;
-    const struct map *map = &recall->maps[loop->map];
-    struct held *variables = &recall->variables[loop->variable];
+    struct environment *environment = &machine->environment;
+    const struct map *map = &environment->maps[loop->map];
+    struct held *variables = &environment->variables[loop->variable];
     uint64_t clearings = map->clearings;
     int rc = 0;
     for (uint32_t i = 0, count = map->count; !rc && i < count && map->clearings == clearings; i++) {
         const struct entry *entry = &map->entries[i];
-        label_id label =
-            recall_join(recall, recall_join(recall, context, map->label), entry->key_label);
-        struct value key = value_of_cell(&recall->evaluator.space, entry->key, NULL);
+        label_id label = environment_join(
+            environment, environment_join(environment, context, map->label), entry->key_label);
+        struct value key = value_of_cell(&environment->evaluator.space, entry->key, NULL);
         rc = store(machine, &variables[LOOP_ITEM], key, label);
         if (!rc && loop->has_value)
             rc = store(machine, &variables[LOOP_VALUE], held_value(&entry->held),
-                       recall_join(recall, label, entry->held.label));
+                       environment_join(environment, label, entry->held.label));
         if (!rc && !(rc = step(machine)))
             rc = run(machine, loop->body, label);
     }
@@ -163,8 +166,8 @@ static int keep_text(struct machine *machine, const struct node *node, struct he
                      label_id *label)
 {
     *label = with_label_of(machine, *label, node);
-    struct value value = evaluate(&machine->recall.evaluator, node);
-    value_to_text(&machine->recall.evaluator.space, &value);
+    struct value value = evaluate(&machine->environment.evaluator, node);
+    value_to_text(&machine->environment.evaluator.space, &value);
     return store(machine, held, value, *label);
 }
 
@@ -184,7 +187,7 @@ static struct text take_piece(struct text *rest, struct text separator)
 
 static int loop_pieces(struct machine *machine, const struct statement *loop, label_id context)
 {
-    struct held *variables = &machine->recall.variables[loop->variable];
+    struct held *variables = &machine->environment.variables[loop->variable];
     int rc = keep_text(machine, loop->value, &variables[LOOP_TEXT], &context);
     if (rc || (rc = keep_text(machine, loop->separator, &variables[LOOP_SEPARATOR], &context)))
         return rc;
@@ -228,7 +231,7 @@ static int emit(struct machine *machine, const struct statement *statement, labe
             hides = true;
             continue;
         }
-        struct cell cell = cell_of(&machine->recall.evaluator, emitted->value);
+        struct cell cell = cell_of(&machine->environment.evaluator, emitted->value);
         if (cell_fault(cell))
             return raise_fault(machine, cell_fault(cell), label);
         machine->cells[emitted->column] = cell;
@@ -248,8 +251,8 @@ static inline int run_one(struct machine *machine, const struct statement *state
     case STATEMENT_ASSIGN:
         return assign(machine, statement, context);
     case STATEMENT_CLEAR:
-        map_clear(&machine->recall.maps[statement->map], &machine->account);
-        machine->recall.maps[statement->map].label = context;
+        map_clear(&machine->environment.maps[statement->map], &machine->account);
+        machine->environment.maps[statement->map].label = context;
         return 0;
     case STATEMENT_LABEL:
     case STATEMENT_LABEL_MAP:
@@ -267,7 +270,7 @@ static inline int run_one(struct machine *machine, const struct statement *state
 
 static int run(struct machine *machine, const struct statement *first, label_id context)
 {
-    struct workspace *space = &machine->recall.evaluator.space;
+    struct workspace *space = &machine->environment.evaluator.space;
     for (const struct statement *statement = first; statement; statement = statement->next) {
         int rc = run_one(machine, statement, context);
         if (space->out_of_memory)
@@ -300,12 +303,12 @@ static void free_state(void *object)
 {
     struct machine *machine = object;
     for (uint32_t i = 0; i < machine->setup.program->value_count; i++)
-        held_free(&machine->recall.variables[i], &machine->account);
+        held_free(&machine->environment.variables[i], &machine->account);
     for (uint32_t i = 0; i < machine->setup.program->map_count; i++)
-        map_clear(&machine->recall.maps[i], &machine->account);
+        map_clear(&machine->environment.maps[i], &machine->account);
     account_close(&machine->account);
-    evaluator_free(&machine->recall.evaluator);
-    machine->recall.evaluator.matcher = (struct matcher){0};
+    evaluator_free(&machine->environment.evaluator);
+    machine->environment.evaluator.matcher = (struct matcher){0};
 }
 
 int machine_open(struct arena *arena, const struct machine_setup *setup, struct machine **opened,
@@ -315,21 +318,21 @@ int machine_open(struct arena *arena, const struct machine_setup *setup, struct 
     struct machine *machine = *opened = ARENA_NEW(arena, struct machine, 1);
     if (!machine)
         return fail_memory(err);
-    struct recall *recall = &machine->recall;
-    *machine = (struct machine){
-        .recall = {.evaluator.space.bad_is_null = setup->bad_is_null, .labeller = setup->labeller},
-        .setup = *setup,
-        .account.budget = setup->memory,
-        .tracks = setup->labeller != NULL};
-    recall_begin(recall);
-    recall->variables = ARENA_NEW(arena, struct held, program->value_count);
-    recall->maps = ARENA_NEW(arena, struct map, program->map_count);
+    struct environment *environment = &machine->environment;
+    *machine = (struct machine){.environment = {.evaluator.space.bad_is_null = setup->bad_is_null,
+                                                .labeller = setup->labeller},
+                                .setup = *setup,
+                                .account.budget = setup->memory,
+                                .tracks = setup->labeller != NULL};
+    environment_begin(environment);
+    environment->variables = ARENA_NEW(arena, struct held, program->value_count);
+    environment->maps = ARENA_NEW(arena, struct map, program->map_count);
     machine->cells = ARENA_NEW(arena, struct cell, program->columns.count);
     machine->labels = ARENA_NEW(arena, label_id, program->columns.count);
-    if (!recall->variables || !recall->maps || !machine->cells || !machine->labels)
+    if (!environment->variables || !environment->maps || !machine->cells || !machine->labels)
         return fail_memory(err);
     for (uint32_t i = 0; i < program->map_count; i++) /* so that no table can aim for collisions */
-        randombytes_buf(&recall->maps[i].seed, sizeof recall->maps[i].seed);
+        randombytes_buf(&environment->maps[i].seed, sizeof environment->maps[i].seed);
     for (size_t i = 0; i < program->label_count; i++)
         machine->tracks |= setup->labels[i] == MACHINE_HIDDEN;
     return arena_defer(arena, free_state, machine, err);
@@ -365,11 +368,11 @@ int machine_run(struct machine *machine, const struct block *block, struct batch
                 const void *prepared, struct error *err)
 {
     enter(machine, batch->job, err);
-    machine->recall.evaluator.columns = batch->columns;
-    machine->recall.keys = prepared;
+    machine->environment.evaluator.columns = batch->columns;
+    machine->environment.keys = prepared;
     int rc = 0;
     for (uint32_t i = 0; !rc && i < batch->count; i++) {
-        uint32_t row = machine->recall.evaluator.row = batch->rows[i];
+        uint32_t row = machine->environment.evaluator.row = batch->rows[i];
         if (!(rc = step(machine)))
             rc = run(machine, block->first, batch_row_label(batch, row));
     }

@@ -51,24 +51,24 @@ static int move_to(struct run *run, uint32_t row, struct error *err)
 }
 
 /* Each row's truths, or more. The loops cover the whole stretch, so that they become vectors. */
-static void estimate(const struct node *node, const struct sweep *sweep, uint8_t *restrict truths)
+static void estimate(const struct node *node, const struct kernel *kernel, uint8_t *restrict truths)
 {
     if (node->probe) {
-        probe_run(node->probe, sweep, truths);
-        memset(truths + sweep->count, 0, STRETCH - sweep->count);
+        probe_run(node->probe, kernel, truths);
+        memset(truths + kernel->count, 0, STRETCH - kernel->count);
         return;
     }
     if (node->kind != NODE_NOT && node->kind != NODE_AND && node->kind != NODE_OR) {
         memset(truths, MAY_BE_ANY, STRETCH);
         return;
     }
-    estimate(node->operands[0], sweep, truths);
+    estimate(node->operands[0], kernel, truths);
     if (node->kind == NODE_NOT)
         for (size_t i = 0; i < STRETCH; i++)
             truths[i] = (uint8_t)truth_not(truths[i]);
     for (uint32_t operand = 1; operand < node->count; operand++) {
         uint8_t next[STRETCH];
-        estimate(node->operands[operand], sweep, next);
+        estimate(node->operands[operand], kernel, next);
         if (node->kind == NODE_AND)
             for (size_t i = 0; i < STRETCH; i++)
                 truths[i] = (uint8_t)truth_and(truths[i], next[i]);
@@ -78,10 +78,10 @@ static void estimate(const struct node *node, const struct sweep *sweep, uint8_t
     }
 }
 
-static struct sweep sweep_from(struct run *run, uint32_t start, bool for_rule)
+static struct kernel kernel_from(struct run *run, uint32_t start, bool for_rule)
 {
     const struct batch *batch = run->batch;
-    return (struct sweep){
+    return (struct kernel){
         batch->columns, batch->rows + start,     MIN(batch->count - start, STRETCH),
         for_rule,       &run->evaluator.matcher, batch->job};
 }
@@ -108,7 +108,7 @@ static int filter_row(struct run *run, const struct node *node, uint32_t row, un
     if (truth_is_certain(outcome.truths) || !(outcome.truths & MAY_BE_TRUE))
         return 0;
     const struct fault *fault = keep_fault(run->batch, outcome.fault);
-    return fault ? batch_doubt(run->batch, row, fault, err) : fail_memory(err);
+    return fault ? batch_defer_error(run->batch, row, fault, err) : fail_memory(err);
 }
 
 static int filter_whole(struct run *run, const struct node *node, struct error *err)
@@ -116,11 +116,11 @@ static int filter_whole(struct run *run, const struct node *node, struct error *
     struct batch *batch = run->batch;
     uint32_t *kept = batch->rows;
     for (uint32_t start = 0; start < batch->count; start += STRETCH) {
-        struct sweep sweep = sweep_from(run, start, false);
+        struct kernel kernel = kernel_from(run, start, false);
         uint8_t estimates[STRETCH];
-        estimate(node, &sweep, estimates);
-        const uint32_t *rows = sweep.rows;
-        for (uint32_t i = 0, count = sweep.count; i < count; i++) {
+        estimate(node, &kernel, estimates);
+        const uint32_t *rows = kernel.rows;
+        for (uint32_t i = 0, count = kernel.count; i < count; i++) {
             unsigned truths = estimates[i];
             /* It may be true, and it may be something else. */
             if (__builtin_expect(0xA8 >> truths & 1, 0)) {
@@ -179,11 +179,11 @@ static unsigned judge_row(struct evaluator *evaluator, const struct node *node)
 static int judge_stretch(struct run *run, const struct node *node, uint32_t start, unsigned wanted,
                          uint8_t *answers, struct error *err)
 {
-    struct sweep sweep = sweep_from(run, start, true);
+    struct kernel kernel = kernel_from(run, start, true);
     uint8_t estimates[STRETCH];
-    estimate(node, &sweep, estimates);
-    const uint32_t *rows = sweep.rows;
-    for (uint32_t i = 0, count = sweep.count; i < count; i++) {
+    estimate(node, &kernel, estimates);
+    const uint32_t *rows = kernel.rows;
+    for (uint32_t i = 0, count = kernel.count; i < count; i++) {
         unsigned truths = estimates[i];
         if (__builtin_expect(!truth_is_certain(truths), 0)) {
             int rc = move_to(run, rows[i], err);

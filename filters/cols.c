@@ -8,9 +8,10 @@ static int no_position(const struct schema *schema, struct text item, struct err
                 schema->count, schema_delimiter_hint(schema));
 }
 
-int cols_find(struct flow *flow, struct text item, const struct field **field, struct error *err)
+int cols_find(struct pipeline *pipeline, struct text item, const struct field **field,
+              struct error *err)
 {
-    const struct schema *schema = &flow->schema;
+    const struct schema *schema = &pipeline->schema;
     uint64_t position;
     item = text_trim(item);
     if (text_to_count(item, &position)) {
@@ -21,7 +22,7 @@ int cols_find(struct flow *flow, struct text item, const struct field **field, s
     }
     if (item.len == 0)
         return fail(err, EINVAL, "a column's name is missing");
-    const char *name = query_unquoted(flow->arena, item);
+    const char *name = query_unquoted(pipeline->arena, item);
     return name ? schema_require(schema, text_of(name), field, err) : fail_memory(err);
 }
 
@@ -38,10 +39,10 @@ static bool parse_range(struct text item, uint64_t columns, uint64_t *first, uin
 }
 
 /* Gives positions from 0, with `end` after the last. */
-static int find_span(struct flow *flow, struct text item, uint64_t *first, uint64_t *end,
+static int find_span(struct pipeline *pipeline, struct text item, uint64_t *first, uint64_t *end,
                      struct error *err)
 {
-    const struct schema *schema = &flow->schema;
+    const struct schema *schema = &pipeline->schema;
     item = text_trim(item);
     if (parse_range(item, schema->count, first, end)) {
         if (*first >= 1 && *first <= *end && *end <= schema->count)
@@ -51,7 +52,7 @@ static int find_span(struct flow *flow, struct text item, uint64_t *first, uint6
                         text_shown(item).string, schema->count);
     }
     const struct field *field;
-    int rc = cols_find(flow, item, &field, err);
+    int rc = cols_find(pipeline, item, &field, err);
     if (!rc)
         *end = (*first = (uint64_t)(field - schema->fields)) + 1;
     return rc;
@@ -66,15 +67,16 @@ struct choice {
     uint8_t *copies; /* likewise */
 };
 
-static int apply_item(struct flow *flow, struct choice *choice, struct text item, struct error *err)
+static int apply_item(struct pipeline *pipeline, struct choice *choice, struct text item,
+                      struct error *err)
 {
     item = text_trim(item);
     bool leaves_out = item.len && item.data[0] == '!';
     uint64_t at = 0, end = 0;
-    int rc = find_span(flow, (struct text){item.data + leaves_out, item.len - leaves_out}, &at,
+    int rc = find_span(pipeline, (struct text){item.data + leaves_out, item.len - leaves_out}, &at,
                        &end, err);
     for (; !rc && at < end; at++) {
-        const struct field *field = &flow->schema.fields[at];
+        const struct field *field = &pipeline->schema.fields[at];
         if (leaves_out)
             choice->left_out[field->slot] = true;
         else if (++choice->copies[field->slot] > MOST_COPIES)
@@ -83,25 +85,26 @@ static int apply_item(struct flow *flow, struct choice *choice, struct text item
         else if (choice->kept.count == MAX_COLUMNS)
             rc = fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
         else
-            rc = schema_add(&choice->kept, flow->arena, field->name, field->slot, err);
+            rc = schema_add(&choice->kept, pipeline->arena, field->name, field->slot, err);
     }
     return rc;
 }
 
-int cols_choose(struct flow *flow, const char *list, struct error *err)
+int cols_choose(struct pipeline *pipeline, const char *list, struct error *err)
 {
-    struct choice choice = {.left_out = ARENA_NEW(flow->arena, bool, flow->slots),
-                            .copies = ARENA_NEW(flow->arena, uint8_t, flow->slots)};
+    struct choice choice = {.left_out = ARENA_NEW(pipeline->arena, bool, pipeline->slots),
+                            .copies = ARENA_NEW(pipeline->arena, uint8_t, pipeline->slots)};
     int rc = choice.left_out && choice.copies ? 0 : fail_memory(err);
     for (struct text rest = text_of(list), item; !rc && query_next_item(&rest, ',', &item);)
-        rc = apply_item(flow, &choice, item, err);
-    const struct schema from = choice.kept.count ? choice.kept : flow->schema;
+        rc = apply_item(pipeline, &choice, item, err);
+    const struct schema from = choice.kept.count ? choice.kept : pipeline->schema;
     struct schema chosen = {0};
     for (uint32_t i = 0; !rc && i < from.count; i++)
         if (!choice.left_out[from.fields[i].slot])
-            rc = schema_add(&chosen, flow->arena, from.fields[i].name, from.fields[i].slot, err);
+            rc =
+                schema_add(&chosen, pipeline->arena, from.fields[i].name, from.fields[i].slot, err);
     if (!rc && chosen.count == 0)
         return fail(err, EINVAL, "'%s' leaves no column", text_shown(text_of(list)).string);
-    flow->schema = chosen;
+    pipeline->schema = chosen;
     return rc;
 }

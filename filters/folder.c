@@ -113,17 +113,17 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     return start_member(folder, job, err);
 }
 
-static bool claim(struct source *source, struct pass *pass)
+static bool claim(struct source *source, struct task *task)
 {
     struct source *member = &folder_of(source)->scan->source;
-    return member->claim(member, pass);
+    return member->claim(member, task);
 }
 
-static int fill(struct source *source, const struct flow *flow, struct pass *pass,
+static int fill(struct source *source, const struct pipeline *pipeline, struct task *task,
                 struct error *err)
 {
     struct source *member = &folder_of(source)->scan->source;
-    return member->fill(member, flow, pass, err);
+    return member->fill(member, pipeline, task, err);
 }
 
 static int hint(struct source *source, const struct expr *condition, struct error *err)
@@ -164,7 +164,7 @@ static int narrow(struct source *source, struct job *job, uint64_t first, uint64
     return rc;
 }
 
-int folder_open(struct plan *plan, const struct target *target, struct flow **flow,
+int folder_open(struct plan *plan, const struct target *target, struct pipeline **pipeline,
                 struct error *err)
 {
     struct folder *folder = ARENA_NEW(&plan->arena, struct folder, 1);
@@ -178,15 +178,16 @@ int folder_open(struct plan *plan, const struct target *target, struct flow **fl
         .end = target->table_count,
         .all_lines = true,
         .is_pinned = plan->request.target.query.version != NULL};
-    int rc = folder->members ? arena_defer(&plan->arena, close_member, folder, err) : fail_memory(err);
+    int rc =
+        folder->members ? arena_defer(&plan->arena, close_member, folder, err) : fail_memory(err);
     if (!rc)
         rc = survey_members(folder, err);
-    if (rc || (rc = flow_open(&plan->arena, plan->labels, &folder->source, folder->schema.count,
-                              flow, err)))
+    if (rc || (rc = pipeline_open(&plan->arena, plan->labels, &folder->source, folder->schema.count,
+                                  pipeline, err)))
         return rc;
-    (*flow)->schema = folder->schema;
-    (*flow)->is_lines = folder->all_lines;
+    (*pipeline)->schema = folder->schema;
+    (*pipeline)->is_lines = folder->all_lines;
     plan_step(plan, "read the %zu tables in %s as one, keeping the rows and cells that you may see",
               folder->end, *target->path ? target->path : "the mount");
-    return usage_add_source(plan, *flow, &folder->read, err);
+    return usage_add_source(plan, *pipeline, &folder->read, err);
 }

@@ -8,8 +8,8 @@
 #define OF_ROW UINT32_MAX
 
 struct label_column {
-    struct maker maker;
-    const struct flow *flow;
+    struct producer producer;
+    const struct pipeline *pipeline;
     uint32_t of; /* a slot, or OF_ROW */
 };
 
@@ -25,56 +25,56 @@ static struct cell label_cell(struct label_pool *pool, label_id label)
     return label ? (struct cell){text.data, (uint32_t)text.len, 0} : EMPTY_CELL;
 }
 
-static int write_labels(const struct maker *maker, struct batch *batch, uint32_t slot,
+static int write_labels(const struct producer *producer, struct batch *batch, uint32_t slot,
                         struct column *column, struct error *err)
 {
     (void)slot;
-    const struct label_column *labels = CONTAINER_OF(maker, struct label_column, maker);
+    const struct label_column *labels = CONTAINER_OF(producer, struct label_column, producer);
     const struct column *values = NULL;
     int rc = labels->of == OF_ROW ? 0 : batch_column(batch, labels->of, &values, err);
     label_id last = LABEL_PUBLIC;
     struct cell cell = EMPTY_CELL;
     for (uint32_t i = 0; !rc && i < batch->count; i++) {
         uint32_t row = batch->rows[i];
-        label_id label =
-            values ? column_label(values, row)
-                   : labels_join(batch->labeller, labels->flow->label, batch_row_label(batch, row));
+        label_id label = values ? column_label(values, row)
+                                : labels_join(batch->labeller, labels->pipeline->label,
+                                              batch_row_label(batch, row));
         if (label != last)
-            cell = label_cell(labels->flow->labels, last = label);
+            cell = label_cell(labels->pipeline->labels, last = label);
         column->cells[row] = cell;
     }
     return rc;
 }
 
-static int add_column(struct flow *flow, const char *name, uint32_t of, struct error *err)
+static int add_column(struct pipeline *pipeline, const char *name, uint32_t of, struct error *err)
 {
-    struct label_column *column = ARENA_NEW(flow->arena, struct label_column, 1);
+    struct label_column *column = ARENA_NEW(pipeline->arena, struct label_column, 1);
     if (!column)
         return fail_memory(err);
-    *column = (struct label_column){{write_labels, .may_fault = true}, flow, of};
+    *column = (struct label_column){{write_labels, .may_fault = true}, pipeline, of};
     uint32_t slot;
-    int rc = flow_add_slot(flow, &column->maker, &slot, err);
+    int rc = pipeline_add_slot(pipeline, &column->producer, &slot, err);
     return rc ? rc
-              : schema_add(&flow->schema, flow->arena, arena_printf(flow->arena, "%s@label", name),
-                           slot, err);
+              : schema_add(&pipeline->schema, pipeline->arena,
+                           arena_printf(pipeline->arena, "%s@label", name), slot, err);
 }
 
-int labels_add(struct plan *plan, struct flow *flow, struct error *err)
+int labels_add(struct plan *plan, struct pipeline *pipeline, struct error *err)
 {
-    if (2 * flow->schema.count + 1 > MAX_COLUMNS)
+    if (2 * pipeline->schema.count + 1 > MAX_COLUMNS)
         return fail(err, E2BIG, "labels: more than %d columns", MAX_COLUMNS);
-    struct schema values = flow->schema; /* a label must be of one column */
-    int rc = schema_rename_repeats(&values, flow->arena, err);
-    flow->schema = (struct schema){0};
+    struct schema values = pipeline->schema; /* a label must be of one column */
+    int rc = schema_rename_repeats(&values, pipeline->arena, err);
+    pipeline->schema = (struct schema){0};
     if (!rc)
-        rc = add_column(flow, "", OF_ROW, err);
+        rc = add_column(pipeline, "", OF_ROW, err);
     for (uint32_t i = 0; !rc && i < values.count; i++) {
         const struct field *field = &values.fields[i];
         if (text_ends_with(text_trim(text_of(field->name)), "@label"))
             return fail(err, EINVAL, "labels: '%s' would be taken for a column of labels",
                         text_shown(text_of(field->name)).string);
-        if (!(rc = schema_add(&flow->schema, flow->arena, field->name, field->slot, err)))
-            rc = add_column(flow, field->name, field->slot, err);
+        if (!(rc = schema_add(&pipeline->schema, pipeline->arena, field->name, field->slot, err)))
+            rc = add_column(pipeline, field->name, field->slot, err);
     }
     plan_step(plan, "add the label of each row and cell");
     return rc;

@@ -7,7 +7,7 @@
 #include "filters/stages.h"
 
 struct let {
-    struct maker maker;
+    struct producer producer;
     struct expr *expr;
 };
 
@@ -24,11 +24,11 @@ static int join_labels(struct batch *batch, uint32_t slot, struct column *column
     return 0;
 }
 
-static int compute(const struct maker *maker, struct batch *batch, uint32_t slot,
+static int compute(const struct producer *producer, struct batch *batch, uint32_t slot,
                    struct column *column, struct error *err)
 {
     (void)slot;
-    const struct expr *expr = CONTAINER_OF(maker, struct let, maker)->expr;
+    const struct expr *expr = CONTAINER_OF(producer, struct let, producer)->expr;
     uint32_t count;
     const uint32_t *slots = expr_slots(expr, &count);
     int rc = expr_column(expr, batch, column, err);
@@ -37,71 +37,71 @@ static int compute(const struct maker *maker, struct batch *batch, uint32_t slot
     return rc;
 }
 
-const struct expr *let_expression(const struct flow *flow, uint32_t slot)
+const struct expr *let_expression(const struct pipeline *pipeline, uint32_t slot)
 {
-    const struct maker *maker = flow->makers[slot];
-    return maker->make == compute ? CONTAINER_OF(maker, struct let, maker)->expr : NULL;
+    const struct producer *producer = pipeline->producers[slot];
+    return producer->make == compute ? CONTAINER_OF(producer, struct let, producer)->expr : NULL;
 }
 
-static int add_slot(struct flow *flow, struct expr *expr, uint32_t *slot, struct error *err)
+static int add_slot(struct pipeline *pipeline, struct expr *expr, uint32_t *slot, struct error *err)
 {
-    struct let *let = ARENA_NEW(flow->arena, struct let, 1);
+    struct let *let = ARENA_NEW(pipeline->arena, struct let, 1);
     if (!let)
         return fail_memory(err);
     *let = (struct let){{compute, .may_fault = true}, expr};
-    flow_use(flow, expr);
-    return flow_add_slot(flow, &let->maker, slot, err);
+    pipeline_use(pipeline, expr);
+    return pipeline_add_slot(pipeline, &let->producer, slot, err);
 }
 
-int let_slot(struct plan *plan, struct flow *flow, const char *expression, uint32_t *slot,
+int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expression, uint32_t *slot,
              struct error *err)
 {
-    struct expr_scope scope = plan_scope(plan, &flow->schema);
+    struct expr_scope scope = plan_scope(plan, &pipeline->schema);
     struct expr *expr;
-    int rc = expr_parse(flow->arena, expression, &scope, &expr, err);
+    int rc = expr_parse(pipeline->arena, expression, &scope, &expr, err);
     if (rc)
         return rc;
-    const char *name = query_unquoted(flow->arena, text_trim(text_of(expression)));
+    const char *name = query_unquoted(pipeline->arena, text_trim(text_of(expression)));
     if (!name)
         return fail_memory(err);
-    const struct field *field = schema_find(&flow->schema, text_of(name));
+    const struct field *field = schema_find(&pipeline->schema, text_of(name));
     uint32_t count;
     const uint32_t *slots = expr_slots(expr, &count);
     if (!field || count != 1 || slots[0] != field->slot)
-        return add_slot(flow, expr, slot, err);
+        return add_slot(pipeline, expr, slot, err);
     *slot = field->slot;
-    flow->used[*slot] = true;
+    pipeline->used[*slot] = true;
     return 0;
 }
 
-int let_add(struct plan *plan, struct flow *flow, const char *definition, struct error *err)
+int let_add(struct plan *plan, struct pipeline *pipeline, const char *definition, struct error *err)
 {
     const char *name, *text;
-    int rc = query_split_named(flow->arena, text_of(definition), &name, &text, err);
+    int rc = query_split_named(pipeline->arena, text_of(definition), &name, &text, err);
     if (rc)
         return rc;
     if (!name)
         return fail(err, EINVAL, "'%s' is not NAME=EXPRESSION, as in let=cost=qty*price",
                     text_shown(text_of(definition)).string);
-    struct expr_scope scope = plan_scope(plan, &flow->schema);
+    struct expr_scope scope = plan_scope(plan, &pipeline->schema);
     struct expr *expr;
     uint32_t slot;
-    if ((rc = expr_parse(flow->arena, text, &scope, &expr, err)) ||
-        (rc = add_slot(flow, expr, &slot, err)))
+    if ((rc = expr_parse(pipeline->arena, text, &scope, &expr, err)) ||
+        (rc = add_slot(pipeline, expr, &slot, err)))
         return rc;
     plan_step(plan, "compute %s as %s", name, text);
-    const struct field *replaced = schema_find(&flow->schema, text_of(name));
-    if (!replaced && flow->schema.count == MAX_COLUMNS)
+    const struct field *replaced = schema_find(&pipeline->schema, text_of(name));
+    if (!replaced && pipeline->schema.count == MAX_COLUMNS)
         return fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
     /* A copy, since the source may still look at its own. */
     struct schema schema = {0};
-    for (uint32_t i = 0; !rc && i < flow->schema.count; i++) {
-        const struct field *field = &flow->schema.fields[i];
-        rc = schema_add(&schema, flow->arena, field->name, field == replaced ? slot : field->slot,
-                        err);
+    for (uint32_t i = 0; !rc && i < pipeline->schema.count; i++) {
+        const struct field *field = &pipeline->schema.fields[i];
+        rc = schema_add(&schema, pipeline->arena, field->name,
+                        field == replaced ? slot : field->slot, err);
     }
     if (!rc && !replaced)
-        rc = schema_add(&schema, flow->arena, name, slot, err);
-    flow->schema = schema;
+        rc = schema_add(&schema, pipeline->arena, name, slot, err);
+    pipeline->schema = schema;
     return rc;
 }

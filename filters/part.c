@@ -1,12 +1,12 @@
 /* `part`: one of N equal runs of the reader's rows. A source that can count them goes straight to
- * its run. Any other flow is run once to count, and the counts are kept for the other parts: by
+ * its run. Any other pipeline is run once to count, and the counts are kept for the other parts: by
  * block, if each row comes from a block of one table whatever came before it. */
 #include "base/util.h"
-#include "filters/identity.h"
 #include "filters/scan.h"
 #include "filters/stages.h"
 #include "index/memo.h"
-#include "index/shelf.h"
+#include "index/table_cache.h"
+#include "query/identity.h"
 
 struct tally {
     struct stage stage;
@@ -15,11 +15,11 @@ struct tally {
     atomic_ullong *rows;
 };
 
-static int add_rows(struct stage *stage, struct pass *pass, struct error *err)
+static int add_rows(struct stage *stage, struct task *task, struct error *err)
 {
     (void)err;
     struct tally *tally = CONTAINER_OF(stage, struct tally, stage);
-    tally->rows[tally->scan ? pass->place.block : 0] += pass->batch.count;
+    tally->rows[tally->scan ? task->place.block : 0] += task->batch.count;
     return 0;
 }
 
@@ -40,18 +40,18 @@ static int run_twin(struct plan *plan, struct target *target, struct tally *tall
                     const struct digest *name, struct error *err)
 {
     size_t notes = plan->notes.len, steps = plan->steps.len;
-    struct flow *twin;
+    struct pipeline *twin;
     int rc = plan_source(plan, target, &twin, err);
     if (rc)
         return rc;
     plan->notes.len = notes;
     plan->steps.len = steps;
-    const struct scan *scan = scan_of_flow(twin);
+    const struct scan *scan = scan_of_pipeline(twin);
     if (tally->scan &&
         scan->opened.table->facts.build_id != tally->scan->opened.table->facts.build_id)
         return fail_changed(err);
-    flow_add_stage(twin, &tally->stage);
-    if ((rc = flow_run(twin, plan->job, err)))
+    pipeline_add_stage(twin, &tally->stage);
+    if ((rc = pipeline_run(twin, plan->job, err)))
         return rc;
     struct digest after = tally_name(plan, target, tally);
     return digest_equal(name, &after) ? 0 : fail_changed(err);
@@ -63,7 +63,7 @@ static int take_tally(struct plan *plan, struct target *target, struct tally *ta
     struct engine *engine = plan->engine;
     struct claim claim = {.name = tally_name(plan, target, tally)};
     size_t size = tally->count * sizeof *tally->rows;
-    int rc = shelf_claim(engine->shelf, &claim, plan->job, err);
+    int rc = table_cache_claim(engine->table_cache, &claim, plan->job, err);
     if (rc)
         return rc;
     if (!memo_recall(engine->store, &claim.name, tally->rows, size) &&
@@ -73,41 +73,41 @@ static int take_tally(struct plan *plan, struct target *target, struct tally *ta
         memo_keep(engine->store, &claim.name, &origin, tally->rows, size);
         buf_free(&origin);
     }
-    shelf_unclaim(engine->shelf, &claim);
+    table_cache_unclaim(engine->table_cache, &claim);
     return rc;
 }
 
 /* `*by_block` is whether the source can be narrowed afterwards. */
-static int count_by_running(struct plan *plan, struct flow *flow, struct target *target,
+static int count_by_running(struct plan *plan, struct pipeline *pipeline, struct target *target,
                             uint64_t *rows, bool *by_block, struct error *err)
 {
     struct tally *tally = ARENA_NEW(&plan->arena, struct tally, 1);
     if (!tally)
         return fail_memory(err);
     tally->stage.run = add_rows;
-    tally->scan = flow->counters ? NULL : scan_of_flow(flow);
+    tally->scan = pipeline->counters ? NULL : scan_of_pipeline(pipeline);
     tally->count = tally->scan ? tally->scan->end : 1;
-    uint32_t *census = ARENA_NEW(&plan->arena, uint32_t, tally->count);
-    if (!census || !(tally->rows = ARENA_NEW(&plan->arena, atomic_ullong, tally->count)))
+    uint32_t *row_counts = ARENA_NEW(&plan->arena, uint32_t, tally->count);
+    if (!row_counts || !(tally->rows = ARENA_NEW(&plan->arena, atomic_ullong, tally->count)))
         return fail_memory(err);
     int rc = take_tally(plan, target, tally, err);
     *rows = 0;
     for (uint64_t i = 0; i < tally->count; i++) {
         *rows += tally->rows[i];
-        census[i] = (uint32_t)tally->rows[i];
+        row_counts[i] = (uint32_t)tally->rows[i];
     }
     if ((*by_block = tally->scan))
-        tally->scan->census = census;
+        tally->scan->row_counts = row_counts;
     return rc;
 }
 
-int part_add(struct plan *plan, struct flow *flow, struct target *target, struct error *err)
+int part_add(struct plan *plan, struct pipeline *pipeline, struct target *target, struct error *err)
 {
-    struct source *source = flow->source;
-    bool narrows = source->count && !flow->stages;
+    struct source *source = pipeline->source;
+    bool narrows = source->count && !pipeline->stages;
     uint64_t part = target->query.part, parts = target->query.parts, rows, left_out = 0;
     int rc = narrows ? source->count(source, plan->job, &rows, err)
-                     : count_by_running(plan, flow, target, &rows, &narrows, err);
+                     : count_by_running(plan, pipeline, target, &rows, &narrows, err);
     if (rc)
         return rc;
     uint64_t first = (uint64_t)((unsigned __int128)rows * (part - 1) / parts);
@@ -116,5 +116,5 @@ int part_add(struct plan *plan, struct flow *flow, struct target *target, struct
               (unsigned long long)parts);
     if (narrows && (rc = source->narrow(source, plan->job, first, &left_out, err)))
         return rc;
-    return slice_add(flow, first - left_out, end - first, err);
+    return slice_add(pipeline, first - left_out, end - first, err);
 }

@@ -14,52 +14,53 @@ struct expr_scope plan_scope(const struct plan *plan, const struct schema *schem
                                .bad_is_null = plan->target->bad_is_null};
 }
 
-static int add_row_stages(struct plan *plan, struct flow *flow, struct target *target,
+static int add_row_stages(struct plan *plan, struct pipeline *pipeline, struct target *target,
                           struct error *err)
 {
     const struct query *query = &target->query;
     for (size_t i = 0; i < query->join.count; i++)
-        if (join_add(plan, flow, &target->joins[i], err))
+        if (join_add(plan, pipeline, &target->joins[i], err))
             return fail_within(err, "join");
     for (size_t i = 0; i < query->let.count; i++)
-        if (let_add(plan, flow, query->let.items[i], err))
+        if (let_add(plan, pipeline, query->let.items[i], err))
             return fail_within(err, "let");
     for (size_t i = 0; i < query->where.count; i++)
-        if (where_add(plan, flow, query->where.items[i], err))
+        if (where_add(plan, pipeline, query->where.items[i], err))
             return fail_within(err, "where");
-    return sample_add(plan, flow, query, err);
+    return sample_add(plan, pipeline, query, err);
 }
 
-static int add_slice(struct plan *plan, struct flow *flow, const struct query *query,
+static int add_slice(struct plan *plan, struct pipeline *pipeline, const struct query *query,
                      struct error *err)
 {
     if (query->offset)
         plan_step(plan, "skip the first %llu rows", (unsigned long long)query->offset);
     if (query->limit != UINT64_MAX)
         plan_step(plan, "stop after %llu rows", (unsigned long long)query->limit);
-    return slice_add(flow, query->offset, query->limit, err);
+    return slice_add(pipeline, query->offset, query->limit, err);
 }
 
-static int open_source(struct plan *plan, struct target *target, struct flow **flow,
+static int open_source(struct plan *plan, struct target *target, struct pipeline **pipeline,
                        struct error *err)
 {
     if (target->follows && !target->view)
-        return follow_open(plan, target, flow, err);
+        return follow_open(plan, target, pipeline, err);
     switch (target->kind) {
     case TARGET_TABLE:
-        return scan_open(plan, target->tables, flow, err);
+        return scan_open(plan, target->tables, pipeline, err);
     case TARGET_RAW:
-        return raw_open(plan, target->tables, flow, err);
+        return raw_open(plan, target->tables, pipeline, err);
     case TARGET_FOLDER:
-        return folder_open(plan, target, flow, err);
+        return folder_open(plan, target, pipeline, err);
     case TARGET_PROCESS:
-        return process_open(plan, target, flow, err);
+        return process_open(plan, target, pipeline, err);
     case TARGET_RELEASE:
-        return release_open(plan, target, flow, err);
+        return release_open(plan, target, pipeline, err);
     case TARGET_VIEW:
         break;
     }
-    return plan_rows(plan, target->inputs, flow, err) ? fail_within(err, "%s", target->path) : 0;
+    return plan_rows(plan, target->inputs, pipeline, err) ? fail_within(err, "%s", target->path)
+                                                          : 0;
 }
 
 static bool counts_subjects(const struct target *target)
@@ -72,45 +73,47 @@ static bool counts_subjects(const struct target *target)
     return has_subject && target;
 }
 
-int plan_source(struct plan *plan, struct target *target, struct flow **flow, struct error *err)
+int plan_source(struct plan *plan, struct target *target, struct pipeline **pipeline,
+                struct error *err)
 {
-    int rc = open_source(plan, target, flow, err);
-    if (!rc && (*flow)->slots && counts_subjects(target))
-        rc = scan_add_subject(*flow, err);
+    int rc = open_source(plan, target, pipeline, err);
+    if (!rc && (*pipeline)->slots && counts_subjects(target))
+        rc = scan_add_subject(*pipeline, err);
     if (!rc && plan->labels && target->view && target->view->label) {
         label_id label = label_intern(plan->labels, text_of(target->view->label));
-        (*flow)->label = label_both(plan->labels, (*flow)->label, label);
+        (*pipeline)->label = label_both(plan->labels, (*pipeline)->label, label);
     }
     return rc;
 }
 
-static int add_stages(struct plan *plan, struct target *target, struct flow **flow,
+static int add_stages(struct plan *plan, struct target *target, struct pipeline **pipeline,
                       struct error *err)
 {
     const struct query *query = &target->query;
-    int rc = query->parts ? part_add(plan, *flow, target, err) : 0;
+    int rc = query->parts ? part_add(plan, *pipeline, target, err) : 0;
     if (!rc)
-        rc = add_row_stages(plan, *flow, target, err);
+        rc = add_row_stages(plan, *pipeline, target, err);
     if (!rc && (query->group || query->agg))
-        rc = having_add(plan, flow, query, err);
+        rc = having_add(plan, pipeline, query, err);
     if (!rc && query->sort) {
         uint64_t most = query->offset + MIN(query->limit, UINT64_MAX - query->offset);
-        rc = sort_add(plan, flow, query->sort, most, err);
+        rc = sort_add(plan, pipeline, query->sort, most, err);
     }
     if (!rc)
-        rc = add_slice(plan, *flow, query, err);
-    if (!rc && query->cols && cols_choose(*flow, query->cols, err))
+        rc = add_slice(plan, *pipeline, query, err);
+    if (!rc && query->cols && cols_choose(*pipeline, query->cols, err))
         return fail_within(err, "cols");
     return rc;
 }
 
-int plan_rows(struct plan *plan, struct target *target, struct flow **flow, struct error *err)
+int plan_rows(struct plan *plan, struct target *target, struct pipeline **pipeline,
+              struct error *err)
 {
     const struct target *outer = plan->target;
     plan->target = target;
-    int rc = plan_source(plan, target, flow, err);
-    if (!rc && (*flow)->slots) /* an empty file is an empty view, whatever is asked of it */
-        rc = add_stages(plan, target, flow, err);
+    int rc = plan_source(plan, target, pipeline, err);
+    if (!rc && (*pipeline)->slots) /* an empty file is an empty view, whatever is asked of it */
+        rc = add_stages(plan, target, pipeline, err);
     plan->target = outer;
     return rc;
 }
@@ -158,11 +161,11 @@ static int plan_view(struct plan *plan, struct error *err)
     if (!rc && target->query.labels)
         rc = track_labels(plan, err);
     if (!rc)
-        rc = plan_rows(plan, target, &plan->flow, err);
-    if (!rc && target->query.labels && plan->flow->slots)
-        rc = labels_add(plan, plan->flow, err);
-    if (!rc && !plan->flow->is_raw)
-        rc = write_add(plan, plan->flow,
+        rc = plan_rows(plan, target, &plan->pipeline, err);
+    if (!rc && target->query.labels && plan->pipeline->slots)
+        rc = labels_add(plan, plan->pipeline, err);
+    if (!rc && !plan->pipeline->is_raw)
+        rc = write_add(plan, plan->pipeline,
                        plan->request.written_as ? plan->request.written_as : target, err);
     if (rc || (rc = take_bytes(plan, err)))
         return rc;
@@ -174,7 +177,7 @@ static int plan_view(struct plan *plan, struct error *err)
     if (target->query.explain) {
         plan->head.len = 0;
         buf_add(&plan->head, plan->steps.data, plan->steps.len);
-        plan->flow->ended = true;
+        plan->pipeline->ended = true;
     }
     buf_string(&plan->notes);
     if (plan->head.failed || plan->notes.failed || plan->steps.failed)
@@ -198,7 +201,7 @@ int plan_open(struct engine *engine, struct reader *reader, const char *folder, 
     if (!rc && !(rc = usage_open(plan, err)))
         rc = plan_view(plan, err);
     if (rc == NO_HEADER_YET) {
-        plan->flow = NULL;
+        plan->pipeline = NULL;
         plan->notes.len = 0;
         rc = 0;
     }

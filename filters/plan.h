@@ -1,9 +1,9 @@
-/* A plan: a view's name turned into a flow, with all that the flow needs to live. */
+/* A plan: a view's name turned into a pipeline, with all that the pipeline needs to live. */
 #pragma once
 
 #include "expr/expr.h"
-#include "filters/flow.h"
-#include "filters/request.h"
+#include "filters/pipeline.h"
+#include "query/request.h"
 
 enum { NO_HEADER_YET = EINPROGRESS };
 /* How often to start again when a source is rewritten under us. */
@@ -27,28 +27,32 @@ struct plan {
     uint64_t files, bytes;     /* taken from its reader's share */
     bool hides;                /* some table that it reads may have hidden cells */
 
-    struct flow *flow; /* it writes `pass->output`; the caller adds the ordered stage to take it */
-    struct buf head;   /* the bytes before the first row */
-    struct buf notes;  /* lines for the reader */
-    struct buf steps;  /* lines for `explain` */
+    struct pipeline
+        *pipeline;    /* it writes `task->output`; the caller adds the ordered stage to take it */
+    struct buf head;  /* the bytes before the first row */
+    struct buf notes; /* lines for the reader */
+    struct buf steps; /* lines for `explain` */
     const struct table *verbatim; /* the view is this table as it stands; its index has the sizes */
 };
 
 /* Opens the sources, indexes them if need be, and finds every error that is not in a row. A view
- * that follows gets no flow while its table has no header; the bell rings when it is worth another
- * try. */
+ * that follows gets no pipeline while its table has no header; the bell rings when it is worth
+ * another try. */
 int plan_open(struct engine *engine, struct reader *reader, const char *folder, const char *name,
               struct bell *bell, struct job *job, struct plan **plan, struct error *err);
 /* Likewise for an upload, whose target is given and must outlive the plan. */
 int plan_staged(struct engine *engine, struct reader *reader, const struct target *target,
                 struct job *job, struct plan **plan, struct error *err);
-/* Plans the rows of a target with its query, as a flow of their own. */
-int plan_rows(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
+/* Plans the rows of a target with its query, as a pipeline of their own. */
+int plan_rows(struct plan *plan, struct target *target, struct pipeline **pipeline,
+              struct error *err);
 /* Likewise, but before its query. */
-int plan_source(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
+int plan_source(struct plan *plan, struct target *target, struct pipeline **pipeline,
+                struct error *err);
 /* For the expressions of the target being planned. */
 struct expr_scope plan_scope(const struct plan *plan, const struct schema *schema);
-/* A plan for a part of another, whose labels, notes and steps are its own. It has no flow yet. */
+/* A plan for a part of another, whose labels, notes and steps are its own. It has no pipeline yet.
+ */
 int plan_nest(const struct plan *outer, struct plan **plan, struct error *err);
 void plan_close(struct plan *plan);
 

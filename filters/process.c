@@ -1,4 +1,4 @@
-/* A process as a source of rows. Each input is a flow of its own, which ends in the process's
+/* A process as a source of rows. Each input is a pipeline of its own, which ends in the process's
  * block. They run only when more rows are wanted, and pause once enough have been emitted. */
 #include "base/util.h"
 #include "expr/machine.h"
@@ -13,7 +13,7 @@ _Static_assert((int)MACHINE_HIDDEN == (int)LABEL_MALFORMED, "no other label has 
 
 struct input {
     struct process *process;
-    struct flow *flow;
+    struct pipeline *pipeline;
     const struct block *block;
     struct stage prepare, run;
     bool has_ended;
@@ -40,20 +40,20 @@ static int named(const struct process *process, int rc, struct error *err)
     return rc ? fail_within(err, "process %s", process->path) : 0;
 }
 
-static int prepare_batch(struct stage *stage, struct pass *pass, struct error *err)
+static int prepare_batch(struct stage *stage, struct task *task, struct error *err)
 {
     struct input *input = CONTAINER_OF(stage, struct input, prepare);
-    return named(input->process, block_prepare(input->block, &pass->batch, &pass->carried, err),
+    return named(input->process, block_prepare(input->block, &task->batch, &task->carried, err),
                  err);
 }
 
-static int run_batch(struct stage *stage, struct pass *pass, struct error *err)
+static int run_batch(struct stage *stage, struct task *task, struct error *err)
 {
     struct input *input = CONTAINER_OF(stage, struct input, run);
     struct process *process = input->process;
-    int rc = machine_run(process->machine, input->block, &pass->batch, pass->carried, err);
+    int rc = machine_run(process->machine, input->block, &task->batch, task->carried, err);
     if (process->queue.bytes >= process->enough)
-        input->flow->pause_at = 1;
+        input->pipeline->pause_at = 1;
     return named(process, rc, err);
 }
 
@@ -73,12 +73,12 @@ static int advance(struct process *process, struct job *job, struct error *err)
         process->ended = true;
         return named(process, machine_end(process->machine, job, err), err);
     }
-    struct flow *flow = process->inputs[process->current].flow;
+    struct pipeline *pipeline = process->inputs[process->current].pipeline;
     bool had_ended = process->inputs[process->current].has_ended;
-    int rc = flow_run(flow, job, err);
-    process->inputs[process->current].has_ended = flow->ended;
-    process->ended_inputs += flow->ended && !had_ended;
-    process->current += flow->ended || flow->waits;
+    int rc = pipeline_run(pipeline, job, err);
+    process->inputs[process->current].has_ended = pipeline->ended;
+    process->ended_inputs += pipeline->ended && !had_ended;
+    process->current += pipeline->ended || pipeline->waits;
     return rc;
 }
 
@@ -115,15 +115,15 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     return process->failure.code;
 }
 
-static bool claim(struct source *source, struct pass *pass)
+static bool claim(struct source *source, struct task *task)
 {
-    return queue_claim(&CONTAINER_OF(source, struct process, source)->queue, pass);
+    return queue_claim(&CONTAINER_OF(source, struct process, source)->queue, task);
 }
 
-static int fill(struct source *source, const struct flow *flow, struct pass *pass,
+static int fill(struct source *source, const struct pipeline *pipeline, struct task *task,
                 struct error *err)
 {
-    return queue_fill(&CONTAINER_OF(source, struct process, source)->queue, flow, pass, err);
+    return queue_fill(&CONTAINER_OF(source, struct process, source)->queue, pipeline, task, err);
 }
 
 static int open_input(struct plan *plan, struct target *target, struct process *process,
@@ -132,24 +132,24 @@ static int open_input(struct plan *plan, struct target *target, struct process *
     struct input *input = &process->inputs[number];
     *input = (struct input){process, .prepare = {.run = prepare_batch},
                             .run = {.run = run_batch, .ordered = true}};
-    int rc = plan_rows(plan, &target->inputs[number], &input->flow, err);
+    int rc = plan_rows(plan, &target->inputs[number], &input->pipeline, err);
     if (rc)
         return rc;
     plan_step(plan, "run block %zu of process %s for each of these rows, in order", number + 1,
               process->path);
-    struct flow *flow = input->flow;
-    if (!flow->schema.count) /* an empty file has no rows, and lacks no column */
+    struct pipeline *pipeline = input->pipeline;
+    if (!pipeline->schema.count) /* an empty file has no rows, and lacks no column */
         return 0;
-    rc = program_bind(process->program, number, &flow->schema, target->bad_is_null, &input->block,
-                      err);
+    rc = program_bind(process->program, number, &pipeline->schema, target->bad_is_null,
+                      &input->block, err);
     if (rc)
         return named(process, rc, err);
     uint32_t count;
     const uint32_t *slots = block_slots(input->block, &count);
     for (uint32_t i = 0; i < count; i++)
-        flow->used[slots[i]] = true;
-    flow_add_stage(flow, &input->prepare);
-    flow_add_stage(flow, &input->run);
+        pipeline->used[slots[i]] = true;
+    pipeline_add_stage(pipeline, &input->prepare);
+    pipeline_add_stage(pipeline, &input->run);
     return 0;
 }
 
@@ -201,30 +201,33 @@ static int open_machine(struct plan *plan, const struct target *target, struct p
     return rc ? rc : machine_open(arena, &setup, &process->machine, err);
 }
 
-static int open_flow(struct plan *plan, struct process *process, struct flow **opened,
-                     struct error *err)
+static int open_pipeline(struct plan *plan, struct process *process, struct pipeline **opened,
+                         struct error *err)
 {
     const struct schema *columns = program_columns(process->program);
-    int rc = flow_open(&plan->arena, plan->labels, &process->source, columns->count, opened, err);
+    int rc =
+        pipeline_open(&plan->arena, plan->labels, &process->source, columns->count, opened, err);
     if (rc)
         return rc;
-    struct flow *flow = *opened;
+    struct pipeline *pipeline = *opened;
     for (size_t i = 0; plan->labels && i < process->input_count; i++)
-        flow->label = label_both(plan->labels, flow->label, process->inputs[i].flow->label);
+        pipeline->label =
+            label_both(plan->labels, pipeline->label, process->inputs[i].pipeline->label);
     for (uint32_t c = 0; !rc && c < columns->count; c++)
-        rc = schema_add(&flow->schema, &plan->arena, columns->fields[c].name, c, err);
+        rc = schema_add(&pipeline->schema, &plan->arena, columns->fields[c].name, c, err);
     plan_step(plan, "take the rows that process %s emits", process->path);
     return rc;
 }
 
-int process_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err)
+int process_open(struct plan *plan, struct target *target, struct pipeline **pipeline,
+                 struct error *err)
 {
     struct process *process = ARENA_NEW(&plan->arena, struct process, 1);
     struct input *inputs = ARENA_NEW(&plan->arena, struct input, target->input_count);
     if (!process || !inputs)
         return fail_memory(err);
     *process = (struct process){
-        .source = {.refill = refill, .claim = claim, .fill = fill, .maker = RECORD_MAKER},
+        .source = {.refill = refill, .claim = claim, .fill = fill, .producer = RECORD_PRODUCER},
         .path = target->view->path,
         .bell = plan->bell,
         .inputs = inputs,
@@ -238,5 +241,5 @@ int process_open(struct plan *plan, struct target *target, struct flow **flow, s
     if (!rc)
         rc = named(process, open_machine(plan, target, process, err), err);
     plan->verbatim = NULL;
-    return rc ? rc : open_flow(plan, process, flow, err);
+    return rc ? rc : open_pipeline(plan, process, pipeline, err);
 }

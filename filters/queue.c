@@ -72,11 +72,11 @@ int queue_seal(struct queue *queue, struct error *err)
     return rc;
 }
 
-bool queue_claim(struct queue *queue, struct pass *pass)
+bool queue_claim(struct queue *queue, struct task *task)
 {
     if (queue->claimed == chunk_count(queue))
         return false;
-    pass->place.block = queue->claimed++;
+    task->place.block = queue->claimed++;
     return true;
 }
 
@@ -90,11 +90,11 @@ static int read_chunk(const struct queue *queue, const struct chunk *chunk, stru
     return room ? spill_read(queue->spill, chunk->offset, room, chunk->len, err) : fail_memory(err);
 }
 
-int queue_fill(const struct queue *queue, const struct flow *flow, struct pass *pass,
+int queue_fill(const struct queue *queue, const struct pipeline *pipeline, struct task *task,
                struct error *err)
 {
-    const struct chunk *chunk = chunk_at(queue, pass->place.block);
-    struct arena *arena = pass->batch.arena;
+    const struct chunk *chunk = chunk_at(queue, task->place.block);
+    struct arena *arena = task->batch.arena;
     const char **records = arena_alloc(arena, chunk->rows * sizeof *records);
     struct cell *cells = ARENA_NEW(arena, struct cell, queue->shape.count);
     label_id *labels = ARENA_NEW(arena, label_id, queue->shape.count), row_label;
@@ -109,7 +109,7 @@ int queue_fill(const struct queue *queue, const struct flow *flow, struct pass *
         if (!(next = record_get(&queue->shape, next, arena, cells, labels, &row_label)))
             return fail_memory(err);
     }
-    return records_fill(&queue->shape, records, chunk->rows, flow, pass, err);
+    return records_fill(&queue->shape, records, chunk->rows, pipeline, task, err);
 }
 
 void queue_empty(struct queue *queue)

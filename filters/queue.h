@@ -5,7 +5,7 @@
  * the queue is emptied. Only queue_fill() may run on several threads. */
 #pragma once
 
-#include "filters/engine.h"
+#include "engine/engine.h"
 #include "filters/record.h"
 
 /* All zeros but the first two is an empty one. */
@@ -24,8 +24,8 @@ struct queue {
 int queue_add(struct queue *queue, const struct cell *cells, const label_id *labels,
               label_id row_label, struct error *err);
 int queue_seal(struct queue *queue, struct error *err);
-bool queue_claim(struct queue *queue, struct pass *pass);
-int queue_fill(const struct queue *queue, const struct flow *flow, struct pass *pass,
+bool queue_claim(struct queue *queue, struct task *task);
+int queue_fill(const struct queue *queue, const struct pipeline *pipeline, struct task *task,
                struct error *err);
 /* Frees all that it holds. */
 void queue_empty(struct queue *queue);

@@ -4,9 +4,8 @@
 
 #include "base/util.h"
 #include "filters/stages.h"
-#include "index/cutter.h"
+#include "formats/csv/cutter.h"
 #include "index/table.h"
-#include "index/verify.h"
 
 struct raw_object {
     struct source source;
@@ -34,28 +33,29 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
                : verify_blocks(raw->blocks, raw->count, &raw->input, job, err);
 }
 
-static bool claim(struct source *source, struct pass *pass)
+static bool claim(struct source *source, struct task *task)
 {
     struct raw_object *raw = raw_of(source);
-    pass->place.block = raw->next;
+    task->place.block = raw->next;
     return raw->next < raw->count && ++raw->next;
 }
 
-static int fill(struct source *source, const struct flow *flow, struct pass *pass,
+static int fill(struct source *source, const struct pipeline *pipeline, struct task *task,
                 struct error *err)
 {
     struct raw_object *raw = raw_of(source);
-    struct block *block = &raw->blocks[pass->place.block];
-    uint64_t offset = pass->place.block * BLOCK_BYTES;
+    struct block *block = &raw->blocks[task->place.block];
+    uint64_t offset = task->place.block * BLOCK_BYTES;
     uint32_t len = (uint32_t)MIN(raw->stamp.size - offset, BLOCK_BYTES);
-    char *bytes = buf_reserve(&pass->output, len);
+    char *bytes = buf_reserve(&task->output, len);
     int rc = bytes ? input_read_file(&raw->input, offset, len, bytes, err) : fail_memory(err);
     if (rc)
         return rc;
-    uint64_t checksum = block_checksum(bytes, pass->output.len = len);
+    uint64_t checksum = block_checksum(bytes, task->output.len = len);
     if (block->len == 0)
         *block = (struct block){offset, checksum, .len = len};
-    return block->checksum == checksum ? flow_begin_batch(flow, pass, 1, err) : fail_changed(err);
+    return block->checksum == checksum ? pipeline_begin_batch(pipeline, task, 1, err)
+                                       : fail_changed(err);
 }
 
 static void close_raw(void *object)
@@ -63,7 +63,8 @@ static void close_raw(void *object)
     close(((struct raw_object *)object)->input.fd);
 }
 
-int raw_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err)
+int raw_open(struct plan *plan, struct table_entry *entry, struct pipeline **pipeline,
+             struct error *err)
 {
     struct raw_object *raw = ARENA_NEW(&plan->arena, struct raw_object, 1);
     if (!raw)
@@ -79,7 +80,7 @@ int raw_open(struct plan *plan, struct table_entry *entry, struct flow **flow, s
     raw->count = (raw->stamp.size + BLOCK_BYTES - 1) / BLOCK_BYTES;
     if (!(raw->blocks = ARENA_NEW(&plan->arena, struct block, raw->count)))
         return fail_memory(err);
-    if (!(rc = flow_open(&plan->arena, NULL, &raw->source, 0, flow, err)))
-        (*flow)->is_raw = true;
+    if (!(rc = pipeline_open(&plan->arena, NULL, &raw->source, 0, pipeline, err)))
+        (*pipeline)->is_raw = true;
     return rc;
 }

@@ -118,16 +118,16 @@ int records_of_batch(const struct record_shape *shape, const uint32_t *from, str
     return rc;
 }
 
-static int make_empty(const struct maker *maker, struct batch *batch, uint32_t slot,
+static int make_empty(const struct producer *producer, struct batch *batch, uint32_t slot,
                       struct column *column, struct error *err)
 {
-    (void)maker, (void)slot, (void)err;
+    (void)producer, (void)slot, (void)err;
     for (uint32_t i = 0; i < batch->count; i++)
         column->cells[batch->rows[i]] = EMPTY_CELL;
     return 0;
 }
 
-const struct maker RECORD_MAKER = {make_empty, true};
+const struct producer RECORD_PRODUCER = {make_empty, true};
 
 static int make_room(const struct record_shape *shape, struct batch *batch, struct error *err)
 {
@@ -143,12 +143,12 @@ static int make_room(const struct record_shape *shape, struct batch *batch, stru
 }
 
 int records_fill(const struct record_shape *shape, const char *const *records, uint32_t count,
-                 const struct flow *flow, struct pass *pass, struct error *err)
+                 const struct pipeline *pipeline, struct task *task, struct error *err)
 {
-    struct batch *batch = &pass->batch;
+    struct batch *batch = &task->batch;
     struct cell *cells = ARENA_NEW(batch->arena, struct cell, shape->count);
     label_id *labels = ARENA_NEW(batch->arena, label_id, shape->count), row_label = 0;
-    int rc = cells && labels ? flow_begin_batch(flow, pass, count, err) : fail_memory(err);
+    int rc = cells && labels ? pipeline_begin_batch(pipeline, task, count, err) : fail_memory(err);
     if (rc || (rc = make_room(shape, batch, err)))
         return rc;
     for (uint32_t row = 0; row < count; row++) {

@@ -2,7 +2,7 @@
  * and fault, and holds no pointer, so it may be spilled. */
 #pragma once
 
-#include "filters/flow.h"
+#include "filters/pipeline.h"
 
 /* What the records of one stage hold. */
 struct record_shape {
@@ -24,8 +24,8 @@ int records_of_batch(const struct record_shape *shape, const uint32_t *from, str
 /* Reads a record, which has PADDING. Gives its end, or NULL if memory for a fault is out. */
 const char *record_get(const struct record_shape *shape, const char *record, struct arena *arena,
                        struct cell *cells, label_id *labels, label_id *row_label);
-/* For a source's `fill`: begins the batch, with a row for each record. The source's maker is
- * RECORD_MAKER, which makes the slots that the shape lacks empty. */
+/* For a source's `fill`: begins the batch, with a row for each record. The source's producer is
+ * RECORD_PRODUCER, which makes the slots that the shape lacks empty. */
 int records_fill(const struct record_shape *shape, const char *const *records, uint32_t count,
-                 const struct flow *flow, struct pass *pass, struct error *err);
-extern const struct maker RECORD_MAKER;
+                 const struct pipeline *pipeline, struct task *task, struct error *err);
+extern const struct producer RECORD_PRODUCER;

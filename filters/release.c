@@ -1,10 +1,10 @@
 /* A view with `auths`. It has a plan of its own, and only its finished cells cross over: no filter
  * goes in, and no error, note or step comes out. Those are for the owner's log. */
 #include "base/util.h"
-#include "filters/clearance.h"
 #include "filters/queue.h"
 #include "filters/stages.h"
-#include "index/input.h"
+#include "formats/input.h"
+#include "gate/clearance.h"
 
 enum { ROUND_BYTES = 1 << 20 };
 
@@ -39,19 +39,19 @@ static int conceal(const struct release *release, int rc, struct job *job, struc
     return fail(err, EIO, "the view cannot be served; its owner's log says why");
 }
 
-static int take_rows(struct stage *stage, struct pass *pass, struct error *err)
+static int take_rows(struct stage *stage, struct task *task, struct error *err)
 {
     struct release *release = CONTAINER_OF(stage, struct release, stage);
-    struct flow *flow = release->inner->flow;
+    struct pipeline *pipeline = release->inner->pipeline;
     const struct column **columns;
-    int rc = pass_columns(pass, &flow->schema, &columns, err);
-    for (uint32_t i = 0; !rc && i < pass->batch.count; i++) {
-        for (uint32_t c = 0; c < flow->schema.count; c++)
-            release->cells[c] = columns[c]->cells[pass->batch.rows[i]];
+    int rc = task_columns(task, &pipeline->schema, &columns, err);
+    for (uint32_t i = 0; !rc && i < task->batch.count; i++) {
+        for (uint32_t c = 0; c < pipeline->schema.count; c++)
+            release->cells[c] = columns[c]->cells[task->batch.rows[i]];
         rc = queue_add(&release->queue, release->cells, NULL, 0, err);
     }
     if (release->queue.bytes >= ROUND_BYTES)
-        flow->pause_at = 1;
+        pipeline->pause_at = 1;
     return rc;
 }
 
@@ -66,26 +66,26 @@ int releases_renew(struct plan *plan, struct job *job, struct error *err)
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
     struct release *release = CONTAINER_OF(source, struct release, source);
-    struct flow *flow = release->inner->flow;
+    struct pipeline *pipeline = release->inner->pipeline;
     queue_empty(&release->queue);
     reader_release(release->inner->latest);
     release->inner->latest = reader_hold(release->outer->latest);
-    int rc = flow_run(flow, job, err);
-    *supply = release->queue.bytes ? SUPPLY_READY : flow->waits ? SUPPLY_WAIT : SUPPLY_ENDED;
-    if (release->queue.bytes) /* the flow gives its error again */
+    int rc = pipeline_run(pipeline, job, err);
+    *supply = release->queue.bytes ? SUPPLY_READY : pipeline->waits ? SUPPLY_WAIT : SUPPLY_ENDED;
+    if (release->queue.bytes) /* the pipeline gives its error again */
         rc = queue_seal(&release->queue, err);
     return conceal(release, rc, job, err);
 }
 
-static bool claim(struct source *source, struct pass *pass)
+static bool claim(struct source *source, struct task *task)
 {
-    return queue_claim(&CONTAINER_OF(source, struct release, source)->queue, pass);
+    return queue_claim(&CONTAINER_OF(source, struct release, source)->queue, task);
 }
 
-static int fill(struct source *source, const struct flow *flow, struct pass *pass,
+static int fill(struct source *source, const struct pipeline *pipeline, struct task *task,
                 struct error *err)
 {
-    return queue_fill(&CONTAINER_OF(source, struct release, source)->queue, flow, pass, err);
+    return queue_fill(&CONTAINER_OF(source, struct release, source)->queue, pipeline, task, err);
 }
 
 static void close_release(void *object)
@@ -100,24 +100,25 @@ static int plan_inside(struct release *release, struct target *target, struct er
     if (target->secret_fault)
         return (*err = *target->secret_fault).code;
     int rc = plan_nest(release->outer, &release->inner, err);
-    if (rc || (rc = plan_rows(release->inner, target->inputs, &release->inner->flow, err)))
+    if (rc || (rc = plan_rows(release->inner, target->inputs, &release->inner->pipeline, err)))
         return rc;
-    struct flow *flow = release->inner->flow;
-    for (uint32_t c = 0; c < flow->schema.count; c++)
-        flow->used[flow->schema.fields[c].slot] = true;
-    flow_add_stage(flow, &release->stage);
+    struct pipeline *pipeline = release->inner->pipeline;
+    for (uint32_t c = 0; c < pipeline->schema.count; c++)
+        pipeline->used[pipeline->schema.fields[c].slot] = true;
+    pipeline_add_stage(pipeline, &release->stage);
     if (release->outer->request.target.query.explain)
         log_lines(release, &release->inner->steps);
     return 0;
 }
 
-int release_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err)
+int release_open(struct plan *plan, struct target *target, struct pipeline **pipeline,
+                 struct error *err)
 {
     struct release *release = ARENA_NEW(&plan->arena, struct release, 1);
     if (!release)
         return fail_memory(err);
     *release = (struct release){
-        .source = {.refill = refill, .claim = claim, .fill = fill, .maker = RECORD_MAKER},
+        .source = {.refill = refill, .claim = claim, .fill = fill, .producer = RECORD_PRODUCER},
         .stage = {.run = take_rows, .ordered = true},
         .outer = plan,
         .next = plan->releases,
@@ -126,16 +127,16 @@ int release_open(struct plan *plan, struct target *target, struct flow **flow, s
     int rc = arena_defer(&plan->arena, close_release, release, err);
     if (rc || (rc = conceal(release, plan_inside(release, target, err), plan->job, err)))
         return rc;
-    const struct schema *columns = &release->inner->flow->schema;
+    const struct schema *columns = &release->inner->pipeline->schema;
     plan->releases = release;
     release->queue.shape.count = columns->count;
     if (!(release->cells = ARENA_NEW(&plan->arena, struct cell, columns->count)))
         return fail_memory(err);
-    rc = flow_open(&plan->arena, plan->labels, &release->source, columns->count, flow, err);
+    rc = pipeline_open(&plan->arena, plan->labels, &release->source, columns->count, pipeline, err);
     for (uint32_t c = 0; !rc && c < columns->count; c++)
-        rc = schema_add(&(*flow)->schema, &plan->arena, columns->fields[c].name, c, err);
+        rc = schema_add(&(*pipeline)->schema, &plan->arena, columns->fields[c].name, c, err);
     if (!rc && columns->count == 1 && columns->fields[0].slot == 0)
-        (*flow)->is_lines = release->inner->flow->is_lines;
+        (*pipeline)->is_lines = release->inner->pipeline->is_lines;
     plan->hides = true;
     plan_step(plan, "take the rows that %s releases", target->path);
     return rc;

@@ -23,14 +23,14 @@ static uint64_t mix(uint64_t state)
     return state ^ state >> 31;
 }
 
-static int choose(struct stage *stage, struct pass *pass, struct error *err)
+static int choose(struct stage *stage, struct task *task, struct error *err)
 {
     (void)err;
     const struct sample *sample = CONTAINER_OF(stage, struct sample, stage);
-    struct batch *batch = &pass->batch;
+    struct batch *batch = &task->batch;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < batch->count; i++) {
-        uint64_t number = pass->ordinal + i;
+        uint64_t number = task->ordinal + i;
         batch->rows[kept] = batch->rows[i];
         kept += sample->every ? (number + 1) % sample->every == 0
                               : mix(sample->start + number) >> 11 < sample->below;
@@ -39,33 +39,34 @@ static int choose(struct stage *stage, struct pass *pass, struct error *err)
     return 0;
 }
 
-static int add(struct flow *flow, struct sample settings, struct error *err)
+static int add(struct pipeline *pipeline, struct sample settings, struct error *err)
 {
-    struct sample *sample = ARENA_NEW(flow->arena, struct sample, 1);
+    struct sample *sample = ARENA_NEW(pipeline->arena, struct sample, 1);
     if (!sample)
         return fail_memory(err);
     *sample = settings;
     sample->stage.run = choose;
-    int rc = flow_add_counter(flow, UINT64_MAX, err);
+    int rc = pipeline_add_counter(pipeline, UINT64_MAX, err);
     if (!rc)
-        flow_add_stage(flow, &sample->stage);
+        pipeline_add_stage(pipeline, &sample->stage);
     return rc;
 }
 
-int sample_add(struct plan *plan, struct flow *flow, const struct query *query, struct error *err)
+int sample_add(struct plan *plan, struct pipeline *pipeline, const struct query *query,
+               struct error *err)
 {
     int rc = 0;
     if (query->sample >= 0) {
         plan_step(plan, "keep a random share of %g of the rows, with seed %llu", query->sample,
                   (unsigned long long)query->seed);
-        rc = add(flow,
+        rc = add(pipeline,
                  (struct sample){.start = mix(query->seed),
                                  .below = (uint64_t)ceil(query->sample * 0x1p53)},
                  err);
     }
     if (!rc && query->every) {
         plan_step(plan, "keep one row in every %llu", (unsigned long long)query->every);
-        rc = add(flow, (struct sample){.every = query->every}, err);
+        rc = add(pipeline, (struct sample){.every = query->every}, err);
     }
     return rc;
 }

@@ -1,11 +1,11 @@
 #include "filters/scan.h"
 
 #include "base/util.h"
-#include "filters/clearance.h"
 #include "filters/stages.h"
 #include "filters/usage.h"
+#include "gate/clearance.h"
+#include "gate/visibility.h"
 #include "policy/policy.h"
-#include "policy/sight.h"
 
 /* Short rows of a wide table are padded, which must not take memory without bound. */
 enum { MOST_BATCH_CELLS = 1 << 19 };
@@ -60,63 +60,63 @@ static bool may_hold(const struct zone_source *source, uint32_t slot, struct tex
 
 static bool may_matter(const struct scan *scan, uint64_t block)
 {
-    if (!scan->hints->count && !scan->gate.raw.marks.guarded)
+    if (!scan->hints->count && !scan->gate.raw.sources.guarded)
         return true;
-    struct sight sight;
-    gate_sight(&scan->gate, block, &sight);
-    struct slot_zones zones = {{zone_at, may_hold}, scan, &sight.zones};
-    for (size_t i = 0; !sight.is_blank && i < scan->hints->count; i++)
+    struct visibility visibility;
+    gate_visibility(&scan->gate, block, &visibility);
+    struct slot_zones zones = {{zone_at, may_hold}, scan, &visibility.zones};
+    for (size_t i = 0; !visibility.is_blank && i < scan->hints->count; i++)
         if (!expr_may_pass(scan->hints->items[i], &zones.zones))
             return false;
-    return !sight.is_blank;
+    return !visibility.is_blank;
 }
 
-static void read_block(const struct scan *scan, struct pass *pass)
+static void read_block(const struct scan *scan, struct task *task)
 {
     struct error err;
-    struct text *text = pass->carried = ARENA_NEW(pass->batch.arena, struct text, 1);
-    if (text ? opened_read(&scan->opened, pass->place.block, pass->batch.arena, text, &err)
+    struct text *text = task->carried = ARENA_NEW(task->batch.arena, struct text, 1);
+    if (text ? opened_read(&scan->opened, task->place.block, task->batch.arena, text, &err)
              : fail_memory(&err))
-        pass->fault = err;
+        task->fault = err;
 }
 
-static bool claim(struct source *source, struct pass *pass)
+static bool claim(struct source *source, struct task *task)
 {
     struct scan *scan = scan_of(source);
     uint64_t from = scan->next;
     while (scan->next < scan->end && scan->next_row == 0 && !may_matter(scan, scan->next))
         scan->next++;
     if (scan->next > from)
-        pass->batch.job->metrics->blocks_skipped += scan->next - from;
+        task->batch.job->metrics->blocks_skipped += scan->next - from;
     if (scan->next >= scan->end)
         return false;
     uint32_t left = scan->opened.table->blocks[scan->next].size - scan->next_row;
     uint32_t count = MIN(left, MOST_BATCH_CELLS / MAX(scan->slots, 1));
-    pass->place = (struct place){.block = scan->next, .first = scan->next_row, .count = count};
+    task->place = (struct place){.block = scan->next, .first = scan->next_row, .count = count};
     scan->next_row = count == left ? 0 : scan->next_row + count;
     scan->next += count == left;
     if (input_is_sequential(&scan->opened.input))
-        read_block(scan, pass);
+        read_block(scan, task);
     return true;
 }
 
-static int fill(struct source *source, const struct flow *flow, struct pass *pass,
+static int fill(struct source *source, const struct pipeline *pipeline, struct task *task,
                 struct error *err)
 {
     const struct scan *scan = scan_of(source);
-    const struct place *place = &pass->place;
-    struct batch *batch = &pass->batch;
-    if (!pass->carried)
-        read_block(scan, pass);
-    if (pass->fault.code)
-        return (*err = pass->fault).code;
+    const struct place *place = &task->place;
+    struct batch *batch = &task->batch;
+    if (!task->carried)
+        read_block(scan, task);
+    if (task->fault.code)
+        return (*err = task->fault).code;
     struct origin *origin = ARENA_NEW(batch->arena, struct origin, 1);
     if (!origin)
         return fail_memory(err);
     origin->scan = scan;
-    int rc = gate_pass(&scan->gate, place->block, *(struct text *)pass->carried, place->first,
+    int rc = gate_pass(&scan->gate, place->block, *(struct text *)task->carried, place->first,
                        place->count, batch->job, batch->arena, &origin->passage, err);
-    if (rc || (rc = flow_begin_batch(flow, pass, 0, err)))
+    if (rc || (rc = pipeline_begin_batch(pipeline, task, 0, err)))
         return rc;
     batch->size = origin->passage.size;
     batch->count = origin->passage.count;
@@ -127,10 +127,10 @@ static int fill(struct source *source, const struct flow *flow, struct pass *pas
     return gate_row_labels(&origin->passage, memo_of(batch), batch->row_labels, err);
 }
 
-int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
+int scan_make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
                      struct column *column, struct error *err)
 {
-    (void)maker;
+    (void)producer;
     struct origin *origin = batch->origin;
     uint32_t field = field_of(origin->scan, slot);
     if (field == NO_FIELD) {
@@ -147,7 +147,7 @@ int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t sl
 /* NO_FIELD if something else makes the slot. */
 static uint32_t field_behind(const struct batch *batch, uint32_t slot)
 {
-    if (batch->makers[slot]->make != scan_make_column)
+    if (batch->producers[slot]->make != scan_make_column)
         return NO_FIELD;
     return field_of(((const struct origin *)batch->origin)->scan, slot);
 }
@@ -172,19 +172,19 @@ int scan_make_span(struct batch *batch, const struct schema *fields, char separa
     return 0;
 }
 
-static int make_subjects(const struct maker *maker, struct batch *batch, uint32_t slot,
+static int make_subjects(const struct producer *producer, struct batch *batch, uint32_t slot,
                          struct column *column, struct error *err)
 {
-    (void)maker, (void)slot;
+    (void)producer, (void)slot;
     struct origin *origin = batch->origin;
     return gate_subjects(&origin->passage, batch->rows, batch->count, column->cells, err);
 }
 
-int scan_add_subject(struct flow *flow, struct error *err)
+int scan_add_subject(struct pipeline *pipeline, struct error *err)
 {
-    static const struct maker SUBJECTS = {.make = make_subjects};
-    flow->has_subject = true;
-    return flow_add_slot(flow, &SUBJECTS, &flow->subject, err);
+    static const struct producer SUBJECTS = {.make = make_subjects};
+    pipeline->has_subject = true;
+    return pipeline_add_slot(pipeline, &SUBJECTS, &pipeline->subject, err);
 }
 
 int hints_add(struct hints *hints, struct arena *arena, const struct expr *condition,
@@ -205,10 +205,10 @@ static int hint(struct source *source, const struct expr *condition, struct erro
 static int count(struct source *source, struct job *job, uint64_t *rows, struct error *err)
 {
     struct scan *scan = scan_of(source);
-    int rc = census_take(scan, job, &scan->census, err);
+    int rc = row_counts_take(scan, job, &scan->row_counts, err);
     *rows = 0;
     for (uint64_t block = 0; !rc && block < scan->end; block++)
-        *rows += scan->census[block];
+        *rows += scan->row_counts[block];
     return rc;
 }
 
@@ -217,8 +217,9 @@ static int narrow(struct source *source, struct job *job, uint64_t first, uint64
 {
     (void)job, (void)err;
     struct scan *scan = scan_of(source);
-    for (*left_out = 0; scan->next < scan->end && *left_out + scan->census[scan->next] <= first;)
-        *left_out += scan->census[scan->next++];
+    for (*left_out = 0;
+         scan->next < scan->end && *left_out + scan->row_counts[scan->next] <= first;)
+        *left_out += scan->row_counts[scan->next++];
     return 0;
 }
 
@@ -260,30 +261,32 @@ int scan_new(struct plan *plan, const struct target *target, struct arena *arena
     return rc ? rc : scan_over(plan, opened, target, arena, entry, job, scan, err);
 }
 
-struct scan *scan_of_flow(const struct flow *flow)
+struct scan *scan_of_pipeline(const struct pipeline *pipeline)
 {
-    return flow->source->fill == fill ? scan_of(flow->source) : NULL;
+    return pipeline->source->fill == fill ? scan_of(pipeline->source) : NULL;
 }
 
 const struct scan *scan_of_batch(const struct batch *batch)
 {
     const struct origin *origin = batch->origin;
-    return origin && batch->makers[0]->make == scan_make_column ? origin->scan : NULL;
+    return origin && batch->producers[0]->make == scan_make_column ? origin->scan : NULL;
 }
 
-int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err)
+int scan_open(struct plan *plan, struct table_entry *entry, struct pipeline **pipeline,
+              struct error *err)
 {
     struct scan *scan;
     int rc = scan_new(plan, plan->target, &plan->arena, entry, plan->job, &scan, err);
-    if (rc || (rc = flow_open(&plan->arena, plan->labels, &scan->source, scan->slots, flow, err)))
+    if (rc ||
+        (rc = pipeline_open(&plan->arena, plan->labels, &scan->source, scan->slots, pipeline, err)))
         return rc;
-    (*flow)->schema = scan->gate.schema;
-    (*flow)->label = plan->labels ? gate_table_label(&scan->gate, plan->labels) : LABEL_PUBLIC;
-    (*flow)->is_lines = scan->opened.table->layout.form.dialect.is_lines;
-    plan->verbatim = scan->gate.raw.marks.guarded ? NULL : scan->opened.table;
+    (*pipeline)->schema = scan->gate.schema;
+    (*pipeline)->label = plan->labels ? gate_table_label(&scan->gate, plan->labels) : LABEL_PUBLIC;
+    (*pipeline)->is_lines = scan->opened.table->layout.form.dialect.is_lines;
+    plan->verbatim = scan->gate.raw.sources.guarded ? NULL : scan->opened.table;
     scan_add_notes(scan, NULL, plan);
     plan_step(plan, "read %s, keeping the rows and cells that you may see", entry->path);
     struct members members = {0};
     rc = usage_add_member(plan, &members, NULL, scan, err);
-    return rc ? rc : usage_add_source(plan, *flow, &members, err);
+    return rc ? rc : usage_add_source(plan, *pipeline, &members, err);
 }

@@ -1,9 +1,9 @@
 /* The source that reads one table through the gate, passing by the blocks that cannot matter. */
 #pragma once
 
-#include "filters/opened.h"
 #include "filters/plan.h"
-#include "policy/gate.h"
+#include "gate/gate.h"
+#include "gate/opened.h"
 
 /* Conditions that every wanted row meets. */
 struct hints {
@@ -30,7 +30,7 @@ struct scan {
 
     uint64_t next, end; /* blocks */
     uint32_t next_row;  /* within a block that is taken in several batches */
-    const uint32_t *census;
+    const uint32_t *row_counts;
 };
 
 /* It lives, and keeps its file open, as long as `arena`. */
@@ -41,7 +41,7 @@ int scan_over(struct plan *plan, const struct opened *opened, const struct targe
               struct arena *arena, struct table_entry *entry, struct job *job, struct scan **scan,
               struct error *err);
 /* NULL unless that is its source. */
-struct scan *scan_of_flow(const struct flow *flow);
+struct scan *scan_of_pipeline(const struct pipeline *pipeline);
 /* Likewise, NULL unless a scan filled it. */
 const struct scan *scan_of_batch(const struct batch *batch);
 /* Tells the plan what the reader should know of the table. `name` is NULL or goes before each. */
@@ -59,7 +59,7 @@ static inline bool scan_is_real_table(const struct scan *scan)
     return scan->gate.schema.count && !scan_is_lines(scan);
 }
 
-int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
+int scan_make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
                      struct column *column, struct error *err);
 
 /* Takes the first few of `fields` as one column of CELL_SPAN, if they come straight from a scan and
@@ -67,8 +67,8 @@ int scan_make_column(const struct maker *maker, struct batch *batch, uint32_t sl
 int scan_make_span(struct batch *batch, const struct schema *fields, char separator,
                    const struct column **span, uint32_t *width, struct error *err);
 
-/* A slot, with no name, for each row's subject. The flow's batches must come from scans. */
-int scan_add_subject(struct flow *flow, struct error *err);
+/* A slot, with no name, for each row's subject. The pipeline's batches must come from scans. */
+int scan_add_subject(struct pipeline *pipeline, struct error *err);
 
 /* union.c: tables with different columns as one. A column's slot is its position in `all`. */
 int union_add(struct schema *all, struct arena *arena, const struct scan *scan, struct error *err);
@@ -77,4 +77,4 @@ int union_bind(const struct schema *all, struct hints *hints, struct scan *scan,
                const char **stranger, struct error *err);
 
 /* census.c: how many rows the reader sees in each block. It lasts as long as the scan. */
-int census_take(struct scan *scan, struct job *job, const uint32_t **rows, struct error *err);
+int row_counts_take(struct scan *scan, struct job *job, const uint32_t **rows, struct error *err);

@@ -15,11 +15,13 @@ void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan
     if (scan->end == table->facts.block_count && gate_doubts_tail(&scan->gate))
         buf_printf(&plan->notes,
                    "%sthe last line has no line end, so what a rule on its last field may cover is "
-                   "withheld\n", prefix);
-    plan->hides |= scan->gate.raw.marks.guarded;
+                   "withheld\n",
+                   prefix);
+    plan->hides |= scan->gate.raw.sources.guarded;
 }
 
 void scan_note_left_out(const char *name, struct plan *plan)
 {
-    buf_printf(&plan->notes, "%s: left out, since it is plain lines among tables\n", text_shown(text_of(name)).string);
+    buf_printf(&plan->notes, "%s: left out, since it is plain lines among tables\n",
+               text_shown(text_of(name)).string);
 }

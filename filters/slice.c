@@ -7,30 +7,30 @@ struct slice {
     uint64_t first, end;
 };
 
-static int cut(struct stage *stage, struct pass *pass, struct error *err)
+static int cut(struct stage *stage, struct task *task, struct error *err)
 {
     (void)err;
     const struct slice *slice = CONTAINER_OF(stage, struct slice, stage);
-    struct batch *batch = &pass->batch;
-    uint64_t first = MIN(slice->first - MIN(slice->first, pass->ordinal), batch->count);
-    uint64_t end = MIN(slice->end - MIN(slice->end, pass->ordinal), batch->count);
+    struct batch *batch = &task->batch;
+    uint64_t first = MIN(slice->first - MIN(slice->first, task->ordinal), batch->count);
+    uint64_t end = MIN(slice->end - MIN(slice->end, task->ordinal), batch->count);
     batch->rows += first;
     batch->count = (uint32_t)(end - first);
     return 0;
 }
 
-int slice_add(struct flow *flow, uint64_t offset, uint64_t limit, struct error *err)
+int slice_add(struct pipeline *pipeline, uint64_t offset, uint64_t limit, struct error *err)
 {
     if (offset == 0 && limit == UINT64_MAX)
         return 0;
-    struct slice *slice = ARENA_NEW(flow->arena, struct slice, 1);
+    struct slice *slice = ARENA_NEW(pipeline->arena, struct slice, 1);
     if (!slice)
         return fail_memory(err);
     slice->stage.run = cut;
     slice->first = offset;
     slice->end = offset + MIN(limit, UINT64_MAX - offset);
-    int rc = flow_add_counter(flow, limit ? slice->end : 0, err);
+    int rc = pipeline_add_counter(pipeline, limit ? slice->end : 0, err);
     if (!rc)
-        flow_add_stage(flow, &slice->stage);
+        pipeline_add_stage(pipeline, &slice->stage);
     return rc;
 }

@@ -1,72 +1,85 @@
-/* The stages of a view, each in a file of its own. Each adds itself to the end of a flow. */
+/* The stages of a view, each in a file of its own. Each adds itself to the end of a pipeline. */
 #pragma once
 
 #include "filters/plan.h"
 
-/* scan.c: starts a flow with the rows of a table that the reader may see. */
-int scan_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err);
+/* scan.c: starts a pipeline with the rows of a table that the reader may see. */
+int scan_open(struct plan *plan, struct table_entry *entry, struct pipeline **pipeline,
+              struct error *err);
 
-/* raw.c: starts a flow with the bytes of a raw object. */
-int raw_open(struct plan *plan, struct table_entry *entry, struct flow **flow, struct error *err);
+/* raw.c: starts a pipeline with the bytes of a raw object. */
+int raw_open(struct plan *plan, struct table_entry *entry, struct pipeline **pipeline,
+             struct error *err);
 
 /* folder.c: likewise, with those of a folder's tables. */
-int folder_open(struct plan *plan, const struct target *target, struct flow **flow,
+int folder_open(struct plan *plan, const struct target *target, struct pipeline **pipeline,
                 struct error *err);
 
 /* follow.c: likewise for either, and goes on as they grow. NO_HEADER_YET if there are no columns.
  */
-int follow_open(struct plan *plan, const struct target *target, struct flow **flow,
+int follow_open(struct plan *plan, const struct target *target, struct pipeline **pipeline,
                 struct error *err);
 
 /* slice.c */
-int slice_add(struct flow *flow, uint64_t offset, uint64_t limit, struct error *err);
+int slice_add(struct pipeline *pipeline, uint64_t offset, uint64_t limit, struct error *err);
 
 /* part.c: keeps the Kth of N runs of the rows of the target's source. */
-int part_add(struct plan *plan, struct flow *flow, struct target *target, struct error *err);
+int part_add(struct plan *plan, struct pipeline *pipeline, struct target *target,
+             struct error *err);
 
-/* process.c: starts a flow with the rows that a process emits. */
-int process_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
+/* process.c: starts a pipeline with the rows that a process emits. */
+int process_open(struct plan *plan, struct target *target, struct pipeline **pipeline,
+                 struct error *err);
 
-/* release.c: starts a flow with the output of a view that runs with authorisations of its own. */
-int release_open(struct plan *plan, struct target *target, struct flow **flow, struct error *err);
+/* release.c: starts a pipeline with the output of a view that runs with authorisations of its own.
+ */
+int release_open(struct plan *plan, struct target *target, struct pipeline **pipeline,
+                 struct error *err);
 /* As clearance_renew(), within each such view of the plan, even one that a join has read already.
  */
 int releases_renew(struct plan *plan, struct job *job, struct error *err);
 
 /* join.c */
-int join_add(struct plan *plan, struct flow *flow, struct join *join, struct error *err);
+int join_add(struct plan *plan, struct pipeline *pipeline, struct join *join, struct error *err);
 
 /* let.c: `definition` is `NAME=EXPR`. */
-int let_add(struct plan *plan, struct flow *flow, const char *definition, struct error *err);
+int let_add(struct plan *plan, struct pipeline *pipeline, const char *definition,
+            struct error *err);
 /* A slot that holds an expression's value, with no name. A bare column keeps its own slot. */
-int let_slot(struct plan *plan, struct flow *flow, const char *expression, uint32_t *slot,
+int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expression, uint32_t *slot,
              struct error *err);
 
 /* sample.c: `sample`, `seed` and `every`. */
-int sample_add(struct plan *plan, struct flow *flow, const struct query *query, struct error *err);
+int sample_add(struct plan *plan, struct pipeline *pipeline, const struct query *query,
+               struct error *err);
 
-/* These two must see every row first, so each ends `*flow` and starts another in its place. It
+/* These two must see every row first, so each ends `*pipeline` and starts another in its place. It
  * runs the old one when its own rows are first asked for; by then, `used` is final.
  *
  * group.c: `group` and `agg`. */
-int group_add(struct plan *plan, struct flow **flow, const struct query *query, struct error *err);
+int group_add(struct plan *plan, struct pipeline **pipeline, const struct query *query,
+              struct error *err);
 /* sort.c: only the first `most` rows will be read; UINT64_MAX for all. */
-int sort_add(struct plan *plan, struct flow **flow, const char *keys, uint64_t most,
+int sort_add(struct plan *plan, struct pipeline **pipeline, const char *keys, uint64_t most,
              struct error *err);
 
 /* having.c: calls group_add(), and then keeps the groups that `having` chooses. */
-int having_add(struct plan *plan, struct flow **flow, const struct query *query, struct error *err);
+int having_add(struct plan *plan, struct pipeline **pipeline, const struct query *query,
+               struct error *err);
 
 /* labels.c: adds the columns `@label` and `NAME@label`. */
-int labels_add(struct plan *plan, struct flow *flow, struct error *err);
+int labels_add(struct plan *plan, struct pipeline *pipeline, struct error *err);
 
 /* where.c */
-int where_add(struct plan *plan, struct flow *flow, const char *condition, struct error *err);
+int where_add(struct plan *plan, struct pipeline *pipeline, const char *condition,
+              struct error *err);
 
 /* cols.c: only changes the schema, since a column that nobody asks for is never made. */
-int cols_choose(struct flow *flow, const char *list, struct error *err);
+int cols_choose(struct pipeline *pipeline, const char *list, struct error *err);
 /* A position from 1, or a name, which may be in double quotes. */
-int cols_find(struct flow *flow, struct text item, const struct field **field, struct error *err);
+int cols_find(struct pipeline *pipeline, struct text item, const struct field **field,
+              struct error *err);
 
 /* write.c: fills the plan's head, and each pass's output. */
-int write_add(struct plan *plan, struct flow *flow, const struct target *target, struct error *err);
+int write_add(struct plan *plan, struct pipeline *pipeline, const struct target *target,
+              struct error *err);

@@ -15,15 +15,15 @@ struct member {
 struct source_use {
     struct source_use *next;
     const char *path;
-    const struct flow *flow;
+    const struct pipeline *pipeline;
     struct schema schema;
     struct members members;
 };
 
 struct carry {
     struct carry *next; /* an earlier one */
-    struct flow *from;
-    const struct flow *to;
+    struct pipeline *from;
+    const struct pipeline *to;
     const uint32_t *slots;
     uint32_t first, count;
 };
@@ -90,8 +90,8 @@ int usage_add_member(struct plan *plan, struct members *members, const struct sc
     return make_member(scan, member == members->items ? NULL : member - 1, arena, member, err);
 }
 
-int usage_add_source(struct plan *plan, const struct flow *flow, const struct members *members,
-                     struct error *err)
+int usage_add_source(struct plan *plan, const struct pipeline *pipeline,
+                     const struct members *members, struct error *err)
 {
     struct usage *usage = plan->usage;
     if (!usage)
@@ -99,13 +99,14 @@ int usage_add_source(struct plan *plan, const struct flow *flow, const struct me
     struct source_use *source = ARENA_NEW(usage->arena, struct source_use, 1);
     if (!source)
         return fail_memory(err);
-    *source = (struct source_use){usage->sources, plan->target->path, flow, flow->schema, *members};
+    *source = (struct source_use){usage->sources, plan->target->path, pipeline, pipeline->schema,
+                                  *members};
     usage->sources = source;
     return 0;
 }
 
-int usage_carry(struct plan *plan, struct flow *from, const uint32_t *slots, const struct flow *to,
-                uint32_t first, uint32_t count, struct error *err)
+int usage_carry(struct plan *plan, struct pipeline *from, const uint32_t *slots,
+                const struct pipeline *to, uint32_t first, uint32_t count, struct error *err)
 {
     struct usage *usage = plan->usage;
     if (!usage)
@@ -155,7 +156,7 @@ static int list_source(struct audit_lists *lists, const struct source_use *sourc
     int rc = 0;
     for (uint32_t i = 0; !rc && i < source->schema.count; i++) {
         const struct field *field = &source->schema.fields[i];
-        if (source->flow->used[field->slot])
+        if (source->pipeline->used[field->slot])
             rc = schema_add(&used, &lists->arena, field->name, field->slot, err);
     }
     const struct members *members = &source->members;
@@ -204,7 +205,7 @@ int usage_finish(struct plan *plan, struct error *err)
         return 0;
     struct audit_lists lists = {0};
     int rc = list_target(&lists, &plan->request.target, err);
-    if (plan->flow) {
+    if (plan->pipeline) {
         carry_back(plan->usage);
         for (const struct source_use *at = plan->usage->sources; !rc && at; at = at->next)
             rc = list_source(&lists, at, err);
@@ -212,13 +213,15 @@ int usage_finish(struct plan *plan, struct error *err)
     return conclude(&lists, rc, &plan->reads, err);
 }
 
-int usage_of_newcomer(const struct scan *scan, const struct flow *flow, const struct schema *schema,
-                      struct audit_reads **reads, struct error *err)
+int usage_of_newcomer(const struct scan *scan, const struct pipeline *pipeline,
+                      const struct schema *schema, struct audit_reads **reads, struct error *err)
 {
     struct audit_lists lists = {0};
     struct member member;
-    struct source_use source = {
-        .path = scan->entry->path, .flow = flow, .schema = *schema, .members = {&member, 1}};
+    struct source_use source = {.path = scan->entry->path,
+                                .pipeline = pipeline,
+                                .schema = *schema,
+                                .members = {&member, 1}};
     int rc = make_member(scan, NULL, &lists.arena, &member, err);
     return conclude(&lists, rc ? rc : list_source(&lists, &source, err), reads, err);
 }

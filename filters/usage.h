@@ -1,8 +1,8 @@
 /* Which tables and columns a plan reads, for the audit log.
  *
- * A flow knows which of its slots are used. Sources say which table's column a slot holds, and a
- * stage that carries slots from one flow to another says so. If the policy has no audit log, the
- * plan has no usage, and these do nothing. */
+ * A pipeline knows which of its slots are used. Sources say which table's column a slot holds, and
+ * a stage that carries slots from one pipeline to another says so. If the policy has no audit log,
+ * the plan has no usage, and these do nothing. */
 #pragma once
 
 #include "filters/scan.h"
@@ -17,18 +17,18 @@ int usage_open(struct plan *plan, struct error *err);
 /* `all` is the union that the scan has been added to, and which it is then bound to; or NULL. */
 int usage_add_member(struct plan *plan, struct members *members, const struct schema *all,
                      struct scan *scan, struct error *err);
-/* For a flow that has no stage yet. */
-int usage_add_source(struct plan *plan, const struct flow *flow, const struct members *members,
-                     struct error *err);
+/* For a pipeline that has no stage yet. */
+int usage_add_source(struct plan *plan, const struct pipeline *pipeline,
+                     const struct members *members, struct error *err);
 /* `count` slots of `to`, starting at `first`, hold the listed slots of `from`; with NULL, the same
  * slots. Call it before `to` is carried any further. */
-int usage_carry(struct plan *plan, struct flow *from, const uint32_t *slots, const struct flow *to,
-                uint32_t first, uint32_t count, struct error *err);
-/* Sets `plan->reads`, once the last stage is there, or there is to be no flow. */
+int usage_carry(struct plan *plan, struct pipeline *from, const uint32_t *slots,
+                const struct pipeline *to, uint32_t first, uint32_t count, struct error *err);
+/* Sets `plan->reads`, once the last stage is there, or there is to be no pipeline. */
 int usage_finish(struct plan *plan, struct error *err);
 
-/* What is read of one more table, which is bound to the columns that `flow` began with. */
-int usage_of_newcomer(const struct scan *scan, const struct flow *flow, const struct schema *schema,
-                      struct audit_reads **reads, struct error *err);
+/* What is read of one more table, which is bound to the columns that `pipeline` began with. */
+int usage_of_newcomer(const struct scan *scan, const struct pipeline *pipeline,
+                      const struct schema *schema, struct audit_reads **reads, struct error *err);
 /* The tables alone, for a view that could not be planned. */
 int usage_of_request(const struct request *request, struct audit_reads **reads, struct error *err);

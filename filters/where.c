@@ -9,31 +9,32 @@ struct where {
     struct expr *condition;
 };
 
-static int filter(struct stage *stage, struct pass *pass, struct error *err)
+static int filter(struct stage *stage, struct task *task, struct error *err)
 {
     const struct expr *condition = CONTAINER_OF(stage, struct where, stage)->condition;
     uint32_t count;
     const uint32_t *slots = expr_slots(condition, &count);
-    int rc = expr_filter(condition, &pass->batch, err);
+    int rc = expr_filter(condition, &task->batch, err);
     for (uint32_t i = 0; !rc && i < count; i++)
-        rc = batch_label_rows(&pass->batch, slots[i], err);
+        rc = batch_label_rows(&task->batch, slots[i], err);
     return rc;
 }
 
-int where_add(struct plan *plan, struct flow *flow, const char *condition, struct error *err)
+int where_add(struct plan *plan, struct pipeline *pipeline, const char *condition,
+              struct error *err)
 {
-    struct where *where = ARENA_NEW(flow->arena, struct where, 1);
+    struct where *where = ARENA_NEW(pipeline->arena, struct where, 1);
     if (!where)
         return fail_memory(err);
-    struct expr_scope scope = plan_scope(plan, &flow->schema);
-    int rc = expr_parse_condition(flow->arena, condition, &scope, &where->condition, err);
+    struct expr_scope scope = plan_scope(plan, &pipeline->schema);
+    int rc = expr_parse_condition(pipeline->arena, condition, &scope, &where->condition, err);
     if (rc)
         return rc;
     where->stage.run = filter;
-    where->stage.takes_doubts = true;
-    flow_use(flow, where->condition);
-    flow_add_stage(flow, &where->stage);
+    where->stage.takes_deferred_errors = true;
+    pipeline_use(pipeline, where->condition);
+    pipeline_add_stage(pipeline, &where->stage);
     plan_step(plan, "keep the rows where %s%s", condition,
-              flow->takes_hints ? " (blocks that the index rules out are not read)" : "");
-    return flow_hint(flow, where->condition, err);
+              pipeline->takes_hints ? " (blocks that the index rules out are not read)" : "");
+    return pipeline_hint(pipeline, where->condition, err);
 }

@@ -2,9 +2,9 @@
 #include "base/limits.h"
 #include "base/quoting.h"
 #include "base/util.h"
-#include "filters/formats.h"
 #include "filters/scan.h"
 #include "filters/stages.h"
+#include "formats/writers.h"
 #include "index/build.h"
 
 struct writer {
@@ -100,11 +100,11 @@ static int write_rows(const struct writer *writer, const struct rows *chosen, si
     return 0;
 }
 
-/* As pass_columns(), but neighbours that can be copied from the source at once are one column. */
-static int choose_spans(const struct writer *writer, struct pass *pass, struct rows *chosen,
+/* As task_columns(), but neighbours that can be copied from the source at once are one column. */
+static int choose_spans(const struct writer *writer, struct task *task, struct rows *chosen,
                         struct error *err)
 {
-    struct batch *batch = &pass->batch;
+    struct batch *batch = &task->batch;
     const struct column **one,
         **columns = ARENA_NEW(batch->arena, const struct column *, writer->schema.count);
     int rc = columns ? 0 : fail_memory(err);
@@ -113,7 +113,7 @@ static int choose_spans(const struct writer *writer, struct pass *pass, struct r
         uint32_t taken;
         rc = scan_make_span(batch, &rest, writer->separator, &columns[width], &taken, err);
         if (!rc && !taken &&
-            !(rc = pass_columns(pass, &(struct schema){rest.fields, 1}, &one, err)))
+            !(rc = task_columns(task, &(struct schema){rest.fields, 1}, &one, err)))
             columns[width] = *one;
         rest = (struct schema){rest.fields + MAX(taken, 1), rest.count - MAX(taken, 1)};
     }
@@ -123,12 +123,12 @@ static int choose_spans(const struct writer *writer, struct pass *pass, struct r
 
 /* The limit is on a row's own cells, since where a batch ends, and whether it has spans, depends on
  * hidden ones. */
-static int choose_cells(const struct writer *writer, struct pass *pass, struct rows *chosen,
+static int choose_cells(const struct writer *writer, struct task *task, struct rows *chosen,
                         size_t *bytes, struct error *err)
 {
-    const struct batch *batch = &pass->batch;
+    const struct batch *batch = &task->batch;
     const struct column **columns;
-    int rc = pass_columns(pass, &writer->schema, &columns, err);
+    int rc = task_columns(task, &writer->schema, &columns, err);
     if (rc)
         return rc;
     *chosen = (struct rows){columns, writer->schema.count, batch->rows, batch->count};
@@ -136,8 +136,8 @@ static int choose_cells(const struct writer *writer, struct pass *pass, struct r
         return 0;
     for (uint32_t i = 0; i < batch->count; i++)
         if (text_size(&(struct rows){columns, chosen->width, &batch->rows[i], 1}) > MAX_ROW_BYTES)
-            pass_fault(
-                pass, i,
+            task_fault(
+                task, i,
                 &(struct fault){E2BIG, .message = "a row of the view is longer than 16 MiB"});
     chosen->count = batch->count;
     if ((*bytes = text_size(chosen)) > MAX(batch->job->memory->limit, 2 * (uint64_t)MAX_ROW_BYTES))
@@ -145,18 +145,18 @@ static int choose_cells(const struct writer *writer, struct pass *pass, struct r
     return 0;
 }
 
-static int write_batch(struct stage *stage, struct pass *pass, struct error *err)
+static int write_batch(struct stage *stage, struct task *task, struct error *err)
 {
     const struct writer *writer = CONTAINER_OF(stage, struct writer, stage);
     struct rows chosen;
     size_t bytes = SIZE_MAX;
     int rc = 0;
     if (writer->format != FORMAT_JSONL && writer->format != FORMAT_EXCEL &&
-        !(rc = choose_spans(writer, pass, &chosen, err)))
+        !(rc = choose_spans(writer, task, &chosen, err)))
         bytes = text_size(&chosen);
     if (!rc && bytes > MAX_ROW_BYTES)
-        rc = choose_cells(writer, pass, &chosen, &bytes, err);
-    return rc ? rc : write_rows(writer, &chosen, bytes, &pass->output, err);
+        rc = choose_cells(writer, task, &chosen, &bytes, err);
+    return rc ? rc : write_rows(writer, &chosen, bytes, &task->output, err);
 }
 
 static int write_header(const struct writer *writer, struct plan *plan, struct error *err)
@@ -196,34 +196,35 @@ static void explain(struct plan *plan, const struct writer *writer, const struct
     buf_add_char(&plan->steps, '\n');
 }
 
-int write_add(struct plan *plan, struct flow *flow, const struct target *target, struct error *err)
+int write_add(struct plan *plan, struct pipeline *pipeline, const struct target *target,
+              struct error *err)
 {
     const struct query *query = &target->query;
-    struct writer *writer = ARENA_NEW(flow->arena, struct writer, 1);
+    struct writer *writer = ARENA_NEW(pipeline->arena, struct writer, 1);
     if (!writer)
         return fail_memory(err);
     writer->stage.run = write_batch;
-    writer->schema = flow->schema;
+    writer->schema = pipeline->schema;
     writer->format = query->format;
     writer->separator = query->format == FORMAT_TSV ? '\t' : ',';
     if (query->format == FORMAT_DEFAULT && target->kind != TARGET_FOLDER)
         writer->separator = plain_separator(target->path);
     if (target->separator)
         writer->separator = target->separator;
-    writer->is_lines = query->format == FORMAT_DEFAULT && flow->is_lines &&
-                       flow->schema.count == 1 && flow->schema.fields[0].slot == 0 &&
+    writer->is_lines = query->format == FORMAT_DEFAULT && pipeline->is_lines &&
+                       pipeline->schema.count == 1 && pipeline->schema.fields[0].slot == 0 &&
                        (!target->view || !text_ends_with(text_of(target->path), ".csv"));
-    for (uint32_t c = 0; c < flow->schema.count; c++)
-        flow->used[flow->schema.fields[c].slot] = true;
-    flow_add_stage(flow, &writer->stage);
-    flow->ended |= flow->schema.count == 0;
+    for (uint32_t c = 0; c < pipeline->schema.count; c++)
+        pipeline->used[pipeline->schema.fields[c].slot] = true;
+    pipeline_add_stage(pipeline, &writer->stage);
+    pipeline->ended |= pipeline->schema.count == 0;
     if (query->explain)
         explain(plan, writer, query);
     if (writer->format == FORMAT_JSONL)
-        return jsonl_keys(flow->arena, &flow->schema, &writer->keys, err);
-    if (writer->format == FORMAT_EXCEL && flow->schema.count)
+        return jsonl_keys(pipeline->arena, &pipeline->schema, &writer->keys, err);
+    if (writer->format == FORMAT_EXCEL && pipeline->schema.count)
         buf_add_string(&plan->head, EXCEL_BOM);
-    return query->no_header || writer->is_lines || flow->schema.count == 0
+    return query->no_header || writer->is_lines || pipeline->schema.count == 0
                ? 0
                : write_header(writer, plan, err);
 }

@@ -2,7 +2,7 @@
  * the nodes, which the kernel drops whenever users take turns on a name. Any thread may use it. */
 #pragma once
 
-#include "filters/view.h"
+#include "engine/view.h"
 
 struct cache;
 

@@ -41,7 +41,7 @@ static void log_refusal(struct fs *fs, const struct node_name *name, int code)
 void upload_refused(struct fs *fs, const struct node_name *name, const struct error *err)
 {
     fs->metrics.refused++;
-    journal_restate(fs->journal, topic_of(name), err->message);
+    error_log_restate(fs->error_log, topic_of(name), err->message);
     log_refusal(fs, name, err->code);
 }
 
@@ -317,8 +317,8 @@ static bool drop_one_abandoned(struct fs *fs)
         return false;
     LIST_REMOVE(draft, link);
     pthread_mutex_unlock(&fs->drafts->lock);
-    journal_add(fs->journal, topic_of(&draft->node->is),
-                "this upload was left unfinished for an hour, and has been dropped");
+    error_log_add(fs->error_log, topic_of(&draft->node->is),
+                  "this upload was left unfinished for an hour, and has been dropped");
     free_draft(draft);
     pthread_mutex_lock(&fs->drafts->lock);
     return true;

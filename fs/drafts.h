@@ -4,7 +4,7 @@
  * its last descriptor is released. `close` does not wait for that, so the name does. */
 #pragma once
 
-#include "filters/upload.h"
+#include "engine/upload.h"
 #include "fs/fs.h"
 
 struct step;

@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "fs/computations.h"
 #include "fs/directory.h"
 #include "fs/drafts.h"
-#include "fs/flights.h"
 #include "fs/handles.h"
 #include "fs/pins.h"
 
@@ -42,7 +42,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
                                   CACHED_RESULTS_WITH_FILES};
     if (cache_open(limits, engine, &made->cache, err) ||
         janitor_open(engine, made->cache, &made->janitor, err) ||
-        journal_open(quarter, &made->journal, err) ||
+        error_log_open(quarter, &made->error_log, err) ||
         nodes_open(made->owner, 2 * quarter, &made->nodes, err) || waits_open(&made->waits, err) ||
         directory_open(made, err) || drafts_open(made, err)) {
         fs_close(made);
@@ -56,7 +56,7 @@ void fs_close(struct fs *fs)
 {
     directory_stop(fs);
     drafts_stop(fs);
-    flights_stop(fs);
+    computations_stop(fs);
     handles_cancel_all(fs);
     pthread_mutex_lock(&fs->lock);
     while (fs->tasks)
@@ -69,7 +69,7 @@ void fs_close(struct fs *fs)
     directory_close(fs);
     pins_clear(fs);
     nodes_close(fs->nodes);
-    journal_close(fs->journal);
+    error_log_close(fs->error_log);
     janitor_close(fs->janitor);
     cache_close(fs->cache);
     free(fs);
@@ -182,7 +182,7 @@ void fs_refuse_view(struct fs *fs, fuse_req_t req, const struct node *node, cons
 {
     fs->metrics.refused++;
     fs_log_refusal(fs, &node->is, view, err->code);
-    journal_add(fs->journal, topic_of(&node->is), err->message);
+    error_log_add(fs->error_log, topic_of(&node->is), err->message);
     reply_error(req, err->code);
 }
 

@@ -7,10 +7,10 @@
 #include <linux/limits.h>
 #include <pthread.h>
 
-#include "filters/access.h"
+#include "engine/access.h"
 #include "fs/cache.h"
+#include "fs/error_log.h"
 #include "fs/janitor.h"
-#include "fs/journal.h"
 #include "fs/metrics.h"
 #include "fs/nodes.h"
 #include "fs/waits.h"
@@ -29,7 +29,7 @@ struct fs {
     struct directory *directory;
     struct drafts *drafts;
     struct janitor *janitor;
-    struct journal *journal;
+    struct error_log *error_log;
     struct nodes *nodes;
     struct waits *waits;
 
@@ -39,7 +39,7 @@ struct fs {
     pthread_cond_t quiet;
     unsigned tasks;
     bool closing;
-    LIST_HEAD(, flight) flights;
+    LIST_HEAD(, computation) computations;
     LIST_HEAD(, handle) handles;
     LIST_HEAD(, pin) pins;
 };

@@ -8,12 +8,12 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
-#include "filters/query.h"
 #include "fs/control.h"
 #include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/pins.h"
 #include "fs/status.h"
+#include "query/query.h"
 
 #define TOP_ALIAS "view"
 
@@ -132,7 +132,7 @@ static void refuse(struct fs *fs, fuse_req_t req, const struct node_name *name,
     if (err->code != ENOENT || !is_probe(name->name)) {
         /* The kernel asks twice about a name that it has cached, be it for another user. Two lines
          * would tell a hidden table from a missing one. */
-        journal_restate(fs->journal, topic_of(name), err->message);
+        error_log_restate(fs->error_log, topic_of(name), err->message);
         fs_log_refusal(fs, name, NULL, err->code);
         fs->metrics.refused++;
     }

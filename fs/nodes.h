@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "filters/view.h"
+#include "engine/view.h"
 
 enum node_kind {
     /* One node for each name. */

@@ -94,8 +94,8 @@ static void read_folder(struct handle *handle, fuse_req_t req, size_t len, uint6
     struct error err;
     if ((offset == 0 || !folder->reader) && make_listing(folder, &err)) {
         const char *path = handle->node->is.folder;
-        journal_add(handle->fs->journal, (struct topic){folder->uid, "", *path ? path : "."},
-                    err.message);
+        error_log_add(handle->fs->error_log, (struct topic){folder->uid, "", *path ? path : "."},
+                      err.message);
         reply_error(req, err.code);
         return;
     }

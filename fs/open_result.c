@@ -43,7 +43,7 @@ static void run_fetch(void *argument)
                    : fail_memory(&err);
     if (code) {
         /* The kernel tries a failed range again, page by page. */
-        journal_restate(fs->journal, topic_of(&fetch->node->is), err.message);
+        error_log_restate(fs->error_log, topic_of(&fetch->node->is), err.message);
         fs_log_refusal(fs, &fetch->node->is, NULL, code);
         reply_error(fetch->req, code);
     } else {
@@ -120,7 +120,7 @@ void open_result(struct fs *fs, fuse_req_t req, struct node *node, struct result
         return;
     }
     fs->metrics.opened++;
-    journal_add_notes(fs->journal, topic_of(&node->is), result_notes(result));
+    error_log_add_notes(fs->error_log, topic_of(&node->is), result_notes(result));
     handle_reply(
         &file->handle, result, req,
         (struct fuse_file_info){.keep_cache = use_page_cache, .direct_io = !use_page_cache});

@@ -65,8 +65,8 @@ static void log_notes(struct stream_handle *file)
     struct buf notes = {0};
     stream_take_notes(file->stream, &notes);
     if (notes.len)
-        journal_add_notes(file->handle.fs->journal, topic_of(&file->handle.node->is),
-                          buf_string(&notes));
+        error_log_add_notes(file->handle.fs->error_log, topic_of(&file->handle.node->is),
+                            buf_string(&notes));
     buf_free(&notes);
 }
 

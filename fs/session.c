@@ -142,8 +142,8 @@ static int create(struct session *session, const struct site *site, struct error
     return session->fuse ? 0 : fail_memory(err);
 }
 
-/* The default of 128 KiB keeps reads small, and few in flight. Only root may raise it, and only
- * after the handshake, which would lower it again. */
+/* The default of 128 KiB keeps reads small, and few in computation. Only root may raise it, and
+ * only after the handshake, which would lower it again. */
 static void widen_read_ahead(const char *path)
 {
     struct mount_point point;

@@ -1,7 +1,7 @@
 /* A session: an engine, mounted. All four calls are made by one thread. */
 #pragma once
 
-#include "filters/engine.h"
+#include "engine/engine.h"
 
 struct session;
 

@@ -14,7 +14,7 @@ struct status_handle {
 
 static int write_errors(struct fs *fs, uid_t uid, struct buf *text, struct error *err)
 {
-    journal_read(fs->journal, uid, text);
+    error_log_read(fs->error_log, uid, text);
     return buf_check(text, err);
 }
 

@@ -48,7 +48,7 @@ static bool is_named(struct draft *draft)
 
 static void tell_writer(struct draft *draft)
 {
-    journal_restate(draft->fs->journal, topic_of(&draft->node->is), draft->verdict.message);
+    error_log_restate(draft->fs->error_log, topic_of(&draft->node->is), draft->verdict.message);
 }
 
 static int spoil(struct draft *draft, const struct error *err)

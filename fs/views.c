@@ -13,12 +13,12 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "fs/flights.h"
+#include "fs/computations.h"
 #include "fs/handles.h"
 #include "fs/pins.h"
 
 struct request {
-    struct passenger passenger;
+    struct subscriber subscriber;
     struct fs *fs;
     struct node *node;
     struct view *view;
@@ -47,8 +47,8 @@ static void free_request(struct request *request)
 
 static void give_up(struct waiter *waiter)
 {
-    struct request *request = CONTAINER_OF(waiter, struct request, passenger.waiter);
-    flights_cancel_empty(request->fs);
+    struct request *request = CONTAINER_OF(waiter, struct request, subscriber.waiter);
+    computations_cancel_empty(request->fs);
     fs_log_refusal(request->fs, &request->node->is, request->view, EINTR);
     reply_error(waiter->req, EINTR);
     free_request(request);
@@ -56,7 +56,7 @@ static void give_up(struct waiter *waiter)
 
 static void refuse(struct request *request, const struct error *err)
 {
-    fs_refuse_view(request->fs, request->passenger.waiter.req, request->node, request->view, err);
+    fs_refuse_view(request->fs, request->subscriber.waiter.req, request->node, request->view, err);
     free_request(request);
 }
 
@@ -70,17 +70,17 @@ static void miss_deadline(struct request *request)
 
 static void expire(struct waiter *waiter)
 {
-    struct request *request = CONTAINER_OF(waiter, struct request, passenger.waiter);
-    flights_cancel_empty(request->fs);
+    struct request *request = CONTAINER_OF(waiter, struct request, subscriber.waiter);
+    computations_cancel_empty(request->fs);
     miss_deadline(request);
 }
 
-/* Says whether the flight has come too late or has failed, and if so replies. */
+/* Says whether the computation has come too late or has failed, and if so replies. */
 static bool refuse_outcome(struct request *request, const struct outcome *outcome)
 {
     if (outcome->err.code)
         refuse(request, &outcome->err);
-    else if (waiter_is_late(&request->passenger.waiter, clock_now()))
+    else if (waiter_is_late(&request->subscriber.waiter, clock_now()))
         miss_deadline(request);
     else
         return false;
@@ -96,7 +96,7 @@ static struct request *new_request(struct fs *fs, fuse_req_t req, struct node *n
         return NULL;
     }
     *request =
-        (struct request){.passenger.waiter = {.req = req, .give_up = give_up, .expire = expire},
+        (struct request){.subscriber.waiter = {.req = req, .give_up = give_up, .expire = expire},
                          .fs = fs,
                          .node = node_hold(fs->nodes, node),
                          .logged = {serve}};
@@ -105,13 +105,13 @@ static struct request *new_request(struct fs *fs, fuse_req_t req, struct node *n
 
 /* NULL, after a reply, if there is no such view any more. */
 static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node *node,
-                                     void (*arrive)(struct passenger *, struct outcome *))
+                                     void (*arrive)(struct subscriber *, struct outcome *))
 {
     struct request *request = new_request(fs, req, node);
     struct error err;
     if (!request)
         return NULL;
-    request->passenger.arrive = arrive;
+    request->subscriber.arrive = arrive;
     request->began = clock_now() - atomic_exchange(&node->lookup_time, 0);
     if (fs_find_view(fs, &node->is, &request->view, &err)) {
         refuse(request, &err);
@@ -119,7 +119,7 @@ static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node 
     }
     int64_t allowed = view_deadline(request->view);
     request->ready.time_allowed = allowed;
-    request->passenger.waiter.deadline = allowed ? request->began + allowed : 0;
+    request->subscriber.waiter.deadline = allowed ? request->began + allowed : 0;
     return request;
 }
 
@@ -175,22 +175,22 @@ static bool serve_cached(struct request *request, enum audit_event event)
 static void await_view(struct request *request, enum goal goal, enum audit_event event)
 {
     if (view_is_stream(request->view)) {
-        flights_join(request->fs, GOAL_STREAM, request->view, &request->passenger);
+        computations_join(request->fs, GOAL_STREAM, request->view, &request->subscriber);
     } else if (!serve_cached(request, event)) {
         request->fs->metrics.cache_misses++;
-        flights_join(request->fs, goal, request->view, &request->passenger);
+        computations_join(request->fs, goal, request->view, &request->subscriber);
     }
 }
 
-static void arrive_to_settle(struct passenger *passenger, struct outcome *outcome)
+static void arrive_to_settle(struct subscriber *subscriber, struct outcome *outcome)
 {
-    struct request *request = CONTAINER_OF(passenger, struct request, passenger);
+    struct request *request = CONTAINER_OF(subscriber, struct request, subscriber);
     if (refuse_outcome(request, outcome))
         return;
     if (outcome->sized || outcome->result || outcome->stream)
         serve_outcome(request, outcome, outcome->computed ? AUDIT_COMPUTE : AUDIT_STAT);
     else
-        flights_join(request->fs, GOAL_RESULT, request->view, passenger);
+        computations_join(request->fs, GOAL_RESULT, request->view, subscriber);
 }
 
 static void serve_size(struct request *request)
@@ -199,15 +199,15 @@ static void serve_size(struct request *request)
     struct node *node = request->node;
     struct pinned *ready = &request->ready;
     if (ready->result)
-        journal_add_notes(fs->journal, topic_of(&node->is), result_notes(ready->result));
+        error_log_add_notes(fs->error_log, topic_of(&node->is), result_notes(ready->result));
     if (!node_bind(fs->nodes, node, &ready->content))
         node_content(fs->nodes, node, &ready->content);
-    request->reply(request->passenger.waiter.req, node, &ready->content, request->room);
+    request->reply(request->subscriber.waiter.req, node, &ready->content, request->room);
 }
 
-static void arrive_with_reads(struct passenger *passenger, struct outcome *outcome)
+static void arrive_with_reads(struct subscriber *subscriber, struct outcome *outcome)
 {
-    log_and_serve(CONTAINER_OF(passenger, struct request, passenger), AUDIT_STAT, outcome->reads);
+    log_and_serve(CONTAINER_OF(subscriber, struct request, subscriber), AUDIT_STAT, outcome->reads);
 }
 
 /* For a node that has its content. An open file's size is covered by the line of its open. */
@@ -224,14 +224,14 @@ static void settle_again(struct fs *fs, fuse_req_t req, struct node *node,
     request->reply = reply;
     request->room = room;
     request->ready.content = *content;
-    request->passenger.arrive = arrive_with_reads;
+    request->subscriber.arrive = arrive_with_reads;
     struct error ignored; /* the view is wanted only for the line */
     fs_find_view(fs, &node->is, &request->view, &ignored);
     struct result *cached = cache_get(fs->cache, &content->identity.key);
     if (cached || !request->view)
         log_and_serve(request, AUDIT_STAT, cached ? result_reads(cached) : NULL);
     else
-        flights_join(fs, GOAL_READS, request->view, &request->passenger);
+        computations_join(fs, GOAL_READS, request->view, &request->subscriber);
     result_release(cached);
 }
 
@@ -300,7 +300,7 @@ static void open_ready(struct fs *fs, fuse_req_t req, struct node *node, const s
 static void serve_open(struct request *request)
 {
     struct fs *fs = request->fs;
-    fuse_req_t req = request->passenger.waiter.req;
+    fuse_req_t req = request->subscriber.waiter.req;
     if (request->stream) {
         node_bind(fs->nodes, request->node, &request->ready.content);
         open_stream(fs, req, request->node, request->stream);
@@ -327,9 +327,9 @@ static void serve(struct audit_waiter *waiter, const struct error *failure)
     fs_end_task(fs);
 }
 
-static void arrive_to_open(struct passenger *passenger, struct outcome *outcome)
+static void arrive_to_open(struct subscriber *subscriber, struct outcome *outcome)
 {
-    struct request *request = CONTAINER_OF(passenger, struct request, passenger);
+    struct request *request = CONTAINER_OF(subscriber, struct request, subscriber);
     if (refuse_outcome(request, outcome))
         return;
     request->stream = outcome->stream;

@@ -16,8 +16,8 @@ struct draft_handle {
 static void refuse_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset)
 {
     (void)len, (void)offset;
-    journal_restate(handle->fs->journal, topic_of(&handle->node->is),
-                    "an upload cannot be read until it is stored");
+    error_log_restate(handle->fs->error_log, topic_of(&handle->node->is),
+                      "an upload cannot be read until it is stored");
     reply_error(req, EACCES);
 }
 

@@ -3,19 +3,18 @@
  * wrong. */
 #include "index/build.h"
 
-#include "index/coding.h"
-#include "index/cutter.h"
+#include "formats/coding.h"
+#include "formats/csv/cutter.h"
+#include "index/bloom.h"
 #include "index/origin.h"
 #include "index/reading.h"
-#include "index/sieve.h"
-#include "index/verify.h"
 
 /* Each lesson of the layout may take one, and then as many for the footer and the spellings. */
 enum { MOST_READINGS = 24 };
 /* The rows end elsewhere, or are laid out otherwise, than was assumed. */
 enum { WRONG_LAYOUT = EPROTO };
 /* A smaller file is read whole in no time. */
-enum { WORTH_SIEVES = 16 * BLOCK_BYTES };
+enum { WORTH_BLOOMS = 16 * BLOCK_BYTES };
 
 struct build {
     const struct table_request *request;
@@ -35,8 +34,8 @@ static bool same_form(const struct layout *a, const struct layout *b)
     return memcmp(&a->form, &b->form, sizeof a->form) == 0;
 }
 
-static int detect_layout(const struct build *build, const struct lessons *lessons, struct arena *arena, struct layout *layout,
-                         struct error *err)
+static int detect_layout(const struct build *build, const struct lessons *lessons,
+                         struct arena *arena, struct layout *layout, struct error *err)
 {
     const struct table_request *request = build->request;
     return layout_detect(request->input, request->path, request->spec, lessons, arena, layout, err);
@@ -125,7 +124,7 @@ static void set_origins(const struct reading *reading)
     if (request->data)
         origin_add(&origin, request->data, request->file, &table->facts.stamp, &table->name);
     volume_set_origin(reading->writer, &origin);
-    volume_set_origin(reading->sieve_writer, &origin);
+    volume_set_origin(reading->bloom_writer, &origin);
     buf_free(&origin);
 }
 
@@ -154,7 +153,8 @@ static int read_rows(struct build *build, const struct reading *reading, struct 
     if (rc)
         return rc;
     if (facts->footer.end && build->kept &&
-        facts->footer.start < build->old->blocks[build->kept - 1].offset + build->old->blocks[build->kept - 1].len)
+        facts->footer.start <
+            build->old->blocks[build->kept - 1].offset + build->old->blocks[build->kept - 1].len)
         return fail(err, WRONG_LAYOUT, "old rows are now part of a footer");
     if ((rc = reading_run(reading, err)))
         return rc;
@@ -183,9 +183,9 @@ static int read_once(struct build *build, struct table *table, struct error *err
                               !build->refuted && !build->kept,
                               NULL,
                               NULL};
-    struct digest sieves = sieves_name(table);
-    if (table->facts.stamp.size >= WORTH_SIEVES)
-        reading.sieve_writer = volume_begin(build->store, &sieves);
+    struct digest blooms = blooms_name(table);
+    if (table->facts.stamp.size >= WORTH_BLOOMS)
+        reading.bloom_writer = volume_begin(build->store, &blooms);
     set_origins(&reading);
     rc = read_rows(build, &reading, err);
     if (!rc)
@@ -196,9 +196,9 @@ static int read_once(struct build *build, struct table *table, struct error *err
     else
         table_save(table, build->store, reading.writer, &unsaved);
     if (rc || !table->volume)
-        volume_abandon(reading.sieve_writer);
+        volume_abandon(reading.bloom_writer);
     else
-        sieves_save(table, reading.sieve_writer);
+        blooms_save(table, reading.bloom_writer);
     return rc;
 }
 

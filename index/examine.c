@@ -2,8 +2,8 @@
 
 #include "base/quoting.h"
 #include "base/util.h"
-#include "index/coding.h"
-#include "index/csv/scanner.h"
+#include "formats/coding.h"
+#include "formats/csv/scanner.h"
 
 static uint32_t count_padded(const struct raw_block *raw)
 {

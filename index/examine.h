@@ -1,7 +1,7 @@
 /* Checks one piece of a source, and works out all that the index keeps of it. */
 #pragma once
 
-#include "index/cutter.h"
+#include "formats/csv/cutter.h"
 #include "index/stats.h"
 
 /* What holds for all the pieces of one reading of a file. */

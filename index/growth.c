@@ -2,8 +2,8 @@
 
 #include "base/limits.h"
 #include "base/util.h"
-#include "index/coding.h"
-#include "index/decoder.h"
+#include "formats/coding.h"
+#include "formats/decoder.h"
 #include "index/reading.h"
 
 enum {
@@ -163,8 +163,10 @@ static int detect(struct growth *growth, bool is_last, struct table *found, stru
     if (!is_last)
         rc = stop_at_whole_lines(&growth->ahead, &found->arena, &has_line, &in_quotes, err);
     if (!rc && has_line)
-        rc = layout_detect(&growth->ahead, request->path, request->spec, growth->known ? &growth->known->layout.form.lessons : &(struct lessons){0}, &found->arena,
-                           &found->layout, err);
+        rc = layout_detect(&growth->ahead, request->path, request->spec,
+                           growth->known ? &growth->known->layout.form.lessons
+                                         : &(struct lessons){0},
+                           &found->arena, &found->layout, err);
     if (rc)
         found->layout.form.dialect.fields = 0;
     return rc == EIO && in_quotes ? 0 : rc;
@@ -233,7 +235,8 @@ static bool learn_layout(struct growth *growth, const struct table *table)
     struct form *form = &growth->known->layout.form;
     struct lessons lessons = form->lessons;
     if (!table->facts.fault.code ||
-        !layout_learn(&table->layout, table->facts.fault_hint, table->facts.fault_reach, &lessons) ||
+        !layout_learn(&table->layout, table->facts.fault_hint, table->facts.fault_reach,
+                      &lessons) ||
         lessons.least_fields != form->lessons.least_fields)
         return false;
     form->lessons = lessons;
@@ -254,11 +257,13 @@ static int pass_footer(struct growth *growth, struct job *job, struct error *err
     int rc = 0;
     if (!growth->knows_footer) {
         growth->ahead.end = 0;
-        rc = footer_find(&growth->ahead, 0, &growth->known->layout, read, job, &growth->footer, err);
+        rc =
+            footer_find(&growth->ahead, 0, &growth->known->layout, read, job, &growth->footer, err);
         growth->known->facts.footer.lines = growth->footer.lines;
         growth->knows_footer = !rc;
     }
-    if (growth->footer.end && growth->offset >= growth->footer.start && growth->offset < growth->footer.end) {
+    if (growth->footer.end && growth->offset >= growth->footer.start &&
+        growth->offset < growth->footer.end) {
         growth->offset = growth->footer.end;
         growth->lines += growth->footer.lines;
     }
@@ -277,7 +282,8 @@ static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, st
         if (!table)
             return fail_memory(err);
         bool meets_footer = growth->footer.end && growth->offset < growth->footer.end;
-        growth->ahead.end = MIN(growth->offset + len, meets_footer ? growth->footer.start : UINT64_MAX);
+        growth->ahead.end =
+            MIN(growth->offset + len, meets_footer ? growth->footer.start : UINT64_MAX);
         if (takes_tail) {
             decoder_expect_no_more(growth->ahead.decoder);
             decoder_expect_no_more(growth->request.input->decoder);
@@ -326,7 +332,8 @@ static int read_rows(struct growth *growth, bool is_last, struct job *job, struc
     int rc = settle_layout(growth, false, &is_ready, err);
     if (!rc && !is_ready && is_last)
         rc = settle_layout(growth, true, &is_ready, err);
-    if (rc || !is_ready || (rc = pass_footer(growth, job, err)) || (rc = read_stretch(growth, STEP_BYTES, false, job, table, err)))
+    if (rc || !is_ready || (rc = pass_footer(growth, job, err)) ||
+        (rc = read_stretch(growth, STEP_BYTES, false, job, table, err)))
         return rc;
     if ((*table)->facts.block_count == 0 && (*table)->facts.fault.code)
         return read_before_fault(growth, job, table, err);

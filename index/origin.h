@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "base/digest.h"
 #include "base/text.h"
-#include "index/stamp.h"
+#include "formats/stamp.h"
 
 struct origin_file {
     struct stamp stamp;

@@ -20,14 +20,15 @@ void raw_cells(const struct raw_block *block, uint32_t field, const uint32_t *ro
 {
     const struct raw_table *table = block->table;
     grid_cells(&block->grid, field, rows, count, table->spellings[field], cells);
-    for (size_t w = 0; w < table->read->missing_count && !table->marks.fields[field].is_label; w++)
+    for (size_t w = 0; w < table->read->missing_count && !table->sources.fields[field].is_label;
+         w++)
         flag_missing(text_trim(text_of(table->read->missing[w])), rows, count, cells);
 }
 
-static int make_column(const struct maker *maker, struct batch *batch, uint32_t slot,
+static int make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
                        struct column *column, struct error *err)
 {
-    (void)maker, (void)err;
+    (void)producer, (void)err;
     static const struct fault CUT = {EINVAL, .message = "the last line has no line end"};
     const struct raw_block *block = CONTAINER_OF(batch, struct raw_block, batch);
     raw_cells(block, slot, batch->rows, batch->count, column->cells);
@@ -58,16 +59,16 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
     *table = (struct raw_table){.layout = layout,
                                 .spellings = indexed->spellings,
                                 .read = &spec->read,
-                                .maker.make = make_column};
-    table->makers = ARENA_NEW(arena, const struct maker *, fields);
-    if (!table->makers)
+                                .producer.make = make_column};
+    table->producers = ARENA_NEW(arena, const struct producer *, fields);
+    if (!table->producers)
         return fail_memory(err);
     for (uint32_t field = 0; field < fields; field++)
-        table->makers[field] = &table->maker;
+        table->producers[field] = &table->producer;
     int rc = check_guess(&indexed->facts.coding, spec, err);
     if (!rc)
-        rc = marks_bind(&table->marks, arena, layout, spec, err);
-    return rc ? rc : repeats_bind(&table->repeats, arena, layout, table->marks.guarded, err);
+        rc = label_sources_bind(&table->sources, arena, layout, spec, err);
+    return rc ? rc : repeats_bind(&table->repeats, arena, layout, table->sources.guarded, err);
 }
 
 uint32_t raw_row_reach(const struct raw_block *block, uint32_t row)
@@ -85,7 +86,7 @@ bool raw_row_fits(const struct raw_block *block, uint32_t row)
 {
     uint32_t fields = block->table->layout->form.dialect.fields;
     uint32_t width = grid_width(&block->grid, row);
-    return block->table->marks.guarded ? width == fields : !raw_row_reach(block, row);
+    return block->table->sources.guarded ? width == fields : !raw_row_reach(block, row);
 }
 
 static int drop_misfits(struct raw_block *block, struct error *err)
@@ -111,7 +112,7 @@ int raw_split(struct raw_block *block, const struct raw_table *table, struct tex
     int rc = grid_split(&block->grid, batch->arena, text.data, text.len, dialect, shape, fault_line,
                         err);
     if (!rc)
-        rc = batch_begin(batch, block->grid.rows, table->makers, dialect->fields, err);
+        rc = batch_begin(batch, block->grid.rows, table->producers, dialect->fields, err);
     if (!rc && !shape)
         rc = repeats_drop(&table->repeats, &block->grid, is_cut, batch, &block->is_header,
                           fault_line, err);
@@ -119,11 +120,11 @@ int raw_split(struct raw_block *block, const struct raw_table *table, struct tex
         return rc;
     block->headers = batch->size - batch->count;
     const struct grid *grid = &block->grid;
-    bool may_misfit = table->marks.guarded ? grid->short_rows || grid->long_rows
-                                           : grid->long_rows && !grid->shape;
+    bool may_misfit = table->sources.guarded ? grid->short_rows || grid->long_rows
+                                             : grid->long_rows && !grid->shape;
     rc = may_misfit ? drop_misfits(block, err) : 0;
     block->is_in_doubt =
-        is_cut && batch->count && table->marks.fields[dialect->fields - 1].is_tested;
+        is_cut && batch->count && table->sources.fields[dialect->fields - 1].is_tested;
     return rc;
 }
 
@@ -134,10 +135,10 @@ uint32_t raw_shape(const struct raw_block *block)
 
 bool raw_tail_is_unsafe(const struct raw_block *block)
 {
-    const struct marks *marks = &block->table->marks;
+    const struct label_sources *sources = &block->table->sources;
     uint32_t fields = block->table->layout->form.dialect.fields;
-    if (!marks->guarded || block->grid.rows == block->headers)
+    if (!sources->guarded || block->grid.rows == block->headers)
         return false;
     uint32_t width = grid_width(&block->grid, 0);
-    return width < fields || (width == fields && marks->fields[fields - 1].decides);
+    return width < fields || (width == fields && sources->fields[fields - 1].decides);
 }

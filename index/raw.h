@@ -2,8 +2,8 @@
  * `check` may use this. Slots are field numbers. */
 #pragma once
 
-#include "index/marks.h"
-#include "index/repeats.h"
+#include "formats/csv/repeats.h"
+#include "index/label_sources.h"
 #include "index/table.h"
 
 /* How to read the rows of one table. */
@@ -11,10 +11,10 @@ struct raw_table {
     const struct layout *layout;
     const uint32_t *spellings;
     const struct read_settings *read;
-    struct marks marks;
+    struct label_sources sources;
     struct repeats repeats;
-    struct maker maker;
-    const struct maker **makers;
+    struct producer producer;
+    const struct producer **producers;
 };
 
 struct raw_block {

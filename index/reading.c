@@ -4,10 +4,10 @@
 
 #include "base/turn.h"
 #include "base/util.h"
-#include "index/coding.h"
+#include "formats/coding.h"
+#include "index/bloom.h"
 #include "index/examine.h"
 #include "index/packs.h"
-#include "index/sieve.h"
 
 /* Past these, a block's labels go unlisted, and it is never passed by. */
 enum { POOL_BYTES = 2 << 20, MOST_LABELS = 16384 };
@@ -28,7 +28,7 @@ struct run {
 
     struct turn turn; /* guards the table and all below */
     struct buf blocks, record;
-    struct packer stats, sieves;
+    struct packer stats, blooms;
     uint32_t *listed; /* by id in the pool: 1 + the label's place in the table's list */
     uint32_t *spellings;
     uint64_t lines;
@@ -41,7 +41,7 @@ struct work {
     struct piece piece;
     struct examined examined;
     struct stats stats;
-    struct buf sieves;
+    struct buf blooms;
     clues *clues;
     struct error err;
 };
@@ -61,14 +61,14 @@ static int examine(struct run *run, struct work *work)
         return rc;
     if (run->reading->stretch)
         return stats_find_clues(&examined->raw, work->clues, &work->err);
-    if (!run->raw.marks.guarded)
+    if (!run->raw.sources.guarded)
         rc = examine_written_size(examined, plain_separator(run->reading->request->path),
                                   &work->err);
     if (!rc)
         rc = stats_gather(&work->stats, &examined->raw, run->pool, work->clues, &work->err);
-    return rc || !run->sieves.writer
+    return rc || !run->blooms.writer
                ? rc
-               : sieves_make(&examined->raw, &work->stats, &work->sieves, &work->err);
+               : blooms_make(&examined->raw, &work->stats, &work->blooms, &work->err);
 }
 
 /* Gives the label's place in the table's list. False if the list is full. */
@@ -129,7 +129,7 @@ static int accept(struct run *run, struct work *work, uint64_t order)
     table->facts.tail_in_doubt = work->examined.raw.is_in_doubt;
     table->facts.has_utf8 |= work->examined.has_utf8 && !work->piece.is_tail;
     add_block(run, &work->examined.block, run->reading->stretch ? NULL : &work->stats, NULL);
-    packer_add(&run->sieves, (struct text){work->sieves.data, work->sieves.len});
+    packer_add(&run->blooms, (struct text){work->blooms.data, work->blooms.len});
     pthread_mutex_lock(&run->lock);
     for (uint32_t field = 0; field < field_count(run); field++) {
         run->all_clues[field] |= work->clues[field];
@@ -156,7 +156,7 @@ static void stop(struct run *run, const struct work *work)
         facts->has_utf8)
         run->error.code = EIO;
     /* A line number would count hidden rows. */
-    if ((run->error.code == EIO || run->error.code == E2BIG) && !run->raw.marks.guarded &&
+    if ((run->error.code == EIO || run->error.code == E2BIG) && !run->raw.sources.guarded &&
         work->piece.bytes.len)
         error_prefix(&run->error, "line %llu",
                      (unsigned long long)run->lines + work->examined.fault_line + 1);
@@ -185,7 +185,7 @@ static bool step(void *context, struct arena *scratch)
     if (!run->stopped && (rc || (work.piece.bytes.len && accept(run, &work, order))))
         stop(run, &work);
     turn_pass(&run->turn);
-    buf_free(&work.sieves);
+    buf_free(&work.blooms);
     return rc == 0;
 }
 
@@ -197,8 +197,8 @@ static void keep_old_blocks(struct run *run)
         struct stats stats;
         bool has_stats = stats_load(old, number, uses, &stats);
         add_block(run, &old->blocks[number], has_stats ? &stats : NULL, old);
-        struct text sieves;
-        packer_add(&run->sieves, sieves_load(old, number, &sieves) ? sieves : (struct text){0});
+        struct text blooms;
+        packer_add(&run->blooms, blooms_load(old, number, &blooms) ? blooms : (struct text){0});
         run->cutter.offset = old->blocks[number].offset + old->blocks[number].len;
     }
     memcpy(run->table->clues, old->clues, field_count(run) * sizeof(clues));
@@ -229,7 +229,7 @@ static int prepare(struct run *run, struct error *err)
     int rc = is_at_top ? examine_head(&run->examiner, &table->facts.has_utf8, err) : 0;
     if (!rc)
         rc = raw_table_bind(&run->raw, &run->arena, table, request->spec, err);
-    if (rc || !run->raw.marks.count || stretch)
+    if (rc || !run->raw.sources.count || stretch)
         return rc;
     run->listed = ARENA_NEW(&run->arena, uint32_t, MOST_LABELS);
     return run->listed ? label_pool_open(POOL_BYTES, &run->pool, err) : fail_memory(err);
@@ -257,7 +257,7 @@ int reading_run(const struct reading *reading, struct error *err)
                       .table = reading->table,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .stats = {.writer = reading->writer, .key = KEY_FIRST_STATS},
-                      .sieves = {.writer = reading->sieve_writer, .key = SIEVES_FIRST_PACK}};
+                      .blooms = {.writer = reading->bloom_writer, .key = BLOOMS_FIRST_PACK}};
     int rc = prepare(&run, err);
     if (!rc)
         rc = read_rows(&run, err);
@@ -266,7 +266,7 @@ int reading_run(const struct reading *reading, struct error *err)
     if (run.pool)
         label_pool_close(run.pool);
     packer_end(&run.stats);
-    packer_end(&run.sieves);
+    packer_end(&run.blooms);
     buf_free(&run.blocks);
     buf_free(&run.record);
     arena_free(&run.arena);

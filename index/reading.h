@@ -22,7 +22,7 @@ struct reading {
     const struct table *old; /* its first `kept` blocks are known to stand */
     uint64_t kept;
     bool may_stop_early; /* at a wrong spelling near the top, though more clues may follow */
-    struct volume_writer *sieve_writer; /* or NULL */
+    struct volume_writer *bloom_writer; /* or NULL */
     const struct stretch *stretch;      /* NULL for the whole source */
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/batch.h"
 #include "base/buf.h"
-#include "index/layout.h"
+#include "formats/csv/layout.h"
 
 /* A set of bits; those of several blocks are joined with `|`. The index stores them. */
 typedef uint16_t clues;

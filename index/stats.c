@@ -32,7 +32,7 @@ static size_t room_after_zones(const struct raw_block *block)
 static size_t room_for_choices(const struct raw_block *block)
 {
     size_t wanted =
-        block->table->marks.count * CHOICE_BITS * words_for(block->batch.size) * sizeof(uint64_t);
+        block->table->sources.count * CHOICE_BITS * words_for(block->batch.size) * sizeof(uint64_t);
     return MIN(wanted, room_after_zones(block));
 }
 
@@ -63,7 +63,7 @@ static void add_planes(struct choices *choices, uint32_t uses, uint32_t rows)
     }
 }
 
-static void count_uses(struct stats *stats, const struct batch *batch, uint32_t mark,
+static void count_uses(struct stats *stats, const struct batch *batch, uint32_t source,
                        const label_id *labels, struct choices *choices)
 {
     struct label_use *recent[64] = {0}, *first = stats->uses + stats->use_count;
@@ -79,7 +79,7 @@ static void count_uses(struct stats *stats, const struct batch *batch, uint32_t 
                 return;
             }
             if (use == stats->uses + stats->use_count)
-                stats->uses[stats->use_count++] = (struct label_use){mark, label, 0};
+                stats->uses[stats->use_count++] = (struct label_use){source, label, 0};
             recent[label % COUNT_OF(recent)] = use;
         }
         use->rows++;
@@ -91,7 +91,7 @@ static void count_uses(struct stats *stats, const struct batch *batch, uint32_t 
 static int gather_labels(struct stats *stats, struct raw_block *block, struct label_pool *pool,
                          struct error *err)
 {
-    const struct marks *marks = &block->table->marks;
+    const struct label_sources *sources = &block->table->sources;
     struct batch *batch = &block->batch;
     struct label_memo *memo = label_memo_new(pool, batch->arena);
     label_id *on_rows = ARENA_NEW(batch->arena, label_id, 2 * (size_t)batch->size);
@@ -102,13 +102,14 @@ static int gather_labels(struct stats *stats, struct raw_block *block, struct la
     if (!memo || !on_rows || !stats->uses || !choices.planes || !choices.numbers)
         return fail_memory(err);
     label_id *on_cells = on_rows + batch->size;
-    for (uint32_t m = 0; m < marks->count && stats->labels_known; m++) {
-        const struct mark *mark = &marks->list[m];
+    for (uint32_t m = 0; m < sources->count && stats->labels_known; m++) {
+        const struct label_source *source = &sources->list[m];
         memset(on_cells, 0, batch->size * sizeof *on_cells);
-        int rc = mark_add_labels(mark, batch, memo, mark->on_row ? on_rows : on_cells, err);
+        int rc =
+            label_source_add_labels(source, batch, memo, source->on_row ? on_rows : on_cells, err);
         if (rc)
             return rc;
-        if (!mark->on_row)
+        if (!source->on_row)
             count_uses(stats, batch, m, on_cells, &choices);
     }
     count_uses(stats, batch, WHOLE_ROW, on_rows, &choices);
@@ -180,7 +181,7 @@ static int gather_zones(struct stats *stats, const struct raw_block *block, clue
     if (!zones || !room.by_row || !room.cells || !room.rows)
         return fail_memory(err);
     for (uint32_t field = 0; field < block->table->layout->form.dialect.fields; field++)
-        if (!block->table->marks.fields[field].is_label)
+        if (!block->table->sources.fields[field].is_label)
             survey_field(block, field, &room, field < stats->zone_count ? &zones[field] : NULL,
                          &found[field]);
     stats->zones = (const char *)zones;
@@ -242,22 +243,23 @@ bool stats_zone(const struct stats *stats, uint32_t field, struct zone *zone)
     return zone->kind != ZONE_UNKNOWN;
 }
 
-static uint32_t uses_of_mark(const struct stats *stats, uint32_t first)
+static uint32_t uses_of_source(const struct stats *stats, uint32_t first)
 {
     uint32_t end = first;
-    while (end < stats->use_count && stats->uses[end].mark == stats->uses[first].mark)
+    while (end < stats->use_count && stats->uses[end].source == stats->uses[first].source)
         end++;
     return end - first;
 }
 
-bool stats_judge_rows(const struct stats *stats, uint32_t mark, const bool *use_shows,
+bool stats_judge_rows(const struct stats *stats, uint32_t source, const bool *use_shows,
                       uint32_t size, uint64_t *bits)
 {
     size_t plane_size = words_for(size) * sizeof *bits, at = 0;
     uint32_t first = 0;
-    for (uint32_t uses; first < stats->use_count && stats->uses[first].mark != mark; first += uses)
-        at += planes_for(uses = uses_of_mark(stats, first)) * plane_size;
-    uint32_t uses = uses_of_mark(stats, first);
+    for (uint32_t uses; first < stats->use_count && stats->uses[first].source != source;
+         first += uses)
+        at += planes_for(uses = uses_of_source(stats, first)) * plane_size;
+    uint32_t uses = uses_of_source(stats, first);
     if (!stats->labels_known || uses == 0 ||
         (uses > 1 && at + planes_for(uses) * plane_size > stats->choices.len))
         return false;

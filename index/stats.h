@@ -8,11 +8,11 @@
 
 /* Zones for more columns would outweigh the block. */
 enum { ZONED_FIELDS = 128 };
-/* In place of a mark's number: the conjunction of all the marks on rows. */
+/* In place of a label source's number: the conjunction of all the label sources on rows. */
 #define WHOLE_ROW UINT32_MAX
 
 struct label_use {
-    uint32_t mark;
+    uint32_t source;
     uint32_t label; /* in the table's list; while building, in the pool */
     uint32_t rows;
 };
@@ -20,10 +20,10 @@ struct label_use {
 struct stats {
     bool labels_known; /* false if there were too many to list */
     uint32_t use_count, zone_count;
-    struct label_use *uses; /* every label of WHOLE_ROW, and of each mark on cells */
+    struct label_use *uses; /* every label of WHOLE_ROW, and of each label source on cells */
     const char *zones;      /* not aligned */
-    /* For each mark in `uses`, in their order: which of its uses each row has, as a plane of
-     * words for each bit of that number. Empty if they would take too much room. */
+    /* For each label source in `uses`, in their order: which of its uses each row has, as a plane
+     * of words for each bit of that number. Empty if they would take too much room. */
     struct text choices;
 };
 
@@ -40,8 +40,8 @@ enum { MOST_USES = 128 };
 bool stats_load(const struct table *table, uint64_t block, struct label_use *uses,
                 struct stats *stats);
 /* Sets a bit for each of a block's `size` rows whose label is one of the `uses` that show. False if
- * the statistics do not say which label of that mark each row has. */
-bool stats_judge_rows(const struct stats *stats, uint32_t mark, const bool *use_shows,
+ * the statistics do not say which label of that label source each row has. */
+bool stats_judge_rows(const struct stats *stats, uint32_t source, const bool *use_shows,
                       uint32_t size, uint64_t *bits);
 /* How many bytes more the index may spend on a block. No cell's content has a say. */
 size_t stats_room_left(const struct raw_block *block);

@@ -12,7 +12,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "index/stamp.h"
+#include "formats/stamp.h"
 
 /* Raise it whenever what is stored, or what it means, changes. */
 enum { INDEX_FORMAT = 8 };

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "index/coding.h"
+#include "formats/coding.h"
 #include "index/examine.h"
 #include "labels/label.h"
 
@@ -21,7 +21,7 @@ struct survey {
     struct examiner examiner;
     struct raw_table raw;
     clues *clues;
-    struct rule_tally *tallies; /* by mark */
+    struct rule_tally *tallies; /* by label source */
     uint64_t lines, rows, faults, told, headers, comments, short_rows;
 };
 
@@ -98,14 +98,15 @@ static int survey_labels(struct survey *survey, struct raw_block *block, uint32_
     return rc;
 }
 
-static int survey_rule(struct rule_tally *tally, const struct mark *mark, struct batch *batch,
-                       struct error *err)
+static int survey_rule(struct rule_tally *tally, const struct label_source *source,
+                       struct batch *batch, struct error *err)
 {
     uint8_t *verdicts, *is_true = arena_alloc(batch->arena, batch->size);
     uint8_t *is_decided = ARENA_NEW(batch->arena, uint8_t, batch->size);
-    int rc = is_true && is_decided ? mark_verdicts(mark, batch, &verdicts, err) : fail_memory(err);
-    for (size_t c = 0; !rc && c < mark->condition_count; c++) {
-        rc = expr_rule_is_true(mark->conditions[c], batch, is_true, err);
+    int rc = is_true && is_decided ? label_source_verdicts(source, batch, &verdicts, err)
+                                   : fail_memory(err);
+    for (size_t c = 0; !rc && c < source->condition_count; c++) {
+        rc = expr_rule_is_true(source->conditions[c], batch, is_true, err);
         for (uint32_t i = 0; !rc && i < batch->count; i++)
             is_decided[batch->rows[i]] |= is_true[batch->rows[i]];
     }
@@ -135,10 +136,10 @@ static int survey_piece(struct survey *survey, const struct piece *piece, struct
     survey->comments += examined->block.comments;
     if (piece->is_tail) /* the index leaves out its clues */
         rc = stats_gather(&(struct stats){0}, block, NULL, survey->clues, err);
-    for (uint32_t m = 0; !rc && m < survey->raw.marks.count; m++) {
-        const struct mark *mark = &survey->raw.marks.list[m];
-        rc = mark->rule ? survey_rule(&survey->tallies[m], mark, &block->batch, err)
-                        : survey_labels(survey, block, mark->field, err);
+    for (uint32_t m = 0; !rc && m < survey->raw.sources.count; m++) {
+        const struct label_source *source = &survey->raw.sources.list[m];
+        rc = source->rule ? survey_rule(&survey->tallies[m], source, &block->batch, err)
+                          : survey_labels(survey, block, source->field, err);
     }
     survey->rows += examined->block.rows;
     survey->lines += examined->block.lines;
@@ -147,7 +148,7 @@ static int survey_piece(struct survey *survey, const struct piece *piece, struct
 
 static void describe_labels(const struct survey *survey, const struct table_spec *spec)
 {
-    const struct marks *marks = &survey->raw.marks;
+    const struct label_sources *sources = &survey->raw.sources;
     struct buf *report = survey->report;
     buf_printf(report, "%s: labels:", survey->file);
     for (size_t i = 0; i < spec->label_count; i++)
@@ -155,14 +156,14 @@ static void describe_labels(const struct survey *survey, const struct table_spec
     for (size_t i = 0; i < spec->column_count; i++)
         buf_printf(report, " %s on column %s;", text_shown(text_of(spec->columns[i].label)).string,
                    text_shown(text_of(spec->columns[i].name)).string);
-    for (uint32_t m = 0; m < marks->count; m++) {
-        const struct mark *mark = &marks->list[m];
+    for (uint32_t m = 0; m < sources->count; m++) {
+        const struct label_source *source = &sources->list[m];
         const char *from =
-            mark->rule ? mark->rule->label : survey->table->layout.headings[mark->field];
-        buf_printf(report, mark->rule ? " %s by a rule;" : " from column %s;",
+            source->rule ? source->rule->label : survey->table->layout.headings[source->field];
+        buf_printf(report, source->rule ? " %s by a rule;" : " from column %s;",
                    text_shown(text_of(from)).string);
     }
-    if (!marks->guarded && !spec->label_count)
+    if (!sources->guarded && !spec->label_count)
         buf_add_string(report, " none;");
     report->len -= !report->failed;
     buf_add_char(report, '\n');
@@ -171,10 +172,10 @@ static void describe_labels(const struct survey *survey, const struct table_spec
 static void sum_up(const struct survey *survey, const struct table_spec *spec)
 {
     const struct table *table = survey->table;
-    const struct marks *marks = &survey->raw.marks;
+    const struct label_sources *sources = &survey->raw.sources;
     struct buf *report = survey->report;
     buf_printf(report, "%s: %" PRIu64 " rows, %u columns, ", survey->file, survey->rows,
-               marks->columns.count);
+               sources->columns.count);
     coding_describe(&table->facts.coding, report);
     buf_add_string(report, ", ");
     layout_describe(&table->layout, report);
@@ -186,8 +187,8 @@ static void sum_up(const struct survey *survey, const struct table_spec *spec)
         buf_printf(report, "%s: note: short rows padded with empty cells: %" PRIu64 "\n",
                    survey->file, survey->short_rows);
     describe_labels(survey, spec);
-    for (uint32_t m = 0; m < marks->count; m++) {
-        const struct row_rule *rule = marks->list[m].rule;
+    for (uint32_t m = 0; m < sources->count; m++) {
+        const struct row_rule *rule = sources->list[m].rule;
         if (rule)
             buf_printf(report,
                        "%s: rule \"%s\" labels %" PRIu64 " rows, %" PRIu64
@@ -228,7 +229,7 @@ uint64_t survey_table(const struct table *table, const struct input *input, cons
     survey.examiner = (struct examiner){input, &table->facts.coding, &survey.raw};
     struct error err;
     int rc = raw_table_bind(&survey.raw, &survey.arena, table, spec, &err);
-    survey.tallies = ARENA_NEW(&survey.arena, struct rule_tally, survey.raw.marks.count);
+    survey.tallies = ARENA_NEW(&survey.arena, struct rule_tally, survey.raw.sources.count);
     survey.clues = (clues *)arena_copy(&survey.arena, table->clues,
                                        table->layout.form.dialect.fields * sizeof(clues));
     if (rc || ((!survey.tallies || !survey.clues) && (rc = fail_memory(&err)))) {

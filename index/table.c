@@ -3,14 +3,15 @@
 #include <stdlib.h>
 
 #include "base/buf.h"
-#include "index/cutter.h"
+#include "base/each.h"
+#include "formats/csv/cutter.h"
 
 struct table *table_new(const struct digest *name)
 {
     struct table *table = calloc(1, sizeof *table);
     if (table) {
         table->references = 1;
-        table->sieves.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        table->blooms.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         table->name = *name;
     }
     return table;
@@ -26,7 +27,7 @@ static void table_free(struct table *table)
 {
     if (table->volume)
         volume_close(table->volume);
-    volume_close(table->sieves.volume);
+    volume_close(table->blooms.volume);
     arena_free(&table->arena);
     free(table);
 }
@@ -172,4 +173,23 @@ int block_read(const struct block *block, const struct input *input, struct aren
     if (rc == EIO || (!rc && block_checksum(memory, bytes->len) != block->checksum))
         return fail_changed(err);
     return rc;
+}
+
+struct verification {
+    const struct block *blocks;
+    const struct input *input;
+};
+
+static int verify_block(void *context, uint64_t number, struct arena *scratch, struct error *err)
+{
+    const struct verification *check = context;
+    struct text bytes;
+    return block_read(&check->blocks[number], check->input, scratch, &bytes, err);
+}
+
+int verify_blocks(const struct block *blocks, uint64_t count, const struct input *input,
+                  struct job *job, struct error *err)
+{
+    return job_each(job, count, input_is_sequential(input), verify_block,
+                    &(struct verification){blocks, input}, err);
 }

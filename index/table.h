@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "index/footer.h"
+#include "formats/csv/footer.h"
 #include "index/spelling.h"
 #include "index/store.h"
 
@@ -61,7 +61,7 @@ struct table {
     struct text *labels;   /* those that the statistics refer to */
     struct volume *volume; /* or NULL: then no block can be passed by */
     struct store *store;   /* that it is in */
-    struct lazy_volume sieves;
+    struct lazy_volume blooms;
 };
 
 /* Keys within a table's volume. */
@@ -95,3 +95,7 @@ void table_begin_cutter(const struct table *table, const struct input *input, st
 /* Reads a block into the arena. SOURCE_CHANGED unless it has the bytes that were indexed. */
 int block_read(const struct block *block, const struct input *input, struct arena *arena,
                struct text *bytes, struct error *err);
+/* Whether a file still starts with these blocks; SOURCE_CHANGED if any differs. A file that grew
+ * may have been rewritten, so nothing short of reading them all again will tell. */
+int verify_blocks(const struct block *blocks, uint64_t count, const struct input *input,
+                  struct job *job, struct error *err);

@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "base/util.h"
-#include "index/csv/grid.h"
+#include "formats/csv/grid.h"
 #include "index/lease.h"
 #include "index/store_files.h"
 

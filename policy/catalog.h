@@ -5,8 +5,8 @@
  * may point into the reader's policy. */
 #pragma once
 
-#include "index/spec.h"
-#include "index/stamp.h"
+#include "formats/spec.h"
+#include "formats/stamp.h"
 #include "policy/consent.h"
 #include "policy/glob.h"
 #include "policy/site.h"

@@ -7,8 +7,8 @@
 #include <pthread.h>
 
 #include "base/batch.h"
-#include "index/spec.h"
-#include "index/stamp.h"
+#include "formats/spec.h"
+#include "formats/stamp.h"
 #include "index/store.h"
 
 enum { CONSENT_SECRET_BYTES = 192, CONSENTS_CACHED = 32 };

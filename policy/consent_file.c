@@ -60,7 +60,7 @@ static int read_block(struct consent_file *file, const struct raw_table *raw,
         return rc;
     struct cell *cells[COLUMNS];
     for (size_t c = 0; c < COLUMNS; c++) {
-        const struct field *field = schema_find(&raw->marks.columns, text_of(HEADINGS[c]));
+        const struct field *field = schema_find(&raw->sources.columns, text_of(HEADINGS[c]));
         const struct column *column;
         if ((rc = batch_column(&block.batch, field->slot, &column, err)))
             return rc;
@@ -82,9 +82,9 @@ static int check_header(const struct raw_table *raw, struct error *err)
 {
     for (size_t c = 0; c < COLUMNS; c++) {
         uint32_t found = 0;
-        for (uint32_t i = 0; i < raw->marks.columns.count; i++)
-            found +=
-                marks_name_means(raw->layout, &raw->marks.columns.fields[i], text_of(HEADINGS[c]));
+        for (uint32_t i = 0; i < raw->sources.columns.count; i++)
+            found += layout_name_means(raw->layout, &raw->sources.columns.fields[i],
+                                       text_of(HEADINGS[c]));
         if (found != 1)
             return fail(err, EIO, "line 1: the header needs one column '%s'", HEADINGS[c]);
     }

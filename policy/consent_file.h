@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "index/input.h"
+#include "formats/input.h"
 #include "policy/consent.h"
 
 struct consent_record {

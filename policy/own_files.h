@@ -14,7 +14,7 @@ bool own_files_compare(const struct policy *policy, const struct stat *status, b
 int own_files_foresee(const struct policy *policy, const struct root *root, const char *file,
                       struct arena *arena, bool *is_own, struct error *err);
 
-/* own_copies.c: whether a file is named as a backup or a rotation of one of them would be. */
+/* Whether a file is named as a backup or a rotation of one of them would be. */
 bool own_files_resemble(const struct policy *policy, const char *file, bool is_raw);
 /* Whether a text starts as a policy, a key, a consents file or an audit log does. */
 bool own_files_recognise(const struct policy *policy, const char *top);

@@ -4,8 +4,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "index/coding.h"
-#include "index/marks.h"
+#include "formats/coding.h"
+#include "index/label_sources.h"
 #include "policy/catalog_names.h"
 #include "policy/own_files.h"
 
@@ -52,12 +52,15 @@ static bool refutes_utf8(const struct peek *peek, const struct layout *layout)
 static int detect(struct peek *peek, struct arena *arena, struct layout *layout, struct error *err)
 {
     const struct table_entry *table = peek->table;
-    int code = layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0}, arena, layout, err);
+    int code = layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0}, arena,
+                             layout, err);
     if (code || !refutes_utf8(peek, layout))
         return code;
     coding_guess_again(&peek->coding);
     code = input_begin(&peek->input, table->stamp.size, &peek->coding, err);
-    return code ? code : layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0}, arena, layout, err);
+    return code ? code
+                : layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0},
+                                arena, layout, err);
 }
 
 int peek_layout(const struct reader *reader, const struct table_entry *table, struct arena *arena,
@@ -90,10 +93,10 @@ static int judge_columns(struct peek *peek, struct arena *arena, enum peek_verdi
     struct layout layout;
     struct schema columns;
     int code = detect(peek, arena, &layout, err);
-    if (code || (code = marks_columns(&layout, arena, &columns, err)))
+    if (code || (code = layout_columns(&layout, arena, &columns, err)))
         return code;
     for (uint32_t i = 0; i < columns.count; i++)
-        if (marks_is_public(&peek->table->spec, text_of(columns.fields[i].name)))
+        if (spec_is_public(&peek->table->spec, text_of(columns.fields[i].name)))
             return 0;
     if (layout.form.dialect.fields) /* an empty file may yet get its header */
         *verdict = PEEK_NO_COLUMNS;

@@ -2,7 +2,7 @@
  * count, so no cell decides what a reader finds in a listing. */
 #pragma once
 
-#include "index/layout.h"
+#include "formats/csv/layout.h"
 #include "policy/catalog.h"
 
 enum peek_verdict {

@@ -1,7 +1,7 @@
 /* Purposes: the policy's list of them, what each may have of a table, and who may state one. */
 #pragma once
 
-#include "index/spec.h"
+#include "formats/spec.h"
 #include "labels/auths.h"
 #include "policy/yaml.h"
 

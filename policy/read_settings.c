@@ -1,9 +1,9 @@
 /* A pattern's `read` settings. A new one is a row in READ_KEYS, a line in read_settings_add(), and
- * a part of the index's name in index/shelf.c. */
+ * a part of the index's name in index/table_cache.c. */
 #include <iconv.h>
 
 #include "base/cursor.h"
-#include "index/input.h"
+#include "formats/input.h"
 #include "policy/tables.h"
 
 static int read_malformed(const struct yaml_node *node, void *target, struct error *err)

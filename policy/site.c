@@ -32,7 +32,7 @@ static int load_policy(const struct site *site, bool may_lack, struct policy **p
     code = outsiders_check_policy(*policy, site->config_as_typed, err);
     if (!code)
         code = own_files_list(*policy, &site->root, err);
-    return code || !site->vet ? code : site->vet(*policy, err);
+    return code || !site->validate ? code : site->validate(*policy, err);
 }
 
 static int place_index(struct site *site, const char *index, struct error *err)
@@ -52,7 +52,7 @@ static int set_up(struct site *site, const struct site_options *options, struct 
     int code = root_open(&site->root, options->data, &site->arena, err);
     if (code || (options->index && (code = place_index(site, options->index, err))))
         return code;
-    site->vet = options->vet;
+    site->validate = options->validate;
     site->config_is_default = !options->config;
     site->config = options->config
                        ? path_absolute(&site->arena, options->config)

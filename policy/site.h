@@ -17,7 +17,7 @@ struct site_options {
     const char *index;  /* never served, should it lie in DATA */
     const char *auths;  /* `A,B` or NULL; refused if the policy is shared */
     /* Optional: finds the faults of a policy that only the engine can. */
-    int (*vet)(const struct policy *policy, struct error *err);
+    int (*validate)(const struct policy *policy, struct error *err);
 };
 
 /* One user under one policy, at one moment. It never changes, and keeps its policy alive. */

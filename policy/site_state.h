@@ -31,7 +31,7 @@ struct site {
     const char *index_in_data; /* or NULL */
     struct auths auths;        /* of a private site */
     bool is_shared;
-    int (*vet)(const struct policy *policy, struct error *err);
+    int (*validate)(const struct policy *policy, struct error *err);
 
     struct consent_cache consents; /* has a lock of its own */
 

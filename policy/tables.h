@@ -1,7 +1,7 @@
 /* The `tables` section of the policy: what each pattern says, and how patterns add up. */
 #pragma once
 
-#include "index/spec.h"
+#include "formats/spec.h"
 #include "policy/glob.h"
 #include "policy/yaml.h"
 

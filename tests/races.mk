@@ -19,7 +19,7 @@ $(TSAN)/cridfs: $(SOURCES:%.c=$(TSAN)/obj/%.o)
 
 # Its wrapper takes every clone() for a fork, and so loses track of the parent's threads when the
 # child shares their memory. This is the C library's other name for the same function.
-$(TSAN)/obj/filters/sandbox/spawn.o: SANITISE_THREADS += -Dclone=__clone
+$(TSAN)/obj/programs/spawn.o: SANITISE_THREADS += -Dclone=__clone
 
 $(TSAN)/obj/%.o: %.c | have-libraries
 	@mkdir -p $(@D)

@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 #include "base/wildcard.h"
-#include "index/marks.h"
+#include "index/label_sources.h"
 #include "policy/peek.h"
 
 bool entry_is_link(const struct table_entry *entry)
@@ -18,7 +18,7 @@ static bool has_entry_in_columns(const struct table_spec *spec, const struct lay
                                  const struct field *column)
 {
     for (size_t i = 0; i < spec->column_count; i++)
-        if (marks_name_means(layout, column, text_of(spec->columns[i].name)))
+        if (layout_name_means(layout, column, text_of(spec->columns[i].name)))
             return true;
     return false;
 }
@@ -50,10 +50,10 @@ static int take_headings(struct document *document, struct draft_table *table,
 {
     const struct table_spec *spec = &table->entry->spec;
     struct schema columns;
-    int code = marks_columns(layout, scratch, &columns, err);
+    int code = layout_columns(layout, scratch, &columns, err);
     for (uint32_t i = 0; !code && i < columns.count; i++)
         if (!has_entry_in_columns(spec, layout, &columns.fields[i]) &&
-            marks_is_public(spec, text_of(columns.fields[i].name)))
+            spec_is_public(spec, text_of(columns.fields[i].name)))
             add_name(document, &table->columns, columns.fields[i].name, true);
     for (size_t i = 0; i < table->columns.count; i++)
         table->likeness += mixed_hash(text_of(table->columns.items[i].text));

@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "cli/upgrade/upgrade.h"
 #include "filters/stages.h"
-#include "filters/vet.h"
+#include "query/validate.h"
 
 struct renaming {
     struct engine *engine;
@@ -86,10 +86,10 @@ static int add_names(struct renaming *renaming, const char *source, struct text 
     if (rc)
         return rc;
     const char *list = arena_copy(&plan->arena, positions.data, positions.len);
-    rc = list ? cols_choose(plan->flow, list, err) : fail_memory(err);
-    for (uint32_t i = 0; !rc && i < plan->flow->schema.count; i++) {
+    rc = list ? cols_choose(plan->pipeline, list, err) : fail_memory(err);
+    for (uint32_t i = 0; !rc && i < plan->pipeline->schema.count; i++) {
         buf_printf(out, "%s%s", i ? "," : "", sign);
-        add_column(plan->flow->schema.fields[i].name, out);
+        add_column(plan->pipeline->schema.fields[i].name, out);
     }
     plan_close(plan);
     return rc;
@@ -101,7 +101,7 @@ static int rename_list(struct renaming *renaming, const char *source, struct tex
 {
     int rc = 0;
     for (struct text item; !rc && query_next_item(&list, ',', &item);) {
-        if (vet_is_position(item, signs)) {
+        if (item_is_position(item, signs)) {
             item = text_trim(item);
             char sign[] = {(char)(ascii_digit(*item.data) ? 0 : *cursor_skip(&item, 1).data), 0};
             rc = add_names(renaming, source, item, sign, out, err);
@@ -136,7 +136,7 @@ static int rename_join(struct renaming *renaming, struct buf *source, struct tex
     rc = rename_list(renaming, buf_string(source), join.ours, "", &out, err);
     const char *slash = memrchr(table.data, '/', table.len);
     int folder = slash ? (int)(slash + 1 - table.data) : 0;
-    if (join.theirs.data != join.ours.data || vet_is_position(join.ours, ""))
+    if (join.theirs.data != join.ours.data || item_is_position(join.ours, ""))
         buf_add_char(&out, '=');
     for (bool is_due = !rc && text_ends_with(text_of(buf_string(&out)), "="); is_due; folder = 0) {
         struct buf theirs = {0};
@@ -230,12 +230,12 @@ static int rename_view(struct renaming *renaming, const struct named_view *view,
 {
     struct document *document = renaming->document;
     struct query_values names;
-    int rc = vet_view_inputs(view, document->arena, &names, err);
+    int rc = named_view_inputs(view, document->arena, &names, err);
     for (size_t i = 0; !rc && i < names.count; i++) {
         const char *name = names.items[i];
         struct text stem = query_stem(name);
         struct query query;
-        if (vet_refuse_positions(document->arena, name, err) == 0 ||
+        if (refuse_positions(document->arena, name, err) == 0 ||
             (rc = query_parse(document->arena, name + stem.len, &query, err)) ||
             (rc = rename_keys(renaming, stem, &query, err)))
             continue;
@@ -254,7 +254,7 @@ int upgrade_positions(struct engine *engine, struct reader *owner, struct docume
     struct yaml_node *section = yaml_find(&document->root, "views");
     const struct named_view **releases;
     size_t reported = report->len;
-    int rc = vet_find_releases(owner->policy, document->arena, &releases, err);
+    int rc = releases_find(owner->policy, document->arena, &releases, err);
     engine_job(engine, owner->uid, &renaming.job);
     job_enter(&renaming.job);
     for (size_t i = 0; !rc && i < views->count; i++)

@@ -2,8 +2,8 @@
 #include "base/cursor.h"
 #include "base/wildcard.h"
 #include "cli/upgrade/upgrade.h"
-#include "filters/query.h"
 #include "policy/catalog.h"
+#include "query/query.h"
 
 static bool is_word_byte(char byte)
 {

@@ -4,9 +4,9 @@
 #include "base/wildcard.h"
 #include "cli/draft/entries.h"
 #include "cli/upgrade/upgrade.h"
-#include "filters/request.h"
-#include "filters/vet.h"
 #include "policy/root.h"
+#include "query/request.h"
+#include "query/validate.h"
 
 struct rewrite {
     struct entries entries;
@@ -44,7 +44,7 @@ static int find_counted(struct rewrite *rewrite, struct arena *arena, struct err
             continue;
         if (request_resolve(&request, arena, owner, "", views->items[i].path, err) == ENOMEM)
             return ENOMEM;
-        rc = vet_view_source(owner->policy, &views->items[i], arena, &source, err);
+        rc = named_view_source(owner->policy, &views->items[i], arena, &source, err);
         if (rc || (source && source_has_subject(&request.target)))
             continue;
         if (!source || request_has_subject(&request.target))

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tests/fuzz_targets.h"
+#include "tests/fuzz/targets.h"
 
 static const struct fuzz_target *chosen_target(void)
 {

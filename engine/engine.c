@@ -1,0 +1,196 @@
+#include "engine/engine.h"
+
+#include <malloc.h>
+#include <pwd.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/limits.h"
+#include "base/util.h"
+#include "index/purge.h"
+#include "index/table_cache.h"
+#include "policy/consent.h"
+#include "programs/sandbox.h"
+#include "query/validate.h"
+
+#define DEFAULT_MEMORY (UINT64_C(512) << 20)
+#define DEFAULT_INDEX_SIZE (UINT64_C(10) << 30)
+/* What a thread needs for its block, with room to spare. */
+#define THREAD_MEMORY (UINT64_C(8) << 20)
+#define SPARE_BYTES (256 << 10)
+
+static unsigned count_threads(const struct engine_options *options, uint64_t memory)
+{
+    cpu_set_t cores;
+    unsigned threads = options->threads;
+    if (!threads)
+        threads = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+    return (unsigned)MAX(MIN(threads, memory / THREAD_MEMORY), 1);
+}
+
+static int default_index(struct buf *path, struct error *err)
+{
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    const struct passwd *user = home && *home ? NULL : getpwuid(geteuid());
+    if (cache && *cache == '/')
+        buf_printf(path, "%s/cridfs", cache);
+    else if (user || (home && *home))
+        buf_printf(path, "%s/.cache/cridfs", user ? user->pw_dir : home);
+    else
+        return fail(err, ENOENT, "there is no home folder for the index; give --index");
+    buf_string(path);
+    return buf_check(path, err);
+}
+
+/* Blocks come and go by the thousand each second. From the heap they are warm; mapped afresh, each
+ * would fault in page by page. Few heaps keep freed memory from piling up unused. */
+static void tune_allocator(uint64_t memory, unsigned threads)
+{
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, (int)MIN(memory / 16, 32 << 20));
+    mallopt(M_ARENA_MAX, (int)MIN(threads, 8));
+}
+
+/* Each open file stands for some memory too. */
+static uint64_t count_files(uint64_t memory)
+{
+    enum { OWN_FILES = 256, BYTES_FOR_A_FILE = 16 << 10, FEWEST_FILES = 64 };
+    struct rlimit limit = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return MIN(limit.rlim_cur - MIN(limit.rlim_cur / 2, OWN_FILES),
+               MAX(memory / BYTES_FOR_A_FILE, FEWEST_FILES));
+}
+
+static struct budget share_of(struct budget *whole, bool is_shared)
+{
+    return (struct budget){
+        .limit = whole->limit, .whole = whole, .reserve = is_shared ? whole->limit / 4 : 0};
+}
+
+static void make_shares(struct engine *engine, uint64_t memory)
+{
+    bool is_shared = site_is_shared(engine->site);
+    engine->buffers.limit = MAX(memory / 4, 3 * (uint64_t)MAX_ROW_BYTES);
+    engine->files.limit = count_files(memory);
+    for (size_t i = 0; i < SHARES_OF_USERS; i++)
+        engine->shares[i] =
+            (struct share){share_of(&engine->memory, is_shared),
+                           share_of(&engine->buffers, is_shared),
+                           share_of(&engine->files, is_shared),
+                           {engine->store, share_of(store_budget(engine->store), is_shared)},
+                           {.limit = SPARE_BYTES}};
+}
+
+static int open_parts(struct engine *engine, const struct engine_options *options,
+                      const char *index, struct error *err)
+{
+    uint64_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
+    uint64_t index_size = options->index_size ? options->index_size : DEFAULT_INDEX_SIZE;
+    unsigned threads = count_threads(options, memory);
+    engine->memory.limit = memory / 2;
+    engine->bookkeeping = memory / 8;
+    tune_allocator(memory, threads);
+    struct site_options site = {options->data, options->config, index, options->auths,
+                                options->validate ? options->validate : validate_policy};
+    int rc = site_open(&site, &engine->site, err);
+    if (!rc)
+        rc = audit_open(engine->site, &engine->audit, err);
+    if (!rc)
+        rc = store_open(index, index_size, &engine->store, err);
+    if (!rc)
+        make_shares(engine, memory);
+    if (!rc)
+        rc = table_cache_open(engine->store, &engine->table_cache, err);
+    if (!rc)
+        rc = purge_open(engine->store, engine->memory.limit / 2, &engine->purge, err);
+    if (!rc)
+        rc = watcher_open(&engine->watcher, err);
+    if (!rc)
+        rc = keeper_open(&engine->keeper, err);
+    return rc ? rc : pool_open(threads, &engine->pool, err);
+}
+
+int engine_open(const struct engine_options *options, struct engine **opened, struct error *err)
+{
+    struct engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return fail_memory(err);
+    struct buf index = {0};
+    int rc = options->index ? 0 : default_index(&index, err);
+    if (!rc)
+        rc = open_parts(engine, options, options->index ? options->index : index.data, err);
+    buf_free(&index);
+    if (rc)
+        engine_close(engine);
+    else
+        *opened = engine;
+    return rc;
+}
+
+void engine_close(struct engine *engine)
+{
+    if (!engine)
+        return;
+    pool_close(engine->pool);
+    keeper_close(engine->keeper);
+    audit_close(engine->audit);
+    watcher_close(engine->watcher);
+    purge_close(engine->purge);
+    table_cache_close(engine->table_cache);
+    if (engine->site)
+        site_close(engine->site);
+    if (engine->store)
+        store_close(engine->store);
+    free(engine);
+}
+
+void engine_forget(struct engine *engine)
+{
+    purge_run(engine->purge);
+    table_cache_drop_removed(engine->table_cache);
+    consent_cache_drop_removed(site_consents(engine->site), engine->store);
+}
+
+int engine_reload(struct engine *engine, struct error *err)
+{
+    engine_forget(engine);
+    int rc = site_reload(engine->site, err);
+    if (!rc)
+        watcher_ring_all(engine->watcher);
+    return rc;
+}
+
+void engine_log(const struct engine *engine, const char *topic, const char *message)
+{
+    if (engine->log)
+        engine->log(topic, message);
+}
+
+struct share *engine_share(struct engine *engine, uid_t user)
+{
+    return &engine->shares[user % SHARES_OF_USERS];
+}
+
+int share_take_files(struct share *share, uint64_t count, struct error *err)
+{
+    if (budget_take(&share->files, count))
+        return 0;
+    return fail(err, E2BIG, "too many views are open at once; close some, or raise --memory");
+}
+
+int share_take_buffers(struct share *share, uint64_t bytes, struct error *err)
+{
+    if (budget_take(&share->buffers, bytes))
+        return 0;
+    return fail(err, E2BIG, "your open files hold too much memory; close some, or raise --memory");
+}
+
+void engine_job(struct engine *engine, uid_t user, struct job *job)
+{
+    *job = (struct job){.pool = engine->pool,
+                        .memory = &engine_share(engine, user)->memory,
+                        .metrics = &engine->metrics,
+                        .user = user};
+}

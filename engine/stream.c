@@ -1,0 +1,282 @@
+/* A pipeline that runs only while its reader asks for more, so a slow reader costs a few blocks.
+ *
+ * Where a batch ends depends on hidden cells. So if there may be any, bytes are handed over in
+ * portions whose sizes are fixed beforehand, and the length of a read tells nothing. Only a view
+ * that follows hands over less, when its source has no more for now. Near the limit of a reader's
+ * share the portions shrink, which can show how large a batch is; see docs/security.md. */
+#include "engine/stream.h"
+
+#include <stdlib.h>
+
+#include "base/util.h"
+#include "engine/access.h"
+#include "formats/input.h"
+#include "gate/clearance.h"
+#include "programs/pipe.h"
+
+enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20 };
+/* How long bytes that are ready wait for company, where nothing is hidden. */
+#define PATIENCE (5 * MILLISECOND)
+
+struct stream {
+    struct plan *plan;
+    struct stage sink;
+    struct outlet unfiltered, *outlet;
+    struct arena program_pipes;
+    struct buf *attributes;
+    struct bell bell;
+    struct bell *_Atomic listener;
+    struct buf ready;
+    size_t portion;
+    uint64_t charged; /* to its reader's share of buffers */
+    int64_t hand_over_at;
+    struct error refusal; /* after it was opened */
+    const char *folder;
+    char name[];
+};
+
+static int take_output(struct stage *stage, struct task *task, struct error *err)
+{
+    struct stream *stream = CONTAINER_OF(stage, struct stream, sink);
+    buf_add(&stream->ready, task->output.data, task->output.len);
+    if (stream->ready.len >= stream->portion)
+        stream->plan->pipeline->pause_at = 1;
+    else if (!stream->plan->hides)
+        stream->plan->pipeline->pause_at = stream->hand_over_at;
+    return buf_check(&stream->ready, err);
+}
+
+static void ring(struct bell *bell)
+{
+    struct bell *listener = CONTAINER_OF(bell, struct stream, bell)->listener;
+    if (listener)
+        listener->ring(listener);
+}
+
+void stream_listen(struct stream *stream, struct bell *bell)
+{
+    stream->listener = bell;
+}
+
+bool stream_follows(const struct stream *stream)
+{
+    return stream->plan->request.target.follows;
+}
+
+struct audit_reads *stream_reads(const struct stream *stream)
+{
+    return stream->plan->reads;
+}
+
+static int make_plan(struct stream *stream, struct engine *engine, struct reader *reader,
+                     struct job *job, struct error *err)
+{
+    struct plan *plan;
+    int rc = SOURCE_CHANGED;
+    for (int attempt = 0; rc == SOURCE_CHANGED && attempt < PLAN_ATTEMPTS; attempt++)
+        rc =
+            plan_open(engine, reader, stream->folder, stream->name, &stream->bell, job, &plan, err);
+    if (rc)
+        return input_errno(rc, err);
+    plan_close(stream->plan);
+    stream->plan = plan;
+    if (plan->pipeline)
+        pipeline_add_stage(plan->pipeline, &stream->sink);
+    return 0;
+}
+
+int stream_make(struct engine *engine, struct reader *reader, const char *folder, const char *name,
+                struct job *job, struct stream **made, struct error *err)
+{
+    size_t name_size = strlen(name) + 1, folder_size = strlen(folder) + 1;
+    struct stream *stream = malloc(sizeof *stream + name_size + folder_size);
+    if (!stream)
+        return fail_memory(err);
+    *stream = (struct stream){
+        .sink = {.run = take_output, .ordered = true}, .bell = {ring}, .portion = FIRST_PORTION};
+    stream->folder = memcpy(mempcpy(stream->name, name, name_size), folder, folder_size);
+    int rc = make_plan(stream, engine, reader, job, err);
+    if (rc)
+        free(stream);
+    else
+        *made = stream;
+    return rc;
+}
+
+int stream_of_plan(struct plan *plan, struct stream **stream, struct error *err)
+{
+    if (!(*stream = malloc(sizeof **stream))) {
+        plan_close(plan);
+        return fail_memory(err);
+    }
+    **stream = (struct stream){
+        .plan = plan, .sink = {.run = take_output, .ordered = true}, .portion = LARGEST_PORTION};
+    pipeline_add_stage(plan->pipeline, &(*stream)->sink);
+    return 0;
+}
+
+/* Both are asked at one moment, so that only the policy can make them differ. */
+static bool same_terms(const struct stream *stream, const struct reader *old,
+                       const struct reader *new)
+{
+    if (digest_equal(&old->policy_digest, &new->policy_digest) &&
+        auths_equal(&old->auths, &new->auths))
+        return true;
+    struct arena scratch = {0};
+    struct request before, after;
+    struct error ignored;
+    bool same = !request_resolve(&before, &scratch, old, stream->folder, stream->name, &ignored) &&
+                !request_resolve(&after, &scratch, new, stream->folder, stream->name, &ignored);
+    if (same) {
+        struct digest a = request_terms(&before), b = request_terms(&after);
+        same = digest_equal(&a, &b);
+    }
+    arena_free(&scratch);
+    return same;
+}
+
+/* A view that follows never ends, so its reader's right to it is checked at every read. */
+static int keep_up(struct stream *stream, struct job *job, struct error *err)
+{
+    struct plan *plan = stream->plan;
+    struct reader *old = plan->latest;
+    int rc = site_reader_for_job(plan->engine->site, old->uid, job, &plan->latest, err);
+    if (rc)
+        return rc;
+    bool is_unchanged = same_terms(stream, old, plan->latest);
+    reader_release(old);
+    if (!is_unchanged)
+        return fail(err, EACCES, "what you may see of this view has changed; open it again");
+    if (plan->pipeline)
+        return clearance_renew(plan, job, err);
+    if ((rc = make_plan(stream, plan->engine, plan->latest, job, err)))
+        return rc;
+    plan = stream->plan; /* its columns were not known when it was opened */
+    return plan->pipeline && plan->reads ? access_log_more(plan, plan->reads, job, err) : 0;
+}
+
+static int hand_over(struct buf *from, size_t len, struct buf *bytes, struct error *err)
+{
+    if (bytes->len == 0 && len == from->len && !from->failed) {
+        struct buf emptied = *bytes;
+        *bytes = *from;
+        *from = emptied;
+        return 0;
+    }
+    buf_add(bytes, from->data, len);
+    buf_consume(from, len);
+    return buf_check(bytes, err);
+}
+
+static struct budget *buffers_of(const struct stream *stream)
+{
+    return &engine_share(stream->plan->engine, stream->plan->reader->uid)->buffers;
+}
+
+/* For what is ready, and for the portion before, which its reader may still hold. */
+static int charge(struct stream *stream, size_t portion, struct error *err)
+{
+    uint64_t wanted = stream->ready.len + MIN(portion, LARGEST_PORTION);
+    budget_give(buffers_of(stream), stream->charged);
+    stream->charged = budget_take(buffers_of(stream), wanted) ? wanted : 0;
+    if (stream->charged == wanted)
+        return 0;
+    buf_free(&stream->ready);
+    bool is_too_much_alone = wanted > buffers_of(stream)->limit - buffers_of(stream)->reserve;
+    stream->refusal.code = fail(&stream->refusal, E2BIG, "%s for --memory",
+                                is_too_much_alone ? "the view's rows are too long"
+                                                  : "too many streams wait to be read");
+    return (*err = stream->refusal).code;
+}
+
+static int fail_idle(struct stream *stream, struct error *err)
+{
+    buf_free(&stream->ready);
+    charge(stream, 0, err);
+    return fail(err, EAGAIN, "no new rows yet");
+}
+
+static int read_unfiltered(struct outlet *outlet, struct job *job, struct buf *bytes,
+                           struct error *err)
+{
+    struct stream *stream = CONTAINER_OF(outlet, struct stream, unfiltered);
+    if (stream_follows(stream) && !stream->refusal.code)
+        stream->refusal.code = keep_up(stream, job, &stream->refusal);
+    struct plan *plan = stream->plan;
+    if (!stream->refusal.code) /* a lost note may have told of rows that were left out */
+        buf_check(&plan->notes, &stream->refusal);
+    if (stream->refusal.code)
+        return (*err = stream->refusal).code;
+    if (!plan->pipeline)
+        return fail_idle(stream, err);
+    if (plan->head.len)
+        return hand_over(&plan->head, plan->head.len, bytes, err);
+    stream->hand_over_at = clock_now() + PATIENCE;
+    int rc = stream->ready.len < stream->portion ? pipeline_run(plan->pipeline, job, err) : 0;
+    if (stream->ready.len == 0 && buf_check(&plan->notes, err))
+        return err->code;
+    if (stream->ready.len == 0) /* else the pipeline gives its error again at a later call */
+        return plan->pipeline->waits ? fail_idle(stream, err) : rc;
+    size_t len = plan->hides ? MIN(stream->ready.len, stream->portion) : stream->ready.len;
+    bool is_tight = buffers_of(stream)->used > buffers_of(stream)->limit / 4;
+    stream->portion = MIN(4 * stream->portion, is_tight ? LARGEST_PORTION / 16 : LARGEST_PORTION);
+    return charge(stream, len, err) ? error_code(err->code)
+                                    : hand_over(&stream->ready, len, bytes, err);
+}
+
+static int add_program_pipes(struct stream *stream, struct error *err)
+{
+    const struct plan *plan = stream->plan;
+    const struct query *query = &plan->request.target.query;
+    struct program_pipe_setup setup = {plan->engine,
+                                       plan->reader,
+                                       query->explain ? NULL : plan->request.filters,
+                                       &stream->unfiltered,
+                                       stream->attributes,
+                                       query->follow ? &stream->bell : NULL,
+                                       !query->follow && !query->stream};
+    stream->unfiltered.read = read_unfiltered;
+    int rc = 0;
+    for (; !rc && setup.call; setup.call = setup.call->next)
+        rc = program_pipe_open(&stream->program_pipes, &setup, &setup.input, err);
+    stream->outlet = rc ? NULL : setup.input;
+    return rc;
+}
+
+int stream_pull(struct stream *stream, struct job *job, struct buf *bytes, struct error *err)
+{
+    int rc = stream->outlet ? 0 : add_program_pipes(stream, err);
+    return rc ? rc : stream->outlet->read(stream->outlet, job, bytes, err);
+}
+
+int stream_read(struct stream *stream, struct job *job, struct buf *bytes, struct error *err)
+{
+    return input_errno(stream_pull(stream, job, bytes, err), err);
+}
+
+struct plan *stream_plan(const struct stream *stream)
+{
+    return stream->plan;
+}
+
+void stream_keep_attributes(struct stream *stream, struct buf *lines)
+{
+    stream->attributes = lines;
+}
+
+void stream_take_notes(struct stream *stream, struct buf *lines)
+{
+    buf_add(lines, stream->plan->notes.data, stream->plan->notes.len);
+    stream->plan->notes.len = 0;
+}
+
+void stream_close(struct stream *stream)
+{
+    if (!stream)
+        return;
+    budget_give(buffers_of(stream), stream->charged);
+    arena_free(&stream->program_pipes);
+    plan_close(stream->plan);
+    buf_free(&stream->ready);
+    free(stream);
+}

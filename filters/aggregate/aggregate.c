@@ -1,0 +1,211 @@
+/* Counts, and the aggregates that are made of totals. */
+#include "filters/aggregate/aggregate.h"
+
+#include "base/limits.h"
+#include "base/suggest.h"
+#include "base/util.h"
+#include "filters/aggregate/total.h"
+
+bool feed_number(const struct feed *feed, uint32_t index, struct number *number)
+{
+    struct cell cell = feed_cell(feed, index);
+    struct short_number plain;
+    if (number_read_short(cell, &plain)) {
+        *number = (struct number){.units = plain.units, .scale = (int32_t)plain.scale};
+        return true;
+    }
+    struct value value = value_of_cell(feed->space, cell, feed->aggregate->column);
+    value_to_number(feed->space, &value);
+    if (value.kind == VALUE_NUMBER) {
+        *number = value.number;
+        if (number_is_infinite(number) || number_add(number, &(struct number){0}, number)) {
+            number->unit = value.number.unit;
+            return true;
+        }
+        value = value_fault(feed->space, E2BIG, "%s: '%s' has more than %d digits",
+                            feed->aggregate->text, text_shown(cell_text(cell)).string, MAX_DIGITS);
+    }
+    if (value.kind == VALUE_FAULT)
+        task_fault(feed->task, index, value.fault);
+    return false;
+}
+
+static int write_number(bool fits, struct number number, unit_id unit,
+                        const struct verdict *verdict, struct error *err)
+{
+    number.unit = unit;
+    if (fits && (*verdict->cell = number_cell(&number, verdict->room)).len)
+        return 0;
+    return fail(err, E2BIG, "%s overflows: arithmetic is limited to %d digits",
+                verdict->aggregate->text, MAX_DIGITS);
+}
+
+static void count_add(const struct feed *feed)
+{
+    const struct aggregate aggregate = *feed->aggregate;
+    uint32_t count = feed->task->batch.count;
+    for (uint32_t i = 0; i < count; i++)
+        *(uint64_t *)state_of(feed->entries[i], &aggregate) +=
+            !feed->cells || !cell_is_null(feed_cell(feed, i));
+}
+
+static void count_merge(void *state, const void *other, struct heap *heap)
+{
+    (void)heap;
+    *(uint64_t *)state += *(const uint64_t *)other;
+}
+
+static int count_result(const void *state, const struct verdict *verdict, struct error *err)
+{
+    return write_number(true, (struct number){.units = *(const uint64_t *)state}, 0, verdict, err);
+}
+
+static void sum_add(const struct feed *feed)
+{
+    const struct aggregate aggregate = *feed->aggregate;
+    const struct batch *batch = &feed->task->batch;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        struct total *total = state_of(feed->entries[i], &aggregate);
+        struct cell cell = feed->cells[batch->rows[i]];
+        struct short_number plain;
+        struct number number;
+        if (number_read_short(cell, &plain))
+            total_add_short(total, plain, feed->heap);
+        else if (cell.len && feed_number(feed, i, &number))
+            total_add(total, &number, feed->heap);
+    }
+}
+
+static void sum_merge(void *state, const void *other, struct heap *heap)
+{
+    total_merge(state, other, heap);
+}
+
+static size_t sum_parts(void *state, struct part *parts)
+{
+    *parts = (struct part){&((struct total *)state)->rest, sizeof(struct rest)};
+    return 1;
+}
+
+static int total_result(const struct total *total,
+                        bool (*compute)(const struct total *, struct number *),
+                        const struct verdict *verdict, struct error *err)
+{
+    if (total_check(total, err))
+        return fail_within(err, "%s", verdict->aggregate->text);
+    int infinity = total_infinity(total);
+    *verdict->cell = EMPTY_CELL;
+    if (!total->count || infinity == TOTAL_UNDEFINED)
+        return 0;
+    struct number number = number_infinite(infinity < 0);
+    bool fits = infinity || compute(total, &number);
+    return write_number(fits, number, total->unit, verdict, err);
+}
+
+static int sum_result(const void *state, const struct verdict *verdict, struct error *err)
+{
+    return total_result(state, total_sum, verdict, err);
+}
+
+static int avg_result(const void *state, const struct verdict *verdict, struct error *err)
+{
+    return total_result(state, total_mean, verdict, err);
+}
+
+static int median_result(const void *state, const struct verdict *verdict, struct error *err)
+{
+    const struct total *middle = state;
+    return total_result(middle, middle->count == 1 ? total_sum : total_mean, verdict, err);
+}
+
+struct spread {
+    struct total values, squares;
+};
+
+static void stddev_add(const struct feed *feed)
+{
+    for (uint32_t i = 0; i < feed->task->batch.count; i++) {
+        struct spread *spread = state_of(feed->entries[i], feed->aggregate);
+        struct number number;
+        if (feed_number(feed, i, &number)) {
+            total_add(&spread->values, &number, feed->heap);
+            total_add_square(&spread->squares, &number, feed->heap);
+        }
+    }
+}
+
+static void stddev_merge(void *state, const void *other, struct heap *heap)
+{
+    struct spread *spread = state;
+    const struct spread *more = other;
+    total_merge(&spread->values, &more->values, heap);
+    total_merge(&spread->squares, &more->squares, heap);
+}
+
+static size_t stddev_parts(void *state, struct part *parts)
+{
+    struct spread *spread = state;
+    return sum_parts(&spread->values, &parts[0]) + sum_parts(&spread->squares, &parts[1]);
+}
+
+static int stddev_result(const void *state, const struct verdict *verdict, struct error *err)
+{
+    const struct spread *spread = state;
+    if (total_check(&spread->values, err))
+        return fail_within(err, "%s", verdict->aggregate->text);
+    *verdict->cell = EMPTY_CELL;
+    if (spread->values.count < 2 || total_infinity(&spread->values))
+        return 0;
+    struct number deviation;
+    bool fits = total_deviation(&spread->values, &spread->squares, &deviation);
+    return write_number(fits, deviation, spread->values.unit, verdict, err);
+}
+
+const struct aggregate_kind AGGREGATE_COUNT = {
+    "count", sizeof(uint64_t), KEEPS_NOTHING, count_add, count_merge, NULL, count_result};
+const struct aggregate_kind AGGREGATE_COUNT_DISTINCT = {
+    "count_distinct", sizeof(uint64_t), KEEPS_TEXTS, NULL, count_merge, NULL, count_result};
+const struct aggregate_kind AGGREGATE_MEDIAN = {
+    "median", sizeof(struct total), KEEPS_NUMBERS, NULL, sum_merge, sum_parts, median_result};
+static const struct aggregate_kind SUM = {
+    "sum", sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, sum_result};
+static const struct aggregate_kind AVG = {
+    "avg", sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, avg_result};
+static const struct aggregate_kind STDDEV = {"stddev",     sizeof(struct spread), KEEPS_NOTHING,
+                                             stddev_add,   stddev_merge,          stddev_parts,
+                                             stddev_result};
+
+int aggregate_find(struct text name, const struct aggregate_kind **kind, struct error *err)
+{
+    static const struct aggregate_kind *const kinds[] = {
+        &AGGREGATE_COUNT, &AGGREGATE_COUNT_DISTINCT, &SUM,   &AVG, &AGGREGATE_MIN,
+        &AGGREGATE_MAX,   &AGGREGATE_MEDIAN,         &STDDEV};
+    static const struct synonym synonyms[] = {{"mean", "avg"},
+                                              {"average", "avg"},
+                                              {"total", "sum"},
+                                              {"minimum", "min"},
+                                              {"maximum", "max"},
+                                              {"sd", "stddev"},
+                                              {"std", "stddev"},
+                                              {"stddev_samp", "stddev"},
+                                              {"n", "count"},
+                                              {"nunique", "count_distinct"},
+                                              {"n_distinct", "count_distinct"},
+                                              {"distinct", "count_distinct"},
+                                              {"stddev_pop", NULL},
+                                              {"stdevp", NULL},
+                                              {"countif", NULL},
+                                              {"mad", NULL}};
+    struct suggestion suggestion = suggestion_for(name);
+    suggestion_translate(&suggestion, synonyms, COUNT_OF(synonyms));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        *kind = kinds[i];
+        if (text_same_name(name, text_of(kinds[i]->name)))
+            return 0;
+        suggestion_offer_function(&suggestion, kinds[i]->name);
+    }
+    return fail(err, EINVAL, "no aggregate '%s'%s", text_shown(name).string,
+                *suggestion.hint
+                    ? suggestion.hint
+                    : "; use count, count_distinct, sum, avg, min, max, median or stddev");
+}

@@ -1,0 +1,93 @@
+/* The aggregates. Each has a state in every group, where all zeros is that of no rows. States can
+ * be merged in any order, with the same result. */
+#pragma once
+
+#include "expr/value.h"
+#include "filters/aggregate/heap.h"
+#include "filters/pipeline.h"
+
+struct entry;
+struct aggregate_kind;
+
+#define NO_SLOT UINT32_MAX
+
+struct aggregate {
+    const struct aggregate_kind *kind;
+    uint32_t slot;      /* of its argument; NO_SLOT for count() */
+    const char *column; /* these two are for messages: `qty*price`, and `sum(qty*price)` */
+    const char *text;
+    uint32_t offset;  /* of its state in an entry; set by layout_settle() */
+    bool may_be_none; /* a count for min_group that is enough if it is 0 */
+};
+
+/* One batch, as one aggregate takes it. */
+struct feed {
+    const struct aggregate *aggregate;
+    struct task *task;
+    const struct cell *cells;     /* the argument, by row number; no fault is among them */
+    struct entry *const *entries; /* the group of each selected row */
+    struct heap *heap;
+    struct workspace *space;
+    atomic_bool *has_values; /* `min` and `max` set it at a number or a time, in any group */
+};
+
+/* What a state's result depends on, and where it goes. */
+struct verdict {
+    const struct aggregate *aggregate;
+    bool bad_is_null;
+    bool has_values; /* some other group is known to have a number or a time */
+    char *room;      /* NUMBER_TEXT_SIZE, which the cell may point into */
+    struct cell *cell;
+};
+
+/* Memory that a state points to. */
+struct part {
+    void **at;
+    size_t size;
+};
+enum { MOST_PARTS = 2 };
+
+/* What is kept of each group's values, outside its state. */
+enum keeps { KEEPS_NOTHING, KEEPS_TEXTS, KEEPS_NUMBERS };
+
+struct aggregate_kind {
+    const char *name;
+    size_t size; /* of a state, in whole words */
+    enum keeps keeps;
+    /* Only if it keeps nothing. The states may then point into the batch. */
+    void (*add)(const struct feed *feed);
+    /* Leaves `state` pointing only into the heap. */
+    void (*merge)(void *state, const void *other, struct heap *heap);
+    /* Optional. Gives how many parts there may be; one that is absent is NULL. */
+    size_t (*parts)(void *state, struct part parts[MOST_PARTS]);
+    /* An error is that of the one cell. */
+    int (*result)(const void *state, const struct verdict *verdict, struct error *err);
+};
+
+/* The state of the first two is a uint64_t. A median's is the total of its middle values. */
+extern const struct aggregate_kind AGGREGATE_COUNT, AGGREGATE_COUNT_DISTINCT, AGGREGATE_MEDIAN,
+    AGGREGATE_MIN, AGGREGATE_MAX;
+
+/* In any letter case. EINVAL, with a "did you mean", if there is none. */
+int aggregate_find(struct text name, const struct aggregate_kind **kind, struct error *err);
+
+static inline void *state_of(struct entry *entry, const struct aggregate *aggregate)
+{
+    return (char *)entry + aggregate->offset;
+}
+
+/* These take the index of a selected row. */
+static inline struct cell feed_cell(const struct feed *feed, uint32_t index)
+{
+    return feed->cells[feed->task->batch.rows[index]];
+}
+
+/* Orders rows as the pipeline does. */
+static inline uint64_t row_place(const struct task *task, uint32_t index)
+{
+    return task->order << 32 | index;
+}
+
+/* Gives a number that has a plain form, or is infinite. False if the cell is missing, or has ended
+ * the batch. */
+bool feed_number(const struct feed *feed, uint32_t index, struct number *number);

@@ -1,0 +1,126 @@
+/* Entries, each a group's key with its aggregates' states, and sets of them for one thread. */
+#pragma once
+
+#include "filters/aggregate/aggregate.h"
+
+/* What a grouping computes, and so what its entries hold. */
+struct layout {
+    uint32_t *keys; /* slots */
+    uint32_t key_count;
+    struct aggregate *aggregates;
+    uint32_t aggregate_count;
+    struct label_pool *labels; /* NULL unless labels are tracked */
+    label_id label;            /* on every group */
+    bool bad_is_null;
+    bool has_min_group; /* small groups will be dropped, and must leave no trace in the others */
+    bool is_timed;      /* the last key is the start of a time bucket, as the bytes of an int64_t */
+    uint32_t labels_at, flags_at, key_at; /* set by layout_settle() */
+};
+
+/* Then come the states; the labels, if tracked, of the row and of each aggregate; the flags of the
+ * first row's key cells; and the key. */
+struct entry {
+    uint64_t first; /* the place of the group's first row, or NO_PLACE */
+    uint32_t hash;
+    uint32_t key_len;
+};
+
+#define NO_PLACE UINT64_MAX
+
+void layout_settle(struct layout *layout);
+
+static inline label_id *entry_labels(const struct layout *layout, struct entry *entry)
+{
+    return (label_id *)((char *)entry + layout->labels_at);
+}
+
+static inline uint32_t *entry_flags(const struct layout *layout, struct entry *entry)
+{
+    return (uint32_t *)((char *)entry + layout->flags_at);
+}
+
+static inline struct text entry_key(const struct layout *layout, const struct entry *entry)
+{
+    return (struct text){(const char *)entry + layout->key_at, entry->key_len};
+}
+
+/* Only if the layout is timed. */
+static inline int64_t key_start(struct text key)
+{
+    int64_t start;
+    memcpy(&start, key.data + key.len - sizeof start, sizeof start);
+    return start;
+}
+
+void entry_merge(const struct layout *layout, struct entry *entry, struct entry *other,
+                 struct heap *heap);
+/* Appends the entry with all that it points to. */
+void entry_pack(const struct layout *layout, struct entry *entry, struct buf *out);
+/* Makes a packed entry usable where it lies, and gives its end. */
+char *entry_unpack(const struct layout *layout, struct entry *entry);
+
+/* A seed is secret, so nobody can choose keys that collide. */
+uint64_t key_seed(void);
+
+static inline uint64_t key_mix(uint64_t a, uint64_t b)
+{
+    unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Keys have PADDING. */
+static inline uint32_t key_hash(struct text key, uint64_t seed)
+{
+    uint64_t hash = seed;
+    size_t at = 0;
+    for (; at + 8 < key.len; at += 8)
+        hash = key_mix(hash ^ word_at(key.data + at), 0x9E3779B97F4A7C15U);
+    hash = key_mix(hash ^ word_prefix(key.data + at, key.len - at), 0x9E3779B97F4A7C15U);
+    return (uint32_t)((hash + key.len) * 0xD6E8FEB86659FD93U >> 32);
+}
+
+struct __attribute__((packed)) bucket {
+    struct entry *entry;
+    uint32_t hash;
+};
+
+/* Open addressing, never more than half full. With only `layout` set, it is empty. */
+struct entry_set {
+    const struct layout *layout;
+    struct bucket *buckets;
+    uint32_t size, count;
+    struct heap heap;
+};
+
+/* Makes room for `more` entries. There must be a call of it before the first set_find(). */
+bool set_reserve(struct entry_set *set, uint32_t more);
+/* For a key that the set lacks. */
+struct entry *set_insert(struct entry_set *set, struct text key, uint32_t hash);
+/* In no order. NULL if memory is out. */
+struct entry **set_list(const struct entry_set *set, struct arena *arena);
+size_t set_bytes(const struct entry_set *set);
+void set_clear(struct entry_set *set);
+
+static inline bool key_matches(struct text stored, struct text key)
+{
+    if (stored.len != key.len)
+        return false;
+    size_t at = 0;
+    for (; at + 8 < key.len; at += 8)
+        if (word_at(stored.data + at) != word_at(key.data + at))
+            return false;
+    return word_prefix(stored.data + at, key.len - at) == word_prefix(key.data + at, key.len - at);
+}
+
+/* The key's entry, which is made if need be. NULL, with `heap.failed`, if memory is out. */
+static inline __attribute__((always_inline)) struct entry *set_find(struct entry_set *set,
+                                                                    struct text key, uint32_t hash)
+{
+    for (uint32_t at = hash;; at++) {
+        struct bucket bucket = set->buckets[at & (set->size - 1)];
+        if (!bucket.entry)
+            return set_insert(set, key, hash);
+        if (bucket.hash == hash && key_matches(entry_key(set->layout, bucket.entry), key))
+            return bucket.entry;
+    }
+}

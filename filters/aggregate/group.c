@@ -1,0 +1,299 @@
+/* `group` and `agg`: the last stage of one pipeline, and the source of the next. */
+#include "base/util.h"
+#include "engine/engine.h"
+#include "filters/aggregate/min_group.h"
+#include "filters/aggregate/time_buckets.h"
+#include "filters/let.h"
+#include "filters/stages.h"
+
+struct group {
+    struct stage stage;
+    struct source source;
+    struct pipeline *input;
+    struct quota *disk;
+    struct layout layout;
+    struct schema schema;      /* of the output */
+    struct grouping *grouping; /* whose records are being read; gone at the next refill */
+    bool has_run;
+    uint32_t own_slots;                /* of the output; min_group adds more */
+    struct time_buckets *time_buckets; /* these two only if it follows */
+    struct timing timing;
+    uint32_t timed_key; /* the output's slot for the bucket */
+};
+
+static int take_rows(struct stage *stage, struct task *task, struct error *err)
+{
+    return grouping_add(CONTAINER_OF(stage, struct group, stage)->grouping, task, err);
+}
+
+static void close_grouping(void *context)
+{
+    struct group *group = context;
+    grouping_close(group->grouping);
+    group->grouping = NULL;
+}
+
+static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
+{
+    struct group *group = CONTAINER_OF(source, struct group, source);
+    *supply = group->has_run ? SUPPLY_ENDED : SUPPLY_READY;
+    if (group->has_run) {
+        close_grouping(group);
+        return 0;
+    }
+    group->has_run = true;
+    int rc = grouping_open(&group->layout, group->disk, job->memory, &group->grouping, err);
+    while (!rc && !group->input->ended)
+        rc = pipeline_run(group->input, job, err);
+    if (!rc)
+        rc = grouping_finish(group->grouping, job, err);
+    if (rc)
+        close_grouping(group);
+    return rc;
+}
+
+static int refill_time_buckets(struct source *source, struct job *job, enum supply *supply,
+                               struct error *err)
+{
+    struct group *group = CONTAINER_OF(source, struct group, source);
+    close_grouping(group);
+    return time_buckets_next(group->time_buckets, job, &group->grouping, supply, err);
+}
+
+static bool claim(struct source *source, struct task *task)
+{
+    struct group *group = CONTAINER_OF(source, struct group, source);
+    const char **records = NULL;
+    int rc = grouping_take(group->grouping, task->batch.arena, &records, &task->place.count,
+                           &task->fault);
+    task->carried = records;
+    return rc || task->place.count;
+}
+
+static int fill(struct source *source, const struct pipeline *pipeline, struct task *task,
+                struct error *err)
+{
+    struct record_shape shape = grouping_shape(&CONTAINER_OF(source, struct group, source)->layout);
+    return records_fill(&shape, task->carried, task->place.count, pipeline, task, err);
+}
+
+static bool is_position(struct text item)
+{
+    uint64_t position;
+    return text_to_count(item, &position);
+}
+
+/* Gives the slot and heading of one item of `group`. */
+static int find_key(struct plan *plan, struct pipeline *pipeline, struct text item,
+                    struct field *key, struct error *err)
+{
+    const struct field *field;
+    if (cols_find(pipeline, item, &field, err) == 0) {
+        *key = *field;
+        return 0;
+    }
+    if (!item.len || is_position(item))
+        return error_code(err->code);
+    const char *expression;
+    int rc = query_split_named(pipeline->arena, item, &key->name, &expression, err);
+    if (rc)
+        return rc;
+    key->name = key->name ? key->name : expression;
+    return let_slot(plan, pipeline, expression, &key->slot, err);
+}
+
+static int append_key(struct group *group, uint32_t slot, struct error *err)
+{
+    struct layout *layout = &group->layout;
+    layout->keys =
+        arena_extend(group->input->arena, layout->keys, layout->key_count, sizeof(uint32_t));
+    if (!layout->keys)
+        return fail_memory(err);
+    layout->keys[layout->key_count++] = slot;
+    group->input->used[slot] = true;
+    return 0;
+}
+
+static int add_key(struct plan *plan, struct group *group, struct text item, struct error *err)
+{
+    struct field key;
+    int rc = find_key(plan, group->input, item, &key, err);
+    if (rc || (rc = append_key(group, key.slot, err)))
+        return rc;
+    return schema_add(&group->schema, &plan->arena, key.name, group->schema.count, err);
+}
+
+/* Whether the slot holds a call of bucket(), or the bucket of a group before this one. */
+static bool find_timing(const struct pipeline *pipeline, uint32_t slot, struct timing *timing)
+{
+    *timing = (struct timing){.slot = slot, .call = let_expression(pipeline, slot)};
+    if (timing->call)
+        return expr_is_bucket(timing->call, &timing->width);
+    if (pipeline->source->refill != refill_time_buckets)
+        return false;
+    const struct group *inner = CONTAINER_OF(pipeline->source, struct group, source);
+    timing->width = inner->timing.width;
+    return slot == inner->timed_key;
+}
+
+/* The start of each row's bucket becomes one more key, which has no heading. */
+static int add_time_buckets(struct plan *plan, struct group *group, struct error *err)
+{
+    struct layout *layout = &group->layout;
+    while (group->timed_key < layout->key_count &&
+           !find_timing(group->input, layout->keys[group->timed_key], &group->timing))
+        group->timed_key++;
+    if (group->timed_key == layout->key_count)
+        return fail(err, EINVAL,
+                    "follow needs a group on a time bucket of fixed width, as in "
+                    "group=bucket(at,'1m'); no other group is ever complete");
+    layout->is_timed = true;
+    group->source.refill = refill_time_buckets;
+    uint32_t slot;
+    int rc = time_buckets_add(plan, group->input, layout, &group->timing, &group->time_buckets,
+                              &slot, err);
+    return rc ? rc : append_key(group, slot, err);
+}
+
+/* Takes `NAME(ARGUMENT)` apart. False unless the first bracket closes at the very end. */
+static bool split_call(const char *call, struct text *name, struct text *argument)
+{
+    const char *open = strchr(call, '(');
+    if (!open)
+        return false;
+    char quote = 0;
+    const char *at = open;
+    for (int depth = 0; *at; at++) {
+        if (quote)
+            quote = *at == quote ? (char)0 : quote;
+        else if (*at == '\'' || *at == '"')
+            quote = *at;
+        else if ((depth += (*at == '(') - (*at == ')')) == 0)
+            break;
+    }
+    *name = text_trim((struct text){call, (size_t)(open - call)});
+    *argument = text_trim((struct text){open + 1, (size_t)(at - open - 1)});
+    return name->len && *at && !at[1];
+}
+
+static int find_argument(struct plan *plan, struct pipeline *pipeline, struct text argument,
+                         struct aggregate *aggregate, struct error *err)
+{
+    struct text rest = argument, first;
+    bool is_absent = !argument.len || text_equal(argument, text_of("*"));
+    if (is_absent && aggregate->kind == &AGGREGATE_COUNT)
+        return 0;
+    query_next_item(&rest, ',', &first);
+    if (is_absent || query_next_item(&rest, ',', &first))
+        return fail(err, EINVAL, "%s takes one column or expression", aggregate->kind->name);
+    /* A number here is a number, not a position; and 'text' is text. */
+    const struct field *field;
+    if (!is_position(argument) && *argument.data != '\'' &&
+        cols_find(pipeline, argument, &field, err) == 0) {
+        aggregate->slot = field->slot;
+        aggregate->column = field->name;
+        return 0;
+    }
+    if (!(aggregate->column = arena_copy(pipeline->arena, argument.data, argument.len)))
+        return fail_memory(err);
+    return let_slot(plan, pipeline, aggregate->column, &aggregate->slot, err);
+}
+
+static int append_aggregate(struct group *group, struct aggregate aggregate, struct error *err)
+{
+    struct layout *layout = &group->layout;
+    layout->aggregates = arena_extend(group->input->arena, layout->aggregates,
+                                      layout->aggregate_count, sizeof aggregate);
+    if (!layout->aggregates)
+        return fail_memory(err);
+    layout->aggregates[layout->aggregate_count++] = aggregate;
+    if (aggregate.slot != NO_SLOT)
+        group->input->used[aggregate.slot] = true;
+    return 0;
+}
+
+static int add_aggregate(struct plan *plan, struct group *group, struct text item,
+                         struct error *err)
+{
+    struct aggregate aggregate = {.slot = NO_SLOT};
+    const char *heading;
+    struct text name, argument;
+    int rc = query_split_named(&plan->arena, item, &heading, &aggregate.text, err);
+    if (rc)
+        return rc;
+    if (!split_call(aggregate.text, &name, &argument))
+        return fail(err, EINVAL, "'%s' is not one aggregate, such as count() or total=sum(x)",
+                    text_shown(item).string);
+    if ((rc = aggregate_find(name, &aggregate.kind, err)) ||
+        (rc = find_argument(plan, group->input, argument, &aggregate, err)) ||
+        (rc = append_aggregate(group, aggregate, err)))
+        return rc;
+    return schema_add(&group->schema, &plan->arena, heading ? heading : aggregate.text,
+                      grouping_shape(&group->layout).count - 1, err);
+}
+
+static int add_items(struct plan *plan, struct group *group, const struct query *query,
+                     struct error *err)
+{
+    struct text item;
+    if (query->group)
+        for (struct text rest = text_of(query->group); query_next_item(&rest, ',', &item);)
+            if (add_key(plan, group, text_trim(item), err))
+                return fail_within(err, "group");
+    if (plan->target->follows && add_time_buckets(plan, group, err))
+        return error_code(err->code);
+    if (query->agg)
+        for (struct text rest = text_of(query->agg); query_next_item(&rest, ',', &item);)
+            if (add_aggregate(plan, group, text_trim(item), err))
+                return fail_within(err, "agg");
+    group->own_slots = grouping_shape(&group->layout).count;
+    if (plan->target->min_group && min_group_count(plan, group->input, &group->layout, err))
+        return error_code(err->code);
+    layout_settle(&group->layout);
+    return schema_make_unique(&group->schema, &plan->arena, err);
+}
+
+static void explain(struct plan *plan, const struct query *query)
+{
+    if (!query->group)
+        plan_step(plan, "compute %s over all rows", query->agg);
+    else if (!query->agg)
+        plan_step(plan, "group by %s", query->group);
+    else
+        plan_step(plan, "group by %s, and compute %s for each group", query->group, query->agg);
+    if (plan->target->follows)
+        plan_step(plan, "write the groups of each time bucket when it has closed");
+}
+
+int group_add(struct plan *plan, struct pipeline **pipeline, const struct query *query,
+              struct error *err)
+{
+    struct pipeline *input = *pipeline;
+    struct group *group = ARENA_NEW(&plan->arena, struct group, 1);
+    if (!group)
+        return fail_memory(err);
+    *group = (struct group){
+        .stage.run = take_rows,
+        .source = {.refill = refill, .claim = claim, .fill = fill, .producer = RECORD_PRODUCER},
+        .input = input,
+        .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
+        .layout = {.labels = input->labels,
+                   .label = input->label,
+                   .has_min_group = plan->target->min_group != 0,
+                   .bad_is_null = plan->target->bad_is_null}};
+    int rc = add_items(plan, group, query, err);
+    if (rc || (rc = arena_defer(&plan->arena, close_grouping, group, err)) ||
+        (rc = pipeline_open(&plan->arena, input->labels, &group->source,
+                            grouping_shape(&group->layout).count, pipeline, err)))
+        return rc;
+    if (group->time_buckets)
+        time_buckets_attach(group->time_buckets);
+    else
+        pipeline_add_stage(input, &group->stage);
+    (*pipeline)->schema = group->schema;
+    (*pipeline)->label = input->label;
+    explain(plan, query);
+    return plan->target->min_group
+               ? min_group_require(plan, *pipeline, &group->layout, group->own_slots, err)
+               : 0;
+}

@@ -1,0 +1,245 @@
+/* All open buckets share one grouping. A round finishes it for those that have closed, and moves
+ * the others to a new one, so narrow buckets cost no more than they do off-line.
+ *
+ * A batch gets its tickets on any thread, loses its late rows in turn, is grouped on any thread,
+ * and then closes buckets in turn. Rows past an error may have been grouped, but only into buckets
+ * that were still open there, and those are never written. */
+#include "filters/aggregate/time_buckets.h"
+
+#include "base/clock.h"
+#include "base/util.h"
+
+/* In a backlog, a closed bucket waits for company this many rows, or this long. */
+enum { ROUND_ROWS = 64 << 10 };
+#define ROUND_TIME (20 * MILLISECOND)
+/* To move this many open groups is never worth putting off. */
+enum { FEW_GROUPS = 4096 };
+enum { NANOSECONDS = 1000000000 };
+
+/* A ticket's cell points to it, and covers only `start`. */
+struct ticket {
+    int64_t start;  /* of the row's bucket */
+    int64_t closes; /* the row closes the buckets that start before this */
+};
+
+struct left_out {
+    uint64_t rows, noted;
+};
+
+struct time_buckets {
+    struct producer producer;
+    struct stage issue, admit, add, advance;
+    struct plan *plan;
+    struct pipeline *input;
+    const struct layout *layout;
+    struct timing timing;
+    int64_t late;
+    uint32_t slot; /* of the tickets */
+
+    struct grouping *open;
+    atomic_bool is_spoilt; /* `open` may have lost rows */
+    /* Buckets that start before these: take no more rows; have all theirs; were handed over. */
+    int64_t shut, complete, written;
+    uint64_t round_rows;
+    struct left_out too_late, timeless;
+};
+
+static struct ticket ticket_of(const struct time_buckets *time_buckets, struct moment time)
+{
+    const struct interval *width = &time_buckets->timing.width;
+    int64_t start = moment_bucket(time, width).seconds;
+    time.seconds -=
+        time_buckets->late / NANOSECONDS + (time.nanoseconds < time_buckets->late % NANOSECONDS);
+    return (struct ticket){start,
+                           time.seconds >= start ? start : moment_bucket(time, width).seconds};
+}
+
+static int make_tickets(const struct producer *producer, struct batch *batch, uint32_t slot,
+                        struct column *column, struct error *err)
+{
+    (void)slot;
+    const struct time_buckets *time_buckets = CONTAINER_OF(producer, struct time_buckets, producer);
+    const struct timing *timing = &time_buckets->timing;
+    struct moment *times = arena_alloc(batch->arena, batch->size * sizeof *times);
+    struct ticket *tickets = arena_alloc(batch->arena, batch->count * sizeof *tickets);
+    if (!times || !tickets)
+        return fail_memory(err);
+    const struct column *keys;
+    int rc = batch_column(batch, timing->slot, &keys, err);
+    if (!rc && timing->call)
+        rc = expr_bucket_times(timing->call, batch, times, err);
+    for (uint32_t i = 0; !rc && i < batch->count; i++) {
+        uint32_t row = batch->rows[i];
+        struct cell key = keys->cells[row];
+        column->cells[row] = cell_fault(key) ? key : EMPTY_CELL;
+        if (cell_fault(key) || cell_is_null(key) ||
+            (!timing->call && !moment_read_iso(cell_text(key), &times[row])))
+            continue;
+        tickets[i] = ticket_of(time_buckets, times[row]);
+        column->cells[row] = (struct cell){(const char *)&tickets[i], sizeof tickets[i].start, 0};
+    }
+    return rc;
+}
+
+static const struct ticket *ticket_in(struct cell cell)
+{
+    return (const void *)cell.text;
+}
+
+static int issue_tickets(struct stage *stage, struct task *task, struct error *err)
+{
+    const struct column *tickets;
+    return batch_column(&task->batch, CONTAINER_OF(stage, struct time_buckets, issue)->slot,
+                        &tickets, err);
+}
+
+static int admit_rows(struct stage *stage, struct task *task, struct error *err)
+{
+    (void)err;
+    struct time_buckets *time_buckets = CONTAINER_OF(stage, struct time_buckets, admit);
+    struct batch *batch = &task->batch;
+    const struct cell *cells = batch->columns[time_buckets->slot].cells;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        struct cell cell = cells[batch->rows[i]];
+        const struct fault *fault = cell_fault(cell);
+        if (fault && !(time_buckets->layout->bad_is_null && fault_is_bad_cell(fault))) {
+            task_fault(task, i, fault);
+        } else if (fault || !cell.len) {
+            time_buckets->timeless.rows++;
+        } else if (ticket_in(cell)->start < time_buckets->shut) {
+            time_buckets->too_late.rows++;
+        } else {
+            time_buckets->shut = MAX(time_buckets->shut, ticket_in(cell)->closes);
+            batch->rows[kept++] = batch->rows[i];
+        }
+    }
+    batch->count = kept;
+    return 0;
+}
+
+static int add_rows(struct stage *stage, struct task *task, struct error *err)
+{
+    struct time_buckets *time_buckets = CONTAINER_OF(stage, struct time_buckets, add);
+    int rc = grouping_add(time_buckets->open, task, err);
+    if (rc)
+        time_buckets->is_spoilt = true;
+    return rc;
+}
+
+static int advance(struct stage *stage, struct task *task, struct error *err)
+{
+    (void)err;
+    struct time_buckets *time_buckets = CONTAINER_OF(stage, struct time_buckets, advance);
+    const struct batch *batch = &task->batch;
+    const struct cell *cells = batch->columns[time_buckets->slot].cells;
+    for (uint32_t i = 0; i < batch->count; i++)
+        time_buckets->complete =
+            MAX(time_buckets->complete, ticket_in(cells[batch->rows[i]])->closes);
+    time_buckets->round_rows += batch->count;
+    /* A round moves all that stays open, so it waits for enough rows to pay for that. */
+    if (time_buckets->complete == time_buckets->written ||
+        time_buckets->round_rows + FEW_GROUPS < grouping_inherited(time_buckets->open))
+        return 0;
+    if (time_buckets->round_rows >= ROUND_ROWS)
+        time_buckets->input->pause_at = 1;
+    else if (!time_buckets->input->pause_at)
+        time_buckets->input->pause_at = clock_now() + ROUND_TIME;
+    return 0;
+}
+
+static void note(struct plan *plan, struct left_out *left_out, const char *one, const char *many,
+                 const char *advice)
+{
+    unsigned long long all = left_out->rows, more = all - left_out->noted;
+    if (more)
+        buf_printf(&plan->notes, "%llu %s left out (%llu so far)%s\n", more, more == 1 ? one : many,
+                   all, advice);
+    left_out->noted = all;
+}
+
+static void add_notes(struct time_buckets *time_buckets)
+{
+    note(time_buckets->plan, &time_buckets->too_late, "row came too late for its bucket and is",
+         "rows came too late for their bucket and are", "; see late=");
+    note(time_buckets->plan, &time_buckets->timeless, "row has no time for a bucket and is",
+         "rows have no time for a bucket and are", "");
+}
+
+static int open_grouping(struct time_buckets *time_buckets, struct job *job, struct error *err)
+{
+    struct share *share = engine_share(time_buckets->plan->engine, job->user);
+    return grouping_open(time_buckets->layout, &share->disk, job->memory, &time_buckets->open, err);
+}
+
+static int end_round(struct time_buckets *time_buckets, struct job *job, struct grouping **closed,
+                     struct error *err)
+{
+    *closed = time_buckets->open;
+    time_buckets->written = time_buckets->complete;
+    time_buckets->round_rows = 0;
+    int rc = open_grouping(time_buckets, job, err);
+    return rc ? rc
+              : grouping_finish_before(*closed, time_buckets->written, time_buckets->open, job,
+                                       err);
+}
+
+int time_buckets_next(struct time_buckets *time_buckets, struct job *job, struct grouping **closed,
+                      enum supply *supply, struct error *err)
+{
+    struct pipeline *input = time_buckets->input;
+    int rc = time_buckets->open ? 0 : open_grouping(time_buckets, job, err);
+    while (!rc) {
+        rc = pipeline_run(input, job, err);
+        add_notes(time_buckets);
+        if (!rc && input->ended)
+            time_buckets->complete = INT64_MAX;
+        if (time_buckets->complete > time_buckets->written && !time_buckets->is_spoilt) {
+            *supply = SUPPLY_READY; /* the input will give its error again */
+            return end_round(time_buckets, job, closed, err);
+        }
+        if (input->ended || input->waits)
+            break;
+    }
+    *supply = input->ended ? SUPPLY_ENDED : SUPPLY_WAIT;
+    return rc;
+}
+
+static void close_time_buckets(void *time_buckets)
+{
+    grouping_close(((struct time_buckets *)time_buckets)->open);
+}
+
+int time_buckets_add(struct plan *plan, struct pipeline *input, const struct layout *layout,
+                     const struct timing *timing, struct time_buckets **added, uint32_t *slot,
+                     struct error *err)
+{
+    struct time_buckets *time_buckets = *added = ARENA_NEW(&plan->arena, struct time_buckets, 1);
+    if (!time_buckets)
+        return fail_memory(err);
+    *time_buckets =
+        (struct time_buckets){.producer.make = make_tickets, /* no fault gets past admit_rows() */
+                              .issue.run = issue_tickets,
+                              .admit = {.run = admit_rows, .ordered = true},
+                              .add.run = add_rows,
+                              .advance = {.run = advance, .ordered = true},
+                              .plan = plan,
+                              .input = input,
+                              .layout = layout,
+                              .timing = *timing,
+                              .late = plan->target->late,
+                              .shut = INT64_MIN,
+                              .complete = INT64_MIN,
+                              .written = INT64_MIN};
+    int rc = pipeline_add_slot(input, &time_buckets->producer, &time_buckets->slot, err);
+    *slot = time_buckets->slot;
+    return rc ? rc : arena_defer(&plan->arena, close_time_buckets, time_buckets, err);
+}
+
+void time_buckets_attach(struct time_buckets *time_buckets)
+{
+    pipeline_add_stage(time_buckets->input, &time_buckets->issue);
+    pipeline_add_stage(time_buckets->input, &time_buckets->admit);
+    pipeline_add_stage(time_buckets->input, &time_buckets->add);
+    pipeline_add_stage(time_buckets->input, &time_buckets->advance);
+}

@@ -1,0 +1,19 @@
+/* The values that `count_distinct` and `median` must see all of. They are tallied apart from their
+ * groups, so one group may have more of them than fit in memory. */
+#pragma once
+
+#include "filters/aggregate/table.h"
+
+struct values;
+
+/* `layout` is that of the groups. */
+int values_open(const struct layout *layout, struct quota *disk, struct budget *memory,
+                uint64_t most, struct values **values, struct error *err);
+void values_close(struct values *values);
+
+/* For an aggregate that keeps its values. Any number of threads may call it at once. */
+int values_add(struct values *values, const struct feed *feed, struct error *err);
+/* Merges what the values come to into their aggregates' states. Unless `later` is NULL, it gets
+ * those of the groups that `cut` moves. */
+int values_finish(struct values *values, struct aggregate_table *groups, struct values *later,
+                  struct aggregate_table_cut cut, struct job *job, struct error *err);

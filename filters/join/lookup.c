@@ -1,0 +1,212 @@
+#include "filters/join/lookup.h"
+
+#include <stdlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/cursor.h"
+#include "base/util.h"
+
+enum { FIRST_ENTRIES = 1024, LOOK_AHEAD = 16 };
+#define SPILLED (UINT32_C(1) << 31)
+
+/* Open addressing, never more than half full. */
+struct entry {
+    uint32_t hash;
+    uint32_t size; /* with SPILLED; 0 if the entry is free */
+    union {
+        const char *record;
+        uint64_t offset;
+    };
+};
+
+struct lookup {
+    struct record_shape key_shape;
+    struct quota *disk;
+    struct budget *memory;
+    struct entry *entries;
+    uint32_t capacity, count;
+    struct arena records;
+    uint64_t record_bytes;
+    struct spill *spill;
+};
+
+static void lookup_close(void *object)
+{
+    struct lookup *lookup = object;
+    budget_give(lookup->memory, lookup->record_bytes + lookup->capacity * sizeof(struct entry));
+    free(lookup->entries);
+    arena_free(&lookup->records);
+    if (lookup->spill)
+        spill_close(lookup->spill);
+}
+
+static int grow(struct lookup *lookup, struct error *err)
+{
+    uint32_t capacity = lookup->capacity ? 2 * lookup->capacity : FIRST_ENTRIES;
+    if (!capacity || !budget_take(lookup->memory, capacity * sizeof(struct entry)))
+        return fail(err, E2BIG, "it has too many rows for --memory");
+    struct entry *entries = calloc(capacity, sizeof *entries);
+    budget_give(lookup->memory, (entries ? lookup->capacity : capacity) * sizeof *entries);
+    if (!entries)
+        return fail_memory(err);
+    for (uint32_t old = 0; old < lookup->capacity; old++) {
+        uint32_t at = lookup->entries[old].hash & (capacity - 1);
+        if (!lookup->entries[old].size)
+            continue;
+        while (entries[at].size)
+            at = (at + 1) & (capacity - 1);
+        entries[at] = lookup->entries[old];
+    }
+    free(lookup->entries);
+    lookup->entries = entries;
+    lookup->capacity = capacity;
+    return 0;
+}
+
+int lookup_open(struct arena *arena, const struct record_shape *shape, struct quota *disk,
+                struct budget *memory, struct lookup **opened, struct error *err)
+{
+    struct lookup *lookup = *opened = ARENA_NEW(arena, struct lookup, 1);
+    if (!lookup)
+        return fail_memory(err);
+    *lookup = (struct lookup){{1, NULL, shape->has_labels}, disk, memory, .entries = NULL};
+    int rc = arena_defer(arena, lookup_close, lookup, err);
+    return rc ? rc : grow(lookup, err);
+}
+
+/* For a key that ends in a decimal mark, at `mark`, and zeros. */
+static bool is_whole_number(struct cell key, uint32_t mark)
+{
+    struct text rest = {key.text, mark};
+    cursor_take(&rest, "-");
+    size_t digits = cursor_digits(&rest).len;
+    bool is_decimal = !(key.flags & CELL_DECIMAL_DOUBT) &&
+                      (key.text[mark] == ',') == !!(key.flags & CELL_DECIMAL_COMMA);
+    bool may_be_thousands = key.len - mark == sizeof ",000" - 1 && digits <= 3 && !is_decimal;
+    return digits && !rest.len && !may_be_thousands;
+}
+
+/* What must be the same in keys that match: their text, less the `.0` of a whole number. */
+static __attribute__((noinline)) struct text matched_part(struct cell key)
+{
+    uint32_t end = key.len;
+    while (end && key.text[end - 1] == '0')
+        end--;
+    bool has_zeros = end && end < key.len && (key.text[end - 1] == '.' || key.text[end - 1] == ',');
+    return (struct text){key.text, has_zeros && is_whole_number(key, end - 1) ? end - 1 : key.len};
+}
+
+static uint32_t hash_of(struct cell key)
+{
+    struct text text = key.len > 2 && !(key.flags & CELL_FAULT) && key.text[key.len - 1] == '0'
+                           ? matched_part(key)
+                           : cell_text(key);
+    return (uint32_t)XXH3_64bits(text.data, text.len);
+}
+
+static int load(const struct lookup *lookup, const struct entry *entry, struct arena *arena,
+                const char **record, struct error *err)
+{
+    if (!(entry->size & SPILLED)) {
+        *record = entry->record;
+        return 0;
+    }
+    char *bytes = arena_alloc(arena, entry->size & ~SPILLED);
+    if (!(*record = bytes))
+        return fail_memory(err);
+    return spill_read(lookup->spill, entry->offset, bytes, entry->size & ~SPILLED, err);
+}
+
+/* Gives the key's entry and record; or a free entry and NULL. */
+static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, struct arena *arena,
+                 struct entry **entry, const char **record, struct error *err)
+{
+    const uint32_t mask = lookup->capacity - 1;
+    for (uint32_t at = hash & mask; (*entry = &lookup->entries[at])->size; at = (at + 1) & mask) {
+        if ((*entry)->hash != hash)
+            continue;
+        int rc = load(lookup, *entry, arena, record, err);
+        if (rc)
+            return rc;
+        struct cell theirs;
+        label_id label, row_label;
+        record_get(&lookup->key_shape, *record, arena, &theirs, &label, &row_label);
+        if (text_equal(cell_text(theirs), cell_text(key)) ||
+            text_equal(matched_part(theirs), matched_part(key)))
+            return 0;
+    }
+    *record = NULL;
+    return 0;
+}
+
+/* Puts the records one after another, and gives an entry that points at the first. */
+static int keep(struct lookup *lookup, struct batch *batch, const struct text *records,
+                struct entry *first, struct error *err)
+{
+    size_t size = 0;
+    for (uint32_t i = 0; i < batch->count; i++)
+        size += records[i].len;
+    bool fits = lookup->record_bytes + size <= lookup->memory->limit / 4 &&
+                budget_take(lookup->memory, size);
+    lookup->record_bytes += fits ? size : 0;
+    char *bytes = arena_alloc(fits ? &lookup->records : batch->arena, size), *out = bytes;
+    if (!bytes)
+        return fail_memory(err);
+    for (uint32_t i = 0; i < batch->count; i++)
+        out = mempcpy(out, records[i].data, records[i].len);
+    *first = (struct entry){.record = bytes};
+    if (fits)
+        return 0;
+    int rc = lookup->spill ? 0 : spill_open(lookup->disk, &lookup->spill, err);
+    if (rc)
+        return rc;
+    *first = (struct entry){.size = SPILLED, .offset = spill_size(lookup->spill)};
+    return spill_append(lookup->spill, bytes, size, err);
+}
+
+int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *keys,
+               const struct text *records, uint32_t *added, struct error *err)
+{
+    struct entry next, *entry;
+    int rc = keep(lookup, batch, records, &next, err);
+    for (*added = 0; !rc && *added < batch->count; ++*added) {
+        struct cell key = keys[batch->rows[*added]];
+        uint32_t len = (uint32_t)records[*added].len;
+        const char *known;
+        next.hash = hash_of(key);
+        if ((2 * lookup->count >= lookup->capacity && (rc = grow(lookup, err))) ||
+            (rc = probe(lookup, key, next.hash, batch->arena, &entry, &known, err)) || known)
+            break;
+        *entry = next;
+        entry->size |= len;
+        lookup->count++;
+        if (next.size & SPILLED)
+            next.offset += len;
+        else
+            next.record += len;
+    }
+    return rc;
+}
+
+int lookup_find(const struct lookup *lookup, struct batch *batch, const struct cell *keys,
+                const char ***found, struct error *err)
+{
+    const uint32_t count = batch->count, mask = lookup->capacity - 1;
+    const char **records = *found = ARENA_NEW(batch->arena, const char *, count);
+    uint32_t *hashes = ARENA_NEW(batch->arena, uint32_t, count + 2 * LOOK_AHEAD);
+    if (!records || !hashes)
+        return fail_memory(err);
+    for (uint32_t i = 0; i < count; i++)
+        hashes[i] = hash_of(keys[batch->rows[i]]);
+    int rc = 0;
+    for (uint32_t i = 0; !rc && i < count; i++) {
+        __builtin_prefetch(&lookup->entries[hashes[i + 2 * LOOK_AHEAD] & mask]);
+        __builtin_prefetch(lookup->entries[hashes[i + LOOK_AHEAD] & mask].record);
+        struct cell key = keys[batch->rows[i]];
+        struct entry *entry;
+        if (!cell_is_null(key) && !cell_fault(key))
+            rc = probe(lookup, key, hashes[i], batch->arena, &entry, &records[i], err);
+    }
+    return rc;
+}

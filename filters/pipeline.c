@@ -1,0 +1,293 @@
+#include "filters/pipeline.h"
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "expr/expr.h"
+#include "filters/advice.h"
+#include "labels/pool.h"
+
+int pipeline_open(struct arena *arena, struct label_pool *labels, struct source *source,
+                  uint32_t slots, struct pipeline **opened, struct error *err)
+{
+    struct pipeline *pipeline = *opened = ARENA_NEW(arena, struct pipeline, 1);
+    if (!pipeline)
+        return fail_memory(err);
+    pipeline->arena = arena;
+    pipeline->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    pipeline->labels = labels;
+    pipeline->source = source;
+    pipeline->replays = source->replays;
+    pipeline->stages_end = &pipeline->stages;
+    pipeline->takes_hints = source->hint != NULL;
+    pipeline->is_dry = true;
+    pipeline->last = UINT64_MAX;
+    int rc = 0;
+    for (uint32_t slot; !rc && pipeline->slots < slots;)
+        rc = pipeline_add_slot(pipeline, &source->producer, &slot, err);
+    return rc;
+}
+
+int pipeline_add_slot(struct pipeline *pipeline, const struct producer *producer, uint32_t *slot,
+                      struct error *err)
+{
+    pipeline->producers =
+        arena_extend(pipeline->arena, pipeline->producers, pipeline->slots, sizeof(void *));
+    pipeline->used = arena_extend(pipeline->arena, pipeline->used, pipeline->slots, sizeof(bool));
+    if (!pipeline->producers || !pipeline->used)
+        return fail_memory(err);
+    *slot = pipeline->slots++;
+    pipeline->producers[*slot] = producer;
+    return 0;
+}
+
+void pipeline_add_stage(struct pipeline *pipeline, struct stage *stage)
+{
+    pipeline->takes_hints &= stage->takes_deferred_errors;
+    *pipeline->stages_end = stage;
+    pipeline->stages_end = &stage->next;
+}
+
+void pipeline_use(struct pipeline *pipeline, const struct expr *expr)
+{
+    uint32_t count;
+    const uint32_t *slots = expr_slots(expr, &count);
+    for (uint32_t i = 0; i < count; i++)
+        pipeline->used[slots[i]] = true;
+}
+
+int pipeline_hint(struct pipeline *pipeline, const struct expr *condition, struct error *err)
+{
+    return pipeline->takes_hints ? pipeline->source->hint(pipeline->source, condition, err) : 0;
+}
+
+static void end_at(struct pipeline *pipeline, uint64_t order)
+{
+    unsigned long long last = pipeline->last;
+    while (order < last && !atomic_compare_exchange_weak(&pipeline->last, &last, order))
+        continue;
+}
+
+struct counter {
+    struct stage stage;
+    struct pipeline *pipeline;
+    uint32_t number;
+    uint64_t seen, enough;
+};
+
+static int count_rows(struct stage *stage, struct task *task, struct error *err)
+{
+    (void)err;
+    struct counter *counter = CONTAINER_OF(stage, struct counter, stage);
+    task->ordinal = counter->seen;
+    if (counter->number < PIPELINE_COUNTERS)
+        task->place.counted[counter->number] = counter->seen;
+    counter->seen += task->batch.count;
+    if (counter->seen >= counter->enough) {
+        task->fault.code = 0; /* it lay beyond the last row that is wanted */
+        end_at(counter->pipeline, task->order);
+    }
+    return 0;
+}
+
+int pipeline_add_counter(struct pipeline *pipeline, uint64_t enough, struct error *err)
+{
+    struct counter *counter = ARENA_NEW(pipeline->arena, struct counter, 1);
+    if (!counter)
+        return fail_memory(err);
+    counter->stage.run = count_rows;
+    counter->stage.ordered = true;
+    counter->pipeline = pipeline;
+    counter->number = pipeline->counters++;
+    counter->enough = enough;
+    pipeline->replays &= counter->number < PIPELINE_COUNTERS;
+    pipeline->ended |= enough == 0;
+    pipeline_add_stage(pipeline, &counter->stage);
+    return 0;
+}
+
+int pipeline_begin_batch(const struct pipeline *pipeline, struct task *task, uint32_t size,
+                         struct error *err)
+{
+    int rc = batch_begin(&task->batch, size, pipeline->producers, pipeline->slots, err);
+    if (rc || !pipeline->labels)
+        return rc;
+    struct label_memo *memo = label_memo_new(pipeline->labels, task->batch.arena);
+    if (!memo)
+        return fail_memory(err);
+    task->batch.labeller = &memo->labeller;
+    return 0;
+}
+
+void task_fault(struct task *task, uint32_t index, const struct fault *fault)
+{
+    task->batch.count = index;
+    error_set(&task->fault, fault->code, "%s%s", fault->message,
+              advice_offers_null(&task->batch, fault) ? " (bad=null takes such cells as empty)"
+                                                      : "");
+}
+
+int task_columns(struct task *task, const struct schema *fields, const struct column ***made,
+                 struct error *err)
+{
+    struct batch *batch = &task->batch;
+    const struct column **columns = *made =
+        ARENA_NEW(batch->arena, const struct column *, fields->count);
+    if (!columns)
+        return fail_memory(err);
+    for (uint32_t c = 0; c < fields->count; c++) {
+        uint32_t slot = fields->fields[c].slot;
+        int rc = batch_column(batch, slot, &columns[c], err);
+        if (rc)
+            return rc;
+        for (uint32_t i = 0; batch->producers[slot]->may_fault && i < batch->count; i++) {
+            const struct fault *fault = cell_fault(columns[c]->cells[batch->rows[i]]);
+            if (fault)
+                task_fault(task, i, fault);
+        }
+    }
+    return 0;
+}
+
+static void raise_deferred_errors(struct task *task)
+{
+    struct batch *batch = &task->batch;
+    for (uint32_t i = 0; batch->deferred_errors && i < batch->count; i++)
+        if (batch->deferred_errors[batch->rows[i]])
+            task_fault(task, i, batch->deferred_errors[batch->rows[i]]);
+    batch->deferred_errors = NULL;
+}
+
+/* A failure that belongs to no row takes the whole batch. */
+static void note_failure(struct task *task, int rc, const struct error *err)
+{
+    if (rc) {
+        task->fault = *err;
+        task->batch.count = 0;
+        task->output.len = 0;
+        task->carried = NULL;
+    }
+}
+
+static void run_stage(struct stage *stage, struct task *task)
+{
+    struct error err;
+    if (!stage->takes_deferred_errors)
+        raise_deferred_errors(task);
+    if (task->batch.count)
+        note_failure(task, stage->run(stage, task, &err), &err);
+}
+
+static void carry(struct pipeline *pipeline, struct task *task, struct job *job)
+{
+    for (struct stage *stage = pipeline->stages; stage; stage = stage->next) {
+        if (task->fault.code)
+            end_at(pipeline, task->order);
+        if (stage->ordered)
+            turn_wait(&stage->turn, task->order, job);
+        if (task->order <= pipeline->last)
+            run_stage(stage, task);
+        else
+            task->batch.count = 0;
+        if (task->fault.code)
+            end_at(pipeline, task->order);
+        if (stage->ordered)
+            turn_pass(&stage->turn);
+    }
+    if (!task->fault.code)
+        return;
+    pthread_mutex_lock(&pipeline->lock);
+    if (task->order <= pipeline->last &&
+        (!pipeline->failure.code || task->order < pipeline->failed_at)) {
+        pipeline->failure = task->fault;
+        pipeline->failed_at = task->order;
+    }
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+struct run {
+    struct pipeline *pipeline;
+    struct job *job;
+};
+
+static bool is_paused(const struct pipeline *pipeline)
+{
+    return pipeline->pause_at && clock_now() >= pipeline->pause_at;
+}
+
+static bool claim(struct pipeline *pipeline, struct task *task)
+{
+    pthread_mutex_lock(&pipeline->lock);
+    bool claimed = !pipeline->is_dry && !is_paused(pipeline) && pipeline->last == UINT64_MAX;
+    if (claimed && !(claimed = pipeline->source->claim(pipeline->source, task)))
+        pipeline->is_dry = true;
+    if (claimed)
+        task->order = pipeline->claimed++;
+    pthread_mutex_unlock(&pipeline->lock);
+    return claimed;
+}
+
+static bool pipeline_step(void *context, struct arena *scratch)
+{
+    struct run *run = context;
+    struct pipeline *pipeline = run->pipeline;
+    struct task task = {.batch = {.job = run->job, .arena = scratch}};
+    if (!claim(pipeline, &task))
+        return false;
+    struct error err;
+    int rc = job_check(run->job, &err);
+    if (!rc && !task.fault.code)
+        rc = pipeline->source->fill(pipeline->source, pipeline, &task, &err);
+    note_failure(&task, rc, &err);
+    carry(pipeline, &task, run->job);
+    buf_free(&task.output);
+    return true;
+}
+
+static void prepare(struct pipeline *pipeline, struct job *job)
+{
+    struct error err;
+    pipeline->is_prepared = true;
+    for (struct stage *stage = pipeline->stages; stage && !pipeline->ended; stage = stage->next) {
+        if (stage->prepare && stage->prepare(stage, job, &err)) {
+            pipeline->failure = err;
+            pipeline->ended = true;
+        }
+    }
+}
+
+int pipeline_run(struct pipeline *pipeline, struct job *job, struct error *err)
+{
+    if (!pipeline->is_prepared)
+        prepare(pipeline, job);
+    pipeline->pause_at = 0;
+    pipeline->waits = false;
+    while (!pipeline->ended && !pipeline->waits && !is_paused(pipeline)) {
+        enum supply supply = SUPPLY_READY;
+        if (pipeline->is_dry && pipeline->source->refill(pipeline->source, job, &supply, err)) {
+            pipeline->failure = *err;
+            supply = SUPPLY_ENDED;
+        }
+        pipeline->is_dry = supply != SUPPLY_READY;
+        pipeline->waits = supply == SUPPLY_WAIT;
+        if (!pipeline->is_dry)
+            job_spread(job, pipeline_step, &(struct run){pipeline, job});
+        pipeline->ended = supply == SUPPLY_ENDED || pipeline->last != UINT64_MAX;
+    }
+    if (pipeline->failure.code)
+        *err = pipeline->failure;
+    return pipeline->failure.code;
+}
+
+int pipeline_replay(const struct pipeline *pipeline, struct task *task, struct error *err)
+{
+    int rc = pipeline->source->fill(pipeline->source, pipeline, task, err);
+    for (struct stage *stage = pipeline->stages; !rc && stage; stage = stage->next) {
+        if (!stage->takes_deferred_errors)
+            raise_deferred_errors(task);
+        if (stage->run == count_rows)
+            task->ordinal = task->place.counted[CONTAINER_OF(stage, struct counter, stage)->number];
+        else if (!stage->ordered && task->batch.count)
+            rc = stage->run(stage, task, err);
+    }
+    return rc;
+}

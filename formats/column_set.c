@@ -1,0 +1,55 @@
+#include "formats/column_set.h"
+
+#include <stdlib.h>
+
+#include "base/wildcard.h"
+
+struct hashed_name {
+    uint64_t hash;
+    struct text name;
+};
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct hashed_name *a = left, *b = right;
+    return (a->hash > b->hash) - (a->hash < b->hash);
+}
+
+int column_set_prepare(struct column_set *set, struct arena *arena, struct error *err)
+{
+    set->names = ARENA_NEW(arena, struct hashed_name, set->count);
+    set->patterns = ARENA_NEW(arena, const char *, set->count);
+    if (!set->names || !set->patterns)
+        return fail_memory(err);
+    for (size_t i = 0; i < set->count; i++) {
+        struct text name = text_of(set->items[i]);
+        set->names[i] = (struct hashed_name){text_name_hash(name), name};
+        if (strpbrk(set->items[i], "*?[\\"))
+            set->patterns[set->pattern_count++] = set->items[i];
+    }
+    qsort(set->names, set->count, sizeof *set->names, compare_names);
+    return 0;
+}
+
+bool column_set_names(const struct column_set *set, struct text name)
+{
+    const struct hashed_name wanted = {text_name_hash(name), name}, *end = set->names + set->count;
+    const struct hashed_name *at =
+        bsearch(&wanted, set->names, set->count, sizeof wanted, compare_names);
+    while (at && at > set->names && at[-1].hash == wanted.hash)
+        at--;
+    for (; at && at < end && at->hash == wanted.hash; at++)
+        if (text_same_name(at->name, name))
+            return true;
+    return false;
+}
+
+bool column_set_has(const struct column_set *set, struct text name)
+{
+    if (column_set_names(set, name))
+        return true;
+    for (size_t i = 0; i < set->pattern_count; i++)
+        if (wildcard_matches(text_of(set->patterns[i]), text_trim(name)))
+            return true;
+    return false;
+}

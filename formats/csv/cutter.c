@@ -1,0 +1,73 @@
+#include "formats/csv/cutter.h"
+
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "base/limits.h"
+#include "base/util.h"
+
+/* Reads on until the first row ends. Growing by an eighth keeps what follows that row short. */
+static int read_long_row(struct cutter *cutter, struct buf *bytes, size_t *whole,
+                         enum csv_hint *hint, struct error *err)
+{
+    size_t more = 0, got = 0;
+    while (*whole == 0 && got == more && bytes->len < MAX_ROW_BYTES + 2) {
+        more = MIN(MAX(bytes->len / 8, BLOCK_BYTES), MAX_ROW_BYTES + 2 - bytes->len);
+        char *room = buf_reserve(bytes, more);
+        if (!room)
+            return fail_memory(err);
+        int rc = input_read(cutter->input, cutter->offset + bytes->len, more, room, &got, err);
+        if (rc)
+            return rc;
+        bytes->len += got;
+        *whole = csv_whole_rows(bytes->data, bytes->len, cutter->dialect);
+    }
+    struct text text = {bytes->data, bytes->len};
+    if (*whole || text.len <= MAX_ROW_BYTES || csv_repaired_row(text, cutter->dialect))
+        return 0;
+    if (!memchr(text.data, '\n', MAX_ROW_BYTES))
+        return fail(err, E2BIG, "a row is longer than %d MiB", MAX_ROW_BYTES >> 20);
+    if (csv_check_first_row(text, cutter->dialect, hint, err))
+        return fail_within(err, "no row ends within %d MiB", MAX_ROW_BYTES >> 20);
+    return fail(err, EIO, "a quote is not closed within %d MiB", MAX_ROW_BYTES >> 20);
+}
+
+static int take_long_row(struct cutter *cutter, struct arena *arena, struct piece *piece,
+                         size_t *whole, struct error *err)
+{
+    struct text *text = &piece->bytes;
+    struct buf bytes = {0};
+    buf_add(&bytes, text->data, text->len);
+    int rc = read_long_row(cutter, &bytes, whole, &piece->hint, err);
+    if (rc) {
+        buf_free(&bytes);
+        return rc;
+    }
+    *text = (struct text){bytes.data, bytes.len};
+    return arena_defer(arena, free, bytes.data, err);
+}
+
+int cutter_next(struct cutter *cutter, struct arena *arena, struct piece *piece, struct error *err)
+{
+    char *data = arena_alloc(arena, BLOCK_BYTES);
+    struct text *bytes = &piece->bytes;
+    *piece = (struct piece){.bytes = {data, 0}, .offset = cutter->offset};
+    cutter->is_done = true;
+    if (!data)
+        return fail_memory(err);
+    int rc = input_read(cutter->input, cutter->offset, BLOCK_BYTES, data, &bytes->len, err);
+    if (rc)
+        return rc;
+    size_t whole = csv_whole_rows(data, bytes->len, cutter->dialect);
+    if (whole == 0 && bytes->len == BLOCK_BYTES &&
+        (rc = take_long_row(cutter, arena, piece, &whole, err)))
+        return rc;
+    if (whole == 0)
+        whole = csv_repaired_row(*bytes, cutter->dialect);
+    cutter->is_done = whole == 0;
+    if (whole || text_equal(*bytes, text_of("\x1A"))) /* old programs end a file with Ctrl-Z */
+        bytes->len = whole;
+    piece->is_tail = whole == 0 && bytes->len;
+    cutter->offset += whole;
+    return 0;
+}

@@ -1,0 +1,15 @@
+/* A sequential source: unpacked, converted by iconv, and kept from a little before the latest read
+ * on. */
+#pragma once
+
+#include "formats/input.h"
+
+/* `encoding` is NULL for no conversion. `*decoder` is to be closed even after a failure. */
+int decoder_open(enum packing packing, const char *encoding, uint64_t memory,
+                 struct decoder **decoder, struct error *err);
+void decoder_close(struct decoder *decoder);
+/* Says that an input which may grow has ended, so its last letter waits for no accent. */
+void decoder_expect_no_more(struct decoder *decoder);
+/* As input_read(). */
+int decoder_read(struct decoder *decoder, const struct input *input, uint64_t offset, size_t len,
+                 char *bytes, size_t *got, struct error *err);

@@ -1,0 +1,115 @@
+/* What the policy says of one table: all its matching patterns, added up. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "formats/column_set.h"
+
+/* As a `subject`: each row is about another person. */
+#define ROW_SUBJECT "@row"
+
+enum date_order { DATES_DETECTED, DATES_DMY, DATES_MDY, DATES_YMD };
+enum escape_setting { ESCAPE_DETECTED, ESCAPE_DOUBLE, ESCAPE_BACKSLASH };
+enum header_setting { HEADER_DETECTED, HEADER_PRESENT, HEADER_ABSENT };
+
+/* What `none` stands for, as a delimiter and as a quote. */
+enum { NO_DELIMITER = 0x1F, NO_QUOTE = '\n' };
+enum { LONGEST_COMMENT_MARK = 7 };
+
+struct line_count {
+    bool is_set;
+    uint64_t lines;
+};
+
+/* Zero or NULL leaves a matter to detection. */
+struct read_settings {
+    char delimiter;
+    char decimal;
+    char quote;
+    enum escape_setting escape;
+    const char *comment;                        /* what starts a comment line; "" if nothing does */
+    struct line_count skip, skip_after, footer; /* above the header, below it, and at the end */
+    uint32_t years_from;                        /* the first year that two digits can mean */
+    enum header_setting header;
+    enum date_order dates;
+    const char *encoding;
+    const char **missing;
+    size_t missing_count;
+    bool skip_malformed;
+};
+
+/* An expression over a column's own cell, which is slot 0. */
+struct mask {
+    const char *column;
+    const char *text;  /* NULL if there is no mask */
+    const char *scope; /* of its pseudonyms, if it makes any */
+    unsigned line;
+    struct expr *expr;
+};
+
+struct column_names {
+    const char **items;
+    size_t count;
+};
+
+/* What one purpose may have of a table. */
+struct table_purpose {
+    const char *name;
+    struct column_names columns, optional;
+    struct mask *masks;
+    size_t mask_count;
+    unsigned line;
+};
+
+/* One pattern's. */
+struct table_purposes {
+    struct table_purpose *items; /* NULL if it has no such key */
+    size_t count;
+};
+
+struct column_rule {
+    const char *name;
+    const char *label;
+    struct mask mask;
+    bool hide_name;
+};
+
+struct row_rule {
+    const char *where;
+    const char *label;
+    const char **columns; /* with none, the label is on the whole row */
+    size_t column_count;
+    unsigned line; /* in the policy */
+};
+
+struct table_spec {
+    struct read_settings read;
+    const char **labels; /* on the table; none of them is empty */
+    size_t label_count;
+    struct column_set *lists; /* from `public`; with none, every column exists */
+    size_t list_count;
+    struct column_names label_columns; /* that the table must have */
+    struct column_rule *columns;       /* a name may come more than once */
+    size_t column_count;
+    struct row_rule *rules;
+    size_t rule_count;
+    const char *subject, *consents;  /* or NULL */
+    bool is_at_odds;                 /* patterns differ on one of those two */
+    struct table_purposes *purposes; /* a purpose must be in each */
+    size_t purposes_count;
+};
+
+/* Whether it may hide a part of a table. */
+static inline bool spec_guards_cells(const struct table_spec *spec)
+{
+    return spec->column_count || spec->rule_count || spec->purposes_count ||
+           spec->label_columns.count;
+}
+
+/* The column that says whom a row is about, or NULL. */
+static inline const char *spec_subject_column(const struct table_spec *spec)
+{
+    return spec->subject && strcmp(spec->subject, ROW_SUBJECT) != 0 ? spec->subject : NULL;
+}

@@ -1,0 +1,36 @@
+/* Flights: work on a view that is under way on the pool, and the requests that wait for it. Those
+ * that want the same of the same key share one computation, which runs by their earliest deadline.
+ * Failures are not remembered. */
+#pragma once
+
+#include "fs/fs.h"
+
+enum goal {
+    GOAL_KNOWN_SIZE, /* only if the index has it */
+    GOAL_READS,      /* only what the audit log needs */
+    GOAL_RESULT,     /* which also goes into the cache */
+    GOAL_STREAM,     /* never shared */
+};
+
+struct outcome {
+    struct error err; /* its code is 0 on success */
+    bool computed;    /* by this computation, and not found in the cache */
+    bool sized;
+    uint64_t size;
+    struct audit_reads *reads; /* if there is no result or stream to ask; or NULL */
+    struct result *result;
+    struct stream *stream; /* a subscriber that keeps it sets this to NULL */
+};
+
+struct subscriber {
+    struct waiter waiter;
+    /* Called once, on any thread, unless the waiter gives up or expires first. */
+    void (*arrive)(struct subscriber *subscriber, struct outcome *outcome);
+};
+
+void computations_join(struct fs *fs, enum goal goal, struct view *view,
+                       struct subscriber *subscriber);
+/* Cancels those that nobody waits for any more. */
+void computations_cancel_empty(struct fs *fs);
+/* Cancels all, and any that start later. */
+void computations_stop(struct fs *fs);

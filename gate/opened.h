@@ -1,0 +1,26 @@
+/* A table's source, open, with its index. */
+#pragma once
+
+#include "engine/engine.h"
+#include "index/table.h"
+#include "policy/catalog.h"
+
+struct opened {
+    struct engine *engine;
+    struct input input;
+    struct table *table;
+};
+
+/* Builds the index if need be, and gives `entry` the stamp of the version that it is of. The table
+ * may have a fault. Both the file and the table are released with `arena`. */
+int opened_get(struct opened *opened, struct arena *arena, struct engine *engine,
+               const struct reader *reader, struct table_entry *entry, struct job *job,
+               struct error *err);
+/* The table alone, for an input that is open. The caller releases it. */
+int opened_index(struct engine *engine, const struct table_entry *entry, struct input *input,
+                 struct job *job, struct table **table, struct error *err);
+/* Whether the entry's version is indexed. Reads no source. */
+bool opened_is_indexed(struct engine *engine, const struct table_entry *entry);
+/* As block_read(), but in UTF-8; and an index that has proved false is dropped. */
+int opened_read(const struct opened *opened, uint64_t block, struct arena *arena, struct text *text,
+                struct error *err);

@@ -1,0 +1,26 @@
+/* One block on its way through the gate. For the gate's own files only. */
+#pragma once
+
+#include "gate/visibility.h"
+
+struct passage_state {
+    const struct gate *gate;
+    uint64_t offset; /* of the block, in its source */
+    struct raw_block raw;
+    struct visibility *visibility; /* NULL if nothing can be hidden */
+    uint64_t *optional;            /* by row: what its subject's record names */
+    bool *clear;                   /* by mark: it hides nothing in this block */
+    uint8_t **shows;               /* by mark, then by row; judged on first use */
+};
+
+/* exposure.c: sets the gate's schema and exposures. */
+int gate_expose(struct gate *gate, struct arena *arena, struct error *err);
+bool gate_satisfies(const struct gate *gate, const char *label);
+
+/* For the raw batch's selected rows, whether the mark lets the reader see. */
+int gate_judge(struct passage_state *state, uint32_t number, const uint8_t **shows,
+               struct error *err);
+/* Any of the selected rows' cells of a field, as the reader may see them. */
+int hide_cells(struct passage_state *state, uint32_t field, const uint32_t *rows, uint32_t count,
+               struct cell *cells, struct error *err);
+void keep_rows(struct batch *raw, const uint8_t *keep);

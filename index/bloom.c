@@ -1,0 +1,186 @@
+/* A record is, for each Bloom filter, a head and its words. A key sets four bits of one word. */
+#include "index/bloom.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/util.h"
+#include "index/packs.h"
+
+enum {
+    LEAST_BITS = 6, /* for each row, while there is a choice of columns */
+    MOST_BITS = 12,
+    MOST_BLOOMS = 8,
+    MOST_LABELLED = 2,
+    LONGEST_KEY = 200,
+    SAMPLE = 128,
+    SAMPLE_BITS = 4096,
+};
+
+struct head {
+    uint32_t field, words;
+};
+
+struct choice {
+    uint32_t fields[MOST_BLOOMS];
+    uint32_t count;
+};
+
+static uint64_t bits_of(uint64_t hash)
+{
+    const uint64_t one = 1;
+    return one << (hash & 63) | one << (hash >> 6 & 63) | one << (hash >> 12 & 63) |
+           one << (hash >> 18 & 63);
+}
+
+static size_t word_of(uint64_t hash, uint32_t words)
+{
+    return (hash >> 32) * words >> 32;
+}
+
+enum likeness { NO_KEY, LIKE_PROSE, LIKE_A_KEY };
+
+/* Text that hardly repeats. Where it does, every block has every value. */
+static enum likeness judge_field(const struct raw_block *block, const struct stats *stats,
+                                 uint32_t field, struct cell *cells)
+{
+    struct zone zone;
+    if (!stats_zone(stats, field, &zone) || zone.kind != ZONE_TEXT || block->batch.count == 0)
+        return NO_KEY;
+    uint32_t rows[SAMPLE], count = MIN(block->batch.count, SAMPLE), repeats = 0, spaced = 0,
+                           too_long = 0;
+    for (uint32_t i = 0; i < count; i++)
+        rows[i] = block->batch.rows[(uint64_t)i * block->batch.count / count];
+    raw_cells(block, field, rows, count, cells);
+    uint64_t seen[SAMPLE_BITS / 64] = {0};
+    for (uint32_t i = 0; i < count && repeats <= count / 8; i++) {
+        struct cell cell = cells[rows[i]];
+        too_long += cell.len > LONGEST_KEY;
+        uint64_t bit = XXH3_64bits(cell.text, cell.len) % SAMPLE_BITS;
+        repeats += cell.len && (seen[bit / 64] >> bit % 64 & 1);
+        seen[bit / 64] |= UINT64_C(1) << bit % 64;
+        spaced += memchr(cell.text, ' ', cell.len) != NULL;
+    }
+    if (repeats > count / 8 || too_long > count / 2)
+        return NO_KEY;
+    return spaced > count / 2 ? LIKE_PROSE : LIKE_A_KEY;
+}
+
+static void add_bloom(const struct raw_block *block, uint32_t field, size_t bytes,
+                      struct cell *cells, struct buf *record)
+{
+    const struct batch *batch = &block->batch;
+    struct head head = {field, (uint32_t)MIN(bytes / 8, (size_t)batch->count * MOST_BITS / 64 + 1)};
+    size_t size = sizeof head + head.words * sizeof(uint64_t);
+    char *room = head.words ? buf_reserve(record, size) : NULL;
+    if (!room)
+        return;
+    uint64_t *words = memset(mempcpy(room, &head, sizeof head), 0, size - sizeof head);
+    raw_cells(block, field, batch->rows, batch->count, cells);
+    for (uint32_t i = 0; i < batch->count; i++) {
+        uint64_t hash = XXH3_64bits(cells[batch->rows[i]].text, cells[batch->rows[i]].len);
+        words[word_of(hash, head.words)] |= bits_of(hash);
+    }
+    record->len += size;
+}
+
+static void add_public_blooms(const struct raw_block *block, const struct stats *stats,
+                              size_t bytes, struct cell *cells, struct buf *record)
+{
+    size_t most = MIN(MAX(8 * bytes / ((size_t)LEAST_BITS * block->batch.count), 1), MOST_BLOOMS);
+    struct choice choices[LIKE_A_KEY + 1] = {0}, *keys = &choices[LIKE_A_KEY],
+                                       *prose = &choices[LIKE_PROSE];
+    for (uint32_t field = 0; field < stats->zone_count && keys->count < most; field++) {
+        const struct field_labels *sources = &block->table->sources.fields[field];
+        struct choice *choice =
+            &choices[sources->rule_count || sources->source_count || sources->is_unlisted
+                         ? NO_KEY
+                         : judge_field(block, stats, field, cells)];
+        if (choice->count < MOST_BLOOMS)
+            choice->fields[choice->count++] = field;
+    }
+    for (uint32_t i = 0; i < prose->count && keys->count < most; i++)
+        keys->fields[keys->count++] = prose->fields[i];
+    for (uint32_t i = 0; i < keys->count; i++)
+        add_bloom(block, keys->fields[i], bytes / keys->count, cells, record);
+}
+
+int blooms_make(const struct raw_block *block, const struct stats *stats, struct buf *record,
+                struct error *err)
+{
+    size_t bytes = stats_room_left(block);
+    if (block->batch.count == 0 || block->table->sources.has_purposes)
+        return 0;
+    struct cell *cells = arena_alloc(block->batch.arena, block->batch.size * sizeof *cells);
+    if (!cells)
+        return fail_memory(err);
+    /* A labelled column has a fixed share, whether it uses it or not. */
+    struct choice labelled = {0};
+    for (uint32_t field = 0; field < stats->zone_count && labelled.count < MOST_LABELLED; field++)
+        if (block->table->sources.fields[field].rule_count)
+            labelled.fields[labelled.count++] = field;
+    size_t share = bytes / (labelled.count + 1);
+    for (uint32_t i = 0; i < labelled.count; i++)
+        if (judge_field(block, stats, labelled.fields[i], cells) != NO_KEY)
+            add_bloom(block, labelled.fields[i], share, cells, record);
+    add_public_blooms(block, stats, share, cells, record);
+    return buf_check(record, err);
+}
+
+struct digest blooms_name(const struct table *table)
+{
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add_string(&digester, "sieves");
+    digest_add(&digester, &table->name, sizeof table->name);
+    return digest_end(&digester);
+}
+
+void blooms_save(const struct table *table, struct volume_writer *writer)
+{
+    struct error unsaved; /* lookups are slower then, and no less right */
+    volume_put(writer, BLOOMS_BUILD, &table->facts.build_id, sizeof table->facts.build_id);
+    volume_commit(writer, &unsaved);
+}
+
+static struct volume *open_volume(const struct table *table)
+{
+    struct digest name = blooms_name(table);
+    struct volume *volume = volume_open(table->store, &name);
+    struct text build;
+    if (!volume || (volume_get(volume, BLOOMS_BUILD, &build) &&
+                    text_equal(build, (struct text){(const char *)&table->facts.build_id,
+                                                    sizeof table->facts.build_id})))
+        return volume;
+    volume_close(volume);
+    return NULL;
+}
+
+bool blooms_load(const struct table *table, uint64_t block, struct text *record)
+{
+    struct lazy_volume *blooms = (struct lazy_volume *)&table->blooms;
+    if (!table->volume)
+        return false;
+    pthread_mutex_lock(&blooms->lock);
+    if (!blooms->is_tried)
+        blooms->volume = open_volume(table);
+    blooms->is_tried = true;
+    pthread_mutex_unlock(&blooms->lock);
+    return packs_get(blooms->volume, BLOOMS_FIRST_PACK, block, record);
+}
+
+bool blooms_may_hold(struct text record, uint32_t field, struct text text)
+{
+    struct head head;
+    for (size_t at = 0; at + sizeof head <= record.len; at += head.words * sizeof(uint64_t)) {
+        memcpy(&head, record.data + at, sizeof head);
+        at += sizeof head;
+        if (head.field != field || head.words == 0 ||
+            head.words > (record.len - at) / sizeof(uint64_t))
+            continue;
+        uint64_t hash = XXH3_64bits(text.data, text.len), word;
+        memcpy(&word, record.data + at + word_of(hash, head.words) * sizeof word, sizeof word);
+        return (word & bits_of(hash)) == bits_of(hash);
+    }
+    return true;
+}

@@ -1,0 +1,22 @@
+/* Bloom filters: Bloom filters over a block's columns of keys, so that a lookup passes most blocks
+ * by.
+ *
+ * They have a volume of their own, which only a lookup opens. How large one is depends on no column
+ * that could be hidden from somebody who sees its own. */
+#pragma once
+
+#include "index/stats.h"
+
+/* Appends the block's record. Its zones are known. */
+int blooms_make(const struct raw_block *block, const struct stats *stats, struct buf *record,
+                struct error *err);
+
+struct digest blooms_name(const struct table *table);
+/* Commits the volume that has the table's records. */
+void blooms_save(const struct table *table, struct volume_writer *writer);
+/* False if the block has none. */
+bool blooms_load(const struct table *table, uint64_t block, struct text *record);
+/* False only if no cell of the field has exactly this text. */
+bool blooms_may_hold(struct text record, uint32_t field, struct text text);
+
+enum { BLOOMS_BUILD, BLOOMS_FIRST_PACK };

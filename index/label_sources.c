@@ -1,0 +1,377 @@
+#include "index/label_sources.h"
+
+#include "base/cursor.h"
+#include "base/suggest.h"
+#include "base/util.h"
+
+/* Ways to choose among the duplicates of the columns that one rule reads. */
+enum { MOST_READINGS = 64 };
+
+struct binding {
+    struct label_sources *sources;
+    struct arena *arena;
+    const struct layout *layout;
+};
+
+static bool is_named(const struct binding *binding, const struct field *column, struct text name)
+{
+    return layout_name_means(binding->layout, column, name);
+}
+
+/* A list must name a repeated heading as `name_2`, since that copy may be new. */
+static bool find_unlisted(struct label_sources *sources, const struct table_spec *spec)
+{
+    bool is_found = false;
+    for (uint32_t i = 0; i < sources->columns.count; i++) {
+        const struct field *column = &sources->columns.fields[i];
+        struct field_labels *field = &sources->fields[column->slot];
+        field->is_unlisted = !field->rule_count && !spec_is_public(spec, text_of(column->name));
+        is_found |= field->is_unlisted;
+    }
+    return is_found;
+}
+
+/* `@labels`, `@lable`, `@ label`, and `@label.1`, which pandas makes of a second `@label`. */
+static bool nearly_is_label(const char *heading)
+{
+    const char *sign = strrchr(heading, '@');
+    struct text word = text_trim(text_of(sign ? sign + 1 : "")), rest = word;
+    if (cursor_take(&rest, "labels") || cursor_take(&rest, "label"))
+        return !ascii_letter(cursor_peek(rest, 0)) || rest.len == 1;
+    struct suggestion slip = suggestion_for(word);
+    suggestion_offer(&slip, "label");
+    return (cursor_peek(word, 0) | 0x20) == 'l' && slip.distance <= 1;
+}
+
+/* `pay @label` is the label of a column headed `pay `, as a saved view has it, but not of `pay`. */
+static bool has_stray_space(const struct layout *layout, struct text heading, struct text column)
+{
+    heading = text_trim(heading);
+    heading.len -= strlen("@label");
+    if (heading.len == column.len)
+        return false;
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
+        struct text other = text_of(layout->headings[field]);
+        cursor_skip(&other, other.len - MIN(other.len, heading.len));
+        if (text_equal(other, heading))
+            return false;
+    }
+    return true;
+}
+
+static int find_label_columns(struct binding *binding, struct error *err)
+{
+    const struct layout *layout = binding->layout;
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
+        struct text heading = text_of(layout->headings[field]), column;
+        bool is_label = binding->sources->fields[field].is_label =
+            heading_is_label(heading, &column);
+        if (is_label ? has_stray_space(layout, heading, column) : nearly_is_label(heading.data))
+            return fail(err, EIO,
+                        "the heading '%s' is nearly that of a label column; write `@label` or "
+                        "`NAME@label`, or rename it",
+                        text_shown(heading).string);
+    }
+    return 0;
+}
+
+static int require_label_column(const struct layout *layout, const char *name, struct error *err)
+{
+    for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
+        if (text_same_name(text_of(layout->headings[field]), text_of(name)))
+            return 0;
+    return fail(err, EIO, "the policy requires the label column '%s', which the table lacks",
+                text_shown(text_of(name)).string);
+}
+
+static int add_source(struct binding *binding, struct label_source source, struct error *err)
+{
+    struct label_sources *sources = binding->sources;
+    sources->list = arena_extend(binding->arena, sources->list, sources->count, sizeof source);
+    if (!sources->list)
+        return fail_memory(err);
+    sources->list[sources->count++] = source;
+    return 0;
+}
+
+/* Puts the newest label source on every column of this name. ENOENT if there is none. */
+static int source_cells(struct binding *binding, struct text name, struct error *err)
+{
+    struct label_sources *sources = binding->sources;
+    int rc = ENOENT;
+    for (uint32_t i = 0; i < sources->columns.count; i++) {
+        if (!is_named(binding, &sources->columns.fields[i], name))
+            continue;
+        struct field_labels *field = &sources->fields[sources->columns.fields[i].slot];
+        field->sources =
+            arena_extend(binding->arena, field->sources, field->source_count, sizeof(uint32_t));
+        if (!field->sources)
+            return fail_memory(err);
+        field->sources[field->source_count++] = sources->count - 1;
+        rc = 0;
+    }
+    return rc;
+}
+
+static int bind_label_column(struct binding *binding, uint32_t field, struct error *err)
+{
+    struct label_sources *sources = binding->sources;
+    struct text heading = text_of(binding->layout->headings[field]), column = {0}, other = {0};
+    heading_is_label(heading, &column);
+    for (uint32_t i = 0; i < sources->count; i++) {
+        heading_is_label(text_of(binding->layout->headings[sources->list[i].field]), &other);
+        if (text_same_name(column, other))
+            return fail(err, EIO, "the label heading '%s' is repeated", text_shown(heading).string);
+    }
+    sources->fields[field].decides = true;
+    int rc =
+        add_source(binding, (struct label_source){.field = field, .on_row = column.len == 0}, err);
+    if (!rc && column.len)
+        rc = source_cells(binding, column, err);
+    if (rc == ENOENT)
+        return fail(err, EIO, "the label heading '%s' has no column", text_shown(heading).string);
+    return rc;
+}
+
+static int lacks(const char *name, struct error *err)
+{
+    return fail(err, EIO, "the policy names the column '%s', which the table lacks",
+                text_shown(text_of(name)).string);
+}
+
+static int bind_column_rule(struct binding *binding, const struct column_rule *rule,
+                            struct error *err)
+{
+    struct label_sources *sources = binding->sources;
+    bool found = false;
+    for (uint32_t i = 0; i < sources->columns.count; i++) {
+        if (!is_named(binding, &sources->columns.fields[i], text_of(rule->name)))
+            continue;
+        struct field_labels *field = &sources->fields[sources->columns.fields[i].slot];
+        field->rules =
+            arena_extend(binding->arena, field->rules, field->rule_count, sizeof(void *));
+        if (!field->rules)
+            return fail_memory(err);
+        field->rules[field->rule_count++] = rule;
+        field->decides |= rule->mask.text != NULL; /* a mask may show any part of half a cell */
+        found = true;
+    }
+    return found ? 0 : lacks(rule->name, err);
+}
+
+static int add_condition(struct binding *binding, struct label_source *source,
+                         const struct schema *schema, struct error *err)
+{
+    if (source->condition_count == MOST_READINGS)
+        return fail(err, EIO, "it reads too many repeated columns");
+    source->conditions =
+        arena_extend(binding->arena, source->conditions, source->condition_count, sizeof(void *));
+    if (!source->conditions)
+        return fail_memory(err);
+    struct expr **condition = &source->conditions[source->condition_count++];
+    struct expr_scope scope = {.schema = schema, .in_policy = true};
+    int rc = expr_parse_condition(binding->arena, source->rule->where, &scope, condition, err);
+    if (rc)
+        return rc;
+    uint32_t count;
+    const uint32_t *slots = expr_slots(*condition, &count);
+    for (uint32_t i = 0; i < count; i++)
+        binding->sources->fields[slots[i]].is_tested = true;
+    return 0;
+}
+
+/* Binds the rule once for each way to read `slots` from among their duplicates. */
+static int add_readings(struct binding *binding, struct label_source *source, struct schema *schema,
+                        const uint32_t *slots, uint32_t count, struct error *err)
+{
+    if (count == 0)
+        return add_condition(binding, source, schema, err);
+    const struct schema *columns = &binding->sources->columns;
+    uint32_t read = 0;
+    while (columns->fields[read].slot != slots[0])
+        read++;
+    struct text name = text_of(columns->fields[read].name);
+    for (uint32_t i = 0; i < columns->count; i++) {
+        if (!is_named(binding, &columns->fields[i], name))
+            continue;
+        schema->fields[read].slot = columns->fields[i].slot;
+        int rc = add_readings(binding, source, schema, slots + 1, count - 1, err);
+        if (rc)
+            return rc;
+    }
+    return 0;
+}
+
+static int bind_conditions(struct binding *binding, struct label_source *source, struct error *err)
+{
+    struct schema schema = binding->sources->columns;
+    int rc = add_condition(binding, source, &schema, err);
+    if (rc)
+        return rc;
+    uint32_t count;
+    const uint32_t *slots = expr_slots(source->conditions[0], &count);
+    schema.fields =
+        (void *)arena_copy(binding->arena, schema.fields, schema.count * sizeof(struct field));
+    if (!schema.fields)
+        return fail_memory(err);
+    source->condition_count = 0;
+    return add_readings(binding, source, &schema, slots, count, err);
+}
+
+static int bind_row_rule(struct binding *binding, const struct row_rule *rule, struct error *err)
+{
+    struct label_source source = {.rule = rule, .on_row = rule->column_count == 0};
+    int rc = bind_conditions(binding, &source, err);
+    if (rc && rc != ENOMEM) {
+        /* A "did you mean" could name a column that the reader is not to know of. */
+        char *hint = strstr(err->message, "; did you mean");
+        if (hint)
+            *hint = '\0';
+        err->code = EIO;
+        return fail_within(err, "the rule on line %u of the policy does not fit", rule->line);
+    }
+    if (!rc)
+        rc = add_source(binding, source, err);
+    for (size_t i = 0; !rc && i < rule->column_count; i++)
+        if ((rc = source_cells(binding, text_of(rule->columns[i]), err)) == ENOENT)
+            return lacks(rule->columns[i], err);
+    return rc;
+}
+
+/* Gives how many columns have the name, and the last one's field. */
+static uint32_t find_named(struct binding *binding, const char *name, bool decides, uint32_t *field)
+{
+    const struct schema *columns = &binding->sources->columns;
+    uint32_t found = 0;
+    for (uint32_t i = 0; i < columns->count; i++) {
+        if (is_named(binding, &columns->fields[i], text_of(name))) {
+            *field = columns->fields[i].slot;
+            binding->sources->fields[*field].decides |= decides;
+            found++;
+        }
+    }
+    return found;
+}
+
+static int bind_purpose(struct binding *binding, const struct table_purpose *purpose,
+                        struct error *err)
+{
+    const struct column_names *lists[] = {&purpose->columns, &purpose->optional};
+    uint32_t field;
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < lists[list]->count; i++)
+            if (!find_named(binding, lists[list]->items[i], false, &field))
+                return lacks(lists[list]->items[i], err);
+    for (size_t i = 0; i < purpose->mask_count; i++)
+        if (!find_named(binding, purpose->masks[i].column, true, &field))
+            return lacks(purpose->masks[i].column, err);
+    return 0;
+}
+
+static int bind_purposes(struct binding *binding, const struct table_spec *spec, struct error *err)
+{
+    uint32_t subjects =
+        spec_subject_column(spec)
+            ? find_named(binding, spec->subject, spec->purposes_count, &binding->sources->subject)
+            : 1;
+    if (subjects == 0)
+        return lacks(spec->subject, err);
+    if (subjects > 1)
+        return fail(err, EIO, "the subject's column '%s' is repeated",
+                    text_shown(text_of(spec->subject)).string);
+    int rc = 0;
+    for (size_t list = 0; list < spec->purposes_count; list++)
+        for (size_t i = 0; !rc && i < spec->purposes[list].count; i++)
+            rc = bind_purpose(binding, &spec->purposes[list].items[i], err);
+    return rc;
+}
+
+int label_sources_bind(struct label_sources *sources, struct arena *arena,
+                       const struct layout *layout, const struct table_spec *spec,
+                       struct error *err)
+{
+    uint32_t fields = layout->form.dialect.fields;
+    *sources = (struct label_sources){.fields = ARENA_NEW(arena, struct field_labels, fields)};
+    if (!sources->fields)
+        return fail_memory(err);
+    if (fields == 0)
+        return 0;
+    struct binding binding = {sources, arena, layout};
+    int rc = find_label_columns(&binding, err);
+    for (size_t i = 0; !rc && i < spec->label_columns.count; i++)
+        rc = require_label_column(layout, spec->label_columns.items[i], err);
+    if (!rc)
+        rc = layout_columns(layout, arena, &sources->columns, err);
+    for (uint32_t field = 0; !rc && field < fields; field++)
+        if (sources->fields[field].is_label)
+            rc = bind_label_column(&binding, field, err);
+    for (size_t i = 0; !rc && i < spec->column_count; i++)
+        rc = bind_column_rule(&binding, &spec->columns[i], err);
+    for (size_t i = 0; !rc && i < spec->rule_count; i++)
+        rc = bind_row_rule(&binding, &spec->rules[i], err);
+    sources->has_purposes = spec->purposes_count;
+    sources->guarded = find_unlisted(sources, spec) || sources->count || spec_guards_cells(spec);
+    return rc ? rc : bind_purposes(&binding, spec, err);
+}
+
+int label_source_verdicts(const struct label_source *source, struct batch *raw, uint8_t **verdicts,
+                          struct error *err)
+{
+    uint8_t *first = *verdicts = arena_alloc(raw->arena, 2 * (size_t)raw->size);
+    if (!first)
+        return fail_memory(err);
+    uint8_t *other = first + raw->size;
+    int rc = expr_rule(source->conditions[0], raw, first, err);
+    for (size_t c = 1; !rc && c < source->condition_count; c++) {
+        rc = expr_rule(source->conditions[c], raw, other, err);
+        for (uint32_t i = 0; !rc && i < raw->count; i++)
+            if (other[raw->rows[i]] == RULE_APPLIES)
+                first[raw->rows[i]] = RULE_APPLIES;
+    }
+    return rc;
+}
+
+static int add_rule_labels(const struct label_source *source, struct batch *raw,
+                           struct label_memo *memo, label_id *labels, struct error *err)
+{
+    uint8_t *verdicts;
+    int rc = label_source_verdicts(source, raw, &verdicts, err);
+    if (rc)
+        return rc;
+    label_id label = label_intern(memo->pool, text_of(source->rule->label));
+    for (uint32_t i = 0; i < raw->count; i++) {
+        uint32_t row = raw->rows[i];
+        if (verdicts[row] == RULE_APPLIES)
+            labels[row] = labels[row] ? label_memo_both(memo, labels[row], label) : label;
+    }
+    return 0;
+}
+
+int label_source_add_labels(const struct label_source *source, struct batch *raw,
+                            struct label_memo *memo, label_id *labels, struct error *err)
+{
+    if (source->rule)
+        return add_rule_labels(source, raw, memo, labels, err);
+    const struct column *column;
+    int rc = batch_column(raw, source->field, &column, err);
+    for (uint32_t i = 0; !rc && i < raw->count; i++) {
+        uint32_t row = raw->rows[i];
+        label_id label = label_memo_intern(memo, cell_text(column->cells[row]));
+        labels[row] = labels[row] ? label_memo_both(memo, labels[row], label) : label;
+    }
+    return rc;
+}
+
+int label_source_make_columns(const struct label_source *source, struct batch *raw,
+                              struct error *err)
+{
+    const struct column *column;
+    int rc = source->rule ? 0 : batch_column(raw, source->field, &column, err);
+    for (size_t c = 0; !rc && c < source->condition_count; c++) {
+        uint32_t count;
+        const uint32_t *slots = expr_slots(source->conditions[c], &count);
+        for (uint32_t i = 0; !rc && i < count; i++)
+            rc = batch_column(raw, slots[i], &column, err);
+    }
+    return rc;
+}

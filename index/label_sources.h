@@ -1,0 +1,52 @@
+/* Where a table's labels come from: the policy's rules and the label columns, bound to its
+ * headings. Whatever does not fit is EIO. Slots here are field numbers. */
+#pragma once
+
+#include "base/schema.h"
+#include "expr/expr.h"
+#include "formats/csv/layout.h"
+#include "labels/pool.h"
+
+/* A label that varies from row to row. */
+struct label_source {
+    const struct row_rule *rule; /* or NULL: the label stands in `field` */
+    uint32_t field;
+    struct expr **conditions; /* the rule applies where any does */
+    size_t condition_count;
+    bool on_row; /* else on the cells of the fields that list it */
+};
+
+struct field_labels {
+    bool is_label;
+    bool is_unlisted; /* so it exists for no reader */
+    bool decides;     /* it is a label, a mask's input or a subject */
+    bool is_tested;   /* a rule reads it */
+    const struct column_rule **rules;
+    size_t rule_count;
+    uint32_t *sources;
+    size_t source_count;
+};
+
+struct label_sources {
+    struct schema columns; /* all but the label columns, with unique names */
+    struct field_labels *fields;
+    struct label_source *list;
+    uint32_t count;
+    uint32_t subject; /* a field, if the spec has a column for its subject */
+    bool has_purposes;
+    bool guarded; /* something may be hidden, so a shifted field could leak */
+};
+
+int label_sources_bind(struct label_sources *sources, struct arena *arena,
+                       const struct layout *layout, const struct table_spec *spec,
+                       struct error *err);
+
+/* Makes the raw columns that the label source reads. */
+int label_source_make_columns(const struct label_source *source, struct batch *raw,
+                              struct error *err);
+/* For a rule: `(*verdicts)[row]` is an enum rule_verdict for each selected row of a raw batch. */
+int label_source_verdicts(const struct label_source *source, struct batch *raw, uint8_t **verdicts,
+                          struct error *err);
+/* Joins the label source's label to `labels[row]` for each selected row. */
+int label_source_add_labels(const struct label_source *source, struct batch *raw,
+                            struct label_memo *memo, label_id *labels, struct error *err);

@@ -1,0 +1,308 @@
+#include "index/table_cache.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/util.h"
+
+/* Each holds a descriptor and a mapping. */
+enum { TABLE_CACHE_PLACES = 24 };
+
+struct place {
+    struct table *table;
+    int64_t current_at; /* it was the file's version at some moment after this */
+    uint64_t used;
+};
+
+struct table_cache {
+    struct store *store;
+    pthread_mutex_t lock; /* guards all below */
+    pthread_cond_t claim_ended;
+    struct place places[TABLE_CACHE_PLACES];
+    struct claim *claims;
+    uint64_t uses;
+};
+
+int table_cache_open(struct store *store, struct table_cache **table_cache, struct error *err)
+{
+    *table_cache = malloc(sizeof **table_cache);
+    if (!*table_cache)
+        return fail_memory(err);
+    **table_cache = (struct table_cache){
+        .store = store, .lock = PTHREAD_MUTEX_INITIALIZER, .claim_ended = PTHREAD_COND_INITIALIZER};
+    return 0;
+}
+
+void table_cache_close(struct table_cache *table_cache)
+{
+    for (size_t i = 0; table_cache && i < TABLE_CACHE_PLACES; i++)
+        table_release(table_cache->places[i].table);
+    free(table_cache);
+}
+
+static void digest_read_settings(struct digester *digester, const struct read_settings *read)
+{
+    const uint64_t numbers[] = {(uint8_t)read->delimiter,
+                                (uint8_t)read->decimal,
+                                (uint8_t)read->quote,
+                                read->escape,
+                                read->skip.is_set,
+                                read->skip.lines,
+                                read->skip_after.is_set,
+                                read->skip_after.lines,
+                                read->footer.is_set,
+                                read->footer.lines,
+                                read->years_from,
+                                read->header,
+                                read->dates,
+                                read->missing_count,
+                                read->skip_malformed};
+    digest_add(digester, numbers, sizeof numbers);
+    digest_add_string(digester, read->encoding);
+    digest_add_string(digester, read->comment);
+    for (size_t i = 0; i < read->missing_count; i++)
+        digest_add_string(digester, read->missing[i]);
+}
+
+/* They decide whether a table is guarded, and whether a half-written last line is withheld. */
+static void digest_purposes(struct digester *digester, const struct table_spec *spec)
+{
+    digest_add_string(digester, spec->purposes_count ? spec->subject : NULL);
+    digest_add_number(digester, spec->purposes_count);
+    for (size_t list = 0; list < spec->purposes_count; list++) {
+        for (size_t i = 0; i < spec->purposes[list].count; i++) {
+            const struct table_purpose *purpose = &spec->purposes[list].items[i];
+            for (size_t m = 0; m < purpose->mask_count; m++)
+                digest_add_string(digester, purpose->masks[m].column);
+        }
+    }
+    digest_add_string(digester, NULL);
+}
+
+static void digest_names(struct digester *digester, const char **names, size_t count)
+{
+    digest_add_number(digester, count);
+    for (size_t i = 0; i < count; i++)
+        digest_add_string(digester, names[i]);
+}
+
+struct digest table_cache_name(const char *data, const char *path, const char *file,
+                               const struct table_spec *spec)
+{
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add_string(&digester, data);
+    digest_add_string(&digester, file);
+    digest_add_string(&digester, path);
+    digest_read_settings(&digester, &spec->read);
+    digest_add_number(&digester, spec->list_count);
+    for (size_t i = 0; i < spec->list_count; i++)
+        digest_names(&digester, spec->lists[i].items, spec->lists[i].count);
+    digest_names(&digester, spec->label_columns.items, spec->label_columns.count);
+    digest_add_number(&digester, spec->column_count);
+    for (size_t i = 0; i < spec->column_count; i++) {
+        digest_add_string(&digester, spec->columns[i].name);
+        digest_add_number(&digester, spec->columns[i].mask.text != NULL);
+    }
+    digest_purposes(&digester, spec);
+    for (size_t i = 0; i < spec->rule_count; i++) {
+        const struct row_rule *rule = &spec->rules[i];
+        digest_add_string(&digester, rule->where);
+        digest_add_string(&digester, rule->label);
+        digest_names(&digester, rule->columns, rule->column_count);
+    }
+    return digest_end(&digester);
+}
+
+static struct place *find_place(struct table_cache *table_cache, const struct digest *name)
+{
+    for (struct place *place = table_cache->places;
+         place < table_cache->places + TABLE_CACHE_PLACES; place++)
+        if (place->table && digest_equal(&place->table->name, name))
+            return place;
+    return NULL;
+}
+
+static struct place take(struct table_cache *table_cache, const struct digest *name)
+{
+    struct place taken = {0};
+    pthread_mutex_lock(&table_cache->lock);
+    struct place *place = find_place(table_cache, name);
+    if (place) {
+        place->used = ++table_cache->uses;
+        taken = *place;
+        table_hold(taken.table);
+    }
+    pthread_mutex_unlock(&table_cache->lock);
+    return taken;
+}
+
+static void put(struct table_cache *table_cache, struct table *table, int64_t current_at)
+{
+    pthread_mutex_lock(&table_cache->lock);
+    struct place *place = find_place(table_cache, &table->name);
+    if (!place) {
+        place = table_cache->places;
+        for (size_t i = 1; i < TABLE_CACHE_PLACES; i++)
+            if (table_cache->places[i].used < place->used)
+                place = &table_cache->places[i];
+    }
+    struct table *replaced = place->table;
+    *place = (struct place){table_hold(table), current_at, ++table_cache->uses};
+    pthread_mutex_unlock(&table_cache->lock);
+    table_release(replaced);
+}
+
+static struct job *claimant(const struct table_cache *table_cache, const struct digest *name)
+{
+    for (const struct claim *claim = table_cache->claims; claim; claim = claim->next)
+        if (digest_equal(&claim->name, name))
+            return claim->job;
+    return NULL;
+}
+
+void table_cache_unclaim(struct table_cache *table_cache, const struct claim *claim)
+{
+    pthread_mutex_lock(&table_cache->lock);
+    struct claim **link = &table_cache->claims;
+    while (*link != claim)
+        link = &(*link)->next;
+    *link = claim->next;
+    job_lend(claim->job, NULL);
+    pthread_cond_broadcast(&table_cache->claim_ended);
+    pthread_mutex_unlock(&table_cache->lock);
+}
+
+/* A loan ends when its lender gives up, or loses a loan of its own. Other waiters renew theirs. */
+static int await_claim(struct table_cache *table_cache, const struct digest *name, struct job *job,
+                       struct error *err)
+{
+    int64_t borrowed = 0;
+    for (struct job *other; (other = claimant(table_cache, name));) {
+        int rc = job_check(job, err);
+        if (rc || (borrowed && borrowed != job->lent_deadline))
+            job_lend(other, NULL);
+        if (rc)
+            return rc;
+        borrowed = job->lent_deadline;
+        job_lend(other, job);
+        struct timespec until = timespec_of(clock_now() + 5 * MILLISECOND);
+        pthread_cond_clockwait(&table_cache->claim_ended, &table_cache->lock, CLOCK_MONOTONIC,
+                               &until);
+    }
+    return 0;
+}
+
+int table_cache_claim(struct table_cache *table_cache, struct claim *claim, struct job *job,
+                      struct error *err)
+{
+    pthread_mutex_lock(&table_cache->lock);
+    bool waits = claimant(table_cache, &claim->name);
+    if (waits)
+        job_leave(job);
+    int rc = await_claim(table_cache, &claim->name, job, err);
+    if (!rc) {
+        claim->job = job;
+        claim->next = table_cache->claims;
+        table_cache->claims = claim;
+    }
+    pthread_mutex_unlock(&table_cache->lock);
+    if (waits)
+        job_enter(job);
+    return rc;
+}
+
+/* Another process may have indexed this version, so the store is asked before the source. */
+static int refresh(struct table_cache *table_cache, const struct table_request *request,
+                   const struct table *old, const struct stamp *stamp, struct job *job,
+                   struct table **table, struct error *err)
+{
+    int64_t started = clock_now();
+    struct table *stored = table_load(table_cache->store, &request->name);
+    if (stored && stamp_equal(&stored->facts.stamp, stamp)) {
+        put(table_cache, *table = stored, 0);
+        return 0;
+    }
+    int rc = table_build(request, stored ? stored : old, table_cache->store, job, table, err);
+    table_release(stored);
+    if (!rc)
+        put(table_cache, *table, started);
+    return rc;
+}
+
+/* A file that keeps growing is never indexed at its latest; one as recent as the request will do.
+ */
+static bool will_do(const struct place *place, const struct stamp *stamp, int64_t asked_at)
+{
+    return place->table &&
+           (stamp_equal(&place->table->facts.stamp, stamp) ||
+            (place->current_at > asked_at && place->table->facts.stamp.inode == stamp->inode));
+}
+
+int table_cache_get(struct table_cache *table_cache, const struct table_request *request,
+                    struct job *job, struct table **table, struct error *err)
+{
+    int64_t asked_at = clock_now();
+    struct claim claim = {.name = request->name};
+    struct stamp stamp;
+    int rc = input_stamp(request->input, &stamp, err);
+    if (rc)
+        return rc;
+    struct place place = take(table_cache, &request->name);
+    if (will_do(&place, &stamp, asked_at)) {
+        *table = place.table;
+        return 0;
+    }
+    table_release(place.table);
+    if ((rc = table_cache_claim(table_cache, &claim, job, err)))
+        return rc;
+    place = take(table_cache, &request->name);
+    if (will_do(&place, &stamp, asked_at))
+        *table = table_hold(place.table);
+    else
+        rc = refresh(table_cache, request, place.table, &stamp, job, table, err);
+    table_cache_unclaim(table_cache, &claim);
+    table_release(place.table);
+    return rc;
+}
+
+bool table_cache_has(struct table_cache *table_cache, const struct digest *name,
+                     const struct stamp *stamp)
+{
+    struct table *table = take(table_cache, name).table;
+    if (!table && (table = table_load(table_cache->store, name)))
+        put(table_cache, table, 0);
+    bool has = table && stamp_equal(&table->facts.stamp, stamp);
+    table_release(table);
+    return has;
+}
+
+void table_cache_forget(struct table_cache *table_cache, const struct table *table)
+{
+    struct table *forgotten = NULL;
+    volume_remove(table_cache->store, &table->name);
+    pthread_mutex_lock(&table_cache->lock);
+    struct place *place = find_place(table_cache, &table->name);
+    if (place) {
+        forgotten = place->table;
+        *place = (struct place){0};
+    }
+    pthread_mutex_unlock(&table_cache->lock);
+    table_release(forgotten);
+}
+
+void table_cache_drop_removed(struct table_cache *table_cache)
+{
+    for (struct place *place = table_cache->places;
+         place < table_cache->places + TABLE_CACHE_PLACES; place++) {
+        struct table *dropped = NULL;
+        pthread_mutex_lock(&table_cache->lock);
+        const struct volume *volume = place->table ? place->table->volume : NULL;
+        if (volume && volume_is_removed(table_cache->store, volume)) {
+            dropped = place->table;
+            *place = (struct place){0};
+        }
+        pthread_mutex_unlock(&table_cache->lock);
+        table_release(dropped);
+    }
+}

@@ -1,0 +1,31 @@
+/* The command that makes a sandbox: what a filter sees, and its limits. */
+#pragma once
+
+#include "base/arena.h"
+#include "programs/sandbox.h"
+
+#define BUBBLEWRAP "/usr/bin/bwrap"
+
+/* Bubblewrap's own descriptors follow the filter's four, and do not reach the filter. */
+enum { STATUS_FD = 4, PROGRAM_FD, COMMAND_FDS };
+enum { NOBODY = 65534 };
+
+/* Ends with NULL. */
+struct words {
+    const char **items;
+    size_t count;
+};
+
+struct command {
+    struct arena arena;
+    struct words arguments, environment;
+    struct words mounts; /* of cridfs, anywhere */
+    int program;         /* to be copied in; or -1 */
+    bool has_proc;
+    bool failed; /* an allocation did */
+};
+
+/* Whether or not it succeeds, command_free() follows. */
+int command_build(struct command *command, const struct engine *engine,
+                  const struct sandbox_setup *setup, struct error *err);
+void command_free(struct command *command);

@@ -1,0 +1,178 @@
+#include "query/validate.h"
+
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "base/limits.h"
+#include "engine/validate_upload.h"
+#include "expr/program.h"
+#include "labels/label.h"
+#include "query/request.h"
+
+enum progress { UNSEEN, OPEN, DONE };
+
+struct validation {
+    const struct policy *policy;
+    struct arena arena;
+    uint8_t *progress; /* by view */
+    const struct named_view *open[MAX_NESTING];
+    size_t depth;
+    bool is_located; /* the error has its line */
+};
+
+static int validate_view(struct validation *validation, const struct named_view *view,
+                         struct error *err);
+static int validate_name(struct validation *validation, const char *name, struct error *err);
+
+static int validate_expressions(struct validation *validation, const struct query *query,
+                                struct error *err)
+{
+    const struct expr_scope scope = {.in_policy = true};
+    struct expr *expr;
+    for (size_t i = 0; i < query->where.count; i++)
+        if (expr_parse_condition(&validation->arena, query->where.items[i], &scope, &expr, err))
+            return fail_within(err, "where");
+    for (size_t i = 0; i < query->let.count; i++) {
+        const char *name, *text;
+        if (query_split_named(&validation->arena, text_of(query->let.items[i]), &name, &text,
+                              err) ||
+            expr_parse(&validation->arena, text, &scope, &expr, err))
+            return fail_within(err, "let");
+    }
+    return 0;
+}
+
+/* A join looks beside its table first, and only DATA can say whether that finds a table. */
+static int validate_join(struct validation *validation, struct text table, const char *value,
+                         struct error *err)
+{
+    struct query_join join;
+    int rc = query_split_join(&validation->arena, value, &join, err);
+    if (rc)
+        return rc;
+    const char *slash = memrchr(table.data, '/', table.len);
+    int folder = slash ? (int)(slash + 1 - table.data) : 0;
+    const char *beside = arena_printf(&validation->arena, "%.*s%s", folder, table.data, join.name);
+    return beside ? validate_name(validation, beside, err) : fail_memory(err);
+}
+
+static int validate_name(struct validation *validation, const char *name, struct error *err)
+{
+    struct text stem = query_stem(name);
+    struct query query;
+    int rc = query_parse(&validation->arena, name + stem.len, &query, err);
+    if (rc) /* a table's own name may have an @ */
+        return name[stem.len] == '@' && rc == EINVAL ? 0 : rc;
+    if (query.explain || query.version)
+        return fail(err, EINVAL, "explain and version are for a view's readers to give");
+    rc = validate_expressions(validation, &query, err);
+    for (size_t i = 0; !rc && i < query.join.count; i++)
+        rc = validate_join(validation, stem, query.join.items[i], err);
+    for (size_t i = 0; !rc && i < query.filter.count; i++)
+        rc = call_parse(&validation->arena, query.filter.items[i], &validation->policy->filters,
+                        NULL, &(struct filter_call){0}, err);
+    const struct named_view *view = views_find(&validation->policy->views, stem);
+    return rc || !view ? rc : validate_view(validation, view, err);
+}
+
+static int validate_process(struct validation *validation, const struct named_view *view,
+                            unsigned *line, struct error *err)
+{
+    struct program *program;
+    int rc = program_parse(&validation->arena, view->process, &program, err);
+    if (rc && strncmp(err->message, "line ", 5) == 0)
+        *line = view->process_line + (unsigned)strtoul(err->message + 5, NULL, 10) - 1;
+    for (size_t i = 0; !rc && i < program_label_count(program); i++)
+        rc = label_check(text_of(program_label(program, i)), err);
+    for (size_t i = 0; !rc && i < program_input_count(program); i++)
+        rc = validate_name(validation, program_input(program, i), err);
+    return rc;
+}
+
+static int fail_cycle(const struct validation *validation, const struct named_view *view,
+                      struct error *err)
+{
+    struct buf chain = {0};
+    for (size_t i = 0; i < validation->depth; i++)
+        if (chain.len || validation->open[i] == view)
+            buf_printf(&chain, "%s -> ", validation->open[i]->path);
+    int rc = fail(err, EINVAL, "a cycle of views: %s%s", buf_string(&chain), view->path);
+    buf_free(&chain);
+    return rc;
+}
+
+static bool may_have_groups(struct validation *validation, const struct named_view *view)
+{
+    if (!view || !view->from)
+        return false;
+    struct text stem = query_stem(view->from);
+    struct query query;
+    struct error ignored;
+    if (query_parse(&validation->arena, view->from + stem.len, &query, &ignored))
+        return false;
+    return query.group || query.agg ||
+           may_have_groups(validation, views_find(&validation->policy->views, stem));
+}
+
+static int validate_view(struct validation *validation, const struct named_view *view,
+                         struct error *err)
+{
+    uint8_t *progress = &validation->progress[view - validation->policy->views.items];
+    if (*progress != UNSEEN)
+        return *progress == OPEN ? fail_cycle(validation, view, err) : 0;
+    if (validation->depth == MAX_NESTING)
+        return fail(err, E2BIG, "views read each other more than %d deep", MAX_NESTING);
+    *progress = OPEN;
+    validation->open[validation->depth++] = view;
+    unsigned line = view->line;
+    int rc = view->from ? validate_name(validation, view->from, err)
+                        : validate_process(validation, view, &line, err);
+    if (!rc && view->min_group && !may_have_groups(validation, view))
+        rc = fail(err, EINVAL, "min_group needs a 'from' with group or agg");
+    validation->depth--;
+    *progress = DONE;
+    if (!rc || validation->is_located)
+        return rc;
+    validation->is_located = true;
+    return fail_within(err, "%s:%u: view '%s'", validation->policy->path, line,
+                       text_shown(text_of(view->path)).string);
+}
+
+static int validate_upload_rule(struct validation *validation, const struct upload_rule *rule,
+                                struct error *err)
+{
+    struct query query;
+    int rc = upload_parse_query(&validation->arena, rule->query, &query, err);
+    if (!rc)
+        rc = validate_expressions(validation, &query, err);
+    for (size_t i = 0; !rc && i < query.filter.count; i++)
+        rc = call_parse(&validation->arena, query.filter.items[i], &validation->policy->filters,
+                        NULL, &(struct filter_call){0}, err);
+    return rc ? fail_within(err, "%s:%u: upload '%s'", validation->policy->path, rule->line,
+                            text_shown(text_of(rule->pattern)).string)
+              : 0;
+}
+
+int validate_syntax(const struct policy *policy, struct error *err)
+{
+    struct validation validation = {.policy = policy};
+    validation.progress = ARENA_NEW(&validation.arena, uint8_t, policy->views.count);
+    int rc = validation.progress ? 0 : fail_memory(err);
+    for (size_t i = 0; !rc && i < policy->views.count; i++)
+        rc = validate_view(&validation, &policy->views.items[i], err);
+    for (size_t i = 0; !rc && i < policy->uploads.count; i++)
+        if (policy->uploads.items[i].query)
+            rc = validate_upload_rule(&validation, &policy->uploads.items[i], err);
+    arena_free(&validation.arena);
+    return rc;
+}
+
+int validate_policy(const struct policy *policy, struct error *err)
+{
+    struct arena arena = {0};
+    int rc = validate_syntax(policy, err);
+    if (!rc && !(rc = tables_require_closed(&policy->tables, policy->path, err)))
+        rc = validate_releases(policy, &arena, err);
+    arena_free(&arena);
+    return rc;
+}

@@ -1,0 +1,359 @@
+/* Every allocation, read and write of typical work fails in turn. */
+#include <semaphore.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/util.h"
+#include "engine/upload.h"
+#include "policy/audit_read.h"
+#include "tests/fault/trial.h"
+#include "tests/support/privacy_fixture.h"
+
+enum { ANN = 4001 };
+
+#define HEADER "id,region,pay,zip,ssn,@label\n"
+#define ROWS                                                                                       \
+    "1,US,10,10115,SECRET,\n"                                                                      \
+    "2,EU,20,SECRET,SECRET,\n"                                                                     \
+    "3,US,5000,20095,SECRET,sales\n"                                                               \
+    "4,SECRET,40,SECRET,SECRET,hr\n"                                                               \
+    "5,\"A, B\",50,30159,SECRET,sales|hr\n"
+#define SEEN_HEADER "id,region,pay,zip\n"
+#define SEEN_ROWS "1,US,10,101\n3,US,,200\n5,\"A, B\",50,301\n"
+
+static void set_policy(const char *more)
+{
+    fixture_policy(fixture_text("users: {4001: [sales]}\n"
+                                "tables:\n"
+                                "  '*': {public: '*'}\n"
+                                "  't*':\n"
+                                "    public: '*'\n"
+                                "    columns:\n"
+                                "      zip: {label: pii, mask: 'left(zip, 3)'}\n"
+                                "      ssn: {label: hr, hide_name: true}\n"
+                                "    rules:\n"
+                                "      - {where: \"region = 'EU'\", label: eu}\n"
+                                "      - {where: pay > 1000, label: hr, columns: [pay]}\n"
+                                "%s",
+                                more));
+}
+
+static void setup(void)
+{
+    fixture_setup();
+    fixture.options.threads = 1;
+    fixture_put("t.csv", HEADER ROWS);
+    set_policy("");
+}
+
+TestSuite(fault, .init = setup, .fini = fixture_teardown, .timeout = 120);
+
+static void expect_read(enum trial_start start, const char *name, const char *bytes)
+{
+    expect_bytes(expect_to_survive((struct trial){start, ANN, .name = name}), bytes, name);
+}
+
+static int start_and_read(const struct trial *trial, struct outcome *outcome)
+{
+    struct engine *engine;
+    unlink("../key");
+    int rc = engine_open(&fixture.options, &engine, &outcome->err);
+    if (rc)
+        return rc;
+    rc = trial_read_from(engine, trial, outcome);
+    engine_close(engine);
+    return rc;
+}
+
+Test(fault, starting)
+{
+    set_policy("key_file: ../key\nviews: {v.csv: {from: 't.csv?cols=id,pay', label: sales}}\n");
+    struct trial trial = {START_WARM, ANN, .name = "v.csv", .work = start_and_read};
+    expect_bytes(expect_to_survive(trial), "id,pay\n1,10\n3,\n5,50\n", trial.name);
+}
+
+Test(fault, indexed_read)
+{
+    expect_read(START_INDEXED, "t.csv?part=2of2&cols=id", "id\n3\n5\n");
+}
+
+/* Three blocks, of few rows. */
+static void put_blocks(void)
+{
+    fixture.options.threads = 2;
+    fixture_put("t.csv", HEADER);
+    for (int i = 0; i < 3; i++)
+        fixture_append("t.csv", fixture_text(ROWS "6,US,60,1,%0140000d,hr\n", 0));
+}
+
+Test(fault, first_read_of_blocks)
+{
+    put_blocks();
+    expect_read(START_COLD, "t.csv", SEEN_HEADER SEEN_ROWS SEEN_ROWS SEEN_ROWS);
+}
+
+Test(fault, stream_of_blocks)
+{
+    put_blocks();
+    struct trial trial = {START_WARM, ANN, .name = "t.csv?stream", .work = trial_stream};
+    expect_bytes(expect_to_survive(trial), SEEN_HEADER SEEN_ROWS SEEN_ROWS SEEN_ROWS, trial.name);
+}
+
+Test(fault, expressions)
+{
+    expect_read(START_WARM,
+                "t.csv?let=x=concat(lower(region),pay*2)&where=region~'^[UA].' and id in (1,5)"
+                "&cols=x&format=jsonl",
+                "{\"x\":\"us20\"}\n{\"x\":\"a, b100\"}\n");
+}
+
+Test(fault, labels)
+{
+    expect_read(START_WARM, "t.csv?let=x=id+1&cols=x&labels",
+                "@label,x,x@label\n,2,\nsales,4,\nhr|sales,6,\n");
+}
+
+Test(fault, group)
+{
+    expect_read(START_WARM,
+                "t.csv?group=region&agg=n=count_distinct(zip),s=sum(pay),m=median(id),z=max(zip)"
+                "&having=n>0&header=0",
+                "US,2,10,2,200\n\"A, B\",1,50,5,301\n");
+}
+
+static const char *put_numbers(int count, int width)
+{
+    struct buf rows = {0}, sorted = {0};
+    buf_add_string(&rows, "n,text\n");
+    for (int i = 0; i < count; i++) {
+        buf_printf(&rows, "%d,%0*d\n", i * 7 % count, width, i * 7 % count);
+        buf_printf(&sorted, "%d,%0*d\n", i, width, i);
+    }
+    fixture_put("n.csv", buf_string(&rows));
+    const char *bytes = fixture_text("%s", buf_string(&sorted));
+    buf_free(&rows);
+    buf_free(&sorted);
+    return bytes;
+}
+
+Test(fault, sort_that_spills)
+{
+    fixture.options.memory = 128 << 10;
+    expect_read(START_WARM, "n.csv?sort=n&header=0", put_numbers(20, 4000));
+}
+
+Test(fault, view_with_its_own_auths)
+{
+    set_policy("  /t.csv: {subject: '@row'}\nviews: {a.csv: {from: "
+               "'t.csv?group=region&agg=n=count()', auths: [sales, eu],"
+               " label: '', min_group: 2}}\n");
+    expect_read(START_WARM, "a.csv", "region,n\nUS,2\n");
+}
+
+Test(fault, link_to_a_file_of_the_policy)
+{
+    fixture_policy("audit: ../log\ntables: {'*': {public: '*'}}\n");
+    fixture_put("../log", "a\nSECRET\n");
+    fixture_put("d/1.csv", "a\n1\n");
+    cr_assert_eq(link("../log", "d/2.csv"), 0);
+    expect_read(START_WARM, "d?cols=a", "a\n1\n");
+}
+
+Test(fault, join)
+{
+    fixture_put("u.csv", "region,boss,boss@label\nUS,Una,\n\"A, B\",SECRET,hr\n");
+    expect_read(START_WARM, "t.csv?join=u.csv(region)&cols=id,boss", "id,boss\n1,Una\n3,Una\n5,\n");
+}
+
+Test(fault, process)
+{
+    set_policy(
+        "views:\n"
+        "  p.csv:\n"
+        "    process: |\n"
+        "      state n = {}\n"
+        "      on \"t.csv\" {\n"
+        "        for word in split(region, ' ') { n[word] = coalesce(n[word], 0) + 1 }\n"
+        "      }\n"
+        "      on end {\n"
+        "        secret = 'SECRET'\n"
+        "        label secret \"hr\"\n"
+        "        for word, count in n { if count > 1 { emit a = word, b = count, c = secret } }\n"
+        "      }\n");
+    expect_read(START_WARM, "p.csv", "a,b,c\nUS,2,\n");
+}
+
+Test(fault, consents)
+{
+    fixture_put("m.csv", "id,email,zip,kwh\na,a@x,SECRET,1\nb,SECRET,SECRET,2\nc,c@x,SECRET,4\n");
+    fixture_put("consents.csv", CONSENT_HEADER "a,savings,email,\nb,savings,,2999-01-01\n"
+                                               "c,savings,,\nc,savings,,2000-01-01\n");
+    fixture_policy(PRIVACY_POLICY);
+    expect_read(START_COLD, "m.csv?purpose=savings&header=0", "a,a@x,,1\nb,,,2\n");
+}
+
+struct logging {
+    struct audit_waiter waiter;
+    sem_t done;
+    struct error *err;
+};
+
+static void logged(struct audit_waiter *waiter, const struct error *failure)
+{
+    struct logging *logging = CONTAINER_OF(waiter, struct logging, waiter);
+    if (failure)
+        *logging->err = *failure;
+    sem_post(&logging->done);
+}
+
+static uint64_t lines_promised;
+
+static int log_a_read(const struct trial *trial, struct outcome *outcome)
+{
+    struct logging logging = {{logged}, .err = &outcome->err};
+    struct audit_record record = {AUDIT_OPEN, trial->uid, .view = trial->name,
+                                  .purpose = "savings"};
+    sem_init(&logging.done, 0, 0);
+    audit_add(fixture_engine()->audit, &record, &logging.waiter);
+    sem_wait(&logging.done);
+    sem_destroy(&logging.done);
+    lines_promised += !outcome->err.code;
+    return outcome->err.code;
+}
+
+Test(fault, audit_log)
+{
+    fixture_policy("audit: ../audit.jsonl\n");
+    expect_to_survive((struct trial){START_INDEXED, ANN, .name = "t.csv", .work = log_a_read});
+    struct audit_summary summary;
+    struct error err;
+    cr_assert_eq(audit_read("../audit.jsonl", NULL, NULL, &summary, &err), 0, "%s", err.message);
+    cr_assert_eq(summary.fault.code, 0, "%s", summary.fault.message);
+    cr_assert_geq(summary.lines, lines_promised);
+}
+
+static void put_packed(const char *path, const char *content)
+{
+    gzFile file = gzopen(path, "wb");
+    cr_assert(file && gzputs(file, content) > 0 && gzclose(file) == Z_OK);
+}
+
+Test(fault, gzip)
+{
+    put_packed("z.csv.gz", "a;b;@label\n\xe9;1,5;\nSECRET;2;hr\n");
+    expect_read(START_INDEXED, "z.csv?let=b=b*2", "a,b\né,3.0\n");
+}
+
+Test(fault, folder)
+{
+    fixture_put("d/1.csv", "a,b\n1,2\n");
+    fixture_put("d/e/2.csv", "b,c,@label\n3,4,\nSECRET,SECRET,hr\n");
+    put_packed("d/z.csv.gz", "a\n5\n");
+    cr_assert_eq(symlink("1.csv", "d/3.csv"), 0);
+    expect_read(START_WARM, "d?cols=a,b,c", "a,b,c\n1,2,\n1,2,\n,3,4\n5,,\n");
+}
+
+static void restore_table(const struct outcome *outcome)
+{
+    (void)outcome;
+    unlink("t.csv");
+    fixture_put("t.csv", HEADER ROWS);
+}
+
+/* The C library's own calls meet no faults. */
+static int append_rows(struct error *err)
+{
+    FILE *file = fopen("t.csv", "ae");
+    bool written = file && fputs(ROWS, file) >= 0;
+    return file && fclose(file) == 0 && written ? 0 : fail(err, EINVAL, "cannot append");
+}
+
+static int follow(const struct trial *trial, struct outcome *outcome)
+{
+    struct job job;
+    struct view *view = NULL;
+    struct stream *stream;
+    engine_job(fixture_engine(), trial->uid, &job);
+    job_enter(&job);
+    int rc = trial_find(fixture_engine(), trial, &view, &outcome->err);
+    if (!rc && !(rc = stream_open(view, &job, &stream, &outcome->err))) {
+        if (!(rc = trial_drain(stream, &job, outcome)) && !(rc = append_rows(&outcome->err))) {
+            watcher_ring_all(fixture_engine()->watcher);
+            rc = trial_drain(stream, &job, outcome);
+        }
+        stream_close(stream);
+    }
+    view_release(view);
+    job_leave(&job);
+    return rc;
+}
+
+Test(fault, follow)
+{
+    struct trial trial = {START_WARM, ANN, .name = "t.csv?follow", .work = follow,
+                          .check = restore_table};
+    expect_bytes(expect_to_survive(trial), SEEN_HEADER SEEN_ROWS SEEN_ROWS, trial.name);
+}
+
+Test(fault, windows_with_a_late_row)
+{
+    fixture_put("w.csv", "at,n\n2025-01-01,1\n2025-01-02,2\n2025-01-01,4\n2025-01-03,8\n");
+    struct trial trial = {START_WARM, ANN,
+                          .name = "w.csv?follow&group=d=bucket(at,'1d')&agg=n=sum(n)",
+                          .work = trial_stream};
+    expect_bytes(expect_to_survive(trial), "d,n\n2025-01-01,1\n2025-01-02,2\n", trial.name);
+}
+
+static int send_upload(struct upload *upload, const struct trial *trial, struct error *err)
+{
+    static const char bytes[] = "id,ssn,@label\n1,SECRET,\n2,SECRET,hr\n";
+    int rc = upload_write(upload, 0, bytes, strlen(bytes), err);
+    if (rc)
+        return rc;
+    struct job job;
+    engine_job(fixture_engine(), trial->uid, &job);
+    job_enter(&job);
+    rc = upload_prepare(upload, trial->name, &job, err);
+    job_leave(&job);
+    return rc ? rc : upload_publish(upload, err);
+}
+
+static int upload(const struct trial *trial, struct outcome *outcome)
+{
+    struct reader *reader;
+    struct upload *upload;
+    int rc = site_reader(fixture_engine()->site, trial->uid, &reader, &outcome->err);
+    if (rc)
+        return rc;
+    rc = upload_begin(fixture_engine(), reader, trial->folder, trial->name, &upload, &outcome->err);
+    if (!rc) {
+        rc = send_upload(upload, trial, &outcome->err);
+        upload_close(upload);
+    }
+    reader_release(reader);
+    return rc;
+}
+
+static void expect_whole_or_nothing(const struct outcome *outcome)
+{
+    char bytes[256] = "";
+    FILE *file = fopen("in/new.csv", "re");
+    if (file) {
+        cr_assert_gt(fread(bytes, 1, sizeof bytes - 1, file), 0);
+        fclose(file);
+    }
+    expect_bytes(bytes, outcome->code ? "" : "@label,id,id@label\n,1,\nhr,2,\n",
+                 outcome->err.message);
+    unlink("in/new.csv");
+    cr_assert(rmdir("in") == 0 && mkdir("in", 0755) == 0, "something else is left in the folder");
+}
+
+Test(fault, upload)
+{
+    cr_assert_eq(mkdir("in", 0755), 0);
+    set_policy("uploads: {'in/*.csv': {allow: sales, query: 'cols=!ssn'}}\n");
+    expect_to_survive((struct trial){START_WARM, ANN, "in", "new.csv", .work = upload,
+                                     .check = expect_whole_or_nothing});
+}

@@ -1,0 +1,97 @@
+/* Labels follow the data. A view is saved with `labels` by a reader who holds everything, and
+ * served again. Whatever a lesser reader sees of it, they could have computed from their own cells:
+ * the same query gives them the same value under the same key. */
+#include "base/util.h"
+#include "tests/support/model.h"
+
+TestSuite(round_trip, .init = fixture_setup, .fini = fixture_teardown);
+
+enum { SAVER = MODEL_READERS - 1 };
+
+/* Each has the key `k` and the value `v`. A hidden cell must not be what keeps a row, as it would
+ * under `is null`: rows left out add no label, so the lesser reader would have more of them. */
+static const char *const queries[] = {
+    "t.csv?let=k=c0&let=v=c3&where=k>=0",
+    "t.csv?let=k=c0&let=v=concat(c1,c2,c4)&where=k>=0&sort=c3",
+    "t.csv?let=k=c0&let=v=if(c1>40,c2,'low')&where=k>=0",
+    "t.csv?let=k=c0&let=v=coalesce(c5,c2)&where=k>=0 and c1<60",
+    "t.csv?join=u.csv(c1=c0)&let=k=c0&let=v=coalesce(c2_2,'none')&where=k>=0",
+    "t.csv?where=c2 is not null&group=k=c2&agg=v=count()",
+    "t.csv?where=c2 is not null&group=k=c2&agg=v=sum(c1)",
+    "t.csv?where=c2 is not null and c1>30&group=k=c2&agg=v=count_distinct(c4)",
+    "t.csv?where=c2 is not null&group=k=c2&agg=v=count(),top=max(c1)&having=top>50",
+    "t.csv?join=u.csv(c0)&where=c2_2 is not null&group=k=c2_2&agg=v=median(c1)",
+    "doubled.csv?where=k>=0",
+    "running.csv?where=k>=0",
+    "tally.csv?where=k is not null",
+};
+
+static void add_views(struct model *model)
+{
+    model_add_view(model, "doubled.csv",
+                   "{from: 't.csv?let=k=c0&let=v=c1*2&where=c3 is not null'}");
+    model_add_view(
+        model, "running.csv",
+        "{process: 'state sum = 0; on \"t.csv?where=c0>=0\" {"
+        " if c1 > 60 { sum = 0 }; sum = sum + coalesce(c1, 1); emit k = c0, v = sum }'}");
+    model_add_view(model, "tally.csv",
+                   "{process: 'state n = {}; on \"t.csv?where=c2 is not null\" {"
+                   " n[c2] = coalesce(n[c2], 0) + coalesce(c1, 1) }"
+                   " on end { for word, sum in n { emit k = word, v = sum } }'}");
+}
+
+static const char *read_as(unsigned reader, const char *path)
+{
+    struct answer answer = fixture_read(MODEL_UID + reader, path);
+    cr_assert_eq(answer.code, 0, "%s: %s", path, answer.message);
+    return answer.bytes;
+}
+
+/* Gives the number of values that the reader sees of the saved view. */
+static size_t check_reader(unsigned reader, const char *path, const char *context)
+{
+    const char *own = read_as(reader, path);
+    const char *line = read_as(reader, MODEL_SAVED "?where=v is not null&header=0");
+    size_t count = 0;
+    for (; *line; count++) {
+        int len = (int)strcspn(line, "\n");
+        cr_assert_not_null(strstr(own, fixture_text("\n%.*s\n", len, line)),
+                           "reader %u sees '%.*s' of %s", reader, len, line, context);
+        line += len + 1;
+    }
+    return count;
+}
+
+static void try_seeds(uint64_t first, uint64_t end)
+{
+    size_t shown = 0, saved = 0;
+    for (uint64_t seed = first; seed < end; seed++) {
+        struct model model;
+        arena_reset(&fixture.arena);
+        model_make_keyed(&model, seed, 4 + seed % 20);
+        add_views(&model);
+        model_write_tables(&model);
+        const char *policy = model_policy(&model);
+        fixture_policy(policy);
+        for (size_t i = 0; i < COUNT_OF(queries); i++) {
+            const char *path = fixture_text("%s&cols=k,v&bad=null", queries[i]);
+            const char *context =
+                fixture_text("%s, seed %ju, under\n%s", path, (uintmax_t)seed, policy);
+            fixture_put(MODEL_SAVED, read_as(SAVER, fixture_text("%s&labels", path)));
+            saved += 2 * check_reader(SAVER, path, context);
+            shown += check_reader(model_random(&model, SAVER), path, context);
+            shown += check_reader(model_random(&model, SAVER), path, context);
+        }
+    }
+    cr_assert(shown > saved / 10 && shown < saved, "labels showed %zu of %zu values", shown, saved);
+}
+
+Test(round_trip, shows_no_value_made_from_a_hidden_cell)
+{
+    try_seeds(0, 12);
+}
+
+Test(round_trip, holds_for_more_policies)
+{
+    try_seeds(112, 124);
+}

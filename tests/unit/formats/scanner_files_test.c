@@ -1,0 +1,70 @@
+/* Untidy files as a reader gets them, over many blocks, both when new and when indexed. */
+#include "base/buf.h"
+#include "base/util.h"
+#include "tests/support/fixture.h"
+
+enum { READER = 4001, ROWS = 40000 };
+
+TestSuite(scanner_files, .init = fixture_setup, .fini = fixture_teardown);
+
+static void set_tables(const char *tables)
+{
+    fixture_policy(fixture_text("users: {4001: []}\ntables: {%s}\n", tables));
+}
+
+Test(scanner_files, every_block_has_odd_rows)
+{
+    static const char *const NOTES[][2] = {
+        {",plain", "plain"},
+        {",5\" nail", "\"5\"\" nail\""},
+        {",\"a \"b\", c\"", "\"a \"\"b\"\", c\""},
+        {"", ""},
+        {",\"two\nlines\"\r\n", "\"two\nlines\""},
+        {",\"12\"\"", "\"12\"\"\""},
+        {", \"x, y\"", "\"x, y\""},
+    };
+    struct buf file = {0}, view = {0};
+    buf_add_string(&file, "id,kind,note\n");
+    buf_add_string(&view, "id,kind,note\n");
+    for (unsigned row = 0; row < ROWS; row++) {
+        const char *const *note = NOTES[row % COUNT_OF(NOTES)];
+        buf_printf(&file, "%u,tool%s\n", row, note[0]);
+        buf_printf(&view, "%u,tool,%s\n", row, note[1]);
+    }
+    buf_add_string(&file, "40000,tool,\"13\"\"\n40001,tool,last\n");
+    buf_add_string(&view, "40000,tool,\"13\"\"\"\n40001,tool,last\n");
+    set_tables("t.csv: {}");
+    fixture_put("t.csv", buf_string(&file));
+    expect_view(READER, "t.csv", buf_string(&view));
+    expect_view(READER, "t.csv?where=id=30003", "id,kind,note\n30003,tool,\"5\"\" nail\"\n");
+    expect_view(READER, "t.csv?where=note is null&agg=n=count()", "n\n5714\n");
+    buf_free(&file);
+    buf_free(&view);
+}
+
+Test(scanner_files, stray_quotes_do_not_show_a_hidden_row)
+{
+    set_tables("'t.*': {public: [id, ward, note], rules: [{where: ward = 'psych', label: x}]}");
+    fixture_put("t.tsv", "id\tward\tnote\n1\tgen\t\"see below\n2\tpsych\tprivate\n3\tgen\t5\"\n");
+    fixture_put("t.csv", "id,ward,note\n1,gen,\"see below\n2,psych,private\n3,gen,5\"\n");
+    cr_assert_null(strstr(expect_error(READER, "t.tsv", EIO, "quote: none").message, "private"));
+    expect_error(READER, "t.csv", EIO, "quote: none");
+}
+
+Test(scanner_files, a_withheld_short_row_is_in_no_answer)
+{
+    set_tables("t.csv: {public: [id, ward, n], read: {malformed: skip},"
+               " rules: [{where: ward = 'psych', label: x}]}");
+    fixture_put("t.csv", "id,ward,n\n1,gen,5\n99,gen\n\n2,psych,6\n3,gen,7\n");
+    expect_view(READER, "t.csv", "id,ward,n\n1,gen,5\n3,gen,7\n");
+    expect_view(READER, "t.csv?agg=m=max(id)", "m\n3\n");
+}
+
+Test(scanner_files, a_fault_is_named_by_its_own_line)
+{
+    set_tables("t.csv: {}");
+    fixture_put("t.csv", "k,v\na,1\nb,2\nc,3\ngar\x8Don,4\n");
+    expect_error(READER, "t.csv", EIO, "line 5");
+    fixture_put("t.csv", "k,v\na,1\n\n\"b\nb\",\"2\"x\nc,3\n");
+    expect_error(READER, "t.csv", EIO, "line 5");
+}
