@@ -150,7 +150,8 @@ final class Cells {
     /** A quotient of two exact doubles is correctly rounded. */
     private double real() {
         if (isInfinite())
-            return text().matches("(?s).*[-\u2212].*") ? Double.NEGATIVE_INFINITY : Double.POSITIVE_INFINITY;
+            return text().matches("(?s).*[-\u2212].*") ? Double.NEGATIVE_INFINITY
+                                                       : Double.POSITIVE_INFINITY;
         return readShort() && Math.abs(units) < 1L << 53 ? (double)units / TENS[places]
                                                          : Double.parseDouble(number().toString());
     }

@@ -108,8 +108,10 @@ record Conditions(Map<String, Column> columns) {
 
     /** The bare cell where that means the same, since the index can then rule blocks out. */
     private static String operand(Column column, String constants) {
-        if (column.kind() == Column.Kind.TEXT) // with a digit or inf, it could be a number or a time
-            return constants.matches("(?isU).*(\\d|inf|\\u221e).*") ? column.value() : column.cell();
+        // With a digit or inf, text could be a number or a time.
+        if (column.kind() == Column.Kind.TEXT)
+            return constants.matches("(?isU).*(\\d|inf|\\u221e).*") ? column.value()
+                                                                    : column.cell();
         boolean whole = column.isExact() && column.kind() != Column.Kind.DECIMAL;
         return whole && !column.badIsNull() ? column.cell() : column.value();
     }
