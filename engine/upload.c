@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "engine/validate_upload.h"
-#include "formats/input.h"
 #include "index/staging.h"
 #include "policy/policy.h"
 

@@ -11,18 +11,6 @@
 #include "base/text.h"
 #include "formats/stamp.h"
 
-/* Troubles that, unlike a malformed table, may be gone at the next try. */
-enum { SOURCE_CHANGED = EBUSY, SOURCE_UNREADABLE = EREMOTEIO };
-#define fail_changed(err) fail(err, SOURCE_CHANGED, "the source was rewritten while it was read")
-
-/* To a reader, both are EIO. */
-static inline int input_errno(int rc, struct error *err)
-{
-    return rc == SOURCE_CHANGED || rc == SOURCE_UNREADABLE ? (err->code = EIO) : rc;
-}
-
-enum packing { PACKING_NONE, PACKING_GZIP, PACKING_ZSTD };
-
 /* Stored in the index as it stands, so it is zeroed before it is filled. */
 struct coding {
     uint8_t packing;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 
 struct stamp {
     uint64_t inode;
@@ -33,3 +34,16 @@ bool stamp_at(const char *path, struct stamp *stamp);
 /* Waits until any further write, even through a mapping, must give another stamp. What is read
  * afterwards may be kept under this one. */
 void stamp_settle(int fd, const struct stamp *stamp);
+
+/* Troubles that, unlike a malformed table, may be gone at the next try. */
+enum { SOURCE_CHANGED = EBUSY, SOURCE_UNREADABLE = EREMOTEIO };
+#define fail_changed(err) fail(err, SOURCE_CHANGED, "the source was rewritten while it was read")
+
+/* To a reader, both are EIO. */
+static inline int input_errno(int rc, struct error *err)
+{
+    return rc == SOURCE_CHANGED || rc == SOURCE_UNREADABLE ? (err->code = EIO) : rc;
+}
+
+/* How a source is compressed. */
+enum packing { PACKING_NONE, PACKING_GZIP, PACKING_ZSTD };

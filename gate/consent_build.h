@@ -1,7 +1,7 @@
 /* Turns a file of consent records into the volume for one purpose. */
 #pragma once
 
-#include "engine/engine.h"
+#include "gate/shared.h"
 #include "policy/consent.h"
 
 struct consent_source {

@@ -1,7 +1,7 @@
 /* A table's source, open, with its index. */
 #pragma once
 
-#include "engine/engine.h"
+#include "gate/shared.h"
 #include "index/table.h"
 #include "policy/catalog.h"
 

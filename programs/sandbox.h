@@ -2,7 +2,7 @@
  * Nothing of it outlives its sandbox, or the daemon. Any thread may use one, one at a time. */
 #pragma once
 
-#include "engine/engine.h"
+#include "gate/shared.h"
 #include "policy/programs.h"
 
 struct sandbox;

@@ -1,0 +1,49 @@
+/* What all views of one DATA share: the policy, the index, the threads, and each user's part of the
+ * memory, the files and the disk. engine/engine.h opens and closes it. Any thread may use it. */
+#pragma once
+
+#include "base/pool.h"
+#include "index/store.h"
+#include "index/watcher.h"
+#include "policy/audit.h"
+#include "policy/site.h"
+
+/* What one user may draw on. On a shared mount, a quarter of each is left to the others. */
+struct share {
+    struct budget memory;
+    struct budget buffers; /* bytes that open files hold for their readers */
+    struct budget files;
+    struct quota disk;
+    struct budget spare; /* for reading why a view is refused, once `buffers` is full */
+};
+
+/* Users whose uids are the same modulo this have one share. */
+enum { SHARES_OF_USERS = 1021 };
+
+struct engine {
+    struct site *site;
+    struct audit *audit;
+    struct store *store;
+    struct pool *pool;
+    struct table_cache *table_cache;
+    struct purge *purge;
+    struct watcher *watcher;
+    struct keeper *keeper;
+    /* The part of `--memory` for results and for the state of stages. The rest is for threads'
+     * blocks, tables' indexes and, up to `bookkeeping`, the caller's own records. */
+    struct budget memory;
+    struct budget buffers, files;
+    struct share shares[SHARES_OF_USERS];
+    uint64_t bookkeeping;
+    struct metrics metrics;
+    bool assumes_users; /* its readers are not callers, but whoever the process says */
+    void (*log)(const char *topic, const char *message); /* optional: for the owner alone */
+};
+
+void engine_log(const struct engine *engine, const char *topic, const char *message);
+struct share *engine_share(struct engine *engine, uid_t user);
+/* E2BIG if the user has too many open. They go back with budget_give(). */
+int share_take_files(struct share *share, uint64_t count, struct error *err);
+/* Likewise for bytes that an open file or view holds. */
+int share_take_buffers(struct share *share, uint64_t bytes, struct error *err);
+void engine_job(struct engine *engine, uid_t user, struct job *job);
