@@ -67,7 +67,7 @@ Test(purge, all_that_came_from_a_deleted_table_goes)
     fixture_policy("users: {4000: []}\ntables: {t.csv: {}}\n");
     put_table("t.csv", WITH_BLOOMS);
     index_table("t.csv");
-    cr_assert_eq(volumes(), 2, "the table and its sieves");
+    cr_assert_eq(volumes(), 2, "the table and its Bloom filters");
     fixture_policy("users: {4000: []}\ntables:\n  other.csv: {}\n"
                    "  t.csv: {rules: [{where: n = 7, label: hr}]}\n");
     fixture_put("other.csv", "id,n\n1,2\n");
