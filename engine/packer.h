@@ -1,7 +1,7 @@
 /* Writes bytes to a deposit, compressed if its name asks for that and they are not already. */
 #pragma once
 
-#include "formats/input.h"
+#include "formats/stamp.h"
 #include "policy/deposit.h"
 
 struct packer;

@@ -10,7 +10,6 @@
 
 #include "base/util.h"
 #include "engine/access.h"
-#include "formats/input.h"
 #include "gate/clearance.h"
 #include "programs/pipe.h"
 

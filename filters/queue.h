@@ -5,8 +5,8 @@
  * the queue is emptied. Only queue_fill() may run on several threads. */
 #pragma once
 
-#include "engine/engine.h"
 #include "filters/record.h"
+#include "gate/shared.h"
 
 /* All zeros but the first two is an empty one. */
 struct queue {

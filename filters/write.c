@@ -5,7 +5,6 @@
 #include "filters/scan.h"
 #include "filters/stages.h"
 #include "formats/writers.h"
-#include "index/build.h"
 
 struct writer {
     struct stage stage;

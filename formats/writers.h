@@ -13,6 +13,12 @@ struct rows {
     uint32_t count;
 };
 
+/* The separator of a table's plain view. */
+static inline char plain_separator(const char *path)
+{
+    return text_ends_with(text_of(path), ".tsv") ? '\t' : ',';
+}
+
 /* jsonl.c: the text that goes before each column's value; then, an object for each row. */
 int jsonl_keys(struct arena *arena, const struct schema *schema, struct text **keys,
                struct error *err);

@@ -6,9 +6,10 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "filters/sort/sorter.h"
 #include "index/origin.h"
+#include "index/sort/sorter.h"
 #include "index/table_cache.h"
+#include "index/volume.h"
 #include "policy/consent_file.h"
 
 enum { SHARD_RECORDS = 32768, ATTEMPTS = 4 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "formats/writers.h"
 #include "index/table.h"
 
 struct table_request {
@@ -18,9 +19,3 @@ struct table_request {
  * built up to there, and has a fault. */
 int table_build(const struct table_request *request, const struct table *old, struct store *store,
                 struct job *job, struct table **table, struct error *err);
-
-/* The separator of a table's plain view. */
-static inline char plain_separator(const char *path)
-{
-    return text_ends_with(text_of(path), ".tsv") ? '\t' : ',';
-}

@@ -1,5 +1,7 @@
 #include "index/memo.h"
 
+#include "index/volume.h"
+
 void memo_keep(struct store *store, const struct digest *name, const struct buf *origin,
                const void *value, size_t size)
 {

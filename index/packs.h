@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "index/store.h"
+#include "index/volume.h"
 
 enum { PACK_RECORDS = 32 };
 

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "index/store.h"
+#include "index/volume.h"
 
 struct file_name {
     char string[64];

@@ -6,7 +6,7 @@
 
 #include "formats/csv/footer.h"
 #include "index/spelling.h"
-#include "index/store.h"
+#include "index/volume.h"
 
 struct block {
     uint64_t offset;

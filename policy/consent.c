@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/util.h"
+#include "index/volume.h"
 
 enum { MOST_SHARD_BITS = 20, LOOK_AHEAD = 16 };
 

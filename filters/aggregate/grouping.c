@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "filters/aggregate/key.h"
 #include "filters/aggregate/values.h"
-#include "filters/sort/sorter.h"
+#include "index/sort/sorter.h"
 #include "labels/pool.h"
 
 /* Room for this many keeps a few groups from colliding. */

@@ -8,7 +8,7 @@
 #include "base/limits.h"
 #include "base/util.h"
 #include "filters/aggregate/total.h"
-#include "filters/sort/sorter.h"
+#include "index/sort/sorter.h"
 
 struct owner {
     uint32_t aggregate, key_len;

@@ -10,9 +10,9 @@
 #include "expr/value.h"
 #include "filters/record.h"
 #include "filters/sort/key.h"
-#include "filters/sort/sorter.h"
 #include "filters/stages.h"
 #include "filters/usage.h"
+#include "index/sort/sorter.h"
 
 /* A key ends in its batch's order and its row's number, which makes the sort stable. */
 enum { PLACE_BYTES = 1 + sizeof(uint64_t) + sizeof(uint32_t) };

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "index/store.h"
+#include "index/volume.h"
 #include "tests/support/mounted.h"
 
 enum { READER = 2001, ROWS = 20000, MIB = 1 << 20 };

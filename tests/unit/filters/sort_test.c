@@ -4,7 +4,7 @@
 #include "base/number.h"
 #include "base/util.h"
 #include "filters/sort/key.h"
-#include "filters/sort/sorter.h"
+#include "index/sort/sorter.h"
 #include "tests/support/fixture.h"
 
 TestSuite(sort, .init = fixture_setup, .fini = fixture_teardown);

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "index/store.h"
+#include "index/volume.h"
 
 enum { KIB = 1 << 10, MIB = 1 << 20, ENTRIES = 6000 };
 

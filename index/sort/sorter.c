@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "filters/sort/run.h"
+#include "index/sort/run.h"
 
 enum {
     MOST_WORKSPACE = 32 << 20,

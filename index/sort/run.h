@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 #include "base/word.h"
-#include "filters/sort/sorter.h"
+#include "index/sort/sorter.h"
 
 /* An entry is stored as this, its key and its payload, with no alignment. */
 struct entry_head {

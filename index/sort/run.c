@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "filters/sort/run.h"
+#include "index/sort/run.h"
 
 enum { FEW_ITEMS = 24, BUCKETS = 256 };
 

@@ -1,0 +1,35 @@
+/* A volume is an LMDB file that is written once under a private name, sealed with a checksum and
+ * the format version, and renamed into place. LMDB trusts its pages, so it is shown no file whose
+ * seal is broken. Nothing is changed in place: no lock is needed between processes, a crash leaves
+ * no half volume, and an open volume outlives its replacement. All of it is a cache, so a volume
+ * that cannot be written or read is merely absent. Any thread may use an open volume.
+ *
+ * Volumes hold statistics of hidden cells, so nothing above the gate may include this. */
+#pragma once
+
+#include "index/store.h"
+
+/* Raise it whenever what is stored, or what it means, changes. */
+enum { INDEX_FORMAT = 8 };
+
+struct volume;
+struct volume_writer;
+
+/* NULL if it is absent, damaged or of another format. */
+struct volume *volume_open(struct store *store, const struct digest *name);
+/* The value lasts until the volume is closed, and is not aligned. False if there is none. */
+bool volume_get(struct volume *volume, uint64_t key, struct text *value);
+void volume_close(struct volume *volume);
+void volume_remove(struct store *store, const struct digest *name);
+/* Whether the store has lost or replaced an open volume. */
+bool volume_is_removed(struct store *store, const struct volume *volume);
+
+/* Writing holds little memory however much is put. The calls of one writer may come from different
+ * threads, one at a time. A failure is remembered until the end; NULL is a writer that failed. */
+struct volume_writer *volume_begin(struct store *store, const struct digest *name);
+void volume_put(struct volume_writer *writer, uint64_t key, const void *value, size_t len);
+/* See index/origin.h. A volume that has none lasts only until the next purge. */
+void volume_set_origin(struct volume_writer *writer, const struct buf *origin);
+/* Both free the writer. */
+int volume_commit(struct volume_writer *writer, struct error *err);
+void volume_abandon(struct volume_writer *writer);
