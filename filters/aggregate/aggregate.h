@@ -85,7 +85,7 @@ static inline struct cell feed_cell(const struct feed *feed, uint32_t index)
 /* Orders rows as the pipeline does. */
 static inline uint64_t row_place(const struct task *task, uint32_t index)
 {
-    return task->order << 32 | index;
+    return task->order << 32 | task->batch.rows[index];
 }
 
 /* Gives a number that has a plain form, or is infinite. False if the cell is missing, or has ended

@@ -56,6 +56,14 @@ void grouping_close(struct grouping *grouping)
     free(grouping);
 }
 
+static struct cell *copy_cells(const struct batch *batch, const struct cell *cells)
+{
+    struct cell *copy = arena_alloc(batch->arena, batch->size * sizeof *copy);
+    for (uint32_t i = 0; copy && i < batch->count; i++)
+        copy[batch->rows[i]] = cells[batch->rows[i]];
+    return copy;
+}
+
 /* A slot's cells. A fault among them becomes null if it may, and otherwise ends the batch. */
 static int sound_cells(const struct layout *layout, struct task *task, uint32_t slot,
                        const struct cell **cells, struct error *err)
@@ -71,8 +79,7 @@ static int sound_cells(const struct layout *layout, struct task *task, uint32_t 
         if (fault && !(layout->bad_is_null && fault_is_bad_cell(fault))) {
             task_fault(task, i, fault);
         } else if (fault) {
-            size_t size = batch->size * sizeof *copy;
-            if (!copy && !(copy = (void *)arena_copy(batch->arena, column->cells, size)))
+            if (!copy && !(copy = copy_cells(batch, column->cells)))
                 return fail_memory(err);
             copy[batch->rows[i]] = EMPTY_CELL;
         }
@@ -142,12 +149,26 @@ static void add_labels(const struct layout *layout, const struct batch *batch,
     }
 }
 
+int grouping_make_columns(const struct layout *layout, struct batch *batch, struct error *err)
+{
+    const struct column *column;
+    int rc = 0;
+    for (uint32_t k = 0; !rc && k < layout->key_count; k++)
+        rc = batch_column(batch, layout->keys[k], &column, err);
+    for (uint32_t a = 0; !rc && a < layout->aggregate_count; a++)
+        if (layout->aggregates[a].slot != NO_SLOT)
+            rc = batch_column(batch, layout->aggregates[a].slot, &column, err);
+    return rc;
+}
+
 int grouping_add(struct grouping *grouping, struct task *task, struct error *err)
 {
     struct batch *batch = &task->batch;
     struct entry_set set = {.layout = grouping->layout};
     struct entry **entries = arena_alloc(batch->arena, batch->count * sizeof(struct entry *));
-    int rc = entries ? find_groups(grouping, task, &set, entries, err) : fail_memory(err);
+    int rc = entries ? grouping_make_columns(grouping->layout, batch, err) : fail_memory(err);
+    if (!rc)
+        rc = find_groups(grouping, task, &set, entries, err);
     if (!rc)
         rc = add_aggregates(grouping, task, &set, entries, err);
     if (!rc && grouping->layout->labels)

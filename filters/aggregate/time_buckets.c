@@ -88,9 +88,8 @@ static const struct ticket *ticket_in(struct cell cell)
 
 static int issue_tickets(struct stage *stage, struct task *task, struct error *err)
 {
-    const struct column *tickets;
-    return batch_column(&task->batch, CONTAINER_OF(stage, struct time_buckets, issue)->slot,
-                        &tickets, err);
+    const struct layout *layout = CONTAINER_OF(stage, struct time_buckets, issue)->layout;
+    return grouping_make_columns(layout, &task->batch, err); /* the tickets are its last key */
 }
 
 static int admit_rows(struct stage *stage, struct task *task, struct error *err)
