@@ -21,18 +21,6 @@ struct upload_check {
     struct buf attributes;
 };
 
-int upload_parse_query(struct arena *arena, const char *keys, struct query *query,
-                       struct error *err)
-{
-    static const char *const KEYS[] = {"let", "where",  "sample", "seed",   "every", "group",
-                                       "agg", "having", "sort",   "offset", "limit", "cols",
-                                       "bad", "labels", "filter", NULL};
-    keys = arena_printf(arena, "?%s", keys + (*keys == '?'));
-    int rc = keys ? query_parse(arena, keys, query, err) : fail_memory(err);
-    const char *key = rc ? NULL : query_key_beyond(query, KEYS);
-    return key ? fail(err, EINVAL, "the query of an upload cannot have '%s'", key) : rc;
-}
-
 static bool has_label_columns(const struct table *table)
 {
     struct text column;

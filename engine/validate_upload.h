@@ -6,10 +6,6 @@
 #include "policy/permit.h"
 #include "query/query.h"
 
-/* `keys` as in the policy. EINVAL for a key that an upload cannot take. */
-int upload_parse_query(struct arena *arena, const char *keys, struct query *query,
-                       struct error *err);
-
 /* Reads the file at `fd`, and fills the deposit, attributes and all. */
 int validate_upload(struct engine *engine, struct reader *reader, const struct permit *permit,
                     int fd, struct deposit *deposit, struct job *job, struct error *err);

@@ -146,10 +146,23 @@ static void remember_size(const struct view *view, const struct result *result)
     buf_free(&origin);
 }
 
-static int plan_view(const struct view *view, struct job *job, struct plan **plan,
-                     struct error *err)
+static void release_view(void *view)
 {
-    return plan_open(view->engine, view->reader, view->folder, view->name, NULL, job, plan, err);
+    view_release(view);
+}
+
+/* The name is resolved again only if a source has changed, since it may mean something else now. */
+int view_plan(struct view *view, struct bell *bell, struct job *job, struct plan **plan,
+              struct error *err)
+{
+    struct shared_request shared = {&view->request, release_view, view_hold(view)};
+    int rc = plan_resolved(view->engine, view->reader, shared, bell, job, plan, err);
+    if (rc ? rc != ENOENT && rc != SOURCE_CHANGED
+           : digest_equal(&(*plan)->identity.key, &view->identity.key))
+        return rc;
+    if (!rc)
+        plan_close(*plan);
+    return plan_open(view->engine, view->reader, view->folder, view->name, bell, job, plan, err);
 }
 
 bool view_known_size(struct view *view, struct job *job, uint64_t *size)
@@ -166,7 +179,7 @@ bool view_known_size(struct view *view, struct job *job, uint64_t *size)
     struct error ignored;
     if (view->request.target.kind != TARGET_TABLE ||
         !opened_is_indexed(view->engine, view->request.target.tables) ||
-        plan_view(view, job, &plan, &ignored))
+        view_plan(view, NULL, job, &plan, &ignored))
         return false;
     bool known = plan->verbatim && digest_equal(&plan->identity.key, &view->identity.key);
     if (known)
@@ -195,7 +208,7 @@ int view_compute(struct view *view, struct job *job, struct result **result, str
         struct stream *stream;
         if (view->request.filters && !(rc = stream_open(view, job, &stream, err)))
             rc = result_of_stream(stream, job, result, err);
-        else if (!view->request.filters && !(rc = plan_view(view, job, &plan, err)))
+        else if (!view->request.filters && !(rc = view_plan(view, NULL, job, &plan, err)))
             rc = compute(view, job, plan, result, err);
     }
     return input_errno(rc, err);

@@ -6,23 +6,13 @@
 
 #include "base/buf.h"
 #include "engine/engine.h"
-#include "policy/catalog.h"
+#include "query/listing.h"
+#include "query/version.h"
 
+struct plan;
 struct view;
 struct result;
 struct stream;
-
-struct view_identity {
-    struct digest key;         /* equal keys mean equal bytes, whoever the reader is */
-    struct digest_hex version; /* the attribute user.cridfs.version */
-    int64_t modified;          /* of the newest source, in nanoseconds since 1970 */
-    /* 0; but a filter may give other bytes at each run, so in its result this is their checksum. */
-    uint64_t edition;
-};
-
-/* As catalog_list(), with the named views that the reader may see. */
-int view_list(const struct reader *reader, const char *folder, struct arena *arena,
-              struct folder_entry **entries, size_t *count, struct error *err);
 
 /* `name` is a table or a query, in `folder` ("" at the top). A folder's own name is ENOENT. */
 int view_find(struct engine *engine, struct reader *reader, const char *folder, const char *name,
@@ -35,8 +25,11 @@ void view_release(struct view *view);
 const struct view_identity *view_identity(const struct view *view);
 /* For the audit log: the purpose that it is read for, or NULL. */
 const char *view_purpose(const struct view *view);
-/* For filters/ only. */
+/* These two are for engine/ only. The second is as plan_open(), but with the plan that view_find()
+ * has made. */
 const struct request *view_request(const struct view *view);
+int view_plan(struct view *view, struct bell *bell, struct job *job, struct plan **plan,
+              struct error *err);
 /* What the audit log is to say that it reads, where no result or stream is at hand. NULL if there
  * is no log, or the view has a fault. The caller releases it. */
 struct audit_reads *view_reads(const struct view *view, struct job *job);

@@ -12,8 +12,9 @@ struct parser {
     struct arena *arena;
     const struct expr_scope *scope;
     struct expr *expr;
-    const struct token *token; /* the next one */
-    struct names *names;       /* NULL outside a process */
+    const struct token *token;  /* the next one */
+    struct names *names;        /* NULL outside a process */
+    const struct schema *calls; /* that are columns already; or NULL */
     unsigned brackets;
     unsigned prefixes; /* `not`s and signs that are open */
     struct error *err;
@@ -145,6 +146,15 @@ static bool is_truth(const struct token *token)
     return token_is(token, "true") || token_is(token, "false");
 }
 
+static struct node *column_node(struct parser *parser, const struct field *field)
+{
+    struct node *node = node_new(parser->arena, NODE_COLUMN);
+    if (node)
+        node->column = (struct field){arena_string(parser->arena, field->name), field->slot};
+    bool is_whole = node && node->column.name && note_slot(parser, field->slot);
+    return allocated(parser, is_whole ? node : NULL);
+}
+
 static struct node *parse_column(struct parser *parser)
 {
     const struct schema *schema = parser->scope->schema;
@@ -152,14 +162,11 @@ static struct node *parse_column(struct parser *parser)
         return parse_constant(parser);
     const struct token *token = parser->token++;
     struct text name = token_contents(parser->arena, token);
-    struct node *node = allocated(parser, name.data ? node_new(parser->arena, NODE_COLUMN) : NULL);
-    if (!node || !parser->scope->schema)
-        return node;
+    if (!name.data || !schema)
+        return allocated(parser, name.data ? node_new(parser->arena, NODE_COLUMN) : NULL);
     const struct field *field;
-    if (schema_require(parser->scope->schema, name, &field, parser->err))
-        return no_column(parser, token);
-    node->column = (struct field){arena_string(parser->arena, field->name), field->slot};
-    return allocated(parser, node->column.name && note_slot(parser, field->slot) ? node : NULL);
+    return schema_require(schema, name, &field, parser->err) ? no_column(parser, token)
+                                                             : column_node(parser, field);
 }
 
 static bool open_bracket(struct parser *parser, const char *bracket)
@@ -204,8 +211,27 @@ static struct node *begin_call(struct parser *parser)
     return node;
 }
 
+/* The call that the next tokens spell, if it is a column already. Moves past it. */
+static const struct field *take_computed_call(struct parser *parser)
+{
+    const char *start = parser->token->text.data;
+    for (uint32_t i = 0; parser->calls && i < parser->calls->count; i++) {
+        const struct field *call = &parser->calls->fields[i];
+        size_t len = strlen(call->name);
+        if (strncmp(start, call->name, len) != 0)
+            continue;
+        while (parser->token->text.data < start + len)
+            parser->token++;
+        return call;
+    }
+    return NULL;
+}
+
 static struct node *parse_call(struct parser *parser)
 {
+    const struct field *computed = take_computed_call(parser);
+    if (computed)
+        return column_node(parser, computed);
     const struct token *name = parser->token;
     struct node *node = begin_call(parser);
     if (node && !token_is(&parser->token[1], ")"))
@@ -411,8 +437,8 @@ static int split(struct arena *arena, struct text text, struct token **tokens, s
     }
 }
 
-int expr_parse(struct arena *arena, const char *text, const struct expr_scope *scope,
-               struct expr **expr, struct error *err)
+static int parse_whole(struct arena *arena, const char *text, const struct expr_scope *scope,
+                       const struct schema *calls, struct expr **expr, struct error *err)
 {
     *expr = ARENA_NEW(arena, struct expr, 1);
     if (!*expr)
@@ -421,13 +447,19 @@ int expr_parse(struct arena *arena, const char *text, const struct expr_scope *s
     int rc = split(arena, text_of(text), &tokens, err);
     if (rc)
         return rc;
-    struct parser parser = {arena, scope, *expr, tokens + 1, .err = err};
+    struct parser parser = {arena, scope, *expr, tokens + 1, .calls = calls, .err = err};
     struct node *root = parse_or(&parser);
     if (root && parser.token->kind != TOKEN_END)
         root = unexpected(&parser, "an operator, 'and', 'or' or the end");
     (*expr)->root = root;
     (*expr)->bad_is_null = scope->bad_is_null;
     return root ? 0 : error_code(err->code);
+}
+
+int expr_parse(struct arena *arena, const char *text, const struct expr_scope *scope,
+               struct expr **expr, struct error *err)
+{
+    return parse_whole(arena, text, scope, NULL, expr, err);
 }
 
 int expr_parse_part(struct arena *arena, const struct token **token, enum extent extent,
@@ -442,7 +474,13 @@ int expr_parse_part(struct arena *arena, const struct token **token, enum extent
 int expr_parse_condition(struct arena *arena, const char *text, const struct expr_scope *scope,
                          struct expr **expr, struct error *err)
 {
-    int rc = expr_parse(arena, text, scope, expr, err);
+    return expr_parse_with_calls(arena, text, scope, NULL, expr, err);
+}
+
+int expr_parse_with_calls(struct arena *arena, const char *text, const struct expr_scope *scope,
+                          const struct schema *calls, struct expr **expr, struct error *err)
+{
+    int rc = parse_whole(arena, text, scope, calls, expr, err);
     return rc ? rc : node_require_condition((*expr)->root, err);
 }
 

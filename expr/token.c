@@ -60,7 +60,7 @@ static bool looks_like_date(struct text rest)
     return *mark == '-' && second.len == 2 && text_compare(second, text_of("12")) <= 0;
 }
 
-static int take_time(struct text *rest, struct error *err)
+static void take_time(struct text *rest)
 {
     size_t len = 0;
     for (char byte; (byte = cursor_peek(*rest, len)); len++) {
@@ -68,25 +68,23 @@ static int take_time(struct text *rest, struct error *err)
         if (!ascii_digit(byte) && !ascii_letter(byte) && !strchr("-+:./", byte) && !before_clock)
             break;
     }
-    struct text text = cursor_skip(rest, len);
-    struct moment moment;
-    if (moment_read_iso(text, &moment))
-        return 0;
-    return fail(err, EINVAL,
-                "%s is not a date like 2024-01-31 or a time like 2024-01-31T10:15:00; put text in "
-                "'single quotes', and spaces around a minus or a slash",
-                text_shown(text).string);
+    cursor_skip(rest, len);
 }
 
-static int take_quoted(struct text *rest, struct error *err)
+static bool is_quote(char byte)
+{
+    return byte == '\'' || byte == '"';
+}
+
+static bool take_quoted(struct text *rest)
 {
     for (size_t at = 1; at < rest->len; at++) {
         if (rest->data[at] == rest->data[0] && cursor_peek(*rest, ++at) != rest->data[0]) {
             cursor_skip(rest, at);
-            return 0;
+            return true;
         }
     }
-    return fail(err, EINVAL, "no closing quote after %s", text_shown(*rest).string);
+    return false;
 }
 
 /* Any other character is a symbol too, which the parser will not expect. */
@@ -99,31 +97,49 @@ static void take_symbol(struct text *rest)
     utf8_next(rest);
 }
 
-int token_next(struct text *rest, struct token *token, struct error *err)
+static enum token_kind take_token(struct text *rest)
+{
+    if (!rest->len)
+        return TOKEN_END;
+    char first = *rest->data;
+    if (is_quote(first) && take_quoted(rest))
+        return first == '"' ? TOKEN_NAME : TOKEN_TEXT;
+    if (looks_like_date(*rest)) {
+        take_time(rest);
+        return TOKEN_TIME;
+    }
+    if (take_number(rest))
+        return TOKEN_NUMBER;
+    if (!take_word_point(rest)) {
+        take_symbol(rest);
+        return is_quote(first) ? TOKEN_LONE_QUOTE : TOKEN_SYMBOL;
+    }
+    while (take_word_point(rest))
+        continue;
+    return TOKEN_WORD;
+}
+
+struct token token_scan(struct text *rest)
 {
     *rest = text_trim(*rest);
     const char *start = rest->data;
-    int rc = 0;
-    if (!rest->len) {
-        token->kind = TOKEN_END;
-    } else if (*start == '\'' || *start == '"') {
-        token->kind = *start == '"' ? TOKEN_NAME : TOKEN_TEXT;
-        rc = take_quoted(rest, err);
-    } else if (looks_like_date(*rest)) {
-        token->kind = TOKEN_TIME;
-        rc = take_time(rest, err);
-    } else if (take_number(rest)) {
-        token->kind = TOKEN_NUMBER;
-    } else if (take_word_point(rest)) {
-        token->kind = TOKEN_WORD;
-        while (take_word_point(rest))
-            continue;
-    } else {
-        token->kind = TOKEN_SYMBOL;
-        take_symbol(rest);
-    }
-    token->text = (struct text){start, (size_t)(rest->data - start)};
-    return rc;
+    enum token_kind kind = take_token(rest);
+    return (struct token){kind, {start, (size_t)(rest->data - start)}};
+}
+
+int token_next(struct text *rest, struct token *token, struct error *err)
+{
+    struct moment moment;
+    *token = token_scan(rest);
+    if (token->kind == TOKEN_LONE_QUOTE)
+        return fail(err, EINVAL, "no closing quote after %s",
+                    text_shown((struct text){token->text.data, rest->len + 1}).string);
+    if (token->kind != TOKEN_TIME || moment_read_iso(token->text, &moment))
+        return 0;
+    return fail(err, EINVAL,
+                "%s is not a date like 2024-01-31 or a time like 2024-01-31T10:15:00; put text in "
+                "'single quotes', and spaces around a minus or a slash",
+                text_shown(token->text).string);
 }
 
 bool token_is(const struct token *token, const char *spelling)

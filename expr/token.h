@@ -1,4 +1,6 @@
-/* Splits an expression into tokens. */
+/* The one lexer. View names, the lists and calls in them, expressions and processes are all cut
+ * into these tokens, so they agree on where a word, a quote or a bracket ends. Spaces between
+ * tokens are passed over, and a token points into the text that it came from. */
 #pragma once
 
 #include "base/arena.h"
@@ -13,6 +15,7 @@ enum token_kind {
     TOKEN_NUMBER,
     TOKEN_TIME,
     TOKEN_SYMBOL,
+    TOKEN_LONE_QUOTE, /* one that is never closed; only from token_scan() */
 };
 
 struct token {
@@ -20,7 +23,9 @@ struct token {
     struct text text; /* as typed, with any quotes */
 };
 
-/* Takes one token off the front. */
+/* Takes one token off the front of any text at all; TOKEN_END if there is none. */
+struct token token_scan(struct text *rest);
+/* Likewise for an expression, where a lone quote or a date that does not exist is EINVAL. */
 int token_next(struct text *rest, struct token *token, struct error *err);
 /* Whether it is this symbol or, in any letter case, this word. */
 bool token_is(const struct token *token, const char *spelling);

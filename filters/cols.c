@@ -70,7 +70,6 @@ struct choice {
 static int apply_item(struct pipeline *pipeline, struct choice *choice, struct text item,
                       struct error *err)
 {
-    item = text_trim(item);
     bool leaves_out = item.len && item.data[0] == '!';
     uint64_t at = 0, end = 0;
     int rc = find_span(pipeline, (struct text){item.data + leaves_out, item.len - leaves_out}, &at,
@@ -90,13 +89,13 @@ static int apply_item(struct pipeline *pipeline, struct choice *choice, struct t
     return rc;
 }
 
-int cols_choose(struct pipeline *pipeline, const char *list, struct error *err)
+int cols_choose(struct pipeline *pipeline, const struct query_list *list, struct error *err)
 {
     struct choice choice = {.left_out = ARENA_NEW(pipeline->arena, bool, pipeline->slots),
                             .copies = ARENA_NEW(pipeline->arena, uint8_t, pipeline->slots)};
     int rc = choice.left_out && choice.copies ? 0 : fail_memory(err);
-    for (struct text rest = text_of(list), item; !rc && query_next_item(&rest, ',', &item);)
-        rc = apply_item(pipeline, &choice, item, err);
+    for (size_t i = 0; !rc && i < list->count; i++)
+        rc = apply_item(pipeline, &choice, list->items[i], err);
     const struct schema from = choice.kept.count ? choice.kept : pipeline->schema;
     struct schema chosen = {0};
     for (uint32_t i = 0; !rc && i < from.count; i++)
@@ -104,7 +103,7 @@ int cols_choose(struct pipeline *pipeline, const char *list, struct error *err)
             rc =
                 schema_add(&chosen, pipeline->arena, from.fields[i].name, from.fields[i].slot, err);
     if (!rc && chosen.count == 0)
-        return fail(err, EINVAL, "'%s' leaves no column", text_shown(text_of(list)).string);
+        return fail(err, EINVAL, "'%s' leaves no column", text_shown(text_of(list->text)).string);
     pipeline->schema = chosen;
     return rc;
 }

@@ -59,8 +59,11 @@ static int add_column(struct pipeline *pipeline, const char *name, uint32_t of, 
                            arena_printf(pipeline->arena, "%s@label", name), slot, err);
 }
 
-int labels_add(struct plan *plan, struct pipeline *pipeline, struct error *err)
+int labels_add(struct plan *plan, const struct plan_node *node, struct pipeline **rows,
+               struct error *err)
 {
+    (void)plan, (void)node;
+    struct pipeline *pipeline = *rows;
     if (2 * pipeline->schema.count + 1 > MAX_COLUMNS)
         return fail(err, E2BIG, "labels: more than %d columns", MAX_COLUMNS);
     struct schema values = pipeline->schema; /* a label must be of one column */
@@ -76,6 +79,5 @@ int labels_add(struct plan *plan, struct pipeline *pipeline, struct error *err)
         if (!(rc = schema_add(&pipeline->schema, pipeline->arena, field->name, field->slot, err)))
             rc = add_column(pipeline, field->name, field->slot, err);
     }
-    plan_step(plan, "add the label of each row and cell");
     return rc;
 }

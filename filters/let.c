@@ -74,22 +74,17 @@ int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expressio
     return 0;
 }
 
-int let_add(struct plan *plan, struct pipeline *pipeline, const char *definition, struct error *err)
+int let_add(struct plan *plan, const struct plan_node *node, struct pipeline **rows,
+            struct error *err)
 {
-    const char *name, *text;
-    int rc = query_split_named(pipeline->arena, text_of(definition), &name, &text, err);
-    if (rc)
-        return rc;
-    if (!name)
-        return fail(err, EINVAL, "'%s' is not NAME=EXPRESSION, as in let=cost=qty*price",
-                    text_shown(text_of(definition)).string);
+    struct pipeline *pipeline = *rows;
+    const char *name = node->let.name;
     struct expr_scope scope = plan_scope(plan, &pipeline->schema);
     struct expr *expr;
     uint32_t slot;
-    if ((rc = expr_parse(pipeline->arena, text, &scope, &expr, err)) ||
-        (rc = add_slot(pipeline, expr, &slot, err)))
+    int rc = expr_parse(pipeline->arena, node->let.expression, &scope, &expr, err);
+    if (rc || (rc = add_slot(pipeline, expr, &slot, err)))
         return rc;
-    plan_step(plan, "compute %s as %s", name, text);
     const struct field *replaced = schema_find(&pipeline->schema, text_of(name));
     if (!replaced && pipeline->schema.count == MAX_COLUMNS)
         return fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);

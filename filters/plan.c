@@ -14,54 +14,72 @@ struct expr_scope plan_scope(const struct plan *plan, const struct schema *schem
                                .bad_is_null = plan->target->bad_is_null};
 }
 
-static int add_row_stages(struct plan *plan, struct pipeline *pipeline, struct target *target,
-                          struct error *err)
-{
-    const struct query *query = &target->query;
-    for (size_t i = 0; i < query->join.count; i++)
-        if (join_add(plan, pipeline, &target->joins[i], err))
-            return fail_within(err, "join");
-    for (size_t i = 0; i < query->let.count; i++)
-        if (let_add(plan, pipeline, query->let.items[i], err))
-            return fail_within(err, "let");
-    for (size_t i = 0; i < query->where.count; i++)
-        if (where_add(plan, pipeline, query->where.items[i], err))
-            return fail_within(err, "where");
-    return sample_add(plan, pipeline, query, err);
-}
-
-static int add_slice(struct plan *plan, struct pipeline *pipeline, const struct query *query,
+static int open_scan(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
                      struct error *err)
 {
-    if (query->offset)
-        plan_step(plan, "skip the first %llu rows", (unsigned long long)query->offset);
-    if (query->limit != UINT64_MAX)
-        plan_step(plan, "stop after %llu rows", (unsigned long long)query->limit);
-    return slice_add(pipeline, query->offset, query->limit, err);
+    const struct target *target = plan->request.bound[node->target];
+    if (target->follows)
+        return follow_open(plan, target, pipeline, err);
+    if (target->kind == TARGET_FOLDER)
+        return folder_open(plan, target, pipeline, err);
+    return (target->kind == TARGET_RAW ? raw_open : scan_open)(plan, target->tables, pipeline, err);
 }
 
-static int open_source(struct plan *plan, struct target *target, struct pipeline **pipeline,
+static int open_view(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+                     struct error *err)
+{
+    int rc = plan_wire(plan, node->branches[0], pipeline, err);
+    return rc ? fail_within(err, "%s", plan->target->path) : 0;
+}
+
+static int raise_fault(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
                        struct error *err)
 {
-    if (target->follows && !target->view)
-        return follow_open(plan, target, pipeline, err);
-    switch (target->kind) {
-    case TARGET_TABLE:
-        return scan_open(plan, target->tables, pipeline, err);
-    case TARGET_RAW:
-        return raw_open(plan, target->tables, pipeline, err);
-    case TARGET_FOLDER:
-        return folder_open(plan, target, pipeline, err);
-    case TARGET_PROCESS:
-        return process_open(plan, target, pipeline, err);
-    case TARGET_RELEASE:
-        return release_open(plan, target, pipeline, err);
-    case TARGET_VIEW:
-        break;
-    }
-    return plan_rows(plan, target->inputs, pipeline, err) ? fail_within(err, "%s", target->path)
-                                                          : 0;
+    (void)plan, (void)pipeline;
+    return (*err = *node->fault).code;
 }
+
+static int add_part(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+                    struct error *err)
+{
+    return part_add(plan, *pipeline, plan->request.bound[node->target], err);
+}
+
+static int add_sort(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+                    struct error *err)
+{
+    return sort_add(plan, pipeline, node->sort.keys.text, node->sort.most, err);
+}
+
+static int add_slice(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+                     struct error *err)
+{
+    (void)plan;
+    return slice_add(*pipeline, node->slice.offset, node->slice.limit, err);
+}
+
+static int add_cols(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+                    struct error *err)
+{
+    (void)plan;
+    return cols_choose(*pipeline, &node->cols, err);
+}
+
+static int add_writer(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+                      struct error *err)
+{
+    (void)node;
+    const struct target *as = plan->request.written_as ? plan->request.written_as : plan->target;
+    return (*pipeline)->is_raw ? 0 : write_add(plan, *pipeline, as, err);
+}
+
+static plan_operator *const OPERATORS[] = {
+    [PLAN_SCAN] = open_scan,       [PLAN_VIEW] = open_view,    [PLAN_PROCESS] = process_open,
+    [PLAN_BARRIER] = release_open, [PLAN_FAULT] = raise_fault, [PLAN_PART] = add_part,
+    [PLAN_JOIN] = join_add,        [PLAN_LET] = let_add,       [PLAN_WHERE] = where_add,
+    [PLAN_SAMPLE] = sample_add,    [PLAN_EVERY] = sample_add,  [PLAN_GROUP] = group_add,
+    [PLAN_HAVING] = having_add,    [PLAN_SORT] = add_sort,     [PLAN_SLICE] = add_slice,
+    [PLAN_COLS] = add_cols,        [PLAN_LABELS] = labels_add, [PLAN_WRITE] = add_writer};
 
 static bool counts_subjects(const struct target *target)
 {
@@ -73,49 +91,50 @@ static bool counts_subjects(const struct target *target)
     return has_subject && target;
 }
 
+/* What the rows of any source carry with them. */
+static int finish_source(struct plan *plan, struct pipeline *pipeline, struct error *err)
+{
+    const struct target *target = plan->target;
+    if (plan->labels && target->view && target->view->label) {
+        label_id label = label_intern(plan->labels, text_of(target->view->label));
+        pipeline->label = label_both(plan->labels, pipeline->label, label);
+    }
+    return pipeline->slots && counts_subjects(target) ? scan_add_subject(pipeline, err) : 0;
+}
+
+static void explain(struct plan *plan, const struct plan_node *node,
+                    const struct pipeline *pipeline)
+{
+    size_t before = plan->steps.len;
+    plan_describe(node, plan->target, &plan->steps);
+    if (node->kind == PLAN_WHERE && pipeline->takes_hints)
+        buf_add_string(&plan->steps, " (blocks that the index rules out are not read)");
+    if (plan->steps.len > before)
+        buf_add_char(&plan->steps, '\n');
+}
+
+int plan_wire(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+              struct error *err)
+{
+    int rc = node->input ? plan_wire(plan, node->input, pipeline, err) : 0;
+    /* An empty file is an empty view, whatever is asked of it. */
+    if (rc || (node->input && !(*pipeline)->slots && node->kind != PLAN_WRITE))
+        return rc;
+    const struct target *outer = plan->target;
+    plan->target = plan->request.bound[node->target];
+    rc = OPERATORS[node->kind](plan, node, pipeline, err);
+    if (!rc && !node->input)
+        rc = finish_source(plan, *pipeline, err);
+    if (!rc)
+        explain(plan, node, *pipeline);
+    plan->target = outer;
+    return rc && plan_key(node) ? fail_within(err, "%s", plan_key(node)) : rc;
+}
+
 int plan_source(struct plan *plan, struct target *target, struct pipeline **pipeline,
                 struct error *err)
 {
-    int rc = open_source(plan, target, pipeline, err);
-    if (!rc && (*pipeline)->slots && counts_subjects(target))
-        rc = scan_add_subject(*pipeline, err);
-    if (!rc && plan->labels && target->view && target->view->label) {
-        label_id label = label_intern(plan->labels, text_of(target->view->label));
-        (*pipeline)->label = label_both(plan->labels, (*pipeline)->label, label);
-    }
-    return rc;
-}
-
-static int add_stages(struct plan *plan, struct target *target, struct pipeline **pipeline,
-                      struct error *err)
-{
-    const struct query *query = &target->query;
-    int rc = query->parts ? part_add(plan, *pipeline, target, err) : 0;
-    if (!rc)
-        rc = add_row_stages(plan, *pipeline, target, err);
-    if (!rc && (query->group || query->agg))
-        rc = having_add(plan, pipeline, query, err);
-    if (!rc && query->sort) {
-        uint64_t most = query->offset + MIN(query->limit, UINT64_MAX - query->offset);
-        rc = sort_add(plan, pipeline, query->sort, most, err);
-    }
-    if (!rc)
-        rc = add_slice(plan, *pipeline, query, err);
-    if (!rc && query->cols && cols_choose(*pipeline, query->cols, err))
-        return fail_within(err, "cols");
-    return rc;
-}
-
-int plan_rows(struct plan *plan, struct target *target, struct pipeline **pipeline,
-              struct error *err)
-{
-    const struct target *outer = plan->target;
-    plan->target = target;
-    int rc = plan_source(plan, target, pipeline, err);
-    if (!rc && (*pipeline)->slots) /* an empty file is an empty view, whatever is asked of it */
-        rc = add_stages(plan, target, pipeline, err);
-    plan->target = outer;
-    return rc;
+    return plan_wire(plan, target->source, pipeline, err);
 }
 
 static void close_labels(void *pool)
@@ -161,12 +180,7 @@ static int plan_view(struct plan *plan, struct error *err)
     if (!rc && target->query.labels)
         rc = track_labels(plan, err);
     if (!rc)
-        rc = plan_rows(plan, target, &plan->pipeline, err);
-    if (!rc && target->query.labels && plan->pipeline->slots)
-        rc = labels_add(plan, plan->pipeline, err);
-    if (!rc && !plan->pipeline->is_raw)
-        rc = write_add(plan, plan->pipeline,
-                       plan->request.written_as ? plan->request.written_as : target, err);
+        rc = plan_wire(plan, plan->request.plan, &plan->pipeline, err);
     if (rc || (rc = take_bytes(plan, err)))
         return rc;
     if (*target->keys || target->kind != TARGET_TABLE)
@@ -186,68 +200,85 @@ static int plan_view(struct plan *plan, struct error *err)
     return request_identify(&plan->request, &plan->identity, err);
 }
 
-int plan_open(struct engine *engine, struct reader *reader, const char *folder, const char *name,
-              struct bell *bell, struct job *job, struct plan **opened, struct error *err)
+static struct plan *new_plan(struct engine *engine, struct reader *reader, struct bell *bell,
+                             struct job *job)
 {
     struct plan *plan = malloc(sizeof *plan);
-    if (!plan)
-        return fail_memory(err);
-    *plan = (struct plan){.engine = engine,
-                          .reader = reader_hold(reader),
-                          .latest = reader_hold(reader),
-                          .bell = bell,
-                          .job = job};
-    int rc = request_resolve(&plan->request, &plan->arena, reader, folder, name, err);
-    if (!rc && !(rc = usage_open(plan, err)))
-        rc = plan_view(plan, err);
-    if (rc == NO_HEADER_YET) {
-        plan->pipeline = NULL;
-        plan->notes.len = 0;
-        rc = 0;
-    }
-    if (!rc)
-        rc = usage_finish(plan, err);
+    if (plan)
+        *plan = (struct plan){.engine = engine,
+                              .reader = reader_hold(reader),
+                              .latest = reader_hold(reader),
+                              .bell = bell,
+                              .job = job};
+    return plan;
+}
+
+static int hand_over(struct plan *plan, int rc, struct plan **opened)
+{
     plan->job = NULL;
     if (rc)
         plan_close(plan);
     else
         *opened = plan;
     return rc;
+}
+
+static int plan_for_reader(struct plan *plan, struct error *err)
+{
+    int rc = usage_open(plan, err);
+    if (!rc && (rc = plan_view(plan, err)) == NO_HEADER_YET) {
+        plan->pipeline = NULL;
+        plan->notes.len = 0;
+        rc = 0;
+    }
+    return rc ? rc : usage_finish(plan, err);
+}
+
+int plan_open(struct engine *engine, struct reader *reader, const char *folder, const char *name,
+              struct bell *bell, struct job *job, struct plan **opened, struct error *err)
+{
+    struct plan *plan = new_plan(engine, reader, bell, job);
+    if (!plan)
+        return fail_memory(err);
+    int rc = request_resolve(&plan->request, &plan->arena, reader, folder, name, err);
+    return hand_over(plan, rc ? rc : plan_for_reader(plan, err), opened);
+}
+
+int plan_resolved(struct engine *engine, struct reader *reader, struct shared_request shared,
+                  struct bell *bell, struct job *job, struct plan **opened, struct error *err)
+{
+    struct plan *plan = new_plan(engine, reader, bell, job);
+    if (!plan) {
+        shared.release(shared.owner);
+        return fail_memory(err);
+    }
+    int rc = arena_defer(&plan->arena, shared.release, shared.owner, err);
+    if (!rc)
+        rc = request_copy(&plan->request, &plan->arena, shared.request, err);
+    return hand_over(plan, rc ? rc : plan_for_reader(plan, err), opened);
 }
 
 int plan_staged(struct engine *engine, struct reader *reader, const struct target *target,
                 struct job *job, struct plan **opened, struct error *err)
 {
-    struct plan *plan = malloc(sizeof *plan);
+    struct plan *plan = new_plan(engine, reader, NULL, job);
     if (!plan)
         return fail_memory(err);
-    *plan = (struct plan){.engine = engine,
-                          .reader = reader_hold(reader),
-                          .latest = reader_hold(reader),
-                          .request = {&plan->arena, reader, target->path, .target = *target},
-                          .job = job};
+    plan->request = (struct request){&plan->arena, reader, target->path, .target = *target};
     int rc = calls_resolve(&plan->request, err);
     if (!rc)
-        rc = plan_view(plan, err);
-    plan->job = NULL;
-    if (rc)
-        plan_close(plan);
-    else
-        *opened = plan;
-    return rc;
+        rc = plan_bind(&plan->request, err);
+    return hand_over(plan, rc ? rc : plan_view(plan, err), opened);
 }
 
 int plan_nest(const struct plan *outer, struct plan **plan, struct error *err)
 {
-    if (!(*plan = malloc(sizeof **plan)))
+    if (!(*plan = new_plan(outer->engine, outer->reader, outer->bell, outer->job)))
         return fail_memory(err);
-    **plan = (struct plan){.engine = outer->engine,
-                           .reader = reader_hold(outer->reader),
-                           .latest = reader_hold(outer->latest),
-                           .bell = outer->bell,
-                           .request = outer->request,
-                           .usage = outer->usage,
-                           .job = outer->job};
+    reader_release((*plan)->latest);
+    (*plan)->latest = reader_hold(outer->latest);
+    (*plan)->request = outer->request;
+    (*plan)->usage = outer->usage;
     return 0;
 }
 

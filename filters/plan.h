@@ -1,9 +1,12 @@
-/* A plan: a view's name turned into a pipeline, with all that the pipeline needs to live. */
+/* One run of a plan: the pipelines that the tree of query/plan.h has been wired into, and all that
+ * they need to live. Open it, add an ordered stage that takes `task->output`, run `pipeline`, and
+ * close it. One thread at a time calls these. */
 #pragma once
 
+#include "engine/view.h"
 #include "expr/expr.h"
 #include "filters/pipeline.h"
-#include "query/request.h"
+#include "query/plan.h"
 
 enum { NO_HEADER_YET = EINPROGRESS };
 /* How often to start again when a source is rewritten under us. */
@@ -18,7 +21,7 @@ struct plan {
     struct request request;
     struct view_identity identity;
     struct job *job;             /* only while planning */
-    const struct target *target; /* the one being planned */
+    const struct target *target; /* of the node being wired */
     struct label_pool *labels;   /* NULL unless labels are tracked */
     struct consent_use *consents;
     struct release *releases;
@@ -40,13 +43,27 @@ struct plan {
  * another try. */
 int plan_open(struct engine *engine, struct reader *reader, const char *folder, const char *name,
               struct bell *bell, struct job *job, struct plan **plan, struct error *err);
+/* A request that others may be reading. `release(owner)` is called once it is not needed. */
+struct shared_request {
+    const struct request *request;
+    void (*release)(void *owner);
+    void *owner;
+};
+/* Likewise for a name that has been resolved for this reader. It releases it even on failure. */
+int plan_resolved(struct engine *engine, struct reader *reader, struct shared_request shared,
+                  struct bell *bell, struct job *job, struct plan **plan, struct error *err);
 /* Likewise for an upload, whose target is given and must outlive the plan. */
 int plan_staged(struct engine *engine, struct reader *reader, const struct target *target,
                 struct job *job, struct plan **plan, struct error *err);
-/* Plans the rows of a target with its query, as a pipeline of their own. */
-int plan_rows(struct plan *plan, struct target *target, struct pipeline **pipeline,
-              struct error *err);
-/* Likewise, but before its query. */
+
+/* Wires one node, whose input is `*pipeline` if it has one. An operator that keeps or drops rows,
+ * or adds columns, adds to that pipeline. A source, and an operator that makes rows of its own, be
+ * they fewer or more, puts a new pipeline in its place. */
+typedef int plan_operator(struct plan *plan, const struct plan_node *node,
+                          struct pipeline **pipeline, struct error *err);
+/* Wires a node and all beneath it, as a pipeline of their own. */
+plan_operator plan_wire;
+/* Likewise for the rows of a target before its own query. */
 int plan_source(struct plan *plan, struct target *target, struct pipeline **pipeline,
                 struct error *err);
 /* For the expressions of the target being planned. */

@@ -126,13 +126,13 @@ static int fill(struct source *source, const struct pipeline *pipeline, struct t
     return queue_fill(&CONTAINER_OF(source, struct process, source)->queue, pipeline, task, err);
 }
 
-static int open_input(struct plan *plan, struct target *target, struct process *process,
+static int open_input(struct plan *plan, const struct plan_node *node, struct process *process,
                       size_t number, struct error *err)
 {
     struct input *input = &process->inputs[number];
     *input = (struct input){process, .prepare = {.run = prepare_batch},
                             .run = {.run = run_batch, .ordered = true}};
-    int rc = plan_rows(plan, &target->inputs[number], &input->pipeline, err);
+    int rc = plan_wire(plan, node->branches[number], &input->pipeline, err);
     if (rc)
         return rc;
     plan_step(plan, "run block %zu of process %s for each of these rows, in order", number + 1,
@@ -140,7 +140,7 @@ static int open_input(struct plan *plan, struct target *target, struct process *
     struct pipeline *pipeline = input->pipeline;
     if (!pipeline->schema.count) /* an empty file has no rows, and lacks no column */
         return 0;
-    rc = program_bind(process->program, number, &pipeline->schema, target->bad_is_null,
+    rc = program_bind(process->program, number, &pipeline->schema, plan->target->bad_is_null,
                       &input->block, err);
     if (rc)
         return named(process, rc, err);
@@ -215,13 +215,13 @@ static int open_pipeline(struct plan *plan, struct process *process, struct pipe
             label_both(plan->labels, pipeline->label, process->inputs[i].pipeline->label);
     for (uint32_t c = 0; !rc && c < columns->count; c++)
         rc = schema_add(&pipeline->schema, &plan->arena, columns->fields[c].name, c, err);
-    plan_step(plan, "take the rows that process %s emits", process->path);
     return rc;
 }
 
-int process_open(struct plan *plan, struct target *target, struct pipeline **pipeline,
+int process_open(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
                  struct error *err)
 {
+    const struct target *target = plan->target;
     struct process *process = ARENA_NEW(&plan->arena, struct process, 1);
     struct input *inputs = ARENA_NEW(&plan->arena, struct input, target->input_count);
     if (!process || !inputs)
@@ -237,7 +237,7 @@ int process_open(struct plan *plan, struct target *target, struct pipeline **pip
         return fail_within(err, "process %s", process->path);
     int rc = 0;
     for (size_t i = 0; !rc && i < process->input_count; i++)
-        rc = open_input(plan, target, process, i, err);
+        rc = open_input(plan, node, process, i, err);
     if (!rc)
         rc = named(process, open_machine(plan, target, process, err), err);
     plan->verbatim = NULL;

@@ -3,7 +3,6 @@
 #include "base/util.h"
 #include "filters/queue.h"
 #include "filters/stages.h"
-#include "formats/input.h"
 #include "gate/clearance.h"
 
 enum { ROUND_BYTES = 1 << 20 };
@@ -95,12 +94,12 @@ static void close_release(void *object)
     plan_close(release->inner);
 }
 
-static int plan_inside(struct release *release, struct target *target, struct error *err)
+static int plan_inside(struct release *release, const struct plan_node *node, struct error *err)
 {
-    if (target->secret_fault)
-        return (*err = *target->secret_fault).code;
+    if (!node->branch_count)
+        return (*err = *release->outer->target->secret_fault).code;
     int rc = plan_nest(release->outer, &release->inner, err);
-    if (rc || (rc = plan_rows(release->inner, target->inputs, &release->inner->pipeline, err)))
+    if (rc || (rc = plan_wire(release->inner, node->branches[0], &release->inner->pipeline, err)))
         return rc;
     struct pipeline *pipeline = release->inner->pipeline;
     for (uint32_t c = 0; c < pipeline->schema.count; c++)
@@ -111,7 +110,7 @@ static int plan_inside(struct release *release, struct target *target, struct er
     return 0;
 }
 
-int release_open(struct plan *plan, struct target *target, struct pipeline **pipeline,
+int release_open(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
                  struct error *err)
 {
     struct release *release = ARENA_NEW(&plan->arena, struct release, 1);
@@ -123,9 +122,9 @@ int release_open(struct plan *plan, struct target *target, struct pipeline **pip
         .outer = plan,
         .next = plan->releases,
         .queue = {.share = engine_share(plan->engine, plan->reader->uid)},
-        .path = target->path};
+        .path = plan->target->path};
     int rc = arena_defer(&plan->arena, close_release, release, err);
-    if (rc || (rc = conceal(release, plan_inside(release, target, err), plan->job, err)))
+    if (rc || (rc = conceal(release, plan_inside(release, node, err), plan->job, err)))
         return rc;
     const struct schema *columns = &release->inner->pipeline->schema;
     plan->releases = release;
@@ -138,6 +137,5 @@ int release_open(struct plan *plan, struct target *target, struct pipeline **pip
     if (!rc && columns->count == 1 && columns->fields[0].slot == 0)
         (*pipeline)->is_lines = release->inner->pipeline->is_lines;
     plan->hides = true;
-    plan_step(plan, "take the rows that %s releases", target->path);
     return rc;
 }

@@ -52,21 +52,12 @@ static int add(struct pipeline *pipeline, struct sample settings, struct error *
     return rc;
 }
 
-int sample_add(struct plan *plan, struct pipeline *pipeline, const struct query *query,
+int sample_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
                struct error *err)
 {
-    int rc = 0;
-    if (query->sample >= 0) {
-        plan_step(plan, "keep a random share of %g of the rows, with seed %llu", query->sample,
-                  (unsigned long long)query->seed);
-        rc = add(pipeline,
-                 (struct sample){.start = mix(query->seed),
-                                 .below = (uint64_t)ceil(query->sample * 0x1p53)},
-                 err);
-    }
-    if (!rc && query->every) {
-        plan_step(plan, "keep one row in every %llu", (unsigned long long)query->every);
-        rc = add(pipeline, (struct sample){.every = query->every}, err);
-    }
-    return rc;
+    (void)plan;
+    if (node->kind == PLAN_EVERY)
+        return add(*pipeline, (struct sample){.every = node->every}, err);
+    uint64_t below = (uint64_t)ceil(node->sample.share * 0x1p53);
+    return add(*pipeline, (struct sample){.start = mix(node->sample.seed), .below = below}, err);
 }

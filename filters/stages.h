@@ -28,54 +28,38 @@ int part_add(struct plan *plan, struct pipeline *pipeline, struct target *target
              struct error *err);
 
 /* process.c: starts a pipeline with the rows that a process emits. */
-int process_open(struct plan *plan, struct target *target, struct pipeline **pipeline,
-                 struct error *err);
+plan_operator process_open;
 
 /* release.c: starts a pipeline with the output of a view that runs with authorisations of its own.
  */
-int release_open(struct plan *plan, struct target *target, struct pipeline **pipeline,
-                 struct error *err);
+plan_operator release_open;
 /* As clearance_renew(), within each such view of the plan, even one that a join has read already.
  */
 int releases_renew(struct plan *plan, struct job *job, struct error *err);
 
-/* join.c */
-int join_add(struct plan *plan, struct pipeline *pipeline, struct join *join, struct error *err);
+/* Each is in the file of its name, but `having` is in group.c. */
+plan_operator join_add, let_add, where_add, sample_add, having_add, labels_add;
 
-/* let.c: `definition` is `NAME=EXPR`. */
-int let_add(struct plan *plan, struct pipeline *pipeline, const char *definition,
-            struct error *err);
-/* A slot that holds an expression's value, with no name. A bare column keeps its own slot. */
+/* let.c: a slot that holds an expression's value, with no name. A bare column keeps its own slot.
+ */
 int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expression, uint32_t *slot,
              struct error *err);
-
-/* sample.c: `sample`, `seed` and `every`. */
-int sample_add(struct plan *plan, struct pipeline *pipeline, const struct query *query,
-               struct error *err);
 
 /* These two must see every row first, so each ends `*pipeline` and starts another in its place. It
  * runs the old one when its own rows are first asked for; by then, `used` is final.
  *
  * group.c: `group` and `agg`. */
-int group_add(struct plan *plan, struct pipeline **pipeline, const struct query *query,
-              struct error *err);
+plan_operator group_add;
 /* sort.c: only the first `most` rows will be read; UINT64_MAX for all. */
 int sort_add(struct plan *plan, struct pipeline **pipeline, const char *keys, uint64_t most,
              struct error *err);
 
-/* having.c: calls group_add(), and then keeps the groups that `having` chooses. */
-int having_add(struct plan *plan, struct pipeline **pipeline, const struct query *query,
-               struct error *err);
-
-/* labels.c: adds the columns `@label` and `NAME@label`. */
-int labels_add(struct plan *plan, struct pipeline *pipeline, struct error *err);
-
-/* where.c */
-int where_add(struct plan *plan, struct pipeline *pipeline, const char *condition,
-              struct error *err);
+/* where.c: `calls` is as for expr_parse_with_calls(). */
+int where_add_with_calls(struct plan *plan, struct pipeline *pipeline, const char *condition,
+                         const struct schema *calls, struct error *err);
 
 /* cols.c: only changes the schema, since a column that nobody asks for is never made. */
-int cols_choose(struct pipeline *pipeline, const char *list, struct error *err);
+int cols_choose(struct pipeline *pipeline, const struct query_list *list, struct error *err);
 /* A position from 1, or a name, which may be in double quotes. */
 int cols_find(struct pipeline *pipeline, struct text item, const struct field **field,
               struct error *err);

@@ -58,17 +58,17 @@ static int add_argument(struct arena *arena, struct text item, const char **envi
 int call_parse(struct arena *arena, const char *text, const struct filters *filters,
                const struct auths *auths, struct filter_call *call, struct error *err)
 {
-    struct text whole = text_trim(text_of(text)),
-                name = {whole.data, MIN(strcspn(whole.data, "("), whole.len)};
+    struct text whole = text_trim(text_of(text)), rest = whole, name, item;
+    query_next_item(&rest, '(', &name);
     if (name.len < whole.len && whole.data[whole.len - 1] != ')')
         return fail(err, EINVAL, "filter must be NAME or NAME(key=value,...), not '%s'",
                     text_shown(whole).string);
     int rc = find_filter(filters, text_trim(name), auths, &call->filter, err);
     if (rc || !(call->environment = ARENA_NEW(arena, const char *, whole.len - name.len + 1)))
         return rc ? rc : fail_memory(err);
-    if (whole.len - name.len <= strlen("()"))
+    if (rest.len <= strlen(")"))
         return 0;
-    struct text rest = {name.data + name.len + 1, whole.len - name.len - 2}, item;
+    rest.len--;
     while (!rc && query_next_item(&rest, ',', &item))
         rc = add_argument(arena, item, call->environment, err);
     return rc ? fail_within(err, "filter %s", call->filter->name) : 0;

@@ -1,106 +1,196 @@
-/* What is inside the values of a query: lists, names and quotes. */
-#include "base/cursor.h"
-#include "query/query.h"
+#include "query/items.h"
 
-size_t query_closing_quote(struct text text, size_t at)
+#include "base/suggest.h"
+#include "base/util.h"
+#include "expr/token.h"
+
+static struct text between(const char *start, const char *end)
 {
-    if (text.data[at] != '\'' && text.data[at] != '"')
-        return at;
-    const char *end = memchr(text.data + at + 1, text.data[at], text.len - at - 1);
-    return end ? (size_t)(end - text.data) : at;
+    return (struct text){start, (size_t)(end - start)};
 }
 
 bool query_next_item(struct text *list, char separator, struct text *item)
 {
     if (!list->data)
         return false;
-    size_t at = 0;
-    for (size_t depth = 0; at < list->len && (depth || list->data[at] != separator); at++) {
-        if (list->data[at] == '(')
-            depth++;
-        else if (list->data[at] == ')' && depth)
-            depth--;
-        else
-            at = query_closing_quote(*list, at);
+    struct text rest = *item = *list;
+    *list = (struct text){NULL, 0};
+    size_t depth = 0;
+    for (struct token token; (token = token_scan(&rest)).kind != TOKEN_END;) {
+        const char *at = memchr(token.text.data, separator, token.text.len);
+        if (at && !depth && token.kind == TOKEN_SYMBOL) {
+            *list = between(at + 1, item->data + item->len);
+            *item = between(item->data, at);
+            break;
+        }
+        depth += token_is(&token, "(");
+        depth -= depth && token_is(&token, ")");
     }
-    *item = (struct text){list->data, at};
-    *list = at < list->len ? (struct text){list->data + at + 1, list->len - at - 1}
-                           : (struct text){NULL, 0};
     return true;
-}
-
-static bool is_quoted(struct text name)
-{
-    return name.len >= 2 && (name.data[0] == '"' || name.data[0] == '\'') &&
-           name.data[name.len - 1] == name.data[0];
 }
 
 char *query_unquoted(struct arena *arena, struct text name)
 {
-    char *plain = arena_copy(arena, name.data, name.len);
-    if (!plain || !is_quoted(name))
-        return plain;
-    size_t len = 0;
-    for (size_t at = 1; at + 1 < name.len; at += 1 + (name.data[at] == name.data[0]))
-        plain[len++] = name.data[at];
-    plain[len] = '\0';
-    return plain;
+    struct text rest = name;
+    struct token token = token_scan(&rest);
+    return rest.len ? arena_copy(arena, name.data, name.len)
+                    : (char *)token_contents(arena, &token).data;
 }
 
-static bool is_name(struct text name)
+int query_split_list(struct arena *arena, const char *text, struct query_list *list,
+                     struct error *err)
 {
-    if (is_quoted(name))
-        return name.data[0] == '"' && name.len > 2;
-    for (size_t at = 0; at < name.len; at++)
-        if (!ascii_letter(name.data[at]) && !ascii_digit(name.data[at]) && name.data[at] != '_' &&
-            (uint8_t)name.data[at] < 0x80)
-            return false;
-    return name.len > 0;
-}
-
-int query_split_named(struct arena *arena, struct text item, const char **name,
-                      const char **expression, struct error *err)
-{
-    struct text rest = item, before;
-    *name = NULL;
-    if (query_next_item(&rest, '=', &before) && rest.data && is_name(text_trim(before))) {
-        if (!(*name = query_unquoted(arena, text_trim(before))))
+    *list = (struct query_list){.text = text};
+    for (struct text rest = {text, text ? strlen(text) : 0}, item;
+         query_next_item(&rest, ',', &item);) {
+        if (!(list->items = arena_extend(arena, list->items, list->count, sizeof item)))
             return fail_memory(err);
-        if (text_ends_with(text_trim(text_of(*name)), "@label"))
-            return fail(err, EINVAL, "'%s' would be taken for a column of labels",
-                        text_shown(text_of(*name)).string);
-        item = rest;
+        list->items[list->count++] = text_trim(item);
     }
-    item = text_trim(item);
-    return (*expression = arena_copy(arena, item.data, item.len)) ? 0 : fail_memory(err);
+    return 0;
 }
 
-/* Where the last bracket that is inside no other opens; the text's length if there is none. */
-static size_t last_bracket(struct text text)
+/* A name that is given may also be a whole number, or hold a sign such as ∑. */
+static bool is_part_of_name(struct token token)
 {
-    size_t found = text.len;
-    for (size_t at = 0, depth = 0; at < text.len; at++) {
-        if (text.data[at] == '(' && depth++ == 0)
-            found = at;
-        else if (text.data[at] == ')' && depth)
-            depth--;
-        else
-            at = query_closing_quote(text, at);
-    }
-    return found;
+    return token.kind == TOKEN_WORD || (token.kind == TOKEN_SYMBOL && (*token.text.data & 0x80)) ||
+           (token.kind == TOKEN_NUMBER && !memchr(token.text.data, '.', token.text.len) &&
+            !memchr(token.text.data, '-', token.text.len));
 }
 
+/* Takes `NAME=` off a trimmed item, if it starts so. */
+static bool take_name(struct text *item, struct text *name)
+{
+    struct text rest = *item;
+    struct token token = token_scan(&rest);
+    bool is_name = is_part_of_name(token) || (token.kind == TOKEN_NAME && token.text.len > 2);
+    *name = token.text;
+    while (is_part_of_name(token = token_scan(&rest)) && name->data[name->len] != ' ')
+        *name = between(name->data, rest.data);
+    if (!is_name || !token_is(&token, "="))
+        return false;
+    *item = text_trim(rest);
+    return true;
+}
+
+int query_split_term(struct arena *arena, struct text item, struct query_term *term,
+                     struct error *err)
+{
+    struct text name;
+    *term = (struct query_term){.whole = item = text_trim(item)};
+    if (take_name(&item, &name) && !(term->name = query_unquoted(arena, name)))
+        return fail_memory(err);
+    if (term->name && text_ends_with(text_trim(text_of(term->name)), "@label"))
+        return fail(err, EINVAL, "'%s' would be taken for a column of labels",
+                    text_shown(text_of(term->name)).string);
+    return (term->expression = arena_copy(arena, item.data, item.len)) ? 0 : fail_memory(err);
+}
+
+/* A table's name may have brackets too, so the keys are in the last pair. */
 int query_split_join(struct arena *arena, const char *value, struct query_join *join,
                      struct error *err)
 {
-    struct text text = text_trim(text_of(value));
-    size_t open = last_bracket(text);
-    if (open == 0 || open + 2 >= text.len || text.data[text.len - 1] != ')')
+    struct text text = text_trim(text_of(value)), keys = {text.data, 0}, rest = text, before;
+    while (query_next_item(&rest, '(', &before) && rest.data)
+        if (query_next_item(&rest, ')', &keys) && !rest.data)
+            keys.len -= text_ends_with(keys, ")"); /* a heading in it has a lone bracket */
+    if (!keys.len || keys.data == text.data + 1 || !text_ends_with(text, ")") ||
+        keys.data + keys.len + 1 != text.data + text.len)
         return fail(err, EINVAL, "join must be NAME(key) or NAME(key=theirs), not '%s'",
                     text_shown(text).string);
-    struct text keys = {text.data + open + 1, text.len - open - 2};
+    join->name = query_unquoted(arena, text_trim(between(text.data, keys.data - 1)));
     query_next_item(&keys, '=', &join->ours);
     join->theirs = keys.data ? keys : join->ours;
-    join->name = query_unquoted(arena, text_trim((struct text){text.data, open}));
     return join->name ? 0 : fail_memory(err);
+}
+
+static const char *const AGGREGATES[AGG_NONE] = {"count", "count_distinct", "sum",   "avg", "min",
+                                                 "max",   "median",         "stddev"};
+
+static enum aggregate_function aggregate_named(struct text name)
+{
+    enum aggregate_function function = 0;
+    while (function < AGG_NONE && !text_same_name(name, text_of(AGGREGATES[function])))
+        function++;
+    return function;
+}
+
+static int no_aggregate(struct text name, struct error *err)
+{
+    static const struct synonym synonyms[] = {{"mean", "avg"},
+                                              {"average", "avg"},
+                                              {"total", "sum"},
+                                              {"minimum", "min"},
+                                              {"maximum", "max"},
+                                              {"sd", "stddev"},
+                                              {"std", "stddev"},
+                                              {"stddev_samp", "stddev"},
+                                              {"n", "count"},
+                                              {"nunique", "count_distinct"},
+                                              {"n_distinct", "count_distinct"},
+                                              {"distinct", "count_distinct"},
+                                              {"stddev_pop", NULL},
+                                              {"stdevp", NULL},
+                                              {"countif", NULL},
+                                              {"mad", NULL}};
+    struct suggestion suggestion = suggestion_for(name);
+    suggestion_translate(&suggestion, synonyms, COUNT_OF(synonyms));
+    for (size_t i = 0; i < AGG_NONE; i++)
+        suggestion_offer_function(&suggestion, AGGREGATES[i]);
+    return fail(err, EINVAL, "no aggregate '%s'%s", text_shown(name).string,
+                *suggestion.hint
+                    ? suggestion.hint
+                    : "; use count, count_distinct, sum, avg, min, max, median or stddev");
+}
+
+static int add_call(struct arena *arena, const struct query_term *term,
+                    struct query_aggregates *aggregates, struct error *err)
+{
+    struct text rest = text_of(term->expression), name, argument, first;
+    query_next_item(&rest, '(', &name);
+    if (!query_next_item(&rest, ')', &argument) || !name.len || !rest.data || rest.len)
+        return fail(err, EINVAL, "'%s' is not one aggregate, such as count() or total=sum(x)",
+                    text_shown(term->whole).string);
+    struct query_aggregate call = {aggregate_named(name), term->name, term->expression, NULL};
+    if (call.function == AGG_NONE)
+        return no_aggregate(text_trim(name), err);
+    rest = argument = text_trim(argument);
+    bool is_absent = !argument.len || text_equal(argument, text_of("*"));
+    query_next_item(&rest, ',', &first);
+    if (rest.data || (is_absent && call.function != AGG_COUNT))
+        return fail(err, EINVAL, "%s takes one column or expression", AGGREGATES[call.function]);
+    aggregates->items = arena_extend(arena, aggregates->items, aggregates->count, sizeof call);
+    if (!aggregates->items ||
+        (!is_absent && !(call.argument = arena_copy(arena, argument.data, argument.len))))
+        return fail_memory(err);
+    aggregates->items[aggregates->count++] = call;
+    return 0;
+}
+
+int query_add_aggregate(struct arena *arena, struct text item, struct query_aggregates *aggregates,
+                        struct error *err)
+{
+    struct query_term term;
+    int rc = query_split_term(arena, item, &term, err);
+    term.name = term.name ? term.name : term.expression;
+    return rc ? rc : add_call(arena, &term, aggregates, err);
+}
+
+int query_add_called(struct arena *arena, const char *condition,
+                     struct query_aggregates *aggregates, struct error *err)
+{
+    int rc = 0;
+    for (struct text rest = text_of(condition), argument; !rc && rest.len;) {
+        struct token name = token_scan(&rest);
+        struct text after = rest;
+        struct token next = token_scan(&after);
+        if (aggregate_named(name.text) == AGG_NONE || !token_is(&next, "("))
+            continue;
+        query_next_item(&after, ')', &argument);
+        struct text call = between(name.text.data, after.data ? after.data : rest.data + rest.len);
+        struct query_term term = {call, NULL, arena_copy(arena, call.data, call.len)};
+        rc = term.expression ? add_call(arena, &term, aggregates, err) : fail_memory(err);
+        rest = after;
+    }
+    return rc;
 }

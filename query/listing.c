@@ -1,4 +1,6 @@
 /* What a folder shows to a reader: its folders and tables, and the named views in it. */
+#include "query/listing.h"
+
 #include <stdlib.h>
 
 #include "policy/policy.h"

@@ -6,7 +6,9 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/cursor.h"
 #include "base/limits.h"
+#include "expr/token.h"
 #include "query/keys.h"
 
 struct parser {
@@ -45,34 +47,27 @@ static int parse_pair(struct parser *parser, struct text pair, struct error *err
     return query_set(parser->arena, parser->query, key, value, err);
 }
 
-/* Brackets do not shield a separator here, and a lone quote is an error: taking it either way
- * could change which keys there are. */
-static int measure_pair(struct text rest, char separator, size_t *len, struct error *err)
+int query_next_pair(struct text *pairs, char separator, struct text *pair, struct error *err)
 {
-    size_t at = 0;
-    for (; at < rest.len && rest.data[at] != separator; at++) {
-        if (rest.data[at] != '\'' && rest.data[at] != '"')
-            continue;
-        size_t end = query_closing_quote(rest, at);
-        if (end == at)
-            return fail(err, EINVAL, "unclosed quote (%c) in %s", rest.data[at],
-                        text_shown(rest).string);
-        at = end;
-    }
-    *len = at;
+    struct text rest = *pairs;
+    struct token token;
+    while ((token = token_scan(&rest)).kind != TOKEN_END && *token.text.data != separator)
+        if (token.kind == TOKEN_LONE_QUOTE)
+            return fail(err, EINVAL, "unclosed quote (%c) in %s", *token.text.data,
+                        text_shown(*pairs).string);
+    bool is_last = token.kind == TOKEN_END;
+    *pair = cursor_skip(pairs, is_last ? pairs->len : (size_t)(token.text.data - pairs->data));
+    cursor_skip(pairs, !is_last);
     return 0;
 }
 
 static int parse_pairs(struct parser *parser, struct text pairs, char separator, struct error *err)
 {
-    for (size_t at = 0, len = 0; at < pairs.len; at += len + 1) {
-        int rc = measure_pair((struct text){pairs.data + at, pairs.len - at}, separator, &len, err);
-        if (!rc && len)
-            rc = parse_pair(parser, (struct text){pairs.data + at, len}, err);
-        if (rc)
-            return rc;
-    }
-    return 0;
+    int rc = 0;
+    for (struct text pair = {0}; !rc && pairs.len;)
+        if (!(rc = query_next_pair(&pairs, separator, &pair, err)) && pair.len)
+            rc = parse_pair(parser, pair, err);
+    return rc;
 }
 
 static int parse_at_form(struct parser *parser, struct text pairs, struct error *err)
@@ -125,6 +120,18 @@ int query_parse(struct arena *arena, const char *keys, struct query *query, stru
     if (!rc && query->having && !query->group && !query->agg)
         return fail(err, EINVAL, "having needs group or agg; for rows, use where");
     return rc;
+}
+
+int upload_parse_query(struct arena *arena, const char *keys, struct query *query,
+                       struct error *err)
+{
+    static const char *const KEYS[] = {"let", "where",  "sample", "seed",   "every", "group",
+                                       "agg", "having", "sort",   "offset", "limit", "cols",
+                                       "bad", "labels", "filter", NULL};
+    keys = arena_printf(arena, "?%s", keys + (*keys == '?'));
+    int rc = keys ? query_parse(arena, keys, query, err) : fail_memory(err);
+    const char *key = rc ? NULL : query_key_beyond(query, KEYS);
+    return key ? fail(err, EINVAL, "the query of an upload cannot have '%s'", key) : rc;
 }
 
 bool query_is_probe(const char *name)

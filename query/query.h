@@ -1,9 +1,8 @@
 /* A view's name, taken apart: `sales.csv?cols=1,3&where=age<40`, or the same with `@`. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/buf.h"
-#include "base/text.h"
+#include "query/items.h"
 
 /* The values of a key that may repeat, in the order written. */
 struct query_values {
@@ -47,6 +46,10 @@ struct text query_stem(const char *name);
  * the value at fault. */
 int query_parse(struct arena *arena, const char *keys, struct query *query, struct error *err);
 
+/* Likewise for the query of an upload, as in the policy. EINVAL for a key that it cannot take. */
+int upload_parse_query(struct arena *arena, const char *keys, struct query *query,
+                       struct error *err);
+
 /* Appends the `@` name of a view, which no client takes for a glob or a URL. Each pair is `KEY` or
  * `KEY=VALUE`. EINVAL or E2BIG if that would be no valid name. */
 int query_encode(const char *table, const char *const *pairs, size_t count, struct buf *name,
@@ -59,23 +62,6 @@ const char *query_key_beyond(const struct query *query, const char *const *names
 /* What a name's ending stands for; FORMAT_DEFAULT if it is none of a format's. */
 enum query_format query_format_of(struct text name);
 
-/* Splits `NAME=EXPR`, where NAME is a word or is in double quotes, and takes those off. `*name` is
- * NULL if the item does not start so; then `*expression` is all of it. Both are trimmed copies. */
-int query_split_named(struct arena *arena, struct text item, const char **name,
-                      const char **expression, struct error *err);
-/* Without its quotes, if it has any. NULL if memory is out. */
-char *query_unquoted(struct arena *arena, struct text name);
-/* Where the quote at `at` is closed, or `at` itself if it never is, or is no quote. */
-size_t query_closing_quote(struct text text, size_t at);
-
-/* `NAME(ours)` or `NAME(ours=theirs)`. The keys keep their quotes. */
-struct query_join {
-    const char *name;
-    struct text ours, theirs;
-};
-int query_split_join(struct arena *arena, const char *value, struct query_join *join,
-                     struct error *err);
-
-/* Takes the next item off a list that is split at `separator`, but not inside quotes or brackets.
- * False when the list is used up; an empty list has one empty item. */
-bool query_next_item(struct text *list, char separator, struct text *item);
+/* Takes the next `KEY=VALUE` off keys that are not yet decoded. Brackets do not shield a separator
+ * here, and a lone quote is EINVAL: taking it either way could change which keys there are. */
+int query_next_pair(struct text *pairs, char separator, struct text *pair, struct error *err);

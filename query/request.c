@@ -5,6 +5,7 @@
 #include "expr/program.h"
 #include "labels/label.h"
 #include "policy/policy.h"
+#include "query/plan.h"
 
 /* Each keeps a file open, and views that read each other twice multiply. */
 enum { MOST_TARGETS = 128 };
@@ -236,7 +237,39 @@ int request_resolve(struct request *request, struct arena *arena, const struct r
         return fail(err, EINVAL, "late needs follow");
     target->follows = target->query.follow;
     target->tracks_labels = target->query.labels;
-    if (rc || (rc = calls_resolve(request, err)))
+    if (rc || (rc = calls_resolve(request, err)) || (rc = admit_target(request, target, err)))
         return rc;
-    return admit_target(request, target, err);
+    return plan_bind(request, err);
+}
+
+static void *copy_items(struct arena *arena, const void *items, size_t count, size_t size)
+{
+    return arena_copy(arena, count ? items : "", count * size);
+}
+
+/* `target` is a shallow copy so far. False if memory is out. */
+static bool copy_parts(struct request *copy, struct target *target, const struct target *outer)
+{
+    struct arena *arena = copy->arena;
+    size_t joins = target->query.join.count;
+    copy->bound[target->source->target] = target;
+    target->outer = outer;
+    target->tables = copy_items(arena, target->tables, target->table_count, sizeof *target->tables);
+    target->inputs = copy_items(arena, target->inputs, target->input_count, sizeof *target);
+    target->joins = copy_items(arena, target->joins, joins, sizeof *target->joins);
+    bool is_whole = target->tables && target->inputs && target->joins;
+    for (size_t i = 0; is_whole && i < target->input_count; i++)
+        is_whole = copy_parts(copy, &target->inputs[i], target);
+    for (size_t i = 0; is_whole && i < joins; i++)
+        is_whole = copy_parts(copy, &target->joins[i].target, target);
+    return is_whole;
+}
+
+int request_copy(struct request *copy, struct arena *arena, const struct request *from,
+                 struct error *err)
+{
+    *copy = *from;
+    copy->arena = arena;
+    copy->bound = ARENA_NEW(arena, struct target *, from->bound_count);
+    return copy->bound && copy_parts(copy, &copy->target, NULL) ? 0 : fail_memory(err);
 }

@@ -1,12 +1,15 @@
 /* What a view's name refers to, for one reader: the table, the query, and the files behind them.
- * Resolving one looks at no file's content. */
+ *
+ * request_resolve() finds the targets, refuses what the reader may not ask, and binds the plan
+ * (query/plan.h). It looks at no file's content. A run brings the stamps of its tables up to date,
+ * so a request that is shared is copied for each run. */
 #pragma once
 
-#include "engine/view.h"
 #include "policy/catalog.h"
 #include "policy/programs.h"
 #include "policy/views.h"
 #include "query/query.h"
+#include "query/version.h"
 
 enum target_kind {
     TARGET_TABLE,
@@ -18,6 +21,7 @@ enum target_kind {
 };
 
 struct join;
+struct plan_node;
 
 /* Something that has rows, with its query. */
 struct target {
@@ -31,7 +35,8 @@ struct target {
     const struct named_view *view; /* for the last three kinds */
     struct target *inputs; /* a view's `from`; a process's `on` blocks; the view that is released */
     size_t input_count;
-    struct join *joins; /* one for each of the query's */
+    struct join *joins;             /* one for each of the query's */
+    const struct plan_node *source; /* the plan of its rows before its own query */
     /* These come from the targets around it, and from its own query. */
     struct auths auths;
     bool bad_is_null;
@@ -68,10 +73,18 @@ struct request {
     struct target *written_as;
     int64_t deadline; /* the shortest in it, in nanoseconds; or 0 */
     unsigned targets; /* how many there are in all */
+    const struct plan_node *plan;
+    struct target **bound; /* the targets that the plan's nodes refer to; `target` is the first */
+    unsigned bound_count;
 };
 
+/* All of it lives in `arena`, and it must not be moved. ENOENT if the reader may not know of it. */
 int request_resolve(struct request *request, struct arena *arena, const struct reader *reader,
                     const char *folder, const char *name, struct error *err);
+
+/* A copy with targets and tables of its own. It shares the plan and all text with `from`. */
+int request_copy(struct request *copy, struct arena *arena, const struct request *from,
+                 struct error *err);
 
 /* From the stamps that the request's tables have now. ESTALE if `version=` names another. */
 int request_identify(const struct request *request, struct view_identity *identity,

@@ -4,10 +4,9 @@
 
 #include "base/buf.h"
 #include "base/limits.h"
-#include "engine/validate_upload.h"
 #include "expr/program.h"
 #include "labels/label.h"
-#include "query/request.h"
+#include "query/plan.h"
 
 enum progress { UNSEEN, OPEN, DONE };
 
@@ -23,24 +22,6 @@ struct validation {
 static int validate_view(struct validation *validation, const struct named_view *view,
                          struct error *err);
 static int validate_name(struct validation *validation, const char *name, struct error *err);
-
-static int validate_expressions(struct validation *validation, const struct query *query,
-                                struct error *err)
-{
-    const struct expr_scope scope = {.in_policy = true};
-    struct expr *expr;
-    for (size_t i = 0; i < query->where.count; i++)
-        if (expr_parse_condition(&validation->arena, query->where.items[i], &scope, &expr, err))
-            return fail_within(err, "where");
-    for (size_t i = 0; i < query->let.count; i++) {
-        const char *name, *text;
-        if (query_split_named(&validation->arena, text_of(query->let.items[i]), &name, &text,
-                              err) ||
-            expr_parse(&validation->arena, text, &scope, &expr, err))
-            return fail_within(err, "let");
-    }
-    return 0;
-}
 
 /* A join looks beside its table first, and only DATA can say whether that finds a table. */
 static int validate_join(struct validation *validation, struct text table, const char *value,
@@ -65,7 +46,7 @@ static int validate_name(struct validation *validation, const char *name, struct
         return name[stem.len] == '@' && rc == EINVAL ? 0 : rc;
     if (query.explain || query.version)
         return fail(err, EINVAL, "explain and version are for a view's readers to give");
-    rc = validate_expressions(validation, &query, err);
+    rc = plan_check(&validation->arena, &query, err);
     for (size_t i = 0; !rc && i < query.join.count; i++)
         rc = validate_join(validation, stem, query.join.items[i], err);
     for (size_t i = 0; !rc && i < query.filter.count; i++)
@@ -144,7 +125,7 @@ static int validate_upload_rule(struct validation *validation, const struct uplo
     struct query query;
     int rc = upload_parse_query(&validation->arena, rule->query, &query, err);
     if (!rc)
-        rc = validate_expressions(validation, &query, err);
+        rc = plan_check(&validation->arena, &query, err);
     for (size_t i = 0; !rc && i < query.filter.count; i++)
         rc = call_parse(&validation->arena, query.filter.items[i], &validation->policy->filters,
                         NULL, &(struct filter_call){0}, err);

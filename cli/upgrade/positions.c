@@ -2,6 +2,7 @@
  * there now. The engine says which that is: the view is planned up to the key in question. */
 #include "base/cursor.h"
 #include "cli/upgrade/upgrade.h"
+#include "expr/token.h"
 #include "filters/stages.h"
 #include "query/validate.h"
 
@@ -85,8 +86,9 @@ static int add_names(struct renaming *renaming, const char *source, struct text 
     int rc = plan_name(renaming, source, &plan, err);
     if (rc)
         return rc;
-    const char *list = arena_copy(&plan->arena, positions.data, positions.len);
-    rc = list ? cols_choose(plan->pipeline, list, err) : fail_memory(err);
+    struct query_list list = {arena_copy(&plan->arena, positions.data, positions.len), &positions,
+                              1};
+    rc = list.text ? cols_choose(plan->pipeline, &list, err) : fail_memory(err);
     for (uint32_t i = 0; !rc && i < plan->pipeline->schema.count; i++) {
         buf_printf(out, "%s%s", i ? "," : "", sign);
         add_column(plan->pipeline->schema.fields[i].name, out);
@@ -184,7 +186,9 @@ static const char *respell(struct document *document, const char *name, const st
     struct buf out = {0};
     buf_add(&out, stem.data, stem.len);
     rest.len -= strlen(ending);
-    for (size_t joins = 0; query_next_item(&rest, separator, &pair); start = separator) {
+    for (size_t joins = 0;
+         rest.len && !query_next_pair(&rest, separator, &pair, &(struct error){0});
+         start = separator) {
         if (cursor_take(&pair, "join="))
             add_pair("join", query->join.items[joins++], start, &out);
         else if (cursor_take(&pair, "group="))
@@ -209,16 +213,14 @@ static void substitute(struct document *document, struct yaml_node *node, const 
         return;
     }
     for (const char *at = node->text; (at = strpbrk(at, "\"'")); at++) {
-        struct text quoted = {at, strlen(at)};
-        size_t end = query_closing_quote(quoted, 0);
-        while (end && at[end + 1] == *at)
-            end = query_closing_quote(quoted, end + 1);
-        const char *contents = query_unquoted(document->arena, (struct text){at, end + 1});
+        struct text rest = text_of(at);
+        struct token quoted = token_scan(&rest);
+        const char *contents = token_contents(document->arena, &quoted).data;
         if (contents && strcmp(contents, old) == 0) {
             struct buf out = {0};
             buf_add(&out, node->text, (size_t)(at - node->text));
             add_quoted(new, '"', &out);
-            buf_add_string(&out, at + end + 1);
+            buf_add_string(&out, at + quoted.text.len);
             node->text = document_keep(document, &out);
             return;
         }

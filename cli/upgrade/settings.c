@@ -2,13 +2,9 @@
 #include "base/cursor.h"
 #include "base/wildcard.h"
 #include "cli/upgrade/upgrade.h"
+#include "expr/token.h"
 #include "policy/catalog.h"
 #include "query/query.h"
-
-static bool is_word_byte(char byte)
-{
-    return ascii_letter(byte) || ascii_digit(byte) || byte == '_' || (byte & 0x80);
-}
 
 static void add_scope(const char *scope, struct buf *out)
 {
@@ -22,20 +18,21 @@ static void add_scope(const char *scope, struct buf *out)
 static bool copy_scoped(struct text *rest, const char *scope, struct buf *out)
 {
     bool is_single = true, is_pseudonym = false;
-    while (rest->len && *rest->data != ')') {
-        size_t len = query_closing_quote(*rest, 0) + 1;
-        while (is_word_byte(*rest->data) && is_word_byte(cursor_peek(*rest, len)))
-            len++;
-        struct text token = cursor_skip(rest, len);
-        buf_add(out, token.data, token.len);
-        is_single &= *token.data != ',';
-        if (*token.data == '(') {
+    for (struct text after = *rest; rest->len; after = *rest) {
+        struct token token = token_scan(&after);
+        bool ends = token.kind == TOKEN_END || token_is(&token, ")");
+        struct text copied =
+            cursor_skip(rest, (size_t)(token.text.data - rest->data) + (ends ? 0 : token.text.len));
+        buf_add(out, copied.data, copied.len);
+        if (ends)
+            break;
+        is_single &= !token_is(&token, ",");
+        if (token_is(&token, "(")) {
             if (copy_scoped(rest, scope, out) && is_pseudonym)
                 add_scope(scope, out);
             buf_add_string(out, cursor_take(rest, ")") ? ")" : "");
         }
-        if (text_trim(token).len)
-            is_pseudonym = text_same_name(token, text_of("pseudonym"));
+        is_pseudonym = token_is(&token, "pseudonym");
     }
     return is_single;
 }

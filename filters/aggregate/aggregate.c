@@ -2,7 +2,6 @@
 #include "filters/aggregate/aggregate.h"
 
 #include "base/limits.h"
-#include "base/suggest.h"
 #include "base/util.h"
 #include "filters/aggregate/total.h"
 
@@ -161,51 +160,25 @@ static int stddev_result(const void *state, const struct verdict *verdict, struc
     return write_number(fits, deviation, spread->values.unit, verdict, err);
 }
 
-const struct aggregate_kind AGGREGATE_COUNT = {
-    "count", sizeof(uint64_t), KEEPS_NOTHING, count_add, count_merge, NULL, count_result};
+const struct aggregate_kind AGGREGATE_COUNT = {sizeof(uint64_t), KEEPS_NOTHING, count_add,
+                                               count_merge,      NULL,          count_result};
 const struct aggregate_kind AGGREGATE_COUNT_DISTINCT = {
-    "count_distinct", sizeof(uint64_t), KEEPS_TEXTS, NULL, count_merge, NULL, count_result};
+    sizeof(uint64_t), KEEPS_TEXTS, NULL, count_merge, NULL, count_result};
 const struct aggregate_kind AGGREGATE_MEDIAN = {
-    "median", sizeof(struct total), KEEPS_NUMBERS, NULL, sum_merge, sum_parts, median_result};
+    sizeof(struct total), KEEPS_NUMBERS, NULL, sum_merge, sum_parts, median_result};
 static const struct aggregate_kind SUM = {
-    "sum", sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, sum_result};
+    sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, sum_result};
 static const struct aggregate_kind AVG = {
-    "avg", sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, avg_result};
-static const struct aggregate_kind STDDEV = {"stddev",     sizeof(struct spread), KEEPS_NOTHING,
-                                             stddev_add,   stddev_merge,          stddev_parts,
-                                             stddev_result};
+    sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, avg_result};
+static const struct aggregate_kind STDDEV = {sizeof(struct spread), KEEPS_NOTHING, stddev_add,
+                                             stddev_merge,          stddev_parts,  stddev_result};
 
-int aggregate_find(struct text name, const struct aggregate_kind **kind, struct error *err)
-{
-    static const struct aggregate_kind *const kinds[] = {
-        &AGGREGATE_COUNT, &AGGREGATE_COUNT_DISTINCT, &SUM,   &AVG, &AGGREGATE_MIN,
-        &AGGREGATE_MAX,   &AGGREGATE_MEDIAN,         &STDDEV};
-    static const struct synonym synonyms[] = {{"mean", "avg"},
-                                              {"average", "avg"},
-                                              {"total", "sum"},
-                                              {"minimum", "min"},
-                                              {"maximum", "max"},
-                                              {"sd", "stddev"},
-                                              {"std", "stddev"},
-                                              {"stddev_samp", "stddev"},
-                                              {"n", "count"},
-                                              {"nunique", "count_distinct"},
-                                              {"n_distinct", "count_distinct"},
-                                              {"distinct", "count_distinct"},
-                                              {"stddev_pop", NULL},
-                                              {"stdevp", NULL},
-                                              {"countif", NULL},
-                                              {"mad", NULL}};
-    struct suggestion suggestion = suggestion_for(name);
-    suggestion_translate(&suggestion, synonyms, COUNT_OF(synonyms));
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        *kind = kinds[i];
-        if (text_same_name(name, text_of(kinds[i]->name)))
-            return 0;
-        suggestion_offer_function(&suggestion, kinds[i]->name);
-    }
-    return fail(err, EINVAL, "no aggregate '%s'%s", text_shown(name).string,
-                *suggestion.hint
-                    ? suggestion.hint
-                    : "; use count, count_distinct, sum, avg, min, max, median or stddev");
-}
+const struct aggregate_kind *const AGGREGATE_KINDS[AGG_NONE] = {[AGG_COUNT] = &AGGREGATE_COUNT,
+                                                                [AGG_COUNT_DISTINCT] =
+                                                                    &AGGREGATE_COUNT_DISTINCT,
+                                                                [AGG_SUM] = &SUM,
+                                                                [AGG_AVG] = &AVG,
+                                                                [AGG_MIN] = &AGGREGATE_MIN,
+                                                                [AGG_MAX] = &AGGREGATE_MAX,
+                                                                [AGG_MEDIAN] = &AGGREGATE_MEDIAN,
+                                                                [AGG_STDDEV] = &STDDEV};

@@ -5,6 +5,7 @@
 #include "expr/value.h"
 #include "filters/aggregate/heap.h"
 #include "filters/pipeline.h"
+#include "query/items.h"
 
 struct entry;
 struct aggregate_kind;
@@ -51,7 +52,6 @@ enum { MOST_PARTS = 2 };
 enum keeps { KEEPS_NOTHING, KEEPS_TEXTS, KEEPS_NUMBERS };
 
 struct aggregate_kind {
-    const char *name;
     size_t size; /* of a state, in whole words */
     enum keeps keeps;
     /* Only if it keeps nothing. The states may then point into the batch. */
@@ -67,9 +67,8 @@ struct aggregate_kind {
 /* The state of the first two is a uint64_t. A median's is the total of its middle values. */
 extern const struct aggregate_kind AGGREGATE_COUNT, AGGREGATE_COUNT_DISTINCT, AGGREGATE_MEDIAN,
     AGGREGATE_MIN, AGGREGATE_MAX;
-
-/* In any letter case. EINVAL, with a "did you mean", if there is none. */
-int aggregate_find(struct text name, const struct aggregate_kind **kind, struct error *err);
+/* By `enum aggregate_function`. */
+extern const struct aggregate_kind *const AGGREGATE_KINDS[AGG_NONE];
 
 static inline void *state_of(struct entry *entry, const struct aggregate *aggregate)
 {

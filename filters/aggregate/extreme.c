@@ -251,6 +251,6 @@ static int result(const void *state, const struct verdict *verdict, struct error
 }
 
 const struct aggregate_kind AGGREGATE_MIN = {
-    "min", sizeof(struct extreme), KEEPS_NOTHING, add, min_merge, parts_of, result};
+    sizeof(struct extreme), KEEPS_NOTHING, add, min_merge, parts_of, result};
 const struct aggregate_kind AGGREGATE_MAX = {
-    "max", sizeof(struct extreme), KEEPS_NOTHING, add, max_merge, parts_of, result};
+    sizeof(struct extreme), KEEPS_NOTHING, add, max_merge, parts_of, result};

@@ -1,6 +1,6 @@
-/* `group` and `agg`: the last stage of one pipeline, and the source of the next. */
+/* `group` and `agg`: the last stage of one pipeline, and the source of the next. The aggregates
+ * that only `having` calls have slots there too, but no headings. */
 #include "base/util.h"
-#include "engine/engine.h"
 #include "filters/aggregate/min_group.h"
 #include "filters/aggregate/time_buckets.h"
 #include "filters/let.h"
@@ -13,6 +13,7 @@ struct group {
     struct quota *disk;
     struct layout layout;
     struct schema schema;      /* of the output */
+    struct schema calls;       /* of `having`, each named by its text */
     struct grouping *grouping; /* whose records are being read; gone at the next refill */
     bool has_run;
     uint32_t own_slots;                /* of the output; min_group adds more */
@@ -83,23 +84,19 @@ static bool is_position(struct text item)
     return text_to_count(item, &position);
 }
 
-/* Gives the slot and heading of one item of `group`. */
-static int find_key(struct plan *plan, struct pipeline *pipeline, struct text item,
+/* Gives the slot and heading of one item of `group`. A heading wins over any other reading. */
+static int find_key(struct plan *plan, struct pipeline *pipeline, const struct query_term *term,
                     struct field *key, struct error *err)
 {
     const struct field *field;
-    if (cols_find(pipeline, item, &field, err) == 0) {
+    if (cols_find(pipeline, term->whole, &field, err) == 0) {
         *key = *field;
         return 0;
     }
-    if (!item.len || is_position(item))
+    if (!term->whole.len || is_position(term->whole))
         return error_code(err->code);
-    const char *expression;
-    int rc = query_split_named(pipeline->arena, item, &key->name, &expression, err);
-    if (rc)
-        return rc;
-    key->name = key->name ? key->name : expression;
-    return let_slot(plan, pipeline, expression, &key->slot, err);
+    key->name = term->name ? term->name : term->expression;
+    return let_slot(plan, pipeline, term->expression, &key->slot, err);
 }
 
 static int append_key(struct group *group, uint32_t slot, struct error *err)
@@ -114,10 +111,11 @@ static int append_key(struct group *group, uint32_t slot, struct error *err)
     return 0;
 }
 
-static int add_key(struct plan *plan, struct group *group, struct text item, struct error *err)
+static int add_key(struct plan *plan, struct group *group, const struct query_term *term,
+                   struct error *err)
 {
     struct field key;
-    int rc = find_key(plan, group->input, item, &key, err);
+    int rc = find_key(plan, group->input, term, &key, err);
     if (rc || (rc = append_key(group, key.slot, err)))
         return rc;
     return schema_add(&group->schema, &plan->arena, key.name, group->schema.count, err);
@@ -155,48 +153,18 @@ static int add_time_buckets(struct plan *plan, struct group *group, struct error
     return rc ? rc : append_key(group, slot, err);
 }
 
-/* Takes `NAME(ARGUMENT)` apart. False unless the first bracket closes at the very end. */
-static bool split_call(const char *call, struct text *name, struct text *argument)
-{
-    const char *open = strchr(call, '(');
-    if (!open)
-        return false;
-    char quote = 0;
-    const char *at = open;
-    for (int depth = 0; *at; at++) {
-        if (quote)
-            quote = *at == quote ? (char)0 : quote;
-        else if (*at == '\'' || *at == '"')
-            quote = *at;
-        else if ((depth += (*at == '(') - (*at == ')')) == 0)
-            break;
-    }
-    *name = text_trim((struct text){call, (size_t)(open - call)});
-    *argument = text_trim((struct text){open + 1, (size_t)(at - open - 1)});
-    return name->len && *at && !at[1];
-}
-
-static int find_argument(struct plan *plan, struct pipeline *pipeline, struct text argument,
+static int find_argument(struct plan *plan, struct pipeline *pipeline, const char *argument,
                          struct aggregate *aggregate, struct error *err)
 {
-    struct text rest = argument, first;
-    bool is_absent = !argument.len || text_equal(argument, text_of("*"));
-    if (is_absent && aggregate->kind == &AGGREGATE_COUNT)
-        return 0;
-    query_next_item(&rest, ',', &first);
-    if (is_absent || query_next_item(&rest, ',', &first))
-        return fail(err, EINVAL, "%s takes one column or expression", aggregate->kind->name);
     /* A number here is a number, not a position; and 'text' is text. */
     const struct field *field;
-    if (!is_position(argument) && *argument.data != '\'' &&
-        cols_find(pipeline, argument, &field, err) == 0) {
-        aggregate->slot = field->slot;
-        aggregate->column = field->name;
-        return 0;
-    }
-    if (!(aggregate->column = arena_copy(pipeline->arena, argument.data, argument.len)))
-        return fail_memory(err);
-    return let_slot(plan, pipeline, aggregate->column, &aggregate->slot, err);
+    aggregate->column = argument;
+    if (is_position(text_of(argument)) || *argument == '\'' ||
+        cols_find(pipeline, text_of(argument), &field, err))
+        return let_slot(plan, pipeline, argument, &aggregate->slot, err);
+    aggregate->slot = field->slot;
+    aggregate->column = field->name;
+    return 0;
 }
 
 static int append_aggregate(struct group *group, struct aggregate aggregate, struct error *err)
@@ -212,40 +180,30 @@ static int append_aggregate(struct group *group, struct aggregate aggregate, str
     return 0;
 }
 
-static int add_aggregate(struct plan *plan, struct group *group, struct text item,
+static int add_aggregate(struct plan *plan, struct group *group, const struct query_aggregate *call,
                          struct error *err)
 {
-    struct aggregate aggregate = {.slot = NO_SLOT};
-    const char *heading;
-    struct text name, argument;
-    int rc = query_split_named(&plan->arena, item, &heading, &aggregate.text, err);
-    if (rc)
+    struct aggregate aggregate = {AGGREGATE_KINDS[call->function], NO_SLOT, .text = call->call};
+    int rc =
+        call->argument ? find_argument(plan, group->input, call->argument, &aggregate, err) : 0;
+    if (rc || (rc = append_aggregate(group, aggregate, err)))
         return rc;
-    if (!split_call(aggregate.text, &name, &argument))
-        return fail(err, EINVAL, "'%s' is not one aggregate, such as count() or total=sum(x)",
-                    text_shown(item).string);
-    if ((rc = aggregate_find(name, &aggregate.kind, err)) ||
-        (rc = find_argument(plan, group->input, argument, &aggregate, err)) ||
-        (rc = append_aggregate(group, aggregate, err)))
-        return rc;
-    return schema_add(&group->schema, &plan->arena, heading ? heading : aggregate.text,
-                      grouping_shape(&group->layout).count - 1, err);
+    uint32_t slot = grouping_shape(&group->layout).count - 1;
+    return call->heading ? schema_add(&group->schema, &plan->arena, call->heading, slot, err)
+                         : schema_add(&group->calls, &plan->arena, call->call, slot, err);
 }
 
-static int add_items(struct plan *plan, struct group *group, const struct query *query,
+static int add_items(struct plan *plan, struct group *group, const struct plan_group *items,
                      struct error *err)
 {
-    struct text item;
-    if (query->group)
-        for (struct text rest = text_of(query->group); query_next_item(&rest, ',', &item);)
-            if (add_key(plan, group, text_trim(item), err))
-                return fail_within(err, "group");
+    for (size_t i = 0; i < items->key_count; i++)
+        if (add_key(plan, group, &items->keys[i], err))
+            return fail_within(err, "group");
     if (plan->target->follows && add_time_buckets(plan, group, err))
         return error_code(err->code);
-    if (query->agg)
-        for (struct text rest = text_of(query->agg); query_next_item(&rest, ',', &item);)
-            if (add_aggregate(plan, group, text_trim(item), err))
-                return fail_within(err, "agg");
+    for (size_t i = 0; i < items->aggregates.count; i++)
+        if (add_aggregate(plan, group, &items->aggregates.items[i], err))
+            return fail_within(err, "%s", items->aggregates.items[i].heading ? "agg" : "having");
     group->own_slots = grouping_shape(&group->layout).count;
     if (plan->target->min_group && min_group_count(plan, group->input, &group->layout, err))
         return error_code(err->code);
@@ -253,19 +211,7 @@ static int add_items(struct plan *plan, struct group *group, const struct query 
     return schema_make_unique(&group->schema, &plan->arena, err);
 }
 
-static void explain(struct plan *plan, const struct query *query)
-{
-    if (!query->group)
-        plan_step(plan, "compute %s over all rows", query->agg);
-    else if (!query->agg)
-        plan_step(plan, "group by %s", query->group);
-    else
-        plan_step(plan, "group by %s, and compute %s for each group", query->group, query->agg);
-    if (plan->target->follows)
-        plan_step(plan, "write the groups of each time bucket when it has closed");
-}
-
-int group_add(struct plan *plan, struct pipeline **pipeline, const struct query *query,
+int group_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
               struct error *err)
 {
     struct pipeline *input = *pipeline;
@@ -281,7 +227,7 @@ int group_add(struct plan *plan, struct pipeline **pipeline, const struct query 
                    .label = input->label,
                    .has_min_group = plan->target->min_group != 0,
                    .bad_is_null = plan->target->bad_is_null}};
-    int rc = add_items(plan, group, query, err);
+    int rc = add_items(plan, group, &node->group, err);
     if (rc || (rc = arena_defer(&plan->arena, close_grouping, group, err)) ||
         (rc = pipeline_open(&plan->arena, input->labels, &group->source,
                             grouping_shape(&group->layout).count, pipeline, err)))
@@ -292,8 +238,14 @@ int group_add(struct plan *plan, struct pipeline **pipeline, const struct query 
         pipeline_add_stage(input, &group->stage);
     (*pipeline)->schema = group->schema;
     (*pipeline)->label = input->label;
-    explain(plan, query);
     return plan->target->min_group
                ? min_group_require(plan, *pipeline, &group->layout, group->own_slots, err)
                : 0;
+}
+
+int having_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+               struct error *err)
+{
+    const struct group *group = CONTAINER_OF((*pipeline)->source, struct group, source);
+    return where_add_with_calls(plan, *pipeline, node->condition, &group->calls, err);
 }

@@ -155,7 +155,5 @@ int min_group_require(struct plan *plan, struct pipeline *groups, const struct l
     *min_group = (struct min_group){
         {.run = drop_small_groups}, first_count, groups->slots, plan->target->min_group, layout};
     pipeline_add_stage(groups, &min_group->stage);
-    plan_step(plan, "drop the groups with fewer than %llu contributors",
-              (unsigned long long)min_group->least);
     return 0;
 }

@@ -191,17 +191,18 @@ static int add_columns(struct joiner *joiner, const struct field *their_key, str
     return rc ? rc : schema_make_unique(&pipeline->schema, pipeline->arena, err);
 }
 
-int join_add(struct plan *plan, struct pipeline *pipeline, struct join *join, struct error *err)
+int join_add(struct plan *plan, const struct plan_node *node, struct pipeline **rows,
+             struct error *err)
 {
     const struct field *our_key, *their_key;
-    struct pipeline *theirs;
-    struct shown name = text_shown(text_of(join->keys.name));
-    int rc = cols_find(pipeline, join->keys.ours, &our_key, err);
+    struct pipeline *pipeline = *rows, *theirs;
+    struct shown name = text_shown(text_of(node->join.name));
+    int rc = cols_find(pipeline, node->join.ours, &our_key, err);
     if (rc)
         return rc;
     plan_step(plan, "join on %s, with these rows:", text_shown(text_of(our_key->name)).string);
-    if (plan_rows(plan, &join->target, &theirs, err) ||
-        (theirs->slots && cols_find(theirs, join->keys.theirs, &their_key, err)))
+    if (plan_wire(plan, node->branches[0], &theirs, err) ||
+        (theirs->slots && cols_find(theirs, node->join.theirs, &their_key, err)))
         return fail_within(err, "%s", name.string);
     plan_step(plan, "(end of the rows of %s)", name.string);
     if (theirs->slots == 0) /* an empty file has no columns to add */
@@ -215,7 +216,7 @@ int join_add(struct plan *plan, struct pipeline *pipeline, struct join *join, st
         .pack = {.run = pack},
         .insert = {.run = insert, .ordered = true},
         .plan = plan,
-        .name = join->keys.name,
+        .name = node->join.name,
         .ours = pipeline,
         .theirs = theirs,
         .our_key = our_key->slot,

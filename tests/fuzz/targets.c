@@ -3,7 +3,7 @@
 #include "expr/machine.h"
 #include "labels/label.h"
 #include "labels/pool.h"
-#include "query/request.h"
+#include "query/plan.h"
 #include "tests/support/scanner_model.h"
 
 enum { ROWS = 8, COLUMNS = 3 };
@@ -12,14 +12,11 @@ static void check_values(struct arena *arena, const struct query *query)
 {
     const struct filters filters = {&(struct filter){.name = "f", .allow = ""}, 1};
     struct error err;
-    const char *name, *expression;
     for (size_t i = 0; i < query->join.count; i++)
         query_split_join(arena, query->join.items[i], &(struct query_join){0}, &err);
     for (size_t i = 0; i < query->filter.count; i++)
         call_parse(arena, query->filter.items[i], &filters, NULL, &(struct filter_call){0}, &err);
-    for (struct text rest = text_of(query->agg ? query->agg : ""), item;
-         query_next_item(&rest, ',', &item);)
-        query_split_named(arena, item, &name, &expression, &err);
+    plan_check(arena, query, &err);
     if (query->auths)
         auths_parse(&(struct auths){0}, arena, query->auths, &err);
 }
