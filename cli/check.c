@@ -7,6 +7,7 @@
 
 #include "cli/workspace.h"
 #include "engine/inspect.h"
+#include "gate/owner.h"
 #include "policy/audit_file.h"
 #include "policy/policy.h"
 

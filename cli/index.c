@@ -3,7 +3,7 @@
 
 #include "cli/progress.h"
 #include "cli/workspace.h"
-#include "engine/inspect.h"
+#include "gate/owner.h"
 
 static bool index_table(struct workspace *workspace, struct table_entry *table,
                         struct progress *progress)

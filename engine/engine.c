@@ -9,9 +9,6 @@
 
 #include "base/limits.h"
 #include "base/util.h"
-#include "index/purge.h"
-#include "index/table_cache.h"
-#include "policy/consent.h"
 #include "programs/sandbox.h"
 #include "query/validate.h"
 
@@ -102,9 +99,7 @@ static int open_parts(struct engine *engine, const struct engine_options *option
     if (!rc)
         make_shares(engine, memory);
     if (!rc)
-        rc = table_cache_open(engine->store, &engine->table_cache, err);
-    if (!rc)
-        rc = purge_open(engine->store, engine->memory.limit / 2, &engine->purge, err);
+        rc = engine_open_index(engine, err);
     if (!rc)
         rc = watcher_open(&engine->watcher, err);
     if (!rc)
@@ -137,20 +132,12 @@ void engine_close(struct engine *engine)
     keeper_close(engine->keeper);
     audit_close(engine->audit);
     watcher_close(engine->watcher);
-    purge_close(engine->purge);
-    table_cache_close(engine->table_cache);
+    engine_close_index(engine);
     if (engine->site)
         site_close(engine->site);
     if (engine->store)
         store_close(engine->store);
     free(engine);
-}
-
-void engine_forget(struct engine *engine)
-{
-    purge_run(engine->purge);
-    table_cache_drop_removed(engine->table_cache);
-    consent_cache_drop_removed(site_consents(engine->site), engine->store);
 }
 
 int engine_reload(struct engine *engine, struct error *err)

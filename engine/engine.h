@@ -20,7 +20,5 @@ struct engine_options {
 int engine_open(const struct engine_options *options, struct engine **engine, struct error *err);
 /* Waits for running jobs. Views, results, streams and readers must be released first. */
 void engine_close(struct engine *engine);
-/* Has the index forget what it holds of deleted and rewritten sources. It may take seconds. */
-void engine_forget(struct engine *engine);
 /* As engine_forget() and site_reload(), and has those who follow a view look at the new policy. */
 int engine_reload(struct engine *engine, struct error *err);

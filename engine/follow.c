@@ -8,9 +8,6 @@
 #include "filters/stages.h"
 #include "filters/usage.h"
 
-/* A smaller file is read before its index could help. */
-enum { WORTH_AN_INDEX = 1 << 20 };
-
 struct follower {
     struct source source;
     struct bell bell;
@@ -53,73 +50,38 @@ static void close_follower(void *object)
     tails_close(&follower->tails);
 }
 
-static void release_table(void *table)
-{
-    table_release(table);
-}
-
-/* Takes the table over. */
-static int open_scan(struct follower *follower, struct tail *tail, struct table *table,
-                     uint64_t blocks, struct job *job, struct error *err)
-{
-    struct opened opened = {follower->tails.plan->engine, tail->input, table};
-    int rc = arena_defer(&follower->arena, release_table, table, err);
-    if (rc || (rc = scan_over(follower->tails.plan, &opened, follower->tails.target,
-                              &follower->arena, &tail->entry, job, &follower->scan, err)))
-        return rc;
-    follower->scan->end = blocks;
-    follower->scan->source.replays = false; /* it has only a stretch of the table */
-    follower->tails.plan->hides |= follower->scan->gate.raw.sources.guarded;
-    return 0;
-}
-
-/* What a large file has so far is read by its index. The steps find any fault again. */
-static int start_from_index(struct follower *follower, struct tail *tail, struct job *job,
-                            struct error *err)
-{
-    struct table *table;
-    uint64_t blocks = 0;
-    int rc =
-        opened_index(follower->tails.plan->engine, &tail->entry, &tail->input, job, &table, err);
-    if (rc)
-        return rc == EIO || rc == SOURCE_CHANGED ? 0 : rc;
-    rc = tails_vouch(&follower->tails, tail, err); /* the index may reach further than the look */
-    if (!rc && tail->is_due)
-        rc = growth_adopt(&tail->growth, table, &blocks, err);
-    if (!rc && blocks)
-        return open_scan(follower, tail, table, blocks, job, err);
-    table_release(table);
-    return rc;
-}
-
 static int begin_turn(struct follower *follower, struct tail *tail, struct job *job,
                       struct error *err)
 {
+    bool is_at_top, uses_index;
     int rc = tail->is_due ? tails_wake(&follower->tails, tail, err) : 0;
-    if (rc || !tail->is_due || (rc = growth_look(&tail->growth, err)) ||
+    if (rc || !tail->is_due || (rc = growing_look(tail->growing, &is_at_top, err)) ||
         (rc = tails_vouch(&follower->tails, tail, err)) || !tail->is_due)
         return rc;
-    if (!tail->growth.known)
+    if (is_at_top)
         tail->told.len = 0;
-    bool is_large = !tail->growth.known && tail->growth.stamp.size >= WORTH_AN_INDEX;
-    return is_large ? start_from_index(follower, tail, job, err) : 0;
+    rc = growing_use_index(tail->growing, job, &uses_index, err);
+    return rc || !uses_index ? rc : tails_vouch(&follower->tails, tail, err);
 }
 
 /* Opens a scan over the tail's next rows, if it has any. */
 static int next_scan(struct follower *follower, struct tail *tail, struct job *job,
                      struct error *err)
 {
-    struct table *table = NULL;
+    struct plan *plan = follower->tails.plan;
+    const struct opened *table = NULL;
     int rc;
     do {
         if (!(rc = job_yield(job, err)) && !follower->has_begun)
             rc = begin_turn(follower, tail, job, err);
-        if (!rc && !follower->scan && tail->is_due)
-            rc = growth_step(&tail->growth, tail->is_last, job, &table, err);
+        if (!rc && tail->is_due)
+            rc = growing_next(tail->growing, tail->is_last, &follower->arena, job, &table, err);
         follower->has_begun = rc != SOURCE_CHANGED;
     } while (!follower->has_begun);
-    if (!rc && table)
-        rc = open_scan(follower, tail, table, table->facts.block_count, job, err);
+    if (!rc && table &&
+        !(rc = scan_over(plan, table, follower->tails.target, &follower->arena, &tail->entry, job,
+                         &follower->scan, err)))
+        plan->hides |= follower->scan->facts->may_hide;
     if (rc && (follower->tails.target->kind == TARGET_FOLDER || tail->is_gone))
         return fail_within(err, "%s", text_shown(text_of(tail->entry.path)).string);
     return rc;
@@ -161,8 +123,8 @@ static bool take_news(struct tail *tail, const struct scan *scan)
     struct digester digester;
     digest_begin(&digester);
     digest_add_string(&digester, tail->entry.path);
-    for (uint32_t i = 0; i < scan->gate.schema.count; i++)
-        digest_add_string(&digester, scan->gate.schema.fields[i].name);
+    for (uint32_t i = 0; i < scan->facts->schema.count; i++)
+        digest_add_string(&digester, scan->facts->schema.fields[i].name);
     struct digest before = tail->logged;
     tail->logged = digest_end(&digester);
     return !digest_equal(&before, &tail->logged);
@@ -184,14 +146,14 @@ static int log_newcomer(struct follower *follower, struct job *job, struct error
 static bool is_left_out(const struct follower *follower, const struct scan *scan)
 {
     return follower->tails.target->kind == TARGET_FOLDER && !follower->all_lines &&
-           scan_is_lines(scan);
+           scan->facts->is_lines;
 }
 
 static int leave_out(struct follower *follower, struct error *err)
 {
     struct plan *plan = follower->tails.plan;
     size_t from = plan->notes.len;
-    follower->scan->end = 0;
+    close_scan(follower);
     scan_note_left_out(follower->tail->entry.path, plan);
     drop_old_notes(&plan->notes, from, &follower->tail->told);
     return buf_check(&follower->tail->told, err);
@@ -208,7 +170,7 @@ static int bind_scan(struct follower *follower, struct error *err)
     int rc = union_bind(&follower->schema, &follower->hints, scan, &stranger, err);
     /* A header may prove to be a title, so a row is awaited; but a hidden one must cause nothing.
      */
-    if (rc || (scan->end == 0 && !scan->gate.raw.sources.guarded))
+    if (rc || scan->facts->is_empty)
         return rc;
     if (stranger && has_no_known_column(scan))
         return fail(err, EIO, "%s now has none of the view's columns; open it again", name.string);
@@ -230,7 +192,7 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
         !(rc = tails_survey(&follower->tails, err)))
         follower->tail = follower->tails.first;
     while (!rc && follower->tail) {
-        if (follower->scan && follower->scan->next < follower->scan->end) {
+        if (follower->scan && secure_has_more(follower->scan->secure)) {
             *supply = SUPPLY_READY;
             return 0;
         }
@@ -286,13 +248,13 @@ static int learn_columns(struct follower *follower, label_id *label, struct memb
         }
         if (scan && !is_left_out(follower, scan)) {
             if (plan->labels && follower->tails.target->kind == TARGET_TABLE)
-                *label = gate_table_label(&scan->gate, plan->labels);
+                *label = secure_table_label(scan->secure, plan->labels);
             rc = union_add(&follower->schema, &plan->arena, scan, err);
             if (!rc && plan->usage && take_news(tail, scan))
                 rc = usage_add_member(plan, members, &follower->schema, scan, err);
         }
         close_scan(follower);
-        growth_end(&tail->growth);
+        growing_rewind(tail->growing);
     }
     if (!rc && follower->schema.count == 0)
         return fail(err, NO_HEADER_YET, "there is no header yet");

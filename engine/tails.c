@@ -15,20 +15,20 @@ static struct share *share_of(const struct tails *tails)
 
 static void close_file(struct tails *tails, struct tail *tail)
 {
-    if (tail->input.fd >= 0) {
-        close(tail->input.fd);
+    if (tail->fd >= 0) {
+        close(tail->fd);
         tails->open_files--;
         budget_give(&share_of(tails)->files, 1);
     }
-    tail->input.fd = -1;
+    tail->fd = -1;
+    growing_attach(tail->growing, &tail->entry, -1);
 }
 
 static void free_tail(struct tails *tails, struct tail *tail)
 {
     watcher_remove(tails->plan->engine->watcher, &tail->watch);
-    growth_end(&tail->growth);
-    input_end(&tail->input);
     close_file(tails, tail);
+    growing_free(tail->growing);
     buf_free(&tail->told);
     arena_free(&tail->arena);
     reader_release(tail->reader);
@@ -160,8 +160,7 @@ static int name_tail(struct tails *tails, struct tail *tail, const char *path, s
     tail->reader = reader_hold(reader);
     tail->arena = arena;
     tail->entry = entry;
-    tail->growth.request = (struct table_request){
-        .path = entry.path, .file = entry.file, .input = &tail->input, .spec = &tail->entry.spec};
+    growing_attach(tail->growing, &tail->entry, tail->fd);
     return 0;
 }
 
@@ -180,13 +179,14 @@ static struct tail *take_tail(struct tail **list, const struct table_entry *entr
 
 static int new_tail(struct tails *tails, const char *path, struct tail **made, struct error *err)
 {
-    struct engine *engine = tails->plan->engine;
     struct tail *tail = *made = calloc(1, sizeof *tail);
     if (!tail)
         return fail_memory(err);
-    tail->input = (struct input){-1, &engine->metrics, engine->memory.limit / 2, .size = 0};
-    int rc = name_tail(tails, tail, path, err);
+    tail->fd = -1;
+    tail->growing = growing_new(tails->plan->engine);
+    int rc = tail->growing ? name_tail(tails, tail, path, err) : fail_memory(err);
     if (!tail->reader) {
+        growing_free(tail->growing);
         free(tail);
         *made = NULL;
     }
@@ -216,7 +216,7 @@ static int match_tails(struct survey *survey, struct tail **matches, struct erro
 static bool is_superseded(const struct survey *survey, const struct tail *tail)
 {
     struct stat status;
-    if (fstat(tail->input.fd, &status) != 0 || status.st_nlink == 0 ||
+    if (fstat(tail->fd, &status) != 0 || status.st_nlink == 0 ||
         survey->tails->open_files >= MOST_OPEN)
         return true;
     for (size_t i = 0; i < survey->entry_count; i++)
@@ -230,8 +230,8 @@ static struct tail **judge_the_gone(const struct survey *survey)
 {
     struct tail **link = &survey->tails->first;
     for (struct tail *tail; (tail = *link);) {
-        if (tail->is_last || tail->input.fd < 0 ||
-            moves_brought_settings(survey->reader, &tail->entry, tail->input.fd)) {
+        if (tail->is_last || tail->fd < 0 ||
+            moves_brought_settings(survey->reader, &tail->entry, tail->fd)) {
             *link = tail->next;
             free_tail(survey->tails, tail);
             continue;
@@ -256,8 +256,8 @@ static int take_stock(struct survey *survey, struct error *err)
             continue;
         tail->is_gone = tail->is_last = false;
         /* A rewrite within one tick of the clock keeps the stamp, so one alone is always read. */
-        tail->is_due = survey->entry_count == 1 || tail->growth.has_more ||
-                       !stamp_equal(&tail->growth.stamp, &survey->entries[i].stamp);
+        tail->is_due = survey->entry_count == 1 ||
+                       growing_may_have_more(tail->growing, &survey->entries[i].stamp);
         end = &tail->next;
     }
     *end = NULL;
@@ -276,15 +276,16 @@ int tails_survey(struct tails *tails, struct error *err)
 
 int tails_wake(struct tails *tails, struct tail *tail, struct error *err)
 {
-    if (tail->input.fd >= 0)
+    if (tail->fd >= 0)
         return 0;
     struct table_entry entry = tail->entry;
     int rc = share_take_files(share_of(tails), 1, err);
     if (rc)
         return rc;
-    if ((rc = catalog_open(tail->reader, &entry, &tail->input.fd, err)))
+    if ((rc = catalog_open(tail->reader, &entry, &tail->fd, err)))
         budget_give(&share_of(tails)->files, 1);
     tails->open_files += !rc;
+    growing_attach(tail->growing, &tail->entry, tail->fd);
     if (rc == ENOENT || (!rc && entry.stamp.inode != tail->entry.stamp.inode)) {
         close_file(tails, tail);
         tail->is_due = false;
@@ -293,12 +294,12 @@ int tails_wake(struct tails *tails, struct tail *tail, struct error *err)
     /* Anew each time, since the number of an inode that was closed may be another file's now. */
     struct watcher *watcher = tails->plan->engine->watcher;
     watcher_remove(watcher, &tail->watch);
-    return rc ? rc : watcher_add(watcher, &tail->watch, tail->input.fd, tails->bell, err);
+    return rc ? rc : watcher_add(watcher, &tail->watch, tail->fd, tails->bell, err);
 }
 
 int tails_vouch(struct tails *tails, struct tail *tail, struct error *err)
 {
-    if (moves_brought_settings(tails->plan->latest, &tail->entry, tail->input.fd)) {
+    if (moves_brought_settings(tails->plan->latest, &tail->entry, tail->fd)) {
         close_file(tails, tail);
         tail->is_due = false;
     } else if (!moves_same_settings(tail->reader, tails->plan->latest, &tail->entry)) {

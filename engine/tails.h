@@ -3,19 +3,19 @@
 #pragma once
 
 #include "filters/plan.h"
-#include "index/growth.h"
+#include "gate/scan.h"
 
 struct tail {
     struct tail *next;
     struct table_entry entry;
-    struct input input;
-    struct growth growth;
+    struct growing *growing;
     bool is_due;          /* it may have more */
     bool is_gone;         /* no name in the view leads to it any more */
     bool is_last;         /* it is read once more, and then let go */
     struct buf told;      /* the notes that the reader has had about it */
     struct digest logged; /* of its name and columns, as the audit log last had them */
     /* The rest is the list's own. */
+    int fd; /* -1 while it is closed */
     struct arena arena;
     struct reader *reader;
     struct watch watch;

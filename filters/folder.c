@@ -75,7 +75,7 @@ static int survey_members(struct folder *folder, struct error *err)
             folder->read = (struct members){0};
             plan->notes.len = notes;
         }
-        if (!(is_lines[i] = scan_is_lines(folder->scan)) || folder->all_lines)
+        if (!(is_lines[i] = folder->scan->facts->is_lines) || folder->all_lines)
             rc = add_columns(folder, folder->members[i]->path, err);
     }
     close_member(folder);

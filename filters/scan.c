@@ -1,18 +1,15 @@
 #include "filters/scan.h"
 
+#include <stdio.h>
+
 #include "base/util.h"
 #include "filters/stages.h"
 #include "filters/usage.h"
-#include "gate/clearance.h"
-#include "gate/visibility.h"
-#include "policy/policy.h"
-
-/* Short rows of a wide table are padded, which must not take memory without bound. */
-enum { MOST_BATCH_CELLS = 1 << 19 };
+#include "query/identity.h"
 
 struct origin {
     const struct scan *scan;
-    struct passage passage;
+    struct passage *passage;
 };
 
 static struct scan *scan_of(struct source *source)
@@ -33,70 +30,32 @@ static struct label_memo *memo_of(const struct batch *batch)
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
     (void)job, (void)err;
-    *supply = scan_of(source)->next < scan_of(source)->end ? SUPPLY_READY : SUPPLY_ENDED;
+    *supply = secure_has_more(scan_of(source)->secure) ? SUPPLY_READY : SUPPLY_ENDED;
     return 0;
 }
 
-struct slot_zones {
-    struct zone_source zones;
-    const struct scan *scan;
-    const struct zone_source *by_field;
-};
-
-static const struct zone *zone_at(const struct zone_source *source, uint32_t slot)
+static void fetch(const struct scan *scan, struct task *task)
 {
-    const struct slot_zones *zones = CONTAINER_OF(source, struct slot_zones, zones);
-    if (slot >= zones->scan->slots)
-        return NULL;
-    uint32_t field = field_of(zones->scan, slot);
-    return field == NO_FIELD ? &ZONE_OF_NULLS : zones->by_field->zone_at(zones->by_field, field);
-}
-
-static bool may_hold(const struct zone_source *source, uint32_t slot, struct text text)
-{
-    const struct slot_zones *zones = CONTAINER_OF(source, struct slot_zones, zones);
-    return zones->by_field->may_hold(zones->by_field, field_of(zones->scan, slot), text);
-}
-
-static bool may_matter(const struct scan *scan, uint64_t block)
-{
-    if (!scan->hints->count && !scan->gate.raw.sources.guarded)
-        return true;
-    struct visibility visibility;
-    gate_visibility(&scan->gate, block, &visibility);
-    struct slot_zones zones = {{zone_at, may_hold}, scan, &visibility.zones};
-    for (size_t i = 0; !visibility.is_blank && i < scan->hints->count; i++)
-        if (!expr_may_pass(scan->hints->items[i], &zones.zones))
-            return false;
-    return !visibility.is_blank;
-}
-
-static void read_block(const struct scan *scan, struct task *task)
-{
+    struct ticket ticket = {task->place.block, task->place.first, task->place.count};
+    struct passage *passage;
     struct error err;
-    struct text *text = task->carried = ARENA_NEW(task->batch.arena, struct text, 1);
-    if (text ? opened_read(&scan->opened, task->place.block, task->batch.arena, text, &err)
-             : fail_memory(&err))
+    if (secure_fetch(scan->secure, ticket, task->batch.arena, &passage, &err))
         task->fault = err;
+    else
+        task->carried = passage;
 }
 
 static bool claim(struct source *source, struct task *task)
 {
     struct scan *scan = scan_of(source);
-    uint64_t from = scan->next;
-    while (scan->next < scan->end && scan->next_row == 0 && !may_matter(scan, scan->next))
-        scan->next++;
-    if (scan->next > from)
-        task->batch.job->metrics->blocks_skipped += scan->next - from;
-    if (scan->next >= scan->end)
+    struct wanted wanted = {scan->hints->items, scan->hints->count, scan->fields, scan->slots};
+    struct ticket ticket;
+    if (!secure_claim(scan->secure, &wanted, task->batch.job, &ticket))
         return false;
-    uint32_t left = scan->opened.table->blocks[scan->next].size - scan->next_row;
-    uint32_t count = MIN(left, MOST_BATCH_CELLS / MAX(scan->slots, 1));
-    task->place = (struct place){.block = scan->next, .first = scan->next_row, .count = count};
-    scan->next_row = count == left ? 0 : scan->next_row + count;
-    scan->next += count == left;
-    if (input_is_sequential(&scan->opened.input))
-        read_block(scan, task);
+    task->place =
+        (struct place){.block = ticket.number, .first = ticket.first, .count = ticket.count};
+    if (scan->facts->is_sequential)
+        fetch(scan, task);
     return true;
 }
 
@@ -104,27 +63,22 @@ static int fill(struct source *source, const struct pipeline *pipeline, struct t
                 struct error *err)
 {
     const struct scan *scan = scan_of(source);
-    const struct place *place = &task->place;
     struct batch *batch = &task->batch;
-    if (!task->carried)
-        read_block(scan, task);
+    if (!task->carried && !task->fault.code)
+        fetch(scan, task);
     if (task->fault.code)
         return (*err = task->fault).code;
     struct origin *origin = ARENA_NEW(batch->arena, struct origin, 1);
     if (!origin)
         return fail_memory(err);
-    origin->scan = scan;
-    int rc = gate_pass(&scan->gate, place->block, *(struct text *)task->carried, place->first,
-                       place->count, batch->job, batch->arena, &origin->passage, err);
-    if (rc || (rc = pipeline_begin_batch(pipeline, task, 0, err)))
+    *origin = (struct origin){scan, task->carried};
+    int rc = pipeline_begin_batch(pipeline, task, 0, err);
+    if (rc || (rc = secure_select(origin->passage, batch, err)))
         return rc;
-    batch->size = origin->passage.size;
-    batch->count = origin->passage.count;
-    batch->rows = origin->passage.rows;
     batch->origin = origin;
     if (!batch->labeller || (rc = batch_add_labels(batch, &batch->row_labels, err)))
         return rc;
-    return gate_row_labels(&origin->passage, memo_of(batch), batch->row_labels, err);
+    return gate_row_labels(origin->passage, memo_of(batch), batch->row_labels, err);
 }
 
 int scan_make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
@@ -138,10 +92,10 @@ int scan_make_column(const struct producer *producer, struct batch *batch, uint3
             column->cells[batch->rows[i]] = EMPTY_CELL;
         return 0;
     }
-    int rc = gate_column(&origin->passage, field, batch->rows, batch->count, column, err);
+    int rc = gate_column(origin->passage, field, batch->rows, batch->count, column, err);
     if (rc || !batch->labeller)
         return rc;
-    return gate_cell_labels(&origin->passage, field, memo_of(batch), &column->labels, err);
+    return gate_cell_labels(origin->passage, field, memo_of(batch), &column->labels, err);
 }
 
 /* NO_FIELD if something else makes the slot. */
@@ -160,14 +114,14 @@ int scan_make_span(struct batch *batch, const struct schema *fields, char separa
     uint32_t run = 0;
     while (first != NO_FIELD && run < fields->count &&
            field_behind(batch, fields->fields[run].slot) == first + run &&
-           gate_may_span(&origin->passage, first + run, separator))
+           gate_may_span(origin->passage, first + run, separator))
         run++;
     if (!(*width = run < 2 ? 0 : run))
         return 0;
     struct column *column = ARENA_NEW(batch->arena, struct column, 1);
     if (!column || !(column->cells = arena_alloc(batch->arena, batch->size * sizeof(struct cell))))
         return fail_memory(err);
-    gate_span(&origin->passage, first, run, batch->rows, batch->count, column->cells);
+    gate_span(origin->passage, first, run, batch->rows, batch->count, column->cells);
     *span = column;
     return 0;
 }
@@ -177,7 +131,7 @@ static int make_subjects(const struct producer *producer, struct batch *batch, u
 {
     (void)producer, (void)slot;
     struct origin *origin = batch->origin;
-    return gate_subjects(&origin->passage, batch->rows, batch->count, column->cells, err);
+    return gate_subjects(origin->passage, batch->rows, batch->count, column->cells, err);
 }
 
 int scan_add_subject(struct pipeline *pipeline, struct error *err)
@@ -205,10 +159,10 @@ static int hint(struct source *source, const struct expr *condition, struct erro
 static int count(struct source *source, struct job *job, uint64_t *rows, struct error *err)
 {
     struct scan *scan = scan_of(source);
-    int rc = row_counts_take(scan, job, &scan->row_counts, err);
+    int rc = secure_count(scan->secure, job, &scan->row_counts, err);
     *rows = 0;
-    for (uint64_t block = 0; !rc && block < scan->end; block++)
-        *rows += scan->row_counts[block];
+    for (uint64_t number = 0; !rc && number < scan->facts->numbers; number++)
+        *rows += scan->row_counts[number];
     return rc;
 }
 
@@ -216,10 +170,7 @@ static int narrow(struct source *source, struct job *job, uint64_t first, uint64
                   struct error *err)
 {
     (void)job, (void)err;
-    struct scan *scan = scan_of(source);
-    for (*left_out = 0;
-         scan->next < scan->end && *left_out + scan->row_counts[scan->next] <= first;)
-        *left_out += scan->row_counts[scan->next++];
+    *left_out = secure_skip(scan_of(source)->secure, scan_of(source)->row_counts, first);
     return 0;
 }
 
@@ -230,8 +181,12 @@ int scan_over(struct plan *plan, const struct opened *opened, const struct targe
     struct scan *scan = *made = ARENA_NEW(arena, struct scan, 1);
     if (!scan || !(scan->hints = ARENA_NEW(arena, struct hints, 1)))
         return fail_memory(err);
-    const struct table *table = opened->table;
-    scan->opened = *opened;
+    struct security_context context = target_context(plan->reader, target);
+    struct consent_uses consents = {&plan->consents, &plan->arena, &plan->notes, target->follows};
+    int rc = secure_open(opened, &context, &consents, entry, arena, job, &scan->secure, err);
+    if (rc)
+        return rc;
+    scan->facts = secure_facts(scan->secure);
     scan->source = (struct source){refill,
                                    claim,
                                    fill,
@@ -239,26 +194,41 @@ int scan_over(struct plan *plan, const struct opened *opened, const struct targe
                                    count,
                                    narrow,
                                    {.make = scan_make_column},
-                                   .replays = !input_is_sequential(&scan->opened.input)};
+                                   .replays = scan->facts->replays};
     scan->arena = arena;
     scan->entry = entry;
-    scan->slots = table->layout.form.dialect.fields;
-    scan->end = table->facts.block_count;
-    scan->key_digest = plan->reader->policy->key_digest;
-    struct clearance clearance;
-    int rc = clearance_get(plan, target, entry, job, &clearance, err);
-    return rc ? rc : gate_open(&scan->gate, arena, table, &entry->spec, &clearance, err);
+    scan->slots = scan->facts->fields;
+    bool has_renewed = target->follows && entry->consents.state != CONSENTS_UNUSED;
+    return has_renewed ? releases_renew(plan, job, err) : 0;
 }
 
 int scan_new(struct plan *plan, const struct target *target, struct arena *arena,
              struct table_entry *entry, struct job *job, struct scan **scan, struct error *err)
 {
-    struct opened *opened = ARENA_NEW(arena, struct opened, 1);
-    int rc = opened ? opened_get(opened, arena, plan->engine, plan->reader, entry, job, err)
-                    : fail_memory(err);
-    if (!rc && opened->table->facts.fault.code)
-        return (*err = opened->table->facts.fault).code;
+    const struct opened *opened;
+    int rc = secure_table_open(plan->engine, plan->reader, entry, arena, job, &opened, err);
     return rc ? rc : scan_over(plan, opened, target, arena, entry, job, scan, err);
+}
+
+int clearance_renew(struct plan *plan, struct job *job, struct error *err)
+{
+    int rc = consent_uses_renew(plan->consents, job, err);
+    return rc ? rc : releases_renew(plan, job, err);
+}
+
+void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan)
+{
+    char prefix[sizeof(struct shown) + 2] = "";
+    if (name)
+        snprintf(prefix, sizeof prefix, "%s: ", text_shown(text_of(name)).string);
+    secure_add_notes(scan->secure, prefix, &plan->notes);
+    plan->hides |= scan->facts->may_hide;
+}
+
+void scan_note_left_out(const char *name, struct plan *plan)
+{
+    buf_printf(&plan->notes, "%s: left out, since it is plain lines among tables\n",
+               text_shown(text_of(name)).string);
 }
 
 struct scan *scan_of_pipeline(const struct pipeline *pipeline)
@@ -280,10 +250,11 @@ int scan_open(struct plan *plan, struct table_entry *entry, struct pipeline **pi
     if (rc ||
         (rc = pipeline_open(&plan->arena, plan->labels, &scan->source, scan->slots, pipeline, err)))
         return rc;
-    (*pipeline)->schema = scan->gate.schema;
-    (*pipeline)->label = plan->labels ? gate_table_label(&scan->gate, plan->labels) : LABEL_PUBLIC;
-    (*pipeline)->is_lines = scan->opened.table->layout.form.dialect.is_lines;
-    plan->verbatim = scan->gate.raw.sources.guarded ? NULL : scan->opened.table;
+    (*pipeline)->schema = scan->facts->schema;
+    (*pipeline)->label =
+        plan->labels ? secure_table_label(scan->secure, plan->labels) : LABEL_PUBLIC;
+    (*pipeline)->is_lines = scan->facts->is_lines;
+    plan->verbatim = scan->facts->verbatim;
     scan_add_notes(scan, NULL, plan);
     plan_step(plan, "read %s, keeping the rows and cells that you may see", entry->path);
     struct members members = {0};

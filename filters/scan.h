@@ -1,9 +1,8 @@
-/* The source that reads one table through the gate, passing by the blocks that cannot matter. */
+/* The source that feeds a pipeline from a secure scan of one table; see gate/scan.h. */
 #pragma once
 
 #include "filters/plan.h"
-#include "gate/gate.h"
-#include "gate/opened.h"
+#include "gate/scan.h"
 
 /* Conditions that every wanted row meets. */
 struct hints {
@@ -14,29 +13,23 @@ struct hints {
 int hints_add(struct hints *hints, struct arena *arena, const struct expr *condition,
               struct error *err);
 
-#define NO_FIELD UINT32_MAX
-
 struct scan {
     struct source source;
     struct arena *arena;
     const struct table_entry *entry;
-    struct opened opened;
-    struct gate gate;
-    struct digest key_digest;
+    struct secure_scan *secure;
+    const struct scan_facts *facts;
     /* union_bind() sets these three. */
     const uint32_t *fields; /* by slot; NULL if slots are field numbers */
     uint32_t slots;
     struct hints *hints;
-
-    uint64_t next, end; /* blocks */
-    uint32_t next_row;  /* within a block that is taken in several batches */
-    const uint32_t *row_counts;
+    const uint32_t *row_counts; /* by ticket number, once the rows have been counted */
 };
 
 /* It lives, and keeps its file open, as long as `arena`. */
 int scan_new(struct plan *plan, const struct target *target, struct arena *arena,
              struct table_entry *entry, struct job *job, struct scan **scan, struct error *err);
-/* As scan_new(), over a table that the caller keeps open. Its fault is the caller's business. */
+/* As scan_new(), over a table that the caller keeps open. */
 int scan_over(struct plan *plan, const struct opened *opened, const struct target *target,
               struct arena *arena, struct table_entry *entry, struct job *job, struct scan **scan,
               struct error *err);
@@ -49,14 +42,9 @@ void scan_add_notes(const struct scan *scan, const char *name, struct plan *plan
 /* A folder that has real tables leaves out its files of plain lines, such as a README. */
 void scan_note_left_out(const char *name, struct plan *plan);
 
-static inline bool scan_is_lines(const struct scan *scan)
-{
-    return scan->opened.table->layout.form.dialect.is_lines;
-}
-
 static inline bool scan_is_real_table(const struct scan *scan)
 {
-    return scan->gate.schema.count && !scan_is_lines(scan);
+    return scan->facts->schema.count && !scan->facts->is_lines;
 }
 
 int scan_make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
@@ -75,6 +63,3 @@ int union_add(struct schema *all, struct arena *arena, const struct scan *scan, 
 /* Has the scan fill those slots. `*stranger` is a column of its own that `all` lacks, or NULL. */
 int union_bind(const struct schema *all, struct hints *hints, struct scan *scan,
                const char **stranger, struct error *err);
-
-/* census.c: how many rows the reader sees in each block. It lasts as long as the scan. */
-int row_counts_take(struct scan *scan, struct job *job, const uint32_t **rows, struct error *err);

@@ -7,6 +7,10 @@
 int scan_open(struct plan *plan, struct table_entry *entry, struct pipeline **pipeline,
               struct error *err);
 
+/* scan.c: for a view that follows, between its batches: as consent_uses_renew(), for the plan and
+ * the released views within it. */
+int clearance_renew(struct plan *plan, struct job *job, struct error *err);
+
 /* raw.c: starts a pipeline with the bytes of a raw object. */
 int raw_open(struct plan *plan, struct table_entry *entry, struct pipeline **pipeline,
              struct error *err);

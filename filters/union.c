@@ -13,7 +13,7 @@ static const struct field *find_column(const struct schema *all, const char *nam
 
 int union_add(struct schema *all, struct arena *arena, const struct scan *scan, struct error *err)
 {
-    const struct schema *own = &scan->gate.schema;
+    const struct schema *own = &scan->facts->schema;
     bool is_first = all->count == 0;
     int rc = 0;
     for (uint32_t i = 0; !rc && i < own->count; i++) {
@@ -30,7 +30,7 @@ int union_add(struct schema *all, struct arena *arena, const struct scan *scan, 
 int union_bind(const struct schema *all, struct hints *hints, struct scan *scan,
                const char **stranger, struct error *err)
 {
-    const struct schema *own = &scan->gate.schema;
+    const struct schema *own = &scan->facts->schema;
     uint32_t *fields = arena_alloc(scan->arena, all->count * sizeof *fields);
     if (!fields)
         return fail_memory(err);

@@ -5,7 +5,7 @@
 
 bool gate_satisfies(const struct gate *gate, const char *label)
 {
-    return label_judge(text_of(label), gate->auths) == LABEL_SHOWS;
+    return label_judge(text_of(label), gate->context.auths) == LABEL_SHOWS;
 }
 
 /* One mask laid over another can show what the other hides, so two that differ show nothing. */
@@ -32,7 +32,7 @@ static uint64_t named_in(const struct gate *gate, const struct field *column,
 static void limit_by_purpose(const struct gate *gate, const struct field *column,
                              const struct table_purpose *purpose, struct exposure *exposure)
 {
-    const struct consent_terms *terms = gate->clearance.terms;
+    const struct consent_terms *terms = gate->terms;
     if (named_in(gate, column, &purpose->optional)) {
         exposure->is_closed |= !terms; /* with no records, none names it */
         exposure->is_optional = true;
@@ -58,10 +58,9 @@ static int expose_column(struct gate *gate, struct arena *arena, const struct fi
         nameless |= sources->rules[i]->hide_name;
     }
     for (size_t i = 0; i < gate->spec->purposes_count; i++)
-        limit_by_purpose(
-            gate, column,
-            table_purposes_find(&gate->spec->purposes[i], gate->clearance.purpose->name),
-            &exposure);
+        limit_by_purpose(gate, column,
+                         table_purposes_find(&gate->spec->purposes[i], gate->context.purpose->name),
+                         &exposure);
     exposure.is_closed |= nameless;
     gate->exposures[column->slot] = exposure;
     gate->is_blank &= exposure.is_closed;

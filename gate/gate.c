@@ -10,11 +10,12 @@
 #include "labels/verdicts.h"
 
 int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
-              const struct table_spec *spec, const struct clearance *clearance, struct error *err)
+              const struct table_spec *spec, const struct security_context *context,
+              const struct consent_terms *terms, struct error *err)
 {
-    const struct auths *auths = clearance->auths;
+    const struct auths *auths = context->auths;
     *gate = (struct gate){
-        .table = table, .spec = spec, .clearance = *clearance, .auths = auths, .is_blank = true};
+        .table = table, .spec = spec, .context = *context, .terms = terms, .is_blank = true};
     int rc = raw_table_bind(&gate->raw, arena, table, spec, err);
     if (rc)
         return rc;
@@ -56,13 +57,13 @@ bool gate_doubts_tail(const struct gate *gate)
 }
 
 /* A bit for each row, or NULL if the index cannot tell. */
-static uint64_t *judge_by_index(const struct passage_state *state, uint32_t source)
+static uint64_t *judge_by_index(const struct passage *passage, uint32_t source)
 {
-    const struct batch *raw = &state->raw.batch;
-    uint64_t *bits = raw->size == state->visibility->block->size
+    const struct batch *raw = &passage->raw.batch;
+    uint64_t *bits = raw->size == passage->visibility->block->size
                          ? arena_alloc(raw->arena, (raw->size + 63) / 64 * sizeof *bits)
                          : NULL;
-    return bits && visibility_judge_rows(state->visibility, source, bits) ? bits : NULL;
+    return bits && visibility_judge_rows(passage->visibility, source, bits) ? bits : NULL;
 }
 
 static uint8_t *bytes_of_bits(const uint64_t *bits, const struct batch *raw)
@@ -94,14 +95,13 @@ static void keep_rows_by_bits(struct batch *raw, const uint64_t *bits)
     raw->count = kept;
 }
 
-int gate_judge(struct passage_state *state, uint32_t number, const uint8_t **shows,
-               struct error *err)
+int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, struct error *err)
 {
-    const struct label_source *source = &state->gate->raw.sources.list[number];
-    struct batch *raw = &state->raw.batch;
-    uint8_t *verdicts = state->shows[number];
+    const struct label_source *source = &passage->gate->raw.sources.list[number];
+    struct batch *raw = &passage->raw.batch;
+    uint8_t *verdicts = passage->shows[number];
     if (!verdicts && !source->on_row)
-        verdicts = bytes_of_bits(judge_by_index(state, number), raw);
+        verdicts = bytes_of_bits(judge_by_index(passage, number), raw);
     if (!verdicts && source->rule) {
         int rc = label_source_verdicts(source, raw, &verdicts, err);
         if (rc)
@@ -115,9 +115,10 @@ int gate_judge(struct passage_state *state, uint32_t number, const uint8_t **sho
             return rc;
         if (!(verdicts = arena_alloc(raw->arena, raw->size)))
             return fail_memory(err);
-        labels_judge_column(labels->cells, raw->rows, raw->count, state->gate->auths, verdicts);
+        labels_judge_column(labels->cells, raw->rows, raw->count, passage->gate->context.auths,
+                            verdicts);
     }
-    *shows = state->shows[number] = verdicts;
+    *shows = passage->shows[number] = verdicts;
     return 0;
 }
 
@@ -133,16 +134,16 @@ void keep_rows(struct batch *raw, const uint8_t *keep)
 }
 
 /* Through the column's mask, if it has one. Where that fails, the cell is empty. */
-static int read_cells(struct passage_state *state, uint32_t field, const uint32_t *rows,
-                      uint32_t count, struct cell *cells, struct error *err)
+static int read_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,
+                      struct cell *cells, struct error *err)
 {
-    const struct mask *mask = state->gate->exposures[field].mask;
-    struct batch beneath = state->raw.batch;
+    const struct mask *mask = passage->gate->exposures[field].mask;
+    struct batch beneath = passage->raw.batch;
     struct column raw = {mask ? arena_alloc(beneath.arena, beneath.size * sizeof *cells) : cells,
                          NULL};
     if (!raw.cells)
         return fail_memory(err);
-    raw_cells(&state->raw, field, rows, count, raw.cells);
+    raw_cells(&passage->raw, field, rows, count, raw.cells);
     if (!mask)
         return 0;
     beneath.rows = (uint32_t *)rows;
@@ -155,27 +156,27 @@ static int read_cells(struct passage_state *state, uint32_t field, const uint32_
     return rc;
 }
 
-int hide_cells(struct passage_state *state, uint32_t field, const uint32_t *rows, uint32_t count,
+int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,
                struct cell *cells, struct error *err)
 {
-    const struct field_labels *sources = &state->gate->raw.sources.fields[field];
-    const struct exposure *exposure = &state->gate->exposures[field];
+    const struct field_labels *sources = &passage->gate->raw.sources.fields[field];
+    const struct exposure *exposure = &passage->gate->exposures[field];
     if (exposure->is_closed) {
         for (uint32_t i = 0; i < count; i++)
             cells[rows[i]] = EMPTY_CELL;
         return 0;
     }
-    int rc = read_cells(state, field, rows, count, cells, err);
+    int rc = read_cells(passage, field, rows, count, cells, err);
     if (rc)
         return rc;
     for (uint32_t i = 0; exposure->is_optional && i < count; i++)
-        if ((state->optional[rows[i]] & exposure->named_by) != exposure->named_by)
+        if ((passage->optional[rows[i]] & exposure->named_by) != exposure->named_by)
             cells[rows[i]] = EMPTY_CELL;
     for (size_t m = 0; m < sources->source_count; m++) {
         const uint8_t *shows;
-        if (state->clear[sources->sources[m]])
+        if (passage->clear[sources->sources[m]])
             continue;
-        if ((rc = gate_judge(state, sources->sources[m], &shows, err)))
+        if ((rc = gate_judge(passage, sources->sources[m], &shows, err)))
             return rc;
         for (uint32_t i = 0; i < count; i++) {
             const struct cell *choices[] = {&EMPTY_CELL, &cells[rows[i]]}; /* no branch to miss */
@@ -186,10 +187,10 @@ int hide_cells(struct passage_state *state, uint32_t field, const uint32_t *rows
 }
 
 /* A row of nothing but empty cells would tell that something in it is hidden. */
-static int drop_empty_rows(struct passage_state *state, struct error *err)
+static int drop_empty_rows(struct passage *passage, struct error *err)
 {
-    struct batch *raw = &state->raw.batch;
-    const struct schema *columns = &state->gate->schema;
+    struct batch *raw = &passage->raw.batch;
+    const struct schema *columns = &passage->gate->schema;
     struct cell *cells = arena_alloc(raw->arena, raw->size * sizeof *cells);
     uint32_t *empty = arena_alloc(raw->arena, raw->count * sizeof *empty);
     uint8_t *keep = arena_alloc(raw->arena, raw->size);
@@ -200,10 +201,10 @@ static int drop_empty_rows(struct passage_state *state, struct error *err)
     for (uint32_t c = 0; count && c < 2 * columns->count; c++) {
         bool is_second_round = c >= columns->count; /* for the masks, which are slow */
         uint32_t field = columns->fields[is_second_round ? c - columns->count : c].slot;
-        const struct exposure *exposure = &state->gate->exposures[field];
+        const struct exposure *exposure = &passage->gate->exposures[field];
         if (exposure->is_closed || (exposure->mask != NULL) != is_second_round)
             continue;
-        int rc = hide_cells(state, field, rows, count, cells, err);
+        int rc = hide_cells(passage, field, rows, count, cells, err);
         if (rc)
             return rc;
         uint32_t still = 0;
@@ -222,46 +223,46 @@ static int drop_empty_rows(struct passage_state *state, struct error *err)
     return 0;
 }
 
-static int keep_consenting(struct passage_state *state, struct error *err)
+static int keep_consenting(struct passage *passage, struct error *err)
 {
-    const struct consent_terms *terms = state->gate->clearance.terms;
-    struct batch *raw = &state->raw.batch;
+    const struct consent_terms *terms = passage->gate->terms;
+    struct batch *raw = &passage->raw.batch;
     const struct column *subjects;
-    if (!(state->optional = arena_alloc(raw->arena, raw->size * sizeof *state->optional)))
+    if (!(passage->optional = arena_alloc(raw->arena, raw->size * sizeof *passage->optional)))
         return fail_memory(err);
-    int rc = batch_column(raw, state->gate->raw.sources.subject, &subjects, err);
+    int rc = batch_column(raw, passage->gate->raw.sources.subject, &subjects, err);
     return rc ? rc
-              : consents_filter(terms->consents, terms->now, subjects->cells, raw, state->optional,
-                                err);
+              : consents_filter(terms->consents, terms->now, subjects->cells, raw,
+                                passage->optional, err);
 }
 
-static int hide_rows(struct passage_state *state, struct error *err)
+static int hide_rows(struct passage *passage, struct error *err)
 {
-    const struct gate *gate = state->gate;
+    const struct gate *gate = passage->gate;
     const struct label_sources *sources = &gate->raw.sources;
     /* With one column, a visible empty cell is a row, and a hidden one is none. */
     bool one_column = sources->columns.count == 1;
     if (gate->is_blank)
-        state->raw.batch.count = 0;
-    const uint64_t *bits = sources->count && !state->visibility->all_rows_show
-                               ? judge_by_index(state, WHOLE_ROW)
+        passage->raw.batch.count = 0;
+    const uint64_t *bits = sources->count && !passage->visibility->all_rows_show
+                               ? judge_by_index(passage, WHOLE_ROW)
                                : NULL;
     if (bits)
-        keep_rows_by_bits(&state->raw.batch, bits);
+        keep_rows_by_bits(&passage->raw.batch, bits);
     for (uint32_t m = 0; m < sources->count; m++) {
         const uint8_t *shows;
-        if (state->clear[m] || !(sources->list[m].on_row ? !bits : one_column))
+        if (passage->clear[m] || !(sources->list[m].on_row ? !bits : one_column))
             continue;
-        int rc = gate_judge(state, m, &shows, err);
+        int rc = gate_judge(passage, m, &shows, err);
         if (rc)
             return rc;
-        keep_rows(&state->raw.batch, shows);
+        keep_rows(&passage->raw.batch, shows);
     }
-    int rc = gate->clearance.terms && state->raw.batch.count ? keep_consenting(state, err) : 0;
+    int rc = gate->terms && passage->raw.batch.count ? keep_consenting(passage, err) : 0;
     bool may_empty = one_column ? gate->exposures[sources->columns.fields[0].slot].is_optional
                                 : gate->rows_may_empty;
-    return !rc && may_empty && !visibility_has_full_column(state->visibility)
-               ? drop_empty_rows(state, err)
+    return !rc && may_empty && !visibility_has_full_column(passage->visibility)
+               ? drop_empty_rows(passage, err)
                : rc;
 }
 
@@ -273,95 +274,104 @@ static void keep_range(struct batch *raw, uint32_t first, uint32_t count)
         raw->count--;
 }
 
-static int split_block(const struct gate *gate, uint64_t block, struct text text, struct job *job,
-                       struct arena *arena, struct passage_state **made, struct error *err)
+int gate_fetch(const struct gate *gate, const struct opened *opened, struct ticket ticket,
+               struct arena *arena, struct passage **made, struct error *err)
 {
-    uint32_t sources = gate->raw.sources.count, line;
-    struct passage_state *state = *made = ARENA_NEW(arena, struct passage_state, 1);
-    if (!state || !(state->clear = ARENA_NEW(arena, bool, sources)) ||
-        !(state->shows = ARENA_NEW(arena, uint8_t *, sources)))
+    struct passage *passage = *made = arena_alloc(arena, sizeof *passage);
+    if (!passage)
         return fail_memory(err);
-    state->gate = gate;
-    state->offset = gate->table->blocks[block].offset;
-    if (sources || gate->rows_may_empty) {
-        if (!(state->visibility = arena_alloc(arena, sizeof *state->visibility)))
-            return fail_memory(err);
-        gate_visibility(gate, block, state->visibility);
-    }
-    for (uint32_t m = 0; m < sources; m++)
-        state->clear[m] = visibility_is_clear(state->visibility, m);
-    state->raw.batch = (struct batch){.job = job, .arena = arena};
-    return raw_split(&state->raw, &gate->raw, text, gate->table->blocks[block].shape, &line, err);
+    *passage = (struct passage){.gate = gate, .ticket = ticket, .raw.batch.arena = arena};
+    return opened_read(opened, ticket.number, arena, &passage->bytes, err);
 }
 
-int gate_hides(const struct gate *gate, uint64_t block, struct text text, struct job *job,
-               struct arena *arena, bool *hides, struct error *err)
+static int split_block(struct passage *passage, struct job *job, struct error *err)
 {
-    struct passage_state *state;
-    int rc = split_block(gate, block, text, job, arena, &state, err);
+    const struct gate *gate = passage->gate;
+    struct arena *arena = passage->raw.batch.arena;
+    uint64_t block = passage->ticket.number;
+    uint32_t sources = gate->raw.sources.count, line;
+    if (!(passage->clear = ARENA_NEW(arena, bool, sources)) ||
+        !(passage->shows = ARENA_NEW(arena, uint8_t *, sources)))
+        return fail_memory(err);
+    if (sources || gate->rows_may_empty) {
+        if (!(passage->visibility = arena_alloc(arena, sizeof *passage->visibility)))
+            return fail_memory(err);
+        gate_visibility(gate, block, passage->visibility);
+    }
+    for (uint32_t m = 0; m < sources; m++)
+        passage->clear[m] = visibility_is_clear(passage->visibility, m);
+    passage->raw.batch.job = job;
+    return raw_split(&passage->raw, &gate->raw, passage->bytes, gate->table->blocks[block].shape,
+                     &line, err);
+}
+
+int gate_hides(struct passage *passage, struct job *job, bool *hides, struct error *err)
+{
+    const struct gate *gate = passage->gate;
+    int rc = split_block(passage, job, err);
     *hides = false;
     for (uint32_t m = 0; !rc && m < gate->raw.sources.count; m++) {
         const uint8_t *shows;
-        if (state->clear[m] || (rc = gate_judge(state, m, &shows, err)))
+        if (passage->clear[m] || (rc = gate_judge(passage, m, &shows, err)))
             continue;
-        for (uint32_t i = 0; i < state->raw.batch.count; i++)
-            *hides |= !shows[state->raw.batch.rows[i]];
+        for (uint32_t i = 0; i < passage->raw.batch.count; i++)
+            *hides |= !shows[passage->raw.batch.rows[i]];
     }
     return rc;
 }
 
-int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_t first,
-              uint32_t count, struct job *job, struct arena *arena, struct passage *passage,
-              struct error *err)
+int secure_select(struct passage *passage, struct batch *batch, struct error *err)
 {
-    struct passage_state *state;
-    int rc = split_block(gate, block, text, job, arena, &state, err);
+    struct batch *raw = &passage->raw.batch;
+    int rc = split_block(passage, batch->job, err);
     if (rc)
         return rc;
-    struct batch *raw = &state->raw.batch;
-    keep_range(raw, first, count);
-    rc = hide_rows(state, err);
-    *passage = (struct passage){raw->count, raw->size, raw->rows, state};
-    return rc;
+    keep_range(raw, passage->ticket.first, passage->ticket.count);
+    if ((rc = hide_rows(passage, err)))
+        return rc;
+    batch->size = raw->size;
+    batch->count = raw->count;
+    batch->rows = raw->rows;
+    return 0;
 }
 
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err)
 {
-    passage->state->raw.batch.rows = rows;
-    passage->state->raw.batch.count = count;
-    return hide_cells(passage->state, field, rows, count, column->cells, err);
+    passage->raw.batch.rows = rows;
+    passage->raw.batch.count = count;
+    return hide_cells(passage, field, rows, count, column->cells, err);
 }
 
 bool gate_may_span(const struct passage *passage, uint32_t field, char separator)
 {
-    const struct passage_state *state = passage->state;
-    const struct field_labels *sources = &state->gate->raw.sources.fields[field];
-    const struct exposure *exposure = &state->gate->exposures[field];
+    const struct field_labels *sources = &passage->gate->raw.sources.fields[field];
+    const struct exposure *exposure = &passage->gate->exposures[field];
     bool shows =
         !sources->is_label && !exposure->is_closed && !exposure->mask && !exposure->is_optional;
     for (size_t m = 0; shows && m < sources->source_count; m++)
-        shows = state->clear[sources->sources[m]];
-    return shows && grid_has_spans(&state->raw.grid, separator);
+        shows = passage->clear[sources->sources[m]];
+    return shows && grid_has_spans(&passage->raw.grid, separator);
 }
 
 void gate_span(const struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
                uint32_t count, struct cell *cells)
 {
-    const struct grid *grid = &passage->state->raw.grid;
+    const struct grid *grid = &passage->raw.grid;
     for (uint32_t i = 0; i < width; i++)
         assert(gate_may_span(passage, field + i, grid->dialect.separator));
     grid_spans(grid, field, width, rows, count, cells);
 }
 
 /* A row is known by its file and its place there. */
-static int number_subjects(const struct passage_state *state, const uint32_t *rows, uint32_t count,
+static int number_subjects(const struct passage *passage, const uint32_t *rows, uint32_t count,
                            struct cell *cells, struct error *err)
 {
-    const struct table *table = state->gate->table;
+    const struct table *table = passage->gate->table;
     for (uint32_t i = 0; i < count; i++) {
-        const char *id = arena_printf(state->raw.batch.arena, "%" PRIx64 ":%012" PRIx64,
-                                      table->facts.stamp.inode, state->offset + rows[i]);
+        const char *id = arena_printf(passage->raw.batch.arena, "%" PRIx64 ":%012" PRIx64,
+                                      table->facts.stamp.inode,
+                                      table->blocks[passage->ticket.number].offset + rows[i]);
         if (!id)
             return fail_memory(err);
         cells[rows[i]] = (struct cell){id, (uint32_t)strlen(id), 0};
@@ -372,11 +382,11 @@ static int number_subjects(const struct passage_state *state, const uint32_t *ro
 int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count, struct cell *cells,
                   struct error *err)
 {
-    const struct gate *gate = passage->state->gate;
+    const struct gate *gate = passage->gate;
     if (spec_subject_column(gate->spec))
-        raw_cells(&passage->state->raw, gate->raw.sources.subject, rows, count, cells);
+        raw_cells(&passage->raw, gate->raw.sources.subject, rows, count, cells);
     else if (gate->spec->subject)
-        return number_subjects(passage->state, rows, count, cells, err);
+        return number_subjects(passage, rows, count, cells, err);
     for (uint32_t i = 0; !gate->spec->subject && i < count; i++)
         cells[rows[i]] = EMPTY_CELL;
     return 0;

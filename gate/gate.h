@@ -3,12 +3,11 @@
  *
  * A row's label comes from the index where that has it, and else from the row itself. Either way it
  * is of the very bytes that it guards, since the block's checksum has been verified. Slots are
- * field numbers. */
+ * field numbers. For the gate's own files only; the others have gate/scan.h. */
 #pragma once
 
+#include "gate/opened.h"
 #include "index/stats.h"
-#include "policy/consent.h"
-#include "policy/purposes.h"
 
 /* The consents in force for a read. They may be replaced between batches. */
 struct consent_terms {
@@ -17,12 +16,10 @@ struct consent_terms {
     struct column_names optional;
 };
 
-/* On what terms a table is read. The purpose has been admitted. */
-struct clearance {
-    const struct auths *auths;
-    const struct purpose *purpose;     /* or NULL */
-    const struct consent_terms *terms; /* NULL unless it needs consent */
-};
+/* `*terms` is NULL unless the purpose needs consent; else it sets the entry's version of them. */
+int context_get_consents(struct engine *engine, const struct security_context *context,
+                         const struct consent_uses *uses, struct table_entry *entry,
+                         struct job *job, const struct consent_terms **terms, struct error *err);
 
 /* What the reader gets of one column. */
 struct exposure {
@@ -37,8 +34,8 @@ struct gate {
     /* The rest is the gate's own. */
     const struct table *table;
     const struct table_spec *spec;
-    struct clearance clearance;
-    const struct auths *auths;
+    struct security_context context;
+    const struct consent_terms *terms; /* NULL unless the purpose needs consent */
     struct raw_table raw;
     struct exposure *exposures; /* by field */
     bool *label_shows;          /* by place in the table's list of labels */
@@ -47,49 +44,21 @@ struct gate {
     bool is_blank;              /* every column is closed */
 };
 
-/* EIO if the table does not fit its spec. `gate` must not move afterwards. */
+/* The context has been admitted. EIO if the table does not fit its spec. `gate` must not move
+ * afterwards. */
 int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
-              const struct table_spec *spec, const struct clearance *clearance, struct error *err);
+              const struct table_spec *spec, const struct security_context *context,
+              const struct consent_terms *terms, struct error *err);
 
 /* Whether the table's last line may be hidden from the reader for want of a line end. It goes by
  * the rules and the reader's authorisations, and not by what the line holds. */
 bool gate_doubts_tail(const struct gate *gate);
 
-/* The visible rows among a block's rows `first` to `first + count - 1`. */
-struct passage {
-    uint32_t count;
-    uint32_t size;
-    uint32_t *rows;
-    struct passage_state *state;
-};
+#define WHOLE_BLOCK(block) ((struct ticket){block, 0, UINT32_MAX})
 
-/* `text` is the block, verified and in UTF-8. All lives in `arena`. */
-int gate_pass(const struct gate *gate, uint64_t block, struct text text, uint32_t first,
-              uint32_t count, struct job *job, struct arena *arena, struct passage *passage,
-              struct error *err);
-/* Whether a rule or a label column hides any row or cell of the block. */
-int gate_hides(const struct gate *gate, uint64_t block, struct text text, struct job *job,
-               struct arena *arena, bool *hides, struct error *err);
-/* Fills `column->cells` for some of the visible rows: fewer, or the same, at each call. */
-int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
-                struct column *column, struct error *err);
-
-/* Whether a field shows whole in this block, and stands there as a view with that separator has it.
- * gate_span() takes a run of such fields at once, for some of the visible rows. */
-bool gate_may_span(const struct passage *passage, uint32_t field, char separator);
-void gate_span(const struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
-               uint32_t count, struct cell *cells);
-
-/* The raw subjects of some of the visible rows, or empty cells if the table has none. They are only
- * ever to be counted. */
-int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count, struct cell *cells,
-                  struct error *err);
-
-/* For a view that tracks labels: what is on the table itself; on the visible rows, with the
- * table's; and on the visible cells of a column that gate_column() has just made. A hidden cell has
- * none. */
+/* As secure_fetch(). A ticket has a block's number, and a range of its rows. */
+int gate_fetch(const struct gate *gate, const struct opened *opened, struct ticket ticket,
+               struct arena *arena, struct passage **passage, struct error *err);
+/* In place of secure_select(): whether a rule or a label column hides any row or cell. */
+int gate_hides(struct passage *passage, struct job *job, bool *hides, struct error *err);
 label_id gate_table_label(const struct gate *gate, struct label_pool *pool);
-int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *labels,
-                    struct error *err);
-int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,
-                     label_id **labels, struct error *err);

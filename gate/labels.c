@@ -21,11 +21,11 @@ static int add_reasons(struct passage *passage, uint32_t field, struct label_mem
 {
     struct cell *cells = arena_alloc(open->arena, open->size * sizeof *cells);
     label_id *labels = NULL;
-    int rc = cells ? hide_cells(passage->state, field, open->rows, open->count, cells, err)
-                   : fail_memory(err);
+    int rc =
+        cells ? hide_cells(passage, field, open->rows, open->count, cells, err) : fail_memory(err);
     if (rc || (rc = gate_cell_labels(passage, field, memo, &labels, err)))
         return rc;
-    bool is_alone = passage->state->gate->raw.sources.columns.count == 1;
+    bool is_alone = passage->gate->raw.sources.columns.count == 1;
     uint32_t kept = 0;
     label_id last[3] = {0};
     for (uint32_t i = 0; i < open->count; i++) {
@@ -47,8 +47,8 @@ static int add_reasons(struct passage *passage, uint32_t field, struct label_mem
 static int label_presence(struct passage *passage, struct label_memo *memo, label_id *labels,
                           struct error *err)
 {
-    const struct gate *gate = passage->state->gate;
-    const struct batch *raw = &passage->state->raw.batch;
+    const struct gate *gate = passage->gate;
+    const struct batch *raw = &passage->raw.batch;
     struct batch open = *raw;
     open.rows = (void *)arena_copy(raw->arena, raw->rows, raw->count * sizeof *raw->rows);
     label_id *reasons = ARENA_NEW(raw->arena, label_id, raw->size);
@@ -64,8 +64,8 @@ static int label_presence(struct passage *passage, struct label_memo *memo, labe
 int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *labels,
                     struct error *err)
 {
-    const struct gate *gate = passage->state->gate;
-    struct batch *raw = &passage->state->raw.batch;
+    const struct gate *gate = passage->gate;
+    struct batch *raw = &passage->raw.batch;
     label_id of_table = gate_table_label(gate, memo->pool);
     for (uint32_t i = 0; i < raw->count; i++)
         labels[raw->rows[i]] = of_table;
@@ -78,24 +78,24 @@ int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *
 
 /* Narrows a copy of the raw batch to the rows where a field shows, so that no hidden cell's label
  * is even interned. */
-static int select_shown(struct passage_state *state, uint32_t field, struct batch *shown,
+static int select_shown(struct passage *passage, uint32_t field, struct batch *shown,
                         struct error *err)
 {
-    const struct field_labels *sources = &state->gate->raw.sources.fields[field];
-    *shown = state->raw.batch;
+    const struct field_labels *sources = &passage->gate->raw.sources.fields[field];
+    *shown = passage->raw.batch;
     if (!(shown->rows = arena_alloc(shown->arena, shown->count * sizeof *shown->rows)))
         return fail_memory(err);
-    memcpy(shown->rows, state->raw.batch.rows, shown->count * sizeof *shown->rows);
+    memcpy(shown->rows, passage->raw.batch.rows, shown->count * sizeof *shown->rows);
     for (size_t m = 0; m < sources->source_count; m++) {
         const uint8_t *shows;
-        const struct label_source *source = &state->gate->raw.sources.list[sources->sources[m]];
+        const struct label_source *source = &passage->gate->raw.sources.list[sources->sources[m]];
         /* The copy shares the columns, so those that it needs are made first, for all rows. */
-        int rc = label_source_make_columns(source, &state->raw.batch, err);
+        int rc = label_source_make_columns(source, &passage->raw.batch, err);
         if (rc)
             return rc;
-        if (state->clear[sources->sources[m]])
+        if (passage->clear[sources->sources[m]])
             continue;
-        if ((rc = gate_judge(state, sources->sources[m], &shows, err)))
+        if ((rc = gate_judge(passage, sources->sources[m], &shows, err)))
             return rc;
         keep_rows(shown, shows);
     }
@@ -105,18 +105,18 @@ static int select_shown(struct passage_state *state, uint32_t field, struct batc
 int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,
                      label_id **labels, struct error *err)
 {
-    const struct label_sources *all = &passage->state->gate->raw.sources;
+    const struct label_sources *all = &passage->gate->raw.sources;
     const struct field_labels *sources = &all->fields[field];
-    if (passage->state->gate->exposures[field].is_closed ||
+    if (passage->gate->exposures[field].is_closed ||
         (!sources->rule_count && !sources->source_count))
         return 0;
     struct batch shown;
-    int rc = select_shown(passage->state, field, &shown, err);
+    int rc = select_shown(passage, field, &shown, err);
     if (rc || (rc = batch_add_labels(&shown, labels, err)))
         return rc;
     label_id of_column = LABEL_PUBLIC;
     for (size_t i = 0; i < sources->rule_count; i++)
-        if (gate_satisfies(passage->state->gate, sources->rules[i]->label)) /* else it is masked */
+        if (gate_satisfies(passage->gate, sources->rules[i]->label)) /* else it is masked */
             of_column = with_label(memo->pool, of_column, sources->rules[i]->label);
     for (uint32_t i = 0; i < shown.count; i++)
         (*labels)[shown.rows[i]] = of_column;

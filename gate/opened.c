@@ -60,9 +60,7 @@ int opened_get(struct opened *opened, struct arena *arena, struct engine *engine
                const struct reader *reader, struct table_entry *entry, struct job *job,
                struct error *err)
 {
-    *opened =
-        (struct opened){.engine = engine,
-                        .input = {.metrics = &engine->metrics, .memory = engine->memory.limit / 2}};
+    *opened = (struct opened){.engine = engine, .input = source_input(engine, -1)};
     int rc = catalog_open(reader, entry, &opened->input.fd, err);
     if (!rc)
         rc = arena_defer(arena, close_opened, opened, err);
@@ -71,12 +69,23 @@ int opened_get(struct opened *opened, struct arena *arena, struct engine *engine
     rc = opened_index(engine, entry, &opened->input, job, &opened->table, err);
     if (rc)
         return rc;
+    opened->blocks = opened->table->facts.block_count;
     entry->stamp = opened->table->facts.stamp;
     const struct coding *coding = &opened->table->facts.coding;
     rc = input_begin(&opened->input, entry->stamp.size, coding, err);
     if (rc || !input_is_sequential(&opened->input))
         return rc;
     return charge_decoder(engine_share(engine, reader->uid), coding, arena, err);
+}
+
+int secure_table_open(struct engine *engine, const struct reader *reader, struct table_entry *entry,
+                      struct arena *arena, struct job *job, const struct opened **table,
+                      struct error *err)
+{
+    struct opened *opened = ARENA_NEW(arena, struct opened, 1);
+    int rc = opened ? opened_get(opened, arena, engine, reader, entry, job, err) : fail_memory(err);
+    *table = opened;
+    return rc || !opened->table->facts.fault.code ? rc : (*err = opened->table->facts.fault).code;
 }
 
 bool opened_is_indexed(struct engine *engine, const struct table_entry *entry)

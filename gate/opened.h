@@ -1,15 +1,22 @@
 /* A table's source, open, with its index. */
 #pragma once
 
-#include "gate/shared.h"
+#include "gate/scan.h"
 #include "index/table.h"
-#include "policy/catalog.h"
 
 struct opened {
     struct engine *engine;
     struct input input;
     struct table *table;
+    uint64_t blocks; /* how many of the table's are read */
+    bool is_stretch; /* it is only a part of a file that grows */
 };
+
+static inline struct input source_input(struct engine *engine, int fd)
+{
+    return (struct input){
+        .fd = fd, .metrics = &engine->metrics, .memory = engine->memory.limit / 2};
+}
 
 /* Builds the index if need be, and gives `entry` the stamp of the version that it is of. The table
  * may have a fault. Both the file and the table are released with `arena`. */
@@ -19,8 +26,6 @@ int opened_get(struct opened *opened, struct arena *arena, struct engine *engine
 /* The table alone, for an input that is open. The caller releases it. */
 int opened_index(struct engine *engine, const struct table_entry *entry, struct input *input,
                  struct job *job, struct table **table, struct error *err);
-/* Whether the entry's version is indexed. Reads no source. */
-bool opened_is_indexed(struct engine *engine, const struct table_entry *entry);
 /* As block_read(), but in UTF-8; and an index that has proved false is dropped. */
 int opened_read(const struct opened *opened, uint64_t block, struct arena *arena, struct text *text,
                 struct error *err);

@@ -1,16 +1,12 @@
 /* Counts the rows that a reader sees in each block, so that `part=` can go straight to its own.
  * Where the index cannot tell, the blocks are read once, and the counts are kept in a volume. */
 #include "base/each.h"
-#include "filters/scan.h"
-#include "gate/visibility.h"
-#include "index/memo.h"
-#include "index/table_cache.h"
-#include "query/identity.h"
+#include "gate/state.h"
 
 #define UNCOUNTED UINT32_MAX
 
 struct row_counts {
-    const struct scan *scan;
+    const struct secure_scan *scan;
     struct job *job;
     uint32_t *rows;
 };
@@ -20,46 +16,44 @@ static int count_block(void *context, uint64_t block, struct arena *scratch, str
     struct row_counts *row_counts = context;
     if (row_counts->rows[block] != UNCOUNTED)
         return 0;
-    struct text text;
-    struct passage passage = {0};
-    int rc = opened_read(&row_counts->scan->opened, block, scratch, &text, err);
+    struct passage *passage;
+    struct batch batch = {.job = row_counts->job, .arena = scratch};
+    int rc = secure_fetch(row_counts->scan, WHOLE_BLOCK(block), scratch, &passage, err);
     if (!rc)
-        rc = gate_pass(&row_counts->scan->gate, block, text, 0, UINT32_MAX, row_counts->job,
-                       scratch, &passage, err);
-    row_counts->rows[block] = passage.count;
+        rc = secure_select(passage, &batch, err);
+    row_counts->rows[block] = batch.count;
     return rc;
 }
 
-/* What decides the counts: this build of the table, and what the gate lets through. */
-static struct digest row_counts_name(const struct scan *scan)
+static int count_blocks(void *context, struct buf *origin, struct error *err)
 {
-    const struct gate *gate = &scan->gate;
+    const struct row_counts *row_counts = context;
+    const struct secure_scan *scan = row_counts->scan;
+    origin_add_table(scan->opened->engine->site, scan->entry, origin);
+    return job_each(row_counts->job, scan->facts.numbers, scan->facts.is_sequential, count_block,
+                    context, err);
+}
+
+static struct digest row_counts_name(const struct secure_scan *scan)
+{
     struct digester digester;
     digest_begin(&digester);
-    digest_add_string(&digester, "census");
-    digest_add_number(&digester, gate->table->facts.build_id);
-    digest_add(&digester, &scan->entry->settings, sizeof scan->entry->settings);
-    auths_digest(gate->auths, &digester);
-    const struct clearance *clearance = &gate->clearance;
-    digest_add_string(&digester, clearance->purpose ? clearance->purpose->name : NULL);
-    digest_add(&digester, &scan->key_digest, sizeof scan->key_digest);
-    if (clearance->terms) {
-        struct consent_version version =
-            consents_version(clearance->terms->consents, clearance->terms->now);
-        digest_add(&digester, &version.stamp, sizeof version.stamp);
-        digest_add_number(&digester, version.last_lapse);
-    }
+    digest_add_string(&digester, "row counts");
+    digest_add_number(&digester, scan->facts.edition);
+    entry_digest(scan->entry, &digester);
+    context_digest(&scan->gate.context, &digester);
     return digest_end(&digester);
 }
 
-int row_counts_take(struct scan *scan, struct job *job, const uint32_t **counts, struct error *err)
+int secure_count(const struct secure_scan *scan, struct job *job, const uint32_t **counts,
+                 struct error *err)
 {
-    size_t size = scan->end * sizeof **counts;
+    size_t size = scan->facts.numbers * sizeof **counts;
     uint32_t *rows = arena_alloc(scan->arena, size);
     if (!(*counts = rows))
         return fail_memory(err);
     bool known = true;
-    for (uint64_t block = 0; block < scan->end; block++) {
+    for (uint64_t block = 0; block < scan->facts.numbers; block++) {
         struct visibility visibility;
         gate_visibility(&scan->gate, block, &visibility);
         if (!visibility_rows(&visibility, &rows[block]))
@@ -67,20 +61,7 @@ int row_counts_take(struct scan *scan, struct job *job, const uint32_t **counts,
     }
     if (known)
         return 0;
-    struct engine *engine = scan->opened.engine;
-    struct claim claim = {.name = row_counts_name(scan)};
-    int rc = table_cache_claim(engine->table_cache, &claim, job, err);
-    if (rc)
-        return rc;
-    if (!memo_recall(engine->store, &claim.name, rows, size)) {
-        rc = job_each(job, scan->end, input_is_sequential(&scan->opened.input), count_block,
-                      &(struct row_counts){scan, job, rows}, err);
-        struct buf origin = {0};
-        origin_add_table(engine->site, scan->entry, &origin);
-        if (!rc)
-            memo_keep(engine->store, &claim.name, &origin, rows, size);
-        buf_free(&origin);
-    }
-    table_cache_unclaim(engine->table_cache, &claim);
-    return rc;
+    struct costly costly = {row_counts_name(scan), rows, size, count_blocks,
+                            &(struct row_counts){scan, job, rows}};
+    return engine_recall(scan->opened->engine, &costly, job, err);
 }

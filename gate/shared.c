@@ -1,5 +1,45 @@
 #include "gate/shared.h"
 
+#include "index/memo.h"
+#include "index/purge.h"
+#include "index/table_cache.h"
+#include "policy/consent.h"
+
+int engine_open_index(struct engine *engine, struct error *err)
+{
+    int rc = table_cache_open(engine->store, &engine->table_cache, err);
+    return rc ? rc : purge_open(engine->store, engine->memory.limit / 2, &engine->purge, err);
+}
+
+void engine_close_index(struct engine *engine)
+{
+    purge_close(engine->purge);
+    table_cache_close(engine->table_cache);
+}
+
+void engine_forget(struct engine *engine)
+{
+    purge_run(engine->purge);
+    table_cache_drop_removed(engine->table_cache);
+    consent_cache_drop_removed(site_consents(engine->site), engine->store);
+}
+
+int engine_recall(struct engine *engine, const struct costly *costly, struct job *job,
+                  struct error *err)
+{
+    struct claim claim = {.name = costly->name};
+    int rc = table_cache_claim(engine->table_cache, &claim, job, err);
+    if (rc)
+        return rc;
+    struct buf origin = {0};
+    if (!memo_recall(engine->store, &costly->name, costly->value, costly->size) &&
+        !(rc = costly->work_out(costly->context, &origin, err)))
+        memo_keep(engine->store, &costly->name, &origin, costly->value, costly->size);
+    buf_free(&origin);
+    table_cache_unclaim(engine->table_cache, &claim);
+    return rc;
+}
+
 void engine_log(const struct engine *engine, const char *topic, const char *message)
 {
     if (engine->log)

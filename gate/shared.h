@@ -40,6 +40,25 @@ struct engine {
     void (*log)(const char *topic, const char *message); /* optional: for the owner alone */
 };
 
+/* For engine.c: opens the store's cache of tables and its purge; closes them; and has them forget
+ * deleted and rewritten sources, which may take seconds. */
+int engine_open_index(struct engine *engine, struct error *err);
+void engine_close_index(struct engine *engine);
+void engine_forget(struct engine *engine);
+
+/* A value of a known size that is costly to work out. */
+struct costly {
+    struct digest name;
+    void *value;
+    size_t size;
+    /* Fills the value, and lists the files that it comes from; see index/origin.h. */
+    int (*work_out)(void *context, struct buf *origin, struct error *err);
+    void *context;
+};
+/* Takes it from the index; or works it out and keeps it there, while others who want it wait. */
+int engine_recall(struct engine *engine, const struct costly *costly, struct job *job,
+                  struct error *err);
+
 void engine_log(const struct engine *engine, const char *topic, const char *message);
 struct share *engine_share(struct engine *engine, uid_t user);
 /* E2BIG if the user has too many open. They go back with budget_give(). */

@@ -1,11 +1,22 @@
-/* One block on its way through the gate. For the gate's own files only. */
+/* A scan, and one block on its way through the gate. For the gate's own files only. */
 #pragma once
 
 #include "gate/visibility.h"
 
-struct passage_state {
+struct secure_scan {
+    struct scan_facts facts;
+    struct gate gate;
+    const struct opened *opened;
+    const struct table_entry *entry;
+    struct arena *arena;
+    uint64_t next;     /* block */
+    uint32_t next_row; /* within a block that is taken in several batches */
+};
+
+struct passage {
     const struct gate *gate;
-    uint64_t offset; /* of the block, in its source */
+    struct ticket ticket;
+    struct text bytes; /* of the block, verified */
     struct raw_block raw;
     struct visibility *visibility; /* NULL if nothing can be hidden */
     uint64_t *optional;            /* by row: what its subject's record names */
@@ -18,9 +29,8 @@ int gate_expose(struct gate *gate, struct arena *arena, struct error *err);
 bool gate_satisfies(const struct gate *gate, const char *label);
 
 /* For the raw batch's selected rows, whether the mark lets the reader see. */
-int gate_judge(struct passage_state *state, uint32_t number, const uint8_t **shows,
-               struct error *err);
+int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, struct error *err);
 /* Any of the selected rows' cells of a field, as the reader may see them. */
-int hide_cells(struct passage_state *state, uint32_t field, const uint32_t *rows, uint32_t count,
+int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,
                struct cell *cells, struct error *err);
 void keep_rows(struct batch *raw, const uint8_t *keep);

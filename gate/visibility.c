@@ -102,7 +102,7 @@ void gate_visibility(const struct gate *gate, uint64_t block, struct visibility 
             if (visibility->uses[i].source == WHOLE_ROW && use_shows(gate, &visibility->uses[i]))
                 visibility->rows_shown += visibility->uses[i].rows;
     }
-    if (gate->clearance.terms && visibility->rows_shown)
+    if (gate->terms && visibility->rows_shown)
         visibility->rows_shown = UINT32_MAX;
     visibility->all_rows_show = visibility->rows_shown == visibility->block->rows;
     visibility->is_blank = visibility->rows_shown == 0;

@@ -3,14 +3,27 @@
 #include "query/identity.h"
 
 #include "base/util.h"
-#include "index/origin.h"
 #include "policy/policy.h"
 
 struct identifier {
+    const struct reader *reader;
     struct digester shown, key;
     int64_t modified;
     bool is_provisional; /* some consents have yet to be read */
 };
+
+struct security_context target_context(const struct reader *reader, const struct target *target)
+{
+    return (struct security_context){reader, &target->auths, target->purpose,
+                                     target->tracks_labels};
+}
+
+static void add_context(struct digester *digester, const struct reader *reader,
+                        const struct target *target)
+{
+    struct security_context context = target_context(reader, target);
+    context_digest(&context, digester);
+}
 
 static void add_table(struct identifier *identifier, const struct table_entry *table)
 {
@@ -22,10 +35,8 @@ static void add_table(struct identifier *identifier, const struct table_entry *t
     digest_add_number(&identifier->shown, (uint64_t)table->consents.stamp.modified);
     digest_add_number(&identifier->shown, (uint64_t)table->consents.stamp.changed);
     digest_add_number(&identifier->shown, table->consents.last_lapse);
-    digest_add(&identifier->key, &table->consents.stamp, sizeof table->consents.stamp);
     identifier->is_provisional |= table->consents.state == CONSENTS_UNREAD;
-    digest_add_string(&identifier->key, table->path);
-    digest_add(&identifier->key, &table->stamp, sizeof table->stamp);
+    entry_digest(table, &identifier->key);
     identifier->modified =
         MAX(identifier->modified, MAX(table->stamp.modified, table->consents.stamp.modified));
 }
@@ -35,6 +46,7 @@ static void add_target(struct identifier *identifier, const struct target *targe
 static void add_source(struct identifier *identifier, const struct target *target)
 {
     digest_add_string(&identifier->key, target->path);
+    add_context(&identifier->key, identifier->reader, target);
     for (size_t i = 0; i < target->table_count; i++)
         add_table(identifier, &target->tables[i]);
     for (size_t i = 0; i < target->input_count; i++)
@@ -51,7 +63,7 @@ static void add_target(struct identifier *identifier, const struct target *targe
 int request_identify(const struct request *request, struct view_identity *identity,
                      struct error *err)
 {
-    struct identifier identifier = {.modified = 0};
+    struct identifier identifier = {.reader = request->reader};
     digest_begin(&identifier.shown);
     digest_begin(&identifier.key);
     digest_add(&identifier.shown, &request->reader->policy_digest, sizeof(struct digest));
@@ -75,24 +87,20 @@ int request_identify(const struct request *request, struct view_identity *identi
 
 struct digest request_source_key(const struct request *request, const struct target *target)
 {
-    struct identifier identifier = {.modified = 0};
+    struct identifier identifier = {.reader = request->reader};
     digest_begin(&identifier.shown);
     digest_begin(&identifier.key);
     add_source(&identifier, target);
-    struct digest shown = digest_end(&identifier.shown);
-    digest_add(&identifier.key, &shown, sizeof shown);
     digest_add(&identifier.key, &request->reader->policy_digest, sizeof(struct digest));
-    auths_digest(&target->auths, &identifier.key);
-    digest_add_string(&identifier.key, target->purpose ? target->purpose->name : NULL);
     digest_add_number(&identifier.key, target->bad_is_null);
     digest_add_number(&identifier.key, target->min_group);
     return digest_end(&identifier.key);
 }
 
-static void add_terms(struct digester *digester, const struct target *target)
+static void add_terms(struct digester *digester, const struct reader *reader,
+                      const struct target *target)
 {
-    auths_digest(&target->auths, digester);
-    digest_add_number(digester, target->purpose && target->purpose->needs_consent);
+    add_context(digester, reader, target);
     digest_add_number(digester, target->input_count);
     if (target->view)
         digest_add(digester, &target->view->digest, sizeof(struct digest));
@@ -101,27 +109,19 @@ static void add_terms(struct digester *digester, const struct target *target)
         digest_add(digester, &target->tables[i].settings, sizeof(struct digest));
     }
     for (size_t i = 0; i < target->input_count; i++)
-        add_terms(digester, &target->inputs[i]);
+        add_terms(digester, reader, &target->inputs[i]);
     for (size_t i = 0; i < target->query.join.count; i++)
-        add_terms(digester, &target->joins[i].target);
+        add_terms(digester, reader, &target->joins[i].target);
 }
 
 struct digest request_terms(const struct request *request)
 {
     struct digester digester;
     digest_begin(&digester);
-    digest_add(&digester, &request->reader->policy->key_digest, sizeof(struct digest));
-    add_terms(&digester, &request->target);
+    add_terms(&digester, request->reader, &request->target);
     for (const struct filter_call *call = request->filters; call; call = call->next)
         digest_add(&digester, &call->filter->digest, sizeof(struct digest));
     return digest_end(&digester);
-}
-
-void origin_add_table(const struct site *site, const struct table_entry *table, struct buf *origin)
-{
-    origin_add(origin, site_data_path(site), table->file, &table->stamp, NULL);
-    if (table->consents.state != CONSENTS_UNUSED)
-        origin_add(origin, NULL, table->spec.consents, &table->consents.stamp, NULL);
 }
 
 void origin_add_target(const struct site *site, const struct target *target, struct buf *origin)
@@ -132,4 +132,11 @@ void origin_add_target(const struct site *site, const struct target *target, str
         origin_add_target(site, &target->inputs[i], origin);
     for (size_t i = 0; i < target->query.join.count; i++)
         origin_add_target(site, &target->joins[i].target, origin);
+}
+
+int clearance_peek(struct site *site, const struct target *target, struct table_entry *entry,
+                   struct error *err)
+{
+    struct security_context context = target_context(&(struct reader){.site = site}, target);
+    return context_peek_consents(&context, entry, err);
 }

@@ -1,9 +1,10 @@
-/* The origins of what is worked out from tables; see index/origin.h. */
+/* What the gate and the caches need to know of a target. */
 #pragma once
 
+#include "gate/context.h"
 #include "query/request.h"
 
-/* Adds its file, and its consents if it is read by them. */
-void origin_add_table(const struct site *site, const struct table_entry *table, struct buf *origin);
-/* Adds every table that it reads. */
+/* It points into the target. */
+struct security_context target_context(const struct reader *reader, const struct target *target);
+/* Adds every table that it reads to an origin; see index/origin.h. */
 void origin_add_target(const struct site *site, const struct target *target, struct buf *origin);

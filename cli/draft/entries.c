@@ -5,8 +5,7 @@
 #include <xxhash.h>
 
 #include "base/wildcard.h"
-#include "index/label_sources.h"
-#include "policy/peek.h"
+#include "gate/owner.h"
 
 bool entry_is_link(const struct table_entry *entry)
 {
@@ -14,11 +13,11 @@ bool entry_is_link(const struct table_entry *entry)
                        (struct text){entry->file, catalog_unpacked_length(entry->file)});
 }
 
-static bool has_entry_in_columns(const struct table_spec *spec, const struct layout *layout,
+static bool has_entry_in_columns(const struct table_spec *spec, struct headings headings,
                                  const struct field *column)
 {
     for (size_t i = 0; i < spec->column_count; i++)
-        if (layout_name_means(layout, column, text_of(spec->columns[i].name)))
+        if (headings_name_means(headings, column, text_of(spec->columns[i].name)))
             return true;
     return false;
 }
@@ -46,24 +45,24 @@ static uint64_t mixed_hash(struct text name)
 }
 
 static int take_headings(struct document *document, struct draft_table *table,
-                         const struct layout *layout, struct arena *scratch, struct error *err)
+                         struct headings headings, struct arena *scratch, struct error *err)
 {
     const struct table_spec *spec = &table->entry->spec;
     struct schema columns;
-    int code = layout_columns(layout, scratch, &columns, err);
+    int code = headings_columns(headings, scratch, &columns, err);
     for (uint32_t i = 0; !code && i < columns.count; i++)
-        if (!has_entry_in_columns(spec, layout, &columns.fields[i]) &&
+        if (!has_entry_in_columns(spec, headings, &columns.fields[i]) &&
             spec_is_public(spec, text_of(columns.fields[i].name)))
             add_name(document, &table->columns, columns.fields[i].name, true);
     for (size_t i = 0; i < table->columns.count; i++)
         table->likeness += mixed_hash(text_of(table->columns.items[i].text));
-    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
-        struct text heading = text_of(layout->headings[field]);
+    for (uint32_t field = 0; field < headings.count; field++) {
+        struct text heading = text_of(headings.names[field]);
         table->likeness += mixed_hash(heading);
         if (heading_is_label(heading, &(struct text){0}))
             add_name(document, &table->label_columns, heading.data, false);
     }
-    table->is_empty = layout->form.dialect.fields == 0;
+    table->is_empty = headings.count == 0;
     return code;
 }
 
@@ -79,11 +78,11 @@ static int examine(struct entries *entries, struct draft_table *table, struct er
         add_name(entries->document, &table->label_columns, entry->spec.label_columns.items[i],
                  false);
     struct arena scratch = {0};
-    struct layout layout;
-    int code = table->folder ? peek_layout(entries->owner, entry, &scratch, &layout, err)
+    struct headings headings;
+    int code = table->folder ? inspect_headings(entries->owner, entry, &scratch, &headings, err)
                              : fail_memory(err);
     if (!code)
-        code = take_headings(entries->document, table, &layout, &scratch, err);
+        code = take_headings(entries->document, table, headings, &scratch, err);
     arena_free(&scratch);
     table->is_unreadable = code && code != ENOMEM;
     if (table->is_unreadable)

@@ -14,15 +14,6 @@ enum {
     ROWS_SEARCHED = 10, /* for a label heading that is out of place */
 };
 
-bool heading_is_label(struct text heading, struct text *column)
-{
-    heading = text_trim(heading);
-    if (!text_ends_with(heading, "@label"))
-        return false;
-    *column = text_trim((struct text){heading.data, heading.len - strlen("@label")});
-    return true;
-}
-
 /* Whether any way to divide the text gives a label heading. In an encoding that is not known yet,
  * any byte beyond ASCII may be a space. */
 static bool holds_label(const struct detection *detection, const char *from, const char *to)
@@ -488,29 +479,4 @@ void layout_describe(const struct layout *layout, struct buf *words)
         buf_printf(words, "header on line %llu", (unsigned long long)form->header_line);
     else
         buf_add_string(words, "no header");
-}
-
-bool layout_name_means(const struct layout *layout, const struct field *column, struct text name)
-{
-    return text_same_name(text_of(layout->headings[column->slot]), name) ||
-           text_same_name(text_of(column->name), name);
-}
-
-int layout_columns(const struct layout *layout, struct arena *arena, struct schema *columns,
-                   struct error *err)
-{
-    *columns = (struct schema){0};
-    int rc = 0;
-    for (uint32_t field = 0; !rc && field < layout->form.dialect.fields; field++)
-        if (!heading_is_label(text_of(layout->headings[field]), &(struct text){0}))
-            rc = schema_add(columns, arena, layout->headings[field], field, err);
-    return rc ? rc : schema_make_unique(columns, arena, err);
-}
-
-bool spec_is_public(const struct table_spec *spec, struct text name)
-{
-    for (size_t i = 0; i < spec->list_count; i++)
-        if (column_set_has(&spec->lists[i], name))
-            return true;
-    return spec->list_count == 0;
 }

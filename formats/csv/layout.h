@@ -4,8 +4,8 @@
 #include "base/buf.h"
 #include "base/schema.h"
 #include "formats/csv/grid.h"
+#include "formats/headings.h"
 #include "formats/input.h"
-#include "formats/spec.h"
 
 /* What a fault further down has shown of the whole file. All zeros is nothing. */
 struct lessons {
@@ -51,13 +51,19 @@ bool layout_learn(const struct layout *layout, enum csv_hint hint, uint32_t reac
 /* For the owner: what was found, as in `separator ";", header on line 3`, with no line end. */
 void layout_describe(const struct layout *layout, struct buf *words);
 
-/* Whether a heading is `@label` or `NAME@label`; then `*column` is NAME, or empty. */
-bool heading_is_label(struct text heading, struct text *column);
-/* The columns of a layout: all but the label columns, with unique names. */
-int layout_columns(const struct layout *layout, struct arena *arena, struct schema *columns,
-                   struct error *err);
-/* Whether the policy's `public` lists, if there are any, have a column of this name. */
-bool spec_is_public(const struct table_spec *spec, struct text name);
+static inline struct headings layout_headings(const struct layout *layout)
+{
+    return (struct headings){layout->headings, layout->form.dialect.fields};
+}
 
-/* Whether a name in the policy means this column. It covers duplicates, which were renamed. */
-bool layout_name_means(const struct layout *layout, const struct field *column, struct text name);
+static inline int layout_columns(const struct layout *layout, struct arena *arena,
+                                 struct schema *columns, struct error *err)
+{
+    return headings_columns(layout_headings(layout), arena, columns, err);
+}
+
+static inline bool layout_name_means(const struct layout *layout, const struct field *column,
+                                     struct text name)
+{
+    return headings_name_means(layout_headings(layout), column, name);
+}

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "engine/inspect.h"
+#include "gate/owner.h"
 #include "tests/support/privacy_fixture.h"
 
 TestSuite(consent, .init = privacy_setup, .fini = fixture_teardown);

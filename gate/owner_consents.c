@@ -1,7 +1,7 @@
 /* For `check`: the faults of the policy's files of consents, each with its line. */
 #include <stdlib.h>
 
-#include "engine/inspect.h"
+#include "gate/owner.h"
 #include "policy/consent_file.h"
 #include "policy/policy.h"
 

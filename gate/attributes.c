@@ -1,4 +1,4 @@
-#include "engine/attributes.h"
+#include "gate/attributes.h"
 
 #include <linux/limits.h>
 #include <sys/xattr.h>
@@ -8,7 +8,6 @@
 #include "gate/opened.h"
 #include "gate/visibility.h"
 #include "index/memo.h"
-#include "query/identity.h"
 
 /* A digest of the content, and then `key=value` with a NUL after each. */
 #define STORED_AS "user.cridfs.upload"
@@ -68,7 +67,7 @@ static int add_line(struct buf *record, struct text line, struct error *err)
 static int seal(struct engine *engine, int fd, struct buf *record, struct job *job,
                 struct error *err)
 {
-    struct input input = {.fd = fd, .metrics = &engine->metrics};
+    struct input input = source_input(engine, fd);
     struct arena arena = {0};
     struct stamp stamp;
     int rc = input_stamp(&input, &stamp, err);
@@ -123,10 +122,10 @@ static int block_hides(const struct gate *gate, const struct opened *opened, uin
     if (*hides || is_clear)
         return 0;
     struct arena scratch = {0};
-    struct text text;
+    struct passage *passage;
     int rc = job_yield(job, err);
-    if (!rc && !(rc = opened_read(opened, block, &scratch, &text, err)))
-        rc = gate_hides(gate, block, text, job, &scratch, hides, err);
+    if (!rc && !(rc = gate_fetch(gate, opened, WHOLE_BLOCK(block), &scratch, &passage, err)))
+        rc = gate_hides(passage, job, hides, err);
     arena_free(&scratch);
     return rc;
 }
@@ -139,8 +138,9 @@ static int table_hides(const struct reader *reader, const struct table_entry *en
     struct gate gate;
     if ((*hides = table->facts.fault.code || table->facts.tail_withheld))
         return 0;
-    int rc = gate_open(&gate, arena, table, &entry->spec,
-                       &(struct clearance){.auths = &reader->auths}, err);
+    int rc =
+        gate_open(&gate, arena, table, &entry->spec,
+                  &(struct security_context){.reader = reader, .auths = &reader->auths}, NULL, err);
     for (uint32_t i = 0; !rc && i < gate.raw.sources.columns.count; i++) {
         const struct exposure *exposure = &gate.exposures[gate.raw.sources.columns.fields[i].slot];
         *hides |= exposure->is_closed || exposure->mask;
@@ -199,7 +199,7 @@ int attributes_show(struct engine *engine, const struct reader *reader,
 {
     struct table_entry entry = *found;
     struct arena arena = {0};
-    struct opened opened = {.input = {.fd = -1, .metrics = &engine->metrics}};
+    struct opened opened = {.input = source_input(engine, -1)};
     bool hides = false;
     int rc = entry.is_raw ? catalog_open(reader, &entry, &opened.input.fd, err)
                           : opened_get(&opened, &arena, engine, reader, &entry, job, err);

@@ -1,0 +1,35 @@
+#include "formats/headings.h"
+
+bool heading_is_label(struct text heading, struct text *column)
+{
+    heading = text_trim(heading);
+    if (!text_ends_with(heading, "@label"))
+        return false;
+    *column = text_trim((struct text){heading.data, heading.len - strlen("@label")});
+    return true;
+}
+
+bool headings_name_means(struct headings headings, const struct field *column, struct text name)
+{
+    return text_same_name(text_of(headings.names[column->slot]), name) ||
+           text_same_name(text_of(column->name), name);
+}
+
+int headings_columns(struct headings headings, struct arena *arena, struct schema *columns,
+                     struct error *err)
+{
+    *columns = (struct schema){0};
+    int rc = 0;
+    for (uint32_t field = 0; !rc && field < headings.count; field++)
+        if (!heading_is_label(text_of(headings.names[field]), &(struct text){0}))
+            rc = schema_add(columns, arena, headings.names[field], field, err);
+    return rc ? rc : schema_make_unique(columns, arena, err);
+}
+
+bool spec_is_public(const struct table_spec *spec, struct text name)
+{
+    for (size_t i = 0; i < spec->list_count; i++)
+        if (column_set_has(&spec->lists[i], name))
+            return true;
+    return spec->list_count == 0;
+}
