@@ -95,31 +95,52 @@ static void keep_rows_by_bits(struct batch *raw, const uint64_t *bits)
     raw->count = kept;
 }
 
+/* A policy may have thousands of rules. So only the first few verdicts on a block are kept for the
+ * next column, and the rest take turns in one array. */
+static uint8_t *room_for_verdicts(struct passage *passage, uint32_t number)
+{
+    enum { MOST_KEPT_BYTES = 512 << 10 };
+    const struct batch *raw = &passage->raw.batch;
+    size_t size = 2 * (size_t)raw->size;
+    if (!passage->gate->raw.sources.list[number].on_row && passage->kept_bytes < MOST_KEPT_BYTES) {
+        passage->kept_bytes += size;
+        return passage->shows[number] = arena_alloc(raw->arena, size);
+    }
+    return passage->spare ? passage->spare : (passage->spare = arena_alloc(raw->arena, size));
+}
+
+static int judge_by_cells(struct passage *passage, const struct label_source *source,
+                          uint8_t *shows, struct error *err)
+{
+    struct batch *raw = &passage->raw.batch;
+    const struct column *labels;
+    int rc = source->rule ? label_source_verdicts(source, raw, shows, err)
+                          : batch_column(raw, source->field, &labels, err);
+    if (rc)
+        return rc;
+    if (source->rule)
+        for (uint32_t i = 0, count = raw->count, *rows = raw->rows; i < count; i++)
+            shows[rows[i]] = shows[rows[i]] != RULE_APPLIES;
+    else
+        labels_judge_column(labels->cells, raw->rows, raw->count, passage->gate->context.auths,
+                            shows);
+    return 0;
+}
+
 int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, struct error *err)
 {
     const struct label_source *source = &passage->gate->raw.sources.list[number];
-    struct batch *raw = &passage->raw.batch;
-    uint8_t *verdicts = passage->shows[number];
-    if (!verdicts && !source->on_row)
-        verdicts = bytes_of_bits(judge_by_index(passage, number), raw);
-    if (!verdicts && source->rule) {
-        int rc = label_source_verdicts(source, raw, &verdicts, err);
-        if (rc)
-            return rc;
-        for (uint32_t i = 0, count = raw->count, *rows = raw->rows; i < count; i++)
-            verdicts[rows[i]] = verdicts[rows[i]] != RULE_APPLIES;
-    } else if (!verdicts) {
-        const struct column *labels;
-        int rc = batch_column(raw, source->field, &labels, err);
-        if (rc)
-            return rc;
-        if (!(verdicts = arena_alloc(raw->arena, raw->size)))
-            return fail_memory(err);
-        labels_judge_column(labels->cells, raw->rows, raw->count, passage->gate->context.auths,
-                            verdicts);
-    }
-    *shows = passage->shows[number] = verdicts;
-    return 0;
+    if (!passage->shows[number] && !source->on_row)
+        passage->shows[number] =
+            bytes_of_bits(judge_by_index(passage, number), &passage->raw.batch);
+    if ((*shows = passage->shows[number]))
+        return 0;
+    uint8_t *verdicts = room_for_verdicts(passage, number);
+    int rc = verdicts ? judge_by_cells(passage, source, verdicts, err) : fail_memory(err);
+    if (rc)
+        passage->shows[number] = NULL;
+    *shows = verdicts;
+    return rc;
 }
 
 void keep_rows(struct batch *raw, const uint8_t *keep)

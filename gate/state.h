@@ -22,13 +22,16 @@ struct passage {
     uint64_t *optional;            /* by row: what its subject's record names */
     bool *clear;                   /* by mark: it hides nothing in this block */
     uint8_t **shows;               /* by mark, then by row; judged on first use */
+    size_t kept_bytes;             /* in `shows` */
+    uint8_t *spare;                /* for verdicts that are not kept */
 };
 
 /* exposure.c: sets the gate's schema and exposures. */
 int gate_expose(struct gate *gate, struct arena *arena, struct error *err);
 bool gate_satisfies(const struct gate *gate, const char *label);
 
-/* For the raw batch's selected rows, whether the mark lets the reader see. */
+/* For the raw batch's selected rows, whether the mark lets the reader see. It lasts until the
+ * next call. */
 int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, struct error *err);
 /* Any of the selected rows' cells of a field, as the reader may see them. */
 int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,

@@ -1,5 +1,7 @@
 #include "index/label_sources.h"
 
+#include <stdlib.h>
+
 #include "base/cursor.h"
 #include "base/suggest.h"
 #include "base/util.h"
@@ -314,19 +316,16 @@ int label_sources_bind(struct label_sources *sources, struct arena *arena,
     return rc ? rc : bind_purposes(&binding, spec, err);
 }
 
-int label_source_verdicts(const struct label_source *source, struct batch *raw, uint8_t **verdicts,
+int label_source_verdicts(const struct label_source *source, struct batch *raw, uint8_t *verdicts,
                           struct error *err)
 {
-    uint8_t *first = *verdicts = arena_alloc(raw->arena, 2 * (size_t)raw->size);
-    if (!first)
-        return fail_memory(err);
-    uint8_t *other = first + raw->size;
-    int rc = expr_rule(source->conditions[0], raw, first, err);
+    uint8_t *other = verdicts + raw->size;
+    int rc = expr_rule(source->conditions[0], raw, verdicts, err);
     for (size_t c = 1; !rc && c < source->condition_count; c++) {
         rc = expr_rule(source->conditions[c], raw, other, err);
         for (uint32_t i = 0; !rc && i < raw->count; i++)
             if (other[raw->rows[i]] == RULE_APPLIES)
-                first[raw->rows[i]] = RULE_APPLIES;
+                verdicts[raw->rows[i]] = RULE_APPLIES;
     }
     return rc;
 }
@@ -334,17 +333,16 @@ int label_source_verdicts(const struct label_source *source, struct batch *raw, 
 static int add_rule_labels(const struct label_source *source, struct batch *raw,
                            struct label_memo *memo, label_id *labels, struct error *err)
 {
-    uint8_t *verdicts;
-    int rc = label_source_verdicts(source, raw, &verdicts, err);
-    if (rc)
-        return rc;
+    uint8_t *verdicts = malloc(2 * (size_t)raw->size + 1);
+    int rc = verdicts ? label_source_verdicts(source, raw, verdicts, err) : fail_memory(err);
     label_id label = label_intern(memo->pool, text_of(source->rule->label));
-    for (uint32_t i = 0; i < raw->count; i++) {
+    for (uint32_t i = 0; !rc && i < raw->count; i++) {
         uint32_t row = raw->rows[i];
         if (verdicts[row] == RULE_APPLIES)
             labels[row] = labels[row] ? label_memo_both(memo, labels[row], label) : label;
     }
-    return 0;
+    free(verdicts);
+    return rc;
 }
 
 int label_source_add_labels(const struct label_source *source, struct batch *raw,

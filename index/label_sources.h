@@ -44,8 +44,9 @@ int label_sources_bind(struct label_sources *sources, struct arena *arena,
 /* Makes the raw columns that the label source reads. */
 int label_source_make_columns(const struct label_source *source, struct batch *raw,
                               struct error *err);
-/* For a rule: `(*verdicts)[row]` is an enum rule_verdict for each selected row of a raw batch. */
-int label_source_verdicts(const struct label_source *source, struct batch *raw, uint8_t **verdicts,
+/* For a rule: sets `verdicts[row]` to an enum rule_verdict for each selected row of a raw batch.
+ * `verdicts` has room for twice the batch's size. */
+int label_source_verdicts(const struct label_source *source, struct batch *raw, uint8_t *verdicts,
                           struct error *err);
 /* Joins the label source's label to `labels[row]` for each selected row. */
 int label_source_add_labels(const struct label_source *source, struct batch *raw,

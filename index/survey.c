@@ -101,9 +101,10 @@ static int survey_labels(struct survey *survey, struct raw_block *block, uint32_
 static int survey_rule(struct rule_tally *tally, const struct label_source *source,
                        struct batch *batch, struct error *err)
 {
-    uint8_t *verdicts, *is_true = arena_alloc(batch->arena, batch->size);
+    uint8_t *is_true = arena_alloc(batch->arena, 3 * (size_t)batch->size);
+    uint8_t *verdicts = is_true ? is_true + batch->size : NULL;
     uint8_t *is_decided = ARENA_NEW(batch->arena, uint8_t, batch->size);
-    int rc = is_true && is_decided ? label_source_verdicts(source, batch, &verdicts, err)
+    int rc = is_true && is_decided ? label_source_verdicts(source, batch, verdicts, err)
                                    : fail_memory(err);
     for (size_t c = 0; !rc && c < source->condition_count; c++) {
         rc = expr_rule_is_true(source->conditions[c], batch, is_true, err);
