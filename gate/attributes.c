@@ -115,7 +115,7 @@ static int block_hides(const struct gate *gate, const struct opened *opened, uin
     struct visibility visibility;
     gate_visibility(gate, block, &visibility);
     bool is_clear = true;
-    for (uint32_t source = 0; source < gate->raw.sources.count; source++)
+    for (uint32_t source = 0; source < gate->sources->count; source++)
         is_clear &= visibility_is_clear(&visibility, source);
     *hides = visibility.block->rows < visibility.block->size ||
              visibility.rows_shown < visibility.block->rows;
@@ -141,8 +141,8 @@ static int table_hides(const struct reader *reader, const struct table_entry *en
     int rc =
         gate_open(&gate, arena, table, &entry->spec,
                   &(struct security_context){.reader = reader, .auths = &reader->auths}, NULL, err);
-    for (uint32_t i = 0; !rc && i < gate.raw.sources.columns.count; i++) {
-        const struct exposure *exposure = &gate.exposures[gate.raw.sources.columns.fields[i].slot];
+    for (uint32_t i = 0; !rc && i < gate.sources->columns.count; i++) {
+        const struct exposure *exposure = &gate.exposures[gate.sources->columns.fields[i].slot];
         *hides |= exposure->is_closed || exposure->mask;
     }
     for (uint64_t block = 0; !rc && !*hides && block < table->facts.block_count; block++)

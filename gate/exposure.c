@@ -24,8 +24,9 @@ static uint64_t named_in(const struct gate *gate, const struct field *column,
 {
     uint64_t bits = 0;
     for (size_t i = 0; i < names->count; i++)
-        bits |= (uint64_t)layout_name_means(gate->raw.layout, column, text_of(names->items[i]))
-                << i % 64;
+        bits |=
+            (uint64_t)headings_name_means(gate->reader->headings, column, text_of(names->items[i]))
+            << i % 64;
     return bits;
 }
 
@@ -41,14 +42,14 @@ static void limit_by_purpose(const struct gate *gate, const struct field *column
         exposure->is_closed |= !named_in(gate, column, &purpose->columns);
     }
     for (size_t i = 0; i < purpose->mask_count; i++)
-        if (layout_name_means(gate->raw.layout, column, text_of(purpose->masks[i].column)))
+        if (headings_name_means(gate->reader->headings, column, text_of(purpose->masks[i].column)))
             add_mask(exposure, &purpose->masks[i]);
 }
 
 static int expose_column(struct gate *gate, struct arena *arena, const struct field *column,
                          struct error *err)
 {
-    const struct field_labels *sources = &gate->raw.sources.fields[column->slot];
+    const struct field_labels *sources = &gate->sources->fields[column->slot];
     struct exposure exposure = {0};
     bool nameless = sources->is_unlisted;
     for (size_t i = 0; i < sources->rule_count; i++) {
@@ -71,8 +72,8 @@ static int expose_column(struct gate *gate, struct arena *arena, const struct fi
 
 int gate_expose(struct gate *gate, struct arena *arena, struct error *err)
 {
-    const struct schema *columns = &gate->raw.sources.columns;
-    uint32_t fields = gate->raw.layout->form.dialect.fields;
+    const struct schema *columns = &gate->sources->columns;
+    uint32_t fields = gate->reader->headings.count;
     for (uint32_t field = 0; field < fields; field++)
         gate->exposures[field].is_closed = true; /* label columns stay so */
     gate->rows_may_empty = columns->count > 1 && columns->count < fields;

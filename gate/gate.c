@@ -9,6 +9,11 @@
 #include "labels/label.h"
 #include "labels/verdicts.h"
 
+static const struct table_format *format_of(const struct passage *passage)
+{
+    return passage->gate->reader->format;
+}
+
 int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
               const struct table_spec *spec, const struct security_context *context,
               const struct consent_terms *terms, struct error *err)
@@ -16,11 +21,11 @@ int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
     const struct auths *auths = context->auths;
     *gate = (struct gate){
         .table = table, .spec = spec, .context = *context, .terms = terms, .is_blank = true};
-    int rc = raw_table_bind(&gate->raw, arena, table, spec, err);
+    int rc = table_reader_open(table, spec, arena, &gate->reader, err);
     if (rc)
         return rc;
-    const struct label_sources *sources = &gate->raw.sources;
-    uint32_t fields = table->layout.form.dialect.fields;
+    const struct label_sources *sources = gate->sources = gate->reader->sources;
+    uint32_t fields = gate->reader->headings.count;
     gate->exposures = ARENA_NEW(arena, struct exposure, fields);
     gate->label_shows = ARENA_NEW(arena, bool, table->facts.label_count);
     gate->rule_is_clear = ARENA_NEW(arena, bool, sources->count);
@@ -48,8 +53,8 @@ static bool tests_field(const struct label_source *source, uint32_t field)
 
 bool gate_doubts_tail(const struct gate *gate)
 {
-    const struct label_sources *sources = &gate->raw.sources;
-    uint32_t last = gate->table->layout.form.dialect.fields - 1;
+    const struct label_sources *sources = gate->sources;
+    uint32_t last = gate->reader->headings.count - 1;
     for (uint32_t m = 0; gate->table->facts.tail_in_doubt && m < sources->count; m++)
         if (!gate->rule_is_clear[m] && tests_field(&sources->list[m], last))
             return true;
@@ -59,7 +64,7 @@ bool gate_doubts_tail(const struct gate *gate)
 /* A bit for each row, or NULL if the index cannot tell. */
 static uint64_t *judge_by_index(const struct passage *passage, uint32_t source)
 {
-    const struct batch *raw = &passage->raw.batch;
+    const struct batch *raw = passage->raw;
     uint64_t *bits = raw->size == passage->visibility->block->size
                          ? arena_alloc(raw->arena, (raw->size + 63) / 64 * sizeof *bits)
                          : NULL;
@@ -100,9 +105,9 @@ static void keep_rows_by_bits(struct batch *raw, const uint64_t *bits)
 static uint8_t *room_for_verdicts(struct passage *passage, uint32_t number)
 {
     enum { MOST_KEPT_BYTES = 512 << 10 };
-    const struct batch *raw = &passage->raw.batch;
+    const struct batch *raw = passage->raw;
     size_t size = 2 * (size_t)raw->size;
-    if (!passage->gate->raw.sources.list[number].on_row && passage->kept_bytes < MOST_KEPT_BYTES) {
+    if (!passage->gate->sources->list[number].on_row && passage->kept_bytes < MOST_KEPT_BYTES) {
         passage->kept_bytes += size;
         return passage->shows[number] = arena_alloc(raw->arena, size);
     }
@@ -112,7 +117,7 @@ static uint8_t *room_for_verdicts(struct passage *passage, uint32_t number)
 static int judge_by_cells(struct passage *passage, const struct label_source *source,
                           uint8_t *shows, struct error *err)
 {
-    struct batch *raw = &passage->raw.batch;
+    struct batch *raw = passage->raw;
     const struct column *labels;
     int rc = source->rule ? label_source_verdicts(source, raw, shows, err)
                           : batch_column(raw, source->field, &labels, err);
@@ -129,10 +134,9 @@ static int judge_by_cells(struct passage *passage, const struct label_source *so
 
 int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, struct error *err)
 {
-    const struct label_source *source = &passage->gate->raw.sources.list[number];
+    const struct label_source *source = &passage->gate->sources->list[number];
     if (!passage->shows[number] && !source->on_row)
-        passage->shows[number] =
-            bytes_of_bits(judge_by_index(passage, number), &passage->raw.batch);
+        passage->shows[number] = bytes_of_bits(judge_by_index(passage, number), passage->raw);
     if ((*shows = passage->shows[number]))
         return 0;
     uint8_t *verdicts = room_for_verdicts(passage, number);
@@ -159,18 +163,18 @@ static int read_cells(struct passage *passage, uint32_t field, const uint32_t *r
                       struct cell *cells, struct error *err)
 {
     const struct mask *mask = passage->gate->exposures[field].mask;
-    struct batch beneath = passage->raw.batch;
+    struct batch beneath = *passage->raw;
     struct column raw = {mask ? arena_alloc(beneath.arena, beneath.size * sizeof *cells) : cells,
                          NULL};
     if (!raw.cells)
         return fail_memory(err);
-    raw_cells(&passage->raw, field, rows, count, raw.cells);
-    if (!mask)
-        return 0;
+    int rc = format_of(passage)->read_column(passage->raw, field, rows, count, &raw, err);
+    if (rc || !mask)
+        return rc;
     beneath.rows = (uint32_t *)rows;
     beneath.count = count;
     beneath.columns = &raw;
-    int rc = expr_column(mask->expr, &beneath, &(struct column){cells, NULL}, err);
+    rc = expr_column(mask->expr, &beneath, &(struct column){cells, NULL}, err);
     for (uint32_t i = 0; !rc && i < count; i++)
         if (cell_fault(cells[rows[i]]))
             cells[rows[i]] = EMPTY_CELL;
@@ -180,7 +184,7 @@ static int read_cells(struct passage *passage, uint32_t field, const uint32_t *r
 int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,
                struct cell *cells, struct error *err)
 {
-    const struct field_labels *sources = &passage->gate->raw.sources.fields[field];
+    const struct field_labels *sources = &passage->gate->sources->fields[field];
     const struct exposure *exposure = &passage->gate->exposures[field];
     if (exposure->is_closed) {
         for (uint32_t i = 0; i < count; i++)
@@ -210,7 +214,7 @@ int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, ui
 /* A row of nothing but empty cells would tell that something in it is hidden. */
 static int drop_empty_rows(struct passage *passage, struct error *err)
 {
-    struct batch *raw = &passage->raw.batch;
+    struct batch *raw = passage->raw;
     const struct schema *columns = &passage->gate->schema;
     struct cell *cells = arena_alloc(raw->arena, raw->size * sizeof *cells);
     uint32_t *empty = arena_alloc(raw->arena, raw->count * sizeof *empty);
@@ -247,11 +251,11 @@ static int drop_empty_rows(struct passage *passage, struct error *err)
 static int keep_consenting(struct passage *passage, struct error *err)
 {
     const struct consent_terms *terms = passage->gate->terms;
-    struct batch *raw = &passage->raw.batch;
+    struct batch *raw = passage->raw;
     const struct column *subjects;
     if (!(passage->optional = arena_alloc(raw->arena, raw->size * sizeof *passage->optional)))
         return fail_memory(err);
-    int rc = batch_column(raw, passage->gate->raw.sources.subject, &subjects, err);
+    int rc = batch_column(raw, passage->gate->sources->subject, &subjects, err);
     return rc ? rc
               : consents_filter(terms->consents, terms->now, subjects->cells, raw,
                                 passage->optional, err);
@@ -260,16 +264,16 @@ static int keep_consenting(struct passage *passage, struct error *err)
 static int hide_rows(struct passage *passage, struct error *err)
 {
     const struct gate *gate = passage->gate;
-    const struct label_sources *sources = &gate->raw.sources;
+    const struct label_sources *sources = gate->sources;
     /* With one column, a visible empty cell is a row, and a hidden one is none. */
     bool one_column = sources->columns.count == 1;
     if (gate->is_blank)
-        passage->raw.batch.count = 0;
+        passage->raw->count = 0;
     const uint64_t *bits = sources->count && !passage->visibility->all_rows_show
                                ? judge_by_index(passage, WHOLE_ROW)
                                : NULL;
     if (bits)
-        keep_rows_by_bits(&passage->raw.batch, bits);
+        keep_rows_by_bits(passage->raw, bits);
     for (uint32_t m = 0; m < sources->count; m++) {
         const uint8_t *shows;
         if (passage->clear[m] || !(sources->list[m].on_row ? !bits : one_column))
@@ -277,9 +281,9 @@ static int hide_rows(struct passage *passage, struct error *err)
         int rc = gate_judge(passage, m, &shows, err);
         if (rc)
             return rc;
-        keep_rows(&passage->raw.batch, shows);
+        keep_rows(passage->raw, shows);
     }
-    int rc = gate->terms && passage->raw.batch.count ? keep_consenting(passage, err) : 0;
+    int rc = gate->terms && passage->raw->count ? keep_consenting(passage, err) : 0;
     bool may_empty = one_column ? gate->exposures[sources->columns.fields[0].slot].is_optional
                                 : gate->rows_may_empty;
     return !rc && may_empty && !visibility_has_full_column(passage->visibility)
@@ -301,16 +305,16 @@ int gate_fetch(const struct gate *gate, const struct opened *opened, struct tick
     struct passage *passage = *made = arena_alloc(arena, sizeof *passage);
     if (!passage)
         return fail_memory(err);
-    *passage = (struct passage){.gate = gate, .ticket = ticket, .raw.batch.arena = arena};
-    return opened_read(opened, ticket.number, arena, &passage->bytes, err);
+    *passage = (struct passage){.gate = gate, .ticket = ticket, .arena = arena};
+    return opened_read(opened, gate->reader, ticket.number, arena, &passage->bytes, err);
 }
 
-static int split_block(struct passage *passage, struct job *job, struct error *err)
+static int open_group(struct passage *passage, struct job *job, struct error *err)
 {
     const struct gate *gate = passage->gate;
-    struct arena *arena = passage->raw.batch.arena;
+    struct arena *arena = passage->arena;
     uint64_t block = passage->ticket.number;
-    uint32_t sources = gate->raw.sources.count, line;
+    uint32_t sources = gate->sources->count;
     if (!(passage->clear = ARENA_NEW(arena, bool, sources)) ||
         !(passage->shows = ARENA_NEW(arena, uint8_t *, sources)))
         return fail_memory(err);
@@ -321,32 +325,31 @@ static int split_block(struct passage *passage, struct job *job, struct error *e
     }
     for (uint32_t m = 0; m < sources; m++)
         passage->clear[m] = visibility_is_clear(passage->visibility, m);
-    passage->raw.batch.job = job;
-    return raw_split(&passage->raw, &gate->raw, passage->bytes, gate->table->blocks[block].shape,
-                     &line, err);
+    return format_of(passage)->open_group(gate->reader, block, passage->bytes, job, arena,
+                                          &passage->raw, err);
 }
 
 int gate_hides(struct passage *passage, struct job *job, bool *hides, struct error *err)
 {
     const struct gate *gate = passage->gate;
-    int rc = split_block(passage, job, err);
+    int rc = open_group(passage, job, err);
     *hides = false;
-    for (uint32_t m = 0; !rc && m < gate->raw.sources.count; m++) {
+    for (uint32_t m = 0; !rc && m < gate->sources->count; m++) {
         const uint8_t *shows;
         if (passage->clear[m] || (rc = gate_judge(passage, m, &shows, err)))
             continue;
-        for (uint32_t i = 0; i < passage->raw.batch.count; i++)
-            *hides |= !shows[passage->raw.batch.rows[i]];
+        for (uint32_t i = 0; i < passage->raw->count; i++)
+            *hides |= !shows[passage->raw->rows[i]];
     }
     return rc;
 }
 
 int secure_select(struct passage *passage, struct batch *batch, struct error *err)
 {
-    struct batch *raw = &passage->raw.batch;
-    int rc = split_block(passage, batch->job, err);
+    int rc = open_group(passage, batch->job, err);
     if (rc)
         return rc;
+    struct batch *raw = passage->raw;
     keep_range(raw, passage->ticket.first, passage->ticket.count);
     if ((rc = hide_rows(passage, err)))
         return rc;
@@ -359,29 +362,34 @@ int secure_select(struct passage *passage, struct batch *batch, struct error *er
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err)
 {
-    passage->raw.batch.rows = rows;
-    passage->raw.batch.count = count;
+    passage->raw->rows = rows;
+    passage->raw->count = count;
     return hide_cells(passage, field, rows, count, column->cells, err);
 }
 
-bool gate_may_span(const struct passage *passage, uint32_t field, char separator)
+static bool shows_as_it_is(const struct passage *passage, uint32_t field)
 {
-    const struct field_labels *sources = &passage->gate->raw.sources.fields[field];
+    const struct field_labels *sources = &passage->gate->sources->fields[field];
     const struct exposure *exposure = &passage->gate->exposures[field];
     bool shows =
         !sources->is_label && !exposure->is_closed && !exposure->mask && !exposure->is_optional;
     for (size_t m = 0; shows && m < sources->source_count; m++)
         shows = passage->clear[sources->sources[m]];
-    return shows && grid_has_spans(&passage->raw.grid, separator);
+    return shows;
+}
+
+bool gate_may_span(const struct passage *passage, uint32_t field, char separator)
+{
+    return shows_as_it_is(passage, field) && format_of(passage)->has_spans &&
+           format_of(passage)->has_spans(passage->raw, separator);
 }
 
 void gate_span(const struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
                uint32_t count, struct cell *cells)
 {
-    const struct grid *grid = &passage->raw.grid;
     for (uint32_t i = 0; i < width; i++)
-        assert(gate_may_span(passage, field + i, grid->dialect.separator));
-    grid_spans(grid, field, width, rows, count, cells);
+        assert(shows_as_it_is(passage, field + i));
+    format_of(passage)->read_spans(passage->raw, field, width, rows, count, cells);
 }
 
 /* A row is known by its file and its place there. */
@@ -390,9 +398,9 @@ static int number_subjects(const struct passage *passage, const uint32_t *rows, 
 {
     const struct table *table = passage->gate->table;
     for (uint32_t i = 0; i < count; i++) {
-        const char *id = arena_printf(passage->raw.batch.arena, "%" PRIx64 ":%012" PRIx64,
-                                      table->facts.stamp.inode,
-                                      table->blocks[passage->ticket.number].offset + rows[i]);
+        const char *id =
+            arena_printf(passage->raw->arena, "%" PRIx64 ":%012" PRIx64, table->facts.stamp.inode,
+                         table->blocks[passage->ticket.number].offset + rows[i]);
         if (!id)
             return fail_memory(err);
         cells[rows[i]] = (struct cell){id, (uint32_t)strlen(id), 0};
@@ -405,10 +413,11 @@ int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count,
 {
     const struct gate *gate = passage->gate;
     if (spec_subject_column(gate->spec))
-        raw_cells(&passage->raw, gate->raw.sources.subject, rows, count, cells);
-    else if (gate->spec->subject)
+        return format_of(passage)->read_column(passage->raw, gate->sources->subject, rows, count,
+                                               &(struct column){cells, NULL}, err);
+    if (gate->spec->subject)
         return number_subjects(passage, rows, count, cells, err);
-    for (uint32_t i = 0; !gate->spec->subject && i < count; i++)
+    for (uint32_t i = 0; i < count; i++)
         cells[rows[i]] = EMPTY_CELL;
     return 0;
 }

@@ -36,7 +36,8 @@ struct gate {
     const struct table_spec *spec;
     struct security_context context;
     const struct consent_terms *terms; /* NULL unless the purpose needs consent */
-    struct raw_table raw;
+    const struct table_reader *reader;
+    const struct label_sources *sources;
     struct exposure *exposures; /* by field */
     bool *label_shows;          /* by place in the table's list of labels */
     bool *rule_is_clear;        /* by label source: a rule whose label the reader satisfies */

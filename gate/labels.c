@@ -25,7 +25,7 @@ static int add_reasons(struct passage *passage, uint32_t field, struct label_mem
         cells ? hide_cells(passage, field, open->rows, open->count, cells, err) : fail_memory(err);
     if (rc || (rc = gate_cell_labels(passage, field, memo, &labels, err)))
         return rc;
-    bool is_alone = passage->gate->raw.sources.columns.count == 1;
+    bool is_alone = passage->gate->sources->columns.count == 1;
     uint32_t kept = 0;
     label_id last[3] = {0};
     for (uint32_t i = 0; i < open->count; i++) {
@@ -48,7 +48,7 @@ static int label_presence(struct passage *passage, struct label_memo *memo, labe
                           struct error *err)
 {
     const struct gate *gate = passage->gate;
-    const struct batch *raw = &passage->raw.batch;
+    const struct batch *raw = passage->raw;
     struct batch open = *raw;
     open.rows = (void *)arena_copy(raw->arena, raw->rows, raw->count * sizeof *raw->rows);
     label_id *reasons = ARENA_NEW(raw->arena, label_id, raw->size);
@@ -65,15 +65,15 @@ int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *
                     struct error *err)
 {
     const struct gate *gate = passage->gate;
-    struct batch *raw = &passage->raw.batch;
+    struct batch *raw = passage->raw;
     label_id of_table = gate_table_label(gate, memo->pool);
     for (uint32_t i = 0; i < raw->count; i++)
         labels[raw->rows[i]] = of_table;
     int rc = 0;
-    for (uint32_t m = 0; !rc && m < gate->raw.sources.count; m++)
-        if (gate->raw.sources.list[m].on_row)
-            rc = label_source_add_labels(&gate->raw.sources.list[m], raw, memo, labels, err);
-    return rc || !gate->raw.sources.guarded ? rc : label_presence(passage, memo, labels, err);
+    for (uint32_t m = 0; !rc && m < gate->sources->count; m++)
+        if (gate->sources->list[m].on_row)
+            rc = label_source_add_labels(&gate->sources->list[m], raw, memo, labels, err);
+    return rc || !gate->sources->guarded ? rc : label_presence(passage, memo, labels, err);
 }
 
 /* Narrows a copy of the raw batch to the rows where a field shows, so that no hidden cell's label
@@ -81,16 +81,16 @@ int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *
 static int select_shown(struct passage *passage, uint32_t field, struct batch *shown,
                         struct error *err)
 {
-    const struct field_labels *sources = &passage->gate->raw.sources.fields[field];
-    *shown = passage->raw.batch;
+    const struct field_labels *sources = &passage->gate->sources->fields[field];
+    *shown = *passage->raw;
     if (!(shown->rows = arena_alloc(shown->arena, shown->count * sizeof *shown->rows)))
         return fail_memory(err);
-    memcpy(shown->rows, passage->raw.batch.rows, shown->count * sizeof *shown->rows);
+    memcpy(shown->rows, passage->raw->rows, shown->count * sizeof *shown->rows);
     for (size_t m = 0; m < sources->source_count; m++) {
         const uint8_t *shows;
-        const struct label_source *source = &passage->gate->raw.sources.list[sources->sources[m]];
+        const struct label_source *source = &passage->gate->sources->list[sources->sources[m]];
         /* The copy shares the columns, so those that it needs are made first, for all rows. */
-        int rc = label_source_make_columns(source, &passage->raw.batch, err);
+        int rc = label_source_make_columns(source, passage->raw, err);
         if (rc)
             return rc;
         if (passage->clear[sources->sources[m]])
@@ -105,7 +105,7 @@ static int select_shown(struct passage *passage, uint32_t field, struct batch *s
 int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,
                      label_id **labels, struct error *err)
 {
-    const struct label_sources *all = &passage->gate->raw.sources;
+    const struct label_sources *all = passage->gate->sources;
     const struct field_labels *sources = &all->fields[field];
     if (passage->gate->exposures[field].is_closed ||
         (!sources->rule_count && !sources->source_count))

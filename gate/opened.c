@@ -94,16 +94,16 @@ bool opened_is_indexed(struct engine *engine, const struct table_entry *entry)
     return table_cache_has(engine->table_cache, &name, &entry->stamp);
 }
 
-int opened_read(const struct opened *opened, uint64_t block, struct arena *arena, struct text *text,
-                struct error *err)
+int opened_read(const struct opened *opened, const struct table_reader *reader, uint64_t block,
+                struct arena *arena, struct text *text, struct error *err)
 {
     const struct table *table = opened->table;
     opened->engine->metrics.blocks_read++;
-    int rc = block_read(&table->blocks[block], &opened->input, arena, text, err);
+    int rc = reader->format->fetch(reader, &opened->input, block, arena, text, err);
     struct stamp now;
     struct error ignored;
     if (rc == SOURCE_CHANGED && !input_stamp(&opened->input, &now, &ignored) &&
         stamp_equal(&now, &table->facts.stamp))
         table_cache_forget(opened->engine->table_cache, table);
-    return rc ? rc : input_to_utf8(&opened->input, arena, text, err);
+    return rc;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gate/scan.h"
-#include "index/table.h"
+#include "index/reader.h"
 
 struct opened {
     struct engine *engine;
@@ -26,6 +26,6 @@ int opened_get(struct opened *opened, struct arena *arena, struct engine *engine
 /* The table alone, for an input that is open. The caller releases it. */
 int opened_index(struct engine *engine, const struct table_entry *entry, struct input *input,
                  struct job *job, struct table **table, struct error *err);
-/* As block_read(), but in UTF-8; and an index that has proved false is dropped. */
-int opened_read(const struct opened *opened, uint64_t block, struct arena *arena, struct text *text,
-                struct error *err);
+/* As the format's fetch(); and an index that has proved false is dropped. */
+int opened_read(const struct opened *opened, const struct table_reader *reader, uint64_t block,
+                struct arena *arena, struct text *text, struct error *err);

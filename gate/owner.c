@@ -5,7 +5,6 @@
 #include "base/util.h"
 #include "gate/opened.h"
 #include "index/build.h"
-#include "index/raw.h"
 #include "index/survey.h"
 #include "policy/peek.h"
 #include "policy/policy.h"
@@ -27,12 +26,12 @@ int inspect_index(struct engine *engine, const struct reader *reader, struct tab
 {
     struct arena arena = {0};
     struct opened opened;
-    struct raw_table raw;
+    const struct table_reader *fitted;
     int rc = opened_get(&opened, &arena, engine, reader, table, job, err);
     if (!rc && opened.table->facts.fault.code)
         rc = (*err = opened.table->facts.fault).code;
     if (!rc)
-        rc = raw_table_bind(&raw, &arena, opened.table, &table->spec, err);
+        rc = table_reader_open(opened.table, &table->spec, &arena, &fitted, err);
     if (!rc && !opened.table->volume)
         rc = fail(err, E2BIG, "its index cannot be stored; see --index-size, and the disk");
     arena_free(&arena);

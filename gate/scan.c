@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "gate/state.h"
-#include "index/remarks.h"
 
 /* Short rows of a wide table are padded, which must not take memory without bound. */
 enum { MOST_BATCH_CELLS = 1 << 19 };
@@ -22,11 +21,11 @@ int secure_open(const struct opened *opened, const struct security_context *cont
         (rc = context_get_consents(opened->engine, context, consents, entry, job, &terms, err)) ||
         (rc = gate_open(&scan->gate, arena, table, &entry->spec, context, terms, err)))
         return rc;
-    bool may_hide = scan->gate.raw.sources.guarded;
+    bool may_hide = scan->gate.sources->guarded;
     bool is_sequential = input_is_sequential(&opened->input);
     scan->facts = (struct scan_facts){.schema = scan->gate.schema,
-                                      .fields = table->layout.form.dialect.fields,
-                                      .is_lines = table->layout.form.dialect.is_lines,
+                                      .fields = scan->gate.reader->headings.count,
+                                      .is_lines = scan->gate.reader->is_lines,
                                       .may_hide = may_hide,
                                       .is_empty = !opened->blocks && !may_hide,
                                       .is_sequential = is_sequential,
@@ -45,7 +44,7 @@ const struct scan_facts *secure_facts(const struct secure_scan *scan)
 void secure_add_notes(const struct secure_scan *scan, const char *prefix, struct buf *notes)
 {
     const struct table *table = scan->opened->table;
-    remarks_add(table, prefix, notes);
+    scan->gate.reader->format->add_remarks(table, prefix, notes);
     /* A view that follows stops short of such a line, and waits for the rest. */
     if (scan->opened->blocks == table->facts.block_count && gate_doubts_tail(&scan->gate))
         buf_printf(notes,

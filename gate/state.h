@@ -17,7 +17,8 @@ struct passage {
     const struct gate *gate;
     struct ticket ticket;
     struct text bytes; /* of the block, verified */
-    struct raw_block raw;
+    struct arena *arena;
+    struct batch *raw;             /* the open row group */
     struct visibility *visibility; /* NULL if nothing can be hidden */
     uint64_t *optional;            /* by row: what its subject's record names */
     bool *clear;                   /* by mark: it hides nothing in this block */

@@ -13,7 +13,7 @@ bool visibility_is_clear(const struct visibility *visibility, uint32_t source)
     const struct gate *gate = visibility->gate;
     if (gate->rule_is_clear[source])
         return true;
-    if (gate->raw.sources.list[source].on_row)
+    if (gate->sources->list[source].on_row)
         return visibility->all_rows_show;
     if (!visibility->has_stats || !visibility->stats.labels_known)
         return false;
@@ -26,7 +26,7 @@ bool visibility_is_clear(const struct visibility *visibility, uint32_t source)
 static bool shows_whole(const struct visibility *visibility, uint32_t field)
 {
     const struct exposure *exposure = &visibility->gate->exposures[field];
-    const struct field_labels *sources = &visibility->gate->raw.sources.fields[field];
+    const struct field_labels *sources = &visibility->gate->sources->fields[field];
     bool is_whole = !exposure->is_closed && !exposure->mask && !exposure->is_optional;
     for (size_t i = 0; is_whole && i < sources->source_count; i++)
         is_whole = visibility_is_clear(visibility, sources->sources[i]);
@@ -79,8 +79,8 @@ bool visibility_has_full_column(const struct visibility *visibility)
 
 static bool may_hide_rows(const struct gate *gate)
 {
-    for (uint32_t source = 0; source < gate->raw.sources.count; source++)
-        if (gate->raw.sources.list[source].on_row && !gate->rule_is_clear[source])
+    for (uint32_t source = 0; source < gate->sources->count; source++)
+        if (gate->sources->list[source].on_row && !gate->rule_is_clear[source])
             return true;
     return false;
 }

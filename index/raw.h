@@ -1,5 +1,5 @@
-/* Raw rows: a block's cells before anything is hidden. Only the index, the gate and the owner's
- * `check` may use this. Slots are field numbers. */
+/* Raw rows: a block's cells before anything is hidden. Only the index may use this; the gate has
+ * index/reader.h. Slots are field numbers. */
 #pragma once
 
 #include "formats/csv/repeats.h"
