@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "engine/attributes.h"
 #include "engine/result.h"
 #include "engine/stream.h"
 #include "engine/upload.h"
-#include "gate/opened.h"
+#include "gate/attributes.h"
+#include "gate/scan.h"
 #include "index/memo.h"
 #include "policy/policy.h"
 #include "query/identity.h"
@@ -118,7 +118,8 @@ static struct digest size_name(const struct view *view)
     digest_add_string(&digester, "size");
     digest_add_string(&digester, site_data_path(view->engine->site));
     digest_add_string(&digester, view->request.path);
-    auths_digest(&view->reader->auths, &digester);
+    struct security_context context = target_context(view->reader, &view->request.target);
+    context_digest(&context, &digester);
     return digest_end(&digester);
 }
 

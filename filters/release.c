@@ -3,7 +3,6 @@
 #include "base/util.h"
 #include "filters/queue.h"
 #include "filters/stages.h"
-#include "gate/clearance.h"
 
 enum { ROUND_BYTES = 1 << 20 };
 

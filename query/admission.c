@@ -1,8 +1,8 @@
 /* What a view asks of all that it reads: a purpose, labels, following, a least size of groups. */
 #include "base/util.h"
-#include "gate/clearance.h"
 #include "labels/label.h"
 #include "policy/policy.h"
+#include "query/identity.h"
 
 int admit_secret_fault(struct request *request, struct target *release, struct error *err)
 {
@@ -13,20 +13,13 @@ int admit_secret_fault(struct request *request, struct target *release, struct e
     return release->secret_fault ? 0 : fail_memory(err);
 }
 
-int admit_table(const struct target *target, const struct table_entry *table, struct error *err)
-{
-    int rc = purposes_admit(&table->spec, target->purpose, err);
-    if (!rc && target->tracks_labels && table->spec.purposes_count)
-        rc = fail(err, EACCES, "labels cannot say that a table is only for a purpose");
-    return rc ? fail_within(err, "%s", text_shown(text_of(table->path)).string) : 0;
-}
-
 static int admit_tables(struct request *request, struct target *target, struct error *err)
 {
+    struct security_context context = target_context(request->reader, target);
     int rc = 0;
     for (size_t i = 0; !rc && i < target->table_count; i++)
-        if (!(rc = admit_table(target, &target->tables[i], err)))
-            rc = clearance_peek(request->reader->site, target, &target->tables[i], err);
+        if (!(rc = context_admit(&context, &target->tables[i], err)))
+            rc = context_peek_consents(&context, &target->tables[i], err);
     return rc;
 }
 

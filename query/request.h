@@ -104,8 +104,6 @@ bool request_has_subject(const struct target *target);
 int admit_target(struct request *request, struct target *target, struct error *err);
 /* Keeps the error from the reader, unless it is no fault of the view. */
 int admit_secret_fault(struct request *request, struct target *release, struct error *err);
-/* EACCES unless a table may be read as the target asks. */
-int admit_table(const struct target *target, const struct table_entry *table, struct error *err);
 
 /* calls.c: finds the filters of a resolved request, and refuses whatever asks for rows where there
  * are only bytes. */
