@@ -121,9 +121,8 @@ int scan_make_span(struct batch *batch, const struct schema *fields, char separa
     struct column *column = ARENA_NEW(batch->arena, struct column, 1);
     if (!column || !(column->cells = arena_alloc(batch->arena, batch->size * sizeof(struct cell))))
         return fail_memory(err);
-    gate_span(origin->passage, first, run, batch->rows, batch->count, column->cells);
     *span = column;
-    return 0;
+    return gate_span(origin->passage, first, run, batch->rows, batch->count, column->cells, err);
 }
 
 static int make_subjects(const struct producer *producer, struct batch *batch, uint32_t slot,

@@ -344,6 +344,36 @@ int gate_hides(struct passage *passage, struct job *job, bool *hides, struct err
     return rc;
 }
 
+/* Notes which rows may be asked for, since callers change the selection itself. */
+static int note_selection(struct passage *passage, struct error *err)
+{
+    const struct batch *raw = passage->raw;
+    passage->checked = raw->rows;
+    passage->checked_count = raw->count;
+    if (raw->count == raw->size)
+        return 0;
+    uint8_t *is_selected = passage->is_selected = ARENA_NEW(raw->arena, uint8_t, raw->size);
+    if (!is_selected)
+        return fail_memory(err);
+    for (uint32_t i = 0, count = raw->count, *rows = raw->rows; i < count; i++)
+        is_selected[rows[i]] = 1;
+    return 0;
+}
+
+/* A selection only shrinks, so one that has kept its place and length is not looked at again. */
+static int check_rows(struct passage *passage, const uint32_t *rows, uint32_t count,
+                      struct error *err)
+{
+    if (!passage->is_selected || (rows == passage->checked && count == passage->checked_count))
+        return 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (rows[i] >= passage->raw->size || !passage->is_selected[rows[i]])
+            return fail(err, EIO, "an operator asked for a row that it was not given");
+    passage->checked = rows;
+    passage->checked_count = count;
+    return 0;
+}
+
 int secure_select(struct passage *passage, struct batch *batch, struct error *err)
 {
     int rc = open_group(passage, batch->job, err);
@@ -356,12 +386,14 @@ int secure_select(struct passage *passage, struct batch *batch, struct error *er
     batch->size = raw->size;
     batch->count = raw->count;
     batch->rows = raw->rows;
-    return 0;
+    return note_selection(passage, err);
 }
 
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err)
 {
+    if (check_rows(passage, rows, count, err))
+        return EIO;
     passage->raw->rows = rows;
     passage->raw->count = count;
     return hide_cells(passage, field, rows, count, column->cells, err);
@@ -384,12 +416,15 @@ bool gate_may_span(const struct passage *passage, uint32_t field, char separator
            format_of(passage)->has_spans(passage->raw, separator);
 }
 
-void gate_span(const struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
-               uint32_t count, struct cell *cells)
+int gate_span(struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
+              uint32_t count, struct cell *cells, struct error *err)
 {
     for (uint32_t i = 0; i < width; i++)
         assert(shows_as_it_is(passage, field + i));
+    if (check_rows(passage, rows, count, err))
+        return EIO;
     format_of(passage)->read_spans(passage->raw, field, width, rows, count, cells);
+    return 0;
 }
 
 /* A row is known by its file and its place there. */
@@ -412,6 +447,8 @@ int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count,
                   struct error *err)
 {
     const struct gate *gate = passage->gate;
+    if (check_rows(passage, rows, count, err))
+        return EIO;
     if (spec_subject_column(gate->spec))
         return format_of(passage)->read_column(passage->raw, gate->sources->subject, rows, count,
                                                &(struct column){cells, NULL}, err);

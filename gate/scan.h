@@ -79,14 +79,15 @@ int secure_fetch(const struct secure_scan *scan, struct ticket ticket, struct ar
 /* Sets the size and the selection of a batch, which has its job and the passage's arena. */
 int secure_select(struct passage *passage, struct batch *batch, struct error *err);
 
-/* Fills `column->cells` for some of the selected rows: fewer, or the same, at each call. */
+/* Fills `column->cells` for some of the selected rows: fewer, or the same, at each call. Any other
+ * row is EIO, here and below. */
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err);
 /* Whether a field shows whole in this batch, and stands in the file as a view with that separator
  * has it. gate_span() takes a run of such fields at once, for some of the selected rows. */
 bool gate_may_span(const struct passage *passage, uint32_t field, char separator);
-void gate_span(const struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
-               uint32_t count, struct cell *cells);
+int gate_span(struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
+              uint32_t count, struct cell *cells, struct error *err);
 /* The subjects of some of the selected rows, or empty cells if the table has none. They may be
  * hidden, so they are only ever to be counted. */
 int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count, struct cell *cells,

@@ -21,18 +21,21 @@ struct passage {
     struct batch *raw;             /* the open row group */
     struct visibility *visibility; /* NULL if nothing can be hidden */
     uint64_t *optional;            /* by row: what its subject's record names */
-    bool *clear;                   /* by mark: it hides nothing in this block */
-    uint8_t **shows;               /* by mark, then by row; judged on first use */
-    size_t kept_bytes;             /* in `shows` */
-    uint8_t *spare;                /* for verdicts that are not kept */
+    bool *clear;                   /* by source: it hides nothing in this block */
+    uint8_t **shows;               /* by source, then by row; judged on first use */
+    uint8_t *is_selected;          /* by row; NULL if all are */
+    const uint32_t *checked;       /* the latest list of rows that was found to be among those */
+    uint32_t checked_count;
+    size_t kept_bytes; /* in `shows` */
+    uint8_t *spare;    /* for verdicts that are not kept */
 };
 
 /* exposure.c: sets the gate's schema and exposures. */
 int gate_expose(struct gate *gate, struct arena *arena, struct error *err);
 bool gate_satisfies(const struct gate *gate, const char *label);
 
-/* For the raw batch's selected rows, whether the mark lets the reader see. It lasts until the
- * next call. */
+/* For the raw batch's selected rows, whether the label source lets the reader see. It lasts until
+ * the next call. */
 int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, struct error *err);
 /* Any of the selected rows' cells of a field, as the reader may see them. */
 int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,

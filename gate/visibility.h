@@ -24,10 +24,11 @@ void gate_visibility(const struct gate *gate, uint64_t block, struct visibility 
 /* How many of a block's rows are visible, if the index can tell. */
 bool visibility_rows(const struct visibility *visibility, uint32_t *rows);
 
-/* Whether the mark hides nothing from the reader in this block. */
-bool visibility_is_clear(const struct visibility *visibility, uint32_t mark);
-/* Sets a bit for each row that the mark, or WHOLE_ROW, lets the reader see; if the index can tell.
+/* Whether the label source hides nothing from the reader in this block. */
+bool visibility_is_clear(const struct visibility *visibility, uint32_t source);
+/* Sets a bit for each row that the label source, or WHOLE_ROW, lets the reader see; if the index
+ * can tell.
  */
-bool visibility_judge_rows(const struct visibility *visibility, uint32_t mark, uint64_t *bits);
+bool visibility_judge_rows(const struct visibility *visibility, uint32_t source, uint64_t *bits);
 /* Whether some column shows something in every row. */
 bool visibility_has_full_column(const struct visibility *visibility);

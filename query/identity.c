@@ -133,10 +133,3 @@ void origin_add_target(const struct site *site, const struct target *target, str
     for (size_t i = 0; i < target->query.join.count; i++)
         origin_add_target(site, &target->joins[i].target, origin);
 }
-
-int clearance_peek(struct site *site, const struct target *target, struct table_entry *entry,
-                   struct error *err)
-{
-    struct security_context context = target_context(&(struct reader){.site = site}, target);
-    return context_peek_consents(&context, entry, err);
-}

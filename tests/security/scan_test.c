@@ -60,3 +60,41 @@ Test(secure_scan, the_digest_tells_contexts_apart)
     reader_release(advisor);
     reader_release(clerk);
 }
+
+Test(secure_scan, a_hidden_row_is_refused_even_if_it_is_asked_for)
+{
+    fixture_put("t.csv", "a,@label\nopen,\nsecret,NOBODY\n");
+    struct engine *engine = fixture_engine();
+    struct reader *reader = reader_of(ADVISOR);
+    struct table_entry entry = entry_of(reader, "t.csv");
+    struct security_context context = {.reader = reader, .auths = &reader->auths};
+    struct arena arena = {0};
+    struct job job;
+    struct error err;
+    engine_job(engine, ADVISOR, &job);
+    job_enter(&job);
+    const struct opened *table;
+    struct secure_scan *scan;
+    struct passage *passage;
+    struct ticket ticket;
+    struct batch batch = {.job = &job, .arena = &arena};
+    cr_assert_eq(secure_table_open(engine, reader, &entry, &arena, &job, &table, &err), 0);
+    cr_assert_eq(secure_open(table, &context, NULL, &entry, &arena, &job, &scan, &err), 0);
+    cr_assert(secure_claim(scan, &(struct wanted){.slots = 2}, &job, &ticket));
+    cr_assert_eq(secure_fetch(scan, ticket, &arena, &passage, &err), 0);
+    cr_assert_eq(secure_select(passage, &batch, &err), 0);
+    cr_assert_eq(batch.count, 1);
+
+    struct cell cells[2] = {EMPTY_CELL, EMPTY_CELL};
+    struct column column = {cells, NULL};
+    uint32_t hidden[] = {1};
+    cr_expect_eq(gate_column(passage, 0, hidden, 1, &column, &err), EIO);
+    cr_expect_eq(gate_span(passage, 0, 1, hidden, 1, cells, &err), EIO);
+    cr_expect_eq(gate_subjects(passage, hidden, 1, cells, &err), EIO);
+    cr_expect_eq(gate_column(passage, 0, batch.rows, 1, &column, &err), 0);
+    cr_expect(text_equal(cell_text(cells[0]), text_of("open")));
+    cr_expect_eq(cells[1].len, 0);
+    job_leave(&job);
+    arena_free(&arena);
+    reader_release(reader);
+}
