@@ -7,7 +7,7 @@
 
 #include "base/util.h"
 
-enum { SMALLEST_CHUNK = 2 << 10, LARGEST_STEP = 1 << 20, LARGEST_KEPT = 6 << 20 };
+enum { SMALLEST_CHUNK = 2 << 10, LARGEST_STEP = 1 << 20 };
 
 struct arena_chunk {
     struct arena_chunk *next;
@@ -21,10 +21,17 @@ struct arena_cleanup {
     void *object;
 };
 
+void arena_expect(struct arena *arena, size_t more)
+{
+    if (arena->admit && arena->size + more > ARENA_LARGE)
+        arena->admit(arena, arena->size + more);
+}
+
 static bool add_chunk(struct arena *arena, size_t least)
 {
     size_t step = MAX(SMALLEST_CHUNK, MIN(arena->size, LARGEST_STEP));
     size_t size = MAX(least, MAX(step, arena->hint));
+    arena_expect(arena, size);
     struct arena_chunk *chunk = malloc(sizeof *chunk + size + PADDING);
     if (!chunk)
         return false;
@@ -120,7 +127,7 @@ static void run_cleanups(struct arena *arena)
 void arena_reset(struct arena *arena)
 {
     run_cleanups(arena);
-    if (arena->chunks && !arena->chunks->next && arena->size <= LARGEST_KEPT) {
+    if (arena->chunks && !arena->chunks->next && arena->size <= ARENA_LARGE && !arena->admitted) {
         arena->next = arena->chunks->bytes;
         arena->left = arena->chunks->size;
         return;
@@ -128,17 +135,21 @@ void arena_reset(struct arena *arena)
     /* One chunk of the whole size makes the next round free of allocations. */
     size_t size = arena->size;
     arena_free(arena);
-    arena->hint = MIN(size, LARGEST_KEPT);
+    arena->hint = size <= ARENA_LARGE ? size : 0;
 }
 
 void arena_free(struct arena *arena)
 {
     run_cleanups(arena);
     struct arena_chunk *chunk = arena->chunks;
-    *arena = (struct arena){0};
+    /* Cleared first, since it may lie in one of its own chunks. */
+    struct arena was = *arena;
+    *arena = (struct arena){.admit = was.admit, .job = was.job};
     while (chunk) {
         struct arena_chunk *next = chunk->next;
         free(chunk);
         chunk = next;
     }
+    if (was.admitted)
+        was.admit(&was, 0);
 }

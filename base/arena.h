@@ -16,7 +16,17 @@ struct arena {
     size_t left;
     size_t size; /* of all chunks */
     size_t hint; /* size for the next chunk, after a reset */
+    /* For job_scratch(). It hears of each size past ARENA_LARGE before that is allocated, and then
+     * of 0 when all is freed. It may wait. */
+    void (*admit)(struct arena *arena, size_t size);
+    struct job *job;
+    size_t admitted;
 };
+
+enum { ARENA_LARGE = 4 << 20 };
+
+/* Tells the arena that its user is about to need this much more, in it or beside it. */
+void arena_expect(struct arena *arena, size_t more);
 
 void *arena_alloc(struct arena *arena, size_t size);
 void *arena_zeroed(struct arena *arena, size_t size);

@@ -1,5 +1,7 @@
 #include "base/batch.h"
 
+#include <assert.h>
+
 #include "base/util.h"
 
 static const char NOTHING[PADDING];
@@ -24,13 +26,45 @@ int batch_begin(struct batch *batch, uint32_t size, const struct producer *const
     return 0;
 }
 
+int batch_grow(struct batch *batch, size_t bytes, struct error *err)
+{
+    if ((batch->grown += bytes) <= BATCH_GROWTH)
+        return 0;
+    if ((batch->is_full = batch->may_split && batch->count > 1))
+        return fail(err, E2BIG, "too many rows at once");
+    arena_expect(batch->arena, bytes);
+    return 0;
+}
+
+void *batch_array(const struct batch *batch, size_t item_size)
+{
+    char *items = arena_alloc(batch->arena, (batch->size - batch->first) * item_size);
+    return items ? items - batch->first * item_size : NULL;
+}
+
+static void *zeroed_array(const struct batch *batch, size_t item_size)
+{
+    char *items = batch_array(batch, item_size);
+    if (items)
+        memset(items + batch->first * item_size, 0, (batch->size - batch->first) * item_size);
+    return items;
+}
+
+int batch_add_computed(struct batch *batch, struct error *err)
+{
+    if (!batch->computed)
+        batch->computed = zeroed_array(batch, sizeof *batch->computed);
+    return batch->computed ? 0 : fail_memory(err);
+}
+
 int batch_column(struct batch *batch, uint32_t slot, const struct column **column,
                  struct error *err)
 {
     *column = &batch->columns[slot];
     if (batch->columns[slot].cells)
         return 0;
-    struct column made = {arena_alloc(batch->arena, batch->size * sizeof(struct cell)), NULL};
+    assert(batch->producers[slot] != batch->sealed);
+    struct column made = {batch_array(batch, sizeof(struct cell)), NULL};
     if (!made.cells)
         return fail_memory(err);
     int rc = batch->producers[slot]->make(batch->producers[slot], batch, slot, &made, err);
@@ -43,7 +77,7 @@ int batch_defer_error(struct batch *batch, uint32_t row, const struct fault *fau
                       struct error *err)
 {
     if (!batch->deferred_errors)
-        batch->deferred_errors = ARENA_NEW(batch->arena, const struct fault *, batch->size);
+        batch->deferred_errors = zeroed_array(batch, sizeof(const struct fault *));
     if (!batch->deferred_errors)
         return fail_memory(err);
     if (!batch->deferred_errors[row])
@@ -54,7 +88,7 @@ int batch_defer_error(struct batch *batch, uint32_t row, const struct fault *fau
 int batch_add_labels(struct batch *batch, label_id **labels, struct error *err)
 {
     if (!*labels)
-        *labels = ARENA_NEW(batch->arena, label_id, batch->size);
+        *labels = zeroed_array(batch, sizeof **labels);
     return *labels ? 0 : fail_memory(err);
 }
 

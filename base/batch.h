@@ -2,7 +2,11 @@
  *
  * Columns live in numbered slots, and are made on first use, for the rows selected at that moment.
  * A selection only shrinks, so a column stays valid. Everything is allocated from the batch's
- * arena, and cells point into memory that lasts at least as long. */
+ * arena, and cells point into memory that lasts at least as long.
+ *
+ * Work that makes a batch larger than its source says so first, with batch_grow(). If that is too
+ * much at once, the stage fails, and the pipeline calls it again for each slice of the rows. So a
+ * stage makes its columns, and grows, before it changes anything outside the batch. */
 #pragma once
 
 #include <stdint.h>
@@ -94,7 +98,8 @@ struct producer {
 struct batch {
     struct job *job;
     struct arena *arena;
-    uint32_t size;  /* row numbers are below this */
+    uint32_t first; /* row numbers are at least this */
+    uint32_t size;  /* and below this */
     uint32_t count; /* how many are selected */
     uint32_t *rows; /* the selected row numbers, ascending */
     struct column *columns;
@@ -104,7 +109,21 @@ struct batch {
     label_id *row_labels;                    /* by row number, or NULL */
     /* By row number, or NULL: why it is not known whether a selected row belongs. */
     const struct fault **deferred_errors;
+    uint32_t *computed; /* by row number, or NULL: bytes of text that expressions have made */
+    size_t grown;       /* by batch_grow() */
+    /* These are the pipeline's to set. A slice has all that it will get of `sealed`'s columns. */
+    bool may_split, is_full;
+    const struct producer *sealed;
 };
+
+enum { BATCH_GROWTH = 3 << 20 };
+
+/* Call it before allocating this much for the selected rows. Past BATCH_GROWTH in all it fails,
+ * with `is_full` set, unless the batch has only one row or may not be split. */
+int batch_grow(struct batch *batch, size_t bytes, struct error *err);
+/* An array by row number, not zeroed, that has items only from `first` on. NULL if memory is out.
+ */
+void *batch_array(const struct batch *batch, size_t item_size);
 
 /* Selects rows 0 to size - 1. `job` and `arena` must be set. */
 int batch_begin(struct batch *batch, uint32_t size, const struct producer *const *producers,
@@ -115,6 +134,8 @@ int batch_column(struct batch *batch, uint32_t slot, const struct column **colum
 int batch_defer_error(struct batch *batch, uint32_t row, const struct fault *fault,
                       struct error *err);
 
+/* Unless `computed` exists, makes it: 0 for every row. */
+int batch_add_computed(struct batch *batch, struct error *err);
 /* Unless `*labels` exists, makes it: public for every row. */
 int batch_add_labels(struct batch *batch, label_id **labels, struct error *err);
 /* For a column that chose, joined, grouped or ordered the rows: adds its labels to theirs. */

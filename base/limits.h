@@ -3,6 +3,7 @@
 
 enum {
     MAX_ROW_BYTES = 16 << 20,
+    MAX_COMPUTED_BYTES = 32 << 20, /* by all the expressions of one row */
     MAX_COLUMNS = 16384,
     MAX_VIEW_NAME = 1024,
     MAX_NESTING = 64,

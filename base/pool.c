@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 #include "base/runqueue.h"
 #include "base/util.h"
@@ -26,6 +27,13 @@ struct line {
     struct ticket *first, **end;
 };
 
+/* A large step takes about this many times its arena: in output, and in copies for a spill. */
+enum { ROOM_FACTOR = 3 };
+
+struct applicant {
+    TAILQ_ENTRY(applicant) link;
+};
+
 struct pool {
     unsigned cores;
     pthread_t watchdog;
@@ -36,10 +44,13 @@ struct pool {
     unsigned ready_count, busy_cores, threads, idle_threads;
     uint64_t grants;
     bool closing;
-    pthread_cond_t has_ready, has_queue, thread_ended;
+    uint64_t room;                      /* that large steps have */
+    TAILQ_HEAD(, applicant) applicants; /* want some */
+    pthread_cond_t has_ready, has_queue, has_room, thread_ended;
 };
 
 static _Thread_local struct tenure held;
+static _Thread_local uint64_t held_room;
 
 static void line_add(struct line *line, struct ticket *ticket)
 {
@@ -175,7 +186,9 @@ int pool_open(unsigned cores, struct pool **opened, struct error *err)
                           .ready.end = &pool->ready.first,
                           .has_ready = PTHREAD_COND_INITIALIZER,
                           .has_queue = PTHREAD_COND_INITIALIZER,
+                          .has_room = PTHREAD_COND_INITIALIZER,
                           .thread_ended = PTHREAD_COND_INITIALIZER};
+    TAILQ_INIT(&pool->applicants);
     runqueue_init(&pool->queue);
     if (pthread_create(&pool->watchdog, NULL, watchdog_main, pool) != 0) {
         free(pool);
@@ -325,6 +338,68 @@ int job_yield(struct job *job, struct error *err)
     return job_check(job, err);
 }
 
+/* `done` is NULL in the middle of a step. Others of the job may be waiting for that step with room
+ * in their hands, so it goes ahead if the job has any. */
+static bool may_have_room(const struct job *job, const struct applicant *applicant, uint64_t bytes,
+                          const atomic_bool *done)
+{
+    const struct pool *pool = job->pool;
+    if (held_room || (done ? *done : job->room > 0) ||
+        (job->expires && job->deadline && clock_now() >= job->deadline))
+        return true;
+    return TAILQ_FIRST(&pool->applicants) == applicant &&
+           (!pool->room || pool->room + bytes <= job->memory->limit);
+}
+
+static void take_room(struct arena *scratch, uint64_t bytes, const atomic_bool *done)
+{
+    struct job *job = scratch->job;
+    struct pool *pool = job->pool;
+    struct applicant applicant;
+    bool has_left = false;
+    pthread_mutex_lock(&pool->lock);
+    TAILQ_INSERT_TAIL(&pool->applicants, &applicant, link);
+    for (; !may_have_room(job, &applicant, bytes, done); has_left = true) {
+        if (!has_left) {
+            give_up_core(pool);
+            dispatch(pool);
+        }
+        struct timespec until = timespec_of(clock_now() + PATIENCE);
+        pthread_cond_clockwait(&pool->has_room, &pool->lock, CLOCK_MONOTONIC, &until);
+    }
+    TAILQ_REMOVE(&pool->applicants, &applicant, link);
+    pool->room += bytes;
+    job->room += bytes;
+    pthread_cond_broadcast(&pool->has_room);
+    pthread_mutex_unlock(&pool->lock);
+    held_room += bytes;
+    scratch->admitted += bytes;
+    if (has_left)
+        job_enter(job);
+}
+
+static void admit(struct arena *scratch, size_t size)
+{
+    struct job *job = scratch->job;
+    if (size) {
+        uint64_t wanted = job->room_lately = ROOM_FACTOR * (uint64_t)size;
+        if (wanted > scratch->admitted)
+            take_room(scratch, wanted - scratch->admitted, NULL);
+        return;
+    }
+    pthread_mutex_lock(&job->pool->lock);
+    job->pool->room -= scratch->admitted;
+    job->room -= scratch->admitted;
+    pthread_cond_broadcast(&job->pool->has_room);
+    pthread_mutex_unlock(&job->pool->lock);
+    held_room -= scratch->admitted;
+}
+
+struct arena job_scratch(struct job *job)
+{
+    return (struct arena){.admit = job->memory ? admit : NULL, .job = job};
+}
+
 struct spread {
     bool (*step)(void *context, struct arena *scratch);
     void *context;
@@ -340,9 +415,16 @@ struct helper {
     struct spread *spread;
 };
 
+/* A large step is likely to be followed by another, so the next waits for room before it begins.
+ * The guess halves with each step that does not bear it out. */
 static void take_step(struct spread *spread, struct arena *scratch)
 {
-    if (!spread->step(spread->context, scratch))
+    uint64_t guess = scratch->job->room_lately;
+    if (guess > ARENA_LARGE) {
+        take_room(scratch, guess, &spread->done);
+        scratch->job->room_lately = guess / 2;
+    }
+    if (!spread->done && !spread->step(spread->context, scratch))
         spread->done = true;
     arena_reset(scratch);
 }
@@ -352,7 +434,7 @@ static void run_helper(struct ticket *ticket)
 {
     struct spread *spread = CONTAINER_OF(ticket, struct helper, ticket)->spread;
     struct pool *pool = ticket->runner.job->pool;
-    struct arena scratch = {0};
+    struct arena scratch = job_scratch(ticket->runner.job);
     while (!spread->done && !turn_is_over(ticket->runner.job))
         take_step(spread, &scratch);
     arena_free(&scratch);
@@ -412,7 +494,7 @@ static void dismiss_helpers(struct job *job, struct spread *spread)
 void job_spread(struct job *job, bool (*step)(void *context, struct arena *scratch), void *context)
 {
     struct spread spread = {.step = step, .context = context, .all_left = PTHREAD_COND_INITIALIZER};
-    struct arena scratch = {0};
+    struct arena scratch = job_scratch(job);
     int64_t share_at = clock_now() + WORTH_SHARING;
     for (take_step(&spread, &scratch); !spread.done; take_step(&spread, &scratch)) {
         if (!spread.helpers && clock_now() >= share_at)

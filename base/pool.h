@@ -32,6 +32,9 @@ struct job {
     atomic_llong deadline, lent_deadline;
     bool expires;          /* at its deadline, job_check() gives ETIME */
     atomic_bool cancelled; /* any thread may set it */
+    /* The pool's own: the room that its large steps have now, and that the latest one needed. */
+    uint64_t room;
+    atomic_ullong room_lately;
 };
 
 int pool_open(unsigned cores, struct pool **pool, struct error *err);
@@ -63,7 +66,14 @@ int job_check(const struct job *job, struct error *err);
 /* As job_check(), after letting others have the core if it is their turn. */
 int job_yield(struct job *job, struct error *err);
 
+/* An empty arena for one step of work, on a thread that holds a core. A step that outgrows
+ * ARENA_LARGE waits there, in order of arrival, until the large steps of other jobs leave it room
+ * within the size of the job's memory budget. It never fails for that, and so it must not wait for
+ * another job while it has the memory. */
+struct arena job_scratch(struct job *job);
+
 /* Calls `step` over and over, on this thread and on those that can be spared, until one call
  * returns false; then waits for the rest. A step is about a block of work, and looks to
- * job_check() itself. `scratch` is empty at each call. */
+ * job_check() itself. `scratch` is an empty job_scratch() at each call. After a large step, only as
+ * many run at once as there is room for. */
 void job_spread(struct job *job, bool (*step)(void *context, struct arena *scratch), void *context);

@@ -95,8 +95,16 @@ static int open_spill(struct result *result, struct error *err)
     return rc;
 }
 
-/* `place` is NULL for bytes that cannot be made again. Nor is a piece that is too long to be kept
- * between reads, since it would be made again for each. */
+/* Many reads of a long piece come at once, and each would make it again. So it is spilled while the
+ * disk has plenty of room, and always if it is too long to be kept between reads. */
+static bool is_worth_replaying(const struct result *result, size_t len)
+{
+    const struct budget *disk = &result->share->disk.budget;
+    return len <= COSTLY_PIECE ||
+           (len <= result->share->buffers.limit / 2 && disk->used + len > disk->limit / 4);
+}
+
+/* `place` is NULL for bytes that cannot be made again. */
 static int keep(struct result *result, struct buf *bytes, const struct place *place,
                 struct error *err)
 {
@@ -108,7 +116,7 @@ static int keep(struct result *result, struct buf *bytes, const struct place *pl
         if (!(piece.bytes = realloc(bytes->data, len)))
             return fail_memory(err);
         *bytes = (struct buf){0};
-    } else if (place && len <= result->share->buffers.limit / 2) {
+    } else if (place && is_worth_replaying(result, len)) {
         piece.place = *place;
         piece.spilled_at = UINT64_MAX;
         result->replays = true;
@@ -125,7 +133,8 @@ static int keep(struct result *result, struct buf *bytes, const struct place *pl
 static int keep_output(struct stage *stage, struct task *task, struct error *err)
 {
     struct result *result = CONTAINER_OF(stage, struct result, sink);
-    return keep(result, &task->output, result->plan->pipeline->replays ? &task->place : NULL, err);
+    return keep(result, &task->output,
+                pipeline_can_replay(result->plan->pipeline, task) ? &task->place : NULL, err);
 }
 
 uint64_t result_verbatim_size(const struct plan *plan)
@@ -143,7 +152,8 @@ static bool is_worth_putting_off(const struct plan *plan)
     if (!table || !plan->pipeline->replays)
         return false;
     for (uint64_t block = 0; block < table->facts.block_count; block++)
-        if (table->blocks[block].short_rows && table->blocks[block].written > LARGEST_RECENT)
+        if (table->blocks[block].written >
+            (table->blocks[block].short_rows ? LARGEST_RECENT : COSTLY_PIECE))
             return false;
     return result_verbatim_size(plan) > SMALL_VIEW;
 }
@@ -154,7 +164,7 @@ static int put_off(struct result *result, const struct table *table, struct erro
     result->replays = true;
     for (uint64_t number = 0; !rc && number < table->facts.block_count; number++) {
         const struct block *block = &table->blocks[number];
-        struct piece piece = {.spilled_at = UINT64_MAX, .place = {number, 0, block->size, {0}}};
+        struct piece piece = {.spilled_at = UINT64_MAX, .place = {number, 0, .count = block->size}};
         if (block->written)
             rc = add_piece(result, piece, block->written, err);
     }
@@ -401,7 +411,7 @@ static int replay(struct result *result, const struct piece *piece, struct batch
 int result_read(struct result *result, struct job *job, uint64_t offset, size_t len, char *bytes,
                 struct error *err)
 {
-    struct arena scratch = {0};
+    struct arena scratch = job_scratch(job);
     int rc = 0;
     for (const struct piece *piece = len ? piece_at(result, offset) : NULL; !rc && len; piece++) {
         size_t at = offset - start_of(result, piece), taken = MIN(len, piece->end - offset);

@@ -13,7 +13,7 @@
 #include "gate/clearance.h"
 #include "programs/pipe.h"
 
-enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20 };
+enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20, MOST_READY = 4 << 20 };
 /* How long bytes that are ready wait for company, where nothing is hidden. */
 #define PATIENCE (5 * MILLISECOND)
 
@@ -26,6 +26,8 @@ struct stream {
     struct bell bell;
     struct bell *_Atomic listener;
     struct buf ready;
+    struct spill *backlog; /* what comes after `ready`, if one round made very much */
+    uint64_t backlog_at;
     size_t portion;
     uint64_t charged; /* to its reader's share of buffers */
     int64_t hand_over_at;
@@ -34,15 +36,74 @@ struct stream {
     char name[];
 };
 
+static struct share *share_of(const struct stream *stream)
+{
+    return engine_share(stream->plan->engine, stream->plan->reader->uid);
+}
+
+static int add_to_backlog(struct stream *stream, const struct buf *bytes, struct error *err)
+{
+    struct share *share = share_of(stream);
+    int rc = stream->backlog ? 0 : share_take_files(share, 1, err);
+    if (!rc && !stream->backlog && (rc = spill_open(&share->disk, &stream->backlog, err)))
+        budget_give(&share->files, 1);
+    return rc ? rc : spill_append(stream->backlog, bytes->data, bytes->len, err);
+}
+
+static void drop_backlog(struct stream *stream)
+{
+    budget_give(&share_of(stream)->files, stream->backlog != NULL);
+    spill_close(stream->backlog);
+    stream->backlog = NULL;
+    stream->backlog_at = 0;
+}
+
 static int take_output(struct stage *stage, struct task *task, struct error *err)
 {
     struct stream *stream = CONTAINER_OF(stage, struct stream, sink);
+    if (stream->backlog || stream->ready.len + task->output.len > MOST_READY) {
+        stream->plan->pipeline->pause_at = 1;
+        return add_to_backlog(stream, &task->output, err);
+    }
     buf_add(&stream->ready, task->output.data, task->output.len);
     if (stream->ready.len >= stream->portion)
         stream->plan->pipeline->pause_at = 1;
     else if (!stream->plan->hides)
         stream->plan->pipeline->pause_at = stream->hand_over_at;
     return buf_check(&stream->ready, err);
+}
+
+static int read_backlog(struct stream *stream, struct error *err)
+{
+    uint64_t left = spill_size(stream->backlog) - stream->backlog_at;
+    size_t len = MIN(left, stream->portion - stream->ready.len);
+    char *room = buf_reserve(&stream->ready, len);
+    int rc =
+        room ? spill_read(stream->backlog, stream->backlog_at, room, len, err) : fail_memory(err);
+    if (rc)
+        return rc;
+    stream->ready.len += len;
+    stream->backlog_at += len;
+    if (len == left)
+        drop_backlog(stream);
+    return 0;
+}
+
+/* Until a portion is ready, or there is no more for now. The pipeline gives its error again at each
+ * call, so that can wait until the bytes before it have gone. */
+static int make_ready(struct stream *stream, struct job *job, struct error *err)
+{
+    while (stream->ready.len < stream->portion) {
+        if (!stream->backlog) {
+            int rc = pipeline_run(stream->plan->pipeline, job, err);
+            if (!stream->backlog)
+                return rc;
+        } else if (read_backlog(stream, &stream->refusal)) {
+            buf_free(&stream->ready);
+            return (*err = stream->refusal).code;
+        }
+    }
+    return 0;
 }
 
 static void ring(struct bell *bell)
@@ -169,7 +230,7 @@ static int hand_over(struct buf *from, size_t len, struct buf *bytes, struct err
 
 static struct budget *buffers_of(const struct stream *stream)
 {
-    return &engine_share(stream->plan->engine, stream->plan->reader->uid)->buffers;
+    return &share_of(stream)->buffers;
 }
 
 /* For what is ready, and for the portion before, which its reader may still hold. */
@@ -181,10 +242,7 @@ static int charge(struct stream *stream, size_t portion, struct error *err)
     if (stream->charged == wanted)
         return 0;
     buf_free(&stream->ready);
-    bool is_too_much_alone = wanted > buffers_of(stream)->limit - buffers_of(stream)->reserve;
-    stream->refusal.code = fail(&stream->refusal, E2BIG, "%s for --memory",
-                                is_too_much_alone ? "the view's rows are too long"
-                                                  : "too many streams wait to be read");
+    error_set(&stream->refusal, E2BIG, "too many streams wait to be read for --memory");
     return (*err = stream->refusal).code;
 }
 
@@ -211,11 +269,11 @@ static int read_unfiltered(struct outlet *outlet, struct job *job, struct buf *b
     if (plan->head.len)
         return hand_over(&plan->head, plan->head.len, bytes, err);
     stream->hand_over_at = clock_now() + PATIENCE;
-    int rc = stream->ready.len < stream->portion ? pipeline_run(plan->pipeline, job, err) : 0;
+    int rc = make_ready(stream, job, err);
     if (stream->ready.len == 0 && buf_check(&plan->notes, err))
         return err->code;
     if (stream->ready.len == 0) /* else the pipeline gives its error again at a later call */
-        return plan->pipeline->waits ? fail_idle(stream, err) : rc;
+        return !rc && plan->pipeline->waits ? fail_idle(stream, err) : rc;
     size_t len = plan->hides ? MIN(stream->ready.len, stream->portion) : stream->ready.len;
     bool is_tight = buffers_of(stream)->used > buffers_of(stream)->limit / 4;
     stream->portion = MIN(4 * stream->portion, is_tight ? LARGEST_PORTION / 16 : LARGEST_PORTION);
@@ -274,6 +332,7 @@ void stream_close(struct stream *stream)
     if (!stream)
         return;
     budget_give(buffers_of(stream), stream->charged);
+    drop_backlog(stream);
     arena_free(&stream->program_pipes);
     plan_close(stream->plan);
     buf_free(&stream->ready);

@@ -350,7 +350,7 @@ int block_prepare(const struct block *block, struct batch *batch, void **prepare
         const struct expr *key = &block->keys[i].expr;
         if (key->root->kind == NODE_COLUMN)
             keys[i] = batch->columns[key->root->column.slot];
-        else if ((keys[i].cells = arena_alloc(batch->arena, batch->size * sizeof(struct cell))))
+        else if ((keys[i].cells = batch_array(batch, sizeof(struct cell))))
             rc = expr_column(key, batch, &keys[i], err);
         else
             rc = fail_memory(err);

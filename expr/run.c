@@ -1,22 +1,17 @@
 /* Runs an expression over a batch. For a condition, probes first give each row of a stretch the
  * truths that it may have; only rows that this leaves open go to the row evaluator. */
+#include "base/limits.h"
 #include "base/util.h"
 #include "expr/evaluate.h"
 #include "expr/function.h"
 #include "expr/probe.h"
 
-enum {
-    STRETCH = 1024,
-    CHECK_EVERY = 8,
-    /* Computed text beyond this much for one batch is drawn from the job's memory. */
-    TEXT_STEP = 4 << 20,
-};
+enum { STRETCH = 1024, CHECK_EVERY = 8 };
 
 struct run {
     struct batch *batch;
     struct evaluator evaluator;
     uint32_t rows_evaluated;
-    size_t text_kept; /* since memory was last drawn */
 };
 
 static struct run run_of(const struct expr *expr, struct batch *batch)
@@ -220,39 +215,29 @@ int expr_rule_is_true(const struct expr *expr, struct batch *batch, uint8_t *tru
     return judge(expr, batch, 1U << MAY_BE_TRUE, truths, err);
 }
 
-static void give_back_step(void *budget)
-{
-    budget_give(budget, TEXT_STEP);
-}
-
-/* A short expression can make each row of a batch very long. */
-static int draw_memory(struct run *run, size_t len, struct error *err)
-{
-    struct budget *memory = run->batch->job ? run->batch->job->memory : NULL;
-    int rc = 0;
-    for (run->text_kept += len; memory && run->text_kept >= TEXT_STEP && !rc;) {
-        if (!budget_take(memory, TEXT_STEP))
-            return fail(err, E2BIG, "computed text does not fit in the memory limit");
-        run->text_kept -= TEXT_STEP;
-        rc = arena_defer(run->batch->arena, give_back_step, memory, err);
-    }
-    return rc;
-}
-
 static int compute_cell(struct run *run, const struct node *node, struct cell *cell,
                         struct error *err)
 {
+    static const struct fault TOO_LONG = {
+        E2BIG, .message = "the computed cells of a row are limited to 32 MiB in all"};
+    struct batch *batch = run->batch;
     *cell = value_cell(&run->evaluator.space, evaluate(&run->evaluator, node));
-    if (cell_fault(*cell)) {
-        *cell = cell_of_fault(keep_fault(run->batch, cell_fault(*cell)));
-    } else if (cell->len) {
-        int rc = draw_memory(run, cell->len, err);
-        if (rc)
-            return rc;
-        cell->text = arena_copy(run->batch->arena, cell->text, cell->len);
-    } else {
+    const struct fault *fault = cell_fault(*cell);
+    if (!cell->len) {
         *cell = EMPTY_CELL;
+        return 0;
     }
+    if (!fault && batch->computed[run->evaluator.row] + cell->len > MAX_COMPUTED_BYTES) {
+        *cell = cell_of_fault(&TOO_LONG);
+        return 0;
+    }
+    int rc = batch_grow(batch, fault ? sizeof *fault + strlen(fault->message) : cell->len, err);
+    if (rc)
+        return rc;
+    if (fault)
+        *cell = cell_of_fault(keep_fault(batch, fault));
+    else
+        cell->text = arena_copy(batch->arena, cell->text, cell->len);
     return cell->text ? 0 : fail_memory(err);
 }
 
@@ -262,13 +247,19 @@ int expr_column(const struct expr *expr, struct batch *batch, struct column *col
     const struct node *root = expr->root;
     struct run run = run_of(expr, batch);
     int rc = make_columns(root, batch, err);
+    bool is_copy = root->kind == NODE_COLUMN;
+    if (!rc && !is_copy)
+        rc = batch_add_computed(batch, err);
     for (uint32_t i = 0; i < batch->count && !rc; i++) {
         uint32_t row = batch->rows[i];
-        if (root->kind == NODE_COLUMN)
+        if (is_copy)
             column->cells[row] = batch->columns[root->column.slot].cells[row];
         else if (!(rc = move_to(&run, row, err)))
             rc = compute_cell(&run, root, &column->cells[row], err);
     }
+    /* Only a whole column counts, since one that was cut short is made again. */
+    for (uint32_t i = 0; i < batch->count && !rc && !is_copy; i++)
+        batch->computed[batch->rows[i]] += column->cells[batch->rows[i]].len;
     return run_end(&run, rc, err);
 }
 

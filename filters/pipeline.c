@@ -6,6 +6,8 @@
 #include "filters/advice.h"
 #include "labels/pool.h"
 
+enum { MOST_ADDED_CELLS = 1 << 18 };
+
 int pipeline_open(struct arena *arena, struct label_pool *labels, struct source *source,
                   uint32_t slots, struct pipeline **opened, struct error *err)
 {
@@ -84,6 +86,7 @@ static int count_rows(struct stage *stage, struct task *task, struct error *err)
     counter->seen += task->batch.count;
     if (counter->seen >= counter->enough) {
         task->fault.code = 0; /* it lay beyond the last row that is wanted */
+        task->is_enough = true;
         end_at(counter->pipeline, task->order);
     }
     return 0;
@@ -168,31 +171,151 @@ static void note_failure(struct task *task, int rc, const struct error *err)
     }
 }
 
-static void run_stage(struct stage *stage, struct task *task)
+/* False if the batch is too large for the stage. */
+static bool run_stage(const struct pipeline *pipeline, struct stage *stage, struct task *task)
 {
     struct error err;
     if (!stage->takes_deferred_errors)
         raise_deferred_errors(task);
-    if (task->batch.count)
-        note_failure(task, stage->run(stage, task, &err), &err);
+    if (task->batch.count > pipeline->most_rows)
+        return false;
+    int rc = task->batch.count ? stage->run(stage, task, &err) : 0;
+    if (rc && task->batch.is_full)
+        return false;
+    note_failure(task, rc, &err);
+    return true;
 }
 
-static void carry(struct pipeline *pipeline, struct task *task, struct job *job)
+static bool is_from_source(const struct pipeline *pipeline, uint32_t slot)
 {
-    for (struct stage *stage = pipeline->stages; stage; stage = stage->next) {
+    return pipeline->producers[slot] == &pipeline->source->producer ||
+           (pipeline->has_subject && slot == pipeline->subject &&
+            !pipeline->producers[slot]->may_fault);
+}
+
+/* A source counts on a selection that only shrinks, so slices must not ask it for anything. */
+static int seal(const struct pipeline *pipeline, struct batch *batch, struct error *err)
+{
+    const struct column *column;
+    int rc = 0;
+    for (uint32_t slot = 0; !rc && slot < pipeline->slots; slot++)
+        if (is_from_source(pipeline, slot) &&
+            (pipeline->used[slot] || (pipeline->has_subject && slot == pipeline->subject)))
+            rc = batch_column(batch, slot, &column, err);
+    batch->sealed = &pipeline->source->producer;
+    return rc;
+}
+
+/* Arrays by row number then need no room for the rows before and after the selection. */
+static void tighten(struct batch *batch)
+{
+    if (batch->count) {
+        batch->first = batch->rows[0];
+        batch->size = batch->rows[batch->count - 1] + 1;
+    }
+}
+
+/* A copy of the slice's part of an array by row number, which may be NULL. */
+static void *copy_part(const struct batch *slice, const void *items, size_t item_size, bool *is_out)
+{
+    char *copy = items ? batch_array(slice, item_size) : NULL;
+    size_t at = slice->first * item_size;
+    if (copy)
+        memcpy(copy + at, (const char *)items + at, slice->size * item_size - at);
+    *is_out |= items && !copy;
+    return copy;
+}
+
+/* Narrows a copy of a task to some of its rows. Nothing that it does then changes the original. */
+static int cut_slice(const struct pipeline *pipeline, struct task *slice, uint32_t at,
+                     uint32_t count, struct arena *arena, struct error *err)
+{
+    struct batch *batch = &slice->batch;
+    batch->arena = arena;
+    batch->rows = (void *)arena_copy(arena, batch->rows + at, count * sizeof *batch->rows);
+    batch->columns =
+        (void *)arena_copy(arena, batch->columns, pipeline->slots * sizeof *batch->columns);
+    if (!batch->rows || !batch->columns)
+        return fail_memory(err);
+    batch->count = count;
+    batch->grown = batch->is_full = slice->is_enough = false;
+    tighten(batch);
+    slice->place.slice_first = batch->first;
+    slice->place.slice_end = batch->size;
+    slice->ordinal += at;
+    slice->fault.code = 0;
+    bool is_out = false;
+    batch->row_labels = copy_part(batch, batch->row_labels, sizeof(label_id), &is_out);
+    batch->computed = copy_part(batch, batch->computed, sizeof(uint32_t), &is_out);
+    batch->deferred_errors = copy_part(batch, batch->deferred_errors, sizeof(void *), &is_out);
+    return is_out ? fail_memory(err) : job_yield(batch->job, err);
+}
+
+static bool carry_from(struct pipeline *pipeline, struct stage *first, struct task *task,
+                       bool is_slice);
+
+/* Takes the task's rows through this stage and the rest, and leaves it empty. Its own fault comes
+ * after them all. */
+static void carry_slices(struct pipeline *pipeline, struct stage *stage, struct task *task)
+{
+    struct batch *batch = &task->batch;
+    struct arena scratch = job_scratch(batch->job);
+    struct error err;
+    int rc = seal(pipeline, batch, &err);
+    uint32_t most = MIN((batch->count + 3) / 4, pipeline->most_rows);
+    for (uint32_t at = 0; !rc && at < batch->count; arena_reset(&scratch)) {
+        struct task slice = *task;
+        uint32_t count = MIN(most, batch->count - at);
+        if ((rc = cut_slice(pipeline, &slice, at, count, &scratch, &err)))
+            continue;
+        bool fits = carry_from(pipeline, stage, &slice, true);
+        buf_free(&slice.output);
+        at += fits ? count : 0;
+        if (!fits)
+            most = (count + 3) / 4;
+        else if (slice.batch.grown < BATCH_GROWTH / 4)
+            most = MIN(2 * count, pipeline->most_rows);
+        if (fits && (slice.fault.code || slice.is_enough || task->order > pipeline->last)) {
+            task->fault = slice.fault;
+            task->is_enough |= slice.is_enough;
+            at = batch->count;
+        }
+    }
+    arena_free(&scratch);
+    note_failure(task, rc, &err);
+    batch->count = 0;
+}
+
+/* False, with nothing done, for a slice that is too large for `first`. A slice waits for its
+ * batch's turns, which only the batch passes on. */
+static bool carry_from(struct pipeline *pipeline, struct stage *first, struct task *task,
+                       bool is_slice)
+{
+    for (struct stage *stage = first; stage; stage = stage->next) {
         if (task->fault.code)
             end_at(pipeline, task->order);
         if (stage->ordered)
-            turn_wait(&stage->turn, task->order, job);
-        if (task->order <= pipeline->last)
-            run_stage(stage, task);
-        else
+            turn_wait(&stage->turn, task->order, task->batch.job);
+        if (task->order > pipeline->last) {
             task->batch.count = 0;
+        } else if (!run_stage(pipeline, stage, task)) {
+            if (is_slice && stage == first)
+                return false;
+            carry_slices(pipeline, stage, task);
+        }
         if (task->fault.code)
             end_at(pipeline, task->order);
-        if (stage->ordered)
+        if (stage->ordered && !is_slice)
             turn_pass(&stage->turn);
     }
+    return true;
+}
+
+static void carry(struct pipeline *pipeline, struct task *task)
+{
+    task->batch.may_split = true;
+    tighten(&task->batch);
+    carry_from(pipeline, pipeline->stages, task, false);
     if (!task->fault.code)
         return;
     pthread_mutex_lock(&pipeline->lock);
@@ -238,7 +361,7 @@ static bool pipeline_step(void *context, struct arena *scratch)
     if (!rc && !task.fault.code)
         rc = pipeline->source->fill(pipeline->source, pipeline, &task, &err);
     note_failure(&task, rc, &err);
-    carry(pipeline, &task, run->job);
+    carry(pipeline, &task);
     buf_free(&task.output);
     return true;
 }
@@ -246,6 +369,10 @@ static bool pipeline_step(void *context, struct arena *scratch)
 static void prepare(struct pipeline *pipeline, struct job *job)
 {
     struct error err;
+    uint32_t added = 1;
+    for (uint32_t slot = 0; slot < pipeline->slots; slot++)
+        added += pipeline->used[slot] && !is_from_source(pipeline, slot);
+    pipeline->most_rows = MAX(MOST_ADDED_CELLS / added, 1);
     pipeline->is_prepared = true;
     for (struct stage *stage = pipeline->stages; stage && !pipeline->ended; stage = stage->next) {
         if (stage->prepare && stage->prepare(stage, job, &err)) {
@@ -278,9 +405,25 @@ int pipeline_run(struct pipeline *pipeline, struct job *job, struct error *err)
     return pipeline->failure.code;
 }
 
+/* What a counter has counted for a slice may be of a larger one, whose borders are not kept. */
+bool pipeline_can_replay(const struct pipeline *pipeline, const struct task *task)
+{
+    return pipeline->replays && !(task->place.slice_end && pipeline->counters);
+}
+
+static void keep_slice(struct batch *batch, const struct place *place)
+{
+    for (; batch->count && batch->rows[0] < place->slice_first; batch->count--)
+        batch->rows++;
+    while (place->slice_end && batch->count && batch->rows[batch->count - 1] >= place->slice_end)
+        batch->count--;
+    tighten(batch);
+}
+
 int pipeline_replay(const struct pipeline *pipeline, struct task *task, struct error *err)
 {
     int rc = pipeline->source->fill(pipeline->source, pipeline, task, err);
+    keep_slice(&task->batch, &task->place);
     for (struct stage *stage = pipeline->stages; !rc && stage; stage = stage->next) {
         if (!stage->takes_deferred_errors)
             raise_deferred_errors(task);

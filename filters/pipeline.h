@@ -3,7 +3,11 @@
  * Every thread carries one batch from the source to the last stage, so the batch stays in its
  * cache. At an ordered stage it waits for the batches before it; that is how a view comes out the
  * same on any number of threads. An error travels with its batch, after the rows that precede it,
- * and ends the pipeline unless a limit was reached first. */
+ * and ends the pipeline unless a limit was reached first.
+ *
+ * A batch that a stage finds too large (see batch_grow()) goes through that stage and the rest in
+ * slices, one after another, down to single rows. So no limit depends on how many rows share a
+ * batch, which hidden cells have a say in. */
 #pragma once
 
 #include <pthread.h>
@@ -23,6 +27,7 @@ struct place {
     uint64_t block; /* these three are the source's to use */
     uint32_t first, count;
     uint64_t counted[PIPELINE_COUNTERS];
+    uint32_t slice_first, slice_end; /* row numbers; both 0 for a whole batch */
 };
 
 /* One batch's trip. */
@@ -34,6 +39,7 @@ struct task {
     struct buf output;  /* from the stage that writes; the next may take it */
     void *carried;      /* from `claim` to `fill`, or from a stage to the next */
     struct error fault; /* code 0 if none */
+    bool is_enough;     /* a counter wants no rows after these */
 };
 
 /* SUPPLY_WAIT: a source that follows has nothing for now, and will ring the plan's bell. */
@@ -95,6 +101,7 @@ struct pipeline {
     /* The rest is the pipeline's own. */
     const struct producer **producers;
     uint32_t slots, counters;
+    uint32_t most_rows; /* in a batch, for the number of columns that stages add */
     struct stage *stages, **stages_end;
     bool takes_hints, is_prepared, is_dry;
     pthread_mutex_t lock; /* guards `claimed`, `is_dry`, the failure and the source's claims */
@@ -128,5 +135,7 @@ int task_columns(struct task *task, const struct schema *fields, const struct co
 
 /* Until it has ended, waits or is paused. An error ends it, and is given again by later calls. */
 int pipeline_run(struct pipeline *pipeline, struct job *job, struct error *err);
+/* Whether pipeline_replay() can make this task's output again. */
+bool pipeline_can_replay(const struct pipeline *pipeline, const struct task *task);
 /* Takes `task->place` through the stages that are not ordered. `task->batch` has job and arena. */
 int pipeline_replay(const struct pipeline *pipeline, struct task *task, struct error *err);

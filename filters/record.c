@@ -109,6 +109,8 @@ int records_of_batch(const struct record_shape *shape, const uint32_t *from, str
             labels[c] = column_label(columns[c], row);
         }
         size_t size = record_size(shape, cells);
+        if ((rc = batch_grow(batch, size, err)))
+            break;
         char *record = arena_alloc(batch->arena, size);
         if (!record)
             return fail_memory(err);

@@ -11,6 +11,7 @@ struct writer {
     struct schema schema;
     enum query_format format;
     struct text *keys; /* of jsonl */
+    size_t row_bytes;  /* about what a row takes beside its cells */
     char separator;
     bool is_lines; /* no header and no quotes */
 };
@@ -120,41 +121,38 @@ static int choose_spans(const struct writer *writer, struct task *task, struct r
     return rc;
 }
 
-/* The limit is on a row's own cells, since where a batch ends, and whether it has spans, depends on
- * hidden ones. */
 static int choose_cells(const struct writer *writer, struct task *task, struct rows *chosen,
-                        size_t *bytes, struct error *err)
+                        struct error *err)
 {
-    const struct batch *batch = &task->batch;
     const struct column **columns;
     int rc = task_columns(task, &writer->schema, &columns, err);
-    if (rc)
-        return rc;
-    *chosen = (struct rows){columns, writer->schema.count, batch->rows, batch->count};
-    if ((*bytes = text_size(chosen)) <= MAX_ROW_BYTES)
-        return 0;
-    for (uint32_t i = 0; i < batch->count; i++)
-        if (text_size(&(struct rows){columns, chosen->width, &batch->rows[i], 1}) > MAX_ROW_BYTES)
-            task_fault(
-                task, i,
-                &(struct fault){E2BIG, .message = "a row of the view is longer than 16 MiB"});
-    chosen->count = batch->count;
-    if ((*bytes = text_size(chosen)) > MAX(batch->job->memory->limit, 2 * (uint64_t)MAX_ROW_BYTES))
-        return fail(err, E2BIG, "the view's rows are too long for --memory");
-    return 0;
+    *chosen = (struct rows){columns, writer->schema.count, task->batch.rows, task->batch.count};
+    return rc;
 }
 
+/* The limit is on a row's own cells, since whether a batch has spans depends on hidden ones. */
 static int write_batch(struct stage *stage, struct task *task, struct error *err)
 {
     const struct writer *writer = CONTAINER_OF(stage, struct writer, stage);
+    struct batch *batch = &task->batch;
+    bool has_spans =
+        writer->format != FORMAT_JSONL && writer->format != FORMAT_EXCEL && !batch->sealed;
     struct rows chosen;
-    size_t bytes = SIZE_MAX;
-    int rc = 0;
-    if (writer->format != FORMAT_JSONL && writer->format != FORMAT_EXCEL &&
-        !(rc = choose_spans(writer, task, &chosen, err)))
+    int rc = (has_spans ? choose_spans : choose_cells)(writer, task, &chosen, err);
+    if (rc)
+        return rc;
+    size_t bytes = text_size(&chosen);
+    if (chosen.count == 1 && bytes > MAX_ROW_BYTES && has_spans) {
+        if ((rc = choose_cells(writer, task, &chosen, err)))
+            return rc;
         bytes = text_size(&chosen);
-    if (!rc && bytes > MAX_ROW_BYTES)
-        rc = choose_cells(writer, task, &chosen, &bytes, err);
+    }
+    if (chosen.count == 1 && bytes > MAX_ROW_BYTES) {
+        task_fault(task, 0,
+                   &(struct fault){E2BIG, .message = "a row of the view is longer than 16 MiB"});
+        return 0;
+    }
+    rc = batch_grow(batch, bytes + chosen.count * writer->row_bytes, err);
     return rc ? rc : write_rows(writer, &chosen, bytes, &task->output, err);
 }
 
@@ -213,8 +211,11 @@ int write_add(struct plan *plan, struct pipeline *pipeline, const struct target 
     writer->is_lines = query->format == FORMAT_DEFAULT && pipeline->is_lines &&
                        pipeline->schema.count == 1 && pipeline->schema.fields[0].slot == 0 &&
                        (!target->view || !text_ends_with(text_of(target->path), ".csv"));
-    for (uint32_t c = 0; c < pipeline->schema.count; c++)
-        pipeline->used[pipeline->schema.fields[c].slot] = true;
+    for (uint32_t c = 0; c < pipeline->schema.count; c++) {
+        const struct field *field = &pipeline->schema.fields[c];
+        pipeline->used[field->slot] = true;
+        writer->row_bytes += query->format == FORMAT_JSONL ? strlen(field->name) + 6 : 1;
+    }
     pipeline_add_stage(pipeline, &writer->stage);
     pipeline->ended |= pipeline->schema.count == 0;
     if (query->explain)

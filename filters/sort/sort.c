@@ -170,8 +170,12 @@ static int make_keys(const struct sort *sort, struct task *task, struct sort_key
                      const struct sort_bound *bound, struct sort_entry **made, struct error *err)
 {
     struct batch *batch = &task->batch;
+    size_t room = room_for_keys(sort, batch);
+    int rc = batch_grow(batch, room / 4, err); /* little of the room is used, as a rule */
+    if (rc)
+        return rc;
     struct sort_entry *entries = *made = arena_alloc(batch->arena, batch->count * sizeof *entries);
-    char *out = arena_alloc(batch->arena, room_for_keys(sort, batch));
+    char *out = arena_alloc(batch->arena, room);
     if (!entries || !out)
         return fail_memory(err);
     uint32_t kept = 0;
@@ -285,11 +289,13 @@ static int collect(struct stage *stage, struct task *task, struct error *err)
     struct sort_bound bound = is_sure ? sorter_bound(sort->sorter) : (struct sort_bound){0};
     if (is_sure && (bound.len || batch->count / 2 > sort->most))
         rc = drop_by_rank(sort, task, keyings, &bound, err);
-    struct sort_entry *entries;
-    if (rc || (rc = make_keys(sort, task, keyings, &bound, &entries, err)))
+    struct sort_entry *entries = NULL;
+    if (!rc)
+        rc = make_keys(sort, task, keyings, &bound, &entries, err);
+    note_mixes(sort, keyings); /* even for a batch that is too large, since it has lost rows */
+    if (rc || !batch->count || task->fault.code)
         return rc;
-    note_mixes(sort, keyings);
-    return batch->count && !task->fault.code ? add_rows(sort, task, is_sure, entries, err) : 0;
+    return add_rows(sort, task, is_sure, entries, err);
 }
 
 /* From a payload of the unsure sorter. `cells` and `labels` have room for both its records. */
@@ -343,7 +349,7 @@ static int settle_unsure(struct sort *sort, struct job *job, struct error *err)
     for (uint32_t c = 0; c < sort->column_count; c++)
         must_move |= sort->columns[c].took_text && sort->columns[c].has_values;
     int rc = must_move ? sorter_finish(sort->unsure, job, err) : 0;
-    struct arena scratch = {0};
+    struct arena scratch = job_scratch(job);
     for (uint32_t count = must_move; !rc && count; arena_reset(&scratch))
         if (!(rc = job_yield(job, err)))
             rc = move_unsure(sort, job, &scratch, &count, err);

@@ -103,7 +103,6 @@ static int gather(const struct item *items, size_t count, struct sorted_run *run
             __builtin_prefetch(items[i + 8].entry + PADDING);
         }
         size_t size = entry_size(items[i].entry);
-        run->largest = MAX(run->largest, size);
         *last_key = entry_key(memcpy(out, items[i].entry, size));
         out += size;
     }

@@ -45,7 +45,6 @@ struct sorted_run {
     char *bytes;     /* with PADDING; NULL if they are in the spill file */
     uint64_t offset; /* in that file */
     uint64_t size;
-    size_t largest; /* entry */
 };
 
 /* What pile_sort() needs for each entry, beside a copy of it. */
@@ -70,10 +69,14 @@ struct text marks_add_run(struct sort_marks *marks, const struct sorted_run *run
 
 struct merge;
 
-/* Of at least one run. One that is spilled is read `read_size` bytes at a time. */
+/* Of at least one run. One that is spilled is read `read_size` bytes at a time, however long its
+ * entries are. */
 int merge_open(const struct sorted_run *runs, size_t count, const struct spill *spill,
                size_t read_size, struct merge **merge, struct error *err);
-/* NULL at the end. It has PADDING, and lasts until merge_advance() unless `*lasts` is set. */
+/* NULL at the end. If `*lasts` is set, it is whole, has PADDING, and lasts as long as its run.
+ * Otherwise only its head may be read, until merge_advance(). */
 const char *merge_first(const struct merge *merge, bool *lasts);
+/* Copies `len` bytes of the first entry, from `at` on. */
+int merge_copy(const struct merge *merge, size_t at, size_t len, char *out, struct error *err);
 int merge_advance(struct merge *merge, struct error *err);
 void merge_close(struct merge *merge);

@@ -14,6 +14,7 @@ enum {
     LEAST_MERGE_MEMORY = 16 * SMALLEST_READ, /* less than a block, so it needs no budget */
     BLOCK_BYTES = 256 << 10,
     BLOCK_ENTRIES = 4096,
+    LONG_ENTRY = 1 << 20,
 };
 
 /* Entries in no order, end to end. */
@@ -190,8 +191,6 @@ static uint64_t pile_cost(const struct pile *pile)
 
 static int pile_add(struct pile *pile, const struct sort_entry *entry, struct error *err)
 {
-    if (entry->key.len > UINT32_MAX || entry->payload.len > UINT32_MAX)
-        return fail(err, E2BIG, "a row is too long to sort");
     struct entry_head head = {(uint32_t)entry->key.len, (uint32_t)entry->payload.len};
     size_t size = sizeof head + entry->key.len + entry->payload.len;
     char *out = buf_reserve(&pile->entries, size);
@@ -203,6 +202,27 @@ static int pile_add(struct pile *pile, const struct sort_entry *entry, struct er
     pile->entries.len += size;
     pile->count++;
     return 0;
+}
+
+/* A long entry is a run by itself, which saves the two copies that sorting a pile takes. */
+static int spill_entry(struct sorter *sorter, const struct sort_entry *entry, struct error *err)
+{
+    if (entry->key.len > UINT32_MAX || entry->payload.len > UINT32_MAX)
+        return fail(err, E2BIG, "a row is too long to sort");
+    struct entry_head head = {(uint32_t)entry->key.len, (uint32_t)entry->payload.len};
+    const struct text parts[] = {{(const char *)&head, sizeof head}, entry->key, entry->payload};
+    pthread_mutex_lock(&sorter->runs_lock);
+    int rc = sorter->spill ? 0 : spill_open(sorter->disk, &sorter->spill, err);
+    struct sorted_run run = {.offset = rc ? 0 : spill_size(sorter->spill)};
+    for (size_t i = 0; !rc && i < COUNT_OF(parts); run.size += parts[i++].len)
+        rc = spill_append(sorter->spill, parts[i].data, parts[i].len, err);
+    if (!rc)
+        buf_add(&sorter->runs, &run, sizeof run);
+    rc = rc ? rc : buf_check(&sorter->runs, err);
+    pthread_mutex_unlock(&sorter->runs_lock);
+    if (!rc && sorter->most == 1)
+        tighten_bound(sorter, entry->key);
+    return rc;
 }
 
 /* Charges for the pile's growth, or else empties it. */
@@ -231,9 +251,12 @@ int sorter_add(struct sorter *sorter, struct job *job, const struct sort_entry *
     if (!pile && !(pile = calloc(1, sizeof *pile)))
         return fail_memory(err);
     uint64_t full = MIN(sorter->workspace / pool_cores(job->pool), LARGEST_PILE);
-    for (uint32_t i = 0; !rc && i < count; i++)
-        if (!(rc = pile_add(pile, &entries[i], err)) && pile_cost(pile) > full)
+    for (uint32_t i = 0; !rc && i < count; i++) {
+        if (entries[i].key.len + entries[i].payload.len > MAX(full / 2, LONG_ENTRY))
+            rc = spill_entry(sorter, &entries[i], err);
+        else if (!(rc = pile_add(pile, &entries[i], err)) && pile_cost(pile) > full)
             rc = flush_pile(sorter, pile, err);
+    }
     if (rc || (rc = settle_pile(sorter, pile, err))) {
         free_pile(sorter, pile);
         return rc;
@@ -272,11 +295,28 @@ static size_t merge_width(const struct sorter *sorter, const struct sorted_run *
 {
     uint64_t needed = 0;
     for (size_t i = 0; i < count; i++) {
-        needed += runs[i].bytes ? 0 : MAX(read_size, runs[i].largest);
+        needed += runs[i].bytes ? 0 : read_size;
         if (i >= 2 && needed > MAX(sorter->merge_charge, LEAST_MERGE_MEMORY))
             return i;
     }
     return count;
+}
+
+/* Adds the merge's first entry to a block, which goes to the spill file whenever it is full. */
+static int write_entry(const struct merge *merge, size_t size, struct buf *block, struct job *job,
+                       struct spill *spill, struct error *err)
+{
+    int rc = 0;
+    for (size_t at = 0, len; !rc && at < size; at += len) {
+        len = MIN(size - at, BLOCK_BYTES - block->len);
+        rc = merge_copy(merge, at, len, block->data + block->len, err);
+        if (rc || (block->len += len) < BLOCK_BYTES)
+            continue;
+        if (!(rc = spill_append(spill, block->data, block->len, err)))
+            rc = job_yield(job, err);
+        block->len = 0;
+    }
+    return rc;
 }
 
 /* Appends the first `most` entries of a merge to a spill file, as one run. */
@@ -285,20 +325,13 @@ static int write_merged(struct merge *merge, uint64_t most, struct job *job, str
 {
     *run = (struct sorted_run){.offset = spill_size(spill)};
     struct buf block = {0};
-    int rc = 0;
+    int rc = buf_reserve(&block, BLOCK_BYTES) ? job_yield(job, err) : fail_memory(err);
     bool lasts;
-    for (const char *entry = merge_first(merge, &lasts); !rc && entry;) {
-        run->largest = MAX(run->largest, entry_size(entry));
-        buf_add(&block, entry, entry_size(entry));
-        if ((rc = buf_check(&block, err)) || (rc = merge_advance(merge, err)))
-            break;
-        entry = --most ? merge_first(merge, &lasts) : NULL;
-        if (block.len >= BLOCK_BYTES || !entry) {
-            if (!(rc = spill_append(spill, block.data, block.len, err)))
-                rc = job_yield(job, err);
-            block.len = 0;
-        }
-    }
+    for (const char *entry; !rc && most && (entry = merge_first(merge, &lasts)); most--)
+        if (!(rc = write_entry(merge, entry_size(entry), &block, job, spill, err)))
+            rc = merge_advance(merge, err);
+    if (!rc)
+        rc = spill_append(spill, block.data, block.len, err);
     buf_free(&block);
     run->size = spill_size(spill) - run->offset;
     return rc;
@@ -331,7 +364,7 @@ static void charge_for_merging(struct sorter *sorter, const struct sorted_run *r
 {
     uint64_t wanted = 0;
     for (size_t i = 0; i < count; i++)
-        wanted += runs[i].bytes ? 0 : MAX(LARGEST_READ, runs[i].largest);
+        wanted += runs[i].bytes ? 0 : LARGEST_READ;
     wanted = MIN(wanted, sorter->workspace);
     while (wanted && !budget_take(sorter->memory, wanted))
         wanted /= 2;
@@ -373,10 +406,12 @@ int sorter_take(struct sorter *sorter, struct arena *arena, const char ***payloa
         if (!entry)
             break;
         struct entry_head head = entry_head(entry);
-        const char *payload = entry + sizeof head + head.key_len;
-        if (!lasts && !(payload = arena_copy(arena, payload, head.payload_len)))
-            return fail_memory(err);
-        (*payloads)[(*count)++] = payload;
+        size_t at = sizeof head + head.key_len;
+        char *copy = lasts ? NULL : arena_alloc(arena, head.payload_len);
+        if (!lasts && (rc = copy ? merge_copy(sorter->merge, at, head.payload_len, copy, err)
+                                 : fail_memory(err)))
+            break;
+        (*payloads)[(*count)++] = lasts ? entry + at : copy;
         bytes += head.payload_len;
         sorter->taken++;
         rc = merge_advance(sorter->merge, err);

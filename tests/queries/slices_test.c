@@ -1,0 +1,100 @@
+/* Batches that grow too large go on in slices. That changes no byte, and no limit depends on how
+ * many rows share a block. */
+#include "tests/support/fixture.h"
+
+enum { READER = 4001, ROWS = 3000, GROWN = 8 * 256 };
+/* Makes each x GROWN bytes long, which is too much for one batch of all the rows. */
+#define GROW_4 "let=x=concat(x,x,x,x)&"
+#define GROW GROW_4 GROW_4 GROW_4 GROW_4
+
+static void put_table(const char *path, int rows, int hidden_len)
+{
+    struct buf table = {0};
+    buf_add_string(&table, "id,x,n,note\n");
+    for (int i = 0; i < rows; i++)
+        buf_printf(&table, "%d,%08d,%s,%0*d\n", i, i * 7 % 1000, i == 2500 ? "oops" : "1",
+                   hidden_len, 0);
+    fixture_put(path, buf_string(&table));
+    buf_free(&table);
+}
+
+static void prepare(void)
+{
+    fixture_setup();
+    fixture.options.memory = 16 << 20;
+    fixture_policy("users: {}\ntables: {'*': {public: '*', columns: {note: {label: s}},\n"
+                   "  rules: [{where: 'mod(id, 10) = 3', label: s},\n"
+                   "          {where: 'mod(id, 10) = 4', label: s, columns: [n]}]}}\n");
+    put_table("short.csv", ROWS, 1);
+    put_table("long.csv", ROWS, 1000);
+}
+
+TestSuite(slices, .init = prepare, .fini = fixture_teardown, .timeout = 300);
+
+/* The long table's blocks have so few rows that they need no slices. */
+static void expect_alike(const char *query, int code)
+{
+    struct answer whole = fixture_read(READER, fixture_text("long.csv?%s", query));
+    cr_assert_eq(whole.code, code, "%s: %s", query, whole.message);
+    const char *path = fixture_text("short.csv?%s", query);
+    if (!code) {
+        expect_view(READER, path, whole.bytes);
+        return;
+    }
+    expect_error(READER, path, code, whole.message);
+    expect_bytes(fixture_stream(READER, path).bytes,
+                 fixture_stream(READER, fixture_text("long.csv?%s", query)).bytes, query);
+}
+
+Test(slices, give_the_bytes_of_whole_batches)
+{
+    static const char *const QUERIES[] = {
+        GROW "let=y=concat(x,x)",
+        GROW "cols=id,x,n&format=jsonl",
+        GROW "labels",
+        GROW "offset=700&limit=1900",
+        GROW "where=length(x)>9&cols=id,n&every=7&offset=100&limit=200",
+        GROW "where=length(x)>9&let=m=n*2&cols=id,m&limit=2000",
+        GROW "sort=-x&cols=id,n",
+        GROW "sort=x&limit=5",
+        GROW "group=x&agg=count(),min(id),median(id)",
+        GROW "agg=count(),median(id),sum(length(x))",
+    };
+    for (size_t i = 0; i < sizeof QUERIES / sizeof *QUERIES; i++)
+        expect_alike(QUERIES[i], 0);
+}
+
+Test(slices, give_an_error_after_the_rows_before_it)
+{
+    expect_alike(GROW "let=m=n*2", EINVAL);
+    expect_alike(GROW "where=n*2>0&offset=1", EINVAL);
+}
+
+Test(slices, a_block_may_compute_more_than_memory_holds)
+{
+    expect_view(READER, "short.csv?" GROW GROW_4 GROW_4 "agg=s=sum(length(x))",
+                fixture_text("s\n%d\n", ROWS / 10 * 9 * GROWN * 16));
+}
+
+Test(slices, computed_text_is_limited_by_the_row)
+{
+    put_table("few.csv", 3, 1);
+#define EIGHT_MIB "few.csv?" GROW GROW GROW_4 GROW_4
+    expect_view(READER, EIGHT_MIB "let=x=lower(x)&let=x=upper(x)&agg=s=sum(length(x))",
+                "s\n25165824\n");
+    expect_error(READER,
+                 EIGHT_MIB "let=x=lower(x)&let=x=upper(x)&let=x=lower(x)&agg=sum(length(x))", E2BIG,
+                 "32 MiB");
+}
+
+Test(slices, long_keys_that_differ_only_at_their_ends_are_sorted)
+{
+    struct buf table = {0};
+    buf_add_string(&table, "id,k\n");
+    for (int i = 0; i < 9; i++)
+        buf_printf(&table, "%d,k%0*d\n", i, i % 3 ? 1500000 : 100000, i * 5 % 9);
+    fixture_put("keys.csv", buf_string(&table));
+    buf_free(&table);
+    fixture_policy("users: {}\ntables: {'*': {}}\n");
+    expect_view(READER, "keys.csv?sort=k&cols=id", "id\n0\n2\n4\n8\n1\n5\n7\n6\n3\n");
+}
