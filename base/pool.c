@@ -1,5 +1,6 @@
 #include "base/pool.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -403,7 +404,7 @@ struct arena job_scratch(struct job *job)
 struct spread {
     bool (*step)(void *context, struct arena *scratch);
     void *context;
-    atomic_bool done;
+    atomic_bool done, was_large;
     struct helper *helpers;
     unsigned helper_count;
     atomic_uint active; /* helpers in line or at work; changed under the pool's lock */
@@ -426,6 +427,8 @@ static void take_step(struct spread *spread, struct arena *scratch)
     }
     if (!spread->done && !spread->step(spread->context, scratch))
         spread->done = true;
+    if (scratch->admitted)
+        spread->was_large = true;
     arena_reset(scratch);
 }
 
@@ -508,4 +511,6 @@ void job_spread(struct job *job, bool (*step)(void *context, struct arena *scrat
     if (spread.helpers)
         dismiss_helpers(job, &spread);
     pthread_cond_destroy(&spread.all_left);
+    if (spread.was_large) /* what it freed lies between what others keep */
+        malloc_trim(0);
 }

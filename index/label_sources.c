@@ -204,6 +204,21 @@ static int add_readings(struct binding *binding, struct label_source *source, st
     return 0;
 }
 
+static bool reads_repeats(const struct binding *binding, const uint32_t *slots, uint32_t count)
+{
+    const struct schema *columns = &binding->sources->columns;
+    for (uint32_t s = 0; s < count; s++) {
+        const struct field *read = columns->fields;
+        while (read->slot != slots[s])
+            read++;
+        for (uint32_t i = 0; i < columns->count; i++)
+            if (&columns->fields[i] != read &&
+                is_named(binding, &columns->fields[i], text_of(read->name)))
+                return true;
+    }
+    return false;
+}
+
 static int bind_conditions(struct binding *binding, struct label_source *source, struct error *err)
 {
     struct schema schema = binding->sources->columns;
@@ -212,6 +227,8 @@ static int bind_conditions(struct binding *binding, struct label_source *source,
         return rc;
     uint32_t count;
     const uint32_t *slots = expr_slots(source->conditions[0], &count);
+    if (!reads_repeats(binding, slots, count))
+        return 0;
     schema.fields =
         (void *)arena_copy(binding->arena, schema.fields, schema.count * sizeof(struct field));
     if (!schema.fields)
