@@ -127,5 +127,5 @@ Test(share, a_long_piece_is_not_made_again_for_each_read)
     fixture_put("odd.csv", fixture_text("a\n%s\n", (char *)memset(cell, '\1', CELL)));
     cr_assert_leq(count_scans("odd.csv?cols=a,a,a,a,a,a,a&format=jsonl", CELL), 1);
     struct answer streamed = fixture_stream(MODEST, "odd.csv?cols=a,a,a,a,a,a,a&format=jsonl");
-    cr_assert(streamed.code == E2BIG && strstr(streamed.message, "rows are too long"));
+    cr_assert(streamed.code == 0 && streamed.size > (size_t)7 * 6 * CELL, "%s", streamed.message);
 }
