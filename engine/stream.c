@@ -128,14 +128,16 @@ struct audit_reads *stream_reads(const struct stream *stream)
     return stream->plan->reads;
 }
 
-static int make_plan(struct stream *stream, struct engine *engine, struct reader *reader,
-                     struct job *job, struct error *err)
+/* Of the view as it was found; with NULL, of what the name means to the reader by now. */
+static int make_plan(struct stream *stream, const struct view *view, struct job *job,
+                     struct error *err)
 {
     struct plan *plan;
     int rc = SOURCE_CHANGED;
     for (int attempt = 0; rc == SOURCE_CHANGED && attempt < PLAN_ATTEMPTS; attempt++)
-        rc =
-            plan_open(engine, reader, stream->folder, stream->name, &stream->bell, job, &plan, err);
+        rc = view ? view_plan(view, &stream->bell, job, &plan, err)
+                  : plan_open(stream->plan->engine, stream->plan->latest, stream->folder,
+                              stream->name, &stream->bell, job, &plan, err);
     if (rc)
         return input_errno(rc, err);
     plan_close(stream->plan);
@@ -145,8 +147,8 @@ static int make_plan(struct stream *stream, struct engine *engine, struct reader
     return 0;
 }
 
-int stream_make(struct engine *engine, struct reader *reader, const char *folder, const char *name,
-                struct job *job, struct stream **made, struct error *err)
+int stream_make(const struct view *view, const char *folder, const char *name, struct job *job,
+                struct stream **made, struct error *err)
 {
     size_t name_size = strlen(name) + 1, folder_size = strlen(folder) + 1;
     struct stream *stream = malloc(sizeof *stream + name_size + folder_size);
@@ -155,7 +157,7 @@ int stream_make(struct engine *engine, struct reader *reader, const char *folder
     *stream = (struct stream){
         .sink = {.run = take_output, .ordered = true}, .bell = {ring}, .portion = FIRST_PORTION};
     stream->folder = memcpy(mempcpy(stream->name, name, name_size), folder, folder_size);
-    int rc = make_plan(stream, engine, reader, job, err);
+    int rc = make_plan(stream, view, job, err);
     if (rc)
         free(stream);
     else
@@ -209,7 +211,7 @@ static int keep_up(struct stream *stream, struct job *job, struct error *err)
         return fail(err, EACCES, "what you may see of this view has changed; open it again");
     if (plan->pipeline)
         return clearance_renew(plan, job, err);
-    if ((rc = make_plan(stream, plan->engine, plan->latest, job, err)))
+    if ((rc = make_plan(stream, NULL, job, err)))
         return rc;
     plan = stream->plan; /* its columns were not known when it was opened */
     return plan->pipeline && plan->reads ? access_log_more(plan, plan->reads, job, err) : 0;

@@ -3,8 +3,8 @@
 
 #include "filters/plan.h"
 
-int stream_make(struct engine *engine, struct reader *reader, const char *folder, const char *name,
-                struct job *job, struct stream **stream, struct error *err);
+int stream_make(const struct view *view, const char *folder, const char *name, struct job *job,
+                struct stream **stream, struct error *err);
 /* For a plan that does not follow. Takes it over, even on failure. */
 int stream_of_plan(struct plan *plan, struct stream **stream, struct error *err);
 /* As stream_read(), but SOURCE_CHANGED is not turned into EIO. */

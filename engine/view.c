@@ -84,7 +84,7 @@ struct audit_reads *view_reads(const struct view *view, struct job *job)
     struct stream *stream;
     struct error ignored;
     if (!view->reader->policy->audit ||
-        stream_make(view->engine, view->reader, view->folder, view->name, job, &stream, &ignored))
+        stream_make(view, view->folder, view->name, job, &stream, &ignored))
         return NULL;
     struct audit_reads *reads = audit_reads_hold(stream_reads(stream));
     stream_close(stream);
@@ -153,10 +153,10 @@ static void release_view(void *view)
 }
 
 /* The name is resolved again only if a source has changed, since it may mean something else now. */
-int view_plan(struct view *view, struct bell *bell, struct job *job, struct plan **plan,
+int view_plan(const struct view *view, struct bell *bell, struct job *job, struct plan **plan,
               struct error *err)
 {
-    struct shared_request shared = {&view->request, release_view, view_hold(view)};
+    struct shared_request shared = {&view->request, release_view, view_hold((struct view *)view)};
     int rc = plan_resolved(view->engine, view->reader, shared, bell, job, plan, err);
     if (rc ? rc != ENOENT && rc != SOURCE_CHANGED
            : digest_equal(&(*plan)->identity.key, &view->identity.key))
@@ -217,7 +217,7 @@ int view_compute(struct view *view, struct job *job, struct result **result, str
 
 int stream_open(struct view *view, struct job *job, struct stream **stream, struct error *err)
 {
-    return stream_make(view->engine, view->reader, view->folder, view->name, job, stream, err);
+    return stream_make(view, view->folder, view->name, job, stream, err);
 }
 
 bool view_may_have_attributes(const struct view *view)

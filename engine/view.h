@@ -28,7 +28,7 @@ const char *view_purpose(const struct view *view);
 /* These two are for engine/ only. The second is as plan_open(), but with the plan that view_find()
  * has made. */
 const struct request *view_request(const struct view *view);
-int view_plan(struct view *view, struct bell *bell, struct job *job, struct plan **plan,
+int view_plan(const struct view *view, struct bell *bell, struct job *job, struct plan **plan,
               struct error *err);
 /* What the audit log is to say that it reads, where no result or stream is at hand. NULL if there
  * is no log, or the view has a fault. The caller releases it. */

@@ -45,12 +45,6 @@ static int add_part(struct plan *plan, const struct plan_node *node, struct pipe
     return part_add(plan, *pipeline, plan->request.bound[node->target], err);
 }
 
-static int add_sort(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
-                    struct error *err)
-{
-    return sort_add(plan, pipeline, node->sort.keys.text, node->sort.most, err);
-}
-
 static int add_slice(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
                      struct error *err)
 {
@@ -78,7 +72,7 @@ static plan_operator *const OPERATORS[] = {
     [PLAN_BARRIER] = release_open, [PLAN_FAULT] = raise_fault, [PLAN_PART] = add_part,
     [PLAN_JOIN] = join_add,        [PLAN_LET] = let_add,       [PLAN_WHERE] = where_add,
     [PLAN_SAMPLE] = sample_add,    [PLAN_EVERY] = sample_add,  [PLAN_GROUP] = group_add,
-    [PLAN_HAVING] = having_add,    [PLAN_SORT] = add_sort,     [PLAN_SLICE] = add_slice,
+    [PLAN_HAVING] = having_add,    [PLAN_SORT] = sort_add,     [PLAN_SLICE] = add_slice,
     [PLAN_COLS] = add_cols,        [PLAN_LABELS] = labels_add, [PLAN_WRITE] = add_writer};
 
 static bool counts_subjects(const struct target *target)

@@ -50,13 +50,8 @@ int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expressio
              struct error *err);
 
 /* These two must see every row first, so each ends `*pipeline` and starts another in its place. It
- * runs the old one when its own rows are first asked for; by then, `used` is final.
- *
- * group.c: `group` and `agg`. */
-plan_operator group_add;
-/* sort.c: only the first `most` rows will be read; UINT64_MAX for all. */
-int sort_add(struct plan *plan, struct pipeline **pipeline, const char *keys, uint64_t most,
-             struct error *err);
+ * runs the old one when its own rows are first asked for; by then, `used` is final. */
+plan_operator group_add, sort_add;
 
 /* where.c: `calls` is as for expr_parse_with_calls(). */
 int where_add_with_calls(struct plan *plan, struct pipeline *pipeline, const char *condition,

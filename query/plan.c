@@ -227,6 +227,11 @@ void plan_describe(const struct plan_node *node, const struct target *target, st
     case PLAN_GROUP:
         describe_group(&node->group, target, words);
         break;
+    case PLAN_SORT:
+        buf_printf(words, "sort the rows by %s", node->sort.keys.text);
+        if (node->sort.most != UINT64_MAX)
+            buf_printf(words, ", keeping the first %" PRIu64, node->sort.most);
+        break;
     case PLAN_SLICE:
         if (node->slice.offset)
             buf_printf(words, "skip the first %" PRIu64 " rows", node->slice.offset);

@@ -4,8 +4,6 @@
  * Under `bad=null`, text is null in a column that has a number or a time anywhere. Until each
  * column has shown one, batches go to a second sorter with their text as text, and with what it
  * takes to make their keys again. */
-#include <inttypes.h>
-
 #include "base/util.h"
 #include "expr/value.h"
 #include "filters/record.h"
@@ -454,7 +452,6 @@ static int fill(struct source *source, const struct pipeline *pipeline, struct t
 static int add_column(struct sort *sort, struct text item, struct error *err)
 {
     struct pipeline *pipeline = sort->input;
-    item = text_trim(item);
     bool has_sign = item.len && (item.data[0] == '-' || item.data[0] == '+');
     bool descends = has_sign && item.data[0] == '-';
     const struct field *field;
@@ -494,7 +491,7 @@ static int open_output(struct sort *sort, struct error *err)
     return arena_defer(input->arena, close_sorter, sort, err);
 }
 
-int sort_add(struct plan *plan, struct pipeline **pipeline, const char *keys, uint64_t most,
+int sort_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
              struct error *err)
 {
     struct sort *sort = ARENA_NEW((*pipeline)->arena, struct sort, 1);
@@ -503,19 +500,15 @@ int sort_add(struct plan *plan, struct pipeline **pipeline, const char *keys, ui
     *sort = (struct sort){.stage.run = collect,
                           .input = *pipeline,
                           .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
-                          .most = MAX(most, 1),
+                          .most = MAX(node->sort.most, 1),
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .bad_is_null = plan->target->bad_is_null};
     int rc = 0;
-    for (struct text rest = text_of(keys), item; !rc && query_next_item(&rest, ',', &item);)
-        rc = add_column(sort, item, err);
+    for (size_t i = 0; !rc && i < node->sort.keys.count; i++)
+        rc = add_column(sort, node->sort.keys.items[i], err);
     if (rc || (rc = open_output(sort, err)))
         return rc;
     pipeline_add_stage(sort->input, &sort->stage);
     *pipeline = sort->output;
-    if (most == UINT64_MAX)
-        plan_step(plan, "sort the rows by %s", keys);
-    else
-        plan_step(plan, "sort the rows by %s, keeping the first %" PRIu64, keys, most);
     return usage_carry(plan, sort->input, NULL, *pipeline, 0, (*pipeline)->slots, err);
 }
