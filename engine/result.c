@@ -10,8 +10,8 @@
 
 #include "base/util.h"
 #include "engine/stream.h"
+#include "gate/scan.h"
 #include "index/origin.h"
-#include "index/table.h"
 #include "query/identity.h"
 
 enum {
@@ -140,8 +140,9 @@ static int keep_output(struct stage *stage, struct task *task, struct error *err
 uint64_t result_verbatim_size(const struct plan *plan)
 {
     uint64_t size = plan->head.len;
-    for (uint64_t block = 0; block < plan->verbatim->facts.block_count; block++)
-        size += plan->verbatim->blocks[block].written;
+    struct verbatim_piece piece;
+    for (uint64_t number = 0; verbatim_piece(plan->verbatim, number, &piece); number++)
+        size += piece.bytes;
     return size;
 }
 
@@ -151,9 +152,9 @@ static bool is_worth_putting_off(const struct plan *plan)
     const struct table *table = plan->verbatim;
     if (!table || !plan->pipeline->replays)
         return false;
-    for (uint64_t block = 0; block < table->facts.block_count; block++)
-        if (table->blocks[block].written >
-            (table->blocks[block].short_rows ? LARGEST_RECENT : COSTLY_PIECE))
+    struct verbatim_piece piece;
+    for (uint64_t number = 0; verbatim_piece(table, number, &piece); number++)
+        if (piece.bytes > (piece.is_padded ? LARGEST_RECENT : COSTLY_PIECE))
             return false;
     return result_verbatim_size(plan) > SMALL_VIEW;
 }
@@ -162,11 +163,12 @@ static int put_off(struct result *result, const struct table *table, struct erro
 {
     int rc = 0;
     result->replays = true;
-    for (uint64_t number = 0; !rc && number < table->facts.block_count; number++) {
-        const struct block *block = &table->blocks[number];
-        struct piece piece = {.spilled_at = UINT64_MAX, .place = {number, 0, .count = block->size}};
-        if (block->written)
-            rc = add_piece(result, piece, block->written, err);
+    struct verbatim_piece known;
+    for (uint64_t number = 0; !rc && verbatim_piece(table, number, &known); number++) {
+        struct place place = {known.ticket.number, known.ticket.first, .count = known.ticket.count};
+        struct piece piece = {.spilled_at = UINT64_MAX, .place = place};
+        if (known.bytes)
+            rc = add_piece(result, piece, known.bytes, err);
     }
     return rc;
 }

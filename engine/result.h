@@ -1,6 +1,7 @@
 /* Making a result; view.h has the calls that read one. */
 #pragma once
 
+#include "engine/view.h"
 #include "filters/plan.h"
 
 /* Runs the plan to its end. It takes the plan, whatever the outcome. */

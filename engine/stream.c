@@ -10,7 +10,7 @@
 
 #include "base/util.h"
 #include "engine/access.h"
-#include "gate/clearance.h"
+#include "filters/stages.h"
 #include "programs/pipe.h"
 
 enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20, MOST_READY = 4 << 20 };

@@ -1,6 +1,7 @@
 /* For view.c and uploads. The rest of a stream's functions are in view.h. */
 #pragma once
 
+#include "engine/view.h"
 #include "filters/plan.h"
 
 int stream_make(const struct view *view, const char *folder, const char *name, struct job *job,

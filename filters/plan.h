@@ -3,9 +3,9 @@
  * close it. One thread at a time calls these. */
 #pragma once
 
-#include "engine/view.h"
 #include "expr/expr.h"
 #include "filters/pipeline.h"
+#include "gate/shared.h"
 #include "query/plan.h"
 
 enum { NO_HEADER_YET = EINPROGRESS };
