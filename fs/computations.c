@@ -1,15 +1,16 @@
 /* A computation is listed, and may be joined, from its start until its outcome is known.
  *
  * One that has taken off holds a thread and a block or so, even while it waits for a core. So only
- * so many of one user's are in the air at once, and the rest wait on the ground, where they hold
- * next to nothing. Those with a deadline are counted apart, and so never wait behind the others. */
+ * so many are in the air at once, beside a few for each user, and the rest wait on the ground,
+ * where they hold next to nothing. Those with a deadline are counted apart, and so never wait
+ * behind the others. */
 #include "fs/computations.h"
 
 #include <stdlib.h>
 
 #include "base/util.h"
 
-enum { FEWEST_IN_THE_AIR = 32, MEMORY_FOR_A_COMPUTATION = 1 << 20 };
+enum { FEWEST_IN_THE_AIR = 16, OWN_IN_THE_AIR = 4, MEMORY_FOR_A_COMPUTATION = 2 << 20 };
 
 struct computation {
     struct fs *fs;
@@ -22,19 +23,19 @@ struct computation {
 
 static void fly(void *argument);
 
-static bool are_rivals(const struct computation *a, const struct computation *b)
-{
-    return a->job.user == b->job.user && !a->job.deadline == !b->job.deadline;
-}
-
+/* A user who has to wait has some in the air, and the end of each lets the next go. */
 static bool has_room(const struct computation *computation)
 {
     const struct fs *fs = computation->fs;
     uint64_t room = MAX(fs->engine->memory.limit / MEMORY_FOR_A_COMPUTATION, FEWEST_IN_THE_AIR);
-    for (const struct computation *at = LIST_FIRST(&fs->computations); at && room;
-         at = LIST_NEXT(at, link))
-        room -= !at->is_grounded && are_rivals(at, computation);
-    return room > 0;
+    uint64_t all = 0, own = 0;
+    for (const struct computation *at = LIST_FIRST(&fs->computations); at;
+         at = LIST_NEXT(at, link)) {
+        bool is_rival = !at->is_grounded && !at->job.deadline == !computation->job.deadline;
+        all += is_rival;
+        own += is_rival && at->job.user == computation->job.user;
+    }
+    return own < OWN_IN_THE_AIR || all < room;
 }
 
 /* Lets go the user's oldest grounded computation of either kind that has room, if there is one. */
