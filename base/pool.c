@@ -417,16 +417,16 @@ struct helper {
 };
 
 /* A large step is likely to be followed by another, so the next waits for room before it begins.
- * The guess halves with each step that does not bear it out. */
+ * The guess halves after each step that does not bear it out. */
 static void take_step(struct spread *spread, struct arena *scratch)
 {
     uint64_t guess = scratch->job->room_lately;
-    if (guess > ARENA_LARGE) {
+    if (guess > ARENA_LARGE)
         take_room(scratch, guess, &spread->done);
-        scratch->job->room_lately = guess / 2;
-    }
     if (!spread->done && !spread->step(spread->context, scratch))
         spread->done = true;
+    if (guess > ARENA_LARGE && scratch->size <= ARENA_LARGE)
+        scratch->job->room_lately = guess / 2;
     if (scratch->admitted)
         spread->was_large = true;
     arena_reset(scratch);
