@@ -91,7 +91,7 @@ static int make_room(const struct joiner *joiner, struct batch *batch, struct er
     int rc = 0;
     for (uint32_t c = 1; !rc && c < joiner->shape.count; c++) {
         struct column *column = &batch->columns[joiner->to[c]];
-        if (!(column->cells = arena_alloc(batch->arena, batch->size * sizeof(struct cell))))
+        if (!(column->cells = batch_array(batch, sizeof(struct cell))))
             return fail_memory(err);
         if (batch->labeller)
             rc = batch_add_labels(batch, &column->labels, err);

@@ -105,33 +105,36 @@ static uint32_t hash_of(struct cell key)
     return (uint32_t)XXH3_64bits(text.data, text.len);
 }
 
-static int load(const struct lookup *lookup, const struct entry *entry, struct arena *arena,
+static int load(const struct lookup *lookup, const struct entry *entry, struct batch *batch,
                 const char **record, struct error *err)
 {
     if (!(entry->size & SPILLED)) {
         *record = entry->record;
         return 0;
     }
-    char *bytes = arena_alloc(arena, entry->size & ~SPILLED);
+    int rc = batch_grow(batch, entry->size & ~SPILLED, err);
+    if (rc)
+        return rc;
+    char *bytes = arena_alloc(batch->arena, entry->size & ~SPILLED);
     if (!(*record = bytes))
         return fail_memory(err);
     return spill_read(lookup->spill, entry->offset, bytes, entry->size & ~SPILLED, err);
 }
 
 /* Gives the key's entry and record; or a free entry and NULL. */
-static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, struct arena *arena,
+static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, struct batch *batch,
                  struct entry **entry, const char **record, struct error *err)
 {
     const uint32_t mask = lookup->capacity - 1;
     for (uint32_t at = hash & mask; (*entry = &lookup->entries[at])->size; at = (at + 1) & mask) {
         if ((*entry)->hash != hash)
             continue;
-        int rc = load(lookup, *entry, arena, record, err);
+        int rc = load(lookup, *entry, batch, record, err);
         if (rc)
             return rc;
         struct cell theirs;
         label_id label, row_label;
-        record_get(&lookup->key_shape, *record, arena, &theirs, &label, &row_label);
+        record_get(&lookup->key_shape, *record, batch->arena, &theirs, &label, &row_label);
         if (text_equal(cell_text(theirs), cell_text(key)) ||
             text_equal(matched_part(theirs), matched_part(key)))
             return 0;
@@ -169,6 +172,7 @@ int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *ke
                const struct text *records, uint32_t *added, struct error *err)
 {
     struct entry next, *entry;
+    batch->may_split = false; /* its keys must not be added twice */
     int rc = keep(lookup, batch, records, &next, err);
     for (*added = 0; !rc && *added < batch->count; ++*added) {
         struct cell key = keys[batch->rows[*added]];
@@ -176,7 +180,7 @@ int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *ke
         const char *known;
         next.hash = hash_of(key);
         if ((2 * lookup->count >= lookup->capacity && (rc = grow(lookup, err))) ||
-            (rc = probe(lookup, key, next.hash, batch->arena, &entry, &known, err)) || known)
+            (rc = probe(lookup, key, next.hash, batch, &entry, &known, err)) || known)
             break;
         *entry = next;
         entry->size |= len;
@@ -206,7 +210,7 @@ int lookup_find(const struct lookup *lookup, struct batch *batch, const struct c
         struct cell key = keys[batch->rows[i]];
         struct entry *entry;
         if (!cell_is_null(key) && !cell_fault(key))
-            rc = probe(lookup, key, hashes[i], batch->arena, &entry, &records[i], err);
+            rc = probe(lookup, key, hashes[i], batch, &entry, &records[i], err);
     }
     return rc;
 }
