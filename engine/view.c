@@ -111,6 +111,8 @@ static bool is_listed(const struct view *view)
     return *view->request.target.keys == '\0' && !view_is_stream(view) && !view->request.filters;
 }
 
+/* Only where a size is kept, so that a newer one replaces it. Whether it holds is decided by the
+ * key beside it, which has the whole security context. */
 static struct digest size_name(const struct view *view)
 {
     struct digester digester;
@@ -118,8 +120,7 @@ static struct digest size_name(const struct view *view)
     digest_add_string(&digester, "size");
     digest_add_string(&digester, site_data_path(view->engine->site));
     digest_add_string(&digester, view->request.path);
-    struct security_context context = target_context(view->reader, &view->request.target);
-    context_digest(&context, &digester);
+    auths_digest(&view->reader->auths, &digester);
     return digest_end(&digester);
 }
 
