@@ -6,7 +6,7 @@
 # make test-spark   test it, a cluster and the client recipes; TESTS=cluster picks some
 # make bench-spark  compare it with Spark's own CSV reader
 # make fuzz         run libFuzzer on each parser for FUZZ_SECONDS; ONLY=name picks some
-# make lint         check format, lint and types
+# make lint         check format, includes, lint and types
 # make install      copy the program to $(DESTDIR)$(PREFIX)/bin
 # make deb          build a Debian package, $(BUILD)/cridfs_*.deb
 # make clean        remove $(BUILD)
@@ -46,7 +46,7 @@ SANITISE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 SAY = $(if $(V),,@echo '$(1) $@';)
 
 .PHONY: all packages demo test fuzz bench spark test-spark bench-spark lint install deb clean
-.PHONY: have-libraries test-programs lint-format lint-tidy lint-scripts lint-types lint-java
+.PHONY: have-libraries test-programs lint-format lint-includes lint-tidy lint-scripts lint-types lint-java
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/cridfs
@@ -171,10 +171,14 @@ bench-spark: packages
 
 lint:
 	@scripts/packages build test lint
-	@$(MAKE) --keep-going --output-sync lint-format lint-scripts lint-types lint-java lint-tidy
+	@$(MAKE) --keep-going --output-sync lint-format lint-includes lint-scripts lint-types \
+		lint-java lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS) $(JAVA_FILES)
+
+lint-includes:
+	@scripts/check-includes
 
 lint-scripts:
 	shellcheck $$(grep -rlxE '#!/bin/sh|# shellcheck shell=.*' .ci scripts examples spark packaging tests)
