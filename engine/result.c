@@ -133,8 +133,7 @@ static int keep(struct result *result, struct buf *bytes, const struct place *pl
 static int keep_output(struct stage *stage, struct task *task, struct error *err)
 {
     struct result *result = CONTAINER_OF(stage, struct result, sink);
-    return keep(result, &task->output,
-                pipeline_can_replay(result->plan->pipeline, task) ? &task->place : NULL, err);
+    return keep(result, &task->output, result->plan->pipeline->replays ? &task->place : NULL, err);
 }
 
 uint64_t result_verbatim_size(const struct plan *plan)

@@ -338,6 +338,15 @@ int machine_open(struct arena *arena, const struct machine_setup *setup, struct 
     return arena_defer(arena, free_state, machine, err);
 }
 
+/* Slices make their keys afresh, so those before the one that failed must not count twice. */
+static void uncount_keys(const struct block *block, const struct column *keys, uint32_t count,
+                         struct batch *batch)
+{
+    for (uint32_t k = 0; k < count; k++)
+        for (uint32_t i = 0; block->keys[k].expr.root->kind != NODE_COLUMN && i < batch->count; i++)
+            batch->computed[batch->rows[i]] -= keys[k].cells[batch->rows[i]].len;
+}
+
 int block_prepare(const struct block *block, struct batch *batch, void **prepared,
                   struct error *err)
 {
@@ -354,6 +363,8 @@ int block_prepare(const struct block *block, struct batch *batch, void **prepare
             rc = expr_column(key, batch, &keys[i], err);
         else
             rc = fail_memory(err);
+        if (rc)
+            uncount_keys(block, keys, i, batch);
     }
     return rc;
 }

@@ -81,8 +81,10 @@ static int count_rows(struct stage *stage, struct task *task, struct error *err)
     (void)err;
     struct counter *counter = CONTAINER_OF(stage, struct counter, stage);
     task->ordinal = counter->seen;
-    if (counter->number < PIPELINE_COUNTERS)
+    if (counter->number < PIPELINE_COUNTERS) {
         task->place.counted[counter->number] = counter->seen;
+        task->place.counted_from[counter->number] = task->batch.first;
+    }
     counter->seen += task->batch.count;
     if (counter->seen >= counter->enough) {
         task->fault.code = 0; /* it lay beyond the last row that is wanted */
@@ -405,17 +407,19 @@ int pipeline_run(struct pipeline *pipeline, struct job *job, struct error *err)
     return pipeline->failure.code;
 }
 
-/* What a counter has counted for a slice may be of a larger one, whose borders are not kept. */
-bool pipeline_can_replay(const struct pipeline *pipeline, const struct task *task)
+/* Keeps the rows that went through the stages before a counter, or after the last one, with the
+ * place's own. A counter may have seen a larger slice, and its count is from the start of that. */
+static void keep_slice(const struct pipeline *pipeline, struct task *task, uint32_t counter)
 {
-    return pipeline->replays && !(task->place.slice_end && pipeline->counters);
-}
-
-static void keep_slice(struct batch *batch, const struct place *place)
-{
-    for (; batch->count && batch->rows[0] < place->slice_first; batch->count--)
+    struct batch *batch = &task->batch;
+    const struct place *place = &task->place;
+    if (!place->slice_end)
+        return;
+    uint32_t first =
+        counter < pipeline->counters ? place->counted_from[counter] : place->slice_first;
+    for (; batch->count && batch->rows[0] < first; batch->count--)
         batch->rows++;
-    while (place->slice_end && batch->count && batch->rows[batch->count - 1] >= place->slice_end)
+    while (batch->count && batch->rows[batch->count - 1] >= place->slice_end)
         batch->count--;
     tighten(batch);
 }
@@ -423,14 +427,18 @@ static void keep_slice(struct batch *batch, const struct place *place)
 int pipeline_replay(const struct pipeline *pipeline, struct task *task, struct error *err)
 {
     int rc = pipeline->source->fill(pipeline->source, pipeline, task, err);
-    keep_slice(&task->batch, &task->place);
+    uint32_t counters = 0;
+    tighten(&task->batch);
+    keep_slice(pipeline, task, counters);
     for (struct stage *stage = pipeline->stages; !rc && stage; stage = stage->next) {
         if (!stage->takes_deferred_errors)
             raise_deferred_errors(task);
-        if (stage->run == count_rows)
-            task->ordinal = task->place.counted[CONTAINER_OF(stage, struct counter, stage)->number];
-        else if (!stage->ordered && task->batch.count)
+        if (stage->run == count_rows) {
+            task->ordinal = task->place.counted[counters++];
+        } else if (!stage->ordered && task->batch.count) {
             rc = stage->run(stage, task, err);
+            keep_slice(pipeline, task, counters);
+        }
     }
     return rc;
 }

@@ -6,8 +6,8 @@
  * and ends the pipeline unless a limit was reached first.
  *
  * A batch that a stage finds too large (see batch_grow()) goes through that stage and the rest in
- * slices, one after another, down to single rows. So no limit depends on how many rows share a
- * batch, which hidden cells have a say in. */
+ * slices, one after another, down to single rows. So no stage's limit depends on how many rows
+ * share a batch, which hidden cells have a say in. */
 #pragma once
 
 #include <pthread.h>
@@ -26,7 +26,8 @@ enum { PIPELINE_COUNTERS = 3 };
 struct place {
     uint64_t block; /* these three are the source's to use */
     uint32_t first, count;
-    uint64_t counted[PIPELINE_COUNTERS];
+    uint64_t counted[PIPELINE_COUNTERS]; /* rows before row number `counted_from` */
+    uint32_t counted_from[PIPELINE_COUNTERS];
     uint32_t slice_first, slice_end; /* row numbers; both 0 for a whole batch */
 };
 
@@ -117,7 +118,7 @@ int pipeline_open(struct arena *arena, struct label_pool *labels, struct source 
 int pipeline_add_slot(struct pipeline *pipeline, const struct producer *producer, uint32_t *slot,
                       struct error *err);
 void pipeline_add_stage(struct pipeline *pipeline, struct stage *stage);
-/* Sets `task->ordinal` for the stages after it, and ends the pipeline once `enough` rows have come.
+/* Sets `task->ordinal` for the next stage, and ends the pipeline once `enough` rows have come.
  */
 int pipeline_add_counter(struct pipeline *pipeline, uint64_t enough, struct error *err);
 /* Notes that the expression's slots are read. */
@@ -135,7 +136,5 @@ int task_columns(struct task *task, const struct schema *fields, const struct co
 
 /* Until it has ended, waits or is paused. An error ends it, and is given again by later calls. */
 int pipeline_run(struct pipeline *pipeline, struct job *job, struct error *err);
-/* Whether pipeline_replay() can make this task's output again. */
-bool pipeline_can_replay(const struct pipeline *pipeline, const struct task *task);
 /* Takes `task->place` through the stages that are not ordered. `task->batch` has job and arena. */
 int pipeline_replay(const struct pipeline *pipeline, struct task *task, struct error *err);

@@ -58,7 +58,7 @@ void grouping_close(struct grouping *grouping)
 
 static struct cell *copy_cells(const struct batch *batch, const struct cell *cells)
 {
-    struct cell *copy = arena_alloc(batch->arena, batch->size * sizeof *copy);
+    struct cell *copy = batch_array(batch, sizeof *copy);
     for (uint32_t i = 0; copy && i < batch->count; i++)
         copy[batch->rows[i]] = cells[batch->rows[i]];
     return copy;

@@ -60,7 +60,7 @@ static int make_tickets(const struct producer *producer, struct batch *batch, ui
     (void)slot;
     const struct time_buckets *time_buckets = CONTAINER_OF(producer, struct time_buckets, producer);
     const struct timing *timing = &time_buckets->timing;
-    struct moment *times = arena_alloc(batch->arena, batch->size * sizeof *times);
+    struct moment *times = batch_array(batch, sizeof *times);
     struct ticket *tickets = arena_alloc(batch->arena, batch->count * sizeof *tickets);
     if (!times || !tickets)
         return fail_memory(err);

@@ -64,6 +64,23 @@ Test(slices, give_the_bytes_of_whole_batches)
         expect_alike(QUERIES[i], 0);
 }
 
+Test(slices, are_made_again_after_a_count_and_so_need_no_disk)
+{
+    static const char *const QUERIES[] = {
+        GROW GROW_4 "offset=7&limit=2600",
+        GROW GROW_4 "where=length(x)>9&sample=0.9&offset=100",
+        GROW GROW_4 "let=y=concat(x,x)&every=2&offset=3",
+    };
+    fixture.options.index_size = 4 << 20;
+    for (size_t i = 0; i < sizeof QUERIES / sizeof *QUERIES; i++) {
+        struct answer whole = fixture_read(READER, fixture_text("long.csv?%s", QUERIES[i]));
+        struct answer sliced = fixture_read(READER, fixture_text("short.csv?%s", QUERIES[i]));
+        cr_assert(!whole.code && !sliced.code, "%s: %s", QUERIES[i], sliced.message);
+        cr_assert_gt(strlen(whole.bytes), fixture.options.memory);
+        expect_bytes(sliced.bytes, whole.bytes, QUERIES[i]);
+    }
+}
+
 Test(slices, give_an_error_after_the_rows_before_it)
 {
     expect_alike(GROW "let=m=n*2", EINVAL);
