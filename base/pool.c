@@ -383,7 +383,8 @@ static void admit(struct arena *scratch, size_t size)
 {
     struct job *job = scratch->job;
     if (size) {
-        uint64_t wanted = job->room_lately = ROOM_FACTOR * (uint64_t)size;
+        uint64_t wanted = ROOM_FACTOR * (uint64_t)size;
+        job->room_lately = wanted;
         if (wanted > scratch->admitted)
             take_room(scratch, wanted - scratch->admitted, NULL);
         return;
