@@ -1,6 +1,6 @@
-/* Flights: work on a view that is under way on the pool, and the requests that wait for it. Those
- * that want the same of the same key share one computation, which runs by their earliest deadline.
- * Failures are not remembered. */
+/* Computations: work on a view that is under way on the pool, and the requests that wait for it.
+ * Those that want the same of the same key share one computation, which runs by their earliest
+ * deadline. Failures are not remembered. */
 #pragma once
 
 #include "fs/fs.h"
