@@ -64,6 +64,11 @@ void view_release(struct view *view)
     free(view);
 }
 
+const struct reader *view_reader(const struct view *view)
+{
+    return view->reader;
+}
+
 const struct view_identity *view_identity(const struct view *view)
 {
     return &view->identity;

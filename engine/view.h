@@ -21,6 +21,7 @@ int view_find(struct engine *engine, struct reader *reader, const char *folder, 
 struct view *view_hold(struct view *view);
 void view_release(struct view *view);
 
+const struct reader *view_reader(const struct view *view);
 /* As the sources stood at view_find(). */
 const struct view_identity *view_identity(const struct view *view);
 /* For the audit log: the purpose that it is read for, or NULL. */

@@ -127,6 +127,7 @@ int fs_find_view(struct fs *fs, const struct node_name *name, struct view **view
     int code = directory_reader(fs, name->uid, &reader, err);
     if (code)
         return code;
+    fs->metrics.resolved++;
     code = view_find(fs->engine, reader, name->folder, name->name, view, err);
     reader_release(reader);
     return code;

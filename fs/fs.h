@@ -17,6 +17,7 @@
 
 /* The most that the kernel asks for in one read. */
 enum { TRANSFER_BYTES = 1 << 20 };
+enum { LOANS = 16 };
 
 struct fs {
     struct engine *engine;
@@ -42,6 +43,11 @@ struct fs {
     LIST_HEAD(, computation) computations;
     LIST_HEAD(, handle) handles;
     LIST_HEAD(, pin) pins;
+    struct loan {
+        uint64_t node;
+        pid_t thread;
+        struct view *view;
+    } loans[LOANS]; /* by node, so each lasts for a few lookups */
 };
 
 /* A request about a node, in a form that can be put off. */

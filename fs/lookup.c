@@ -21,6 +21,7 @@ struct finding {
     struct node_name is;
     struct content content;
     struct node *draft; /* entered already */
+    struct view *view;  /* of a placeholder, to lend to its open */
     char path[PATH_MAX];
 };
 
@@ -70,8 +71,8 @@ static int find_view(struct fs *fs, pid_t thread, struct finding *found, struct 
     found->is.kind = NODE_PLACEHOLDER;
     found->content.identity = *view_identity(view);
     /* A caller with no pid cannot be pinned, so it gets a node that can take any outcome. */
-    struct result *result =
-        thread && !view_is_stream(view) ? cache_get(fs->cache, &view_identity(view)->key) : NULL;
+    bool is_pinnable = thread && !view_is_stream(view);
+    struct result *result = is_pinnable ? cache_get(fs->cache, &view_identity(view)->key) : NULL;
     if (result) {
         found->is.kind = NODE_VIEW;
         found->content.size = result_size(result);
@@ -84,7 +85,10 @@ static int find_view(struct fs *fs, pid_t thread, struct finding *found, struct 
             found->content.size = 0;
         }
     }
-    view_release(view);
+    if (is_pinnable && found->is.kind == NODE_PLACEHOLDER)
+        found->view = view;
+    else
+        view_release(view);
     return 0;
 }
 
@@ -155,9 +159,12 @@ void look_up(struct fs *fs, fuse_req_t req, const struct node *parent, const cha
         code = nodes_enter(fs->nodes, &found.is, found.is.kind == NODE_VIEW ? &found.content : NULL,
                            &node, &err);
     if (code) {
+        view_release(found.view);
         refuse(fs, req, &found.is, &err);
         return;
     }
+    if (found.view)
+        pins_lend_view(fs, caller->pid, node, found.view);
     node->lookup_time = clock_now() - began;
     struct fuse_entry_param entry = {.ino = node->id,
                                      .attr = fs_attributes(fs, node, &found.content)};

@@ -59,6 +59,7 @@ static void write_numbers(struct fs *fs, struct buf *text)
         {"blocks_read_total", "Blocks of sources read.", engine->metrics.blocks_read},
         {"blocks_skipped_total", "Blocks that the index ruled out.",
          engine->metrics.blocks_skipped},
+        {"names_resolved_total", "Times that a name was resolved to a view.", mount->resolved},
         {"views_computed_total", "Views computed.", mount->computed},
         {"views_opened_total", "Views opened.", mount->opened},
         {"views_refused_total", "Requests for views that failed.", mount->refused},

@@ -16,6 +16,7 @@ struct histogram {
 
 struct mount_metrics {
     atomic_ullong computed, opened, refused; /* views */
+    atomic_ullong resolved;                  /* names */
     atomic_ullong cache_hits, cache_misses;
     atomic_ullong deadlines_met, deadlines_missed;
     struct histogram with_deadline, without_deadline;

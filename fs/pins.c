@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "fs/directory.h"
 
 /* A pin is left behind only if its thread dies, or the second walk goes elsewhere. */
 #define PIN_LIFETIME (10 * SECOND)
@@ -60,11 +61,11 @@ int pins_add(struct fs *fs, pid_t thread, struct node *node, const struct pinned
     struct pin *pin = malloc(sizeof *pin);
     if (!pin)
         return fail_memory(err);
-    *pin =
-        (struct pin){.thread = thread,
-                     .node = node_hold(fs->nodes, node),
-                     .pinned = {pinned->content, result_hold(pinned->result), pinned->time_allowed},
-                     .expires = now + PIN_LIFETIME};
+    *pin = (struct pin){.thread = thread,
+                        .node = node_hold(fs->nodes, node),
+                        .pinned = *pinned,
+                        .expires = now + PIN_LIFETIME};
+    result_hold(pinned->result);
     pthread_mutex_lock(&fs->lock);
     LIST_INSERT_HEAD(&fs->pins, pin, link);
     pthread_mutex_unlock(&fs->lock);
@@ -96,6 +97,44 @@ bool pins_take(struct fs *fs, pid_t thread, const struct node_name *name, struct
     return true;
 }
 
+static void replace_loan(struct fs *fs, struct loan loan)
+{
+    pthread_mutex_lock(&fs->lock);
+    struct view *old = fs->loans[loan.node % LOANS].view;
+    fs->loans[loan.node % LOANS] = loan;
+    pthread_mutex_unlock(&fs->lock);
+    view_release(old);
+}
+
+void pins_lend_view(struct fs *fs, pid_t thread, const struct node *node, struct view *view)
+{
+    replace_loan(fs, (struct loan){node->id, thread, view});
+}
+
+struct view *pins_borrow_view(struct fs *fs, pid_t thread, const struct node *node)
+{
+    struct loan *loan = &fs->loans[node->id % LOANS];
+    pthread_mutex_lock(&fs->lock);
+    struct view *view = loan->node == node->id && loan->thread == thread ? loan->view : NULL;
+    if (view)
+        loan->view = NULL;
+    pthread_mutex_unlock(&fs->lock);
+    struct reader *reader = NULL;
+    struct error ignored;
+    bool holds = view && !directory_reader(fs, node->is.uid, &reader, &ignored) &&
+                 reader == view_reader(view);
+    reader_release(reader);
+    if (!holds)
+        view_release(view);
+    return holds ? view : NULL;
+}
+
+void pins_drop_loans(struct fs *fs)
+{
+    for (uint64_t place = 0; place < LOANS; place++)
+        replace_loan(fs, (struct loan){.node = place});
+}
+
 static bool any_expires_between(struct fs *fs, int64_t first, int64_t last)
 {
     pthread_mutex_lock(&fs->lock);
@@ -112,9 +151,11 @@ void pins_revoke(struct fs *fs)
     while (any_expires_between(fs, latest - GRACE, latest) && clock_now() < now + GRACE)
         usleep(1000);
     sweep(fs, latest + 1, 0);
+    pins_drop_loans(fs);
 }
 
 void pins_clear(struct fs *fs)
 {
     sweep(fs, INT64_MAX, 0);
+    pins_drop_loans(fs);
 }

@@ -1,6 +1,10 @@
-/* Every open finds its view afresh, so one that comes through /proc/PID/fd, with no lookup, meets
- * the policy of its moment too. If the result is not what the node stands for, it is pinned and the
- * kernel is sent round again, to the right node.
+/* An open meets the policy and the sources of its moment, even one that comes through /proc/PID/fd,
+ * with no lookup. If the result is not what the node stands for, it is pinned and the kernel is
+ * sent round again, to the right node.
+ *
+ * A placeholder's open borrows the view that its lookup found. No clock can tell whether the two
+ * were one call, but the second round does: a name leads to a new node, and a descriptor to the
+ * placeholder again. Then, or before a failure is replied, the view is found afresh.
  *
  * No size or byte is served until the audit log has its line. A pin is made after that, so an open
  * has one line however often the kernel comes round.
@@ -25,6 +29,7 @@ struct request {
     content_reply *reply; /* NULL for an open */
     size_t room;
     int64_t began;
+    bool is_second_round; /* the kernel will not come round again */
     /* What will be served, once the audit log has its line. */
     struct audit_waiter logged;
     struct pinned ready;
@@ -103,17 +108,22 @@ static struct request *new_request(struct fs *fs, fuse_req_t req, struct node *n
     return request;
 }
 
-/* NULL, after a reply, if there is no such view any more. */
+/* NULL, after a reply, if there is no such view any more. Takes `borrowed`, which may be NULL. */
 static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node *node,
+                                     struct view *borrowed,
                                      void (*arrive)(struct subscriber *, struct outcome *))
 {
     struct request *request = new_request(fs, req, node);
     struct error err;
-    if (!request)
+    if (!request) {
+        view_release(borrowed);
         return NULL;
+    }
     request->subscriber.arrive = arrive;
+    request->view = borrowed;
+    request->ready.is_borrowed = borrowed != NULL;
     request->began = clock_now() - atomic_exchange(&node->lookup_time, 0);
-    if (fs_find_view(fs, &node->is, &request->view, &err)) {
+    if (!borrowed && fs_find_view(fs, &node->is, &request->view, &err)) {
         refuse(request, &err);
         return NULL;
     }
@@ -243,7 +253,7 @@ void settle_view(struct fs *fs, fuse_req_t req, struct node *node, content_reply
         settle_again(fs, req, node, &content, reply, room);
         return;
     }
-    struct request *request = begin_request(fs, req, node, arrive_to_settle);
+    struct request *request = begin_request(fs, req, node, NULL, arrive_to_settle);
     if (!request)
         return;
     request->reply = reply;
@@ -285,9 +295,10 @@ static void open_in_place(struct fs *fs, fuse_req_t req, struct node *node,
     fs_refuse(fs, req, node, &err);
 }
 
-static void open_ready(struct fs *fs, fuse_req_t req, struct node *node, const struct pinned *ready)
+static void open_ready(struct fs *fs, fuse_req_t req, struct node *node, const struct pinned *ready,
+                       bool is_second_round)
 {
-    pid_t thread = fuse_req_ctx(req)->pid;
+    pid_t thread = is_second_round ? 0 : fuse_req_ctx(req)->pid;
     struct error err;
     if (thread == 0 || (node->is.kind == NODE_VIEW && node_bind(fs->nodes, node, &ready->content)))
         open_in_place(fs, req, node, ready);
@@ -306,7 +317,7 @@ static void serve_open(struct request *request)
         open_stream(fs, req, request->node, request->stream);
         request->stream = NULL;
     } else {
-        open_ready(fs, req, request->node, &request->ready);
+        open_ready(fs, req, request->node, &request->ready, request->is_second_round);
     }
 }
 
@@ -327,25 +338,65 @@ static void serve(struct audit_waiter *waiter, const struct error *failure)
     fs_end_task(fs);
 }
 
+/* Says whether the name has come to mean another view. The request then waits for that. */
+static bool start_over(struct request *request)
+{
+    struct view *view;
+    struct error err;
+    if (fs_find_view(request->fs, &request->node->is, &view, &err)) {
+        refuse(request, &err);
+        return true;
+    }
+    bool differs = !digest_equal(&view_identity(view)->key, &view_identity(request->view)->key);
+    view_release(request->view);
+    request->view = view;
+    request->ready.is_borrowed = false;
+    if (differs)
+        await_view(request, GOAL_RESULT, AUDIT_OPEN);
+    return differs;
+}
+
 static void arrive_to_open(struct subscriber *subscriber, struct outcome *outcome)
 {
     struct request *request = CONTAINER_OF(subscriber, struct request, subscriber);
-    if (refuse_outcome(request, outcome))
+    if ((outcome->err.code && request->ready.is_borrowed && start_over(request)) ||
+        refuse_outcome(request, outcome))
         return;
     request->stream = outcome->stream;
     outcome->stream = NULL;
     serve_outcome(request, outcome, AUDIT_OPEN);
 }
 
+/* For a result that was made from a borrowed view, and is asked for through a descriptor. */
+static void open_if_current(struct fs *fs, fuse_req_t req, struct node *node,
+                            const struct pinned *pinned)
+{
+    struct request *request = begin_request(fs, req, node, NULL, arrive_to_open);
+    if (!request)
+        return;
+    request->is_second_round = true;
+    if (digest_equal(&view_identity(request->view)->key, &pinned->content.identity.key)) {
+        open_in_place(fs, req, node, pinned);
+        free_request(request);
+    } else {
+        await_view(request, GOAL_RESULT, AUDIT_OPEN);
+    }
+}
+
 void open_view(struct fs *fs, fuse_req_t req, struct node *node)
 {
+    pid_t thread = fuse_req_ctx(req)->pid;
     struct pinned pinned;
-    if (pins_take(fs, fuse_req_ctx(req)->pid, &node->is, &pinned)) {
-        open_in_place(fs, req, node, &pinned);
+    if (pins_take(fs, thread, &node->is, &pinned)) {
+        if (pinned.is_borrowed && node->is.kind == NODE_PLACEHOLDER)
+            open_if_current(fs, req, node, &pinned);
+        else
+            open_in_place(fs, req, node, &pinned);
         result_release(pinned.result);
         return;
     }
-    struct request *request = begin_request(fs, req, node, arrive_to_open);
+    struct request *request =
+        begin_request(fs, req, node, pins_borrow_view(fs, thread, node), arrive_to_open);
     if (request)
         await_view(request, GOAL_RESULT, AUDIT_OPEN);
 }

@@ -174,6 +174,60 @@ Test(mount_files, a_reopen_meets_the_new_policy)
     mounted_stop();
 }
 
+Test(mount_files, a_cold_read_resolves_its_name_once)
+{
+    mounted_start(NULL);
+    cr_expect_str_eq(mounted_read(CLEARED, "t.csv?cols=1"), "id\n1\n2\n");
+    cr_expect_eq(mounted_metric("names_resolved_total"), 1);
+    mounted_stop();
+}
+
+static void expect_reopened(int fd, const char *bytes)
+{
+    int again = reopen(CLEARED, fd);
+    cr_assert_geq(again, 0, "%s", strerror(errno));
+    cr_expect_str_eq(mounted_drain(again), bytes);
+    close(again);
+    close(fd);
+}
+
+Test(mount_files, a_held_placeholder_opens_the_sources_of_that_moment)
+{
+    cr_assert_eq(mkdir(mounted_path("data/days"), 0755), 0);
+    mounted_put("cridfs.yaml", "w", "users: {2001: [pii]}\ntables: {'*': {}}\n");
+    mounted_put("days/1.csv", "w", "n\n1\n");
+    mounted_put("bad.csv", "w", "n\n\"1\n");
+    cr_assert_eq(symlink("bad.csv", mounted_path("data/link.csv")), 0);
+    mounted_start(NULL);
+
+    int fd = mounted_open(CLEARED, "days?cols=n", O_PATH);
+    mounted_put("days/2.csv", "w", "n\n2\n");
+    expect_reopened(fd, "n\n1\n2\n");
+
+    fd = mounted_open(CLEARED, "days/1.csv", O_PATH);
+    mounted_read(CLEARED, "days/1.csv"); /* so the version of the lookup is in the cache */
+    mounted_put("days/1.csv", "a", "3\n");
+    expect_reopened(fd, "n\n1\n3\n");
+
+    fd = mounted_open(CLEARED, "link.csv", O_PATH);
+    cr_assert_eq(unlink(mounted_path("data/link.csv")), 0);
+    cr_assert_eq(symlink("days/2.csv", mounted_path("data/link.csv")), 0);
+    expect_reopened(fd, "n\n2\n");
+    mounted_stop();
+}
+
+Test(mount_files, a_held_placeholder_meets_the_new_policy)
+{
+    mounted_start(NULL);
+    int fd = mounted_open(CLEARED, "secret.csv", O_PATH);
+    mounted_put("cridfs.yaml", "w", "users: {2001: [other]}\ntables: {'*': {label: pii}}\n");
+    cr_assert_eq(mounted_command("reload", mounted_path("mnt"), NULL).status, 0);
+    cr_expect(reopen(CLEARED, fd) < 0 && errno == ENOENT);
+    cr_expect_eq(mounted_metric("views_computed_total"), 0);
+    close(fd);
+    mounted_stop();
+}
+
 /* A daemon in a PID namespace of its own gets pid 0 with every request from outside. */
 static void mount_in_pid_namespace(const void *unused)
 {
