@@ -4,11 +4,27 @@
 #include "base/batch.h"
 #include "base/readout.h"
 
+/* How a time with no date, and no am or pm, is written. */
+enum clock_form {
+    CLOCK_TWO_PARTS = 1,   /* 10:30, which is read as hours and minutes */
+    CLOCK_PAST_DAY = 2,    /* that too, and later than 24:00 */
+    CLOCK_THREE_PARTS = 4, /* 1:02:03 */
+    CLOCK_NO_HOURS = 8,    /* 59:10.5 */
+};
+
+/* Whether a set of forms suggests that its times of two parts may be minutes and seconds. */
+static inline bool clock_forms_clash(unsigned forms)
+{
+    return ((forms & CLOCK_PAST_DAY) && (forms & CLOCK_THREE_PARTS)) ||
+           ((forms & CLOCK_TWO_PARTS) && (forms & CLOCK_NO_HOURS));
+}
+
 struct moment {
     int64_t seconds; /* since 1970 */
     int32_t nanoseconds;
     bool is_clock;       /* a time of day with no date: its seconds are since midnight */
     bool has_short_year; /* its year was written in two digits */
+    uint8_t form;        /* a set of `enum clock_form` */
 };
 
 /* The first year that two digits can mean, unless `read.years_from` says. */

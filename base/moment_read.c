@@ -234,7 +234,13 @@ static bool take_clock(struct text *rest, struct moment *moment)
     bool has_minutes = cursor_take(rest, ":");
     if (has_minutes && !take_field(rest, 2, 2, &minute))
         return false;
-    if (cursor_take(rest, ":") &&
+    if (moment->is_clock && has_minutes && cursor_peek(*rest, 0) == '.') {
+        moment->seconds = hour * 60 + minute; /* only seconds have a fraction */
+        moment->form = CLOCK_NO_HOURS;
+        return minute < 60 && take_fraction(rest, &moment->nanoseconds);
+    }
+    bool has_seconds = cursor_take(rest, ":");
+    if (has_seconds &&
         !(take_field(rest, 2, 2, &second) && take_fraction(rest, &moment->nanoseconds)))
         return false;
     cursor_take_spaces(rest);
@@ -245,6 +251,9 @@ static bool take_clock(struct text *rest, struct moment *moment)
         hour = hour % 12 + 12 * afternoon;
     } else if (!has_minutes) {
         return false;
+    } else if (moment->is_clock) {
+        unsigned past_day = hour * 60 + minute > 24 * 60 ? CLOCK_PAST_DAY : 0;
+        moment->form = has_seconds ? CLOCK_THREE_PARTS : CLOCK_TWO_PARTS | past_day;
     }
     moment->seconds += hour * 3600 + minute * 60 + second;
     bool day_end = hour == 24 && !minute && !second && !moment->nanoseconds;

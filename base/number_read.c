@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/limits.h"
+#include "base/util.h"
 
 enum { LARGEST_EXPONENT = 1000000000, LONGEST_NUMBER = 1 << 24 };
 /* Of what may stand on one side of the digits. An accounting format pads it with spaces. */
@@ -138,9 +139,10 @@ static enum readout read_digits(struct text text, uint32_t flags, struct number 
     return differs ? READOUT_IN_DOUBT : READOUT_OK;
 }
 
-/* What stands around the digits: at most one unit, and one sign or pair of brackets. */
+/* What stands around the digits: at most one unit, one scale, and one sign or pair of brackets. */
 struct affixes {
     unit_id unit;
+    int32_t power; /* of ten */
     bool has_sign, minus, is_open, has_space;
 };
 
@@ -191,6 +193,41 @@ static bool read_affix(struct text rest, bool is_before, struct affixes *found)
     return true;
 }
 
+/* After an amount's digits: takes a word such as the M of `$1.2M`, and gives its power of ten, or
+ * else 0. A T that comes before the currency is left, since `5 T€` are thousands. */
+static int32_t take_scale(struct text *after, const struct affixes *found)
+{
+    static const struct {
+        const char *word;
+        int32_t power;
+    } scales[] = {{"k", 3},       {"thousand", 3}, {"lakh", 5},      {"m", 6},
+                  {"mm", 6},      {"mn", 6},       {"mio", 6},       {"million", 6},
+                  {"crore", 7},   {"b", 9},        {"bn", 9},        {"mrd", 9},
+                  {"billion", 9}, {"tn", 12},      {"trillion", 12}, {"t", 12}};
+    struct text start = *after;
+    cursor_take_spaces(&start);
+    for (size_t i = 0; i < COUNT_OF(scales) - !found->unit; i++) {
+        struct text rest = start;
+        if (cursor_take(&rest, scales[i].word) && !ascii_letter(cursor_peek(rest, 0))) {
+            cursor_take(&rest, ".");
+            *after = rest;
+            return scales[i].power;
+        }
+    }
+    return 0;
+}
+
+/* Only money has a scale: without a currency, `5K` and `3M` are as likely to be codes. */
+static bool read_after(struct text after, struct affixes *found)
+{
+    const struct affixes before = *found;
+    if (read_affix(after, false, found))
+        return true;
+    *found = before;
+    return (found->power = take_scale(&after, found)) && read_affix(after, false, found) &&
+           found->unit && found->unit != UNIT_PERCENT;
+}
+
 static bool is_mark(char byte)
 {
     return byte == '.' || byte == ',';
@@ -232,13 +269,14 @@ static enum readout read_with_affixes(struct text text, uint32_t flags, struct n
         cursor_take(&after, "-");
     struct affixes found = {0};
     if (end - start == text.len || !read_affix((struct text){text.data, start}, true, &found) ||
-        !read_affix(after, false, &found) || found.is_open || (found.has_space && !found.unit))
+        !read_after(after, &found) || found.is_open || (found.has_space && !found.unit))
         return READOUT_UNREADABLE;
     enum readout readout =
         read_digits((struct text){text.data + start, end - start}, flags, number);
     if (readout == READOUT_OK) {
         number->units = found.minus ? -number->units : number->units;
         number->unit = found.unit;
+        number->scale -= found.power;
     }
     return readout;
 }

@@ -2,9 +2,17 @@
 
 #include "base/cursor.h"
 
+/* As in `USD 5` and `R$5M`, where the currency ends within four bytes. */
+static bool has_digits_after_currency(struct cell cell)
+{
+    for (size_t at = 1; at < cell.len && (at < 4 || !ascii_letter(cell.text[at])); at++)
+        if (ascii_digit(cell.text[at]))
+            return true;
+    return false;
+}
+
 /* Most text shows itself at once. What begins with a letter and is something else is a word such as
- * NA, `inf`, a month's name, or a currency, which ends within four bytes and is followed by digits.
- */
+ * NA, `inf`, a month's name, or a currency. */
 static bool is_surely_text(struct cell cell)
 {
     static const char starts[] = "jan feb mar apr may jun jul aug sep oct nov dec inf ";
@@ -15,8 +23,8 @@ static bool is_surely_text(struct cell cell)
         (cell.len <= 4 || !(ascii_letter(last) || ascii_digit(last))))
         return false;
     uint64_t head = word_prefix(cell.text, cell.len < 4 ? cell.len : 4);
-    if (!ascii_letter(last) &&
-        ((head & 0x80808080) | word_has(head, ' ') | word_has(head, '$') | word_has(head, '.')))
+    if (((head & 0x80808080) | word_has(head, ' ') | word_has(head, '$') | word_has(head, '.')) &&
+        has_digits_after_currency(cell))
         return false;
     const char start[4] = {(char)(cell.text[0] | 0x20), (char)(cell.text[1] | 0x20),
                            (char)(cell.text[2] | 0x20), ' '};
@@ -58,4 +66,13 @@ const char *reading_name(enum reading_kind kind)
                                         [READING_NUMBER] = "a number",
                                         [READING_TIME] = "a date"};
     return names[kind];
+}
+
+int mix_check(struct mix mix, struct error *err)
+{
+    if (clock_forms_clash(mix.clock_forms))
+        return fail(err, EINVAL,
+                    "some times have seconds, so one like 59:10 may be hours and minutes, or "
+                    "minutes and seconds; write them all like 0:59:10");
+    return unit_span_check(mix.units, err);
 }

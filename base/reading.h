@@ -38,6 +38,7 @@ const char *reading_name(enum reading_kind kind);
 struct mix {
     uint8_t kinds;          /* a bit for each */
     bool has_other_numbers; /* than those of eight digits, which may be dates */
+    uint8_t clock_forms;
     struct unit_span units;
 };
 
@@ -53,6 +54,8 @@ static inline void mix_add(struct mix *mix, struct cell cell, const struct readi
     if (reading->kind == READING_NUMBER) {
         mix->has_other_numbers |= cell.len != 8 || reading->number.unit;
         unit_span_add(&mix->units, reading->number.unit);
+    } else if (reading->kind == READING_CLOCK) {
+        mix->clock_forms |= reading->moment.form;
     }
 }
 
@@ -60,9 +63,13 @@ static inline void mix_merge(struct mix *mix, struct mix other)
 {
     mix->kinds |= other.kinds;
     mix->has_other_numbers |= other.has_other_numbers;
+    mix->clock_forms |= other.clock_forms;
     if (other.units.low)
         unit_span_merge(&mix->units, other.units);
 }
+
+/* EINVAL if its cells can each be read, but have no one order: by their units or clock forms. */
+int mix_check(struct mix mix, struct error *err);
 
 static inline bool mix_has(struct mix mix, enum reading_kind kind)
 {

@@ -128,6 +128,26 @@ static struct outcome outcome_of_order(int order, unsigned orders)
     return (struct outcome){truth_of(orders & 1U << ((order >= 0) + (order > 0))), NULL};
 }
 
+static struct moment in_minutes(struct moment clock)
+{
+    clock.seconds /= clock.form & CLOCK_TWO_PARTS ? 60 : 1;
+    return clock;
+}
+
+/* Beside 1:02:03, 59:10 has two readings. That matters only if they give two answers. */
+static struct outcome compare_times(struct workspace *space, const struct value *a, unsigned orders,
+                                    const struct value *b)
+{
+    struct outcome outcome = outcome_of_order(moment_compare(a->moment, b->moment), orders);
+    if (!clock_forms_clash(a->moment.form | b->moment.form))
+        return outcome;
+    int other = moment_compare(in_minutes(a->moment), in_minutes(b->moment));
+    if (outcome_of_order(other, orders).truths == outcome.truths)
+        return outcome;
+    struct value clash = value_clash(space, a, b);
+    return outcome_without(&clash);
+}
+
 struct outcome value_compare(struct workspace *space, struct value a, unsigned orders,
                              struct value b)
 {
@@ -149,8 +169,9 @@ struct outcome value_compare(struct workspace *space, struct value a, unsigned o
         a = value_clash(space, &a, &b);
     if (a.kind <= VALUE_FAULT || b.kind <= VALUE_FAULT)
         return outcome_without(a.kind <= b.kind ? &a : &b);
+    if (kind == VALUE_TIME)
+        return compare_times(space, &a, orders, &b);
     int order = kind == VALUE_NUMBER ? number_compare(&a.number, &b.number)
-                : kind == VALUE_TIME ? moment_compare(a.moment, b.moment)
                                      : text_compare(cell_text(a.cell), cell_text(b.cell));
     return outcome_of_order(order, orders);
 }

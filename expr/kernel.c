@@ -82,6 +82,7 @@ HOT unsigned test_time(const struct probe *probe, const struct kernel *kernel, u
     if (readout != READOUT_OK)
         return without_reading(readout);
     if (moment.is_clock != probe->has_clocks ||
+        (moment.form && clock_forms_clash(moment.form | probe->clock_forms)) ||
         (moment_is_guessed(moment, cell->flags) && kernel->for_rule))
         return MAY_BE_ANY;
     bool found = false;

@@ -88,6 +88,8 @@ static int lay_out_spans(struct arena *arena, const struct node *node, uint32_t 
         return lay_out_words(arena, probe, err);
     }
     probe->has_clocks = kind == VALUE_TIME && node->operands[!at]->constant.moment.is_clock;
+    for (uint32_t i = 0; probe->has_clocks && i < node->count; i++)
+        probe->clock_forms |= i == at ? 0 : node->operands[i]->constant.moment.form;
     probe->kind = kind == VALUE_TIME ? PROBE_TIMES : PROBE_TEXTS;
     return 0;
 }

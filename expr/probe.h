@@ -41,6 +41,7 @@ struct probe {
     uint64_t case_bits;     /* for PROBE_WORDS of `true` and `false`: what a head may differ by */
     struct unit_span units; /* for PROBE_NUMBERS: those of the constants */
     bool has_clocks;        /* for PROBE_TIMES: the constants are times of day */
+    uint8_t clock_forms;    /* for PROBE_TIMES: those of the constants */
     struct text part;
     enum place place;
     const struct patterns *patterns;

@@ -101,9 +101,15 @@ struct value value_unreadable(struct workspace *space, const struct value *value
 struct value value_clash(struct workspace *space, const struct value *a, const struct value *b)
 {
     struct error text;
-    error_set(&text, EINVAL, "%s and %s are in different units, %s and %s",
-              mention(space, *a).string, mention(space, *b).string, unit_name(a->number.unit),
-              unit_name(b->number.unit));
+    if (a->kind == VALUE_TIME)
+        error_set(&text, EINVAL,
+                  "%s and %s have no one order: a time like 59:10 may be hours and minutes, or "
+                  "minutes and seconds; write both like 0:59:10",
+                  mention(space, *a).string, mention(space, *b).string);
+    else
+        error_set(&text, EINVAL, "%s and %s are in different units, %s and %s",
+                  mention(space, *a).string, mention(space, *b).string, unit_name(a->number.unit),
+                  unit_name(b->number.unit));
     return keep_fault(space, (struct fault){EINVAL, text.message, .is_clash = true});
 }
 

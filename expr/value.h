@@ -121,7 +121,8 @@ struct value value_fault(struct workspace *space, int code, const char *format, 
 /* A fault that quotes the value, and says that it is not `wanted`. */
 struct value value_unreadable(struct workspace *space, const struct value *value,
                               const char *wanted);
-/* A fault that names both units, and that `bad=null` does not excuse. */
+/* For numbers whose units clash, or times whose forms do: a fault that `bad=null` does not excuse.
+ */
 struct value value_clash(struct workspace *space, const struct value *a, const struct value *b);
 struct value value_too_many_digits(struct workspace *space);
 struct value value_out_of_memory(struct workspace *space);

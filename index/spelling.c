@@ -25,7 +25,7 @@ enum {
     YEAR_FIRST = 1 << 10,  /* 98/04/03 */
     YEAR_LAST = 1 << 11,   /* 03/04/98 */
     CODES = 1 << 12,       /* 1.2.3 or 40-47-84, beside which 1.2.10 and 20-11-45 are no dates */
-    /* The first three again, from a number with letters in its unit: EUR 12,5. They count only in
+    /* The first three again, from a number with letters: EUR 12,5 or €1,5M. They count only in
      * a column with no text. Text sets them all, so that no later word need be looked at. */
     LETTERED_SHIFT = 13,
     LETTERED = (POINT | COMMA | EITHER_MARK) << LETTERED_SHIFT,
@@ -50,10 +50,11 @@ static bool is_list(struct text text)
     return marks && ascii_digit(text.data[0]);
 }
 
-static clues from_number(clues found, const struct number *number)
+static clues from_number(clues found, const struct number *number, struct text text)
 {
-    const char *unit = unit_name(number->unit);
-    bool is_lettered = starts_a_word((uint8_t)*unit);
+    bool is_lettered = starts_a_word((uint8_t)*unit_name(number->unit));
+    for (size_t i = 0; number->unit && i < text.len; i++)
+        is_lettered |= ascii_letter(text.data[i]);
     return (clues)(found << (is_lettered ? LETTERED_SHIFT : 0));
 }
 
@@ -69,12 +70,13 @@ static clues number_clues(struct text text)
         return EITHER_MARK;
     cell.flags = CELL_DECIMAL_COMMA;
     if (number_read_any(cell, &with_comma) != READOUT_OK)
-        return readout == READOUT_OK ? from_number(POINT, &with_point)
+        return readout == READOUT_OK ? from_number(POINT, &with_point, text)
                : is_list(text)       ? NUMBER_CLUES
                                      : TEXT_CLUES;
     if (readout != READOUT_OK)
-        return from_number(COMMA, &with_comma);
-    return number_compare(&with_point, &with_comma) ? from_number(EITHER_MARK, &with_point) : 0;
+        return from_number(COMMA, &with_comma, text);
+    return number_compare(&with_point, &with_comma) ? from_number(EITHER_MARK, &with_point, text)
+                                                    : 0;
 }
 
 /* The start of a text such as 31/01/2024 or 31-Jan-24. */

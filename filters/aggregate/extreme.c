@@ -239,7 +239,7 @@ static int result(const void *state, const struct verdict *verdict, struct error
 {
     const struct extreme *extreme = state;
     struct candidate best = extreme->best, stray = stray_of(extreme);
-    if (unit_span_check(extreme->mix.units, err))
+    if (mix_check(extreme->mix, err))
         return fail_within(err, "%s", verdict->aggregate->text);
     if (is_date_too(extreme, verdict->bad_is_null, &stray))
         best = beats(&stray, &best, verdict->aggregate->kind == &AGGREGATE_MAX) ? stray : best;

@@ -361,7 +361,7 @@ static int settle_unsure(struct sort *sort, struct job *job, struct error *err)
 static int check_mix(const struct sort_column *column, struct error *err)
 {
     struct shown name = text_shown(text_of(column->field.name));
-    if (unit_span_check(column->mix.units, err))
+    if (mix_check(column->mix, err))
         return fail_within(err, "cannot sort by '%s'", name.string);
     if (!mix_has_compact_dates(column->mix))
         return 0;

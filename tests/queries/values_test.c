@@ -61,6 +61,18 @@ Test(values, codes_and_words_stay_text)
              {" $ -  ", "missing"});
 }
 
+Test(values, only_money_has_a_scale)
+{
+    READINGS(0, {"$1.2M", "1200000$"}, {"$950k", "950000$"}, {"-£3bn", "-3000000000£"},
+             {"($2.5 Million)", "-2500000$"}, {"USD 1.2M", "1200000USD"}, {"R$5MM", "5000000R$"},
+             {"1.5M USD", "1500000USD"}, {"40 k€", "40000€"}, {"$1.2345K", "1234.5$"},
+             {"$2T", "2000000000000$"}, {"5 Kč", "5Kč"}, {"5 kr", "5kr"}, {"5K", "text"},
+             {"3M", "text"}, {"1.2 million", "text"}, {"5 T€", "text"}, {"5k%", "text"},
+             {"$5 Mon", "text"}, {"$5KK", "text"}, {"$500 CR", "text"});
+    READINGS(CELL_DECIMAL_COMMA, {"1,5 Mio. €", "1500000€"});
+    READINGS(CELL_DECIMAL_DOUBT, {"€1.200M", "doubt"});
+}
+
 Test(values, every_unit_is_found)
 {
     for (unit_id unit = 1; *unit_name(unit); unit++)
@@ -110,6 +122,19 @@ Test(values, money_adds_up_and_orders)
     expect_rows("sort=-v", "21543");
     expect_rows("where=v>'$50'", "12");
     expect_view(ANN, "t.csv?agg=s=sum(v)&format=jsonl", "{\"s\":2040.00}\n");
+}
+
+Test(values, money_with_a_scale_orders_by_its_amount)
+{
+    put_column("$1.2M|$950K|$80,000|$3B");
+    expect_rows("sort=v", "3214");
+    expect_rows("where=v>'$950K'", "14");
+    expect_view(ANN, "t.csv?limit=2&agg=a=min(v),z=max(v),s=sum(v)",
+                "a,z,s\n\"$80,000\",$3B,3002230000\n");
+    put_column("€1,5M|€1.250K");
+    expect_rows("sort=v", "21");
+    put_column("5K|3M|10K");
+    expect_rows("sort=v", "321");
 }
 
 Test(values, the_decimal_mark_shows_through_units)
@@ -259,6 +284,30 @@ Test(values, times_of_day)
     expect_error(ANN, "t.csv?where=v<2020-01-01", EINVAL, "a time of day");
     put_column("2020-01-01 09:00");
     expect_error(ANN, "t.csv?where=v<'10:00'", EINVAL, "hour(x)");
+}
+
+Test(values, a_duration_of_two_parts_is_not_taken_for_hours)
+{
+    put_column("59:10|1:02:03|9:30");
+    const char *const keys[] = {"sort=v",
+                                "sort=v&limit=1&bad=null",
+                                "agg=max(v)&bad=null",
+                                "where=v<'1:00:00'",
+                                "where=v>'30:00'",
+                                "let=w='1:00:00'&where=v<w&bad=null"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        expect_error(ANN, fixture_text("t.csv?%s", keys[i]), EINVAL, "minutes and seconds");
+    expect_rows("where=v='1:02:03'", "2");
+    expect_rows("let=t=if(length(v)>5,v,concat('0:',right(concat('0',v),5)))&sort=t", "312");
+    put_column("59:10.5|1:02:03.1|9:30.25");
+    expect_rows("sort=v", "312");
+    expect_rows("where=v<'0:10:00'", "3");
+    put_column("1:23.4|1:24");
+    expect_error(ANN, "t.csv?agg=min(v)", EINVAL, "minutes and seconds");
+    put_column("25:10|9:05|23:50");
+    expect_rows("sort=v", "231");
+    put_column("24:00|10:30|9:05:30");
+    expect_rows("sort=v", "321");
 }
 
 Test(values, text_among_numbers_is_refused)
