@@ -139,7 +139,7 @@ static int table_hides(const struct reader *reader, const struct table_entry *en
     if ((*hides = table->facts.fault.code || table->facts.tail_withheld))
         return 0;
     int rc =
-        gate_open(&gate, arena, table, &entry->spec,
+        gate_open(&gate, arena, opened, entry,
                   &(struct security_context){.reader = reader, .auths = &reader->auths}, NULL, err);
     for (uint32_t i = 0; !rc && i < gate.sources->columns.count; i++) {
         const struct exposure *exposure = &gate.exposures[gate.sources->columns.fields[i].slot];

@@ -53,10 +53,11 @@ static int expose_column(struct gate *gate, struct arena *arena, const struct fi
     struct exposure exposure = {0};
     bool nameless = sources->is_unlisted;
     for (size_t i = 0; i < sources->rule_count; i++) {
-        if (gate_satisfies(gate, sources->rules[i]->label))
+        const struct column_rule *rule = &gate->spec->columns[sources->rules[i]];
+        if (gate_satisfies(gate, rule->label))
             continue;
-        add_mask(&exposure, &sources->rules[i]->mask);
-        nameless |= sources->rules[i]->hide_name;
+        add_mask(&exposure, &rule->mask);
+        nameless |= rule->hide_name;
     }
     for (size_t i = 0; i < gate->spec->purposes_count; i++)
         limit_by_purpose(gate, column,

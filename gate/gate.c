@@ -14,17 +14,19 @@ static const struct table_format *format_of(const struct passage *passage)
     return passage->gate->reader->format;
 }
 
-int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
-              const struct table_spec *spec, const struct security_context *context,
+int gate_open(struct gate *gate, struct arena *arena, const struct opened *opened,
+              const struct table_entry *entry, const struct security_context *context,
               const struct consent_terms *terms, struct error *err)
 {
     const struct auths *auths = context->auths;
+    const struct table *table = opened->table;
+    const struct table_spec *spec = &entry->spec;
     *gate = (struct gate){
         .table = table, .spec = spec, .context = *context, .terms = terms, .is_blank = true};
-    int rc = table_reader_open(table, spec, arena, &gate->reader, err);
-    if (rc)
+    int rc = opened_bind(opened, entry, context->reader->uid, arena, &gate->sources, err);
+    if (rc || (rc = table_reader_open(table, spec, gate->sources, arena, &gate->reader, err)))
         return rc;
-    const struct label_sources *sources = gate->sources = gate->reader->sources;
+    const struct label_sources *sources = gate->sources;
     uint32_t fields = gate->reader->headings.count;
     gate->exposures = ARENA_NEW(arena, struct exposure, fields);
     gate->label_shows = ARENA_NEW(arena, bool, table->facts.label_count);
@@ -35,7 +37,7 @@ int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
         gate->label_shows[i] = label_judge(table->labels[i], auths) == LABEL_SHOWS;
     for (uint32_t i = 0; i < sources->count; i++)
         gate->rule_is_clear[i] =
-            sources->list[i].rule && gate_satisfies(gate, sources->list[i].rule->label);
+            sources->list[i].rule && gate_satisfies(gate, sources->list[i].label);
     return gate_expose(gate, arena, err);
 }
 

@@ -47,8 +47,8 @@ struct gate {
 
 /* The context has been admitted. EIO if the table does not fit its spec. `gate` must not move
  * afterwards. */
-int gate_open(struct gate *gate, struct arena *arena, const struct table *table,
-              const struct table_spec *spec, const struct security_context *context,
+int gate_open(struct gate *gate, struct arena *arena, const struct opened *opened,
+              const struct table_entry *entry, const struct security_context *context,
               const struct consent_terms *terms, struct error *err);
 
 /* Whether the table's last line may be hidden from the reader for want of a line end. It goes by

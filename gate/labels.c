@@ -115,9 +115,11 @@ int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo 
     if (rc || (rc = batch_add_labels(&shown, labels, err)))
         return rc;
     label_id of_column = LABEL_PUBLIC;
-    for (size_t i = 0; i < sources->rule_count; i++)
-        if (gate_satisfies(passage->gate, sources->rules[i]->label)) /* else it is masked */
-            of_column = with_label(memo->pool, of_column, sources->rules[i]->label);
+    for (size_t i = 0; i < sources->rule_count; i++) {
+        const char *label = passage->gate->spec->columns[sources->rules[i]].label;
+        if (gate_satisfies(passage->gate, label)) /* else it is masked */
+            of_column = with_label(memo->pool, of_column, label);
+    }
     for (uint32_t i = 0; i < shown.count; i++)
         (*labels)[shown.rows[i]] = of_column;
     for (size_t m = 0; !rc && m < sources->source_count; m++)

@@ -29,3 +29,8 @@ int opened_index(struct engine *engine, const struct table_entry *entry, struct 
 /* As the format's fetch(); and an index that has proved false is dropped. */
 int opened_read(const struct opened *opened, const struct table_reader *reader, uint64_t block,
                 struct arena *arena, struct text *text, struct error *err);
+
+/* bindings.c: the entry's rules and labels, bound to the table's headings. They last as long as
+ * `arena`. EIO if they do not fit; E2BIG if nobody has them yet, and the user has no room. */
+int opened_bind(const struct opened *opened, const struct table_entry *entry, uid_t user,
+                struct arena *arena, const struct label_sources **sources, struct error *err);

@@ -26,12 +26,13 @@ int inspect_index(struct engine *engine, const struct reader *reader, struct tab
 {
     struct arena arena = {0};
     struct opened opened;
+    const struct label_sources *sources;
     const struct table_reader *fitted;
     int rc = opened_get(&opened, &arena, engine, reader, table, job, err);
     if (!rc && opened.table->facts.fault.code)
         rc = (*err = opened.table->facts.fault).code;
-    if (!rc)
-        rc = table_reader_open(opened.table, &table->spec, &arena, &fitted, err);
+    if (!rc && !(rc = opened_bind(&opened, table, reader->uid, &arena, &sources, err)))
+        rc = table_reader_open(opened.table, &table->spec, sources, &arena, &fitted, err);
     if (!rc && !opened.table->volume)
         rc = fail(err, E2BIG, "its index cannot be stored; see --index-size, and the disk");
     arena_free(&arena);
@@ -60,7 +61,7 @@ static uint64_t check_unlisted(const struct table_entry *table, const struct lay
 {
     struct label_sources sources;
     struct error told; /* by the survey */
-    if (label_sources_bind(&sources, arena, layout, &table->spec, &told))
+    if (label_sources_bind(&sources, arena, layout_headings(layout), &table->spec, &told))
         return 0;
     uint64_t faults = 0;
     for (uint32_t i = 0; i < sources.columns.count; i++) {

@@ -19,7 +19,7 @@ int secure_open(const struct opened *opened, const struct security_context *cont
     int rc = context_admit(context, entry, err);
     if (rc ||
         (rc = context_get_consents(opened->engine, context, consents, entry, job, &terms, err)) ||
-        (rc = gate_open(&scan->gate, arena, table, &entry->spec, context, terms, err)))
+        (rc = gate_open(&scan->gate, arena, opened, entry, context, terms, err)))
         return rc;
     bool may_hide = scan->gate.sources->guarded;
     bool is_sequential = input_is_sequential(&opened->input);

@@ -7,6 +7,7 @@
 
 int engine_open_index(struct engine *engine, struct error *err)
 {
+    pthread_mutex_init(&engine->bindings_lock, NULL);
     int rc = table_cache_open(engine->store, &engine->table_cache, err);
     return rc ? rc : purge_open(engine->store, engine->memory.limit / 2, &engine->purge, err);
 }

@@ -2,6 +2,8 @@
  * memory, the files and the disk. engine/engine.h opens and closes it. Any thread may use it. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/pool.h"
 #include "index/store.h"
 #include "index/watcher.h"
@@ -26,6 +28,8 @@ struct engine {
     struct store *store;
     struct pool *pool;
     struct table_cache *table_cache;
+    pthread_mutex_t bindings_lock; /* guards the list, and each binding's count of users */
+    LIST_HEAD(, shared_binding) bindings;
     struct purge *purge;
     struct watcher *watcher;
     struct keeper *keeper;

@@ -12,12 +12,12 @@ enum { MOST_READINGS = 64 };
 struct binding {
     struct label_sources *sources;
     struct arena *arena;
-    const struct layout *layout;
+    struct headings headings;
 };
 
 static bool is_named(const struct binding *binding, const struct field *column, struct text name)
 {
-    return layout_name_means(binding->layout, column, name);
+    return headings_name_means(binding->headings, column, name);
 }
 
 /* A list must name a repeated heading as `name_2`, since that copy may be new. */
@@ -46,14 +46,14 @@ static bool nearly_is_label(const char *heading)
 }
 
 /* `pay @label` is the label of a column headed `pay `, as a saved view has it, but not of `pay`. */
-static bool has_stray_space(const struct layout *layout, struct text heading, struct text column)
+static bool has_stray_space(struct headings headings, struct text heading, struct text column)
 {
     heading = text_trim(heading);
     heading.len -= strlen("@label");
     if (heading.len == column.len)
         return false;
-    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
-        struct text other = text_of(layout->headings[field]);
+    for (uint32_t field = 0; field < headings.count; field++) {
+        struct text other = text_of(headings.names[field]);
         cursor_skip(&other, other.len - MIN(other.len, heading.len));
         if (text_equal(other, heading))
             return false;
@@ -63,12 +63,12 @@ static bool has_stray_space(const struct layout *layout, struct text heading, st
 
 static int find_label_columns(struct binding *binding, struct error *err)
 {
-    const struct layout *layout = binding->layout;
-    for (uint32_t field = 0; field < layout->form.dialect.fields; field++) {
-        struct text heading = text_of(layout->headings[field]), column;
+    struct headings headings = binding->headings;
+    for (uint32_t field = 0; field < headings.count; field++) {
+        struct text heading = text_of(headings.names[field]), column;
         bool is_label = binding->sources->fields[field].is_label =
             heading_is_label(heading, &column);
-        if (is_label ? has_stray_space(layout, heading, column) : nearly_is_label(heading.data))
+        if (is_label ? has_stray_space(headings, heading, column) : nearly_is_label(heading.data))
             return fail(err, EIO,
                         "the heading '%s' is nearly that of a label column; write `@label` or "
                         "`NAME@label`, or rename it",
@@ -77,10 +77,10 @@ static int find_label_columns(struct binding *binding, struct error *err)
     return 0;
 }
 
-static int require_label_column(const struct layout *layout, const char *name, struct error *err)
+static int require_label_column(struct headings headings, const char *name, struct error *err)
 {
-    for (uint32_t field = 0; field < layout->form.dialect.fields; field++)
-        if (text_same_name(text_of(layout->headings[field]), text_of(name)))
+    for (uint32_t field = 0; field < headings.count; field++)
+        if (text_same_name(text_of(headings.names[field]), text_of(name)))
             return 0;
     return fail(err, EIO, "the policy requires the label column '%s', which the table lacks",
                 text_shown(text_of(name)).string);
@@ -118,10 +118,10 @@ static int source_cells(struct binding *binding, struct text name, struct error 
 static int bind_label_column(struct binding *binding, uint32_t field, struct error *err)
 {
     struct label_sources *sources = binding->sources;
-    struct text heading = text_of(binding->layout->headings[field]), column = {0}, other = {0};
+    struct text heading = text_of(binding->headings.names[field]), column = {0}, other = {0};
     heading_is_label(heading, &column);
     for (uint32_t i = 0; i < sources->count; i++) {
-        heading_is_label(text_of(binding->layout->headings[sources->list[i].field]), &other);
+        heading_is_label(text_of(binding->headings.names[sources->list[i].field]), &other);
         if (text_same_name(column, other))
             return fail(err, EIO, "the label heading '%s' is repeated", text_shown(heading).string);
     }
@@ -142,7 +142,7 @@ static int lacks(const char *name, struct error *err)
 }
 
 static int bind_column_rule(struct binding *binding, const struct column_rule *rule,
-                            struct error *err)
+                            uint32_t number, struct error *err)
 {
     struct label_sources *sources = binding->sources;
     bool found = false;
@@ -150,11 +150,10 @@ static int bind_column_rule(struct binding *binding, const struct column_rule *r
         if (!is_named(binding, &sources->columns.fields[i], text_of(rule->name)))
             continue;
         struct field_labels *field = &sources->fields[sources->columns.fields[i].slot];
-        field->rules =
-            arena_extend(binding->arena, field->rules, field->rule_count, sizeof(void *));
+        field->rules = arena_extend(binding->arena, field->rules, field->rule_count, sizeof number);
         if (!field->rules)
             return fail_memory(err);
-        field->rules[field->rule_count++] = rule;
+        field->rules[field->rule_count++] = number;
         field->decides |= rule->mask.text != NULL; /* a mask may show any part of half a cell */
         found = true;
     }
@@ -172,7 +171,7 @@ static int add_condition(struct binding *binding, struct label_source *source,
         return fail_memory(err);
     struct expr **condition = &source->conditions[source->condition_count++];
     struct expr_scope scope = {.schema = schema, .in_policy = true};
-    int rc = expr_parse_condition(binding->arena, source->rule->where, &scope, condition, err);
+    int rc = expr_parse_condition(binding->arena, source->rule, &scope, condition, err);
     if (rc)
         return rc;
     uint32_t count;
@@ -239,8 +238,11 @@ static int bind_conditions(struct binding *binding, struct label_source *source,
 
 static int bind_row_rule(struct binding *binding, const struct row_rule *rule, struct error *err)
 {
-    struct label_source source = {.rule = rule, .on_row = rule->column_count == 0};
-    int rc = bind_conditions(binding, &source, err);
+    struct label_source source = {.rule = arena_string(binding->arena, rule->where),
+                                  .label = arena_string(binding->arena, rule->label),
+                                  .on_row = rule->column_count == 0};
+    int rc =
+        source.rule && source.label ? bind_conditions(binding, &source, err) : fail_memory(err);
     if (rc && rc != ENOMEM) {
         /* A "did you mean" could name a column that the reader is not to know of. */
         char *hint = strstr(err->message, "; did you mean");
@@ -305,27 +307,31 @@ static int bind_purposes(struct binding *binding, const struct table_spec *spec,
     return rc;
 }
 
-int label_sources_bind(struct label_sources *sources, struct arena *arena,
-                       const struct layout *layout, const struct table_spec *spec,
-                       struct error *err)
+int label_sources_bind(struct label_sources *sources, struct arena *arena, struct headings headings,
+                       const struct table_spec *spec, struct error *err)
 {
-    uint32_t fields = layout->form.dialect.fields;
+    uint32_t fields = headings.count;
     *sources = (struct label_sources){.fields = ARENA_NEW(arena, struct field_labels, fields)};
-    if (!sources->fields)
+    const char **names = ARENA_NEW(arena, const char *, fields);
+    if (!sources->fields || !names)
         return fail_memory(err);
+    for (uint32_t field = 0; field < fields; field++)
+        if (!(names[field] = arena_string(arena, headings.names[field])))
+            return fail_memory(err);
+    headings.names = names;
     if (fields == 0)
         return 0;
-    struct binding binding = {sources, arena, layout};
+    struct binding binding = {sources, arena, headings};
     int rc = find_label_columns(&binding, err);
     for (size_t i = 0; !rc && i < spec->label_columns.count; i++)
-        rc = require_label_column(layout, spec->label_columns.items[i], err);
+        rc = require_label_column(headings, spec->label_columns.items[i], err);
     if (!rc)
-        rc = layout_columns(layout, arena, &sources->columns, err);
+        rc = headings_columns(headings, arena, &sources->columns, err);
     for (uint32_t field = 0; !rc && field < fields; field++)
         if (sources->fields[field].is_label)
             rc = bind_label_column(&binding, field, err);
     for (size_t i = 0; !rc && i < spec->column_count; i++)
-        rc = bind_column_rule(&binding, &spec->columns[i], err);
+        rc = bind_column_rule(&binding, &spec->columns[i], (uint32_t)i, err);
     for (size_t i = 0; !rc && i < spec->rule_count; i++)
         rc = bind_row_rule(&binding, &spec->rules[i], err);
     sources->has_purposes = spec->purposes_count;
@@ -352,7 +358,7 @@ static int add_rule_labels(const struct label_source *source, struct batch *raw,
 {
     uint8_t *verdicts = malloc(2 * (size_t)raw->size + 1);
     int rc = verdicts ? label_source_verdicts(source, raw, verdicts, err) : fail_memory(err);
-    label_id label = label_intern(memo->pool, text_of(source->rule->label));
+    label_id label = label_intern(memo->pool, text_of(source->label));
     for (uint32_t i = 0; !rc && i < raw->count; i++) {
         uint32_t row = raw->rows[i];
         if (verdicts[row] == RULE_APPLIES)

@@ -2,14 +2,13 @@
  * headings. Whatever does not fit is EIO. Slots here are field numbers. */
 #pragma once
 
-#include "base/schema.h"
 #include "expr/expr.h"
-#include "formats/csv/layout.h"
+#include "formats/headings.h"
 #include "labels/pool.h"
 
 /* A label that varies from row to row. */
 struct label_source {
-    const struct row_rule *rule; /* or NULL: the label stands in `field` */
+    const char *rule, *label; /* a rule's condition and label; or NULL: the label is in `field` */
     uint32_t field;
     struct expr **conditions; /* the rule applies where any does */
     size_t condition_count;
@@ -21,7 +20,7 @@ struct field_labels {
     bool is_unlisted; /* so it exists for no reader */
     bool decides;     /* it is a label, a mask's input or a subject */
     bool is_tested;   /* a rule reads it */
-    const struct column_rule **rules;
+    uint32_t *rules;  /* places in the spec's `columns` */
     size_t rule_count;
     uint32_t *sources;
     size_t source_count;
@@ -37,9 +36,9 @@ struct label_sources {
     bool guarded; /* something may be hidden, so a shifted field could leak */
 };
 
-int label_sources_bind(struct label_sources *sources, struct arena *arena,
-                       const struct layout *layout, const struct table_spec *spec,
-                       struct error *err);
+/* The result points only into `arena`, so it may outlive the headings and the spec. */
+int label_sources_bind(struct label_sources *sources, struct arena *arena, struct headings headings,
+                       const struct table_spec *spec, struct error *err);
 
 /* Makes the raw columns that the label source reads. */
 int label_source_make_columns(const struct label_source *source, struct batch *raw,

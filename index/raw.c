@@ -52,7 +52,8 @@ static int check_guess(const struct coding *coding, const struct table_spec *spe
 }
 
 int raw_table_bind(struct raw_table *table, struct arena *arena, const struct table *indexed,
-                   const struct table_spec *spec, struct error *err)
+                   const struct table_spec *spec, const struct label_sources *sources,
+                   struct error *err)
 {
     const struct layout *layout = &indexed->layout;
     uint32_t fields = layout->form.dialect.fields;
@@ -66,8 +67,10 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
     for (uint32_t field = 0; field < fields; field++)
         table->producers[field] = &table->producer;
     int rc = check_guess(&indexed->facts.coding, spec, err);
-    if (!rc)
-        rc = label_sources_bind(&table->sources, arena, layout, spec, err);
+    if (sources)
+        table->sources = *sources;
+    else if (!rc)
+        rc = label_sources_bind(&table->sources, arena, layout_headings(layout), spec, err);
     return rc ? rc : repeats_bind(&table->repeats, arena, layout, table->sources.guarded, err);
 }
 

@@ -29,9 +29,11 @@ struct raw_block {
     bool is_in_doubt;
 };
 
-/* `table` must not move afterwards. */
+/* `sources` are the spec's, bound to these headings; or NULL, to have them bound in `arena`.
+ * `table` must not move afterwards. */
 int raw_table_bind(struct raw_table *table, struct arena *arena, const struct table *indexed,
-                   const struct table_spec *spec, struct error *err);
+                   const struct table_spec *spec, const struct label_sources *sources,
+                   struct error *err);
 
 /* `block->batch` must have its job and arena. For `shape` and `fault_line`, see grid_split().
  * Only with shape 0 does it look for the headings again: see raw_shape(). */

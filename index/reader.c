@@ -54,7 +54,8 @@ static void read_spans(const struct batch *raw, uint32_t field, uint32_t width,
     grid_spans(&block_of(raw)->grid, field, width, rows, count, cells);
 }
 
-int table_reader_open(const struct table *table, const struct table_spec *spec, struct arena *arena,
+int table_reader_open(const struct table *table, const struct table_spec *spec,
+                      const struct label_sources *sources, struct arena *arena,
                       const struct table_reader **reader, struct error *err)
 {
     static const struct table_format CSV = {fetch,     open_group, read_column,
@@ -63,7 +64,7 @@ int table_reader_open(const struct table *table, const struct table_spec *spec, 
     if (!csv)
         return fail_memory(err);
     csv->reader = (struct table_reader){&CSV, table, layout_headings(&table->layout),
-                                        &csv->raw.sources, table->layout.form.dialect.is_lines};
+                                        table->layout.form.dialect.is_lines};
     *reader = &csv->reader;
-    return raw_table_bind(&csv->raw, arena, table, spec, err);
+    return raw_table_bind(&csv->raw, arena, table, spec, sources, err);
 }

@@ -14,8 +14,7 @@ struct table_reader {
     const struct table_format *format;
     const struct table *table;
     struct headings headings;
-    const struct label_sources *sources; /* the policy, bound to those headings */
-    bool is_lines;                       /* the file is plain lines, and no table */
+    bool is_lines; /* the file is plain lines, and no table */
 };
 
 struct table_format {
@@ -38,5 +37,6 @@ struct table_format {
 };
 
 /* The reader for the table's format, in `arena`. EIO if the table does not fit its spec. */
-int table_reader_open(const struct table *table, const struct table_spec *spec, struct arena *arena,
+int table_reader_open(const struct table *table, const struct table_spec *spec,
+                      const struct label_sources *sources, struct arena *arena,
                       const struct table_reader **reader, struct error *err);

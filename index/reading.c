@@ -228,7 +228,7 @@ static int prepare(struct run *run, struct error *err)
     bool is_at_top = run->cutter.offset == form->rows_start;
     int rc = is_at_top ? examine_head(&run->examiner, &table->facts.has_utf8, err) : 0;
     if (!rc)
-        rc = raw_table_bind(&run->raw, &run->arena, table, request->spec, err);
+        rc = raw_table_bind(&run->raw, &run->arena, table, request->spec, NULL, err);
     if (rc || !run->raw.sources.count || stretch)
         return rc;
     run->listed = ARENA_NEW(&run->arena, uint32_t, MOST_LABELS);

@@ -160,7 +160,7 @@ static void describe_labels(const struct survey *survey, const struct table_spec
     for (uint32_t m = 0; m < sources->count; m++) {
         const struct label_source *source = &sources->list[m];
         const char *from =
-            source->rule ? source->rule->label : survey->table->layout.headings[source->field];
+            source->rule ? source->label : survey->table->layout.headings[source->field];
         buf_printf(report, source->rule ? " %s by a rule;" : " from column %s;",
                    text_shown(text_of(from)).string);
     }
@@ -189,13 +189,13 @@ static void sum_up(const struct survey *survey, const struct table_spec *spec)
                    survey->file, survey->short_rows);
     describe_labels(survey, spec);
     for (uint32_t m = 0; m < sources->count; m++) {
-        const struct row_rule *rule = sources->list[m].rule;
+        const char *rule = sources->list[m].rule;
         if (rule)
             buf_printf(report,
                        "%s: rule \"%s\" labels %" PRIu64 " rows, %" PRIu64
                        " of them because a cell is empty, missing or unreadable\n",
-                       survey->file, text_shown(text_of(rule->where)).string,
-                       survey->tallies[m].applies, survey->tallies[m].undecided);
+                       survey->file, text_shown(text_of(rule)).string, survey->tallies[m].applies,
+                       survey->tallies[m].undecided);
     }
     spelling_describe(&table->layout, &spec->read, survey->clues, survey->file, report);
 }
@@ -229,7 +229,7 @@ uint64_t survey_table(const struct table *table, const struct input *input, cons
     struct survey survey = {.file = file, .job = job, .report = report, .table = table};
     survey.examiner = (struct examiner){input, &table->facts.coding, &survey.raw};
     struct error err;
-    int rc = raw_table_bind(&survey.raw, &survey.arena, table, spec, &err);
+    int rc = raw_table_bind(&survey.raw, &survey.arena, table, spec, NULL, &err);
     survey.tallies = ARENA_NEW(&survey.arena, struct rule_tally, survey.raw.sources.count);
     survey.clues = (clues *)arena_copy(&survey.arena, table->clues,
                                        table->layout.form.dialect.fields * sizeof(clues));

@@ -95,7 +95,7 @@ static int read_table(struct consent_file *file, const struct table *table, stru
 {
     struct arena arena = {0}, scratch = {0};
     struct raw_table raw;
-    int rc = raw_table_bind(&raw, &arena, table, file->growth.request.spec, err);
+    int rc = raw_table_bind(&raw, &arena, table, file->growth.request.spec, NULL, err);
     if (!rc)
         rc = check_header(&raw, err);
     if (!file->offset) {

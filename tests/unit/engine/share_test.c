@@ -129,3 +129,38 @@ Test(share, a_long_piece_is_not_made_again_for_each_read)
     struct answer streamed = fixture_stream(MODEST, "odd.csv?cols=a,a,a,a,a,a,a&format=jsonl");
     cr_assert(streamed.code == 0 && streamed.size > (size_t)7 * 6 * CELL, "%s", streamed.message);
 }
+
+static void set_many_rules(void)
+{
+    struct buf policy = {0};
+    buf_add_string(&policy, "users: {}\ntables:\n  t.csv:\n    rules:\n");
+    for (int n = 0; n < 2000; n++)
+        buf_printf(&policy, "      - {where: \"text = 'k%d'\", label: secret}\n", n);
+    fixture_reload(buf_string(&policy));
+    buf_free(&policy);
+}
+
+Test(share, readers_of_a_table_share_its_compiled_rules, .timeout = 120)
+{
+    enum { READERS = 100 };
+    struct stream *streams[READERS];
+    fixture_put("t.csv", "n,text\n1,k1\n2,open\n");
+    set_many_rules();
+    cr_assert_eq(start_stream(GREEDY, 0, &streams[0]), 0);
+    uint64_t first = fixture_engine()->buffers.used;
+    for (uid_t n = 1; n < READERS; n++)
+        cr_assert_eq(start_stream(GREEDY + n, 0, &streams[n]), 0, "reader %u", n);
+    cr_expect_lt((fixture_engine()->buffers.used - first) / READERS, first / 20);
+
+    /* They outlive the first reader, and are not taken for other headings or other rules. */
+    stream_close(streams[0]);
+    expect_view(MODEST, "t.csv?cols=n", "n\n2\n");
+    fixture_put("t.csv", "text,n\nk1,1\nopen,k2\n");
+    expect_view(MODEST, "t.csv?cols=n", "n\nk2\n");
+    fixture_put("t.csv", "n,text\n1,k1\n2,open\n");
+    fixture_reload("users: {}\ntables: {t.csv: {rules: [{where: n = 2, label: secret}]}}\n");
+    expect_view(MODEST, "t.csv?cols=n", "n\n1\n");
+    for (size_t n = 1; n < READERS; n++)
+        stream_close(streams[n]);
+    cr_expect_eq(fixture_engine()->buffers.used, 0);
+}

@@ -105,7 +105,7 @@ Test(stats, a_few_cells_give_the_zone_and_clues_of_all)
             draw(&seed, 4) ? clues_of(&(struct cell){fixture_text("word"), 4, 0}, 1, 0) : 0;
         clues found[] = {known, known};
         const struct table_spec spec = {0};
-        cr_assert(!raw_table_bind(&raw, &fixture.arena, &table, &spec, &err) &&
+        cr_assert(!raw_table_bind(&raw, &fixture.arena, &table, &spec, NULL, &err) &&
                   !raw_split(&block, &raw, random_block(&seed), 0, &line, &err) &&
                   !stats_gather(&stats, &block, NULL, found, &err));
         for (uint32_t field = 0; field < 2; field++) {
