@@ -29,7 +29,7 @@ int job_each(struct job *job, uint64_t count, bool in_order, each_body *body, vo
 {
     struct each each = {.job = job, .count = count, .body = body, .context = context, .err = err};
     if (in_order) {
-        struct arena scratch = {0};
+        struct arena scratch = job_scratch(job);
         for (struct error ignored; step(&each, &scratch); job_yield(job, &ignored))
             arena_reset(&scratch);
         arena_free(&scratch);

@@ -12,7 +12,7 @@ struct tally {
     struct target *target;
     struct scan *scan; /* NULL if there is one count for all */
     uint64_t count;
-    atomic_ullong *rows;
+    atomic_ullong *rows, all;
 };
 
 static int add_rows(struct stage *stage, struct task *task, struct error *err)
@@ -70,9 +70,11 @@ static int count_by_running(struct plan *plan, struct pipeline *pipeline, struct
     *tally = (struct tally){.stage.run = add_rows, .plan = plan, .target = target};
     tally->scan = pipeline->counters ? NULL : scan_of_pipeline(pipeline);
     tally->count = tally->scan ? tally->scan->facts->numbers : 1;
-    uint32_t *row_counts = ARENA_NEW(&plan->arena, uint32_t, tally->count);
-    if (!row_counts || !(tally->rows = ARENA_NEW(&plan->arena, atomic_ullong, tally->count)))
-        return fail_memory(err);
+    const struct secure_scan *secure = tally->scan ? tally->scan->secure : NULL;
+    uint32_t *row_counts = secure ? secure_array(secure, sizeof *row_counts, err) : &(uint32_t){0};
+    tally->rows = secure ? secure_array(secure, sizeof *tally->rows, err) : &tally->all;
+    if (!row_counts || !tally->rows)
+        return ENOMEM;
     struct costly costly = {tally_name(tally), tally->rows, tally->count * sizeof *tally->rows,
                             run_twin, tally};
     int rc = engine_recall(plan->engine, &costly, plan->job, err);

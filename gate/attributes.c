@@ -121,7 +121,7 @@ static int block_hides(const struct gate *gate, const struct opened *opened, uin
              visibility.rows_shown < visibility.block->rows;
     if (*hides || is_clear)
         return 0;
-    struct arena scratch = {0};
+    struct arena scratch = job_scratch(job);
     struct passage *passage;
     int rc = job_yield(job, err);
     if (!rc && !(rc = gate_fetch(gate, opened, WHOLE_BLOCK(block), &scratch, &passage, err)))

@@ -1,5 +1,7 @@
 /* Counts the rows that a reader sees in each block, so that `part=` can go straight to its own.
  * Where the index cannot tell, the blocks are read once, and the counts are kept in a volume. */
+#include <stdlib.h>
+
 #include "base/each.h"
 #include "gate/state.h"
 
@@ -45,13 +47,20 @@ static struct digest row_counts_name(const struct secure_scan *scan)
     return digest_end(&digester);
 }
 
+void *secure_array(const struct secure_scan *scan, size_t item_size, struct error *err)
+{
+    void *items = calloc(scan->facts.numbers + 1, item_size);
+    int rc = items ? arena_defer(scan->arena, free, items, err) : fail_memory(err);
+    return rc ? NULL : items;
+}
+
 int secure_count(const struct secure_scan *scan, struct job *job, const uint32_t **counts,
                  struct error *err)
 {
     size_t size = scan->facts.numbers * sizeof **counts;
-    uint32_t *rows = arena_alloc(scan->arena, size);
+    uint32_t *rows = secure_array(scan, sizeof *rows, err);
     if (!(*counts = rows))
-        return fail_memory(err);
+        return ENOMEM;
     bool known = true;
     for (uint64_t block = 0; block < scan->facts.numbers; block++) {
         struct visibility visibility;

@@ -158,7 +158,7 @@ static int search_block(const struct secure_scan *scan, uint64_t block, uint32_t
 bool secure_search(const struct secure_scan *scan, uint32_t field, bool (*test)(struct cell cell),
                    uint32_t most, struct job *job)
 {
-    struct arena scratch = {0};
+    struct arena scratch = job_scratch(job);
     struct batch batch = {.job = job, .arena = &scratch};
     bool is_found = false;
     for (uint64_t block = 0; scan->facts.replays && block < scan->opened->blocks; block++) {

@@ -99,6 +99,10 @@ int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *
 int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,
                      label_id **labels, struct error *err);
 
+/* A zeroed item for each ticket number, which lives as long as the scan; NULL if memory is out.
+ * Hidden rows have a say in its size, so it lies outside the arena, which a reader is charged for.
+ */
+void *secure_array(const struct secure_scan *scan, size_t item_size, struct error *err);
 /* How many rows the reader sees under each ticket number. The counts live as long as the scan.
  * Where the index cannot tell, the table is read once, and the counts are cached. */
 int secure_count(const struct secure_scan *scan, struct job *job, const uint32_t **rows,

@@ -38,7 +38,8 @@ static int detect_layout(const struct build *build, const struct lessons *lesson
                          struct arena *arena, struct layout *layout, struct error *err)
 {
     const struct table_request *request = build->request;
-    return layout_detect(request->input, request->path, request->spec, lessons, arena, layout, err);
+    return layout_detect(request->input, request->path, request->spec, lessons, build->job, arena,
+                         layout, err);
 }
 
 /* SOURCE_CHANGED unless the file still starts with the table's head and first `count` blocks. */

@@ -92,9 +92,10 @@ int examine_written_size(struct examined *piece, char separator, struct error *e
     return 0;
 }
 
-int examine_head(const struct examiner *examiner, bool *has_utf8, struct error *err)
+int examine_head(const struct examiner *examiner, struct job *job, bool *has_utf8,
+                 struct error *err)
 {
-    struct arena scratch = {0};
+    struct arena scratch = job_scratch(job);
     struct cutter cutter = {examiner->input,
                             &(struct csv_dialect){',', .is_lines = true, .fields = 1}, 0, false};
     uint64_t end = examiner->raw->layout->form.rows_start;

@@ -29,4 +29,5 @@ int examine_widths(struct examined *piece, struct error *err);
 /* Sets `block.written`, for a view with this separator. */
 int examine_written_size(struct examined *piece, char separator, struct error *err);
 /* Checks the text of all that lies before the rows. */
-int examine_head(const struct examiner *examiner, bool *has_utf8, struct error *err);
+int examine_head(const struct examiner *examiner, struct job *job, bool *has_utf8,
+                 struct error *err);

@@ -144,7 +144,8 @@ static int stop_at_whole_lines(struct input *input, struct arena *arena, bool *h
 }
 
 /* Leaves the layout without fields if there is no whole header yet. */
-static int detect(struct growth *growth, bool is_last, struct table *found, struct error *err)
+static int detect(struct growth *growth, bool is_last, struct job *job, struct table *found,
+                  struct error *err)
 {
     const struct table_request *request = &growth->request;
     struct coding *coding = &found->facts.coding;
@@ -166,7 +167,7 @@ static int detect(struct growth *growth, bool is_last, struct table *found, stru
         rc = layout_detect(&growth->ahead, request->path, request->spec,
                            growth->known ? &growth->known->layout.form.lessons
                                          : &(struct lessons){0},
-                           &found->arena, &found->layout, err);
+                           job, &found->arena, &found->layout, err);
     if (rc)
         found->layout.form.dialect.fields = 0;
     return rc == EIO && in_quotes ? 0 : rc;
@@ -203,12 +204,13 @@ static int take_layout(struct growth *growth, struct table *found, struct error 
     return (growth->known = copy_table(found)) ? 0 : fail_memory(err);
 }
 
-static int settle_layout(struct growth *growth, bool is_last, bool *is_ready, struct error *err)
+static int settle_layout(struct growth *growth, bool is_last, struct job *job, bool *is_ready,
+                         struct error *err)
 {
     if ((*is_ready = growth->rows >= SETTLING_ROWS))
         return 0;
     struct table found = {.references = 1};
-    int rc = detect(growth, is_last, &found, err);
+    int rc = detect(growth, is_last, job, &found, err);
     if (!rc && (*is_ready = found.layout.form.dialect.fields > 0))
         rc = take_layout(growth, &found, err);
     arena_free(&found.arena);
@@ -302,7 +304,7 @@ static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, st
         if (is_guess || rc == WRONG_SPELLING)
             rc = learn(growth, table, rc, err);
         table_release(table);
-        if (rc || (is_guess && (rc = settle_layout(growth, takes_tail, &is_ready, err))))
+        if (rc || (is_guess && (rc = settle_layout(growth, takes_tail, job, &is_ready, err))))
             return rc;
     }
     return fail_changed(err);
@@ -329,9 +331,9 @@ static int read_rows(struct growth *growth, bool is_last, struct job *job, struc
                      struct error *err)
 {
     bool is_ready;
-    int rc = settle_layout(growth, false, &is_ready, err);
+    int rc = settle_layout(growth, false, job, &is_ready, err);
     if (!rc && !is_ready && is_last)
-        rc = settle_layout(growth, true, &is_ready, err);
+        rc = settle_layout(growth, true, job, &is_ready, err);
     if (rc || !is_ready || (rc = pass_footer(growth, job, err)) ||
         (rc = read_stretch(growth, STEP_BYTES, false, job, table, err)))
         return rc;

@@ -21,10 +21,12 @@ struct run {
     struct examiner examiner;
     struct label_pool *pool;
 
-    pthread_mutex_t lock; /* guards the cutter, `claimed` and the clues */
+    atomic_ullong claimed;
+    struct turn cutting; /* guards the cutter; one who waits for a long row gives up its core */
     struct cutter cutter;
-    uint64_t claimed;
-    clues *all_clues; /* the table's leave out its tail, which may be half written */
+
+    pthread_mutex_t lock; /* guards the clues */
+    clues *all_clues;     /* the table's leave out its tail, which may be half written */
 
     struct turn turn; /* guards the table and all below */
     struct buf blocks, record;
@@ -167,15 +169,18 @@ static bool step(void *context, struct arena *scratch)
     struct run *run = context;
     struct work work = {.examined.raw.batch = {.job = run->reading->job, .arena = scratch}};
     pthread_mutex_lock(&run->lock);
+    work.clues = (clues *)arena_copy(scratch, run->table->clues, field_count(run) * sizeof(clues));
+    pthread_mutex_unlock(&run->lock);
+
+    uint64_t order = run->claimed++;
+    turn_wait(&run->cutting, order, run->reading->job);
     if (run->stopped || run->cutter.is_done) {
-        pthread_mutex_unlock(&run->lock);
+        turn_pass(&run->cutting);
         return false;
     }
-    uint64_t order = run->claimed++;
-    work.clues = (clues *)arena_copy(scratch, run->table->clues, field_count(run) * sizeof(clues));
     int rc = work.clues ? cutter_next(&run->cutter, scratch, &work.piece, &work.err)
                         : fail_memory(&work.err);
-    pthread_mutex_unlock(&run->lock);
+    turn_pass(&run->cutting);
 
     if (work.piece.is_tail && run->reading->stretch && !run->reading->stretch->takes_tail)
         work.piece.bytes.len = 0;
@@ -226,7 +231,9 @@ static int prepare(struct run *run, struct error *err)
     memcpy(run->all_clues, table->clues, field_count(run) * sizeof(clues));
     run->raw.layout = &table->layout;
     bool is_at_top = run->cutter.offset == form->rows_start;
-    int rc = is_at_top ? examine_head(&run->examiner, &table->facts.has_utf8, err) : 0;
+    int rc = is_at_top
+                 ? examine_head(&run->examiner, run->reading->job, &table->facts.has_utf8, err)
+                 : 0;
     if (!rc)
         rc = raw_table_bind(&run->raw, &run->arena, table, request->spec, NULL, err);
     if (rc || !run->raw.sources.count || stretch)

@@ -206,7 +206,7 @@ static void survey_rows(struct survey *survey)
     struct input rows;
     struct cutter cutter;
     table_begin_cutter(survey->table, survey->examiner.input, &rows, &cutter);
-    struct arena scratch = {0};
+    struct arena scratch = job_scratch(survey->job);
     survey->lines = form->lines_before_rows;
     while (!cutter.is_done) {
         struct examined examined = {.raw.batch = {.job = survey->job, .arena = &scratch}};

@@ -93,7 +93,7 @@ static int check_header(const struct raw_table *raw, struct error *err)
 
 static int read_table(struct consent_file *file, const struct table *table, struct error *err)
 {
-    struct arena arena = {0}, scratch = {0};
+    struct arena arena = {0}, scratch = job_scratch(file->job);
     struct raw_table raw;
     int rc = raw_table_bind(&raw, &arena, table, file->growth.request.spec, NULL, err);
     if (!rc)

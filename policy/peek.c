@@ -52,14 +52,14 @@ static bool refutes_utf8(const struct peek *peek, const struct layout *layout)
 static int detect(struct peek *peek, struct arena *arena, struct layout *layout, struct error *err)
 {
     const struct table_entry *table = peek->table;
-    int code = layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0}, arena,
-                             layout, err);
+    int code = layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0}, NULL,
+                             arena, layout, err);
     if (code || !refutes_utf8(peek, layout))
         return code;
     coding_guess_again(&peek->coding);
     code = input_begin(&peek->input, table->stamp.size, &peek->coding, err);
     return code ? code
-                : layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0},
+                : layout_detect(&peek->input, table->path, &table->spec, &(struct lessons){0}, NULL,
                                 arena, layout, err);
 }
 

@@ -7,12 +7,13 @@
 #include "base/util.h"
 
 /* Reads on until the first row ends. Growing by an eighth keeps what follows that row short. */
-static int read_long_row(struct cutter *cutter, struct buf *bytes, size_t *whole,
-                         enum csv_hint *hint, struct error *err)
+static int read_long_row(struct cutter *cutter, struct arena *arena, struct buf *bytes,
+                         size_t *whole, enum csv_hint *hint, struct error *err)
 {
     size_t more = 0, got = 0;
     while (*whole == 0 && got == more && bytes->len < MAX_ROW_BYTES + 2) {
         more = MIN(MAX(bytes->len / 8, BLOCK_BYTES), MAX_ROW_BYTES + 2 - bytes->len);
+        arena_expect(arena, bytes->len + more);
         char *room = buf_reserve(bytes, more);
         if (!room)
             return fail_memory(err);
@@ -38,7 +39,7 @@ static int take_long_row(struct cutter *cutter, struct arena *arena, struct piec
     struct text *text = &piece->bytes;
     struct buf bytes = {0};
     buf_add(&bytes, text->data, text->len);
-    int rc = read_long_row(cutter, &bytes, whole, &piece->hint, err);
+    int rc = read_long_row(cutter, arena, &bytes, whole, &piece->hint, err);
     if (rc) {
         buf_free(&bytes);
         return rc;

@@ -28,5 +28,5 @@ static inline bool piece_has_line_end(const struct piece *piece)
     return !piece->is_tail || piece->bytes.data[piece->bytes.len - 1] == '\r';
 }
 
-/* A failure is the last piece too. */
+/* A failure is the last piece too. With a job_scratch(), a long row waits for room. */
 int cutter_next(struct cutter *cutter, struct arena *arena, struct piece *piece, struct error *err);

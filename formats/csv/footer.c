@@ -196,7 +196,7 @@ static int add_rows(const struct ending *ending, uint64_t end, struct sums *sums
     above.end = end;
     struct cutter cutter = {
         .input = &above, .dialect = &ending->form->dialect, .offset = ending->form->rows_start};
-    struct arena scratch = {0};
+    struct arena scratch = job_scratch(ending->job);
     int rc = 0;
     while (!rc && !cutter.is_done && !(rc = job_yield(ending->job, err))) {
         struct piece piece;
@@ -328,7 +328,8 @@ int footer_find(const struct input *input, uint64_t hint, const struct layout *l
     if (read->footer.is_set ? !read->footer.lines || !dialect->fields
                             : !dialect->fields || dialect->is_lines)
         return 0;
-    struct ending ending = {.input = input, .form = &layout->form, .job = job};
+    struct ending ending = {
+        .input = input, .form = &layout->form, .job = job, .arena = job_scratch(job)};
     int rc = 0;
     for (size_t len = INPUT_TAIL_BYTES; !rc; len *= 8) {
         rc = input_read_tail(input, MAX(hint, layout->form.rows_start), layout->form.rows_start,

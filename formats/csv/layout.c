@@ -415,8 +415,8 @@ static void begin_dialect(const struct read_settings *read, const struct lessons
 }
 
 int layout_detect(const struct input *input, const char *name, const struct table_spec *spec,
-                  const struct lessons *lessons, struct arena *arena, struct layout *layout,
-                  struct error *err)
+                  const struct lessons *lessons, struct job *job, struct arena *arena,
+                  struct layout *layout, struct error *err)
 {
     memset(layout, 0, sizeof *layout);
     struct detection detection = {
@@ -428,16 +428,19 @@ int layout_detect(const struct input *input, const char *name, const struct tabl
     detection.request.hint = (char)(text_ends_with(detection.name, ".tsv")   ? '\t'
                                     : text_ends_with(detection.name, ".psv") ? '|'
                                                                              : ',');
+    struct arena room = job ? job_scratch(job) : (struct arena){0};
     size_t size = FIRST_SAMPLE;
     int rc = read_sample(&detection, size, err);
     while (!rc && size < LARGEST_SAMPLE && !sample_is_enough(&detection)) {
         size = MIN(4 * size, LARGEST_SAMPLE);
+        arena_expect(&room, size);
         rc = read_sample(&detection, size, err);
     }
     if (!rc)
         rc = lay_out(&detection, err);
     arena_free(&detection.scratch);
     buf_free(&detection.sample);
+    arena_free(&room);
     return rc;
 }
 

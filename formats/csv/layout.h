@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/pool.h"
 #include "base/schema.h"
 #include "formats/csv/grid.h"
 #include "formats/headings.h"
@@ -40,10 +41,11 @@ struct layout {
     const char **headings; /* one for each field, as written */
 };
 
-/* Reads the top of the input. `name` is the table's, for its ending. */
+/* Reads the top of the input. `name` is the table's, for its ending. With a job, long rows wait
+ * for room; without one, they do not. */
 int layout_detect(const struct input *input, const char *name, const struct table_spec *spec,
-                  const struct lessons *lessons, struct arena *arena, struct layout *layout,
-                  struct error *err);
+                  const struct lessons *lessons, struct job *job, struct arena *arena,
+                  struct layout *layout, struct error *err);
 /* Adds to `lessons` whatever would mend a row's fault, which has a hint or else values as far as
  * field `reach`. False if nothing would, or if that may not be guessed. */
 bool layout_learn(const struct layout *layout, enum csv_hint hint, uint32_t reach,

@@ -1,4 +1,5 @@
 /* The secure scan and its context, used directly. */
+#include "base/limits.h"
 #include "base/util.h"
 #include "gate/scan.h"
 #include "policy/policy.h"
@@ -97,4 +98,14 @@ Test(secure_scan, a_hidden_row_is_refused_even_if_it_is_asked_for)
     job_leave(&job);
     arena_free(&arena);
     reader_release(reader);
+}
+
+Test(secure_scan, a_row_past_the_limit_is_refused_in_words_that_tell_nothing_of_it, .timeout = 120)
+{
+    fixture_put("t.csv", fixture_text("a,@label\n%*s,NOBODY\n", MAX_ROW_BYTES + 9, "secret"));
+    const char *first = fixture_read(ADVISOR, "t.csv").message;
+    cr_expect_not_null(strstr(first, "a row is longer than 16 MiB"), "%s", first);
+    fixture_put("t.csv", fixture_text("a,@label\nb,\nc,NOBODY\nd,\ne,\nf,\n%*s,\n",
+                                      MAX_ROW_BYTES + 99999, "open"));
+    cr_expect_str_eq(expect_error(ADVISOR, "t.csv", E2BIG, "16 MiB").message, first);
 }

@@ -1,6 +1,7 @@
 /* Untidy files as a reader gets them, over many blocks, both when new and when indexed. */
 #include "base/buf.h"
 #include "base/util.h"
+#include "formats/csv/cutter.h"
 #include "tests/support/fixture.h"
 
 enum { READER = 4001, ROWS = 40000 };
@@ -67,4 +68,29 @@ Test(scanner_files, a_fault_is_named_by_its_own_line)
     expect_error(READER, "t.csv", EIO, "line 5");
     fixture_put("t.csv", "k,v\na,1\n\n\"b\nb\",\"2\"x\nc,3\n");
     expect_error(READER, "t.csv", EIO, "line 5");
+}
+
+static size_t most_expected;
+
+static void note_expected(struct arena *arena, size_t size)
+{
+    (void)arena;
+    most_expected = size > most_expected ? size : most_expected;
+}
+
+Test(cutter, a_long_row_asks_for_room)
+{
+    enum { LEN = 2 * ARENA_LARGE };
+    FILE *file = tmpfile();
+    cr_assert(fprintf(file, "%*s\n", LEN - 1, "x") == LEN && fflush(file) == 0);
+    struct input input = {fileno(file), &(struct metrics){0}, .size = LEN};
+    struct cutter cutter = {&input, &(struct csv_dialect){',', .fields = 1}, 0, false};
+    struct arena arena = {.admit = note_expected};
+    struct piece piece;
+    struct error err;
+    cr_assert_eq(cutter_next(&cutter, &arena, &piece, &err), 0);
+    cr_expect_eq(piece.bytes.len, LEN);
+    cr_expect_geq(most_expected, LEN);
+    arena_free(&arena);
+    fclose(file);
 }
