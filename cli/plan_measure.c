@@ -61,8 +61,7 @@ static int run_trial(struct workspace *workspace, struct error *err)
         access.code = rc;
         access_log(workspace->engine, &access, NULL);
     }
-    if (view)
-        view_release(view);
+    view_release(view);
     return rc;
 }
 

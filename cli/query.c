@@ -192,8 +192,7 @@ static int print_named(struct workspace *workspace, struct access *access, struc
         access->code = rc;
         access_log(workspace->engine, access, NULL);
     }
-    if (view)
-        view_release(view);
+    view_release(view);
     return rc;
 }
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "fs/control.h"
 #include "fs/mounts.h"
 
 static int ask_daemon(const char *mount, struct error *verdict, struct error *err)

@@ -57,10 +57,9 @@ static int permit_name(const struct reader *reader, const char *folder, const ch
     return rc;
 }
 
-int upload_permit(struct engine *engine, const struct reader *reader, const char *folder,
-                  const char *name, struct error *err)
+int upload_permit(const struct reader *reader, const char *folder, const char *name,
+                  struct error *err)
 {
-    (void)engine;
     struct arena arena = {0};
     int rc = permit_name(reader, folder, name, &arena, &(struct permit){0}, err);
     arena_free(&arena);

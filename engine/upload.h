@@ -7,8 +7,8 @@
 struct upload;
 
 /* Whether the reader may store a file of this name now: EACCES or EEXIST if not. Quick. */
-int upload_permit(struct engine *engine, const struct reader *reader, const char *folder,
-                  const char *name, struct error *err);
+int upload_permit(const struct reader *reader, const char *folder, const char *name,
+                  struct error *err);
 
 /* Quick. `name` may be a dot name, in a folder where the reader may upload; such an upload can only
  * be prepared under another name. */

@@ -17,7 +17,7 @@ struct stream;
 /* `name` is a table or a query, in `folder` ("" at the top). A folder's own name is ENOENT. */
 int view_find(struct engine *engine, struct reader *reader, const char *folder, const char *name,
               struct view **view, struct error *err);
-/* A view never changes, and any thread may use it. */
+/* A view never changes, and any thread may use it. All that release or close here take NULL. */
 struct view *view_hold(struct view *view);
 void view_release(struct view *view);
 

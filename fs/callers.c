@@ -1,6 +1,7 @@
 /* A thread that ends gives up its memory first, and then flushes its files. */
 #include "fs/callers.h"
 
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,12 @@
 #include <unistd.h>
 
 enum { FLAGS_FIELD = 9, EXIT_STATUS_FIELD = 52, PF_SIGNALED = 0x400 };
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+struct thread_status {
+    bool is_seen, has_memory;
+    uint64_t pending, blocked; /* signals */
+};
 
 static FILE *open_proc(pid_t thread, const char *name)
 {
@@ -16,16 +23,32 @@ static FILE *open_proc(pid_t thread, const char *name)
     return fopen(path, "re");
 }
 
-static bool is_ending(pid_t thread)
+static uint64_t mask_in(const char *line, const char *field)
 {
-    FILE *status = open_proc(thread, "status");
-    if (!status)
-        return false;
-    bool has_memory = false;
-    for (char line[256]; !has_memory && fgets(line, sizeof line, status);)
-        has_memory = strncmp(line, "VmSize:", strlen("VmSize:")) == 0;
-    fclose(status);
-    return !has_memory;
+    size_t len = strlen(field);
+    return strncmp(line, field, len) == 0 ? strtoull(line + len, NULL, 16) : 0;
+}
+
+static struct thread_status status_of(pid_t thread)
+{
+    FILE *file = open_proc(thread, "status");
+    struct thread_status status = {.is_seen = file != NULL};
+    for (char line[256]; file && fgets(line, sizeof line, file);) {
+        status.has_memory |= strncmp(line, "VmSize:", strlen("VmSize:")) == 0;
+        status.pending |= mask_in(line, "SigPnd:") | mask_in(line, "ShdPnd:");
+        status.blocked |= mask_in(line, "SigBlk:");
+    }
+    if (file)
+        fclose(file);
+    return status;
+}
+
+bool caller_is_told_to_stop(pid_t thread)
+{
+    const uint64_t stopping = SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM) |
+                              SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT);
+    struct thread_status status = status_of(thread);
+    return !status.is_seen || (status.pending & ~status.blocked & stopping);
 }
 
 /* The second field is the program's name, which may hold anything. */
@@ -47,8 +70,9 @@ static bool shows_exit_status(pid_t thread)
 
 bool caller_is_killed(pid_t thread)
 {
+    struct thread_status seen = status_of(thread);
     /* Reading `stat` waits for an exec to finish, and an exec waits for its flushes. */
-    FILE *file = is_ending(thread) ? open_proc(thread, "stat") : NULL;
+    FILE *file = seen.is_seen && !seen.has_memory ? open_proc(thread, "stat") : NULL;
     if (!file)
         return false;
     char stat[2048];

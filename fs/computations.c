@@ -82,10 +82,8 @@ static void finish(struct computation *computation, struct outcome *outcome)
         struct subscriber *subscriber = CONTAINER_OF(waiter, struct subscriber, waiter);
         subscriber->arrive(subscriber, outcome);
     }
-    if (outcome->result)
-        result_release(outcome->result);
-    if (outcome->stream)
-        stream_close(outcome->stream);
+    result_release(outcome->result);
+    stream_close(outcome->stream);
     audit_reads_release(outcome->reads);
     view_release(computation->view);
     free(computation);

@@ -5,10 +5,6 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/thread.h"
-#include "base/util.h"
-
 enum { MOST_LOOKUPS = 1024 };
 #define PROMPTLY (200 * MILLISECOND)
 #define RENEWAL (20 * SECOND)       /* before a reader expires */
@@ -30,33 +26,12 @@ struct lookup {
 };
 
 struct directory {
-    pthread_t refresher;
+    struct ticker refresher;
     atomic_bool stopped;
     pthread_mutex_t lock; /* guards all below; taken before the locks of all other parts */
     pthread_cond_t news;
     LIST_HEAD(, lookup) lookups;
 };
-
-struct delay {
-    struct waiter waiter;
-    struct fs *fs;
-    struct node *node;
-    struct call call;
-    void (*resume)(struct fs *fs, const struct call *call, struct node *node);
-};
-
-static void free_delay(struct delay *delay)
-{
-    node_release(delay->fs->nodes, delay->node);
-    free(delay);
-}
-
-static void give_up(struct waiter *waiter)
-{
-    fuse_req_t req = waiter->req;
-    free_delay(CONTAINER_OF(waiter, struct delay, waiter));
-    reply_error(req, EINTR);
-}
 
 /* Called with the lock held, and lets go of it meanwhile. */
 static void resume_delays(struct lookup *lookup)
@@ -64,10 +39,8 @@ static void resume_delays(struct lookup *lookup)
     struct fs *fs = lookup->fs;
     struct waiter *waiter;
     while (!lookup->is_running && (waiter = waits_take(fs->waits, lookup))) {
-        struct delay *delay = CONTAINER_OF(waiter, struct delay, waiter);
         pthread_mutex_unlock(&fs->directory->lock);
-        delay->resume(fs, &delay->call, delay->node);
-        free_delay(delay);
+        delay_end(waiter, 0);
         pthread_mutex_lock(&fs->directory->lock);
     }
 }
@@ -160,8 +133,8 @@ static int start_lookup(struct fs *fs, uid_t uid, struct lookup **started, struc
     if (has_just_failed(lookup))
         return (*err = lookup->outcome).code;
     pthread_t thread;
-    if (thread_start_masked(&thread, run_lookup, lookup) != 0)
-        return fail(err, EIO, "cannot start a thread");
+    if (thread_start(&thread, run_lookup, lookup, err))
+        return err->code = EIO;
     pthread_detach(thread);
     fs_add_task(fs); /* The thread ends it only after it has had the lock. */
     lookup->is_running = true;
@@ -215,36 +188,23 @@ int directory_reader(struct fs *fs, uid_t uid, struct reader **reader, struct er
     return code;
 }
 
-/* Says whether the delay has been taken over. */
-static bool put_off(struct fs *fs, uid_t uid, const struct delay *wanted)
-{
-    struct lookup *lookup;
-    struct error ignored; /* The call meets it again, and reports it. */
-    pthread_mutex_lock(&fs->directory->lock);
-    struct delay *delay = start_lookup(fs, uid, &lookup, &ignored) ? NULL : malloc(sizeof *delay);
-    if (delay) {
-        *delay = *wanted;
-        delay->waiter.awaited = lookup;
-        node_hold(fs->nodes, delay->node);
-        waits_add(fs->waits, &delay->waiter);
-    }
-    pthread_mutex_unlock(&fs->directory->lock);
-    return delay != NULL;
-}
-
 void directory_await(struct fs *fs, const struct call *call, struct node *node,
-                     void (*resume)(struct fs *fs, const struct call *call, struct node *node))
+                     call_handler *resume)
 {
     uid_t uid = node_is_folder(node) ? fuse_req_ctx(call->req)->uid : node->is.uid;
     struct reader *reader;
+    struct lookup *lookup;
     struct error ignored; /* The call meets it again, and reports it. */
     int64_t life;
-    bool is_unknown =
-        !known_reader(fs, uid, &reader, &life, &ignored) && (!reader || life < MARGIN);
+    bool waits = !known_reader(fs, uid, &reader, &life, &ignored) && (!reader || life < MARGIN);
     reader_release(reader);
-    if (!is_unknown ||
-        !put_off(fs, uid,
-                 &(struct delay){{.req = call->req, .give_up = give_up}, fs, node, *call, resume}))
+    if (waits) {
+        pthread_mutex_lock(&fs->directory->lock);
+        waits =
+            !start_lookup(fs, uid, &lookup, &ignored) && delay_add(fs, call, node, lookup, resume);
+        pthread_mutex_unlock(&fs->directory->lock);
+    }
+    if (!waits)
         resume(fs, call, node);
 }
 
@@ -256,34 +216,21 @@ void directory_forget_failures(struct fs *fs)
     pthread_mutex_unlock(&fs->directory->lock);
 }
 
-static void *refresh_names(void *argument)
+static void refresh_names(void *argument)
 {
     struct fs *fs = argument;
-    struct directory *directory = fs->directory;
-    while (!directory->stopped) {
-        struct timespec until = timespec_of(clock_now() + NAMES_INTERVAL);
-        pthread_mutex_lock(&directory->lock);
-        while (!directory->stopped && pthread_cond_clockwait(&directory->news, &directory->lock,
-                                                             CLOCK_MONOTONIC, &until) == 0)
-            continue;
-        pthread_mutex_unlock(&directory->lock);
-        site_refresh_names(fs->engine->site, &directory->stopped);
-    }
-    return NULL;
+    site_refresh_names(fs->engine->site, &fs->directory->stopped);
 }
 
 int directory_open(struct fs *fs, struct error *err)
 {
     if (!(fs->directory = malloc(sizeof *fs->directory)))
         return fail_memory(err);
-    *fs->directory =
-        (struct directory){.lock = PTHREAD_MUTEX_INITIALIZER, .news = PTHREAD_COND_INITIALIZER};
-    int code = thread_start_masked(&fs->directory->refresher, refresh_names, fs);
-    if (!code)
-        return 0;
-    free(fs->directory);
-    fs->directory = NULL;
-    return fail(err, code, "cannot start a thread");
+    *fs->directory = (struct directory){
+        .refresher = {.interval = NAMES_INTERVAL, .tick = refresh_names, .argument = fs},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .news = PTHREAD_COND_INITIALIZER};
+    return ticker_start(&fs->directory->refresher, err);
 }
 
 void directory_stop(struct fs *fs)
@@ -293,12 +240,9 @@ void directory_stop(struct fs *fs)
         return;
     pthread_mutex_lock(&directory->lock);
     directory->stopped = true;
-    pthread_cond_broadcast(&directory->news);
     for (struct lookup *at = LIST_FIRST(&directory->lookups); at; at = LIST_NEXT(at, link))
-        for (struct waiter *waiter; (waiter = waits_take(fs->waits, at));) {
-            reply_error(waiter->req, ECANCELED);
-            free_delay(CONTAINER_OF(waiter, struct delay, waiter));
-        }
+        for (struct waiter *waiter; (waiter = waits_take(fs->waits, at));)
+            delay_end(waiter, ECANCELED);
     pthread_mutex_unlock(&directory->lock);
 }
 
@@ -306,7 +250,7 @@ void directory_close(struct fs *fs)
 {
     if (!fs->directory)
         return;
-    pthread_join(fs->directory->refresher, NULL);
+    ticker_stop(&fs->directory->refresher);
     for (struct lookup *lookup = LIST_FIRST(&fs->directory->lookups), *next; lookup;
          lookup = next) {
         next = LIST_NEXT(lookup, link);

@@ -13,7 +13,7 @@ void directory_close(struct fs *fs);
 /* Has `resume` called once the node's reader is known, or is known to fail: most often at once. It
  * is not for a request during which the kernel holds a folder's lock. */
 void directory_await(struct fs *fs, const struct call *call, struct node *node,
-                     void (*resume)(struct fs *fs, const struct call *call, struct node *node));
+                     call_handler *resume);
 /* As site_reader(), but EAGAIN if the directory does not answer promptly. */
 int directory_reader(struct fs *fs, uid_t uid, struct reader **reader, struct error *err);
 /* After a reload, every uid gets another try. */

@@ -15,14 +15,6 @@ enum { MAX_DRAFTS_PER_USER = 64 };
  * take up the caller's next request first. So for this long, any FLUSH may have been the last. */
 #define RELEASE_GRACE (250 * MILLISECOND)
 
-struct delay {
-    struct waiter waiter;
-    struct fs *fs;
-    struct node *node;
-    struct call call;
-    int64_t since;
-};
-
 TAILQ_HEAD(delays, waiter);
 
 static void tell_keeper(struct drafts *drafts)
@@ -57,6 +49,8 @@ static void free_draft(struct draft *draft)
 
 void draft_release(struct draft *draft)
 {
+    if (!draft)
+        return;
     struct drafts *drafts = draft->fs->drafts;
     pthread_mutex_lock(&drafts->lock);
     bool is_last = --draft->holds == 0;
@@ -166,7 +160,7 @@ int drafts_permit(struct fs *fs, const struct node_name *name, struct error *err
     int code = directory_reader(fs, name->uid, &reader, err);
     if (code)
         return code;
-    code = upload_permit(fs->engine, reader, name->folder, name->name, err);
+    code = upload_permit(reader, name->folder, name->name, err);
     reader_release(reader);
     if (code)
         return code;
@@ -244,38 +238,18 @@ bool drafts_are_closing(struct fs *fs, const struct node_name *name)
     return closing;
 }
 
-static void free_delay(struct delay *delay)
-{
-    node_release(delay->fs->nodes, delay->node);
-    free(delay);
-}
-
-static void give_up(struct waiter *waiter)
-{
-    fuse_req_t req = waiter->req;
-    free_delay(CONTAINER_OF(waiter, struct delay, waiter));
-    reply_error(req, EINTR);
-}
-
 void drafts_await(struct fs *fs, const struct call *call, struct node *node)
 {
     struct drafts *drafts = fs->drafts;
     pthread_mutex_lock(&drafts->lock);
     bool must_wait = are_closing(drafts, &node->is, INT64_MAX);
-    struct delay *delay = must_wait ? malloc(sizeof *delay) : NULL;
-    if (delay) {
-        *delay = (struct delay){.waiter = {.req = call->req, .awaited = drafts, .give_up = give_up},
-                                .fs = fs,
-                                .node = node_hold(fs->nodes, node),
-                                .call = *call,
-                                .since = clock_now()};
-        waits_add(fs->waits, &delay->waiter);
+    bool waits = must_wait && delay_add(fs, call, node, drafts, call->answer);
+    if (waits)
         tell_keeper(drafts);
-    }
     pthread_mutex_unlock(&drafts->lock);
     if (!must_wait)
         call->answer(fs, call, node);
-    else if (!delay)
+    else if (!waits)
         reply_error(call->req, ENOMEM);
 }
 
@@ -298,9 +272,7 @@ static bool answer_delays(struct fs *fs)
     pthread_mutex_unlock(&fs->drafts->lock);
     for (waiter = TAILQ_FIRST(&due); waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
-        struct delay *delay = CONTAINER_OF(waiter, struct delay, waiter);
-        delay->call.answer(fs, &delay->call, delay->node);
-        free_delay(delay);
+        delay_end(waiter, 0);
     }
     pthread_mutex_lock(&fs->drafts->lock);
     return any_waits;
@@ -348,12 +320,12 @@ int drafts_open(struct fs *fs, struct error *err)
         return fail_memory(err);
     *fs->drafts =
         (struct drafts){.lock = PTHREAD_MUTEX_INITIALIZER, .news = PTHREAD_COND_INITIALIZER};
-    int code = pthread_create(&fs->drafts->keeper, NULL, keep, fs);
-    if (!code)
-        return 0;
-    free(fs->drafts);
-    fs->drafts = NULL;
-    return fail(err, code, "cannot start a thread");
+    int code = thread_start(&fs->drafts->keeper, keep, fs, err);
+    if (code) {
+        free(fs->drafts);
+        fs->drafts = NULL;
+    }
+    return code;
 }
 
 void drafts_stop(struct fs *fs)

@@ -25,6 +25,15 @@ static void log_for_owner(const char *topic, const char *message)
     fuse_log(FUSE_LOG_NOTICE, "cridfs: %s: %s\n", topic, message);
 }
 
+/* Has the index forget deleted and rewritten sources, and drops what still holds them. */
+static void tidy(void *argument)
+{
+    struct fs *fs = argument;
+    pins_drop_loans(fs);
+    cache_drop_outdated(fs->cache);
+    engine_forget(fs->engine);
+}
+
 int fs_open(struct engine *engine, struct fs **fs, struct error *err)
 {
     struct fs *made = malloc(sizeof *made);
@@ -34,14 +43,15 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
                         .owner = getuid(),
                         .group = getgid(),
                         .started = time(NULL) * SECOND,
+                        .janitor = {.interval = 30 * SECOND, .tick = tidy, .argument = made},
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .quiet = PTHREAD_COND_INITIALIZER};
     engine->log = log_for_owner;
+    engine_forget(engine);
     size_t quarter = engine->bookkeeping / 4;
     struct cache_limits limits = {MIN(CACHED_RESULTS, quarter / BYTES_PER_CACHED_RESULT + 1),
                                   CACHED_RESULTS_WITH_FILES};
-    if (cache_open(limits, engine, &made->cache, err) ||
-        janitor_open(engine, made->cache, &made->janitor, err) ||
+    if (cache_open(limits, engine, &made->cache, err) || ticker_start(&made->janitor, err) ||
         error_log_open(quarter, &made->error_log, err) ||
         nodes_open(made->owner, 2 * quarter, &made->nodes, err) || waits_open(&made->waits, err) ||
         directory_open(made, err) || drafts_open(made, err)) {
@@ -70,7 +80,7 @@ void fs_close(struct fs *fs)
     pins_clear(fs);
     nodes_close(fs->nodes);
     error_log_close(fs->error_log);
-    janitor_close(fs->janitor);
+    ticker_stop(&fs->janitor);
     cache_close(fs->cache);
     free(fs);
 }
@@ -119,6 +129,34 @@ void fs_end_task(struct fs *fs)
     if (--fs->tasks == 0)
         pthread_cond_signal(&fs->quiet);
     pthread_mutex_unlock(&fs->lock);
+}
+
+void delay_end(struct waiter *waiter, int code)
+{
+    struct delay *delay = CONTAINER_OF(waiter, struct delay, waiter);
+    if (code)
+        reply_error(waiter->req, code);
+    else
+        delay->resume(delay->fs, &delay->call, delay->node);
+    node_release(delay->fs->nodes, delay->node);
+    free(delay);
+}
+
+static void give_up(struct waiter *waiter)
+{
+    delay_end(waiter, EINTR);
+}
+
+bool delay_add(struct fs *fs, const struct call *call, struct node *node, const void *awaited,
+               call_handler *resume)
+{
+    struct delay *delay = malloc(sizeof *delay);
+    if (!delay)
+        return false;
+    struct waiter waiter = {.req = call->req, .awaited = awaited, .give_up = give_up};
+    *delay = (struct delay){waiter, fs, node_hold(fs->nodes, node), *call, resume, clock_now()};
+    waits_add(fs->waits, &delay->waiter);
+    return true;
 }
 
 int fs_find_view(struct fs *fs, const struct node_name *name, struct view **view, struct error *err)

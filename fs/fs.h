@@ -5,12 +5,11 @@
 #pragma once
 
 #include <linux/limits.h>
-#include <pthread.h>
 
+#include "base/thread.h"
 #include "engine/access.h"
 #include "fs/cache.h"
 #include "fs/error_log.h"
-#include "fs/janitor.h"
 #include "fs/metrics.h"
 #include "fs/nodes.h"
 #include "fs/waits.h"
@@ -29,7 +28,7 @@ struct fs {
     struct cache *cache;
     struct directory *directory;
     struct drafts *drafts;
-    struct janitor *janitor;
+    struct ticker janitor;
     struct error_log *error_log;
     struct nodes *nodes;
     struct waits *waits;
@@ -59,6 +58,24 @@ struct call {
     int flags;
     char attribute[XATTR_NAME_MAX + 1];
 };
+
+typedef void call_handler(struct fs *fs, const struct call *call, struct node *node);
+
+/* A call that has been put off. It is among the waits until somebody takes it out. */
+struct delay {
+    struct waiter waiter;
+    struct fs *fs;
+    struct node *node; /* held */
+    struct call call;
+    call_handler *resume;
+    int64_t since;
+};
+
+/* False if there is no memory. */
+bool delay_add(struct fs *fs, const struct call *call, struct node *node, const void *awaited,
+               call_handler *resume);
+/* Resumes the call, or with a `code` fails it, and frees the delay. */
+void delay_end(struct waiter *waiter, int code);
 
 int fs_open(struct engine *engine, struct fs **fs, struct error *err);
 /* Cancels all work and waits for its replies. No request may arrive any more. */

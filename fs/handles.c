@@ -2,8 +2,6 @@
  * mount. */
 #include "fs/handles.h"
 
-#include <poll.h>
-
 /* For the handle, its node, and a small result. */
 enum { HANDLE_BYTES = 2048 };
 
@@ -59,26 +57,6 @@ struct handle *handle_hold(struct handle *handle)
 {
     handle->users++;
     return handle;
-}
-
-void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset, int flags)
-{
-    handle_hold(handle);
-    if ((flags & O_NONBLOCK) && handle->kind->try_read)
-        handle->kind->try_read(handle, req, len);
-    else
-        handle->kind->read(handle, req, len, offset);
-    handle_release(handle);
-}
-
-void handle_poll(struct handle *handle, fuse_req_t req, struct fuse_pollhandle *poller)
-{
-    bool readable = true;
-    if (handle->kind->poll)
-        readable = handle->kind->poll(handle, poller);
-    else if (poller)
-        fuse_pollhandle_destroy(poller);
-    fuse_reply_poll(req, readable ? POLLIN | POLLRDNORM : 0);
 }
 
 void handle_release(struct handle *handle)

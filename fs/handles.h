@@ -39,9 +39,6 @@ void handle_reply(struct handle *handle, struct result *result, fuse_req_t req,
 /* As handle_reply(), but only fills in `info`: the caller replies. */
 void handle_enlist(struct handle *handle, struct result *result, struct fuse_file_info *info);
 struct handle *handle_of(const struct fuse_file_info *info);
-/* `flags` are the open file's, as they stand now. */
-void handle_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset, int flags);
-void handle_poll(struct handle *handle, fuse_req_t req, struct fuse_pollhandle *poller);
 /* For the length of a handler: the release can arrive before its reply has returned. */
 struct handle *handle_hold(struct handle *handle);
 void handle_release(struct handle *handle);

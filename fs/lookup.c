@@ -2,15 +2,14 @@
  * placeholder. So does any name of a user whom the directory is slow to describe, since the kernel
  * holds the folder's lock meanwhile. Timeouts are all 0, so every walk of every user comes through
  * here. */
-#include "fs/lookup.h"
-
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/limits.h"
-#include "fs/control.h"
 #include "fs/directory.h"
 #include "fs/drafts.h"
+#include "fs/mounts.h"
+#include "fs/operations.h"
 #include "fs/pins.h"
 #include "fs/status.h"
 #include "query/query.h"
@@ -143,8 +142,12 @@ static void refuse(struct fs *fs, fuse_req_t req, const struct node_name *name,
     reply_error(req, err->code);
 }
 
-void look_up(struct fs *fs, fuse_req_t req, const struct node *parent, const char *name)
+void on_lookup(fuse_req_t req, fuse_ino_t parent_id, const char *name)
 {
+    struct fs *fs = fs_of(req);
+    struct node *parent = reach_node(req, parent_id);
+    if (!parent)
+        return;
     int64_t began = clock_now();
     const struct fuse_ctx *caller = fuse_req_ctx(req);
     struct finding found = {.is = {.kind = NODE_PLACEHOLDER,
@@ -161,14 +164,15 @@ void look_up(struct fs *fs, fuse_req_t req, const struct node *parent, const cha
     if (code) {
         view_release(found.view);
         refuse(fs, req, &found.is, &err);
-        return;
+    } else {
+        if (found.view)
+            pins_lend_view(fs, caller->pid, node, found.view);
+        node->lookup_time = clock_now() - began;
+        struct fuse_entry_param entry = {.ino = node->id,
+                                         .attr = fs_attributes(fs, node, &found.content)};
+        if (fuse_reply_entry(req, &entry) != 0)
+            nodes_forget(fs->nodes, node->id, 1);
+        node_release(fs->nodes, node);
     }
-    if (found.view)
-        pins_lend_view(fs, caller->pid, node, found.view);
-    node->lookup_time = clock_now() - began;
-    struct fuse_entry_param entry = {.ino = node->id,
-                                     .attr = fs_attributes(fs, node, &found.content)};
-    if (fuse_reply_entry(req, &entry) != 0)
-        nodes_forget(fs->nodes, node->id, 1);
-    node_release(fs->nodes, node);
+    node_release(fs->nodes, parent);
 }

@@ -1,9 +1,10 @@
-/* Mounts are found in /proc/self/mountinfo. Root unmounts directly, and others through
- * fusermount3. */
+/* Mounts are found in /proc/self/mounts, where later ones lie on top. Root unmounts directly, and
+ * others through fusermount3. */
 #include "fs/mounts.h"
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <mntent.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -36,54 +37,21 @@ int path_resolve(const char *path, char resolved[PATH_MAX], struct error *err)
     return 0;
 }
 
-/* The kernel writes a space, tab, line end or backslash as `\ooo`. */
-static void unescape(char *text)
-{
-    char *out = text;
-    for (; *text; text++) {
-        if (text[0] == '\\' && strspn(text + 1, "01234567") >= 3) {
-            *out++ = (char)((text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0'));
-            text += 3;
-        } else {
-            *out++ = *text;
-        }
-    }
-    *out = '\0';
-}
-
-/* A line is `ID PARENT DEVICE ROOT PATH OPTIONS... - TYPE ...`. Later ones lie on top. */
-static void match_line(char *line, struct mount_point *point)
-{
-    enum { DEVICE = 2, PATH = 4, FIELDS };
-    static const char OURS[] = " - fuse." MOUNT_SUBTYPE " ";
-    char *fields[FIELDS];
-    for (int i = 0; i < FIELDS; i++)
-        fields[i] = strsep(&line, " ");
-    if (!line)
-        return;
-    unescape(fields[PATH]);
-    if (strcmp(fields[PATH], point->path) != 0)
-        return;
-    point->is_cridfs = strstr(line, OURS) != NULL;
-    snprintf(point->device, sizeof point->device, "%s", fields[DEVICE]);
-}
-
 int mount_point_find(const char *path, struct mount_point *point, struct error *err)
 {
     *point = (struct mount_point){0};
     int code = path_resolve(path, point->path, err);
     if (code)
         return code;
-    FILE *mounts = fopen("/proc/self/mountinfo", "re");
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
     if (!mounts)
-        return fail_system(err, "cannot read /proc/self/mountinfo");
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, mounts) > 0)
-        match_line(line, point);
-    code = feof(mounts) ? 0 : fail_system(err, "cannot read /proc/self/mountinfo");
-    free(line);
-    fclose(mounts);
+        return fail_system(err, "cannot read /proc/self/mounts");
+    char line[9 * PATH_MAX]; /* two paths, in which any byte may be `\ooo` */
+    for (struct mntent entry; getmntent_r(mounts, &entry, line, sizeof line);)
+        if (strcmp(entry.mnt_dir, point->path) == 0)
+            point->is_cridfs = strcmp(entry.mnt_type, "fuse." MOUNT_SUBTYPE) == 0;
+    code = feof(mounts) ? 0 : fail_system(err, "cannot read /proc/self/mounts");
+    endmntent(mounts);
     return code;
 }
 

@@ -297,8 +297,7 @@ void node_closed(struct nodes *nodes, struct node *node)
         node->result = NULL;
     }
     pthread_mutex_unlock(&nodes->lock);
-    if (result)
-        result_release(result);
+    result_release(result);
     node_release(nodes, node);
 }
 

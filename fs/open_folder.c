@@ -23,8 +23,7 @@ struct folder_handle {
 
 static void drop_listing(struct folder_handle *folder)
 {
-    if (folder->reader)
-        reader_release(folder->reader);
+    reader_release(folder->reader);
     folder->reader = NULL;
     folder->count = 0;
     arena_free(&folder->arena);

@@ -1,21 +1,17 @@
 /* Each handler finds its node, checks the caller, and passes the request on by the node's kind. */
 #include "fs/operations.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/limits.h"
-#include "base/thread.h"
-#include "fs/control.h"
-#include "fs/handles.h"
-#include "fs/lookup.h"
-#include "fs/status.h"
-
 #include "fs/directory.h"
+#include "fs/drafts.h"
+#include "fs/handles.h"
+#include "fs/mounts.h"
+#include "fs/status.h"
 #include "fs/views.h"
-#include "fs/write_operations.h"
-#include "fs/writes.h"
-#include "fs/xattrs.h"
 
 /* The signatures are libfuse's. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -124,16 +120,6 @@ static void on_init(void *data, struct fuse_conn_info *connection)
     connection->congestion_threshold = 48;
 }
 
-static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
-{
-    struct fs *fs = fs_of(req);
-    struct node *node = reach_node(req, parent);
-    if (!node)
-        return;
-    look_up(fs, req, node, name);
-    node_release(fs->nodes, node);
-}
-
 static void on_forget(fuse_req_t req, fuse_ino_t id, uint64_t lookups)
 {
     nodes_forget(fs_of(req)->nodes, id, lookups);
@@ -150,12 +136,11 @@ static void reply_attributes(fuse_req_t req, struct node *node, const struct con
 static void answer_getattr(struct fs *fs, const struct call *call, struct node *node)
 {
     struct draft *draft = draft_at(fs, node);
-    if (draft) {
+    if (draft)
         draft_describe(draft, call->req);
-        draft_release(draft);
-    } else {
+    else
         describe(fs, call->req, node, reply_attributes);
-    }
+    draft_release(draft);
 }
 
 static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
@@ -179,14 +164,13 @@ static void answer_access(struct fs *fs, const struct call *call, struct node *n
 {
     fuse_req_t req = call->req;
     struct draft *draft = draft_at(fs, node);
-    if (draft) {
+    if (draft)
         reply_error(req, call->flags & X_OK ? EACCES : 0);
-        draft_release(draft);
-    } else if (call->flags & W_OK) {
+    else if (call->flags & W_OK)
         reply_error(req, folder_is_writable(fs, node, fuse_req_ctx(req)->uid) ? 0 : EACCES);
-    } else {
+    else
         describe(fs, req, node, call->flags & X_OK ? reply_searchable : reply_readable);
-    }
+    draft_release(draft);
 }
 
 static void on_access(fuse_req_t req, fuse_ino_t id, int mask)
@@ -228,8 +212,7 @@ static void answer_open(struct fs *fs, const struct call *call, struct node *nod
         open_view(fs, req, node);
     else
         open_status(fs, req, node);
-    if (draft)
-        draft_release(draft);
+    draft_release(draft);
 }
 
 static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
@@ -247,13 +230,22 @@ static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
 static void on_read(fuse_req_t req, fuse_ino_t id, size_t len, off_t offset,
                     struct fuse_file_info *info)
 {
-    handle_read(handle_of(info), req, len, (uint64_t)offset, info->flags);
+    struct handle *handle = handle_hold(handle_of(info));
+    if ((info->flags & O_NONBLOCK) && handle->kind->try_read)
+        handle->kind->try_read(handle, req, len);
+    else
+        handle->kind->read(handle, req, len, (uint64_t)offset);
+    handle_release(handle);
 }
 
 static void on_poll(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info,
                     struct fuse_pollhandle *poller)
 {
-    handle_poll(handle_of(info), req, poller);
+    struct handle *handle = handle_of(info);
+    bool readable = !handle->kind->poll || handle->kind->poll(handle, poller);
+    if (!handle->kind->poll && poller)
+        fuse_pollhandle_destroy(poller);
+    fuse_reply_poll(req, readable ? POLLIN | POLLRDNORM : 0);
 }
 
 static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
@@ -285,13 +277,12 @@ static int start_reload(struct fs *fs, fuse_req_t req, struct error *err)
 {
     pthread_t thread;
     fs_add_task(fs);
-    int code = thread_start_masked(&thread, reload, req);
-    if (code) {
+    int code = thread_start(&thread, reload, req, err);
+    if (code)
         fs_end_task(fs);
-        return fail(err, code, "cannot start a thread");
-    }
-    pthread_detach(thread);
-    return 0;
+    else
+        pthread_detach(thread);
+    return code;
 }
 
 static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argument,
@@ -316,7 +307,7 @@ static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argu
     fuse_reply_ioctl(req, 0, &verdict, sizeof verdict);
 }
 
-const struct fuse_lowlevel_ops OPERATIONS = {
+const struct fuse_lowlevel_ops READ_HANDLERS = {
     .init = on_init,
     .lookup = on_lookup,
     .forget = on_forget,
@@ -333,18 +324,4 @@ const struct fuse_lowlevel_ops OPERATIONS = {
     .releasedir = on_release,
     .statfs = on_statfs,
     .ioctl = on_ioctl,
-    .setattr = on_setattr,
-    .mknod = on_mknod,
-    .mkdir = on_mkdir,
-    .create = on_create,
-    .write = on_write,
-    .flush = on_flush,
-    .fsync = on_fsync,
-    .unlink = on_unlink,
-    .rmdir = on_rmdir,
-    .removexattr = on_removexattr,
-    .symlink = on_symlink,
-    .rename = on_rename,
-    .link = on_link,
-    .setxattr = on_setxattr,
 };

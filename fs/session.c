@@ -134,8 +134,10 @@ static int create(struct session *session, const struct site *site, struct error
                   (site_is_shared(site) && fuse_opt_add_opt(&options, "allow_other")) ||
                   fuse_opt_add_arg(&args, "cridfs") || fuse_opt_add_arg(&args, "-o") ||
                   fuse_opt_add_arg(&args, options);
+    struct fuse_lowlevel_ops handlers = READ_HANDLERS;
+    add_write_handlers(&handlers);
     if (!failed)
-        session->fuse = fuse_session_new(&args, &OPERATIONS, sizeof OPERATIONS, &session->fs);
+        session->fuse = fuse_session_new(&args, &handlers, sizeof handlers, &session->fs);
     fuse_opt_free_args(&args);
     free(options);
     session->fs->session = session->fuse;
@@ -146,12 +148,12 @@ static int create(struct session *session, const struct site *site, struct error
  * only after the handshake, which would lower it again. */
 static void widen_read_ahead(const char *path)
 {
-    struct mount_point point;
-    struct error ignored;
-    if (mount_point_require(path, &point, &ignored))
+    struct statx root;
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &root) != 0)
         return;
     char setting[80];
-    snprintf(setting, sizeof setting, "/sys/class/bdi/%s/read_ahead_kb", point.device);
+    snprintf(setting, sizeof setting, "/sys/class/bdi/%u:%u/read_ahead_kb", root.stx_dev_major,
+             root.stx_dev_minor);
     int fd = open(setting, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return;
@@ -167,10 +169,7 @@ static int attach(struct session *session, const char *path, struct error *err)
     struct fuse_buf handshake = {0};
     bool agreed = serve_one(session, &handshake);
     free(handshake.mem);
-    if (!agreed)
-        return fail(err, EIO, "the kernel broke off the mount on %s", path);
-    widen_read_ahead(path);
-    return 0;
+    return agreed ? 0 : fail(err, EIO, "the kernel broke off the mount on %s", path);
 }
 
 static int start_threads(struct session *session, unsigned cores, struct error *err)
@@ -198,6 +197,7 @@ int session_open(struct engine *engine, const char *path, struct session **sessi
         session_close(made);
         return error_code(err->code);
     }
+    widen_read_ahead(path);
     *session = made;
     return 0;
 }

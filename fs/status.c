@@ -12,12 +12,6 @@ struct status_handle {
     struct buf text;
 };
 
-static int write_errors(struct fs *fs, uid_t uid, struct buf *text, struct error *err)
-{
-    error_log_read(fs->error_log, uid, text);
-    return buf_check(text, err);
-}
-
 /* As it would be written in a label. */
 static void write_token(struct buf *text, struct text token)
 {
@@ -49,63 +43,50 @@ static int write_whoami(struct fs *fs, uid_t uid, struct buf *text, struct error
     }
     buf_add_char(text, '\n');
     reader_release(reader);
-    return buf_check(text, err);
+    return 0;
 }
 
-static int write_metrics(struct fs *fs, uid_t uid, struct buf *text, struct error *err)
-{
-    (void)uid;
-    metrics_write(fs, text);
-    return buf_check(text, err);
-}
+enum status_file { ERRORS, METRICS, WHOAMI, STATUS_FILES };
+static const char *const NAMES[STATUS_FILES] = {"errors", "metrics", "whoami"};
 
-static const struct status_file {
-    const char *name;
-    bool owner_only, needs_reader;
-    int (*write)(struct fs *fs, uid_t uid, struct buf *text, struct error *err);
-} FILES[] = {
-    {"errors", false, false, write_errors},
-    {"metrics", true, false, write_metrics},
-    {"whoami", false, true, write_whoami},
-};
-
-static bool may_read(const struct fs *fs, const struct status_file *file, uid_t uid)
+static bool may_read(const struct fs *fs, enum status_file file, uid_t uid)
 {
-    return !file->owner_only || uid == fs->owner;
+    return file != METRICS || uid == fs->owner;
 }
 
 bool status_needs_reader(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(FILES); i++)
-        if (strcmp(FILES[i].name, name) == 0)
-            return FILES[i].needs_reader;
-    return false;
+    return strcmp(name, NAMES[WHOAMI]) == 0;
 }
 
 int status_list(const struct fs *fs, uid_t uid, struct arena *arena, struct folder_entry **entries,
                 size_t *count, struct error *err)
 {
     *count = 0;
-    *entries = ARENA_NEW(arena, struct folder_entry, COUNT_OF(FILES));
+    *entries = ARENA_NEW(arena, struct folder_entry, STATUS_FILES);
     if (!*entries)
         return fail_memory(err);
-    for (size_t i = 0; i < COUNT_OF(FILES); i++)
-        if (may_read(fs, &FILES[i], uid))
-            (*entries)[(*count)++].name = FILES[i].name;
+    for (enum status_file file = 0; file < STATUS_FILES; file++)
+        if (may_read(fs, file, uid))
+            (*entries)[(*count)++].name = NAMES[file];
     return 0;
 }
 
 static int write_status(struct fs *fs, const struct node_name *name, struct buf *text,
                         struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(FILES); i++) {
-        if (strcmp(FILES[i].name, name->name) != 0)
-            continue;
-        if (!may_read(fs, &FILES[i], name->uid))
-            return fail(err, EACCES, "%s is only for the mount's owner", name->name);
-        return FILES[i].write(fs, name->uid, text, err);
-    }
-    return fail(err, ENOENT, "no such file");
+    int code = 0;
+    if (strcmp(name->name, NAMES[ERRORS]) == 0)
+        error_log_read(fs->error_log, name->uid, text);
+    else if (strcmp(name->name, NAMES[WHOAMI]) == 0)
+        code = write_whoami(fs, name->uid, text, err);
+    else if (strcmp(name->name, NAMES[METRICS]) != 0)
+        code = fail(err, ENOENT, "no such file");
+    else if (may_read(fs, METRICS, name->uid))
+        metrics_write(fs, text);
+    else
+        code = fail(err, EACCES, "%s is only for the mount's owner", name->name);
+    return code ? code : buf_check(text, err);
 }
 
 static struct content content_of(const struct buf *text)

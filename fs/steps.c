@@ -2,14 +2,13 @@
  *
  * A failed write spoils a draft for good. A failed flush does not: a child that inherited the
  * descriptor may have closed it in the middle of a row. */
-#include "fs/steps.h"
-
 #include <fcntl.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/util.h"
 #include "fs/callers.h"
+#include "fs/drafts.h"
 #include "policy/audit_file.h"
 #include "policy/policy.h"
 

@@ -40,12 +40,9 @@ static void serve(struct audit_waiter *waiter, const struct error *failure);
 
 static void free_request(struct request *request)
 {
-    if (request->stream)
-        stream_close(request->stream);
-    if (request->ready.result)
-        result_release(request->ready.result);
-    if (request->view)
-        view_release(request->view);
+    stream_close(request->stream);
+    result_release(request->ready.result);
+    view_release(request->view);
     node_release(request->fs->nodes, request->node);
     free(request);
 }

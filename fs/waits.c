@@ -3,19 +3,15 @@
  * then a waiter costs no time, but for one look at its deadline. */
 #include "fs/waits.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/clock.h"
+#include "base/thread.h"
 #include "base/util.h"
+#include "fs/callers.h"
 
 enum { BUCKETS = 251 }; /* a prime, since addresses are aligned */
 #define POLL_INTERVAL (20 * MILLISECOND)
 #define NEVER INT64_MAX
-#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
 TAILQ_HEAD(waiters, waiter);
 
@@ -28,31 +24,6 @@ struct waits {
     bool closing;
 };
 
-static uint64_t mask_in(const char *line, const char *field)
-{
-    size_t len = strlen(field);
-    return strncmp(line, field, len) == 0 ? strtoull(line + len, NULL, 16) : 0;
-}
-
-/* A thread that cannot be seen gets the benefit of the doubt: else nothing could kill it. */
-static bool is_told_to_stop(pid_t thread)
-{
-    char line[256];
-    snprintf(line, sizeof line, "/proc/%d/status", thread);
-    FILE *status = fopen(line, "re");
-    if (!status)
-        return true;
-    uint64_t pending = 0, blocked = 0;
-    while (fgets(line, sizeof line, status)) {
-        pending |= mask_in(line, "SigPnd:") | mask_in(line, "ShdPnd:");
-        blocked |= mask_in(line, "SigBlk:");
-    }
-    fclose(status);
-    return pending & ~blocked &
-           (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGHUP) |
-            SIGNAL_BIT(SIGQUIT));
-}
-
 /* Moves out those who must be freed, and says when those who stay need another look. */
 static int64_t sift(struct waiters *bucket, int64_t now, struct waiters *stopped)
 {
@@ -62,7 +33,7 @@ static int64_t sift(struct waiters *bucket, int64_t now, struct waiters *stopped
         bool interrupted = fuse_req_interrupted(waiter->req);
         if (waiter_is_late(waiter, now) ||
             (interrupted &&
-             (waiter->is_endless || is_told_to_stop(fuse_req_ctx(waiter->req)->pid)))) {
+             (waiter->is_endless || caller_is_told_to_stop(fuse_req_ctx(waiter->req)->pid)))) {
             TAILQ_REMOVE(bucket, waiter, link);
             TAILQ_INSERT_TAIL(stopped, waiter, link);
             continue;
@@ -122,13 +93,12 @@ int waits_open(struct waits **waits, struct error *err)
         .lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER, .next_look = NEVER};
     for (size_t i = 0; i < BUCKETS; i++)
         TAILQ_INIT(&made->buckets[i]);
-    int code = pthread_create(&made->watcher, NULL, watch, made);
-    if (code) {
+    int code = thread_start(&made->watcher, watch, made, err);
+    if (code)
         free(made);
-        return fail(err, code, "cannot start a thread");
-    }
-    *waits = made;
-    return 0;
+    else
+        *waits = made;
+    return code;
 }
 
 void waits_close(struct waits *waits)

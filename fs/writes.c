@@ -1,12 +1,16 @@
-/* From a request to the draft that it means. */
-#include "fs/writes.h"
-
+/* The requests that change something. Each finds the draft that it means, and refuses all that is
+ * no part of an upload. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/util.h"
 #include "fs/directory.h"
-#include "fs/steps.h"
+#include "fs/drafts.h"
+#include "fs/operations.h"
+
+/* The signatures are libfuse's. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
 
 struct draft_handle {
     struct handle handle;
@@ -15,7 +19,6 @@ struct draft_handle {
 
 static void refuse_read(struct handle *handle, fuse_req_t req, size_t len, uint64_t offset)
 {
-    (void)len, (void)offset;
     error_log_restate(handle->fs->error_log, topic_of(&handle->node->is),
                       "an upload cannot be read until it is stored");
     reply_error(req, EACCES);
@@ -30,7 +33,8 @@ static void close_draft(struct handle *handle)
 
 static const struct handle_kind DRAFT_KIND = {.read = refuse_read, .close = close_draft};
 
-struct draft *draft_of_handle(struct handle *handle)
+/* NULL if it is a handle of another kind. */
+static struct draft *draft_of_handle(struct handle *handle)
 {
     return handle->kind == &DRAFT_KIND ? CONTAINER_OF(handle, struct draft_handle, handle)->draft
                                        : NULL;
@@ -85,23 +89,27 @@ static bool reply_created(struct draft *draft, fuse_req_t req, const struct fuse
     return false;
 }
 
-void create_file(struct fs *fs, fuse_req_t req, const struct node *folder, const char *name,
-                 const struct fuse_file_info *info)
+/* `info` is NULL for mknod. */
+static void on_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
+                      struct fuse_file_info *info)
 {
+    struct fs *fs = fs_of(req);
+    struct node *folder = reach_node(req, parent);
+    if (!folder)
+        return;
     struct node_name is = name_in(req, folder, name);
-    struct draft *draft;
+    struct draft *draft = NULL;
     struct error err;
     if (folder->is.kind != NODE_FOLDER) {
         reply_error(req, EACCES);
     } else if (drafts_begin(fs, &is, &draft, &err)) {
         refuse(fs, req, &is, &err);
-    } else {
-        if (!reply_created(draft, req, info)) {
-            nodes_forget(fs->nodes, draft->node->id, 1);
-            draft_unlink(draft);
-        }
-        draft_release(draft);
+    } else if (!reply_created(draft, req, info)) {
+        nodes_forget(fs->nodes, draft->node->id, 1);
+        draft_unlink(draft);
     }
+    draft_release(draft);
+    node_release(fs->nodes, folder);
 }
 
 void open_draft(struct draft *draft, fuse_req_t req, struct node *node, int flags)
@@ -135,36 +143,43 @@ void refuse_overwrite(struct fs *fs, fuse_req_t req, const struct node *node, in
     refuse(fs, req, &node->is, &err);
 }
 
-void change_file(struct fs *fs, fuse_req_t req, const struct node *node, const struct stat *status,
-                 int fields, bool by_descriptor)
+static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *status, int fields,
+                       struct fuse_file_info *info)
 {
+    struct fs *fs = fs_of(req);
+    struct node *node = reach_node(req, id);
+    if (!node)
+        return;
     /* A descriptor that is open for writing may be handed on. A path through /proc/PID/fd is no
      * such grant. */
-    bool may_resize = by_descriptor || node->is.uid == fuse_req_ctx(req)->uid;
+    bool may_resize = info || node->is.uid == fuse_req_ctx(req)->uid;
     struct draft *draft =
         may_resize || !(fields & FUSE_SET_ATTR_SIZE) ? drafts_of_node(fs, node) : NULL;
-    if (!draft) {
+    if (!draft)
         reply_error(req, EACCES);
-        return;
-    }
-    if (fields & FUSE_SET_ATTR_SIZE)
+    else if (fields & FUSE_SET_ATTR_SIZE)
         draft_truncate(draft, req, (uint64_t)status->st_size);
     else
         draft_describe(draft, req);
     draft_release(draft);
+    node_release(fs->nodes, node);
 }
 
-void remove_file(struct fs *fs, fuse_req_t req, const struct node *folder, const char *name)
+static void on_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
+    struct fs *fs = fs_of(req);
+    struct node *folder = reach_node(req, parent);
+    if (!folder)
+        return;
     struct node_name is = name_in(req, folder, name);
     struct draft *draft = drafts_find(fs, &is);
     reply_error(req, draft && draft_unlink(draft) ? 0 : EACCES);
-    if (draft)
-        draft_release(draft);
+    draft_release(draft);
+    node_release(fs->nodes, folder);
 }
 
-void rename_file(struct fs *fs, fuse_req_t req, const struct node *folder, const char *name,
-                 const struct node *new_folder, const char *new_name)
+static void rename_file(struct fs *fs, fuse_req_t req, const struct node *folder, const char *name,
+                        const struct node *new_folder, const char *new_name)
 {
     struct node_name from = name_in(req, folder, name), to = name_in(req, new_folder, new_name);
     struct draft *draft = drafts_find(fs, &from);
@@ -198,4 +213,119 @@ bool folder_is_writable(struct fs *fs, const struct node *folder, uid_t uid)
         upload_close(upload);
     reader_release(reader);
     return may;
+}
+
+/* A file that is only read has nothing to settle. */
+static void settle(fuse_req_t req, const struct fuse_file_info *info,
+                   void (*step)(struct draft *draft, fuse_req_t req))
+{
+    struct handle *handle = handle_hold(handle_of(info));
+    struct draft *draft = draft_of_handle(handle);
+    if (draft)
+        step(draft, req);
+    else
+        fuse_reply_err(req, 0);
+    handle_release(handle);
+}
+
+static void on_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t device)
+{
+    if (S_ISREG(mode))
+        on_create(req, parent, name, mode, NULL);
+    else
+        reply_error(req, EACCES);
+}
+
+static void on_write(fuse_req_t req, fuse_ino_t id, const char *bytes, size_t len, off_t offset,
+                     struct fuse_file_info *info)
+{
+    struct handle *handle = handle_hold(handle_of(info));
+    struct draft *draft = draft_of_handle(handle);
+    if (draft)
+        draft_write(draft, req, info->flags & O_APPEND ? AT_END : (uint64_t)offset, bytes, len);
+    else
+        reply_error(req, EBADF);
+    handle_release(handle);
+}
+
+static void on_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
+{
+    settle(req, info, draft_flush);
+}
+
+static void on_fsync(fuse_req_t req, fuse_ino_t id, int only_data, struct fuse_file_info *info)
+{
+    settle(req, info, draft_sync);
+}
+
+static void on_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
+                      const char *new_name, unsigned flags)
+{
+    struct fs *fs = fs_of(req);
+    struct node *from = reach_node(req, parent), *to = from ? reach_node(req, new_parent) : NULL;
+    if (to && (flags & ~(unsigned)RENAME_NOREPLACE))
+        reply_error(req, EACCES);
+    else if (to)
+        rename_file(fs, req, from, name, to, new_name);
+    if (to)
+        node_release(fs->nodes, to);
+    if (from)
+        node_release(fs->nodes, from);
+}
+
+/* `cp -p` and `mv` pass over ENOTSUP when they copy an access list. */
+static void on_removexattr(fuse_req_t req, fuse_ino_t id, const char *name)
+{
+    struct fs *fs = fs_of(req);
+    struct node *node = reach_node(req, id);
+    if (!node)
+        return;
+    reply_error(req, node->is.kind == NODE_DRAFT ? ENOTSUP : EACCES);
+    node_release(fs->nodes, node);
+}
+
+static void on_setxattr(fuse_req_t req, fuse_ino_t id, const char *name, const char *value,
+                        size_t len, int flags)
+{
+    on_removexattr(req, id, name);
+}
+
+/* With no handler these would fail too, but as "Function not implemented". */
+
+static void on_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
+{
+    reply_error(req, EACCES);
+}
+
+static void on_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
+{
+    reply_error(req, EACCES);
+}
+
+static void on_symlink(fuse_req_t req, const char *target, fuse_ino_t parent, const char *name)
+{
+    reply_error(req, EACCES);
+}
+
+static void on_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t parent, const char *name)
+{
+    reply_error(req, EACCES);
+}
+
+void add_write_handlers(struct fuse_lowlevel_ops *handlers)
+{
+    handlers->setattr = on_setattr;
+    handlers->mknod = on_mknod;
+    handlers->mkdir = on_mkdir;
+    handlers->create = on_create;
+    handlers->write = on_write;
+    handlers->flush = on_flush;
+    handlers->fsync = on_fsync;
+    handlers->unlink = on_unlink;
+    handlers->rmdir = on_rmdir;
+    handlers->removexattr = on_removexattr;
+    handlers->symlink = on_symlink;
+    handlers->rename = on_rename;
+    handlers->link = on_link;
+    handlers->setxattr = on_setxattr;
 }

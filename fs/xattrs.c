@@ -1,10 +1,10 @@
 /* The version comes with a view's size. The others are fetched on the pool, for the view as it is
  * now, and like a size are given only once the audit log has a line. */
-#include "fs/xattrs.h"
-
 #include <stdlib.h>
 
 #include "fs/directory.h"
+#include "fs/drafts.h"
+#include "fs/operations.h"
 #include "fs/views.h"
 
 static const char VERSION_ATTRIBUTE[] = XATTR_PREFIX "version";

@@ -90,10 +90,10 @@ int leases_open(int folder, struct leases **leases, struct error *err)
         return fail_memory(err);
     *made = (struct leases){.folder = folder, .lock = PTHREAD_MUTEX_INITIALIZER};
     sem_init(&made->started, 0, 0);
-    int code = thread_start_masked(&made->thread, watch, made);
+    int code = thread_start(&made->thread, watch, made, err);
     if (code) {
         free(made);
-        return fail(err, code, "cannot start a thread");
+        return code;
     }
     while (sem_wait(&made->started) != 0)
         continue;

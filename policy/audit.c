@@ -107,18 +107,12 @@ static void *write_all(void *argument)
     return NULL;
 }
 
-/* It takes no signals, so a limit on the size of files is only an error. */
-static int start_writer(struct audit *audit, struct error *err)
-{
-    int code = thread_start_masked(&audit->writer, write_all, audit);
-    audit->has_writer = code == 0;
-    return code ? fail(err, code, "cannot start a thread") : 0;
-}
-
 static int enqueue(struct audit *audit, struct entry *entry, struct error *err)
 {
     pthread_mutex_lock(&audit->lock);
-    int code = audit->has_writer ? 0 : start_writer(audit, err);
+    /* It takes no signals, so a limit on the size of files is only an error. */
+    int code = audit->has_writer ? 0 : thread_start(&audit->writer, write_all, audit, err);
+    audit->has_writer = code == 0;
     if (!code && audit->queued_bytes >= (entry->waiter ? MAX_QUEUED_BYTES : MAX_UNAWAITED_BYTES))
         code = fail(err, EIO, "too many lines are waiting");
     if (!code) {

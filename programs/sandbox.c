@@ -124,8 +124,8 @@ void keeper_close(struct keeper *keeper)
 static int start_thread(struct keeper *keeper, struct error *err)
 {
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, no exit status would be kept */
-    keeper->has_thread = thread_start_masked(&keeper->thread, keep, keeper) == 0;
-    return keeper->has_thread ? 0 : fail(err, EIO, "cannot start a thread");
+    keeper->has_thread = thread_start(&keeper->thread, keep, keeper, err) == 0;
+    return keeper->has_thread ? 0 : err->code;
 }
 
 static int admit(struct keeper *keeper, uid_t user, struct error *err)

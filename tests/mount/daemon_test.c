@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "fs/control.h"
+#include "fs/mounts.h"
 #include "tests/support/mounted.h"
 
 enum { READER = 2001 };
