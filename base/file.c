@@ -1,8 +1,13 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define OWN_POSITION UINT64_MAX
 
 bool read_fully(int fd, void *bytes, size_t len, uint64_t offset)
 {
@@ -21,7 +26,9 @@ bool read_fully(int fd, void *bytes, size_t len, uint64_t offset)
 bool write_fully(int fd, const void *bytes, size_t len, uint64_t offset)
 {
     for (size_t done = 0; done < len;) {
-        ssize_t put = pwrite(fd, (const char *)bytes + done, len - done, (off_t)(offset + done));
+        const char *rest = (const char *)bytes + done;
+        ssize_t put = offset == OWN_POSITION ? write(fd, rest, len - done)
+                                             : pwrite(fd, rest, len - done, (off_t)(offset + done));
         if (put == 0)
             errno = ENOSPC;
         if (put > 0)
@@ -34,16 +41,30 @@ bool write_fully(int fd, const void *bytes, size_t len, uint64_t offset)
 
 bool append_fully(int fd, const void *bytes, size_t len)
 {
-    for (size_t done = 0; done < len;) {
-        ssize_t put = write(fd, (const char *)bytes + done, len - done);
-        if (put == 0)
-            errno = ENOSPC;
-        if (put > 0)
-            done += (size_t)put;
-        else if (errno != EINTR)
-            return false;
+    return write_fully(fd, bytes, len, OWN_POSITION);
+}
+
+bool read_rest(int fd, size_t most, struct buf *bytes)
+{
+    enum { STEP = 64 << 10 };
+    for (char *room; bytes->len <= most && (room = buf_reserve(bytes, STEP));) {
+        ssize_t got = read(fd, room, STEP);
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return got == 0;
+        bytes->len += got > 0 ? (size_t)got : 0;
     }
     return true;
+}
+
+void sync_folder_of(const char *path)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    fsync(fd);
+    close(fd);
 }
 
 struct fd_path fd_path(int fd)

@@ -6,13 +6,13 @@
 #include "base/moment.h"
 #include "base/util.h"
 #include "cli/workspace.h"
-#include "policy/audit_match.h"
+#include "policy/audit_read.h"
 
 struct showing {
-    const struct audit_choice *choice;
+    const char *const *options;
     uid_t uid;
     int64_t since, until; /* in seconds, both included */
-    bool as_json, has_heading;
+    bool has_heading;
     uint64_t unknown; /* reads that --column cannot judge */
     uid_t named_uid;  /* the last that was looked up, if `name` is not "" */
     char name[64];
@@ -32,23 +32,23 @@ static int read_bound(const char *option, const char *value, bool is_end, int64_
     return 0;
 }
 
-static int read_period(const struct audit_choice *choice, struct showing *showing,
-                       struct error *err)
+static int read_period(const char *const *options, struct showing *showing, struct error *err)
 {
-    *showing = (struct showing){.choice = choice, .since = INT64_MIN, .until = INT64_MAX};
-    int rc = read_bound("since", choice->since, false, &showing->since, err);
-    return rc ? rc : read_bound("until", choice->until, true, &showing->until, err);
+    *showing = (struct showing){.options = options, .since = INT64_MIN, .until = INT64_MAX};
+    int rc = read_bound("since", options[OPTION_SINCE], false, &showing->since, err);
+    return rc ? rc : read_bound("until", options[OPTION_UNTIL], true, &showing->until, err);
 }
 
 static bool is_chosen(const struct showing *showing, const struct audit_entry *entry)
 {
-    const struct audit_choice *choice = showing->choice;
+    const char *const *options = showing->options;
     struct moment moment;
-    if ((choice->user && entry->uid != showing->uid) ||
-        (choice->table && !audit_tells_of_table(entry, choice->table)) ||
-        (choice->purpose && (!entry->purpose || strcmp(entry->purpose, choice->purpose) != 0)))
+    if ((options[OPTION_USER] && entry->uid != showing->uid) ||
+        (options[OPTION_TABLE] && !audit_tells_of_table(entry, options[OPTION_TABLE])) ||
+        (options[OPTION_PURPOSE] &&
+         (!entry->purpose || strcmp(entry->purpose, options[OPTION_PURPOSE]) != 0)))
         return false;
-    return (!choice->since && !choice->until) ||
+    return (!options[OPTION_SINCE] && !options[OPTION_UNTIL]) ||
            (moment_read_iso(text_of(entry->time), &moment) && moment.seconds >= showing->since &&
             moment.seconds <= showing->until);
 }
@@ -105,13 +105,14 @@ static void show_entry(const struct audit_entry *entry, void *context)
     static const struct audit_entry heading = {"TIME",    "EVENT",  "VIEW",
                                                "PURPOSE", "RESULT", .uid = 0};
     struct showing *showing = context;
-    const struct audit_choice *choice = showing->choice;
+    const char *const *options = showing->options;
     if (!is_chosen(showing, entry))
         return;
-    showing->unknown += choice->column && audit_lacks_columns(entry);
-    if (choice->column && !audit_tells_of_column(entry, choice->table, choice->column))
+    showing->unknown += options[OPTION_COLUMN] && audit_lacks_columns(entry);
+    if (options[OPTION_COLUMN] &&
+        !audit_tells_of_column(entry, options[OPTION_TABLE], options[OPTION_COLUMN]))
         return;
-    if (showing->as_json) { /* in ASCII, so that a terminal acts on none of it */
+    if (options[OPTION_JSON]) { /* in ASCII, so that a terminal acts on none of it */
         json_dumpf(entry->line, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
         putchar('\n');
         return;
@@ -122,15 +123,13 @@ static void show_entry(const struct audit_entry *entry, void *context)
     print_row(entry, name_of(showing, entry->uid));
 }
 
-static int show(const char *path, const struct audit_choice *choice, bool as_json,
-                struct error *err)
+static int show(const char *path, const char *const *options, struct error *err)
 {
     struct showing showing;
     struct audit_summary summary;
-    int rc = read_period(choice, &showing, err);
-    showing.as_json = as_json;
-    if (!rc && choice->user)
-        rc = user_find(choice->user, &showing.uid, err);
+    int rc = read_period(options, &showing, err);
+    if (!rc && options[OPTION_USER])
+        rc = user_find(options[OPTION_USER], &showing.uid, err);
     if (rc || (rc = audit_read(path, show_entry, &showing, &summary, err)))
         return rc;
     fflush(stdout);
@@ -167,21 +166,21 @@ static int verify(const char *path, struct error *err)
 
 int command_audit_validate(const struct invocation *call, struct error *err)
 {
-    const struct audit_choice *choice = &call->choice;
+    const char *const *options = call->options;
     struct showing showing;
     if (strcmp(call->args[0], "show") == 0)
-        return read_period(choice, &showing, err);
+        return read_period(options, &showing, err);
     if (strcmp(call->args[0], "verify") != 0)
         return fail(err, EINVAL, "audit needs verify or show, not '%s'",
                     text_shown(text_of(call->args[0])).string);
-    if (choice->user || choice->table || choice->column || choice->purpose || choice->since ||
-        choice->until || call->json)
-        return fail(err, EINVAL, "audit verify reads the whole log; the options are for show");
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (options[id])
+            return fail(err, EINVAL, "audit verify reads the whole log; the options are for show");
     return 0;
 }
 
 int command_audit(const struct invocation *call, struct error *err)
 {
-    return strcmp(call->args[0], "show") == 0 ? show(call->args[1], &call->choice, call->json, err)
+    return strcmp(call->args[0], "show") == 0 ? show(call->args[1], call->options, err)
                                               : verify(call->args[1], err);
 }

@@ -2,11 +2,9 @@
  * engine from opening, and is reported from there. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/workspace.h"
-#include "engine/inspect.h"
 #include "gate/owner.h"
 #include "policy/audit_file.h"
 #include "policy/policy.h"
@@ -43,6 +41,45 @@ static uint64_t check_filters(const struct policy *policy, struct buf *lines)
     return faults;
 }
 
+static int try_view(struct engine *engine, struct reader *reader, const char *path, struct job *job,
+                    struct error *err)
+{
+    struct view *view;
+    struct result *result;
+    int rc = view_find(engine, reader, "", path, &view, err);
+    if (rc)
+        return rc == ENOENT ? fail(err, ENOENT, "it reads a table that is not served") : rc;
+    if (!view_is_stream(view) && !(rc = view_compute(view, job, &result, err)))
+        result_release(result);
+    view_release(view);
+    return rc;
+}
+
+/* Computes each named view for one who sees every cell. */
+static uint64_t check_views(struct engine *engine, struct job *job, struct buf *report)
+{
+    struct reader *reader;
+    struct error err;
+    if (site_overseer(engine->site, &reader, &err)) {
+        buf_printf(report, "%s\n", err.message);
+        return 1;
+    }
+    const struct policy *policy = reader->policy;
+    uint64_t faults = 0;
+    for (size_t i = 0; i < policy->views.count; i++) {
+        const struct named_view *view = &policy->views.items[i];
+        /* EACCES: it leaves the purpose to its readers. */
+        if (try_view(engine, reader, view->path, job, &err) &&
+            (err.code != EACCES || view->is_released)) {
+            buf_printf(report, "%s:%u: view '%s': %s\n", policy->path, view->line, view->path,
+                       err.message);
+            faults++;
+        }
+    }
+    reader_release(reader);
+    return faults;
+}
+
 static int check_tables(struct workspace *workspace, struct error *err)
 {
     struct table_entry *tables;
@@ -65,7 +102,7 @@ static int check_tables(struct workspace *workspace, struct error *err)
     faults += check_audit_log(workspace->reader->policy->audit, &lines);
     faults += check_filters(workspace->reader->policy, &lines);
     faults += inspect_consents(workspace->reader, &workspace->job, &lines);
-    faults += inspect_views(workspace->engine, &workspace->job, &lines);
+    faults += check_views(workspace->engine, &workspace->job, &lines);
     fputs(buf_string(&lines), stdout);
     rc = buf_check(&lines, err);
     buf_free(&lines);

@@ -4,20 +4,33 @@
 
 #include "engine/engine.h"
 
-/* The options of `audit show`; NULL where absent. */
-struct audit_choice {
-    const char *user, *table, *column, *purpose, *since, *until;
+enum option_id {
+    OPTION_FOREGROUND,
+    OPTION_OPEN_DATA,
+    OPTION_AS,
+    OPTION_CONFIG,
+    OPTION_INDEX,
+    OPTION_THREADS,
+    OPTION_MEMORY,
+    OPTION_INDEX_SIZE,
+    OPTION_AUTHS,
+    OPTION_USER,
+    OPTION_TABLE,
+    OPTION_COLUMN,
+    OPTION_PURPOSE,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_COUNT,
 };
 
 struct invocation {
     const char *const *args; /* the operands, after the command's name */
     size_t arg_count;
-    struct engine_options engine; /* `data` is args[0] for the commands that take DATA */
-    bool foreground;              /* -f */
-    bool open_data;               /* --open-data */
-    bool json;                    /* --json */
-    const char *as_user;          /* --as, or NULL */
-    struct audit_choice choice;
+    struct engine_options engine;      /* `data` is args[0] for the commands that take DATA */
+    const char *options[OPTION_COUNT]; /* NULL if absent, "" for one without a value */
 };
 
 int command_mount(const struct invocation *call, struct error *err);

@@ -30,9 +30,6 @@ static const struct command commands[] = {
         .name = "mount",
         .run = command_mount,
         .operands = "DATA MNT",
-        .least = 2,
-        .most = 2,
-        .takes_data = true,
         .options = 1 << OPTION_FOREGROUND | 1 << OPTION_OPEN_DATA,
         .summary = "Serve the tables in DATA as views in MNT",
         .details = "Returns as soon as MNT can be read. Only you may enter it, unless the policy\n"
@@ -44,8 +41,6 @@ static const struct command commands[] = {
         .name = "umount",
         .run = command_umount,
         .operands = "MNT",
-        .least = 1,
-        .most = 1,
         .summary = "Unmount MNT",
         .details = "The index stays, for the next mount.\n",
     },
@@ -53,8 +48,6 @@ static const struct command commands[] = {
         .name = "reload",
         .run = command_reload,
         .operands = "MNT",
-        .least = 1,
-        .most = 1,
         .summary = "Put an edited policy into force",
         .details = "If the new policy has a fault, the mount keeps the one that it has.\n",
     },
@@ -62,9 +55,6 @@ static const struct command commands[] = {
         .name = "query",
         .run = command_query,
         .operands = "DATA NAME",
-        .least = 2,
-        .most = 2,
-        .takes_data = true,
         .options = 1 << OPTION_AS,
         .summary = "Print one view, without a mount",
         .details = "NAME is the path that the view has in a mount. Notes and errors go to\n"
@@ -75,9 +65,6 @@ static const struct command commands[] = {
         .name = "index",
         .run = command_index,
         .operands = "DATA",
-        .least = 1,
-        .most = 1,
-        .takes_data = true,
         .summary = "Index every table now",
         .details = "Otherwise a table is indexed by its first read. A table with a fault is\n"
                    "reported, and the others are still indexed.\n",
@@ -86,9 +73,6 @@ static const struct command commands[] = {
         .name = "check",
         .run = command_check,
         .operands = "DATA",
-        .least = 1,
-        .most = 1,
-        .takes_data = true,
         .summary = "Look for faults in the policy and the tables",
         .details = "Reads every table whole, and prints each fault as FILE:LINE: cause. The exit\n"
                    "status is 1 if there is one; warnings do not count.\n",
@@ -97,9 +81,6 @@ static const struct command commands[] = {
         .name = "init",
         .run = command_init,
         .operands = "DATA",
-        .least = 1,
-        .most = 1,
-        .takes_data = true,
         .summary = "Write a policy to start from",
         .details = "It lists the tables in DATA and their columns, with comments on how to label\n"
                    "them. Each has the label `unreviewed`, so none is published until you change\n"
@@ -109,9 +90,6 @@ static const struct command commands[] = {
         .name = "upgrade",
         .run = command_upgrade,
         .operands = "DATA",
-        .least = 1,
-        .most = 1,
-        .takes_data = true,
         .summary = "Rewrite a policy that leaves new tables or columns open",
         .details =
             "Each reader keeps what they saw of the tables that are there now, and gets no\n"
@@ -123,8 +101,6 @@ static const struct command commands[] = {
         .run = command_audit,
         .validate = command_audit_validate,
         .operands = "verify|show FILE",
-        .least = 2,
-        .most = 2,
         .options = 1 << OPTION_USER | 1 << OPTION_TABLE | 1 << OPTION_COLUMN | 1 << OPTION_PURPOSE |
                    1 << OPTION_SINCE | 1 << OPTION_UNTIL | 1 << OPTION_JSON,
         .summary = "Verify an audit log, or show who read what",
@@ -138,8 +114,6 @@ static const struct command commands[] = {
         .name = "plan",
         .run = command_plan,
         .operands = "FILE",
-        .least = 1,
-        .most = 1,
         .options = 1 << OPTION_JSON | 1 << OPTION_AS | 1 << OPTION_INDEX | 1 << OPTION_AUTHS,
         .summary = "Work out whether analytics meet their deadlines",
         .details =
@@ -157,8 +131,6 @@ static const struct command commands[] = {
         .name = "path",
         .run = command_path,
         .operands = "TABLE KEY=VALUE...",
-        .least = 1,
-        .most = SIZE_MAX,
         .summary = "Spell a view's name so that any client can open it",
         .details = "The keys are escaped, so that nothing in them reads as a glob or part of a\n"
                    "URL. TABLE is printed as given, with its folders.\n\n"
@@ -180,9 +152,14 @@ int commands_find(const char *name, const struct command **command, struct error
                 suggestion.hint);
 }
 
+bool command_takes_data(const struct command *command)
+{
+    return strncmp(command->operands, "DATA", strlen("DATA")) == 0;
+}
+
 bool commands_accepts(const struct command *command, enum option_id option)
 {
-    if (option >= OPTION_CONFIG && option <= OPTION_AUTHS && command->takes_data)
+    if (option >= OPTION_CONFIG && option <= OPTION_AUTHS && command_takes_data(command))
         return true;
     return option == OPTION_HELP || (command->options & 1U << option);
 }

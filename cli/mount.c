@@ -8,10 +8,11 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/workspace.h"
 #include "fs/libfuse.h"
 #include "fs/mounts.h"
 #include "fs/session.h"
+#include "policy/root.h"
 
 enum { NO_PARENT = -1 };
 
@@ -29,12 +30,6 @@ static int clear_dead_mounts(const char *path, struct mount_point *point, struct
     }
 }
 
-static bool lies_in(const char *path, const char *folder)
-{
-    size_t len = folder[1] ? strlen(folder) : 0;
-    return strncmp(path, folder, len) == 0 && (path[len] == '/' || path[len] == '\0');
-}
-
 /* A daemon that read its own files through its own mount would wait for itself. */
 static int check_apart(const char *mount, const char *path, bool is_data, struct error *err)
 {
@@ -42,9 +37,9 @@ static int check_apart(const char *mount, const char *path, bool is_data, struct
     struct error ignored; /* Opening it gives the better message. */
     if (!path || path_resolve(path, resolved, &ignored))
         return 0;
-    if (lies_in(resolved, mount))
+    if (path_within(mount, resolved))
         return fail(err, EINVAL, "a mount on %s would cover %s; mount elsewhere", mount, path);
-    if (is_data && lies_in(mount, resolved))
+    if (is_data && path_within(resolved, mount))
         return fail(err, EINVAL, "%s is inside the data folder %s; mount elsewhere", mount, path);
     return 0;
 }
@@ -78,11 +73,7 @@ static void print_warnings(struct site *site)
 {
     struct buf lines = {0};
     site_warnings(site, &lines);
-    for (const char *line = buf_string(&lines); *line;) {
-        size_t len = strcspn(line, "\n");
-        fprintf(stderr, "cridfs: warning: %.*s\n", (int)len, line);
-        line += len + (line[len] == '\n');
-    }
+    print_remarks("warning", buf_string(&lines));
     buf_free(&lines);
 }
 
@@ -125,7 +116,9 @@ static int detach(int *parent, struct error *err)
  * may be mounted on demand too, so it is opened from a group of the daemon's own. */
 static int open_engine(const struct invocation *call, struct engine **engine, struct error *err)
 {
-    pid_t group = call->foreground ? 0 : getpgrp(); /* 0 too if it is in another PID namespace */
+    pid_t group = call->options[OPTION_FOREGROUND]
+                      ? 0
+                      : getpgrp(); /* 0 too if it is in another PID namespace */
     if (group)
         setpgid(0, 0);
     int code = engine_open(&call->engine, engine, err);
@@ -133,7 +126,7 @@ static int open_engine(const struct invocation *call, struct engine **engine, st
         return code;
     if (group && setpgid(0, group) != 0)
         code = fail(err, ECANCELED, "the command that started this mount is gone");
-    if (!code && !call->open_data)
+    if (!code && !call->options[OPTION_OPEN_DATA])
         code = site_require_closed_data((*engine)->site, err);
     if (code)
         engine_close(*engine);
@@ -213,7 +206,7 @@ int command_mount(const struct invocation *invocation, struct error *err)
     if (clear_dead_mounts(invocation->args[1], &point, err) ||
         check_mount_point(point.path, options, err))
         return err->code;
-    if (invocation->foreground)
+    if (invocation->options[OPTION_FOREGROUND])
         return serve(invocation, point.path, &(int){NO_PARENT}, err);
     return start_daemon(invocation, point.path, err);
 }

@@ -5,10 +5,8 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/util.h"
 #include "cli/workspace.h"
-#include "engine/access.h"
 
 enum { PIECE_BYTES = 1 << 20 };
 
@@ -26,14 +24,6 @@ static int write_out(const char *bytes, size_t len, struct error *err)
         }
     }
     return 0;
-}
-
-static void start_deadline(struct job *job, int64_t began, int64_t allowed)
-{
-    if (!allowed)
-        return;
-    job_hurry(job, began + allowed);
-    job->expires = true;
 }
 
 /* For a view that is ready: ETIME if that came too late. Printing may take any time. */
@@ -171,29 +161,15 @@ static const char *split_path(const struct workspace *workspace, const char *pat
     return path;
 }
 
-static int print_named(struct workspace *workspace, struct access *access, struct error *err)
+static int print_found(struct workspace *workspace, struct view *view, const struct access *access,
+                       struct error *err)
 {
-    int64_t began = clock_now();
-    struct view *view = NULL;
-    int rc =
-        view_find(workspace->engine, workspace->reader, access->folder, access->name, &view, err);
-    if (rc == ENOENT && strpbrk(access->folder, "?@") && strchr(access->folder, '='))
-        print_remarks("note", "a / inside a query is written %2F");
-    access->view = view;
-    if (!rc) {
-        start_deadline(&workspace->job, began, view_deadline(view));
-        rc = view_is_stream(view) ? print_stream(workspace, view, access, err)
-                                  : print_result(workspace, view, access, err);
+    if (view_deadline(view)) {
+        job_hurry(&workspace->job, workspace->began + view_deadline(view));
+        workspace->job.expires = true;
     }
-    if (rc == EPIPE) /* a reader such as `head` has all that it wants */
-        rc = 0;
-    if (rc) {
-        access->event = AUDIT_REFUSE;
-        access->code = rc;
-        access_log(workspace->engine, access, NULL);
-    }
-    view_release(view);
-    return rc;
+    int rc = (view_is_stream(view) ? print_stream : print_result)(workspace, view, access, err);
+    return rc == EPIPE ? 0 : rc; /* a reader such as `head` has all that it wants */
 }
 
 /* What is for the owner alone may tell of hidden cells, and standard error may be a reader's. */
@@ -206,14 +182,14 @@ static int print_view(struct workspace *workspace, struct error *err)
 {
     workspace->engine->log = log_to_syslog;
     workspace->engine->assumes_users = true;
-    uid_t uid = workspace->reader->uid;
     struct buf folders = {0};
-    struct access access = {.event = AUDIT_OPEN, .uid = uid, .is_assumed = uid != geteuid()};
-    access.name = split_path(workspace, workspace->call->args[1], &folders);
-    access.folder = buf_string(&folders);
+    const char *name = split_path(workspace, workspace->call->args[1], &folders);
+    const char *folder = buf_string(&folders);
     int rc = buf_check(&folders, err);
     if (!rc)
-        rc = print_named(workspace, &access, err);
+        rc = workspace_read(workspace, folder, name, print_found, err);
+    if (rc == ENOENT && strpbrk(folder, "?@") && strchr(folder, '='))
+        print_remarks("note", "a / inside a query is written %2F");
     buf_free(&folders);
     return rc;
 }

@@ -4,12 +4,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 int workspace_run(const struct invocation *call,
                   int (*work)(struct workspace *workspace, struct error *err), struct error *err)
 {
     struct workspace workspace = {.call = call};
     uid_t uid = geteuid();
-    int rc = call->as_user ? user_find(call->as_user, &uid, err) : 0;
+    int rc = call->options[OPTION_AS] ? user_find(call->options[OPTION_AS], &uid, err) : 0;
     if (!rc)
         rc = engine_open(&call->engine, &workspace.engine, err);
     if (rc)
@@ -31,6 +33,23 @@ int workspace_tables(struct workspace *workspace, struct table_entry **tables, s
                      struct error *err)
 {
     return catalog_walk(workspace->reader, NULL, "", &workspace->arena, tables, count, err);
+}
+
+int workspace_read(struct workspace *workspace, const char *folder, const char *name,
+                   view_user *use, struct error *err)
+{
+    uid_t uid = workspace->reader->uid;
+    struct view *view = NULL;
+    workspace->began = clock_now();
+    int rc = view_find(workspace->engine, workspace->reader, folder, name, &view, err);
+    struct access access = {AUDIT_OPEN, uid, uid != geteuid(), folder, name, .view = view};
+    if (rc || (rc = use(workspace, view, &access, err))) {
+        access.event = AUDIT_REFUSE;
+        access.code = rc;
+        access_log(workspace->engine, &access, NULL);
+    }
+    view_release(view);
+    return rc;
 }
 
 void print_remarks(const char *kind, const char *lines)

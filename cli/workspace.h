@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "engine/access.h"
 #include "policy/catalog.h"
 
 struct workspace {
@@ -10,6 +11,7 @@ struct workspace {
     struct reader *reader; /* the user of `--as`, else the caller */
     struct job job;
     struct arena arena;
+    int64_t began; /* of workspace_read() */
 };
 
 /* Opens the engine, calls `work` while holding a core, and closes it all again. */
@@ -19,6 +21,12 @@ int workspace_run(const struct invocation *call,
 /* Every table that the policy serves, whatever its label. */
 int workspace_tables(struct workspace *workspace, struct table_entry **tables, size_t *count,
                      struct error *err);
+
+/* Finds a view, and logs a failure. `use` logs the access if it reads. */
+typedef int view_user(struct workspace *workspace, struct view *view, const struct access *access,
+                      struct error *err);
+int workspace_read(struct workspace *workspace, const char *folder, const char *name,
+                   view_user *use, struct error *err);
 
 /* Prints each line to standard error, as `cridfs: KIND: line`. */
 void print_remarks(const char *kind, const char *lines);

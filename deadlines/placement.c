@@ -1,11 +1,9 @@
 /* Worst fit, largest first; then moves and swaps for as long as they help. While a deadline is
  * missed, the search starts again from scattered placements. */
-#include "deadlines/placement.h"
-
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "deadlines/response.h"
+#include "deadlines/workload.h"
 
 enum { MAX_EFFORT = 30000000, RESTARTS = 64, WORST_LATENESS = 1000 };
 

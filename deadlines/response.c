@@ -1,10 +1,9 @@
 /* Responses set jitters, and jitters set responses. Both only grow, so rounds that start from zero
  * end at the least fixed point. Sums stop at UNBOUNDED. */
-#include "deadlines/response.h"
-
 #include <math.h>
 
 #include "base/util.h"
+#include "deadlines/workload.h"
 
 enum {
     MAX_STEPS = 10000,     /* for one stage in one round; then a coarser bound serves */

@@ -8,36 +8,24 @@
 
 enum { MAX_CORES = 65536, ABSENT = -1 };
 
-static int fail_value(const struct yaml_node *node, const char *wanted, struct error *err)
-{
-    return yaml_fail(node, err, "'%s' must be %s, not '%s'", node->name, wanted,
-                     text_shown(text_of(node->text)).string);
-}
-
 static int read_time_or_zero(const struct yaml_node *node, void *target, struct error *err)
 {
-    int rc = yaml_expect(node, YAML_TEXT, err);
-    if (!rc && !duration_parse(node->text, target))
-        return fail_value(node, "a time with its unit, such as 5ms", err);
-    return rc;
+    return yaml_require(node, duration_parse(node->text, target),
+                        "a time with its unit, such as 5ms", err);
 }
 
 static int read_time(const struct yaml_node *node, void *target, struct error *err)
 {
     int rc = read_time_or_zero(node, target, err);
-    if (!rc && *(int64_t *)target == 0)
-        return fail_value(node, "above zero", err);
-    return rc;
+    return rc ? rc : yaml_require(node, *(int64_t *)target != 0, "above zero", err);
 }
 
 static int read_cores(const struct yaml_node *node, void *target, struct error *err)
 {
     uint64_t count = 0;
-    int rc = yaml_expect(node, YAML_TEXT, err);
-    if (!rc && (!text_to_count(text_of(node->text), &count) || !count || count > MAX_CORES))
-        return fail_value(node, "a number from 1 to 65536", err);
+    bool is_count = text_to_count(text_of(node->text), &count) && count && count <= MAX_CORES;
     *(unsigned *)target = (unsigned)count;
-    return rc;
+    return yaml_require(node, is_count, "a number from 1 to 65536", err);
 }
 
 static int read_priority(const struct yaml_node *node, void *target, struct error *err)
@@ -47,13 +35,9 @@ static int read_priority(const struct yaml_node *node, void *target, struct erro
 
 static int read_share(const struct yaml_node *node, void *target, struct error *err)
 {
-    int rc = yaml_expect(node, YAML_TEXT, err);
-    if (rc)
-        return rc;
     char *end;
     double share = *(double *)target = strtod(node->text, &end);
-    return !*end && share >= 1e-9 && share <= 1 ? 0
-                                                : fail_value(node, "above 0 and at most 1", err);
+    return yaml_require(node, !*end && share >= 1e-9 && share <= 1, "above 0 and at most 1", err);
 }
 
 static yaml_reader read_step;
@@ -105,9 +89,7 @@ static int settle_stage(const struct yaml_node *node, struct step *stage, struct
     if (stage->least_cost == ABSENT)
         stage->least_cost = stage->cost;
     stage->is_pinned = stage->core != 0;
-    for (size_t i = 0; i < node->count; i++)
-        if (strcmp(node->items[i].key, "core") == 0)
-            stage->core_line = node->items[i].line;
+    stage->core_line = stage->is_pinned ? yaml_find(node, "core")->line : 0;
     return 0;
 }
 

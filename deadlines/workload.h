@@ -59,3 +59,29 @@ struct workload {
 /* A fault is EINVAL, and reads `NAME:LINE: cause`. The workload lives in the arena. */
 int workload_parse(struct arena *arena, const char *name, struct text source,
                    struct workload *workload, struct error *err);
+
+/* Finds the worst response times, under fixed priorities with pre-emption on each core. Every stage
+ * must have its cost and its core. */
+void response_analyse(struct workload *workload);
+
+static inline bool analytic_is_feasible(const struct analytic *analytic)
+{
+    return analytic->response != UNBOUNDED && analytic->response <= analytic->deadline;
+}
+
+/* The first stage that may end after the deadline; NULL if the analytic is feasible. */
+const struct step *analytic_late_stage(const struct analytic *analytic);
+size_t workload_misses(const struct workload *workload);
+
+static inline long double stage_utilisation(const struct step *stage)
+{
+    return (long double)stage->cost / stage->analytic->period;
+}
+
+long double workload_utilisation(const struct workload *workload);
+/* The least m with utilisation < (m - 1/2) * max_utilisation. It may not fit an integer. */
+double workload_cores_bound(const struct workload *workload);
+
+/* Chooses cores for the stages that name none. Leaves the workload analysed, in the best placement
+ * that a bounded search finds. The same workload always gets the same one. */
+int placement_choose(struct workload *workload, struct arena *arena, struct error *err);

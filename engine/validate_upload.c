@@ -23,11 +23,10 @@ struct upload_check {
 };
 
 /* Fails as well if the last line may be cut short. */
-static int check_whole(struct upload_check *upload_check, int fd, const struct table_entry *entry,
+static int check_whole(struct upload_check *check, int fd, const struct table_entry *entry,
                        struct upload_facts *facts, struct error *err)
 {
-    int rc = inspect_upload(upload_check->engine, fd, entry, &upload_check->arena,
-                            upload_check->job, facts, err);
+    int rc = inspect_upload(check->engine, fd, entry, &check->arena, check->job, facts, err);
     if (!rc && facts->may_be_cut)
         return fail(err, EIO, "the last line has no line end, so it may be cut short; add one");
     return rc;
@@ -69,17 +68,17 @@ static const char *misreading(const struct target *target, const struct read_set
                                                                                     : NULL;
 }
 
-static int fit_table(struct upload_check *upload_check, struct error *err)
+static int fit_table(struct upload_check *check, struct error *err)
 {
-    struct target *target = &upload_check->target;
-    const struct read_settings *read = &upload_check->entry->spec.read;
-    upload_check->source.spec = open_spec(&upload_check->entry->spec);
+    struct target *target = &check->target;
+    const struct read_settings *read = &check->entry->spec.read;
+    check->source.spec = open_spec(&check->entry->spec);
     struct upload_facts facts;
-    int rc = check_whole(upload_check, upload_check->staged.fd, &upload_check->source, &facts, err);
+    int rc = check_whole(check, check->staged.fd, &check->source, &facts, err);
     if (rc)
         return rc;
-    upload_check->staged.table = facts.table;
-    upload_check->packing = facts.packing;
+    check->staged.table = facts.table;
+    check->packing = facts.packing;
     target->tracks_labels = target->query.labels = facts.has_labels;
     target->query.no_header = read->header == HEADER_ABSENT;
     target->separator = plain_separator(target->path);
@@ -92,40 +91,39 @@ static int fit_table(struct upload_check *upload_check, struct error *err)
     return 0;
 }
 
-static int make_target(struct upload_check *upload_check, const char *keys, struct error *err)
+static int make_target(struct upload_check *check, const char *keys, struct error *err)
 {
-    struct target *target = &upload_check->target;
-    upload_check->source = *upload_check->entry;
-    upload_check->source.staged = &upload_check->staged;
-    *target = (struct target){.kind = upload_check->source.is_raw ? TARGET_RAW : TARGET_TABLE,
-                              .path = upload_check->source.path,
+    struct target *target = &check->target;
+    check->source = *check->entry;
+    check->source.staged = &check->staged;
+    *target = (struct target){.kind = check->source.is_raw ? TARGET_RAW : TARGET_TABLE,
+                              .path = check->source.path,
                               .keys = keys,
-                              .tables = &upload_check->source,
+                              .tables = &check->source,
                               .table_count = 1,
                               .auths.holds_all = true,
                               .in_policy = true};
-    int rc = upload_parse_query(&upload_check->arena, keys, &target->query, err);
+    int rc = upload_parse_query(&check->arena, keys, &target->query, err);
     target->bad_is_null = target->query.bad_is_null;
-    return rc || upload_check->source.is_raw ? rc : fit_table(upload_check, err);
+    return rc || check->source.is_raw ? rc : fit_table(check, err);
 }
 
-static int pour(struct upload_check *upload_check, struct stream *stream, struct error *err)
+static int pour(struct upload_check *check, struct stream *stream, struct error *err)
 {
     struct buf bytes = {0};
     struct packer *packer = NULL;
     int rc = 0;
     for (bool is_last = false; !rc && !is_last;) {
         size_t before = bytes.len;
-        if ((rc = job_yield(upload_check->job, err)) ||
-            (rc = stream_read(stream, upload_check->job, &bytes, err)))
+        if ((rc = job_yield(check->job, err)) ||
+            (rc = stream_read(stream, check->job, &bytes, err)))
             break;
         is_last = bytes.len == before;
         struct text text = {bytes.data, bytes.len};
         if (!packer && !is_last && bytes.len < MAGIC_BYTES)
             continue;
         if (!packer)
-            rc = packer_open(&upload_check->arena, upload_check->packing, text,
-                             upload_check->deposit, &packer, err);
+            rc = packer_open(&check->arena, check->packing, text, check->deposit, &packer, err);
         if (!rc && text.len)
             rc = packer_write(packer, text, err);
         bytes.len = 0;
@@ -134,13 +132,13 @@ static int pour(struct upload_check *upload_check, struct stream *stream, struct
     return rc ? rc : packer_write(packer, (struct text){"", 0}, err);
 }
 
-static int check_labels_kept(struct upload_check *upload_check, const struct schema *written,
+static int check_labels_kept(struct upload_check *check, const struct schema *written,
                              const struct upload_facts *stored, struct error *err)
 {
     struct schema headings = {0};
     int rc = 0;
     for (uint32_t field = 0; !rc && field < stored->headings.count; field++)
-        rc = schema_add(&headings, &upload_check->arena, stored->headings.names[field], field, err);
+        rc = schema_add(&headings, &check->arena, stored->headings.names[field], field, err);
     for (uint32_t i = 0; !rc && i < written->count; i++) {
         struct text name = text_of(written->fields[i].name), column;
         if (heading_is_label(name, &column) && !schema_find(&headings, name))
@@ -160,46 +158,40 @@ static bool reads_back(const struct schema *written, const struct upload_facts *
     return same || fields == 0;
 }
 
-static int check_output(struct upload_check *upload_check, const struct schema *written,
-                        struct error *err)
+static int check_output(struct upload_check *check, const struct schema *written, struct error *err)
 {
-    const struct query *query = &upload_check->target.query;
+    const struct query *query = &check->target.query;
     struct upload_facts stored;
-    int rc = check_whole(upload_check, deposit_fd(upload_check->deposit), upload_check->entry,
-                         &stored, err);
+    int rc = check_whole(check, deposit_fd(check->deposit), check->entry, &stored, err);
     if (rc)
         return rc;
     if (stored.has_misfits)
         return fail(err, EIO, "a row has the wrong number of fields");
     if (query->filter.count)
-        return check_labels_kept(upload_check, written, &stored, err);
+        return check_labels_kept(check, written, &stored, err);
     if (!reads_back(written, &stored, query->no_header))
         return fail(err, EIO, "under this name it would be read with other columns; see `read`");
     return 0;
 }
 
-static int pass_through(struct upload_check *upload_check, struct reader *reader, const char *keys,
+static int pass_through(struct upload_check *check, struct reader *reader, const char *keys,
                         struct error *err)
 {
     struct plan *plan;
     struct stream *stream;
-    int rc = make_target(upload_check, keys, err);
-    if (rc ||
-        (rc = plan_staged(upload_check->engine, reader, &upload_check->target, upload_check->job,
-                          &plan, err)) ||
+    int rc = make_target(check, keys, err);
+    if (rc || (rc = plan_staged(check->engine, reader, &check->target, check->job, &plan, err)) ||
         (rc = stream_of_plan(plan, &stream, err)))
         return rc;
-    stream_keep_attributes(stream, &upload_check->attributes);
-    rc = pour(upload_check, stream, err);
-    if (!rc && !upload_check->entry->is_raw &&
-        check_output(upload_check, &plan->pipeline->schema, err))
+    stream_keep_attributes(stream, &check->attributes);
+    rc = pour(check, stream, err);
+    if (!rc && !check->entry->is_raw && check_output(check, &plan->pipeline->schema, err))
         rc = fail_within(err, "after the upload's query");
     stream_close(stream);
     return rc ? rc
-              : attributes_store(
-                    upload_check->engine, deposit_fd(upload_check->deposit),
-                    (struct text){upload_check->attributes.data, upload_check->attributes.len},
-                    upload_check->job, err);
+              : attributes_store(check->engine, deposit_fd(check->deposit),
+                                 (struct text){check->attributes.data, check->attributes.len},
+                                 check->job, err);
 }
 
 int validate_upload(struct engine *engine, struct reader *reader, const struct permit *permit,
@@ -209,15 +201,15 @@ int validate_upload(struct engine *engine, struct reader *reader, const struct p
     const struct table_spec *spec = &entry->spec;
     if (entry->is_raw && spec_guards_cells(spec))
         return fail(err, EIO, "the policy gives a raw object columns, rules or purposes");
-    struct upload_check upload_check = {
+    struct upload_check check = {
         .engine = engine, .job = job, .deposit = deposit, .entry = entry, .staged.fd = fd};
     int rc = 0;
     if (permit->query)
-        rc = pass_through(&upload_check, reader, permit->query, err);
-    else if (entry->is_raw || !(rc = inspect_upload(engine, fd, entry, &upload_check.arena, job,
+        rc = pass_through(&check, reader, permit->query, err);
+    else if (entry->is_raw || !(rc = inspect_upload(engine, fd, entry, &check.arena, job,
                                                     &(struct upload_facts){0}, err)))
-        rc = copy_upload(engine, fd, deposit, &upload_check.arena, job, err);
-    arena_free(&upload_check.arena);
-    buf_free(&upload_check.attributes);
+        rc = copy_upload(engine, fd, deposit, &check.arena, job, err);
+    arena_free(&check.arena);
+    buf_free(&check.attributes);
     return rc;
 }

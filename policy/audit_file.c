@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/util.h"
 
 #define LOCK_PATIENCE (5 * SECOND)
@@ -122,23 +123,6 @@ static void leave_rotated(struct audit_file *file)
     audit_file_close(file);
 }
 
-static const char *folder_of(const char *path, char room[PATH_MAX])
-{
-    snprintf(room, PATH_MAX, "%s", path);
-    return dirname(room);
-}
-
-/* So that a new file's name survives a crash. Not every folder can be opened or synced. */
-static void sync_folder(const char *path)
-{
-    char room[PATH_MAX];
-    int fd = open(folder_of(path, room), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    fsync(fd);
-    close(fd);
-}
-
 static int open_current(struct audit_file *file, const char *path, struct error *err)
 {
     if (file->fd >= 0 && is_at(file->fd, path))
@@ -148,7 +132,7 @@ static int open_current(struct audit_file *file, const char *path, struct error 
     file->fd = open(path, OPEN_FLAGS | O_CREAT, 0600);
     if (file->fd < 0)
         return fail_system(err, "cannot open it");
-    sync_folder(path);
+    sync_folder_of(path);
     return 0;
 }
 
@@ -266,7 +250,8 @@ int audit_file_check(const char *path, struct error *err)
         return fail_system(err, "cannot open it");
     if (fd < 0) {
         char room[PATH_MAX];
-        const char *folder = folder_of(path, room);
+        snprintf(room, sizeof room, "%s", path);
+        const char *folder = dirname(room);
         if (faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS))
             return fail_system(err, "cannot make a file in its folder");
         return check_room(folder, err);

@@ -10,12 +10,9 @@
 #include "base/cursor.h"
 #include "base/util.h"
 #include "labels/label.h"
-#include "policy/catalog_names.h"
 #include "policy/own_files.h"
 #include "policy/peek.h"
 #include "policy/site_state.h"
-
-enum { MOST_LINKS = 40 };
 
 static const char *const TABLE_ENDINGS[] = {".csv", ".tsv", ".psv", ".txt", ".dat", ".log"};
 /* In every letter case, so that no folder need be searched. The first that exists is served. */
@@ -146,26 +143,17 @@ static bool look_at(const struct root *root, const char *name, struct arena *are
     return is_known;
 }
 
-/* False sets errno. */
-static bool is_present(const struct root *root, const char *name)
-{
-    int fd = root_open_at(root, name, O_PATH);
-    if (fd >= 0)
-        close(fd);
-    return fd >= 0;
-}
-
 int catalog_source_name(const struct root *root, const char *path, struct arena *arena,
                         const char **name, struct error *err)
 {
     *name = path;
-    if (catalog_may_be_raw(path) || is_present(root, path))
+    if (catalog_may_be_raw(path) || root_has(root, path, 0))
         return 0;
     for (size_t i = 0; catalog_is_absence() && i < COUNT_OF(PACKED_ENDINGS); i++) {
         const char *packed = arena_printf(arena, "%s%s", path, PACKED_ENDINGS[i]);
         if (!packed)
             return fail_memory(err);
-        if (is_present(root, packed)) {
+        if (root_has(root, packed, 0)) {
             *name = packed;
             return 0;
         }
@@ -278,7 +266,7 @@ static int find_original(const struct root *root, const char *file, struct arena
         const char *name = arena_printf(arena, "%.*s%s", (int)stem.len - 1, file, TABLE_ENDINGS[i]);
         if (!name)
             return fail_memory(err);
-        *is_found = is_present(root, name);
+        *is_found = root_has(root, name, 0);
     }
     return 0;
 }
@@ -334,7 +322,7 @@ int catalog_is_taken(const struct reader *reader, const char *path, struct arena
     int code = catalog_source_name(&reader->site->root, path, arena, &source, err);
     if (code)
         return code;
-    *is_taken = is_present(&reader->site->root, source);
+    *is_taken = root_has(&reader->site->root, source, 0);
     return *is_taken || catalog_is_absence() ? 0 : catalog_fault(path, err);
 }
 

@@ -1,7 +1,5 @@
-#include "policy/key.h"
-
+/* The key of pseudonyms. Its file is one line: `cridfs-key-1`, the key in hex, and a checksum. */
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +8,8 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/util.h"
+#include "policy/policy.h"
 
 #define PREFIX "cridfs-key-1 "
 enum { HEX_LEN = 2 * PSEUDONYM_KEY_BYTES, CHECK_LEN = 8, LINE_SIZE = 128 };
@@ -22,24 +22,6 @@ static size_t format_line(const uint8_t *key, char line[LINE_SIZE])
     return (size_t)snprintf(line, LINE_SIZE, PREFIX "%s %.*s\n",
                             sodium_bin2hex(hex, sizeof hex, key, PSEUDONYM_KEY_BYTES), CHECK_LEN,
                             digest_hex(&check).string);
-}
-
-static ssize_t read_up_to(int fd, char *bytes, size_t most)
-{
-    size_t len = 0;
-    for (ssize_t got; len < most && (got = read(fd, bytes + len, most - len)); len += (size_t)got)
-        if (got < 0)
-            return -1;
-    return (ssize_t)len;
-}
-
-static void sync_folder(char *path)
-{
-    int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0) {
-        fsync(folder);
-        close(folder);
-    }
 }
 
 /* It gets its name only when it is whole, and link() replaces nothing. */
@@ -57,7 +39,7 @@ static int make_file(const char *path, struct error *err)
     if (fd >= 0) {
         close(fd);
         unlink(draft);
-        sync_folder(draft);
+        sync_folder_of(path);
     }
     return rc;
 }
@@ -66,14 +48,14 @@ static int read_file(int fd, const char *path, uint8_t *key, struct error *err)
 {
     struct stat status;
     char line[LINE_SIZE] = "", wanted[LINE_SIZE];
-    ssize_t len = fstat(fd, &status) == 0 ? read_up_to(fd, line, sizeof line - 1) : -1;
-    if (len < 0)
+    if (fstat(fd, &status) != 0 ||
+        !read_fully(fd, line, MIN((size_t)status.st_size, sizeof line - 1), 0))
         return fail_system(err, "cannot read the key file %s", path);
     if (status.st_mode & (S_IRWXG | S_IRWXO))
         return fail(err, EINVAL, "the key file %s is open to others; run chmod 600 on it", path);
     if (sodium_hex2bin(key, PSEUDONYM_KEY_BYTES, line + strlen(PREFIX), HEX_LEN, NULL, NULL,
                        NULL) != 0 ||
-        format_line(key, wanted) != (size_t)len || strcmp(line, wanted) != 0)
+        format_line(key, wanted) != (size_t)status.st_size || strcmp(line, wanted) != 0)
         return fail(err, EINVAL,
                     "the key file %s is damaged; restore it, since a new key gives new pseudonyms",
                     path);

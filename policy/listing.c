@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "policy/catalog_names.h"
 #include "policy/permit.h"
 #include "policy/site_state.h"
 

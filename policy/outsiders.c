@@ -17,8 +17,6 @@
 
 #define ACCESS_LIST "system.posix_acl_access"
 
-enum { MOST_LINKS = 40 };
-
 struct survey {
     uid_t insiders[2]; /* besides root */
     struct arena arena;
@@ -148,8 +146,7 @@ static int follow_link(struct walk *walk, const char *link, struct arena *arena,
 /* Stays where it is, with `who` set, if an outsider can replace the next name. */
 static int step(struct survey *survey, struct walk *walk, struct error *err)
 {
-    struct text name = {walk->rest, strcspn(walk->rest, "/")};
-    walk->rest += name.len + strspn(walk->rest + name.len, "/");
+    struct text name = path_next(&walk->rest);
     if (name.len == 0 || text_equal(name, text_of(".")))
         return 0;
     if (text_equal(name, text_of(".."))) {

@@ -1,12 +1,11 @@
 #include "policy/own_files.h"
-#include "base/cursor.h"
-#include "base/util.h"
-#include "policy/site_state.h"
 
 #include <limits.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 40 };
+#include "base/cursor.h"
+#include "base/util.h"
+#include "policy/site_state.h"
 
 static int add_file(struct policy *policy, const struct root *root, const char *path,
                     bool is_program, struct error *err)
@@ -60,13 +59,6 @@ bool own_files_have_name(const struct policy *policy, const char *file)
     return false;
 }
 
-/* Whether errno says that a path leads to nothing, and not that the system is in trouble. */
-static bool leads_nowhere(void)
-{
-    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG ||
-           errno == EACCES;
-}
-
 bool own_files_compare(const struct policy *policy, const struct stat *status, bool *is_own)
 {
     *is_own = policy->path && is_same_file(status, &policy->status); /* as it was loaded */
@@ -74,7 +66,7 @@ bool own_files_compare(const struct policy *policy, const struct stat *status, b
         struct stat now;
         if (stat(policy->own_files[i].path, &now) == 0)
             *is_own = is_same_file(status, &now);
-        else if (!leads_nowhere())
+        else if (!catalog_is_absence() && errno != EACCES)
             return false;
     }
     return true;
@@ -94,8 +86,7 @@ static int would_lead_to(const struct root *root, const char *path, const char *
         char target[PATH_MAX + 1] = "";
         if (readlink(real, target, PATH_MAX) <= 0)
             return 0;
-        int folder = *target == '/' ? 0 : (int)(strrchr(real, '/') + 1 - real);
-        if (!(path = arena_printf(arena, "%.*s%s", folder, real, target)))
+        if (!(path = path_beside(arena, real, target)))
             return fail_memory(err);
     }
     *leads = true;
@@ -116,12 +107,6 @@ int own_files_foresee(const struct policy *policy, const struct root *root, cons
 
 enum { SHORTEST_POLICY = 16 };
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* A table that only shares the name, as another program's `audit.log` does, is judged by its first
  * line. A name with no ending, such as `audit`, says too little. */
 static bool extends(const char *name, const char *own, bool is_raw)
@@ -134,10 +119,10 @@ static bool extends(const char *name, const char *own, bool is_raw)
 
 bool own_files_resemble(const struct policy *policy, const char *file, bool is_raw)
 {
-    const char *name = base_name(file);
+    const char *name = basename(file);
     for (size_t i = 0; i < policy->own_file_count; i++)
         if (!policy->own_files[i].is_program &&
-            extends(name, base_name(policy->own_files[i].path), is_raw))
+            extends(name, basename(policy->own_files[i].path), is_raw))
             return true;
     return extends(name, DEFAULT_POLICY, is_raw);
 }

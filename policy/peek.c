@@ -6,8 +6,8 @@
 
 #include "formats/coding.h"
 #include "index/label_sources.h"
-#include "policy/catalog_names.h"
 #include "policy/own_files.h"
+#include "policy/site_state.h"
 
 enum { TOP_BYTES = 4096, UNPACKING_MEMORY = 160 << 20, VERDICT_MASK = 3 };
 

@@ -6,7 +6,6 @@
 
 #include "base/util.h"
 #include "labels/label.h"
-#include "policy/catalog_names.h"
 #include "policy/own_files.h"
 #include "policy/site_state.h"
 
@@ -22,11 +21,9 @@ static bool is_allowed(const struct reader *reader, const struct upload_rule *ru
 
 static int check_absent(const struct reader *reader, const char *file, struct error *err)
 {
-    int fd = root_open_at(&reader->site->root, file, O_PATH);
-    if (fd < 0)
-        return catalog_is_absence() ? 0 : catalog_fault(file, err);
-    close(fd);
-    return fail(err, EEXIST, "the name is taken, and an upload never replaces a file");
+    if (root_has(&reader->site->root, file, 0))
+        return fail(err, EEXIST, "the name is taken, and an upload never replaces a file");
+    return catalog_is_absence() ? 0 : catalog_fault(file, err);
 }
 
 static int check_folder(const struct reader *reader, const char *folder, struct error *err)
@@ -121,9 +118,7 @@ int permit_file(const struct reader *reader, const char *folder, const char *nam
     if (!*name || *name == '.' || strchr(name, '/') || strlen(name) > NAME_MAX)
         return refuse(err);
     const char *file = arena_printf(arena, "%s%s%s", folder, *folder ? "/" : "", name);
-    const char *path = !file || catalog_may_be_raw(file)
-                           ? file
-                           : arena_copy(arena, file, catalog_unpacked_length(file));
+    const char *path = file ? catalog_served_name(file, arena) : NULL;
     int rc = path ? add_rules(reader, file, path, permit, err) : fail_memory(err);
     if (rc || (rc = check_folder(reader, folder, err)) ||
         (rc = check_not_own(reader, file, arena, err)) ||

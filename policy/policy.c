@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/buf.h"
+#include "base/file.h"
+#include "policy/root.h"
 #include "policy/users.h"
 
-enum { LARGEST_POLICY = 16 << 20, READ_STEP = 64 << 10 };
+enum { LARGEST_POLICY = 16 << 20 };
 
 static int read_authorisation(const struct yaml_node *node, struct auths *auths, struct error *err)
 {
@@ -29,14 +30,11 @@ int policy_read_auths(const struct yaml_node *node, void *target, struct error *
 
 int policy_read_path(const struct yaml_node *node, void *target, struct error *err)
 {
-    const char **path = target, *policy = node->file->name, *slash = strrchr(policy, '/');
-    int code = yaml_text(node, path, err);
-    if (!code && !**path)
-        return yaml_fail(node, err, "'%s' needs a path", node->name);
-    if (code || **path == '/' || !slash)
-        return code;
-    *path = arena_printf(node->file->arena, "%.*s/%s", (int)(slash - policy), policy, *path);
-    return *path ? 0 : fail_memory(err);
+    int code = yaml_expect(node, YAML_TEXT, err);
+    if (code || !*node->text)
+        return code ? code : yaml_fail(node, err, "'%s' needs a path", node->name);
+    *(const char **)target = path_beside(node->file->arena, node->file->name, node->text);
+    return *(const char **)target ? 0 : fail_memory(err);
 }
 
 static int read_key(const struct yaml_node *node, void *target, struct error *err)
@@ -106,19 +104,11 @@ static int read_source(struct policy *policy, struct buf *source, struct error *
         return fail_system(err, "%s: cannot read the policy", path);
     if (!S_ISREG(policy->status.st_mode))
         return fail(err, EINVAL, "%s: the policy is not a regular file", path);
-    while (source->len <= LARGEST_POLICY) {
-        char *room = buf_reserve(source, READ_STEP);
-        if (!room)
-            return fail_memory(err);
-        ssize_t got = read(policy->fd, room, READ_STEP);
-        if (got == 0)
-            return 0;
-        if (got > 0)
-            source->len += (size_t)got;
-        else if (errno != EINTR)
-            return fail_system(err, "%s: cannot read the policy", path);
-    }
-    return fail(err, E2BIG, "%s: the policy is over %d MiB", path, LARGEST_POLICY >> 20);
+    if (!read_rest(policy->fd, LARGEST_POLICY, source))
+        return fail_system(err, "%s: cannot read the policy", path);
+    if (source->len > LARGEST_POLICY)
+        return fail(err, E2BIG, "%s: the policy is over %d MiB", path, LARGEST_POLICY >> 20);
+    return 0;
 }
 
 static int load(struct policy *policy, const char *path, struct digester *digester,

@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "expr/expr.h"
 #include "labels/auths.h"
-#include "policy/key.h"
 #include "policy/programs.h"
 #include "policy/purposes.h"
 #include "policy/tables.h"
@@ -75,3 +75,7 @@ static inline bool policy_protects(const struct policy *policy)
 {
     return policy->tables.protect;
 }
+
+/* Makes the file of the key of pseudonyms, if there is none. One that is damaged or open to others
+ * is refused, and left. */
+int key_load(const char *path, uint8_t key[PSEUDONYM_KEY_BYTES], struct error *err);

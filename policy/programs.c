@@ -7,34 +7,22 @@
 #define DEFAULT_TIMEOUT (60 * SECOND)
 enum { DEFAULT_MEMORY = 256 << 20, DEFAULT_PROCESSES = 64, DEFAULT_UPLOAD = 1 << 30 };
 
-static int fail_amount(const struct yaml_node *node, const char *wanted, struct error *err)
-{
-    return yaml_fail(node, err, "'%s' must be %s, not '%s'", node->name, wanted,
-                     text_shown(text_of(node->text)).string);
-}
-
 static int read_size(const struct yaml_node *node, void *target, struct error *err)
 {
-    int code = yaml_expect(node, YAML_TEXT, err);
-    if (!code && (!size_parse(node->text, target) || *(uint64_t *)target == 0))
-        return fail_amount(node, "a size such as 256MiB", err);
-    return code;
+    bool is_size = size_parse(node->text, target) && *(uint64_t *)target;
+    return yaml_require(node, is_size, "a size such as 256MiB", err);
 }
 
-static int read_count(const struct yaml_node *node, void *target, struct error *err)
+int yaml_read_count(const struct yaml_node *node, void *target, struct error *err)
 {
-    int code = yaml_expect(node, YAML_TEXT, err);
-    if (!code && (!text_to_count(text_of(node->text), target) || *(uint64_t *)target == 0))
-        return fail_amount(node, "a whole number from 1 up", err);
-    return code;
+    bool is_count = text_to_count(text_of(node->text), target) && *(uint64_t *)target;
+    return yaml_require(node, is_count, "a whole number from 1 up", err);
 }
 
 int yaml_read_duration(const struct yaml_node *node, void *target, struct error *err)
 {
-    int code = yaml_expect(node, YAML_TEXT, err);
-    if (!code && (!duration_parse(node->text, target) || *(int64_t *)target == 0))
-        return fail_amount(node, "a time with its unit, such as 40s", err);
-    return code;
+    bool is_time = duration_parse(node->text, target) && *(int64_t *)target;
+    return yaml_require(node, is_time, "a time with its unit, such as 40s", err);
 }
 
 static int read_run(const struct yaml_node *node, void *target, struct error *err)
@@ -55,7 +43,7 @@ static const struct yaml_key FILTER_KEYS[] = {
     {"allow", yaml_read_label, offsetof(struct filter, allow), true},
     {"timeout", yaml_read_duration, offsetof(struct filter, timeout), false},
     {"memory", read_size, offsetof(struct filter, memory), false},
-    {"processes", read_count, offsetof(struct filter, processes), false},
+    {"processes", yaml_read_count, offsetof(struct filter, processes), false},
     {"max_output", read_size, offsetof(struct filter, max_output), false},
     {0},
 };

@@ -34,8 +34,8 @@ struct upload_rules {
     size_t count;
 };
 
-/* Into an `int64_t` of nanoseconds, above 0. */
-yaml_reader yaml_read_duration;
+/* Into an `int64_t` of nanoseconds, and a `uint64_t`. Both are above 0. */
+yaml_reader yaml_read_duration, yaml_read_count;
 yaml_reader filters_read, upload_rules_read;
 /* NULL if there is none. */
 const struct filter *filters_find(const struct filters *filters, struct text name);

@@ -45,7 +45,7 @@ int mask_read(const struct yaml_node *node, void *target, struct error *err)
 {
     struct mask *mask = target;
     mask->line = node->line;
-    return yaml_text(node, &mask->text, err);
+    return yaml_read_text(node, &mask->text, err);
 }
 
 static int read_named_mask(const struct yaml_node *node, void *target, struct error *err)

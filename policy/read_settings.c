@@ -19,40 +19,28 @@ static int read_malformed(const struct yaml_node *node, void *target, struct err
 
 static int read_delimiter(const struct yaml_node *node, void *target, struct error *err)
 {
-    static const char NONE[] = {NO_DELIMITER, '\0'};
-    const char *text;
-    int code = yaml_text(node, &text, err);
-    if (code)
-        return code;
+    const char *text = node->text;
+    char *delimiter = target;
+    *delimiter = (char)(strlen(text) == 1 && !strchr("\"\r\n", *text) ? *text : 0);
     if (strcasecmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
-        text = "\t";
+        *delimiter = '\t';
     else if (strcasecmp(text, "space") == 0)
-        text = " ";
+        *delimiter = ' ';
     else if (strcasecmp(text, "none") == 0)
-        text = NONE;
-    if (strlen(text) != 1 || (uint8_t)*text > 0x7F || strchr("\"\r\n", *text))
-        return yaml_fail(
-            node, err,
-            "'delimiter' must be tab, space, none, or one ASCII character that is no quote or "
-            "line end, not '%s'",
-            text_shown(text_of(text)).string);
-    *(char *)target = *text;
-    return 0;
+        *delimiter = NO_DELIMITER;
+    return yaml_require(node, *delimiter && text_is_ascii(text_of(text)),
+                        "tab, space, none, or one ASCII character that is no quote or line end",
+                        err);
 }
 
 static int read_quote(const struct yaml_node *node, void *target, struct error *err)
 {
-    const char *text;
-    int code = yaml_text(node, &text, err);
-    if (code)
-        return code;
+    const char *text = node->text;
     bool is_none = strcasecmp(text, "none") == 0;
-    if (!is_none && (strlen(text) != 1 || *text <= ' ' || *text > '~' || ascii_letter(*text) ||
-                     ascii_digit(*text) || strchr(",;|\\", *text)))
-        return yaml_fail(node, err, "'quote' must be none, or one sign such as \" or ', not '%s'",
-                         text_shown(text_of(text)).string);
+    bool is_sign = strlen(text) == 1 && *text > ' ' && *text <= '~' && !ascii_letter(*text) &&
+                   !ascii_digit(*text) && !strchr(",;|\\", *text);
     *(char *)target = (char)(is_none ? NO_QUOTE : *text);
-    return 0;
+    return yaml_require(node, is_none || is_sign, "none, or one sign such as \" or '", err);
 }
 
 static int read_escape(const struct yaml_node *node, void *target, struct error *err)
@@ -66,48 +54,33 @@ static int read_escape(const struct yaml_node *node, void *target, struct error 
 
 static int read_comment(const struct yaml_node *node, void *target, struct error *err)
 {
-    const char **mark = target;
-    int code = yaml_text(node, mark, err);
-    if (!code && strcasecmp(*mark, "none") == 0)
-        *mark = "";
-    if (!code && (strlen(*mark) > LONGEST_COMMENT_MARK || strpbrk(*mark, "\"\r\n") ||
-                  !text_is_ascii(text_of(*mark))))
-        return yaml_fail(node, err,
-                         "'comment' must be none, or the few ASCII characters that start a comment "
-                         "line, such as \"#\", not '%s'",
-                         text_shown(text_of(*mark)).string);
-    return code;
+    const char *mark = *(const char **)target = strcasecmp(node->text, "none") ? node->text : "";
+    bool is_mark = strlen(mark) <= LONGEST_COMMENT_MARK && !strpbrk(mark, "\"\r\n") &&
+                   text_is_ascii(text_of(mark));
+    return yaml_require(
+        node, is_mark, "none, or the few ASCII characters that start a comment line, such as \"#\"",
+        err);
 }
 
 static int read_lines(const struct yaml_node *node, void *target, struct error *err)
 {
     struct line_count *count = target;
-    const char *text;
-    int code = yaml_text(node, &text, err);
-    if (!code && !text_to_count(text_of(text), &count->lines))
-        code = yaml_fail(node, err, "'%s' must be a number of lines, not '%s'", node->name,
-                         text_shown(text_of(text)).string);
-    count->is_set = true;
-    return code;
+    count->is_set = text_to_count(text_of(node->text), &count->lines);
+    return yaml_require(node, count->is_set, "a number of lines", err);
 }
 
 static int read_years_from(const struct yaml_node *node, void *target, struct error *err)
 {
-    enum { EARLIEST = 1000, LATEST = 2999 };
-    const char *text;
     uint64_t year = 0;
-    int code = yaml_text(node, &text, err);
-    if (!code && (!text_to_count(text_of(text), &year) || year < EARLIEST || year > LATEST))
-        return yaml_fail(node, err, "'years_from' must be a year from %d to %d, not '%s'", EARLIEST,
-                         LATEST, text_shown(text_of(text)).string);
+    bool is_year = text_to_count(text_of(node->text), &year) && year >= 1000 && year <= 2999;
     *(uint32_t *)target = (uint32_t)year;
-    return code;
+    return yaml_require(node, is_year, "a year from 1000 to 2999", err);
 }
 
 static int read_header(const struct yaml_node *node, void *target, struct error *err)
 {
     bool is_present;
-    int code = yaml_bool(node, &is_present, err);
+    int code = yaml_read_bool(node, &is_present, err);
     *(enum header_setting *)target = is_present ? HEADER_PRESENT : HEADER_ABSENT;
     return code;
 }
@@ -135,7 +108,7 @@ static const char *iconv_name(const char *name)
 static int read_encoding(const struct yaml_node *node, void *target, struct error *err)
 {
     const char **name = target;
-    int code = yaml_text(node, name, err);
+    int code = yaml_read_text(node, name, err);
     if (code)
         return code;
     *name = iconv_name(*name);
@@ -148,15 +121,9 @@ static int read_encoding(const struct yaml_node *node, void *target, struct erro
 
 static int read_decimal(const struct yaml_node *node, void *target, struct error *err)
 {
-    const char *text;
-    int code = yaml_text(node, &text, err);
-    if (code)
-        return code;
-    if (strcmp(text, ".") != 0 && strcmp(text, ",") != 0)
-        return yaml_fail(node, err, "'decimal' must be \".\" or \",\", not '%s'",
-                         text_shown(text_of(text)).string);
-    *(char *)target = *text;
-    return 0;
+    *(char *)target = *node->text;
+    bool is_sign = strcmp(node->text, ".") == 0 || strcmp(node->text, ",") == 0;
+    return yaml_require(node, is_sign, "\".\" or \",\"", err);
 }
 
 static int read_dates(const struct yaml_node *node, void *target, struct error *err)
@@ -166,11 +133,9 @@ static int read_dates(const struct yaml_node *node, void *target, struct error *
     struct table_pattern *pattern = target;
     unsigned choice = 0;
     int code = yaml_choice(node, WORDS, &choice, err);
-    if (code)
-        return code;
     pattern->read.dates = ORDERS[choice];
     pattern->sets_dates = true;
-    return 0;
+    return code;
 }
 
 static int read_missing(const struct yaml_node *node, void *target, struct error *err)

@@ -21,6 +21,13 @@ const char *path_within(const char *folder, const char *path)
     return path + len + strspn(path + len, "/");
 }
 
+const char *path_beside(struct arena *arena, const char *file, const char *path)
+{
+    const char *slash = strrchr(file, '/');
+    int folder = slash && *path != '/' ? (int)(slash + 1 - file) : 0;
+    return arena_printf(arena, "%.*s%s", folder, file, path);
+}
+
 char *path_absolute(struct arena *arena, const char *path)
 {
     char here[PATH_MAX];
@@ -135,6 +142,14 @@ int root_open_at(const struct root *root, const char *path, int flags)
     return fd;
 }
 
+bool root_has(const struct root *root, const char *path, int flags)
+{
+    int fd = root_open_at(root, path, O_PATH | flags);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
 const char *root_relative(const struct root *root, const char *absolute)
 {
     const char *relative = path_within(root->path, absolute);
@@ -148,10 +163,7 @@ static bool is_real_folder(const struct root *root, const char *absolute)
         return true;
     const char *relative = root_relative(root, absolute);
     errno = ENOENT;
-    int fd = relative && *relative ? root_open_at(root, relative, O_PATH | O_DIRECTORY) : -1;
-    if (fd >= 0)
-        close(fd);
-    return fd >= 0;
+    return relative && *relative && root_has(root, relative, O_DIRECTORY);
 }
 
 const char *root_follow(const struct root *root, const char *link, const char *target,

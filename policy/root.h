@@ -6,6 +6,8 @@
 
 #include "base/arena.h"
 
+enum { MOST_LINKS = 40 }; /* that are followed in one path */
+
 struct root {
     int fd;
     const char *path;  /* absolute, with no link in it */
@@ -19,6 +21,8 @@ int root_open(struct root *root, const char *path, struct arena *arena, struct e
 int root_open_at(const struct root *root, const char *path, int flags);
 /* The same, a name at a time: for kernels without openat2(), and paths that cross a mount. */
 int root_open_stepwise(const struct root *root, const char *path, int flags);
+/* Whether it can be opened with O_PATH and `flags`. False sets errno. */
+bool root_has(const struct root *root, const char *path, int flags);
 
 /* The part of an absolute path that is beneath DATA, or NULL. */
 const char *root_relative(const struct root *root, const char *absolute);
@@ -29,6 +33,8 @@ const char *root_follow(const struct root *root, const char *link, const char *t
 
 /* The part of `path` that is beneath `folder`, "" for the folder itself, or NULL. */
 const char *path_within(const char *folder, const char *path);
+/* `path`, as seen from the folder of `file`. NULL if there is no memory. */
+const char *path_beside(struct arena *arena, const char *file, const char *path);
 /* These two give NULL and set errno on failure. The first only puts the working folder in front;
  * the second follows links too, as far as the path exists. */
 char *path_absolute(struct arena *arena, const char *path);

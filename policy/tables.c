@@ -11,7 +11,7 @@
 
 int yaml_read_label(const struct yaml_node *node, void *target, struct error *err)
 {
-    int code = yaml_text(node, target, err);
+    int code = yaml_read_text(node, target, err);
     if (!code && label_check(text_of(node->text), err))
         code = yaml_locate(node, err);
     return code;
@@ -42,7 +42,7 @@ static int read_columns(const struct yaml_node *node, void *target, struct error
 /* Only its syntax: the columns are not known until a table is read. */
 static int read_condition(const struct yaml_node *node, void *target, struct error *err)
 {
-    int code = yaml_text(node, target, err);
+    int code = yaml_read_text(node, target, err);
     if (code)
         return code;
     struct arena scratch = {0};
@@ -108,7 +108,7 @@ static int read_public(const struct yaml_node *node, void *target, struct error 
 
 static int read_label_heading(const struct yaml_node *node, void *target, struct error *err)
 {
-    int code = yaml_text(node, target, err);
+    int code = yaml_read_text(node, target, err);
     if (!code && !heading_is_label(text_of(node->text), &(struct text){0}))
         return yaml_fail(node, err,
                          "a label column is headed \"@label\" or \"NAME@label\", not '%s'",
@@ -128,7 +128,7 @@ static int read_raw(const struct yaml_node *node, void *target, struct error *er
 {
     struct table_pattern *pattern = target;
     pattern->sets_raw = true;
-    return yaml_bool(node, &pattern->is_raw, err);
+    return yaml_read_bool(node, &pattern->is_raw, err);
 }
 
 static const struct yaml_key TABLE_KEYS[] = {

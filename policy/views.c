@@ -6,7 +6,7 @@
 static int read_process(const struct yaml_node *node, void *target, struct error *err)
 {
     struct named_view *view = target;
-    int code = yaml_text(node, &view->process, err);
+    int code = yaml_read_text(node, &view->process, err);
     if (!code) /* a block of lines starts below its key */
         view->process_line = node->line + (strchr(view->process, '\n') != NULL);
     return code;
@@ -19,22 +19,12 @@ static int read_auths(const struct yaml_node *node, void *target, struct error *
     return policy_read_auths(node, &view->auths, err);
 }
 
-static int read_min_group(const struct yaml_node *node, void *target, struct error *err)
-{
-    const char *text;
-    int code = yaml_text(node, &text, err);
-    if (!code && (!text_to_count(text_of(text), target) || *(uint64_t *)target == 0))
-        return yaml_fail(node, err, "'min_group' must be a whole number from 1 up, not '%s'",
-                         text_shown(text_of(text)).string);
-    return code;
-}
-
 static const struct yaml_key VIEW_KEYS[] = {
     {"from", yaml_read_text, offsetof(struct named_view, from), false},
     {"process", read_process, 0, false},
     {"auths", read_auths, 0, false},
     {"deadline", yaml_read_duration, offsetof(struct named_view, deadline), false},
-    {"min_group", read_min_group, offsetof(struct named_view, min_group), false},
+    {"min_group", yaml_read_count, offsetof(struct named_view, min_group), false},
     {"label", yaml_read_label, offsetof(struct named_view, label), false},
     {0},
 };

@@ -19,7 +19,7 @@ struct parser {
 
 static struct yaml_node place_of(const struct parser *parser, yaml_mark_t mark)
 {
-    return (struct yaml_node){.file = parser->file, .line = (unsigned)mark.line + 1};
+    return (struct yaml_node){.file = parser->file, .line = (unsigned)mark.line + 1, .text = ""};
 }
 
 static int syntax_fault(const struct parser *parser, struct error *err)
@@ -201,47 +201,42 @@ int yaml_expect(const struct yaml_node *node, enum yaml_kind kind, struct error 
                      text_shown(text_of(node->name)).string, KINDS[kind]);
 }
 
-int yaml_text(const struct yaml_node *node, const char **text, struct error *err)
+int yaml_require(const struct yaml_node *node, bool is_right, const char *wanted, struct error *err)
 {
-    *text = node->text;
+    if (node->kind != YAML_TEXT || is_right)
+        return yaml_expect(node, YAML_TEXT, err);
+    return yaml_fail(node, err, "'%s' must be %s, not '%s'", text_shown(text_of(node->name)).string,
+                     wanted, text_shown(text_of(node->text)).string);
+}
+
+int yaml_read_text(const struct yaml_node *node, void *target, struct error *err)
+{
+    *(const char **)target = node->text;
     return yaml_expect(node, YAML_TEXT, err);
 }
 
 int yaml_choice(const struct yaml_node *node, const char *const *words, unsigned *choice,
                 struct error *err)
 {
-    int code = yaml_expect(node, YAML_TEXT, err);
-    if (code)
-        return code;
     for (*choice = 0; words[*choice]; ++*choice)
         if (strcasecmp(words[*choice], node->text) == 0)
             return 0;
+    *choice = 0;
     struct buf known = {0};
     for (size_t i = 0; words[i]; i++)
         buf_printf(&known, "%s%s", i == 0 ? "" : words[i + 1] ? ", " : " or ", words[i]);
-    code = yaml_fail(node, err, "'%s' must be %s, not '%s'", text_shown(text_of(node->name)).string,
-                     buf_string(&known), text_shown(text_of(node->text)).string);
+    int code = yaml_require(node, false, buf_string(&known), err);
     buf_free(&known);
     return code;
 }
 
-int yaml_bool(const struct yaml_node *node, bool *value, struct error *err)
+int yaml_read_bool(const struct yaml_node *node, void *target, struct error *err)
 {
     static const char *const WORDS[] = {"true", "false", "yes", "no", NULL};
     unsigned choice = 0;
     int code = yaml_choice(node, WORDS, &choice, err);
-    *value = choice % 2 == 0;
+    *(bool *)target = choice % 2 == 0;
     return code;
-}
-
-int yaml_read_text(const struct yaml_node *node, void *target, struct error *err)
-{
-    return yaml_text(node, target, err);
-}
-
-int yaml_read_bool(const struct yaml_node *node, void *target, struct error *err)
-{
-    return yaml_bool(node, target, err);
 }
 
 static int read_key(const struct yaml_node *item, const struct yaml_key *keys, void *target,
@@ -262,12 +257,12 @@ static int read_key(const struct yaml_node *item, const struct yaml_key *keys, v
     return code;
 }
 
-static bool has_key(const struct yaml_node *map, const char *key)
+struct yaml_node *yaml_find(const struct yaml_node *map, const char *key)
 {
-    for (size_t i = 0; i < map->count; i++)
+    for (size_t i = 0; map->kind == YAML_MAP && i < map->count; i++)
         if (strcmp(map->items[i].key, key) == 0)
-            return true;
-    return false;
+            return &map->items[i];
+    return NULL;
 }
 
 int yaml_read_keys(const struct yaml_node *map, const struct yaml_key *keys, void *target,
@@ -277,7 +272,7 @@ int yaml_read_keys(const struct yaml_node *map, const struct yaml_key *keys, voi
     for (size_t i = 0; !code && i < map->count; i++)
         code = read_key(&map->items[i], keys, target, err);
     for (; !code && keys->name; keys++)
-        if (keys->is_required && !has_key(map, keys->name))
+        if (keys->is_required && !yaml_find(map, keys->name))
             code = yaml_fail(map, err, "%s'%s' needs a '%s'", map->key ? "" : "each item of ",
                              text_shown(text_of(map->name)).string, keys->name);
     return code;

@@ -11,10 +11,10 @@ enum yaml_kind { YAML_TEXT, YAML_LIST, YAML_MAP };
 struct yaml_node {
     enum yaml_kind kind;
     struct yaml_file *file;
-    const char *key;  /* if it is a value in a map, else NULL */
-    const char *name; /* for messages: its key, or that of the list that it is in */
-    unsigned line;    /* where its key stands, or else where it starts */
-    const char *text;
+    const char *key;         /* if it is a value in a map, else NULL */
+    const char *name;        /* for messages: its key, or that of the list that it is in */
+    unsigned line;           /* where its key stands, or else where it starts */
+    const char *text;        /* "" for a list or a map */
     struct yaml_node *items; /* of a list or a map, in order */
     size_t count;
 };
@@ -36,8 +36,11 @@ int yaml_parse(struct arena *arena, const char *name, struct text source, struct
 struct digest yaml_digest(const struct yaml_node *node);
 
 int yaml_expect(const struct yaml_node *node, enum yaml_kind kind, struct error *err);
-int yaml_text(const struct yaml_node *node, const char **text, struct error *err);
-int yaml_bool(const struct yaml_node *node, bool *value, struct error *err);
+/* Fails unless it is a text, and `is_right`. `wanted` goes after "must be". */
+int yaml_require(const struct yaml_node *node, bool is_right, const char *wanted,
+                 struct error *err);
+/* NULL if the map has no such key. */
+struct yaml_node *yaml_find(const struct yaml_node *map, const char *key);
 /* Which of `words` it is. They end with NULL. */
 int yaml_choice(const struct yaml_node *node, const char *const *words, unsigned *choice,
                 struct error *err);

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "policy/policy.h"
+#include "policy/root.h"
 
 #define PRLIMIT "/usr/bin/prlimit"
 #define ADD(command, ...) add_all(command, (const char *[]){__VA_ARGS__, END})
@@ -50,16 +51,10 @@ static void add_all(struct command *command, const char *const *words)
         add(command, &command->arguments, *words);
 }
 
-static bool is_within(const char *path, const char *folder)
-{
-    size_t len = strlen(folder);
-    return strncmp(path, folder, len) == 0 && (len == 1 || !path[len] || path[len] == '/');
-}
-
 static bool is_within_any(const char *path, const char *const *folders, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (is_within(path, folders[i]))
+        if (path_within(folders[i], path))
             return true;
     return false;
 }
@@ -92,21 +87,13 @@ static int note_secret(struct command *command, struct words *secrets, const cha
     char real[PATH_MAX];
     if (!realpath(path, real))
         return errno == ENOENT ? 0 : fail_system(err, "cannot find a file that it must not see");
-    if (is_within("/usr", real))
+    if (path_within(real, "/usr"))
         return fail(err, EIO, "the data or the index takes in /usr, which it needs");
     if (is_system(real)) {
         cut_at_barrier(real);
         add(command, secrets, arena_string(&command->arena, real));
     }
     return 0;
-}
-
-static bool is_program(const struct policy *policy, const char *path)
-{
-    for (size_t i = 0; i < policy->filters.count; i++)
-        if (strcmp(policy->filters.items[i].run[0], path) == 0)
-            return true;
-    return false;
 }
 
 /* The kernel gives no new /proc where parts of the old one are covered, as in many containers. */
@@ -121,8 +108,8 @@ static int note_mounts(struct command *command, struct error *err)
     while (getmntent_r(table, &entry, line, sizeof line)) {
         if (strcmp(entry.mnt_type, "fuse.cridfs") == 0)
             add(command, &command->mounts, arena_string(&command->arena, entry.mnt_dir));
-        if (is_within(entry.mnt_dir, "/proc") && strcmp(entry.mnt_dir, "/proc") != 0 &&
-            !is_within(entry.mnt_dir, "/proc/sys/fs/binfmt_misc"))
+        if (path_within("/proc", entry.mnt_dir) && strcmp(entry.mnt_dir, "/proc") != 0 &&
+            !path_within("/proc/sys/fs/binfmt_misc", entry.mnt_dir))
             command->has_proc = false;
     }
     endmntent(table);
@@ -140,7 +127,7 @@ static int list_secrets(struct command *command, const struct engine *engine,
         (rc = note_secret(command, secrets, site_index_path(engine->site), err)))
         return rc;
     for (size_t i = 0; !rc && i < policy->own_file_count; i++)
-        if (!is_program(policy, policy->own_files[i].path))
+        if (!policy->own_files[i].is_program)
             rc = note_secret(command, secrets, policy->own_files[i].path, err);
     return rc;
 }
@@ -162,7 +149,7 @@ static bool is_covered(const struct words *secrets, size_t number)
 {
     const char *path = secrets->items[number];
     for (size_t i = 0; i < secrets->count; i++)
-        if (is_within(path, secrets->items[i]) &&
+        if (path_within(secrets->items[i], path) &&
             (i < number || strcmp(path, secrets->items[i]) != 0))
             return true;
     return false;

@@ -29,3 +29,13 @@ struct command {
 int command_build(struct command *command, const struct engine *engine,
                   const struct sandbox_setup *setup, struct error *err);
 void command_free(struct command *command);
+
+struct process {
+    pid_t pid; /* leads a group */
+    int fd;    /* a pidfd */
+};
+
+/* Starts bubblewrap without copying the daemon. It dies with the calling thread, which must have
+ * every signal blocked. `fds` become its own from 0 up; the last may be -1. */
+int spawn(const struct command *command, const int fds[COMMAND_FDS], struct process *process,
+          struct error *err);

@@ -3,7 +3,12 @@
 #pragma once
 
 #include "filters/plan.h"
-#include "programs/outlet.h"
+
+/* Bytes that are made as they are asked for. */
+struct outlet {
+    /* As stream_read(). */
+    int (*read)(struct outlet *outlet, struct job *job, struct buf *bytes, struct error *err);
+};
 
 enum { MOST_ATTRIBUTE_BYTES = 16 << 10 };
 

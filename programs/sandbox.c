@@ -2,17 +2,19 @@
  * it. The keeper also kills those that hold too much memory. */
 #include "programs/sandbox.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/thread.h"
-#include "programs/spawn.h"
-#include "programs/usage.h"
+#include "programs/command.h"
 
 #define PATROL_INTERVAL (50 * MILLISECOND)
 enum { MOST_SANDBOXES = 256, MOST_FOR_A_USER = 64, SIGNAL_STATUS = 128 };
@@ -44,6 +46,86 @@ struct keeper {
     LIST_HEAD(, sandbox) sandboxes;
     struct sandbox *busy; /* the keeper works on it without the lock, so it stays listed */
 };
+
+enum { TEXT_BYTES = 4096, PATH_BYTES = 320, FILE_OVERHEAD = 1024 };
+
+static bool read_text(int folder, const char *path, char text[TEXT_BYTES])
+{
+    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t len = read(fd, text, TEXT_BYTES - 1);
+    close(fd);
+    text[len > 0 ? len : 0] = '\0';
+    return len > 0;
+}
+
+static uint64_t field(const char *text, const char *name)
+{
+    const char *at = strstr(text, name);
+    return at ? strtoull(at + strlen(name), NULL, 10) << 10 : 0;
+}
+
+/* The exact figure shares out pages that a fork left in common, and is slow to get. */
+static uint64_t held_by_processes(DIR *proc, bool is_exact)
+{
+    uint64_t total = 0;
+    char path[PATH_BYTES], text[TEXT_BYTES];
+    rewinddir(proc);
+    for (const struct dirent *entry; (entry = readdir(proc));) {
+        if (!isdigit((unsigned char)*entry->d_name))
+            continue;
+        snprintf(path, sizeof path, "%s/smaps_rollup", entry->d_name);
+        if (is_exact && read_text(dirfd(proc), path, text)) {
+            total += field(text, "\nPss_Anon:") + field(text, "\nPss_Shmem:");
+            continue;
+        }
+        snprintf(path, sizeof path, "%s/status", entry->d_name);
+        if (read_text(dirfd(proc), path, text))
+            total += field(text, "\nRssAnon:") + field(text, "\nRssShmem:");
+    }
+    return total;
+}
+
+static uint64_t held_in_folder(long pid, const char *folder)
+{
+    char path[PATH_BYTES];
+    struct statfs room;
+    snprintf(path, sizeof path, "/proc/%ld/root%s", pid, folder);
+    if (statfs(path, &room) != 0)
+        return 0;
+    return (room.f_blocks - room.f_bfree) * (uint64_t)room.f_bsize +
+           (room.f_files - room.f_ffree) * FILE_OVERHEAD;
+}
+
+/* Until the sandbox is set up, its first process still has the machine's root. */
+static bool has_own_root(long pid)
+{
+    char path[PATH_BYTES];
+    struct stat ours, theirs;
+    snprintf(path, sizeof path, "/proc/%ld/root", pid);
+    return stat("/", &ours) == 0 && stat(path, &theirs) == 0 && ours.st_dev != theirs.st_dev;
+}
+
+/* Counts all the processes of a sandbox, and its files. `pid` is bubblewrap's. False too while it
+ * is being set up, or if it has no /proc. */
+static bool usage_exceeds(pid_t pid, uint64_t most)
+{
+    char path[PATH_BYTES], text[TEXT_BYTES];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, pid);
+    long first = read_text(AT_FDCWD, path, text) ? strtol(text, NULL, 10) : 0;
+    if (!first || !has_own_root(first))
+        return false;
+    uint64_t files = held_in_folder(first, "/tmp") + held_in_folder(first, "/dev/shm");
+    snprintf(path, sizeof path, "/proc/%ld/root/proc", first);
+    DIR *proc = opendir(path);
+    if (!proc)
+        return files > most;
+    bool exceeds = files + held_by_processes(proc, false) > most &&
+                   files + held_by_processes(proc, true) > most;
+    closedir(proc);
+    return exceeds;
+}
 
 static void kill_all(const struct sandbox *sandbox)
 {
@@ -254,13 +336,9 @@ int sandbox_verdict(struct sandbox *sandbox, struct error *err)
 
 static bool apparmor_restricts_namespaces(void)
 {
-    char setting = '0';
-    int fd = open("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool restricts = read(fd, &setting, 1) == 1 && setting == '1';
-    close(fd);
-    return restricts;
+    char text[TEXT_BYTES];
+    return read_text(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", text) &&
+           *text == '1';
 }
 
 /* An older bubblewrap can neither forbid user namespaces nor bound /tmp, so it is not used. */

@@ -3,8 +3,6 @@
  *
  * Until it runs bubblewrap, the child shares the daemon's memory. So it makes only bare system
  * calls: the C library's setuid() would change every thread of the daemon. */
-#include "programs/spawn.h"
-
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
@@ -16,6 +14,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "programs/command.h"
 
 #define IN_CHILD __attribute__((no_sanitize("address", "thread")))
 

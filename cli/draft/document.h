@@ -20,8 +20,6 @@ struct document {
 int document_read(struct document *document, struct arena *arena, const char *name,
                   struct text source, struct error *err);
 
-/* NULL if the map has no such key. */
-struct yaml_node *yaml_find(const struct yaml_node *map, const char *key);
 /* Adds a copy of `item` to a list or a map. Only a node that began empty may grow. */
 void yaml_add(struct document *document, struct yaml_node *parent, struct yaml_node item);
 /* A copy that can grow, and whose own items can be changed. */
@@ -35,9 +33,3 @@ void document_write(struct document *document, const struct yaml_node *node, con
 /* Appends the whole file, with one of the root's items written anew, and then `postscript`. */
 int document_replace(struct document *document, const struct yaml_node *section,
                      const char *postscript, struct buf *out, struct error *err);
-
-/* For document_write(). */
-struct line_comments {
-    const char *above, *beside; /* or NULL; each line of the first ends in LF */
-    size_t start, end;          /* of the tokens that begin on the line; `end` is 0 if none does */
-};

@@ -5,8 +5,7 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/util.h"
-#include "deadlines/placement.h"
-#include "deadlines/response.h"
+#include "deadlines/workload.h"
 
 static struct arena arena;
 static struct workload workload;

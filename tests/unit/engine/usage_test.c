@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "policy/audit_match.h"
+#include "policy/audit_read.h"
 #include "tests/support/fixture.h"
 
 enum { READER = 4000 };
