@@ -24,7 +24,9 @@ struct group {
 
 static int take_rows(struct stage *stage, struct task *task, struct error *err)
 {
-    return grouping_add(CONTAINER_OF(stage, struct group, stage)->grouping, task, err);
+    struct group *group = CONTAINER_OF(stage, struct group, stage);
+    int rc = grouping_prepare(&group->layout, &task->batch, err);
+    return rc ? rc : grouping_add(group->grouping, task, err);
 }
 
 static void close_grouping(void *context)

@@ -149,7 +149,7 @@ static void add_labels(const struct layout *layout, const struct batch *batch,
     }
 }
 
-int grouping_make_columns(const struct layout *layout, struct batch *batch, struct error *err)
+int grouping_prepare(const struct layout *layout, struct batch *batch, struct error *err)
 {
     const struct column *column;
     int rc = 0;
@@ -158,7 +158,8 @@ int grouping_make_columns(const struct layout *layout, struct batch *batch, stru
     for (uint32_t a = 0; !rc && a < layout->aggregate_count; a++)
         if (layout->aggregates[a].slot != NO_SLOT)
             rc = batch_column(batch, layout->aggregates[a].slot, &column, err);
-    return rc;
+    size_t most_groups = layout->key_count ? batch->count : 1;
+    return rc ? rc : batch_grow(batch, most_groups * layout->key_at, err);
 }
 
 int grouping_add(struct grouping *grouping, struct task *task, struct error *err)
@@ -166,9 +167,7 @@ int grouping_add(struct grouping *grouping, struct task *task, struct error *err
     struct batch *batch = &task->batch;
     struct entry_set set = {.layout = grouping->layout};
     struct entry **entries = arena_alloc(batch->arena, batch->count * sizeof(struct entry *));
-    int rc = entries ? grouping_make_columns(grouping->layout, batch, err) : fail_memory(err);
-    if (!rc)
-        rc = find_groups(grouping, task, &set, entries, err);
+    int rc = entries ? find_groups(grouping, task, &set, entries, err) : fail_memory(err);
     if (!rc)
         rc = add_aggregates(grouping, task, &set, entries, err);
     if (!rc && grouping->layout->labels)

@@ -17,9 +17,9 @@ struct record_shape grouping_shape(const struct layout *layout);
 int grouping_open(const struct layout *layout, struct quota *disk, struct budget *memory,
                   struct grouping **grouping, struct error *err);
 void grouping_close(struct grouping *grouping);
-/* Makes all that grouping_add() reads. A batch that is too large is found out here, before any of
- * its rows has been counted. */
-int grouping_make_columns(const struct layout *layout, struct batch *batch, struct error *err);
+/* Comes before grouping_add(). It makes the columns, and announces the batch's own groups, so a
+ * batch that is too large is found out before any of its rows has been counted. */
+int grouping_prepare(const struct layout *layout, struct batch *batch, struct error *err);
 
 /* Takes the selected rows; any number of threads may call it at once. A cell that cannot be read
  * becomes the task's fault, and spoils the groups of the rows from there on. */

@@ -10,8 +10,8 @@ enum {
     SHARDS = 1 << SHARD_BITS,
     PIECE_BYTES = 128 << 10,
     VISIT_ENTRIES = 2048,
-    /* This much is allowed even when the budget is spent, as a thread's block is. */
-    FREE_BYTES = 1 << 20,
+    /* A table keeps this much even when the budget is spent, or it could never finish. */
+    LEAST_BYTES = 256 << 10,
 };
 
 /* Packed entries in the spill file. Each piece starts with where its shard's previous one is. */
@@ -22,8 +22,8 @@ struct piece {
 struct shard {
     pthread_mutex_t lock;
     struct entry_set set;
-    uint64_t held, charged; /* of the aggregate table's bytes, and of the budget's */
-    struct piece last;      /* size 0 if it has not been spilled */
+    uint64_t held;     /* bytes, all of them charged */
+    struct piece last; /* size 0 if it has not been spilled */
 };
 
 struct aggregate_table {
@@ -41,62 +41,60 @@ struct aggregate_table {
 int aggregate_table_open(const struct layout *layout, struct quota *disk, struct budget *memory,
                          uint64_t most, struct aggregate_table **opened, struct error *err)
 {
-    struct aggregate_table *aggregate_table = *opened = malloc(sizeof *aggregate_table);
-    if (!aggregate_table)
+    struct aggregate_table *table = *opened = malloc(sizeof *table);
+    if (!table)
         return fail_memory(err);
-    *aggregate_table = (struct aggregate_table){.layout = layout,
-                                                .disk = disk,
-                                                .memory = memory,
-                                                .most = most,
-                                                .seed = key_seed(),
-                                                .spill_lock = PTHREAD_MUTEX_INITIALIZER};
+    *table = (struct aggregate_table){.layout = layout,
+                                      .disk = disk,
+                                      .memory = memory,
+                                      .most = most,
+                                      .seed = key_seed(),
+                                      .spill_lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < SHARDS; i++)
-        aggregate_table->shards[i] =
-            (struct shard){.lock = PTHREAD_MUTEX_INITIALIZER, .set.layout = layout};
+        table->shards[i] = (struct shard){.lock = PTHREAD_MUTEX_INITIALIZER, .set.layout = layout};
     return 0;
 }
 
-static void release(struct aggregate_table *aggregate_table, struct shard *shard)
+static void release(struct aggregate_table *table, struct shard *shard)
 {
     set_clear(&shard->set);
-    aggregate_table->held -= shard->held;
-    budget_give(aggregate_table->memory, shard->charged);
-    shard->held = shard->charged = 0;
+    table->held -= shard->held;
+    budget_give(table->memory, shard->held);
+    shard->held = 0;
 }
 
-void aggregate_table_close(struct aggregate_table *aggregate_table)
+void aggregate_table_close(struct aggregate_table *table)
 {
-    if (!aggregate_table)
+    if (!table)
         return;
     for (size_t i = 0; i < SHARDS; i++)
-        release(aggregate_table, &aggregate_table->shards[i]);
-    spill_close(aggregate_table->spill);
-    free(aggregate_table);
+        release(table, &table->shards[i]);
+    spill_close(table->spill);
+    free(table);
 }
 
-uint64_t aggregate_table_seed(const struct aggregate_table *aggregate_table)
+uint64_t aggregate_table_seed(const struct aggregate_table *table)
 {
-    return aggregate_table->seed;
+    return table->seed;
 }
 
-static int write_piece(struct aggregate_table *aggregate_table, struct shard *shard,
-                       struct buf *bytes, struct error *err)
+static int write_piece(struct aggregate_table *table, struct shard *shard, struct buf *bytes,
+                       struct error *err)
 {
     int rc = buf_check(bytes, err);
-    pthread_mutex_lock(&aggregate_table->spill_lock);
-    if (!rc && !aggregate_table->spill)
-        rc = spill_open(aggregate_table->disk, &aggregate_table->spill, err);
+    pthread_mutex_lock(&table->spill_lock);
+    if (!rc && !table->spill)
+        rc = spill_open(table->disk, &table->spill, err);
     if (!rc) {
-        shard->last = (struct piece){spill_size(aggregate_table->spill), bytes->len};
-        rc = spill_append(aggregate_table->spill, bytes->data, bytes->len, err);
+        shard->last = (struct piece){spill_size(table->spill), bytes->len};
+        rc = spill_append(table->spill, bytes->data, bytes->len, err);
     }
-    pthread_mutex_unlock(&aggregate_table->spill_lock);
+    pthread_mutex_unlock(&table->spill_lock);
     bytes->len = 0;
     return rc;
 }
 
-static int spill_shard(struct aggregate_table *aggregate_table, struct shard *shard,
-                       struct error *err)
+static int spill_shard(struct aggregate_table *table, struct shard *shard, struct error *err)
 {
     struct buf bytes = {0};
     int rc = 0;
@@ -106,31 +104,29 @@ static int spill_shard(struct aggregate_table *aggregate_table, struct shard *sh
             continue;
         if (!bytes.len)
             buf_add(&bytes, &shard->last, sizeof shard->last);
-        entry_pack(aggregate_table->layout, entry, &bytes);
+        entry_pack(table->layout, entry, &bytes);
         if (--left == 0 || bytes.len >= PIECE_BYTES)
-            rc = write_piece(aggregate_table, shard, &bytes, err);
+            rc = write_piece(table, shard, &bytes, err);
     }
     buf_free(&bytes);
-    release(aggregate_table, shard);
+    release(table, shard);
     return rc;
 }
 
 /* Pays for what the shard has grown by, or else spills it. */
-static int settle_shard(struct aggregate_table *aggregate_table, struct shard *shard,
-                        struct error *err)
+static int settle_shard(struct aggregate_table *table, struct shard *shard, struct error *err)
 {
     uint64_t growth = set_bytes(&shard->set) - shard->held;
     if (!growth)
         return 0;
     shard->held += growth;
-    uint64_t held = atomic_fetch_add(&aggregate_table->held, growth) + growth;
-    if (held <= aggregate_table->most && budget_take(aggregate_table->memory, growth)) {
-        shard->charged += growth;
+    uint64_t held = atomic_fetch_add(&table->held, growth) + growth;
+    if (held <= table->most && budget_take(table->memory, growth))
         return 0;
-    }
+    budget_overdraw(table->memory, growth);
     /* One huge entry cannot be split any further. */
-    bool stays = held <= FREE_BYTES || (aggregate_table->is_inner && shard->set.count == 1);
-    return stays ? 0 : spill_shard(aggregate_table, shard, err);
+    bool stays = held <= LEAST_BYTES || (table->is_inner && shard->set.count == 1);
+    return stays ? 0 : spill_shard(table, shard, err);
 }
 
 static inline __attribute__((always_inline)) void prefetch_entry(const struct layout *layout,
@@ -140,7 +136,7 @@ static inline __attribute__((always_inline)) void prefetch_entry(const struct la
     __builtin_prefetch(entry_key(layout, entry).data + sizeof(uint64_t));
 }
 
-static int merge_shard(struct aggregate_table *aggregate_table, struct shard *shard,
+static int merge_shard(struct aggregate_table *table, struct shard *shard,
                        struct entry *const *entries, uint32_t count, struct error *err)
 {
     struct entry_set *set = &shard->set;
@@ -161,7 +157,7 @@ static int merge_shard(struct aggregate_table *aggregate_table, struct shard *sh
         if (entry)
             entry_merge(set->layout, entry, entries[i], &set->heap);
     }
-    return set->heap.failed ? fail_memory(err) : settle_shard(aggregate_table, shard, err);
+    return set->heap.failed ? fail_memory(err) : settle_shard(table, shard, err);
 }
 
 static uint32_t shard_of(const struct entry *entry)
@@ -169,7 +165,7 @@ static uint32_t shard_of(const struct entry *entry)
     return entry->hash >> (32 - SHARD_BITS);
 }
 
-static int merge_entries(struct aggregate_table *aggregate_table, struct entry *const *entries,
+static int merge_entries(struct aggregate_table *table, struct entry *const *entries,
                          uint32_t count, struct arena *scratch, struct error *err)
 {
     struct entry **sorted = arena_alloc(scratch, count * sizeof(struct entry *));
@@ -186,46 +182,44 @@ static int merge_entries(struct aggregate_table *aggregate_table, struct entry *
     /* A shard that is busy is left for the second round. */
     for (uint32_t turn = 0; !rc && turn < 2 * SHARDS; turn++) {
         uint32_t s = turn % SHARDS;
-        pthread_mutex_t *lock = &aggregate_table->shards[s].lock;
+        pthread_mutex_t *lock = &table->shards[s].lock;
         if (!counts[s] || (turn < SHARDS ? pthread_mutex_trylock(lock) : pthread_mutex_lock(lock)))
             continue;
-        rc = merge_shard(aggregate_table, &aggregate_table->shards[s], sorted + starts[s],
-                         counts[s], err);
+        rc = merge_shard(table, &table->shards[s], sorted + starts[s], counts[s], err);
         pthread_mutex_unlock(lock);
         counts[s] = 0;
     }
     return rc;
 }
 
-int aggregate_table_merge(struct aggregate_table *aggregate_table, const struct entry_set *set,
+int aggregate_table_merge(struct aggregate_table *table, const struct entry_set *set,
                           struct arena *scratch, struct error *err)
 {
     struct entry **entries = set->heap.failed ? NULL : set_list(set, scratch);
-    return entries ? merge_entries(aggregate_table, entries, set->count, scratch, err)
-                   : fail_memory(err);
+    return entries ? merge_entries(table, entries, set->count, scratch, err) : fail_memory(err);
 }
 
 struct drain {
-    struct aggregate_table *aggregate_table;
+    struct aggregate_table *table;
     struct job *job;
     aggregate_table_visit *visit;
     void *context;
 };
 
-static int drain_all(struct aggregate_table *aggregate_table, struct job *job,
-                     aggregate_table_visit *visit, void *context, struct error *err);
+static int drain_all(struct aggregate_table *table, struct job *job, aggregate_table_visit *visit,
+                     void *context, struct error *err);
 
 /* Merges a piece into `inner`, and moves to the piece before it. */
-static int load_piece(const struct aggregate_table *aggregate_table, struct piece *piece,
+static int load_piece(const struct aggregate_table *table, struct piece *piece,
                       struct aggregate_table *inner, struct arena *scratch, struct error *err)
 {
-    const struct layout *layout = aggregate_table->layout;
+    const struct layout *layout = table->layout;
     char *bytes = arena_alloc(scratch, piece->size);
     struct entry **entries =
         arena_alloc(scratch, piece->size / layout->key_at * sizeof(struct entry *));
     if (!bytes || !entries)
         return fail_memory(err);
-    int rc = spill_read(aggregate_table->spill, piece->offset, bytes, piece->size, err);
+    int rc = spill_read(table->spill, piece->offset, bytes, piece->size, err);
     if (rc)
         return rc;
     uint32_t count = 0;
@@ -241,19 +235,16 @@ static int load_piece(const struct aggregate_table *aggregate_table, struct piec
 static int drain_spilled(const struct drain *drain, const struct shard *shard,
                          struct arena *scratch, struct error *err)
 {
-    const struct aggregate_table *aggregate_table = drain->aggregate_table;
-    uint64_t most = aggregate_table->is_inner
-                        ? aggregate_table->most
-                        : aggregate_table->most / pool_cores(drain->job->pool);
+    const struct aggregate_table *table = drain->table;
+    uint64_t most = table->is_inner ? table->most : table->most / pool_cores(drain->job->pool);
     struct aggregate_table *inner;
-    int rc = aggregate_table_open(aggregate_table->layout, aggregate_table->disk,
-                                  aggregate_table->memory, most, &inner, err);
+    int rc = aggregate_table_open(table->layout, table->disk, table->memory, most, &inner, err);
     if (rc)
         return rc;
     inner->is_inner = true;
     for (struct piece piece = shard->last; !rc && piece.size; arena_reset(scratch))
         if (!(rc = job_yield(drain->job, err)))
-            rc = load_piece(aggregate_table, &piece, inner, scratch, err);
+            rc = load_piece(table, &piece, inner, scratch, err);
     if (!rc)
         rc = drain_all(inner, drain->job, drain->visit, drain->context, err);
     aggregate_table_close(inner);
@@ -283,28 +274,28 @@ static int drain_held(const struct drain *drain, const struct entry_set *set, st
 static int empty_shard(void *context, uint64_t number, struct arena *scratch, struct error *err)
 {
     const struct drain *drain = context;
-    struct shard *shard = &drain->aggregate_table->shards[number];
+    struct shard *shard = &drain->table->shards[number];
     if (shard->last.size)
-        return spill_shard(drain->aggregate_table, shard, err);
+        return spill_shard(drain->table, shard, err);
     int rc = drain_held(drain, &shard->set, scratch, err);
-    release(drain->aggregate_table, shard);
+    release(drain->table, shard);
     return rc;
 }
 
 static int reload_shard(void *context, uint64_t number, struct arena *scratch, struct error *err)
 {
     const struct drain *drain = context;
-    const struct shard *shard = &drain->aggregate_table->shards[number];
+    const struct shard *shard = &drain->table->shards[number];
     return shard->last.size ? drain_spilled(drain, shard, scratch, err) : 0;
 }
 
-static int drain_all(struct aggregate_table *aggregate_table, struct job *job,
-                     aggregate_table_visit *visit, void *context, struct error *err)
+static int drain_all(struct aggregate_table *table, struct job *job, aggregate_table_visit *visit,
+                     void *context, struct error *err)
 {
-    struct drain drain = {aggregate_table, job, visit, context};
-    int rc = job_each(job, SHARDS, aggregate_table->is_inner, empty_shard, &drain, err);
-    if (!rc && aggregate_table->spill)
-        rc = job_each(job, SHARDS, aggregate_table->is_inner, reload_shard, &drain, err);
+    struct drain drain = {table, job, visit, context};
+    int rc = job_each(job, SHARDS, table->is_inner, empty_shard, &drain, err);
+    if (!rc && table->spill)
+        rc = job_each(job, SHARDS, table->is_inner, reload_shard, &drain, err);
     return rc;
 }
 
@@ -337,12 +328,11 @@ static int split_entries(void *context, struct entry *const *entries, uint32_t c
     return rc || !before ? rc : split->visit(split->context, parted, before, scratch, err);
 }
 
-int aggregate_table_drain_before(struct aggregate_table *aggregate_table,
+int aggregate_table_drain_before(struct aggregate_table *table,
                                  const struct aggregate_table_cut *cut, struct job *job,
                                  aggregate_table_visit *visit, void *context, struct error *err)
 {
     if (!cut->later)
-        return drain_all(aggregate_table, job, visit, context, err);
-    return drain_all(aggregate_table, job, split_entries, &(struct split){cut, visit, context},
-                     err);
+        return drain_all(table, job, visit, context, err);
+    return drain_all(table, job, split_entries, &(struct split){cut, visit, context}, err);
 }

@@ -2,7 +2,7 @@
  *
  * It is split by hash into shards, each with its own lock. A shard that cannot have the memory that
  * it needs is written to a spill file and starts again; at the end, its pieces are merged in a
- * aggregate table of their own. */
+ * table of their own. */
 #pragma once
 
 #include "filters/aggregate/entry.h"
@@ -12,14 +12,13 @@ struct aggregate_table;
 
 /* It takes about `most` bytes of `memory` at most. The layout must outlive it. */
 int aggregate_table_open(const struct layout *layout, struct quota *disk, struct budget *memory,
-                         uint64_t most, struct aggregate_table **aggregate_table,
-                         struct error *err);
-void aggregate_table_close(struct aggregate_table *aggregate_table);
+                         uint64_t most, struct aggregate_table **table, struct error *err);
+void aggregate_table_close(struct aggregate_table *table);
 
 /* What the keys of the entries that are given to it must be hashed with. */
-uint64_t aggregate_table_seed(const struct aggregate_table *aggregate_table);
+uint64_t aggregate_table_seed(const struct aggregate_table *table);
 /* Fails if the set has run out of memory. It keeps no pointer into the set. */
-int aggregate_table_merge(struct aggregate_table *aggregate_table, const struct entry_set *set,
+int aggregate_table_merge(struct aggregate_table *table, const struct entry_set *set,
                           struct arena *scratch, struct error *err);
 
 /* Takes a block of entries, on any thread. They last until it returns. */
@@ -34,6 +33,6 @@ struct aggregate_table_cut {
     atomic_ullong *moved; /* counts them */
 };
 /* Hands over once, in no order, every entry that does not move, and frees them all. */
-int aggregate_table_drain_before(struct aggregate_table *aggregate_table,
+int aggregate_table_drain_before(struct aggregate_table *table,
                                  const struct aggregate_table_cut *cut, struct job *job,
                                  aggregate_table_visit *visit, void *context, struct error *err);

@@ -89,7 +89,7 @@ static const struct ticket *ticket_in(struct cell cell)
 static int issue_tickets(struct stage *stage, struct task *task, struct error *err)
 {
     const struct layout *layout = CONTAINER_OF(stage, struct time_buckets, issue)->layout;
-    return grouping_make_columns(layout, &task->batch, err); /* the tickets are its last key */
+    return grouping_prepare(layout, &task->batch, err); /* the tickets are its last key */
 }
 
 static int admit_rows(struct stage *stage, struct task *task, struct error *err)

@@ -230,6 +230,20 @@ Test(group, spills_the_values_of_one_group)
     expect_model(1, 2, 2 << 20);
 }
 
+Test(group, spills_while_others_hold_all_the_memory)
+{
+    const char *model = make_model(15000, 1);
+    restart(2, 2 << 20);
+    struct budget *memory = &fixture_engine()->memory;
+    cr_assert(budget_take(memory, memory->limit));
+    expect_view(ANN,
+                "t.csv?group=k&header=0&agg=count(),count_distinct(x),sum(x),avg(x),"
+                "min(x),max(x),median(x),stddev(x)",
+                model);
+    cr_expect_eq(memory->used, memory->limit);
+    budget_give(memory, memory->limit);
+}
+
 Test(group, says_when_there_is_no_room_to_spill)
 {
     make_model(ROWS, 1);
