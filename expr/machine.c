@@ -338,15 +338,8 @@ int machine_open(struct arena *arena, const struct machine_setup *setup, struct 
     return arena_defer(arena, free_state, machine, err);
 }
 
-/* Slices make their keys afresh, so those before the one that failed must not count twice. */
-static void uncount_keys(const struct block *block, const struct column *keys, uint32_t count,
-                         struct batch *batch)
-{
-    for (uint32_t k = 0; k < count; k++)
-        for (uint32_t i = 0; block->keys[k].expr.root->kind != NODE_COLUMN && i < batch->count; i++)
-            batch->computed[batch->rows[i]] -= keys[k].cells[batch->rows[i]].len;
-}
-
+/* A key that comes out as a fault is computed again when it is needed. So the limit on a row's
+ * computed text only bounds what is done ahead, and cannot fail a key that a slice makes twice. */
 int block_prepare(const struct block *block, struct batch *batch, void **prepared,
                   struct error *err)
 {
@@ -363,8 +356,6 @@ int block_prepare(const struct block *block, struct batch *batch, void **prepare
             rc = expr_column(key, batch, &keys[i], err);
         else
             rc = fail_memory(err);
-        if (rc)
-            uncount_keys(block, keys, i, batch);
     }
     return rc;
 }

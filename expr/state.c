@@ -19,32 +19,48 @@ static int too_large(struct error *err)
     return fail(err, E2BIG, "its state does not fit in the memory limit (--memory)");
 }
 
-/* What is refused still counts as used, until it is refunded or the account is closed. */
+/* What all states hold that their budgets had no room for. It may be as much as one budget. */
+static atomic_ullong overdraft;
+
+/* State cannot spill, so whether it fits must not hang on what else holds the budget just then.
+ * What is refused still counts as used, until it is refunded or the account is closed. */
 static int charge(struct account *account, size_t bytes, struct error *err)
 {
-    account->used += bytes;
+    struct budget *budget = account->budget;
+    if ((account->used += bytes) > budget->limit - budget->reserve)
+        return too_large(err);
     if (account->used <= account->drawn)
         return 0;
     size_t more = MAX(account->used - account->drawn, DRAW_STEP);
-    if (!budget_take(account->budget, more))
-        return too_large(err);
     account->drawn += more;
-    return 0;
+    if (budget_take(budget, more))
+        return 0;
+    account->overdrawn += more;
+    if (atomic_fetch_add(&overdraft, more) + more <= budget->limit + DRAW_STEP)
+        return 0;
+    return fail(err, ENOMEM, "other processes hold the memory that its state needs; try again");
+}
+
+static void give_back(struct account *account, size_t bytes)
+{
+    size_t repaid = MIN(bytes, account->overdrawn);
+    overdraft -= repaid;
+    budget_give(account->budget, bytes - repaid);
+    account->overdrawn -= repaid;
+    account->drawn -= bytes;
 }
 
 static void refund(struct account *account, size_t bytes)
 {
     account->used -= bytes;
-    if (account->drawn > account->used + 2 * (size_t)DRAW_STEP) {
-        budget_give(account->budget, account->drawn - account->used - DRAW_STEP);
-        account->drawn = account->used + DRAW_STEP;
-    }
+    if (account->drawn > account->used + 2 * (size_t)DRAW_STEP)
+        give_back(account, account->drawn - account->used - DRAW_STEP);
 }
 
 void account_close(struct account *account)
 {
-    budget_give(account->budget, account->drawn);
-    account->used = account->drawn = 0;
+    give_back(account, account->drawn);
+    account->used = 0;
 }
 
 struct value held_value(const struct held *held)

@@ -7,6 +7,7 @@
 struct account {
     struct budget *budget;
     size_t used, drawn;
+    size_t overdrawn; /* the part of `drawn` that the budget did not have */
 };
 
 enum held_form { HELD_NULL, HELD_SHORT, HELD_BOXED };

@@ -211,6 +211,32 @@ Test(process, state_counts_against_memory)
     cr_expect_eq(fixture_engine()->memory.used, 0);
 }
 
+Test(process, state_fits_or_not_whoever_holds_the_memory)
+{
+    fixture.options.memory = 16 << 20;
+    put_numbers(3000);
+    define("state n = {}\nstate s = 'x'\non \"t.csv\" { s = concat(s, '0123456789'); n[x] = s\n"
+           "if x = 500 { emit a = 1 } }");
+    struct budget *memory = &fixture_engine()->memory;
+    cr_assert(budget_take(memory, memory->limit));
+    expect_view(ALL, "p.csv?limit=1", "a\n1\n");
+    expect_error(ALL, "p.csv", E2BIG, "--memory");
+    cr_expect_eq(memory->used, memory->limit);
+    budget_give(memory, memory->limit);
+}
+
+/* The first key takes 1 MiB, and the others 30.5. The second is too large for two rows at once, so
+ * their slices make the first again. Counted twice, it would pass the limit of 32 MiB on a row. */
+Test(process, keys_count_once_towards_computed_text)
+{
+    const char *row = fixture_text("%01024d,%015616d\n", 0, 0);
+    fixture_put("t.csv", fixture_text("x,y\n%s%s", row, row));
+    expect_rows("state m = {}\non \"t.csv\" { m[replace(x, '0', x)] = 7\n"
+                "emit a = coalesce(m[replace(x, '0', y)], m[replace(y, '0', x)], "
+                "m[replace(x, '0', x)]) }",
+                "a\n7\n7\n");
+}
+
 Test(process, many_rows_stay_in_order)
 {
     fixture.options.memory = 16 << 20;
