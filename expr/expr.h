@@ -6,7 +6,12 @@
 #include "base/schema.h"
 #include "base/zone.h"
 
-struct expr;
+struct expr {
+    const struct node *root;
+    uint32_t *slots; /* that it reads, each once */
+    uint32_t slot_count;
+    bool bad_is_null;
+};
 
 enum { PSEUDONYM_KEY_BYTES = 32 };
 
@@ -21,6 +26,8 @@ struct expr_scope {
     bool in_policy;                      /* a lone word is always a column */
     bool bad_is_null;                    /* a cell that cannot be read is null, not a fault */
     const struct pseudonyms *pseudonyms; /* NULL but in a mask */
+    /* For `having`: a call that is spelled as one of these names, such as `sum(x)`, is a column. */
+    struct schema calls;
 };
 
 /* The result lives in `arena`. EINVAL, or E2BIG past a limit. */
@@ -29,9 +36,6 @@ int expr_parse(struct arena *arena, const char *text, const struct expr_scope *s
 /* As expr_parse(), but EINVAL if it is plainly no condition. */
 int expr_parse_condition(struct arena *arena, const char *text, const struct expr_scope *scope,
                          struct expr **expr, struct error *err);
-
-/* The slots that it reads, each once. */
-const uint32_t *expr_slots(const struct expr *expr, uint32_t *count);
 
 /* Narrows the selection to the rows where the condition is true. A row where that hangs on a cell
  * which cannot be read (or on a limit) stays selected, with a doubt. */

@@ -54,13 +54,6 @@ struct node {
     };
 };
 
-struct expr {
-    const struct node *root;
-    uint32_t *slots;
-    uint32_t slot_count;
-    bool bad_is_null;
-};
-
 /* Each gives NULL when memory is out. */
 struct node *node_new(struct arena *arena, enum node_kind kind);
 struct node *node_add(struct arena *arena, struct node *node, struct node *operand);

@@ -12,9 +12,8 @@ struct parser {
     struct arena *arena;
     const struct expr_scope *scope;
     struct expr *expr;
-    const struct token *token;  /* the next one */
-    struct names *names;        /* NULL outside a process */
-    const struct schema *calls; /* that are columns already; or NULL */
+    const struct token *token; /* the next one */
+    struct names *names;       /* NULL outside a process */
     unsigned brackets;
     unsigned prefixes; /* `not`s and signs that are open */
     struct error *err;
@@ -215,8 +214,8 @@ static struct node *begin_call(struct parser *parser)
 static const struct field *take_computed_call(struct parser *parser)
 {
     const char *start = parser->token->text.data;
-    for (uint32_t i = 0; parser->calls && i < parser->calls->count; i++) {
-        const struct field *call = &parser->calls->fields[i];
+    for (uint32_t i = 0; i < parser->scope->calls.count; i++) {
+        const struct field *call = &parser->scope->calls.fields[i];
         size_t len = strlen(call->name);
         if (strncmp(start, call->name, len) != 0)
             continue;
@@ -437,8 +436,8 @@ static int split(struct arena *arena, struct text text, struct token **tokens, s
     }
 }
 
-static int parse_whole(struct arena *arena, const char *text, const struct expr_scope *scope,
-                       const struct schema *calls, struct expr **expr, struct error *err)
+int expr_parse(struct arena *arena, const char *text, const struct expr_scope *scope,
+               struct expr **expr, struct error *err)
 {
     *expr = ARENA_NEW(arena, struct expr, 1);
     if (!*expr)
@@ -447,19 +446,13 @@ static int parse_whole(struct arena *arena, const char *text, const struct expr_
     int rc = split(arena, text_of(text), &tokens, err);
     if (rc)
         return rc;
-    struct parser parser = {arena, scope, *expr, tokens + 1, .calls = calls, .err = err};
+    struct parser parser = {arena, scope, *expr, tokens + 1, .err = err};
     struct node *root = parse_or(&parser);
     if (root && parser.token->kind != TOKEN_END)
         root = unexpected(&parser, "an operator, 'and', 'or' or the end");
     (*expr)->root = root;
     (*expr)->bad_is_null = scope->bad_is_null;
     return root ? 0 : error_code(err->code);
-}
-
-int expr_parse(struct arena *arena, const char *text, const struct expr_scope *scope,
-               struct expr **expr, struct error *err)
-{
-    return parse_whole(arena, text, scope, NULL, expr, err);
 }
 
 int expr_parse_part(struct arena *arena, const struct token **token, enum extent extent,
@@ -474,18 +467,6 @@ int expr_parse_part(struct arena *arena, const struct token **token, enum extent
 int expr_parse_condition(struct arena *arena, const char *text, const struct expr_scope *scope,
                          struct expr **expr, struct error *err)
 {
-    return expr_parse_with_calls(arena, text, scope, NULL, expr, err);
-}
-
-int expr_parse_with_calls(struct arena *arena, const char *text, const struct expr_scope *scope,
-                          const struct schema *calls, struct expr **expr, struct error *err)
-{
-    int rc = parse_whole(arena, text, scope, calls, expr, err);
+    int rc = expr_parse(arena, text, scope, expr, err);
     return rc ? rc : node_require_condition((*expr)->root, err);
-}
-
-const uint32_t *expr_slots(const struct expr *expr, uint32_t *count)
-{
-    *count = expr->slot_count;
-    return expr->slots;
 }

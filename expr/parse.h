@@ -1,14 +1,8 @@
-/* Parses an expression in which not every name is a column: the condition of `having`, or a part
- * of a process. For any other, see expr/expr.h. */
+/* Parses an expression that is a part of a process. For any other, see expr/expr.h. */
 #pragma once
 
 #include "expr/node.h"
 #include "expr/token.h"
-
-/* As expr_parse_condition(). A call that is spelled as the name of one of `calls`, such as
- * `sum(x)`, stands for that column. `calls` may be NULL. */
-int expr_parse_with_calls(struct arena *arena, const char *text, const struct expr_scope *scope,
-                          const struct schema *calls, struct expr **expr, struct error *err);
 
 /* What the names in a process mean. */
 struct names {

@@ -4,6 +4,11 @@
 
 #include "expr/statement.h"
 
+struct handler {
+    const struct token *body;
+    size_t input; /* its number; SIZE_MAX for `on end` */
+};
+
 int program_locate(const struct program *program, const char *at, struct error *err)
 {
     unsigned line = 1, column = 1;
@@ -37,13 +42,17 @@ static int add_handler(struct compiler *compiler)
     bool is_end = token_is(what, "end");
     if (!is_end && ((what->kind != TOKEN_NAME && what->kind != TOKEN_TEXT) || what->text.len == 2))
         return compiler_unexpected(compiler, "a \"view name\" in quotes, or `end`");
-    struct handler **handlers = is_end ? &program->ends : &program->inputs;
-    size_t *count = is_end ? &program->end_count : &program->input_count;
+    struct handler handler = {++compiler->token, is_end ? SIZE_MAX : program->input_count};
+    program->handlers =
+        arena_extend(program->arena, program->handlers, program->handler_count, sizeof handler);
     const char *name = token_contents(program->arena, what).data;
-    *handlers = arena_extend(program->arena, *handlers, *count, sizeof **handlers);
-    if (!name || !*handlers)
+    program->inputs =
+        arena_extend(program->arena, program->inputs, program->input_count, sizeof name);
+    if (!program->handlers || !name || !program->inputs)
         return fail_memory(compiler->err);
-    (*handlers)[(*count)++] = (struct handler){is_end ? NULL : name, ++compiler->token};
+    program->handlers[program->handler_count++] = handler;
+    if (!is_end)
+        program->inputs[program->input_count++] = name;
     return skip_braces(compiler);
 }
 
@@ -81,7 +90,7 @@ static int parse_block(struct program *program, const struct handler *handler,
 {
     struct compiler compiler;
     compiler_begin(&compiler, program, block, handler->body, err);
-    compiler.has_row = handler->input != NULL;
+    compiler.has_row = handler->input != SIZE_MAX;
     compiler.names.scope.schema = scope.schema;
     compiler.names.scope.bad_is_null = scope.bad_is_null;
     struct statement *body = NULL;
@@ -96,13 +105,10 @@ static int parse_block(struct program *program, const struct handler *handler,
 static int check_blocks(struct program *program, struct error *err)
 {
     int rc = 0;
-    for (size_t i = 0, e = 0; !rc && i + e < program->input_count + program->end_count;) {
-        bool is_end = i == program->input_count ||
-                      (e < program->end_count && program->ends[e].body < program->inputs[i].body);
-        const struct handler *handler = is_end ? &program->ends[e++] : &program->inputs[i++];
+    for (size_t i = 0; !rc && i < program->handler_count; i++) {
         struct block block = {0};
-        rc = parse_block(program, handler, (struct expr_scope){0}, &block, err);
-        if (is_end)
+        rc = parse_block(program, &program->handlers[i], (struct expr_scope){0}, &block, err);
+        if (program->handlers[i].input == SIZE_MAX)
             *end_of(&program->end) = block.first;
     }
     return rc;
@@ -134,35 +140,8 @@ int program_bind(struct program *program, size_t number, const struct schema *sc
         return fail_memory(err);
     *bound = block;
     struct expr_scope scope = {.schema = schema, .bad_is_null = bad_is_null};
-    return parse_block(program, &program->inputs[number], scope, block, err);
-}
-
-const uint32_t *block_slots(const struct block *block, uint32_t *count)
-{
-    return expr_slots(&block->reads, count);
-}
-
-size_t program_input_count(const struct program *program)
-{
-    return program->input_count;
-}
-
-const char *program_input(const struct program *program, size_t number)
-{
-    return program->inputs[number].input;
-}
-
-size_t program_label_count(const struct program *program)
-{
-    return program->label_count;
-}
-
-const char *program_label(const struct program *program, size_t number)
-{
-    return program->labels[number];
-}
-
-const struct schema *program_columns(const struct program *program)
-{
-    return &program->columns;
+    const struct handler *handler = program->handlers;
+    while (handler->input != number)
+        handler++;
+    return parse_block(program, handler, scope, block, err);
 }

@@ -44,42 +44,10 @@ struct prepared_key {
     struct expr expr;
 };
 
-struct block {
-    struct statement *first;
-    struct expr reads;
-    struct prepared_key *keys;
-    uint32_t key_count;
-};
-
 struct variable {
     const char *name; /* NULL once its loop is over */
     uint32_t number;  /* maps are numbered apart */
     bool is_map, is_state;
-};
-
-struct variables {
-    struct variable *items;
-    uint32_t count;
-};
-
-struct handler {
-    const char *input; /* NULL for `on end` */
-    const struct token *body;
-};
-
-struct program {
-    struct arena *arena;
-    const char *source;
-    struct variables state;
-    uint32_t map_count;
-    uint32_t state_values; /* these come first; each block numbers its own after them */
-    uint32_t value_count;  /* the most that any block needs */
-    struct handler *inputs, *ends;
-    size_t input_count, end_count;
-    struct statement *start, *end;
-    const char **labels;
-    size_t label_count;
-    struct schema columns;
 };
 
 /* Puts `line L, column C: ` before the message. */

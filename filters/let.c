@@ -1,7 +1,5 @@
 /* `let`: a column that is computed when it is first asked for, and only for the rows left by then.
  */
-#include "filters/let.h"
-
 #include "base/limits.h"
 #include "base/util.h"
 #include "filters/stages.h"
@@ -29,11 +27,9 @@ static int compute(const struct producer *producer, struct batch *batch, uint32_
 {
     (void)slot;
     const struct expr *expr = CONTAINER_OF(producer, struct let, producer)->expr;
-    uint32_t count;
-    const uint32_t *slots = expr_slots(expr, &count);
     int rc = expr_column(expr, batch, column, err);
-    for (uint32_t i = 0; !rc && batch->labeller && i < count; i++)
-        rc = join_labels(batch, slots[i], column, err);
+    for (uint32_t i = 0; !rc && batch->labeller && i < expr->slot_count; i++)
+        rc = join_labels(batch, expr->slots[i], column, err);
     return rc;
 }
 
@@ -65,9 +61,7 @@ int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expressio
     if (!name)
         return fail_memory(err);
     const struct field *field = schema_find(&pipeline->schema, text_of(name));
-    uint32_t count;
-    const uint32_t *slots = expr_slots(expr, &count);
-    if (!field || count != 1 || slots[0] != field->slot)
+    if (!field || expr->slot_count != 1 || expr->slots[0] != field->slot)
         return add_slot(pipeline, expr, slot, err);
     *slot = field->slot;
     pipeline->used[*slot] = true;

@@ -51,10 +51,8 @@ void pipeline_add_stage(struct pipeline *pipeline, struct stage *stage)
 
 void pipeline_use(struct pipeline *pipeline, const struct expr *expr)
 {
-    uint32_t count;
-    const uint32_t *slots = expr_slots(expr, &count);
-    for (uint32_t i = 0; i < count; i++)
-        pipeline->used[slots[i]] = true;
+    for (uint32_t i = 0; i < expr->slot_count; i++)
+        pipeline->used[expr->slots[i]] = true;
 }
 
 int pipeline_hint(struct pipeline *pipeline, const struct expr *condition, struct error *err)

@@ -72,7 +72,7 @@ static plan_operator *const OPERATORS[] = {
     [PLAN_BARRIER] = release_open, [PLAN_FAULT] = raise_fault, [PLAN_PART] = add_part,
     [PLAN_JOIN] = join_add,        [PLAN_LET] = let_add,       [PLAN_WHERE] = where_add,
     [PLAN_SAMPLE] = sample_add,    [PLAN_EVERY] = sample_add,  [PLAN_GROUP] = group_add,
-    [PLAN_HAVING] = having_add,    [PLAN_SORT] = sort_add,     [PLAN_SLICE] = add_slice,
+    [PLAN_HAVING] = where_add,     [PLAN_SORT] = sort_add,     [PLAN_SLICE] = add_slice,
     [PLAN_COLS] = add_cols,        [PLAN_LABELS] = labels_add, [PLAN_WRITE] = add_writer};
 
 static bool counts_subjects(const struct target *target)

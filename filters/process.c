@@ -22,7 +22,7 @@ struct input {
 struct process {
     struct source source;
     const char *path;
-    struct program *program;
+    struct program program; /* a copy of the target's */
     struct machine *machine;
     struct input *inputs;
     size_t input_count, current;
@@ -140,14 +140,11 @@ static int open_input(struct plan *plan, const struct plan_node *node, struct pr
     struct pipeline *pipeline = input->pipeline;
     if (!pipeline->schema.count) /* an empty file has no rows, and lacks no column */
         return 0;
-    rc = program_bind(process->program, number, &pipeline->schema, plan->target->bad_is_null,
+    rc = program_bind(&process->program, number, &pipeline->schema, plan->target->bad_is_null,
                       &input->block, err);
     if (rc)
         return named(process, rc, err);
-    uint32_t count;
-    const uint32_t *slots = block_slots(input->block, &count);
-    for (uint32_t i = 0; i < count; i++)
-        pipeline->used[slots[i]] = true;
+    pipeline_use(pipeline, &input->block->reads);
     pipeline_add_stage(pipeline, &input->prepare);
     pipeline_add_stage(pipeline, &input->run);
     return 0;
@@ -157,8 +154,8 @@ static int open_input(struct plan *plan, const struct plan_node *node, struct pr
 static int judge_labels(struct plan *plan, const struct target *target,
                         const struct program *program, label_id *ids, struct error *err)
 {
-    for (size_t i = 0; i < program_label_count(program); i++) {
-        struct text label = text_of(program_label(program, i));
+    for (size_t i = 0; i < program->label_count; i++) {
+        struct text label = text_of(program->labels[i]);
         int rc = label_check(label, err);
         if (rc)
             return rc;
@@ -181,21 +178,21 @@ static int open_machine(struct plan *plan, const struct target *target, struct p
                         struct error *err)
 {
     struct arena *arena = &plan->arena;
-    label_id *labels = ARENA_NEW(arena, label_id, program_label_count(process->program));
+    label_id *labels = ARENA_NEW(arena, label_id, process->program.label_count);
     struct label_memo *memo = plan->labels ? label_memo_new(plan->labels, arena) : NULL;
     if (!labels || (plan->labels && !memo))
         return fail_memory(err);
-    process->queue = (struct queue){.share = engine_share(plan->engine, plan->reader->uid),
-                                    .shape = {.count = program_columns(process->program)->count,
-                                              .has_labels = plan->labels != NULL}};
-    struct machine_setup setup = {.program = process->program,
+    process->queue = (struct queue){
+        .share = engine_share(plan->engine, plan->reader->uid),
+        .shape = {.count = process->program.columns.count, .has_labels = plan->labels != NULL}};
+    struct machine_setup setup = {.program = &process->program,
                                   .memory = plan->job->memory,
                                   .labeller = memo ? &memo->labeller : NULL,
                                   .labels = labels,
                                   .bad_is_null = target->bad_is_null,
                                   .emit = take_row,
                                   .context = &process->queue};
-    int rc = judge_labels(plan, target, process->program, labels, err);
+    int rc = judge_labels(plan, target, &process->program, labels, err);
     if (!rc)
         rc = arena_defer(arena, release_queue, &process->queue, err);
     return rc ? rc : machine_open(arena, &setup, &process->machine, err);
@@ -204,7 +201,7 @@ static int open_machine(struct plan *plan, const struct target *target, struct p
 static int open_pipeline(struct plan *plan, struct process *process, struct pipeline **opened,
                          struct error *err)
 {
-    const struct schema *columns = program_columns(process->program);
+    const struct schema *columns = &process->program.columns;
     int rc =
         pipeline_open(&plan->arena, plan->labels, &process->source, columns->count, opened, err);
     if (rc)
@@ -229,12 +226,12 @@ int process_open(struct plan *plan, const struct plan_node *node, struct pipelin
     *process = (struct process){
         .source = {.refill = refill, .claim = claim, .fill = fill, .producer = RECORD_PRODUCER},
         .path = target->view->path,
+        .program = *target->program,
         .bell = plan->bell,
         .inputs = inputs,
         .input_count = target->input_count,
         .enough = FIRST_ROUND};
-    if (program_parse(&plan->arena, target->view->process, &process->program, err))
-        return fail_within(err, "process %s", process->path);
+    process->program.arena = &plan->arena;
     int rc = 0;
     for (size_t i = 0; !rc && i < process->input_count; i++)
         rc = open_input(plan, node, process, i, err);

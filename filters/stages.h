@@ -41,21 +41,21 @@ plan_operator release_open;
  */
 int releases_renew(struct plan *plan, struct job *job, struct error *err);
 
-/* Each is in the file of its name, but `having` is in group.c. */
-plan_operator join_add, let_add, where_add, sample_add, having_add, labels_add;
+/* Each is in the file of its name, but where_add() also does `having`. */
+plan_operator join_add, let_add, where_add, sample_add, labels_add;
 
 /* let.c: a slot that holds an expression's value, with no name. A bare column keeps its own slot.
  */
 int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expression, uint32_t *slot,
              struct error *err);
+/* let.c: the expression that makes the slot, or NULL if none does. */
+const struct expr *let_expression(const struct pipeline *pipeline, uint32_t slot);
 
 /* These two must see every row first, so each ends `*pipeline` and starts another in its place. It
  * runs the old one when its own rows are first asked for; by then, `used` is final. */
 plan_operator group_add, sort_add;
-
-/* where.c: `calls` is as for expr_parse_with_calls(). */
-int where_add_with_calls(struct plan *plan, struct pipeline *pipeline, const char *condition,
-                         const struct schema *calls, struct error *err);
+/* For a pipeline that group_add() started: the aggregates that only `having` calls. */
+struct schema group_calls(const struct pipeline *groups);
 
 /* cols.c: only changes the schema, since a column that nobody asks for is never made. */
 int cols_choose(struct pipeline *pipeline, const struct query_list *list, struct error *err);

@@ -44,10 +44,8 @@ int gate_open(struct gate *gate, struct arena *arena, const struct opened *opene
 static bool tests_field(const struct label_source *source, uint32_t field)
 {
     for (size_t c = 0; c < source->condition_count; c++) {
-        uint32_t count;
-        const uint32_t *slots = expr_slots(source->conditions[c], &count);
-        for (uint32_t i = 0; i < count; i++)
-            if (slots[i] == field)
+        for (uint32_t i = 0; i < source->conditions[c]->slot_count; i++)
+            if (source->conditions[c]->slots[i] == field)
                 return true;
     }
     return false;

@@ -174,10 +174,8 @@ static int add_condition(struct binding *binding, struct label_source *source,
     int rc = expr_parse_condition(binding->arena, source->rule, &scope, condition, err);
     if (rc)
         return rc;
-    uint32_t count;
-    const uint32_t *slots = expr_slots(*condition, &count);
-    for (uint32_t i = 0; i < count; i++)
-        binding->sources->fields[slots[i]].is_tested = true;
+    for (uint32_t i = 0; i < (*condition)->slot_count; i++)
+        binding->sources->fields[(*condition)->slots[i]].is_tested = true;
     return 0;
 }
 
@@ -224,16 +222,15 @@ static int bind_conditions(struct binding *binding, struct label_source *source,
     int rc = add_condition(binding, source, &schema, err);
     if (rc)
         return rc;
-    uint32_t count;
-    const uint32_t *slots = expr_slots(source->conditions[0], &count);
-    if (!reads_repeats(binding, slots, count))
+    if (!reads_repeats(binding, source->conditions[0]->slots, source->conditions[0]->slot_count))
         return 0;
     schema.fields =
         (void *)arena_copy(binding->arena, schema.fields, schema.count * sizeof(struct field));
     if (!schema.fields)
         return fail_memory(err);
     source->condition_count = 0;
-    return add_readings(binding, source, &schema, slots, count, err);
+    return add_readings(binding, source, &schema, source->conditions[0]->slots,
+                        source->conditions[0]->slot_count, err);
 }
 
 static int bind_row_rule(struct binding *binding, const struct row_rule *rule, struct error *err)
@@ -389,10 +386,8 @@ int label_source_make_columns(const struct label_source *source, struct batch *r
     const struct column *column;
     int rc = source->rule ? 0 : batch_column(raw, source->field, &column, err);
     for (size_t c = 0; !rc && c < source->condition_count; c++) {
-        uint32_t count;
-        const uint32_t *slots = expr_slots(source->conditions[c], &count);
-        for (uint32_t i = 0; !rc && i < count; i++)
-            rc = batch_column(raw, slots[i], &column, err);
+        for (uint32_t i = 0; !rc && i < source->conditions[c]->slot_count; i++)
+            rc = batch_column(raw, source->conditions[c]->slots[i], &column, err);
     }
     return rc;
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/util.h"
-#include "expr/parse.h"
+#include "expr/expr.h"
 
 /* Stacks up the nodes of one target. */
 struct binder {
@@ -143,8 +143,7 @@ int plan_bind(struct request *request, struct error *err)
  * as `age 65+`. Only a table can tell that from a mistake. */
 static int check_node(struct arena *arena, const struct plan_node *node, struct error *err)
 {
-    const struct expr_scope scope = {.in_policy = true};
-    struct schema calls = {0};
+    struct expr_scope scope = {.in_policy = true};
     struct expr *expr;
     int rc = 0;
     if (node->kind == PLAN_LET)
@@ -157,8 +156,8 @@ static int check_node(struct arena *arena, const struct plan_node *node, struct 
         return rc;
     for (size_t i = 0; !rc && node->kind == PLAN_HAVING && i < node->input->group.aggregates.count;
          i++)
-        rc = schema_add(&calls, arena, node->input->group.aggregates.items[i].call, 0, err);
-    return rc ? rc : expr_parse_with_calls(arena, node->condition, &scope, &calls, &expr, err);
+        rc = schema_add(&scope.calls, arena, node->input->group.aggregates.items[i].call, 0, err);
+    return rc ? rc : expr_parse_condition(arena, node->condition, &scope, &expr, err);
 }
 
 int plan_check(struct arena *arena, const struct query *query, struct error *err)

@@ -112,12 +112,13 @@ static int resolve_inputs(struct request *request, struct target *target, struct
     int rc = view->process ? program_parse(request->arena, view->process, &program, err) : 0;
     if (rc)
         return rc;
-    target->input_count = program ? program_input_count(program) : 1;
+    target->program = program;
+    target->input_count = program ? program->input_count : 1;
     if (!(target->inputs = ARENA_NEW(request->arena, struct target, target->input_count)))
         return fail_memory(err);
 
     for (size_t i = 0; !rc && i < target->input_count; i++)
-        rc = resolve(request, target, true, "", program ? program_input(program, i) : view->from,
+        rc = resolve(request, target, true, "", program ? program->inputs[i] : view->from,
                      &target->inputs[i], err);
     if (rc)
         return rc == ENOENT ? fail(err, ENOENT, "no such table") : rc;

@@ -33,6 +33,7 @@ struct target {
     struct table_entry *tables;
     size_t table_count;
     const struct named_view *view; /* for the last three kinds */
+    const struct program *program; /* of a process */
     struct target *inputs; /* a view's `from`; a process's `on` blocks; the view that is released */
     size_t input_count;
     struct join *joins;             /* one for each of the query's */

@@ -63,10 +63,10 @@ static int validate_process(struct validation *validation, const struct named_vi
     int rc = program_parse(&validation->arena, view->process, &program, err);
     if (rc && strncmp(err->message, "line ", 5) == 0)
         *line = view->process_line + (unsigned)strtoul(err->message + 5, NULL, 10) - 1;
-    for (size_t i = 0; !rc && i < program_label_count(program); i++)
-        rc = label_check(text_of(program_label(program, i)), err);
-    for (size_t i = 0; !rc && i < program_input_count(program); i++)
-        rc = validate_name(validation, program_input(program, i), err);
+    for (size_t i = 0; !rc && i < program->label_count; i++)
+        rc = label_check(text_of(program->labels[i]), err);
+    for (size_t i = 0; !rc && i < program->input_count; i++)
+        rc = validate_name(validation, program->inputs[i], err);
     return rc;
 }
 

@@ -18,11 +18,11 @@ int named_view_inputs(const struct named_view *view, struct arena *arena,
     int rc = view->process ? program_parse(arena, view->process, &program, err) : 0;
     if (rc)
         return rc;
-    names->count = program ? program_input_count(program) : 1;
+    names->count = program ? program->input_count : 1;
     if (!(names->items = ARENA_NEW(arena, const char *, names->count)))
         return fail_memory(err);
     for (size_t i = 0; i < names->count; i++)
-        names->items[i] = program ? program_input(program, i) : view->from;
+        names->items[i] = program ? program->inputs[i] : view->from;
     return 0;
 }
 

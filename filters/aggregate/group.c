@@ -3,7 +3,6 @@
 #include "base/util.h"
 #include "filters/aggregate/min_group.h"
 #include "filters/aggregate/time_buckets.h"
-#include "filters/let.h"
 #include "filters/stages.h"
 
 struct group {
@@ -245,9 +244,7 @@ int group_add(struct plan *plan, const struct plan_node *node, struct pipeline *
                : 0;
 }
 
-int having_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
-               struct error *err)
+struct schema group_calls(const struct pipeline *groups)
 {
-    const struct group *group = CONTAINER_OF((*pipeline)->source, struct group, source);
-    return where_add_with_calls(plan, *pipeline, node->condition, &group->calls, err);
+    return CONTAINER_OF(groups->source, struct group, source)->calls;
 }

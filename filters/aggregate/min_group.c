@@ -1,7 +1,7 @@
 #include "filters/aggregate/min_group.h"
 
 #include "base/util.h"
-#include "filters/let.h"
+#include "filters/stages.h"
 
 /* Makes the subject of each row that an aggregate takes a value from; else an empty cell. */
 struct contributors {
@@ -83,10 +83,8 @@ static bool may_draw_on(const struct pipeline *pipeline, uint32_t slot,
                         const struct joined_subject *join)
 {
     const struct expr *computed = slot >= join->first ? let_expression(pipeline, slot) : NULL;
-    uint32_t count = 0;
-    const uint32_t *slots = computed ? expr_slots(computed, &count) : NULL;
-    for (uint32_t i = 0; i < count; i++)
-        if (may_draw_on(pipeline, slots[i], join))
+    for (uint32_t i = 0; computed && i < computed->slot_count; i++)
+        if (may_draw_on(pipeline, computed->slots[i], join))
             return true;
     return slot >= join->first && !computed;
 }

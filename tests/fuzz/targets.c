@@ -101,10 +101,10 @@ static int drop_row(void *context, const struct cell *cells, const label_id *lab
 static int run_program(struct arena *arena, struct program *program, struct job *job,
                        struct error *err)
 {
-    label_id *labels = ARENA_NEW(arena, label_id, program_label_count(program));
-    for (size_t i = 0; i < program_label_count(program); i++)
+    label_id *labels = ARENA_NEW(arena, label_id, program->label_count);
+    for (size_t i = 0; i < program->label_count; i++)
         labels[i] = i % 2 ? 0 : MACHINE_HIDDEN;
-    size_t count = program_input_count(program);
+    size_t count = program->input_count;
     const struct block **blocks = ARENA_NEW(arena, const struct block *, count);
     struct machine *machine;
     int rc = 0;
