@@ -95,12 +95,9 @@ uint64_t big_divide(struct big *big, uint64_t divisor)
 
 bool big_narrow(const struct big *big, __int128 *units)
 {
-    for (int i = 2; i < BIG_LIMBS; i++)
-        if (big->limbs[i])
-            return false;
     wide size = (wide)big->limbs[1] << 64 | big->limbs[0];
     *units = (__int128)size;
-    return size < (wide)SHORT_POWERS[18] * (wide)SHORT_POWERS[18] * 100;
+    return limbs_used(big) <= 2 && size < (wide)SHORT_POWERS[18] * (wide)SHORT_POWERS[18] * 100;
 }
 
 /* How many digits must go at the least, for one with no sign. */

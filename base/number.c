@@ -15,11 +15,9 @@ enum { QUOTIENT_DIGITS = 15 };
 
 static wide power_of_ten(int64_t exponent)
 {
-    static const uint64_t small[] = {1,      10,      100,      1000,      10000,
-                                     100000, 1000000, 10000000, 100000000, 1000000000};
     static const wide large[] = {1, 10000000000U, (wide)10000000000U * 10000000000U,
                                  (wide)10000000000U * 10000000000U * 10000000000U};
-    return large[(uint64_t)exponent / 10] * small[(uint64_t)exponent % 10];
+    return large[(uint64_t)exponent / 10] * (uint64_t)SHORT_POWERS[(uint64_t)exponent % 10];
 }
 
 static wide size_of(__int128 units)
@@ -167,13 +165,6 @@ bool number_add(const struct number *a, const struct number *b, struct number *r
     return (align(&x, &y) && !__builtin_add_overflow(x.units, y.units, &sum) &&
             settle(sum, x.scale, result)) ||
            add_long(a, b, result);
-}
-
-bool number_subtract(const struct number *a, const struct number *b, struct number *result)
-{
-    struct number negated = *b;
-    negated.units = -b->units;
-    return number_add(a, &negated, result);
 }
 
 /* Its units, with any tail rounded into them. */

@@ -119,7 +119,6 @@ int64_t number_units_at(const struct number *number, uint32_t scale, bool *exact
 /* Each is false if it would take more than MAX_DIGITS digits, though a sum or a product is first
  * rounded in its fraction. `result` may be an operand. None is infinite, and no divisor zero. */
 bool number_add(const struct number *a, const struct number *b, struct number *result);
-bool number_subtract(const struct number *a, const struct number *b, struct number *result);
 bool number_multiply(const struct number *a, const struct number *b, struct number *result);
 /* To 15 significant digits, without trailing zeros. */
 bool number_divide(const struct number *a, const struct number *b, struct number *result);

@@ -72,8 +72,20 @@ static const char *fresh_name(const struct name_set *set, struct arena *arena, c
     return name;
 }
 
+int schema_copy(struct schema *schema, struct arena *arena, struct error *err)
+{
+    const struct schema from = *schema;
+    *schema = (struct schema){0};
+    int rc = 0;
+    for (uint32_t i = 0; !rc && i < from.count; i++)
+        rc = schema_add(schema, arena, from.fields[i].name, from.fields[i].slot, err);
+    return rc;
+}
+
 int schema_make_unique(struct schema *schema, struct arena *arena, struct error *err)
 {
+    if (schema_copy(schema, arena, err))
+        return ENOMEM;
     struct name_set set = {.size = 2 * (size_t)schema->count + 1};
     set.entries = calloc(set.size, sizeof *set.entries);
     if (!set.entries)
@@ -99,14 +111,4 @@ int schema_make_unique(struct schema *schema, struct arena *arena, struct error 
     }
     free(set.entries);
     return rc;
-}
-
-int schema_rename_repeats(struct schema *schema, struct arena *arena, struct error *err)
-{
-    struct schema copy = {0};
-    int rc = 0;
-    for (uint32_t i = 0; !rc && i < schema->count; i++)
-        rc = schema_add(&copy, arena, schema->fields[i].name, schema->fields[i].slot, err);
-    *schema = copy;
-    return rc ? rc : schema_make_unique(schema, arena, err);
 }

@@ -21,10 +21,10 @@ const struct field *schema_find(const struct schema *schema, struct text name);
 /* As schema_find(), but no match is EINVAL, with a "did you mean". */
 int schema_require(const struct schema *schema, struct text name, const struct field **field,
                    struct error *err);
-/* Renames empty names to `column3`, and repeated ones to `name_2`. */
+/* Gives it fields of its own, to change while others may still be looking at the old ones. */
+int schema_copy(struct schema *schema, struct arena *arena, struct error *err);
+/* In such a copy, renames empty names to `column3`, and repeated ones to `name_2`. */
 int schema_make_unique(struct schema *schema, struct arena *arena, struct error *err);
-/* The same, in a copy of the fields, which others may still be looking at. */
-int schema_rename_repeats(struct schema *schema, struct arena *arena, struct error *err);
 
 /* To end a message about a missing column: a lone one may be several that were not told apart. */
 static inline const char *schema_delimiter_hint(const struct schema *schema)

@@ -27,17 +27,12 @@ static inline const struct held *held_of(struct environment *environment, const 
     return entry ? &entry->held : &absent;
 }
 
-static struct value environment_value(struct evaluator *evaluator, const struct node *node)
+struct value environment_value(struct evaluator *evaluator, const struct node *node)
 {
     const struct fault *fault = NULL;
     const struct held *held =
         held_of(CONTAINER_OF(evaluator, struct environment, evaluator), node, &fault);
     return held ? held_value(held) : value_of_fault(fault);
-}
-
-void environment_begin(struct environment *environment)
-{
-    environment->evaluator.environment = environment_value;
 }
 
 label_id environment_label(struct environment *environment, const struct node *node)
@@ -58,16 +53,6 @@ label_id environment_label(struct environment *environment, const struct node *n
 }
 
 enum quick { QUICK_NUMBER, QUICK_NULL, QUICK_UNKNOWN };
-
-static enum quick quick_constant(const struct value *value, struct short_number *number)
-{
-    const struct number *whole = &value->number;
-    if (value->kind != VALUE_NUMBER || whole->units != (int64_t)whole->units || whole->tail_len ||
-        whole->unit || (uint32_t)whole->scale > SHORT_DIGITS)
-        return QUICK_UNKNOWN;
-    *number = (struct short_number){(int64_t)whole->units, (uint32_t)whole->scale};
-    return QUICK_NUMBER;
-}
 
 static enum quick quick_column(const struct evaluator *evaluator, const struct node *node,
                                struct short_number *number)
@@ -93,7 +78,7 @@ static enum quick quick_operand(struct environment *environment, const struct no
                                 struct short_number *number)
 {
     if (node->kind == NODE_CONSTANT)
-        return quick_constant(&node->constant, number);
+        return value_is_short(&node->constant, number) ? QUICK_NUMBER : QUICK_UNKNOWN;
     if (node->kind == NODE_VARIABLE || node->kind == NODE_ENTRY)
         return quick_held(environment, node, number);
     if (node->kind == NODE_COLUMN)

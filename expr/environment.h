@@ -15,7 +15,8 @@ struct environment {
     struct labeller *labeller;
 };
 
-void environment_begin(struct environment *environment);
+/* For `evaluator.environment`. */
+struct value environment_value(struct evaluator *evaluator, const struct node *node);
 /* The key of a NODE_ENTRY, which may be a fault. Null is the empty key. */
 struct cell environment_computed_key(struct environment *environment, const struct node *entry);
 /* A quick way for sums and products of short numbers. False says nothing of the value. */

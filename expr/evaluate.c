@@ -157,24 +157,16 @@ static struct outcome merge(unsigned truths, struct outcome a, struct outcome b)
     return (struct outcome){truths, a_matters ? a.fault : b.fault};
 }
 
-static struct outcome test_all(struct evaluator *evaluator, const struct node *node)
+/* `and` or `or`. It stops at an operand that decides it. */
+static struct outcome test_joined(struct evaluator *evaluator, const struct node *node)
 {
-    struct outcome all = {MAY_BE_TRUE, NULL};
-    for (uint32_t i = 0; i < node->count && all.truths != MAY_BE_FALSE; i++) {
+    bool is_and = node->kind == NODE_AND;
+    struct outcome all = {truth_of(is_and), NULL};
+    for (uint32_t i = 0; i < node->count && all.truths != truth_of(!is_and); i++) {
         struct outcome next = evaluate_condition(evaluator, node->operands[i]);
-        all = merge(truth_and(all.truths, next.truths), all, next);
+        all = merge((is_and ? truth_and : truth_or)(all.truths, next.truths), all, next);
     }
     return all;
-}
-
-static struct outcome test_any(struct evaluator *evaluator, const struct node *node)
-{
-    struct outcome any = {MAY_BE_FALSE, NULL};
-    for (uint32_t i = 0; i < node->count && any.truths != MAY_BE_TRUE; i++) {
-        struct outcome next = evaluate_condition(evaluator, node->operands[i]);
-        any = merge(truth_or(any.truths, next.truths), any, next);
-    }
-    return any;
 }
 
 static struct outcome compare_with(struct evaluator *evaluator, struct value value, unsigned orders,
@@ -294,9 +286,8 @@ struct outcome evaluate_condition(struct evaluator *evaluator, const struct node
         return (struct outcome){truth_not(inner.truths), inner.fault};
     }
     case NODE_AND:
-        return test_all(evaluator, node);
     case NODE_OR:
-        return test_any(evaluator, node);
+        return test_joined(evaluator, node);
     case NODE_COMPARE:
         return compare_with(evaluator, evaluate(evaluator, node->operands[0]), node->orders,
                             node->operands[1]);

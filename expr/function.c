@@ -148,9 +148,9 @@ CALL(replace)
     if (!old.len)
         return args[0];
     char *room = value_room(space, substitute(whole, old, new, NULL), &args[0]);
-    if (!room)
-        return args[0];
-    return with_text(args[0], (struct text){room, substitute(whole, old, new, room)});
+    if (room)
+        value_set_text(&args[0], (struct text){room, substitute(whole, old, new, room)});
+    return args[0];
 }
 
 CALL(code)

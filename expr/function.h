@@ -29,3 +29,9 @@ void function_convert(const struct function *function, uint32_t index, struct wo
                       struct value *argument);
 
 bool text_holds(struct text text, struct text part, enum place place);
+
+/* pseudonym.c: pseudonym(x) and pseudonym(x, 'scope'), which only a mask may call. */
+extern const struct function PSEUDONYM;
+/* Gives a call, which has its written arguments, the scope and the key. */
+int pseudonym_bind(struct arena *arena, struct node *call, const struct pseudonyms *pseudonyms,
+                   struct error *err);

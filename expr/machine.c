@@ -2,8 +2,6 @@
  * conditions around it, and what its loops are over. */
 #include "expr/machine.h"
 
-#include <sodium.h>
-
 #include "base/cursor.h"
 #include "base/util.h"
 #include "expr/environment.h"
@@ -308,7 +306,6 @@ static void free_state(void *object)
         map_clear(&machine->environment.maps[i], &machine->account);
     account_close(&machine->account);
     evaluator_free(&machine->environment.evaluator);
-    machine->environment.evaluator.matcher = (struct matcher){0};
 }
 
 int machine_open(struct arena *arena, const struct machine_setup *setup, struct machine **opened,
@@ -324,15 +321,15 @@ int machine_open(struct arena *arena, const struct machine_setup *setup, struct 
                                 .setup = *setup,
                                 .account.budget = setup->memory,
                                 .tracks = setup->labeller != NULL};
-    environment_begin(environment);
+    environment->evaluator.environment = environment_value;
     environment->variables = ARENA_NEW(arena, struct held, program->value_count);
     environment->maps = ARENA_NEW(arena, struct map, program->map_count);
     machine->cells = ARENA_NEW(arena, struct cell, program->columns.count);
     machine->labels = ARENA_NEW(arena, label_id, program->columns.count);
     if (!environment->variables || !environment->maps || !machine->cells || !machine->labels)
         return fail_memory(err);
-    for (uint32_t i = 0; i < program->map_count; i++) /* so that no table can aim for collisions */
-        randombytes_buf(&environment->maps[i].seed, sizeof environment->maps[i].seed);
+    for (uint32_t i = 0; i < program->map_count; i++)
+        environment->maps[i].seed = key_seed();
     for (size_t i = 0; i < program->label_count; i++)
         machine->tracks |= setup->labels[i] == MACHINE_HIDDEN;
     return arena_defer(arena, free_state, machine, err);

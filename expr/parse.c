@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "base/util.h"
-#include "expr/pseudonym.h"
+#include "expr/function.h"
 
 enum { MAX_PREFIXES = 256 };
 
@@ -420,22 +420,6 @@ static struct node *parse_or(struct parser *parser)
     return parse_joined(parser, "or", NODE_OR, parse_and);
 }
 
-/* With a TOKEN_END at each end, so that the parser may look one token either way. */
-static int split(struct arena *arena, struct text text, struct token **tokens, struct error *err)
-{
-    for (struct text rest = text; rest.len;)
-        if (utf8_next(&rest) >= UTF8_STRAY)
-            return fail(err, EINVAL, "the expression is not UTF-8: %s", text_shown(text).string);
-    for (size_t count = 0;; count++) {
-        *tokens = arena_extend(arena, *tokens, count, sizeof **tokens);
-        if (!*tokens)
-            return fail_memory(err);
-        int rc = count ? token_next(&text, &(*tokens)[count], err) : 0;
-        if (rc || (count && (*tokens)[count].kind == TOKEN_END))
-            return rc;
-    }
-}
-
 int expr_parse(struct arena *arena, const char *text, const struct expr_scope *scope,
                struct expr **expr, struct error *err)
 {
@@ -443,7 +427,7 @@ int expr_parse(struct arena *arena, const char *text, const struct expr_scope *s
     if (!*expr)
         return fail_memory(err);
     struct token *tokens = NULL;
-    int rc = split(arena, text_of(text), &tokens, err);
+    int rc = tokens_of_expression(arena, text_of(text), &tokens, err);
     if (rc)
         return rc;
     struct parser parser = {arena, scope, *expr, tokens + 1, .err = err};

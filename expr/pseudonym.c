@@ -1,8 +1,8 @@
 /* A pseudonym is 128 bits of keyed BLAKE2b, in hex, over the scope's length (8 bytes, lowest
  * first), the scope and the text. That is promised to stay as it is. */
-#include "expr/pseudonym.h"
-
 #include <sodium.h>
+
+#include "expr/function.h"
 
 static struct value pseudonym(struct workspace *space, struct value *args, uint32_t count)
 {

@@ -81,17 +81,6 @@ static struct kernel kernel_from(struct run *run, uint32_t start, bool for_rule)
         for_rule,       &run->evaluator.matcher, batch->job};
 }
 
-/* A copy that lasts as long as the batch, or NULL. */
-static const struct fault *keep_fault(struct batch *batch, const struct fault *fault)
-{
-    struct fault *copy = ARENA_NEW(batch->arena, struct fault, 1);
-    if (!copy)
-        return NULL;
-    *copy = *fault;
-    copy->message = arena_string(batch->arena, fault->message);
-    return copy->message ? copy : NULL;
-}
-
 static int filter_row(struct run *run, const struct node *node, uint32_t row, unsigned *truths,
                       struct error *err)
 {
@@ -102,7 +91,7 @@ static int filter_row(struct run *run, const struct node *node, uint32_t row, un
     *truths = outcome.truths;
     if (truth_is_certain(outcome.truths) || !(outcome.truths & MAY_BE_TRUE))
         return 0;
-    const struct fault *fault = keep_fault(run->batch, outcome.fault);
+    const struct fault *fault = fault_copy(run->batch->arena, outcome.fault);
     return fault ? batch_defer_error(run->batch, row, fault, err) : fail_memory(err);
 }
 
@@ -235,7 +224,7 @@ static int compute_cell(struct run *run, const struct node *node, struct cell *c
     if (rc)
         return rc;
     if (fault)
-        *cell = cell_of_fault(keep_fault(batch, fault));
+        *cell = cell_of_fault(fault_copy(batch->arena, fault));
     else
         cell->text = arena_copy(batch->arena, cell->text, cell->len);
     return cell->text ? 0 : fail_memory(err);

@@ -1,7 +1,6 @@
 #include "expr/state.h"
 
 #include <stdlib.h>
-#include <xxhash.h>
 
 #include "base/util.h"
 
@@ -70,12 +69,6 @@ struct value held_value(const struct held *held)
     return held->form == HELD_BOXED ? held->box->value : value_null();
 }
 
-static bool is_short(const struct number *number)
-{
-    return number->units == (int64_t)number->units && !number->tail_len && !number->unit &&
-           number->scale >= 0 && number->scale <= SHORT_DIGITS;
-}
-
 /* A number needs no text, but may have a tail of digits. */
 static struct text bytes_of(const struct value *value)
 {
@@ -106,10 +99,9 @@ int held_set(struct held *held, const struct value *value, struct account *accou
         held->form = HELD_NULL;
         return 0;
     }
-    if (value->kind == VALUE_NUMBER && is_short(&value->number)) {
-        const struct number *number = &value->number;
-        held_set_short(held,
-                       (struct short_number){(int64_t)number->units, (uint32_t)number->scale});
+    struct short_number number;
+    if (value_is_short(value, &number)) {
+        held_set_short(held, number);
         return 0;
     }
     struct box *box = held->box;
@@ -137,11 +129,6 @@ void held_free(struct held *held, struct account *account)
     free(held->box);
     held->box = NULL;
     held->form = HELD_NULL;
-}
-
-uint32_t map_hash_long(const struct map *map, struct cell key)
-{
-    return (uint32_t)XXH3_64bits_withSeed(key.text, key.len, map->seed);
 }
 
 static size_t bytes_for(uint32_t capacity)
@@ -190,7 +177,7 @@ int map_add(struct map *map, struct cell key, struct account *account, struct en
     if (!(key.text = arena_copy(&map->keys, key.text, key.len)))
         return fail_memory(err);
     *entry = &map->entries[map->count];
-    **entry = (struct entry){.key = key, .hash = map_hash(map, key)};
+    **entry = (struct entry){.key = key, .hash = key_hash(cell_text(key), map->seed)};
     enter(map, map->count++);
     return charge(account, map->keys.size - before, err);
 }

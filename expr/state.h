@@ -1,6 +1,7 @@
 /* What a running process remembers: values and maps, all charged to a budget. */
 #pragma once
 
+#include "base/hash.h"
 #include "expr/value.h"
 
 /* Draws on a budget in steps. */
@@ -47,6 +48,16 @@ int held_set(struct held *held, const struct value *value, struct account *accou
              struct error *err);
 void held_free(struct held *held, struct account *account);
 
+static inline bool value_is_short(const struct value *value, struct short_number *number)
+{
+    const struct number *whole = &value->number;
+    if (value->kind != VALUE_NUMBER || whole->units != (int64_t)whole->units || whole->tail_len ||
+        whole->unit || (uint32_t)whole->scale > SHORT_DIGITS)
+        return false;
+    *number = (struct short_number){(int64_t)whole->units, (uint32_t)whole->scale};
+    return true;
+}
+
 static inline void held_set_short(struct held *held, struct short_number number)
 {
     held->units = number.units;
@@ -54,28 +65,15 @@ static inline void held_set_short(struct held *held, struct short_number number)
     held->form = HELD_SHORT;
 }
 
-uint32_t map_hash_long(const struct map *map, struct cell key);
-
-static inline uint32_t map_hash(const struct map *map, struct cell key)
-{
-    if (key.len > 8)
-        return map_hash_long(map, key);
-    unsigned __int128 product =
-        (unsigned __int128)(word_prefix(key.text, key.len) ^ map->seed) * 0x9E3779B97F4A7C15U;
-    return (uint32_t)(((uint64_t)(product >> 64) ^ (uint64_t)product) * 0xD6E8FEB86659FD93U >> 32);
-}
-
 /* NULL if there is none. An entry stays in place until the next is added. */
 static inline struct entry *map_find(const struct map *map, struct cell key)
 {
     if (!map->count)
         return NULL;
-    uint32_t hash = map_hash(map, key), mask = 2 * map->capacity - 1;
+    uint32_t hash = key_hash(cell_text(key), map->seed), mask = 2 * map->capacity - 1;
     for (uint32_t at = hash & mask; map->table[at]; at = (at + 1) & mask) {
         struct entry *entry = &map->entries[map->table[at] - 1];
-        if (entry->hash == hash && entry->key.len == key.len &&
-            (key.len > 8 ? !memcmp(entry->key.text, key.text, key.len)
-                         : word_prefix(entry->key.text, key.len) == word_prefix(key.text, key.len)))
+        if (entry->hash == hash && key_matches(cell_text(entry->key), cell_text(key)))
             return entry;
     }
     return NULL;

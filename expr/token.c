@@ -127,7 +127,8 @@ struct token token_scan(struct text *rest)
     return (struct token){kind, {start, (size_t)(rest->data - start)}};
 }
 
-int token_next(struct text *rest, struct token *token, struct error *err)
+/* As token_scan(), but a lone quote or a date that does not exist is EINVAL. */
+static int token_next(struct text *rest, struct token *token, struct error *err)
 {
     struct moment moment;
     *token = token_scan(rest);
@@ -160,6 +161,22 @@ struct text token_contents(struct arena *arena, const struct token *token)
     }
     copy[len] = '\0';
     return (struct text){copy, len};
+}
+
+int tokens_of_expression(struct arena *arena, struct text text, struct token **tokens,
+                         struct error *err)
+{
+    for (struct text rest = text; rest.len;)
+        if (utf8_next(&rest) >= UTF8_STRAY)
+            return fail(err, EINVAL, "the expression is not UTF-8: %s", text_shown(text).string);
+    for (size_t count = 0;; count++) {
+        *tokens = arena_extend(arena, *tokens, count, sizeof **tokens);
+        if (!*tokens)
+            return fail_memory(err);
+        int rc = count ? token_next(&text, &(*tokens)[count], err) : 0;
+        if (rc || (count && (*tokens)[count].kind == TOKEN_END))
+            return rc;
+    }
 }
 
 struct splitter {

@@ -25,14 +25,15 @@ struct token {
 
 /* Takes one token off the front of any text at all; TOKEN_END if there is none. */
 struct token token_scan(struct text *rest);
-/* Likewise for an expression, where a lone quote or a date that does not exist is EINVAL. */
-int token_next(struct text *rest, struct token *token, struct error *err);
 /* Whether it is this symbol or, in any letter case, this word. */
 bool token_is(const struct token *token, const char *spelling);
 /* A lasting copy, without quotes and with a NUL. Its data is NULL when memory is out. */
 struct text token_contents(struct arena *arena, const struct token *token);
 
-/* Splits a process, without its comments. There is a TOKEN_END at each end. After a failure, `at`
- * is the place of the fault. */
+/* These two give tokens with a TOKEN_END at each end, so a parser may look one token either way. A
+ * lone quote, or a date that does not exist, is EINVAL. */
+int tokens_of_expression(struct arena *arena, struct text text, struct token **tokens,
+                         struct error *err);
+/* For a process, without its comments. After a failure, `at` is the place of the fault. */
 int tokens_of_lines(struct arena *arena, struct text source, struct token **tokens, const char **at,
                     struct error *err);

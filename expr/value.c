@@ -42,13 +42,16 @@ struct value value_out_of_memory(struct workspace *space)
     return value_of_fault(&fault);
 }
 
+const struct fault *fault_copy(struct arena *arena, const struct fault *fault)
+{
+    struct fault *copy = (void *)arena_copy(arena, fault, sizeof *fault);
+    return copy && (copy->message = arena_string(arena, fault->message)) ? copy : NULL;
+}
+
 static struct value keep_fault(struct workspace *space, struct fault fault)
 {
-    struct fault *kept = ARENA_NEW(&space->scratch, struct fault, 1);
-    if (!kept || !(fault.message = arena_string(&space->scratch, fault.message)))
-        return value_out_of_memory(space);
-    *kept = fault;
-    return value_of_fault(kept);
+    const struct fault *kept = fault_copy(&space->scratch, &fault);
+    return kept ? value_of_fault(kept) : value_out_of_memory(space);
 }
 
 struct value value_fault(struct workspace *space, int code, const char *format, ...)

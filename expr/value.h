@@ -111,6 +111,9 @@ static inline bool value_is_empty(const struct value *value)
            ((value->kind == VALUE_CELL || value->kind == VALUE_TEXT) && !value->cell.len);
 }
 
+/* A copy, with its message, that lives in `arena`. NULL if memory is out. */
+const struct fault *fault_copy(struct arena *arena, const struct fault *fault);
+
 struct value value_of_cell(const struct workspace *space, struct cell cell, const char *column);
 /* `true` or `false`. */
 struct value value_of_truth(bool holds);

@@ -67,7 +67,7 @@ int labels_add(struct plan *plan, const struct plan_node *node, struct pipeline 
     if (2 * pipeline->schema.count + 1 > MAX_COLUMNS)
         return fail(err, E2BIG, "labels: more than %d columns", MAX_COLUMNS);
     struct schema values = pipeline->schema; /* a label must be of one column */
-    int rc = schema_rename_repeats(&values, pipeline->arena, err);
+    int rc = schema_make_unique(&values, pipeline->arena, err);
     pipeline->schema = (struct schema){0};
     if (!rc)
         rc = add_column(pipeline, "", OF_ROW, err);

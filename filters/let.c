@@ -79,18 +79,13 @@ int let_add(struct plan *plan, const struct plan_node *node, struct pipeline **r
     int rc = expr_parse(pipeline->arena, node->let.expression, &scope, &expr, err);
     if (rc || (rc = add_slot(pipeline, expr, &slot, err)))
         return rc;
-    const struct field *replaced = schema_find(&pipeline->schema, text_of(name));
-    if (!replaced && pipeline->schema.count == MAX_COLUMNS)
+    struct schema *schema = &pipeline->schema;
+    if ((rc = schema_copy(schema, pipeline->arena, err)))
+        return rc;
+    const struct field *replaced = schema_find(schema, text_of(name));
+    if (replaced)
+        schema->fields[replaced - schema->fields].slot = slot;
+    else if (schema->count == MAX_COLUMNS)
         return fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
-    /* A copy, since the source may still look at its own. */
-    struct schema schema = {0};
-    for (uint32_t i = 0; !rc && i < pipeline->schema.count; i++) {
-        const struct field *field = &pipeline->schema.fields[i];
-        rc = schema_add(&schema, pipeline->arena, field->name,
-                        field == replaced ? slot : field->slot, err);
-    }
-    if (!rc && !replaced)
-        rc = schema_add(&schema, pipeline->arena, name, slot, err);
-    pipeline->schema = schema;
-    return rc;
+    return replaced ? 0 : schema_add(schema, pipeline->arena, name, slot, err);
 }

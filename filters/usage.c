@@ -183,10 +183,8 @@ static int list_target(struct audit_lists *lists, const struct target *target, s
         if (!(rc = name_member(&target->tables[i], &lists->arena, &member, err)))
             list_table(lists, &member);
     }
-    for (size_t i = 0; !rc && i < target->input_count; i++)
-        rc = list_target(lists, &target->inputs[i], err);
-    for (size_t i = 0; !rc && i < target->query.join.count; i++)
-        rc = list_target(lists, &target->joins[i].target, err);
+    for (size_t i = 0; !rc && target_part(target, i); i++)
+        rc = list_target(lists, target_part(target, i), err);
     return rc;
 }
 

@@ -97,10 +97,8 @@ int admit_target(struct request *request, struct target *target, struct error *e
 const char *request_purpose(const struct target *target)
 {
     const char *purpose = target->query.purpose;
-    for (size_t i = 0; !purpose && i < target->input_count; i++)
-        purpose = request_purpose(&target->inputs[i]);
-    for (size_t i = 0; !purpose && i < target->query.join.count; i++)
-        purpose = request_purpose(&target->joins[i].target);
+    for (size_t i = 0; !purpose && target_part(target, i); i++)
+        purpose = request_purpose(target_part(target, i));
     return purpose;
 }
 
@@ -109,9 +107,7 @@ bool request_has_subject(const struct target *target)
     bool found = false;
     for (size_t i = 0; i < target->table_count; i++)
         found |= target->tables[i].spec.subject != NULL;
-    for (size_t i = 0; i < target->input_count; i++)
-        found |= request_has_subject(&target->inputs[i]);
-    for (size_t i = 0; i < target->query.join.count; i++)
-        found |= request_has_subject(&target->joins[i].target);
+    for (size_t i = 0; target_part(target, i); i++)
+        found |= request_has_subject(target_part(target, i));
     return found;
 }

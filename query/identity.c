@@ -108,10 +108,8 @@ static void add_terms(struct digester *digester, const struct reader *reader,
         digest_add_string(digester, target->tables[i].path);
         digest_add(digester, &target->tables[i].settings, sizeof(struct digest));
     }
-    for (size_t i = 0; i < target->input_count; i++)
-        add_terms(digester, reader, &target->inputs[i]);
-    for (size_t i = 0; i < target->query.join.count; i++)
-        add_terms(digester, reader, &target->joins[i].target);
+    for (size_t i = 0; target_part(target, i); i++)
+        add_terms(digester, reader, target_part(target, i));
 }
 
 struct digest request_terms(const struct request *request)
@@ -128,8 +126,6 @@ void origin_add_target(const struct site *site, const struct target *target, str
 {
     for (size_t i = 0; i < target->table_count; i++)
         origin_add_table(site, &target->tables[i], origin);
-    for (size_t i = 0; i < target->input_count; i++)
-        origin_add_target(site, &target->inputs[i], origin);
-    for (size_t i = 0; i < target->query.join.count; i++)
-        origin_add_target(site, &target->joins[i].target, origin);
+    for (size_t i = 0; target_part(target, i); i++)
+        origin_add_target(site, target_part(target, i), origin);
 }

@@ -1,4 +1,5 @@
-/* The syntax of view names: taking one apart into keys, and making one of keys.
+/* View names: the keys and the values that each takes, taking a name apart into keys, and making
+ * one of keys. What they mean is the plan's business.
  *
  * A name is split first and decoded second, so an escaped separator or quote is plain text. */
 #include "query/query.h"
@@ -8,13 +9,245 @@
 
 #include "base/cursor.h"
 #include "base/limits.h"
+#include "base/suggest.h"
+#include "base/units.h"
+#include "base/util.h"
 #include "expr/token.h"
-#include "query/keys.h"
 
-struct parser {
+/* One decoded `KEY` or `KEY=VALUE`. */
+struct setting {
     struct arena *arena;
-    struct query *query;
+    const char *key;
+    const char *value; /* NULL without an `=` */
 };
+
+static const struct {
+    const char *name;
+    const char *ending; /* of its `@` names; the first format with an ending is what that means */
+} QUERY_FORMATS[] = {
+    [FORMAT_CSV] = {"csv", ".csv"},
+    [FORMAT_TSV] = {"tsv", ".tsv"},
+    [FORMAT_JSONL] = {"jsonl", ".jsonl"},
+    [FORMAT_EXCEL] = {"excel", ".csv"},
+};
+
+static int fail_value(const struct setting *setting, const char *wanted, struct error *err)
+{
+    return fail(err, EINVAL, "%s must be %s, not '%s'", setting->key, wanted,
+                text_shown(text_of(setting->value)).string);
+}
+
+static int set_text(const struct setting *setting, void *field, struct error *err)
+{
+    (void)err;
+    *(const char **)field = setting->value;
+    return 0;
+}
+
+static int add_text(const struct setting *setting, void *field, struct error *err)
+{
+    struct query_values *values = field;
+    const char **items = arena_extend(setting->arena, values->items, values->count, sizeof *items);
+    if (!items)
+        return fail_memory(err);
+    items[values->count++] = setting->value;
+    values->items = items;
+    return 0;
+}
+
+static int set_count(const struct setting *setting, void *field, struct error *err)
+{
+    if (!text_to_count(text_of(setting->value), field))
+        return fail_value(setting, "a whole number from 0 up", err);
+    return 0;
+}
+
+static int set_step(const struct setting *setting, void *field, struct error *err)
+{
+    if (!text_to_count(text_of(setting->value), field) || *(uint64_t *)field == 0)
+        return fail_value(setting, "a whole number from 1 up", err);
+    return 0;
+}
+
+static int set_share(const struct setting *setting, void *field, struct error *err)
+{
+    char *end;
+    double share = *(double *)field = strtod(setting->value, &end);
+    if (*end || setting->value[strspn(setting->value, "0123456789.eE-")] || share < 0 || share > 1)
+        return fail_value(setting, "a share from 0 to 1, such as 0.1", err);
+    return 0;
+}
+
+static int set_duration(const struct setting *setting, void *field, struct error *err)
+{
+    return duration_parse(setting->value, field)
+               ? 0
+               : fail_value(setting, "a time with its unit, such as 30s or 50ms", err);
+}
+
+static int set_deadline(const struct setting *setting, void *field, struct error *err)
+{
+    int rc = set_duration(setting, field, err);
+    return rc || *(int64_t *)field ? rc : fail_value(setting, "above 0", err);
+}
+
+static int set_flag(const struct setting *setting, void *field, struct error *err)
+{
+    bool on = !setting->value || strcmp(setting->value, "1") == 0;
+    if (!on && strcmp(setting->value, "0") != 0)
+        return fail_value(setting, "1 or 0", err);
+    *(bool *)field = on;
+    return 0;
+}
+
+static int set_opposite_flag(const struct setting *setting, void *field, struct error *err)
+{
+    bool on = false;
+    int rc = set_flag(setting, &on, err);
+    *(bool *)field = !on;
+    return rc;
+}
+
+static int set_bad(const struct setting *setting, void *field, struct error *err)
+{
+    if (strcmp(setting->value, "null") != 0)
+        return fail_value(setting, "null", err);
+    *(bool *)field = true;
+    return 0;
+}
+
+static int set_part(const struct setting *setting, void *field, struct error *err)
+{
+    struct query *query = CONTAINER_OF(field, struct query, part);
+    const char *value = setting->value;
+    const char *of = strstr(value, "of");
+    if (!of || !text_to_count((struct text){value, (size_t)(of - value)}, &query->part) ||
+        !text_to_count(text_of(of + 2), &query->parts) || query->part == 0 ||
+        query->part > query->parts)
+        return fail_value(setting, "KofN with K from 1 to N, as in 2of8", err);
+    return 0;
+}
+
+static int set_format(const struct setting *setting, void *field, struct error *err)
+{
+    for (size_t i = FORMAT_CSV; i < COUNT_OF(QUERY_FORMATS); i++) {
+        if (strcmp(setting->value, QUERY_FORMATS[i].name) == 0) {
+            *(enum query_format *)field = (enum query_format)i;
+            return 0;
+        }
+    }
+    return fail_value(setting, "csv, tsv, jsonl or excel", err);
+}
+
+enum key_trait {
+    KEY_REPEATS = 1 << 0,
+    KEY_MAY_BE_BARE = 1 << 1,  /* `stream` */
+    KEY_MAY_BE_EMPTY = 1 << 2, /* `auths=` */
+};
+
+static const struct key {
+    const char *name;
+    int (*set)(const struct setting *setting, void *field, struct error *err);
+    size_t field;
+    unsigned traits;
+} known_keys[] = {
+    {"auths", set_text, offsetof(struct query, auths), KEY_MAY_BE_EMPTY},
+    {"purpose", set_text, offsetof(struct query, purpose), 0},
+    {"version", set_text, offsetof(struct query, version), 0},
+    {"part", set_part, offsetof(struct query, part), 0},
+    {"join", add_text, offsetof(struct query, join), KEY_REPEATS},
+    {"let", add_text, offsetof(struct query, let), KEY_REPEATS},
+    {"where", add_text, offsetof(struct query, where), KEY_REPEATS},
+    {"sample", set_share, offsetof(struct query, sample), 0},
+    {"seed", set_count, offsetof(struct query, seed), 0},
+    {"every", set_step, offsetof(struct query, every), 0},
+    {"group", set_text, offsetof(struct query, group), 0},
+    {"agg", set_text, offsetof(struct query, agg), 0},
+    {"having", set_text, offsetof(struct query, having), 0},
+    {"sort", set_text, offsetof(struct query, sort), 0},
+    {"offset", set_count, offsetof(struct query, offset), 0},
+    {"limit", set_count, offsetof(struct query, limit), 0},
+    {"cols", set_text, offsetof(struct query, cols), 0},
+    {"format", set_format, offsetof(struct query, format), 0},
+    {"header", set_opposite_flag, offsetof(struct query, no_header), KEY_MAY_BE_BARE},
+    {"labels", set_flag, offsetof(struct query, labels), KEY_MAY_BE_BARE},
+    {"filter", add_text, offsetof(struct query, filter), KEY_REPEATS},
+    {"stream", set_flag, offsetof(struct query, stream), KEY_MAY_BE_BARE},
+    {"follow", set_flag, offsetof(struct query, follow), KEY_MAY_BE_BARE},
+    {"late", set_duration, offsetof(struct query, late), 0},
+    {"bad", set_bad, offsetof(struct query, bad_is_null), 0},
+    {"deadline", set_deadline, offsetof(struct query, deadline), 0},
+    {"explain", set_flag, offsetof(struct query, explain), KEY_MAY_BE_BARE},
+};
+
+static uint64_t bit_of(const struct key *key)
+{
+    return UINT64_C(1) << (key - known_keys);
+}
+
+/* NULL if there is none. */
+static const struct key *find_key(const char *name)
+{
+    for (const struct key *key = known_keys; key < known_keys + COUNT_OF(known_keys); key++)
+        if (strcmp(name, key->name) == 0)
+            return key;
+    return NULL;
+}
+
+static bool query_gives(const struct query *query, const char *name)
+{
+    return query->given & bit_of(find_key(name));
+}
+
+/* Takes one decoded key. `value` is NULL without an `=`, and must last as long as the query. */
+static int query_set(struct arena *arena, struct query *query, const char *name, const char *value,
+                     struct error *err)
+{
+    const struct key *key = find_key(name);
+    if (!key) {
+        struct suggestion suggestion = suggestion_for(text_of(name));
+        for (size_t i = 0; i < COUNT_OF(known_keys); i++)
+            suggestion_offer(&suggestion, known_keys[i].name);
+        return fail(err, EINVAL, "unknown key '%s'%s", text_shown(text_of(name)).string,
+                    suggestion.hint);
+    }
+    if ((query->given & bit_of(key)) && !(key->traits & KEY_REPEATS))
+        return fail(err, EINVAL, "%s is given twice", key->name);
+    query->given |= bit_of(key);
+    if (value ? !*value && !(key->traits & KEY_MAY_BE_EMPTY) : !(key->traits & KEY_MAY_BE_BARE))
+        return fail(err, EINVAL, "%s lacks its value", key->name);
+    return key->set(&(struct setting){arena, name, value}, (char *)query + key->field, err);
+}
+
+enum query_format query_format_of(struct text name)
+{
+    for (size_t i = FORMAT_CSV; i < COUNT_OF(QUERY_FORMATS); i++)
+        if (text_ends_with(name, QUERY_FORMATS[i].ending))
+            return (enum query_format)i;
+    return FORMAT_DEFAULT;
+}
+
+void query_inherit(struct query *query, const struct query *inner)
+{
+    if (query->format == FORMAT_DEFAULT)
+        query->format = inner->format;
+    if (!query_gives(query, "header"))
+        query->no_header = inner->no_header;
+    if (!query_gives(query, "labels"))
+        query->labels = inner->labels;
+    if (!query_gives(query, "stream"))
+        query->stream = inner->stream;
+    if (!query_gives(query, "follow"))
+        query->follow = inner->follow;
+}
+
+const char *query_key_beyond(const struct query *query, const char *const *names)
+{
+    uint64_t beyond = query->given;
+    for (; *names; names++)
+        beyond &= ~bit_of(find_key(*names));
+    return beyond ? known_keys[__builtin_ctzll(beyond)].name : NULL;
+}
 
 /* In place. False if it held %00, which would cut the text short. */
 static bool percent_decode(char *text)
@@ -34,9 +267,9 @@ static bool percent_decode(char *text)
     return true;
 }
 
-static int parse_pair(struct parser *parser, struct text pair, struct error *err)
+static int parse_pair(struct arena *arena, struct query *query, struct text pair, struct error *err)
 {
-    char *key = arena_copy(parser->arena, pair.data, pair.len);
+    char *key = arena_copy(arena, pair.data, pair.len);
     if (!key)
         return fail_memory(err);
     if (!percent_decode(key))
@@ -44,7 +277,7 @@ static int parse_pair(struct parser *parser, struct text pair, struct error *err
     char *value = strchr(key, '=');
     if (value)
         *value++ = '\0';
-    return query_set(parser->arena, parser->query, key, value, err);
+    return query_set(arena, query, key, value, err);
 }
 
 int query_next_pair(struct text *pairs, char separator, struct text *pair, struct error *err)
@@ -61,16 +294,18 @@ int query_next_pair(struct text *pairs, char separator, struct text *pair, struc
     return 0;
 }
 
-static int parse_pairs(struct parser *parser, struct text pairs, char separator, struct error *err)
+static int parse_pairs(struct arena *arena, struct query *query, struct text pairs, char separator,
+                       struct error *err)
 {
     int rc = 0;
     for (struct text pair = {0}; !rc && pairs.len;)
         if (!(rc = query_next_pair(&pairs, separator, &pair, err)) && pair.len)
-            rc = parse_pair(parser, pair, err);
+            rc = parse_pair(arena, query, pair, err);
     return rc;
 }
 
-static int parse_at_form(struct parser *parser, struct text pairs, struct error *err)
+static int parse_at_form(struct arena *arena, struct query *query, struct text pairs,
+                         struct error *err)
 {
     enum query_format implied = query_format_of(pairs);
     if (implied == FORMAT_DEFAULT)
@@ -78,10 +313,9 @@ static int parse_at_form(struct parser *parser, struct text pairs, struct error 
                     "a name with @ must end in .csv, .tsv or .jsonl, which sets its format");
     const char *ending = QUERY_FORMATS[implied].ending;
     pairs.len -= strlen(ending);
-    int rc = parse_pairs(parser, pairs, '@', err);
+    int rc = parse_pairs(arena, query, pairs, '@', err);
     if (rc)
         return rc;
-    struct query *query = parser->query;
     if (query->format == FORMAT_DEFAULT)
         query->format = implied;
     if (strcmp(QUERY_FORMATS[query->format].ending, ending) != 0)
@@ -92,14 +326,13 @@ static int parse_at_form(struct parser *parser, struct text pairs, struct error 
 
 static int parse_keys(struct arena *arena, const char *keys, struct query *query, struct error *err)
 {
-    struct parser parser = {.arena = arena, .query = query};
     switch (keys[0]) {
     case '\0':
         return 0;
     case '?':
-        return parse_pairs(&parser, text_of(keys + 1), '&', err);
+        return parse_pairs(arena, query, text_of(keys + 1), '&', err);
     case '@':
-        return parse_at_form(&parser, text_of(keys + 1), err);
+        return parse_at_form(arena, query, text_of(keys + 1), err);
     default:
         return fail(err, EINVAL, "a query starts with ? or @: %s",
                     text_shown(text_of(keys)).string);
@@ -141,17 +374,12 @@ bool query_is_probe(const char *name)
            text_ends_with(text, ".stats.csv");
 }
 
-static bool is_safe(char byte)
-{
-    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
-           (byte >= '0' && byte <= '9') || strchr("-_.=", byte);
-}
-
 static void percent_encode(const char *pair, struct buf *name)
 {
     for (const char *at = pair; *at; at++) {
+        bool is_safe = ascii_letter(*at) || ascii_digit(*at) || strchr("-_.=", *at);
         /* With the ending after it, `.stats` would make a name that clients only probe for. */
-        if (is_safe(*at) && strcasecmp(at, ".stats") != 0)
+        if (is_safe && strcasecmp(at, ".stats") != 0)
             buf_add_char(name, *at);
         else
             buf_printf(name, "%%%02X", (unsigned char)*at);
@@ -163,7 +391,7 @@ static int check_pairs(struct text encoded, enum query_format *format, struct er
 {
     struct arena arena = {0};
     struct query query = {0};
-    int rc = parse_pairs(&(struct parser){.arena = &arena, .query = &query}, encoded, '@', err);
+    int rc = parse_pairs(&arena, &query, encoded, '@', err);
     *format = query.format;
     arena_free(&arena);
     return rc;

@@ -259,10 +259,8 @@ static bool copy_parts(struct request *copy, struct target *target, const struct
     target->inputs = copy_items(arena, target->inputs, target->input_count, sizeof *target);
     target->joins = copy_items(arena, target->joins, joins, sizeof *target->joins);
     bool is_whole = target->tables && target->inputs && target->joins;
-    for (size_t i = 0; is_whole && i < target->input_count; i++)
-        is_whole = copy_parts(copy, &target->inputs[i], target);
-    for (size_t i = 0; is_whole && i < joins; i++)
-        is_whole = copy_parts(copy, &target->joins[i].target, target);
+    for (size_t i = 0; is_whole && target_part(target, i); i++)
+        is_whole = copy_parts(copy, target_part(target, i), target);
     return is_whole;
 }
 

@@ -56,6 +56,15 @@ struct join {
     struct query_join keys;
 };
 
+/* What a target reads, by number: its inputs, and then what it joins. NULL past the last. */
+static inline struct target *target_part(const struct target *target, size_t number)
+{
+    if (number < target->input_count)
+        return &target->inputs[number];
+    number -= target->input_count;
+    return number < target->query.join.count ? &target->joins[number].target : NULL;
+}
+
 struct filter_call {
     struct filter_call *next;
     const struct filter *filter;

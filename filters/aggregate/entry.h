@@ -1,6 +1,7 @@
 /* Entries, each a group's key with its aggregates' states, and sets of them for one thread. */
 #pragma once
 
+#include "base/hash.h"
 #include "filters/aggregate/aggregate.h"
 
 /* What a grouping computes, and so what its entries hold. */
@@ -27,6 +28,9 @@ struct entry {
 
 #define NO_PLACE UINT64_MAX
 
+/* Appends an aggregate, whose argument is a slot of `input`. */
+int layout_add(struct layout *layout, struct pipeline *input, struct aggregate aggregate,
+               struct error *err);
 void layout_settle(struct layout *layout);
 
 static inline label_id *entry_labels(const struct layout *layout, struct entry *entry)
@@ -59,26 +63,6 @@ void entry_pack(const struct layout *layout, struct entry *entry, struct buf *ou
 /* Makes a packed entry usable where it lies, and gives its end. */
 char *entry_unpack(const struct layout *layout, struct entry *entry);
 
-/* A seed is secret, so nobody can choose keys that collide. */
-uint64_t key_seed(void);
-
-static inline uint64_t key_mix(uint64_t a, uint64_t b)
-{
-    unsigned __int128 product = (unsigned __int128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-/* Keys have PADDING. */
-static inline uint32_t key_hash(struct text key, uint64_t seed)
-{
-    uint64_t hash = seed;
-    size_t at = 0;
-    for (; at + 8 < key.len; at += 8)
-        hash = key_mix(hash ^ word_at(key.data + at), 0x9E3779B97F4A7C15U);
-    hash = key_mix(hash ^ word_prefix(key.data + at, key.len - at), 0x9E3779B97F4A7C15U);
-    return (uint32_t)((hash + key.len) * 0xD6E8FEB86659FD93U >> 32);
-}
-
 struct __attribute__((packed)) bucket {
     struct entry *entry;
     uint32_t hash;
@@ -101,17 +85,6 @@ struct entry **set_list(const struct entry_set *set, struct arena *arena);
 size_t set_bytes(const struct entry_set *set);
 void set_clear(struct entry_set *set);
 
-static inline bool key_matches(struct text stored, struct text key)
-{
-    if (stored.len != key.len)
-        return false;
-    size_t at = 0;
-    for (; at + 8 < key.len; at += 8)
-        if (word_at(stored.data + at) != word_at(key.data + at))
-            return false;
-    return word_prefix(stored.data + at, key.len - at) == word_prefix(key.data + at, key.len - at);
-}
-
 /* The key's entry, which is made if need be. NULL, with `heap.failed`, if memory is out. */
 static inline __attribute__((always_inline)) struct entry *set_find(struct entry_set *set,
                                                                     struct text key, uint32_t hash)
@@ -124,3 +97,10 @@ static inline __attribute__((always_inline)) struct entry *set_find(struct entry
             return bucket.entry;
     }
 }
+
+/* Finds or makes the entry of each selected row. `keys` has the cells of each key column, by row
+ * number, with no fault among them. */
+int keys_find(const struct cell *const *keys, const struct task *task, uint64_t seed,
+              struct entry_set *set, struct entry **entries, struct error *err);
+/* The key cells of the group's first row. They point into the entry. */
+void key_cells(const struct layout *layout, struct entry *entry, struct cell *cells);

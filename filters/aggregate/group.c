@@ -48,7 +48,7 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     while (!rc && !group->input->ended)
         rc = pipeline_run(group->input, job, err);
     if (!rc)
-        rc = grouping_finish(group->grouping, job, err);
+        rc = grouping_finish(group->grouping, 0, NULL, job, err);
     if (rc)
         close_grouping(group);
     return rc;
@@ -168,26 +168,13 @@ static int find_argument(struct plan *plan, struct pipeline *pipeline, const cha
     return 0;
 }
 
-static int append_aggregate(struct group *group, struct aggregate aggregate, struct error *err)
-{
-    struct layout *layout = &group->layout;
-    layout->aggregates = arena_extend(group->input->arena, layout->aggregates,
-                                      layout->aggregate_count, sizeof aggregate);
-    if (!layout->aggregates)
-        return fail_memory(err);
-    layout->aggregates[layout->aggregate_count++] = aggregate;
-    if (aggregate.slot != NO_SLOT)
-        group->input->used[aggregate.slot] = true;
-    return 0;
-}
-
 static int add_aggregate(struct plan *plan, struct group *group, const struct query_aggregate *call,
                          struct error *err)
 {
     struct aggregate aggregate = {AGGREGATE_KINDS[call->function], NO_SLOT, .text = call->call};
     int rc =
         call->argument ? find_argument(plan, group->input, call->argument, &aggregate, err) : 0;
-    if (rc || (rc = append_aggregate(group, aggregate, err)))
+    if (rc || (rc = layout_add(&group->layout, group->input, aggregate, err)))
         return rc;
     uint32_t slot = grouping_shape(&group->layout).count - 1;
     return call->heading ? schema_add(&group->schema, &plan->arena, call->heading, slot, err)

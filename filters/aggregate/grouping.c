@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "filters/aggregate/key.h"
 #include "filters/aggregate/values.h"
 #include "index/sort/sorter.h"
 #include "labels/pool.h"
@@ -51,8 +50,7 @@ void grouping_close(struct grouping *grouping)
         return;
     aggregate_table_close(grouping->groups);
     values_close(grouping->values);
-    if (grouping->records)
-        sorter_close(grouping->records);
+    sorter_close(grouping->records);
     free(grouping);
 }
 
@@ -198,17 +196,6 @@ struct row {
     char *rooms; /* NUMBER_TEXT_SIZE for each aggregate */
 };
 
-static bool fault_cell(const struct error *cause, struct arena *arena, struct cell *cell)
-{
-    struct fault *fault = ARENA_NEW(arena, struct fault, 1);
-    const char *message = arena_string(arena, cause->message);
-    if (!fault || !message)
-        return false;
-    *fault = (struct fault){cause->code, message, .is_clash = true};
-    *cell = cell_of_fault(fault);
-    return true;
-}
-
 /* False if memory is out. */
 static bool fill_row(const struct grouping *grouping, struct entry *entry, struct row *row,
                      struct arena *arena)
@@ -223,8 +210,10 @@ static bool fill_row(const struct grouping *grouping, struct entry *entry, struc
             aggregate, layout->bad_is_null, sees_others && grouping->has_values[a],
             row->rooms + a * NUMBER_TEXT_SIZE, &row->cells[layout->key_count + a]};
         struct error cause;
-        if (aggregate->kind->result(state_of(entry, aggregate), &verdict, &cause) &&
-            !fault_cell(&cause, arena, verdict.cell))
+        if (!aggregate->kind->result(state_of(entry, aggregate), &verdict, &cause))
+            continue;
+        struct fault fault = {cause.code, cause.message, .is_clash = true};
+        if (!(*verdict.cell = cell_of_fault(fault_copy(arena, &fault))).text)
             return false;
     }
     if (layout->labels) {
@@ -280,8 +269,8 @@ static int make_records(void *context, struct entry *const *entries, uint32_t co
     return sorter_add(finish->grouping->records, finish->job, sorted, count, err);
 }
 
-int grouping_finish_before(struct grouping *grouping, int64_t start, struct grouping *later,
-                           struct job *job, struct error *err)
+int grouping_finish(struct grouping *grouping, int64_t start, struct grouping *later,
+                    struct job *job, struct error *err)
 {
     struct aggregate_table_cut cut = {0};
     if (later)
@@ -293,16 +282,11 @@ int grouping_finish_before(struct grouping *grouping, int64_t start, struct grou
     values_close(grouping->values);
     grouping->values = NULL;
     if (!rc)
-        rc = aggregate_table_drain_before(grouping->groups, &cut, job, make_records,
-                                          &(struct finish){grouping, job}, err);
+        rc = aggregate_table_drain(grouping->groups, &cut, job, make_records,
+                                   &(struct finish){grouping, job}, err);
     aggregate_table_close(grouping->groups);
     grouping->groups = NULL;
     return rc ? rc : sorter_finish(grouping->records, job, err);
-}
-
-int grouping_finish(struct grouping *grouping, struct job *job, struct error *err)
-{
-    return grouping_finish_before(grouping, 0, NULL, job, err);
 }
 
 uint64_t grouping_inherited(const struct grouping *grouping)

@@ -24,11 +24,10 @@ int grouping_prepare(const struct layout *layout, struct batch *batch, struct er
 /* Takes the selected rows; any number of threads may call it at once. A cell that cannot be read
  * becomes the task's fault, and spoils the groups of the rows from there on. */
 int grouping_add(struct grouping *grouping, struct task *task, struct error *err);
-int grouping_finish(struct grouping *grouping, struct job *job, struct error *err);
-/* For a timed layout: finishes only the buckets before `start`, to be taken in order of time. The
- * rest move to `later`, which has the same layout. */
-int grouping_finish_before(struct grouping *grouping, int64_t start, struct grouping *later,
-                           struct job *job, struct error *err);
+/* `later` is NULL but for a timed layout. Then only the buckets before `start` are finished, to be
+ * taken in order of time, and the rest move to `later`, which has the same layout. */
+int grouping_finish(struct grouping *grouping, int64_t start, struct grouping *later,
+                    struct job *job, struct error *err);
 /* How many groups and kept values have moved to it. */
 uint64_t grouping_inherited(const struct grouping *grouping);
 /* About the next block of records; none at the end. They last as long as both `arena` and the

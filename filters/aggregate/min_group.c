@@ -56,18 +56,14 @@ static int append_count(struct pipeline *input, struct layout *layout, struct ag
                         uint32_t subject, struct error *err)
 {
     struct contributors *contributors = ARENA_NEW(input->arena, struct contributors, 1);
-    layout->aggregates =
-        arena_extend(input->arena, layout->aggregates, layout->aggregate_count, sizeof of);
-    if (!contributors || !layout->aggregates)
+    if (!contributors)
         return fail_memory(err);
     *contributors = (struct contributors){{.make = find_contributors}, subject, of};
     input->used[subject] = true;
-    struct aggregate *count = &layout->aggregates[layout->aggregate_count++];
-    *count = (struct aggregate){.kind = &AGGREGATE_COUNT_DISTINCT,
-                                .column = "subject",
-                                .text = "min_group",
-                                .may_be_none = of.may_be_none};
-    return pipeline_add_slot(input, &contributors->producer, &count->slot, err);
+    struct aggregate count = {&AGGREGATE_COUNT_DISTINCT, NO_SLOT, "subject", "min_group",
+                              .may_be_none = of.may_be_none};
+    int rc = pipeline_add_slot(input, &contributors->producer, &count.slot, err);
+    return rc ? rc : layout_add(layout, input, count, err);
 }
 
 /* Where text gives way to numbers or times, those must be enough on their own. */

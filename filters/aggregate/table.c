@@ -201,13 +201,11 @@ int aggregate_table_merge(struct aggregate_table *table, const struct entry_set 
 
 struct drain {
     struct aggregate_table *table;
+    const struct aggregate_table_cut *cut;
     struct job *job;
     aggregate_table_visit *visit;
     void *context;
 };
-
-static int drain_all(struct aggregate_table *table, struct job *job, aggregate_table_visit *visit,
-                     void *context, struct error *err);
 
 /* Merges a piece into `inner`, and moves to the piece before it. */
 static int load_piece(const struct aggregate_table *table, struct piece *piece,
@@ -246,9 +244,31 @@ static int drain_spilled(const struct drain *drain, const struct shard *shard,
         if (!(rc = job_yield(drain->job, err)))
             rc = load_piece(table, &piece, inner, scratch, err);
     if (!rc)
-        rc = drain_all(inner, drain->job, drain->visit, drain->context, err);
+        rc =
+            aggregate_table_drain(inner, drain->cut, drain->job, drain->visit, drain->context, err);
     aggregate_table_close(inner);
     return rc;
+}
+
+/* Visits the entries that stay, and moves the others. */
+static int hand_over(const struct drain *drain, struct entry **entries, uint32_t count,
+                     struct arena *scratch, struct error *err)
+{
+    const struct aggregate_table_cut *cut = drain->cut;
+    struct aggregate_table *later = cut->later;
+    uint32_t before = count;
+    for (uint32_t i = count; later && i--;) {
+        struct entry *entry = entries[i];
+        if (key_start(cut->group_key(later->layout, entry)) < cut->start)
+            continue;
+        entry->hash = key_hash(entry_key(later->layout, entry), later->seed);
+        entries[i] = entries[--before];
+        entries[before] = entry;
+    }
+    if (before < count)
+        *cut->moved += count - before;
+    int rc = later ? merge_entries(later, entries + before, count - before, scratch, err) : 0;
+    return rc || !before ? rc : drain->visit(drain->context, entries, before, scratch, err);
 }
 
 static int drain_held(const struct drain *drain, const struct entry_set *set, struct arena *scratch,
@@ -263,7 +283,7 @@ static int drain_held(const struct drain *drain, const struct entry_set *set, st
         if (--left && count < VISIT_ENTRIES)
             continue;
         if (!(rc = job_yield(drain->job, err)))
-            rc = drain->visit(drain->context, entries, count, scratch, err);
+            rc = hand_over(drain, entries, count, scratch, err);
         arena_reset(scratch);
         count = 0;
     }
@@ -289,50 +309,13 @@ static int reload_shard(void *context, uint64_t number, struct arena *scratch, s
     return shard->last.size ? drain_spilled(drain, shard, scratch, err) : 0;
 }
 
-static int drain_all(struct aggregate_table *table, struct job *job, aggregate_table_visit *visit,
-                     void *context, struct error *err)
+int aggregate_table_drain(struct aggregate_table *table, const struct aggregate_table_cut *cut,
+                          struct job *job, aggregate_table_visit *visit, void *context,
+                          struct error *err)
 {
-    struct drain drain = {table, job, visit, context};
+    struct drain drain = {table, cut, job, visit, context};
     int rc = job_each(job, SHARDS, table->is_inner, empty_shard, &drain, err);
     if (!rc && table->spill)
         rc = job_each(job, SHARDS, table->is_inner, reload_shard, &drain, err);
     return rc;
-}
-
-struct split {
-    const struct aggregate_table_cut *cut;
-    aggregate_table_visit *visit;
-    void *context;
-};
-
-static int split_entries(void *context, struct entry *const *entries, uint32_t count,
-                         struct arena *scratch, struct error *err)
-{
-    const struct split *split = context;
-    struct aggregate_table *later = split->cut->later;
-    struct entry **parted = arena_alloc(scratch, count * sizeof(struct entry *));
-    if (!parted)
-        return fail_memory(err);
-    uint32_t before = 0, after = count;
-    for (uint32_t i = 0; i < count; i++) {
-        struct entry *entry = entries[i];
-        if (key_start(split->cut->group_key(later->layout, entry)) < split->cut->start) {
-            parted[before++] = entry;
-        } else {
-            entry->hash = key_hash(entry_key(later->layout, entry), later->seed);
-            parted[--after] = entry;
-        }
-    }
-    *split->cut->moved += count - after;
-    int rc = merge_entries(later, parted + after, count - after, scratch, err);
-    return rc || !before ? rc : split->visit(split->context, parted, before, scratch, err);
-}
-
-int aggregate_table_drain_before(struct aggregate_table *table,
-                                 const struct aggregate_table_cut *cut, struct job *job,
-                                 aggregate_table_visit *visit, void *context, struct error *err)
-{
-    if (!cut->later)
-        return drain_all(table, job, visit, context, err);
-    return drain_all(table, job, split_entries, &(struct split){cut, visit, context}, err);
 }

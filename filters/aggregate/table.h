@@ -33,6 +33,6 @@ struct aggregate_table_cut {
     atomic_ullong *moved; /* counts them */
 };
 /* Hands over once, in no order, every entry that does not move, and frees them all. */
-int aggregate_table_drain_before(struct aggregate_table *table,
-                                 const struct aggregate_table_cut *cut, struct job *job,
-                                 aggregate_table_visit *visit, void *context, struct error *err);
+int aggregate_table_drain(struct aggregate_table *table, const struct aggregate_table_cut *cut,
+                          struct job *job, aggregate_table_visit *visit, void *context,
+                          struct error *err);

@@ -44,12 +44,11 @@ struct time_buckets {
     struct left_out too_late, timeless;
 };
 
-static struct ticket ticket_of(const struct time_buckets *time_buckets, struct moment time)
+static struct ticket ticket_of(const struct time_buckets *buckets, struct moment time)
 {
-    const struct interval *width = &time_buckets->timing.width;
+    const struct interval *width = &buckets->timing.width;
     int64_t start = moment_bucket(time, width).seconds;
-    time.seconds -=
-        time_buckets->late / NANOSECONDS + (time.nanoseconds < time_buckets->late % NANOSECONDS);
+    time.seconds -= buckets->late / NANOSECONDS + (time.nanoseconds < buckets->late % NANOSECONDS);
     return (struct ticket){start,
                            time.seconds >= start ? start : moment_bucket(time, width).seconds};
 }
@@ -58,8 +57,8 @@ static int make_tickets(const struct producer *producer, struct batch *batch, ui
                         struct column *column, struct error *err)
 {
     (void)slot;
-    const struct time_buckets *time_buckets = CONTAINER_OF(producer, struct time_buckets, producer);
-    const struct timing *timing = &time_buckets->timing;
+    const struct time_buckets *buckets = CONTAINER_OF(producer, struct time_buckets, producer);
+    const struct timing *timing = &buckets->timing;
     struct moment *times = batch_array(batch, sizeof *times);
     struct ticket *tickets = arena_alloc(batch->arena, batch->count * sizeof *tickets);
     if (!times || !tickets)
@@ -75,7 +74,7 @@ static int make_tickets(const struct producer *producer, struct batch *batch, ui
         if (cell_fault(key) || cell_is_null(key) ||
             (!timing->call && !moment_read_iso(cell_text(key), &times[row])))
             continue;
-        tickets[i] = ticket_of(time_buckets, times[row]);
+        tickets[i] = ticket_of(buckets, times[row]);
         column->cells[row] = (struct cell){(const char *)&tickets[i], sizeof tickets[i].start, 0};
     }
     return rc;
@@ -95,21 +94,21 @@ static int issue_tickets(struct stage *stage, struct task *task, struct error *e
 static int admit_rows(struct stage *stage, struct task *task, struct error *err)
 {
     (void)err;
-    struct time_buckets *time_buckets = CONTAINER_OF(stage, struct time_buckets, admit);
+    struct time_buckets *buckets = CONTAINER_OF(stage, struct time_buckets, admit);
     struct batch *batch = &task->batch;
-    const struct cell *cells = batch->columns[time_buckets->slot].cells;
+    const struct cell *cells = batch->columns[buckets->slot].cells;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < batch->count; i++) {
         struct cell cell = cells[batch->rows[i]];
         const struct fault *fault = cell_fault(cell);
-        if (fault && !(time_buckets->layout->bad_is_null && fault_is_bad_cell(fault))) {
+        if (fault && !(buckets->layout->bad_is_null && fault_is_bad_cell(fault))) {
             task_fault(task, i, fault);
         } else if (fault || !cell.len) {
-            time_buckets->timeless.rows++;
-        } else if (ticket_in(cell)->start < time_buckets->shut) {
-            time_buckets->too_late.rows++;
+            buckets->timeless.rows++;
+        } else if (ticket_in(cell)->start < buckets->shut) {
+            buckets->too_late.rows++;
         } else {
-            time_buckets->shut = MAX(time_buckets->shut, ticket_in(cell)->closes);
+            buckets->shut = MAX(buckets->shut, ticket_in(cell)->closes);
             batch->rows[kept++] = batch->rows[i];
         }
     }
@@ -119,31 +118,30 @@ static int admit_rows(struct stage *stage, struct task *task, struct error *err)
 
 static int add_rows(struct stage *stage, struct task *task, struct error *err)
 {
-    struct time_buckets *time_buckets = CONTAINER_OF(stage, struct time_buckets, add);
-    int rc = grouping_add(time_buckets->open, task, err);
+    struct time_buckets *buckets = CONTAINER_OF(stage, struct time_buckets, add);
+    int rc = grouping_add(buckets->open, task, err);
     if (rc)
-        time_buckets->is_spoilt = true;
+        buckets->is_spoilt = true;
     return rc;
 }
 
 static int advance(struct stage *stage, struct task *task, struct error *err)
 {
     (void)err;
-    struct time_buckets *time_buckets = CONTAINER_OF(stage, struct time_buckets, advance);
+    struct time_buckets *buckets = CONTAINER_OF(stage, struct time_buckets, advance);
     const struct batch *batch = &task->batch;
-    const struct cell *cells = batch->columns[time_buckets->slot].cells;
+    const struct cell *cells = batch->columns[buckets->slot].cells;
     for (uint32_t i = 0; i < batch->count; i++)
-        time_buckets->complete =
-            MAX(time_buckets->complete, ticket_in(cells[batch->rows[i]])->closes);
-    time_buckets->round_rows += batch->count;
+        buckets->complete = MAX(buckets->complete, ticket_in(cells[batch->rows[i]])->closes);
+    buckets->round_rows += batch->count;
     /* A round moves all that stays open, so it waits for enough rows to pay for that. */
-    if (time_buckets->complete == time_buckets->written ||
-        time_buckets->round_rows + FEW_GROUPS < grouping_inherited(time_buckets->open))
+    if (buckets->complete == buckets->written ||
+        buckets->round_rows + FEW_GROUPS < grouping_inherited(buckets->open))
         return 0;
-    if (time_buckets->round_rows >= ROUND_ROWS)
-        time_buckets->input->pause_at = 1;
-    else if (!time_buckets->input->pause_at)
-        time_buckets->input->pause_at = clock_now() + ROUND_TIME;
+    if (buckets->round_rows >= ROUND_ROWS)
+        buckets->input->pause_at = 1;
+    else if (!buckets->input->pause_at)
+        buckets->input->pause_at = clock_now() + ROUND_TIME;
     return 0;
 }
 
@@ -157,45 +155,38 @@ static void note(struct plan *plan, struct left_out *left_out, const char *one, 
     left_out->noted = all;
 }
 
-static void add_notes(struct time_buckets *time_buckets)
+static int open_grouping(struct time_buckets *buckets, struct job *job, struct error *err)
 {
-    note(time_buckets->plan, &time_buckets->too_late, "row came too late for its bucket and is",
-         "rows came too late for their bucket and are", "; see late=");
-    note(time_buckets->plan, &time_buckets->timeless, "row has no time for a bucket and is",
-         "rows have no time for a bucket and are", "");
+    struct share *share = engine_share(buckets->plan->engine, job->user);
+    return grouping_open(buckets->layout, &share->disk, job->memory, &buckets->open, err);
 }
 
-static int open_grouping(struct time_buckets *time_buckets, struct job *job, struct error *err)
-{
-    struct share *share = engine_share(time_buckets->plan->engine, job->user);
-    return grouping_open(time_buckets->layout, &share->disk, job->memory, &time_buckets->open, err);
-}
-
-static int end_round(struct time_buckets *time_buckets, struct job *job, struct grouping **closed,
+static int end_round(struct time_buckets *buckets, struct job *job, struct grouping **closed,
                      struct error *err)
 {
-    *closed = time_buckets->open;
-    time_buckets->written = time_buckets->complete;
-    time_buckets->round_rows = 0;
-    int rc = open_grouping(time_buckets, job, err);
-    return rc ? rc
-              : grouping_finish_before(*closed, time_buckets->written, time_buckets->open, job,
-                                       err);
+    *closed = buckets->open;
+    buckets->written = buckets->complete;
+    buckets->round_rows = 0;
+    int rc = open_grouping(buckets, job, err);
+    return rc ? rc : grouping_finish(*closed, buckets->written, buckets->open, job, err);
 }
 
-int time_buckets_next(struct time_buckets *time_buckets, struct job *job, struct grouping **closed,
+int time_buckets_next(struct time_buckets *buckets, struct job *job, struct grouping **closed,
                       enum supply *supply, struct error *err)
 {
-    struct pipeline *input = time_buckets->input;
-    int rc = time_buckets->open ? 0 : open_grouping(time_buckets, job, err);
+    struct pipeline *input = buckets->input;
+    int rc = buckets->open ? 0 : open_grouping(buckets, job, err);
     while (!rc) {
         rc = pipeline_run(input, job, err);
-        add_notes(time_buckets);
+        note(buckets->plan, &buckets->too_late, "row came too late for its bucket and is",
+             "rows came too late for their bucket and are", "; see late=");
+        note(buckets->plan, &buckets->timeless, "row has no time for a bucket and is",
+             "rows have no time for a bucket and are", "");
         if (!rc && input->ended)
-            time_buckets->complete = INT64_MAX;
-        if (time_buckets->complete > time_buckets->written && !time_buckets->is_spoilt) {
+            buckets->complete = INT64_MAX;
+        if (buckets->complete > buckets->written && !buckets->is_spoilt) {
             *supply = SUPPLY_READY; /* the input will give its error again */
-            return end_round(time_buckets, job, closed, err);
+            return end_round(buckets, job, closed, err);
         }
         if (input->ended || input->waits)
             break;
@@ -204,19 +195,19 @@ int time_buckets_next(struct time_buckets *time_buckets, struct job *job, struct
     return rc;
 }
 
-static void close_time_buckets(void *time_buckets)
+static void close_time_buckets(void *buckets)
 {
-    grouping_close(((struct time_buckets *)time_buckets)->open);
+    grouping_close(((struct time_buckets *)buckets)->open);
 }
 
 int time_buckets_add(struct plan *plan, struct pipeline *input, const struct layout *layout,
                      const struct timing *timing, struct time_buckets **added, uint32_t *slot,
                      struct error *err)
 {
-    struct time_buckets *time_buckets = *added = ARENA_NEW(&plan->arena, struct time_buckets, 1);
-    if (!time_buckets)
+    struct time_buckets *buckets = *added = ARENA_NEW(&plan->arena, struct time_buckets, 1);
+    if (!buckets)
         return fail_memory(err);
-    *time_buckets =
+    *buckets =
         (struct time_buckets){.producer.make = make_tickets, /* no fault gets past admit_rows() */
                               .issue.run = issue_tickets,
                               .admit = {.run = admit_rows, .ordered = true},
@@ -230,15 +221,15 @@ int time_buckets_add(struct plan *plan, struct pipeline *input, const struct lay
                               .shut = INT64_MIN,
                               .complete = INT64_MIN,
                               .written = INT64_MIN};
-    int rc = pipeline_add_slot(input, &time_buckets->producer, &time_buckets->slot, err);
-    *slot = time_buckets->slot;
-    return rc ? rc : arena_defer(&plan->arena, close_time_buckets, time_buckets, err);
+    int rc = pipeline_add_slot(input, &buckets->producer, &buckets->slot, err);
+    *slot = buckets->slot;
+    return rc ? rc : arena_defer(&plan->arena, close_time_buckets, buckets, err);
 }
 
-void time_buckets_attach(struct time_buckets *time_buckets)
+void time_buckets_attach(struct time_buckets *buckets)
 {
-    pipeline_add_stage(time_buckets->input, &time_buckets->issue);
-    pipeline_add_stage(time_buckets->input, &time_buckets->admit);
-    pipeline_add_stage(time_buckets->input, &time_buckets->add);
-    pipeline_add_stage(time_buckets->input, &time_buckets->advance);
+    pipeline_add_stage(buckets->input, &buckets->issue);
+    pipeline_add_stage(buckets->input, &buckets->admit);
+    pipeline_add_stage(buckets->input, &buckets->add);
+    pipeline_add_stage(buckets->input, &buckets->advance);
 }

@@ -32,7 +32,7 @@ struct values {
     const struct layout *groups;
     struct aggregate counter;
     struct layout layout;
-    struct aggregate_table *aggregate_table;
+    struct aggregate_table *table;
     struct sorter *sorter; /* for the tallies of medians, if there are any */
 };
 
@@ -46,8 +46,7 @@ int values_open(const struct layout *layout, struct quota *disk, struct budget *
                               .counter.kind = &AGGREGATE_COUNT,
                               .layout = {.aggregates = &values->counter, .aggregate_count = 1}};
     layout_settle(&values->layout);
-    int rc =
-        aggregate_table_open(&values->layout, disk, memory, most, &values->aggregate_table, err);
+    int rc = aggregate_table_open(&values->layout, disk, memory, most, &values->table, err);
     for (uint32_t a = 0; !rc && !values->sorter && a < layout->aggregate_count; a++)
         if (layout->aggregates[a].kind->keeps == KEEPS_NUMBERS)
             rc = sorter_open(disk, memory, UINT64_MAX, &values->sorter, err);
@@ -58,9 +57,8 @@ void values_close(struct values *values)
 {
     if (!values)
         return;
-    aggregate_table_close(values->aggregate_table);
-    if (values->sorter)
-        sorter_close(values->sorter);
+    aggregate_table_close(values->table);
+    sorter_close(values->sorter);
     free(values);
 }
 
@@ -145,7 +143,7 @@ int values_add(struct values *values, const struct feed *feed, struct error *err
     const struct batch *batch = &feed->task->batch;
     uint32_t aggregate = (uint32_t)(feed->aggregate - values->groups->aggregates);
     struct tallies tallies = {
-        values, aggregate_table_seed(values->aggregate_table), {.layout = &values->layout}, {0}};
+        values, aggregate_table_seed(values->table), {.layout = &values->layout}, {0}};
     if (!set_reserve(&tallies.set, batch->count))
         return fail_memory(err);
     for (uint32_t i = 0; i < batch->count; i++) {
@@ -164,7 +162,7 @@ int values_add(struct values *values, const struct feed *feed, struct error *err
     }
     int rc = buf_check(&tallies.key, err);
     if (!rc)
-        rc = aggregate_table_merge(values->aggregate_table, &tallies.set, batch->arena, err);
+        rc = aggregate_table_merge(values->table, &tallies.set, batch->arena, err);
     buf_free(&tallies.key);
     set_clear(&tallies.set);
     return rc;
@@ -271,10 +269,9 @@ static struct text owner_key(const struct layout *layout, const struct entry *en
 int values_finish(struct values *values, struct aggregate_table *groups, struct values *later,
                   struct aggregate_table_cut cut, struct job *job, struct error *err)
 {
-    cut.later = later ? later->aggregate_table : NULL;
+    cut.later = later ? later->table : NULL;
     cut.group_key = owner_key;
     struct finish finish = {.values = values, .groups = groups, .job = job};
-    int rc = aggregate_table_drain_before(values->aggregate_table, &cut, job, take_tallies, &finish,
-                                          err);
+    int rc = aggregate_table_drain(values->table, &cut, job, take_tallies, &finish, err);
     return rc || !values->sorter ? rc : find_medians(&finish, err);
 }

@@ -177,7 +177,7 @@ static int add_columns(struct joiner *joiner, const struct field *their_key, str
         return fail_memory(err);
     joiner->from[0] = their_key->slot;
     joiner->first_slot = pipeline->slots;
-    int rc = schema_rename_repeats(&pipeline->schema, pipeline->arena, err);
+    int rc = schema_make_unique(&pipeline->schema, pipeline->arena, err);
     for (const struct field *field = theirs->fields; !rc && field < theirs->fields + theirs->count;
          field++) {
         uint32_t slot;

@@ -41,7 +41,7 @@ int jsonl_keys(struct arena *arena, const struct schema *schema, struct text **k
                struct error *err)
 {
     struct schema unique = *schema;
-    int rc = schema_rename_repeats(&unique, arena, err);
+    int rc = schema_make_unique(&unique, arena, err);
     if (rc || !(*keys = ARENA_NEW(arena, struct text, unique.count)))
         return rc ? rc : fail_memory(err);
     for (uint32_t c = 0; c < unique.count; c++) {

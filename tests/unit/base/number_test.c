@@ -112,7 +112,7 @@ Test(number, arithmetic)
         {number_add, NINES, "1", "too long"},
         {number_add, NINES, NINES, "too long"},
         {number_add, "7E999", "1", "too long"},
-        {number_subtract, "1e3", "1000.5", "-0.5"},
+        {number_add, "1e3", "-1000.5", "-0.5"},
         {number_multiply, "3", "0.10", "0.30"},
         {number_multiply, NINES, NINES, "too long"},
         {number_divide, "2", "-3", "-0.666666666666667"},
