@@ -1,8 +1,9 @@
 /* For hash tables whose keys come from cells, and so have PADDING. */
 #pragma once
 
-#include <sodium.h>
+#include <sys/random.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/word.h"
 
@@ -10,8 +11,8 @@
 static inline uint64_t key_seed(void)
 {
     uint64_t seed;
-    randombytes_buf(&seed, sizeof seed);
-    return seed;
+    return getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed ? seed
+                                                                       : (uint64_t)clock_now();
 }
 
 static inline uint64_t key_mix(uint64_t a, uint64_t b)

@@ -1,16 +1,23 @@
-/* Walks the statements. `context` is the label of whatever led to a statement: its input row, the
- * conditions around it, and what its loops are over. */
+/* Walks the statements, and gives their expressions values and labels. `context` is the label of
+ * whatever led to a statement: its input row, the conditions around it, and what its loops are
+ * over. */
 #include "expr/machine.h"
 
 #include "base/cursor.h"
 #include "base/util.h"
-#include "expr/environment.h"
+#include "expr/evaluate.h"
+#include "expr/function.h"
+#include "expr/state.h"
 #include "expr/statement.h"
 
 enum { CHECK_EVERY = 16, YIELD_EVERY = 1 << 16 };
 
 struct machine {
-    struct environment environment;
+    struct evaluator evaluator;
+    struct held *variables;
+    struct map *maps;
+    const struct column *keys; /* the block's prepared keys */
+    struct entry *target;      /* what the statement assigns to; NULL if it is not there yet */
     struct machine_setup setup;
     struct account account;
     bool tracks; /* else every label is 0 */
@@ -22,15 +29,153 @@ struct machine {
     struct error *err;
 };
 
+/* The key of a NODE_ENTRY, which may be a fault. Null is the empty key. */
+static struct cell compute_key(struct machine *machine, const struct node *entry)
+{
+    return value_cell(&machine->evaluator.space, evaluate(&machine->evaluator, entry->operands[0]));
+}
+
+static inline struct cell key_of(struct machine *machine, const struct node *entry)
+{
+    if (entry->reference.prepared) {
+        struct cell key =
+            machine->keys[entry->reference.prepared - 1].cells[machine->evaluator.row];
+        if (!(key.flags & (CELL_MISSING | CELL_FAULT)))
+            return key;
+    }
+    return compute_key(machine, entry);
+}
+
+static inline label_id join(const struct machine *machine, label_id a, label_id b)
+{
+    if (a == MACHINE_HIDDEN || b == MACHINE_HIDDEN)
+        return MACHINE_HIDDEN;
+    return labels_join(machine->setup.labeller, a, b);
+}
+
+/* For a variable or an entry. NULL, with a fault, if the key cannot be computed. */
+static inline const struct held *held_of(struct machine *machine, const struct node *node,
+                                         const struct fault **fault)
+{
+    static const struct held absent;
+    if (node->kind == NODE_VARIABLE)
+        return &machine->variables[node->reference.number];
+    const struct entry *entry = machine->target;
+    if (!node->reference.is_target) {
+        struct cell key = key_of(machine, node);
+        *fault = cell_fault(key);
+        if (key.flags & CELL_FAULT)
+            return NULL;
+        entry = map_find(&machine->maps[node->reference.number], key);
+    }
+    return entry ? &entry->held : &absent;
+}
+
+static struct value value_held(struct evaluator *evaluator, const struct node *node)
+{
+    const struct fault *fault = NULL;
+    const struct held *held =
+        held_of(CONTAINER_OF(evaluator, struct machine, evaluator), node, &fault);
+    return held ? held_value(held) : value_of_fault(fault);
+}
+
+/* The conjunction of the labels of all that the expression names. */
+static label_id label_of(struct machine *machine, const struct node *node)
+{
+    const struct evaluator *evaluator = &machine->evaluator;
+    if (node->kind == NODE_COLUMN)
+        return column_label(&evaluator->columns[node->column.slot], evaluator->row);
+    label_id label = node->kind == NODE_ENTRY ? machine->maps[node->reference.number].label : 0;
+    if (node->kind == NODE_VARIABLE || node->kind == NODE_ENTRY) {
+        const struct fault *fault;
+        const struct held *held = held_of(machine, node, &fault);
+        label = join(machine, label, held ? held->label : 0);
+    }
+    for (uint32_t i = 0; i < node->count; i++)
+        label = join(machine, label, label_of(machine, node->operands[i]));
+    return label;
+}
+
+enum quick { QUICK_NUMBER, QUICK_NULL, QUICK_UNKNOWN };
+
+static enum quick quick_column(const struct evaluator *evaluator, const struct node *node,
+                               struct short_number *number)
+{
+    struct cell cell = evaluator->columns[node->column.slot].cells[evaluator->row];
+    if (cell_is_null(cell))
+        return QUICK_NULL;
+    return number_read_short(cell, number) ? QUICK_NUMBER : QUICK_UNKNOWN;
+}
+
+static inline enum quick quick_held(struct machine *machine, const struct node *node,
+                                    struct short_number *number)
+{
+    const struct fault *fault;
+    const struct held *held = held_of(machine, node, &fault);
+    if (!held || held->form == HELD_BOXED)
+        return QUICK_UNKNOWN;
+    *number = (struct short_number){held->units, held->scale};
+    return held->form == HELD_SHORT ? QUICK_NUMBER : QUICK_NULL;
+}
+
+static bool quick_arithmetic(struct machine *machine, const struct node *node,
+                             struct short_number *number);
+
+static enum quick quick_operand(struct machine *machine, const struct node *node,
+                                struct short_number *number)
+{
+    if (node->kind == NODE_CONSTANT)
+        return value_is_short(&node->constant, number) ? QUICK_NUMBER : QUICK_UNKNOWN;
+    if (node->kind == NODE_VARIABLE || node->kind == NODE_ENTRY)
+        return quick_held(machine, node, number);
+    if (node->kind == NODE_COLUMN)
+        return quick_column(&machine->evaluator, node, number);
+    if (node->kind != NODE_COALESCE)
+        return quick_arithmetic(machine, node, number) ? QUICK_NUMBER : QUICK_UNKNOWN;
+    enum quick found = QUICK_NULL;
+    for (uint32_t i = 0; i < node->count && found == QUICK_NULL; i++)
+        found = quick_operand(machine, node->operands[i], number);
+    return found;
+}
+
+static bool widen(struct short_number *number, uint32_t scale)
+{
+    for (; number->scale < scale; number->scale++)
+        if (__builtin_mul_overflow(number->units, 10, &number->units))
+            return false;
+    return true;
+}
+
+/* A quick way for sums and products of short numbers. False says nothing of the value. */
+static bool quick_arithmetic(struct machine *machine, const struct node *node,
+                             struct short_number *number)
+{
+    if (node->kind != NODE_CALL || node->count != 2)
+        return false;
+    char sign = *node->function->name;
+    struct short_number a, b;
+    if ((sign != '+' && sign != '-' && sign != '*') ||
+        quick_operand(machine, node->operands[0], &a) != QUICK_NUMBER ||
+        quick_operand(machine, node->operands[1], &b) != QUICK_NUMBER)
+        return false;
+    if (sign == '*') {
+        number->scale = a.scale + b.scale;
+        return number->scale <= SHORT_DIGITS &&
+               !__builtin_mul_overflow(a.units, b.units, &number->units);
+    }
+    if (a.scale != b.scale && !(widen(&a, b.scale) && widen(&b, a.scale)))
+        return false;
+    number->scale = a.scale;
+    return sign == '+' ? !__builtin_add_overflow(a.units, b.units, &number->units)
+                       : !__builtin_sub_overflow(a.units, b.units, &number->units);
+}
+
 static int run(struct machine *machine, const struct statement *first, label_id context);
 
 static inline label_id with_label_of(struct machine *machine, label_id label,
                                      const struct node *node)
 {
-    struct environment *environment = &machine->environment;
-    return machine->tracks
-               ? environment_join(environment, label, environment_label(environment, node))
-               : 0;
+    return machine->tracks ? join(machine, label, label_of(machine, node)) : 0;
 }
 
 /* A fault's message may quote what it was computed from. */
@@ -58,22 +203,20 @@ static int step(struct machine *machine)
                                         : job_yield(machine->job, machine->err);
 }
 
-/* Sets `environment.target`, and adds the key's label to `*label`. */
+/* Sets `target`, and adds the key's label to `*label`. */
 static inline int find_target(struct machine *machine, const struct node *entry, struct cell *key,
                               label_id *label)
 {
-    struct environment *environment = &machine->environment;
     *label = with_label_of(machine, *label, entry->operands[0]);
-    *key = environment_key(environment, entry);
+    *key = key_of(machine, entry);
     if (key->flags & CELL_FAULT)
         return raise_fault(machine, cell_fault(*key), *label);
-    environment->target = map_find(&environment->maps[entry->reference.number], *key);
+    machine->target = map_find(&machine->maps[entry->reference.number], *key);
     return 0;
 }
 
 static int assign(struct machine *machine, const struct statement *statement, label_id context)
 {
-    struct environment *environment = &machine->environment;
     const struct node *target = statement->target;
     struct cell key = {0};
     int rc = target->kind == NODE_ENTRY ? find_target(machine, target, &key, &context) : 0;
@@ -82,18 +225,17 @@ static int assign(struct machine *machine, const struct statement *statement, la
     label_id label = with_label_of(machine, context, statement->value);
     struct short_number number;
     struct value value;
-    bool is_short = environment_short(environment, statement->value, &number);
+    bool is_short = quick_arithmetic(machine, statement->value, &number);
     if (!is_short)
-        value = evaluate(&environment->evaluator, statement->value);
-    if (target->kind == NODE_ENTRY && !environment->target) {
-        struct map *map = &environment->maps[target->reference.number];
-        if ((rc = map_add(map, key, &machine->account, &environment->target, machine->err)))
+        value = evaluate(&machine->evaluator, statement->value);
+    if (target->kind == NODE_ENTRY && !machine->target) {
+        struct map *map = &machine->maps[target->reference.number];
+        if ((rc = map_add(map, key, &machine->account, &machine->target, machine->err)))
             return rc;
-        environment->target->key_label = context;
+        machine->target->key_label = context;
     }
-    struct held *held = target->kind == NODE_ENTRY
-                            ? &environment->target->held
-                            : &environment->variables[target->reference.number];
+    struct held *held = target->kind == NODE_ENTRY ? &machine->target->held
+                                                   : &machine->variables[target->reference.number];
     if (!is_short)
         return store(machine, held, value, label);
     held_set_short(held, number);
@@ -103,20 +245,19 @@ static int assign(struct machine *machine, const struct statement *statement, la
 
 static int add_label(struct machine *machine, const struct statement *statement, label_id context)
 {
-    struct environment *environment = &machine->environment;
     label_id *label;
     if (statement->kind == STATEMENT_LABEL_MAP) {
-        label = &environment->maps[statement->map].label;
+        label = &machine->maps[statement->map].label;
     } else if (statement->target->kind == NODE_VARIABLE) {
-        label = &environment->variables[statement->target->reference.number].label;
+        label = &machine->variables[statement->target->reference.number].label;
     } else {
         struct cell key;
         int rc = find_target(machine, statement->target, &key, &context);
-        if (rc || !environment->target)
+        if (rc || !machine->target)
             return rc;
-        label = &environment->target->held.label;
+        label = &machine->target->held.label;
     }
-    *label = environment_join(environment, *label, machine->setup.labels[statement->label]);
+    *label = join(machine, *label, machine->setup.labels[statement->label]);
     return 0;
 }
 
@@ -124,7 +265,7 @@ static int branch(struct machine *machine, const struct statement *test, label_i
 {
     for (;; test = test->otherwise) {
         context = with_label_of(machine, context, test->value);
-        struct outcome outcome = evaluate_condition(&machine->environment.evaluator, test->value);
+        struct outcome outcome = evaluate_condition(&machine->evaluator, test->value);
         if (outcome.truths == MAY_BE_TRUE)
             return run(machine, test->body, context);
         if (outcome.truths & MAY_BE_TRUE) {
@@ -139,20 +280,18 @@ static int branch(struct machine *machine, const struct statement *test, label_i
 /* Over the keys that are there at the start, unless the body empties the map. */
 static int loop_entries(struct machine *machine, const struct statement *loop, label_id context)
 {
-    struct environment *environment = &machine->environment;
-    const struct map *map = &environment->maps[loop->map];
-    struct held *variables = &environment->variables[loop->variable];
+    const struct map *map = &machine->maps[loop->map];
+    struct held *variables = &machine->variables[loop->variable];
     uint64_t clearings = map->clearings;
     int rc = 0;
     for (uint32_t i = 0, count = map->count; !rc && i < count && map->clearings == clearings; i++) {
         const struct entry *entry = &map->entries[i];
-        label_id label = environment_join(
-            environment, environment_join(environment, context, map->label), entry->key_label);
-        struct value key = value_of_cell(&environment->evaluator.space, entry->key, NULL);
+        label_id label = join(machine, join(machine, context, map->label), entry->key_label);
+        struct value key = value_of_cell(&machine->evaluator.space, entry->key, NULL);
         rc = store(machine, &variables[LOOP_ITEM], key, label);
         if (!rc && loop->has_value)
             rc = store(machine, &variables[LOOP_VALUE], held_value(&entry->held),
-                       environment_join(environment, label, entry->held.label));
+                       join(machine, label, entry->held.label));
         if (!rc && !(rc = step(machine)))
             rc = run(machine, loop->body, label);
     }
@@ -164,8 +303,8 @@ static int keep_text(struct machine *machine, const struct node *node, struct he
                      label_id *label)
 {
     *label = with_label_of(machine, *label, node);
-    struct value value = evaluate(&machine->environment.evaluator, node);
-    value_to_text(&machine->environment.evaluator.space, &value);
+    struct value value = evaluate(&machine->evaluator, node);
+    value_to_text(&machine->evaluator.space, &value);
     return store(machine, held, value, *label);
 }
 
@@ -185,7 +324,7 @@ static struct text take_piece(struct text *rest, struct text separator)
 
 static int loop_pieces(struct machine *machine, const struct statement *loop, label_id context)
 {
-    struct held *variables = &machine->environment.variables[loop->variable];
+    struct held *variables = &machine->variables[loop->variable];
     int rc = keep_text(machine, loop->value, &variables[LOOP_TEXT], &context);
     if (rc || (rc = keep_text(machine, loop->separator, &variables[LOOP_SEPARATOR], &context)))
         return rc;
@@ -229,7 +368,7 @@ static int emit(struct machine *machine, const struct statement *statement, labe
             hides = true;
             continue;
         }
-        struct cell cell = cell_of(&machine->environment.evaluator, emitted->value);
+        struct cell cell = cell_of(&machine->evaluator, emitted->value);
         if (cell_fault(cell))
             return raise_fault(machine, cell_fault(cell), label);
         machine->cells[emitted->column] = cell;
@@ -249,8 +388,8 @@ static inline int run_one(struct machine *machine, const struct statement *state
     case STATEMENT_ASSIGN:
         return assign(machine, statement, context);
     case STATEMENT_CLEAR:
-        map_clear(&machine->environment.maps[statement->map], &machine->account);
-        machine->environment.maps[statement->map].label = context;
+        map_clear(&machine->maps[statement->map], &machine->account);
+        machine->maps[statement->map].label = context;
         return 0;
     case STATEMENT_LABEL:
     case STATEMENT_LABEL_MAP:
@@ -268,7 +407,7 @@ static inline int run_one(struct machine *machine, const struct statement *state
 
 static int run(struct machine *machine, const struct statement *first, label_id context)
 {
-    struct workspace *space = &machine->environment.evaluator.space;
+    struct workspace *space = &machine->evaluator.space;
     for (const struct statement *statement = first; statement; statement = statement->next) {
         int rc = run_one(machine, statement, context);
         if (space->out_of_memory)
@@ -301,11 +440,11 @@ static void free_state(void *object)
 {
     struct machine *machine = object;
     for (uint32_t i = 0; i < machine->setup.program->value_count; i++)
-        held_free(&machine->environment.variables[i], &machine->account);
+        held_free(&machine->variables[i], &machine->account);
     for (uint32_t i = 0; i < machine->setup.program->map_count; i++)
-        map_clear(&machine->environment.maps[i], &machine->account);
+        map_clear(&machine->maps[i], &machine->account);
     account_close(&machine->account);
-    evaluator_free(&machine->environment.evaluator);
+    evaluator_free(&machine->evaluator);
 }
 
 int machine_open(struct arena *arena, const struct machine_setup *setup, struct machine **opened,
@@ -315,21 +454,19 @@ int machine_open(struct arena *arena, const struct machine_setup *setup, struct 
     struct machine *machine = *opened = ARENA_NEW(arena, struct machine, 1);
     if (!machine)
         return fail_memory(err);
-    struct environment *environment = &machine->environment;
-    *machine = (struct machine){.environment = {.evaluator.space.bad_is_null = setup->bad_is_null,
-                                                .labeller = setup->labeller},
-                                .setup = *setup,
-                                .account.budget = setup->memory,
-                                .tracks = setup->labeller != NULL};
-    environment->evaluator.environment = environment_value;
-    environment->variables = ARENA_NEW(arena, struct held, program->value_count);
-    environment->maps = ARENA_NEW(arena, struct map, program->map_count);
+    *machine = (struct machine){
+        .evaluator = {.space.bad_is_null = setup->bad_is_null, .environment = value_held},
+        .setup = *setup,
+        .account.budget = setup->memory,
+        .tracks = setup->labeller != NULL};
+    machine->variables = ARENA_NEW(arena, struct held, program->value_count);
+    machine->maps = ARENA_NEW(arena, struct map, program->map_count);
     machine->cells = ARENA_NEW(arena, struct cell, program->columns.count);
     machine->labels = ARENA_NEW(arena, label_id, program->columns.count);
-    if (!environment->variables || !environment->maps || !machine->cells || !machine->labels)
+    if (!machine->variables || !machine->maps || !machine->cells || !machine->labels)
         return fail_memory(err);
     for (uint32_t i = 0; i < program->map_count; i++)
-        environment->maps[i].seed = key_seed();
+        machine->maps[i].seed = key_seed();
     for (size_t i = 0; i < program->label_count; i++)
         machine->tracks |= setup->labels[i] == MACHINE_HIDDEN;
     return arena_defer(arena, free_state, machine, err);
@@ -367,11 +504,11 @@ int machine_run(struct machine *machine, const struct block *block, struct batch
                 const void *prepared, struct error *err)
 {
     enter(machine, batch->job, err);
-    machine->environment.evaluator.columns = batch->columns;
-    machine->environment.keys = prepared;
+    machine->evaluator.columns = batch->columns;
+    machine->keys = prepared;
     int rc = 0;
     for (uint32_t i = 0; !rc && i < batch->count; i++) {
-        uint32_t row = machine->environment.evaluator.row = batch->rows[i];
+        uint32_t row = machine->evaluator.row = batch->rows[i];
         if (!(rc = step(machine)))
             rc = run(machine, block->first, batch_row_label(batch, row));
     }

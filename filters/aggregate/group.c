@@ -220,9 +220,7 @@ int group_add(struct plan *plan, const struct plan_node *node, struct pipeline *
         (rc = pipeline_open(&plan->arena, input->labels, &group->source,
                             grouping_shape(&group->layout).count, pipeline, err)))
         return rc;
-    if (group->time_buckets)
-        time_buckets_attach(group->time_buckets);
-    else
+    if (!group->time_buckets)
         pipeline_add_stage(input, &group->stage);
     (*pipeline)->schema = group->schema;
     (*pipeline)->label = input->label;

@@ -221,15 +221,11 @@ int time_buckets_add(struct plan *plan, struct pipeline *input, const struct lay
                               .shut = INT64_MIN,
                               .complete = INT64_MIN,
                               .written = INT64_MIN};
+    pipeline_add_stage(input, &buckets->issue);
+    pipeline_add_stage(input, &buckets->admit);
+    pipeline_add_stage(input, &buckets->add);
+    pipeline_add_stage(input, &buckets->advance);
     int rc = pipeline_add_slot(input, &buckets->producer, &buckets->slot, err);
     *slot = buckets->slot;
     return rc ? rc : arena_defer(&plan->arena, close_time_buckets, buckets, err);
-}
-
-void time_buckets_attach(struct time_buckets *buckets)
-{
-    pipeline_add_stage(buckets->input, &buckets->issue);
-    pipeline_add_stage(buckets->input, &buckets->admit);
-    pipeline_add_stage(buckets->input, &buckets->add);
-    pipeline_add_stage(buckets->input, &buckets->advance);
 }

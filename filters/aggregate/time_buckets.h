@@ -13,12 +13,11 @@ struct timing {
 
 struct time_buckets;
 
-/* They live as long as the plan, and so must the layout. `slot` is for the layout's last key. */
+/* Ends the input with their stages. They live as long as the plan, and so must the layout. `slot`
+ * is for the layout's last key. */
 int time_buckets_add(struct plan *plan, struct pipeline *input, const struct layout *layout,
                      const struct timing *timing, struct time_buckets **buckets, uint32_t *slot,
                      struct error *err);
-/* Ends the input with their stages. */
-void time_buckets_attach(struct time_buckets *buckets);
 /* Runs the input until it waits, ends, or has closed buckets. With SUPPLY_READY, `closed` is a
  * finished grouping of those. The caller closes it, even if this fails. */
 int time_buckets_next(struct time_buckets *buckets, struct job *job, struct grouping **closed,
