@@ -27,13 +27,6 @@ bool budget_take(struct budget *budget, uint64_t bytes)
     return false;
 }
 
-void budget_overdraw(struct budget *budget, uint64_t bytes)
-{
-    budget->used += bytes;
-    if (budget->whole)
-        budget->whole->used += bytes;
-}
-
 void budget_give(struct budget *budget, uint64_t bytes)
 {
     budget->used -= bytes;

@@ -19,7 +19,4 @@ struct budget {
 
 /* False if the bytes are not to be had, even after reclaiming. */
 bool budget_take(struct budget *budget, uint64_t bytes);
-/* For the least that some work needs: takes the bytes even past the limit. Other takers are then
- * refused, and so spill, until the budget is within it again. */
-void budget_overdraw(struct budget *budget, uint64_t bytes);
 void budget_give(struct budget *budget, uint64_t bytes);

@@ -12,6 +12,8 @@ enum {
     VISIT_ENTRIES = 2048,
     /* A table keeps this much even when the budget is spent, or it could never finish. */
     LEAST_BYTES = 256 << 10,
+    /* A shard that spilled no more is merged in one go, so only one for each core is in memory. */
+    BRIEF_BYTES = 1 << 20,
 };
 
 /* Packed entries in the spill file. Each piece starts with where its shard's previous one is. */
@@ -22,8 +24,9 @@ struct piece {
 struct shard {
     pthread_mutex_t lock;
     struct entry_set set;
-    uint64_t held;     /* bytes, all of them charged */
-    struct piece last; /* size 0 if it has not been spilled */
+    uint64_t held, overdrawn; /* bytes, and those of them that the budget did not have */
+    uint64_t spilled;         /* bytes */
+    struct piece last;        /* size 0 if it has not been spilled */
 };
 
 struct aggregate_table {
@@ -33,6 +36,7 @@ struct aggregate_table {
     uint64_t most, seed;
     atomic_ullong held;
     bool is_inner; /* it holds one shard of another */
+    bool is_brief; /* that, and it neither spills nor gives up its core */
     pthread_mutex_t spill_lock;
     struct spill *spill;
     struct shard shards[SHARDS];
@@ -59,8 +63,9 @@ static void release(struct aggregate_table *table, struct shard *shard)
 {
     set_clear(&shard->set);
     table->held -= shard->held;
-    budget_give(table->memory, shard->held);
-    shard->held = 0;
+    budget_give(table->memory, shard->held - shard->overdrawn);
+    table->memory->used -= shard->overdrawn;
+    shard->held = shard->overdrawn = 0;
 }
 
 void aggregate_table_close(struct aggregate_table *table)
@@ -87,6 +92,7 @@ static int write_piece(struct aggregate_table *table, struct shard *shard, struc
         rc = spill_open(table->disk, &table->spill, err);
     if (!rc) {
         shard->last = (struct piece){spill_size(table->spill), bytes->len};
+        shard->spilled += bytes->len;
         rc = spill_append(table->spill, bytes->data, bytes->len, err);
     }
     pthread_mutex_unlock(&table->spill_lock);
@@ -123,9 +129,13 @@ static int settle_shard(struct aggregate_table *table, struct shard *shard, stru
     uint64_t held = atomic_fetch_add(&table->held, growth) + growth;
     if (held <= table->most && budget_take(table->memory, growth))
         return 0;
-    budget_overdraw(table->memory, growth);
+    /* An overdraft is on the user's share alone: their other work spills for it, and nobody else's.
+     */
+    table->memory->used += growth;
+    shard->overdrawn += growth;
     /* One huge entry cannot be split any further. */
-    bool stays = held <= LEAST_BYTES || (table->is_inner && shard->set.count == 1);
+    bool stays =
+        held <= LEAST_BYTES || table->is_brief || (table->is_inner && shard->set.count == 1);
     return stays ? 0 : spill_shard(table, shard, err);
 }
 
@@ -230,26 +240,6 @@ static int load_piece(const struct aggregate_table *table, struct piece *piece,
     return merge_entries(inner, entries, count, scratch, err);
 }
 
-static int drain_spilled(const struct drain *drain, const struct shard *shard,
-                         struct arena *scratch, struct error *err)
-{
-    const struct aggregate_table *table = drain->table;
-    uint64_t most = table->is_inner ? table->most : table->most / pool_cores(drain->job->pool);
-    struct aggregate_table *inner;
-    int rc = aggregate_table_open(table->layout, table->disk, table->memory, most, &inner, err);
-    if (rc)
-        return rc;
-    inner->is_inner = true;
-    for (struct piece piece = shard->last; !rc && piece.size; arena_reset(scratch))
-        if (!(rc = job_yield(drain->job, err)))
-            rc = load_piece(table, &piece, inner, scratch, err);
-    if (!rc)
-        rc =
-            aggregate_table_drain(inner, drain->cut, drain->job, drain->visit, drain->context, err);
-    aggregate_table_close(inner);
-    return rc;
-}
-
 /* Visits the entries that stay, and moves the others. */
 static int hand_over(const struct drain *drain, struct entry **entries, uint32_t count,
                      struct arena *scratch, struct error *err)
@@ -282,11 +272,35 @@ static int drain_held(const struct drain *drain, const struct entry_set *set, st
         prefetch_entry(set->layout, entries[count++]);
         if (--left && count < VISIT_ENTRIES)
             continue;
-        if (!(rc = job_yield(drain->job, err)))
-            rc = hand_over(drain, entries, count, scratch, err);
+        rc = hand_over(drain, entries, count, scratch, err);
+        if (!rc && left)
+            rc = job_yield(drain->job, err);
         arena_reset(scratch);
         count = 0;
     }
+    return rc;
+}
+
+static int drain_spilled(const struct drain *drain, const struct shard *shard,
+                         struct arena *scratch, struct error *err)
+{
+    const struct aggregate_table *table = drain->table;
+    uint64_t most = table->is_inner ? table->most : table->most / pool_cores(drain->job->pool);
+    struct aggregate_table *inner;
+    int rc = aggregate_table_open(table->layout, table->disk, table->memory, most, &inner, err);
+    if (rc)
+        return rc;
+    inner->is_inner = true;
+    inner->is_brief = shard->spilled <= BRIEF_BYTES;
+    for (struct piece piece = shard->last; !rc && piece.size; arena_reset(scratch))
+        if (inner->is_brief || !(rc = job_yield(drain->job, err)))
+            rc = load_piece(table, &piece, inner, scratch, err);
+    for (size_t i = 0; !rc && inner->is_brief && i < SHARDS; i++)
+        rc = drain_held(drain, &inner->shards[i].set, scratch, err);
+    if (!rc && !inner->is_brief)
+        rc =
+            aggregate_table_drain(inner, drain->cut, drain->job, drain->visit, drain->context, err);
+    aggregate_table_close(inner);
     return rc;
 }
 
