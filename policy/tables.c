@@ -181,6 +181,23 @@ static void *appended(struct arena *arena, void *items, size_t *count, const voi
     return items;
 }
 
+/* There may be thousands, so they are copied for a reader only to join another pattern's. */
+static void add_rules(struct table_spec *spec, const struct table_pattern *pattern,
+                      struct arena *arena, bool *failed)
+{
+    size_t size = sizeof *spec->rules;
+    if (spec->shares_rules)
+        spec->rules =
+            appended(arena, NULL, &(size_t){0}, spec->rules, spec->rule_count, size, failed);
+    if ((spec->shares_rules = spec->rule_count == 0)) {
+        spec->rules = pattern->rules;
+        spec->rule_count = pattern->rule_count;
+    } else if (!*failed) {
+        spec->rules = appended(arena, spec->rules, &spec->rule_count, pattern->rules,
+                               pattern->rule_count, size, failed);
+    }
+}
+
 static void agree(struct table_spec *spec, const char **setting, const char *later)
 {
     spec->is_at_odds |= *setting && later && strcmp(*setting, later) != 0;
@@ -202,8 +219,8 @@ int table_spec_add(struct table_spec *spec, const struct table_pattern *pattern,
                  pattern->label_columns.count, sizeof *required->items, &failed);
     spec->columns = appended(arena, spec->columns, &spec->column_count, pattern->columns,
                              pattern->column_count, sizeof *spec->columns, &failed);
-    spec->rules = appended(arena, spec->rules, &spec->rule_count, pattern->rules,
-                           pattern->rule_count, sizeof *spec->rules, &failed);
+    if (pattern->rule_count)
+        add_rules(spec, pattern, arena, &failed);
     spec->purposes = appended(arena, spec->purposes, &spec->purposes_count, &pattern->purposes,
                               pattern->purposes.items != NULL, sizeof *spec->purposes, &failed);
     agree(spec, &spec->subject, pattern->subject);
