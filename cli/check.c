@@ -84,7 +84,7 @@ static int check_tables(struct workspace *workspace, struct error *err)
 {
     struct table_entry *tables;
     size_t count;
-    int rc = workspace_tables(workspace, &tables, &count, err);
+    int rc = catalog_walk(workspace->reader, NULL, "", &workspace->arena, &tables, &count, err);
     if (rc)
         return rc;
     struct buf lines = {0};

@@ -64,7 +64,7 @@ static int index_tables(struct workspace *workspace, struct error *err)
 {
     struct table_entry *tables;
     size_t count, failed = 0;
-    int rc = workspace_tables(workspace, &tables, &count, err);
+    int rc = catalog_walk(workspace->reader, NULL, "", &workspace->arena, &tables, &count, err);
     if (rc)
         return rc;
     struct progress progress = {.counter = &workspace->engine->metrics.scanned_bytes};

@@ -29,12 +29,6 @@ int workspace_run(const struct invocation *call,
     return rc;
 }
 
-int workspace_tables(struct workspace *workspace, struct table_entry **tables, size_t *count,
-                     struct error *err)
-{
-    return catalog_walk(workspace->reader, NULL, "", &workspace->arena, tables, count, err);
-}
-
 int workspace_read(struct workspace *workspace, const char *folder, const char *name,
                    view_user *use, struct error *err)
 {

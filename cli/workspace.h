@@ -18,10 +18,6 @@ struct workspace {
 int workspace_run(const struct invocation *call,
                   int (*work)(struct workspace *workspace, struct error *err), struct error *err);
 
-/* Every table that the policy serves, whatever its label. */
-int workspace_tables(struct workspace *workspace, struct table_entry **tables, size_t *count,
-                     struct error *err);
-
 /* Finds a view, and logs a failure. `use` logs the access if it reads. */
 typedef int view_user(struct workspace *workspace, struct view *view, const struct access *access,
                       struct error *err);

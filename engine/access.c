@@ -64,8 +64,8 @@ void access_log(struct engine *engine, const struct access *access, struct audit
         .is_assumed = access->is_assumed,
         .view = arena_printf(&arena, "%s%s%s", access->folder, *access->folder ? "/" : "",
                              access->name),
-        .purpose =
-            access->view ? view_purpose(access->view) : purpose_of_name(&arena, access->name),
+        .purpose = access->view ? request_purpose(&view_request(access->view)->target)
+                                : purpose_of_name(&arena, access->name),
         .code = access->code,
     };
     struct error ignored;

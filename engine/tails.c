@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "policy/moves.h"
+#include "policy/catalog.h"
 
 enum { MOST_OPEN = 32 };
 

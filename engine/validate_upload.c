@@ -1,6 +1,5 @@
 #include "engine/validate_upload.h"
 
-#include "base/util.h"
 #include "engine/packer.h"
 #include "engine/stream.h"
 #include "formats/writers.h"

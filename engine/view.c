@@ -74,11 +74,6 @@ const struct view_identity *view_identity(const struct view *view)
     return &view->identity;
 }
 
-const char *view_purpose(const struct view *view)
-{
-    return request_purpose(&view->request.target);
-}
-
 const struct request *view_request(const struct view *view)
 {
     return &view->request;

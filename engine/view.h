@@ -24,8 +24,6 @@ void view_release(struct view *view);
 const struct reader *view_reader(const struct view *view);
 /* As the sources stood at view_find(). */
 const struct view_identity *view_identity(const struct view *view);
-/* For the audit log: the purpose that it is read for, or NULL. */
-const char *view_purpose(const struct view *view);
 /* These two are for engine/ only. The second is as plan_open(), but with the plan that view_find()
  * has made. */
 const struct request *view_request(const struct view *view);

@@ -6,12 +6,10 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
-#include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/mounts.h"
 #include "fs/operations.h"
 #include "fs/pins.h"
-#include "fs/status.h"
 #include "query/query.h"
 
 #define TOP_ALIAS "view"

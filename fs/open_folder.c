@@ -7,7 +7,7 @@
 #include "base/util.h"
 #include "fs/directory.h"
 #include "fs/handles.h"
-#include "fs/status.h"
+#include "fs/operations.h"
 #include "policy/catalog.h"
 
 static const struct folder_entry DOTS[] = {{".", true}, {"..", true}};

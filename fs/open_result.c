@@ -16,41 +16,34 @@ struct result_handle {
 };
 
 struct fetch {
-    struct fs *fs;
+    struct result_handle *file; /* held */
     struct job job;
     fuse_req_t req;
-    struct node *node;
-    struct result *result;
     uint64_t offset;
     size_t len;
 };
 
-static void free_fetch(struct fetch *fetch)
-{
-    result_release(fetch->result);
-    node_release(fetch->fs->nodes, fetch->node);
-    free(fetch);
-}
-
 static void run_fetch(void *argument)
 {
     struct fetch *fetch = argument;
-    struct fs *fs = fetch->fs;
+    struct handle *handle = &fetch->file->handle;
+    struct fs *fs = handle->fs;
     struct error err;
     char *bytes = malloc(fetch->len + PADDING);
-    int code = bytes
-                   ? result_read(fetch->result, &fetch->job, fetch->offset, fetch->len, bytes, &err)
-                   : fail_memory(&err);
+    int code = bytes ? result_read(fetch->file->result, &fetch->job, fetch->offset, fetch->len,
+                                   bytes, &err)
+                     : fail_memory(&err);
     if (code) {
         /* The kernel tries a failed range again, page by page. */
-        error_log_restate(fs->error_log, topic_of(&fetch->node->is), err.message);
-        fs_log_refusal(fs, &fetch->node->is, NULL, code);
+        error_log_restate(fs->error_log, topic_of(&handle->node->is), err.message);
+        fs_log_refusal(fs, &handle->node->is, NULL, code);
         reply_error(fetch->req, code);
     } else {
         fuse_reply_buf(fetch->req, bytes, fetch->len);
     }
     free(bytes);
-    free_fetch(fetch);
+    free(fetch);
+    handle_release(handle);
     fs_end_task(fs);
 }
 
@@ -62,19 +55,16 @@ static void start_fetch(struct result_handle *file, fuse_req_t req, size_t len, 
         reply_error(req, ENOMEM);
         return;
     }
-    *fetch = (struct fetch){.fs = fs,
-                            .req = req,
-                            .node = node_hold(fs->nodes, file->handle.node),
-                            .result = result_hold(file->result),
-                            .offset = offset,
-                            .len = len};
-    engine_job(fs->engine, fetch->node->is.uid, &fetch->job);
+    *fetch = (struct fetch){.file = file, .req = req, .offset = offset, .len = len};
+    handle_hold(&file->handle);
+    engine_job(fs->engine, file->handle.node->is.uid, &fetch->job);
     if (file->time_allowed) /* it orders the work, and never fails a read */
         fetch->job.deadline = clock_now() + file->time_allowed;
     struct error err;
     if (fs_start_task(fs, &fetch->job, run_fetch, fetch, &err)) {
-        fs_refuse(fs, req, fetch->node, &err);
-        free_fetch(fetch);
+        fs_refuse(fs, req, file->handle.node, &err);
+        handle_release(&file->handle);
+        free(fetch);
     }
 }
 

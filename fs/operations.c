@@ -10,8 +10,6 @@
 #include "fs/drafts.h"
 #include "fs/handles.h"
 #include "fs/mounts.h"
-#include "fs/status.h"
-#include "fs/views.h"
 
 /* The signatures are libfuse's. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"

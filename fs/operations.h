@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/handles.h"
+#include "policy/catalog.h"
 
 #define XATTR_PREFIX "user.cridfs."
 
@@ -26,3 +27,25 @@ void open_draft(struct draft *draft, fuse_req_t req, struct node *node, int flag
 void refuse_overwrite(struct fs *fs, fuse_req_t req, const struct node *node, int flags);
 /* Whether the user may upload anything to it. */
 bool folder_is_writable(struct fs *fs, const struct node *folder, uid_t uid);
+
+/* Replies to a request about a node. `room` is the size of the caller's buffer, if it has one. */
+typedef void content_reply(fuse_req_t req, struct node *node, const struct content *content,
+                           size_t room);
+
+/* views.c: these may have to wait for a view. A failure is replied, and its reason goes to the
+ * reader's errors. The first calls `reply`, now or from the pool, once the view is known to be
+ * sound and its size exact. */
+void settle_view(struct fs *fs, fuse_req_t req, struct node *node, content_reply *reply,
+                 size_t room);
+/* For the node's own user. */
+void open_view(struct fs *fs, fuse_req_t req, struct node *node);
+
+/* status.c: the files of `.cridfs/`. Each open reads the text of its moment. */
+int status_list(const struct fs *fs, uid_t uid, struct arena *arena, struct folder_entry **entries,
+                size_t *count, struct error *err);
+/* Its size and time if it were opened now. ENOENT or EACCES if this user has no such file. */
+int status_measure(struct fs *fs, const struct node_name *name, struct content *content,
+                   struct error *err);
+void open_status(struct fs *fs, fuse_req_t req, struct node *node);
+/* Whether the file tells of its reader's authorisations. */
+bool status_needs_reader(const char *name);

@@ -1,11 +1,10 @@
 /* A status file is written out whole at open, which also fixes the size of its node. */
-#include "fs/status.h"
-
 #include <stdlib.h>
 
 #include "base/util.h"
 #include "fs/directory.h"
 #include "fs/handles.h"
+#include "fs/operations.h"
 
 struct status_handle {
     struct handle handle;

@@ -11,14 +11,13 @@
  *
  * A deadline counts the time that the lookup took, and not the time since: a node may be held for
  * long before anything is asked of it. */
-#include "fs/views.h"
-
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/util.h"
 #include "fs/computations.h"
 #include "fs/handles.h"
+#include "fs/operations.h"
 #include "fs/pins.h"
 
 struct request {
@@ -292,29 +291,25 @@ static void open_in_place(struct fs *fs, fuse_req_t req, struct node *node,
     fs_refuse(fs, req, node, &err);
 }
 
-static void open_ready(struct fs *fs, fuse_req_t req, struct node *node, const struct pinned *ready,
-                       bool is_second_round)
-{
-    pid_t thread = is_second_round ? 0 : fuse_req_ctx(req)->pid;
-    struct error err;
-    if (thread == 0 || (node->is.kind == NODE_VIEW && node_bind(fs->nodes, node, &ready->content)))
-        open_in_place(fs, req, node, ready);
-    else if (pins_add(fs, thread, node, ready, &err))
-        fs_refuse(fs, req, node, &err);
-    else
-        reply_error(req, ESTALE);
-}
-
 static void serve_open(struct request *request)
 {
     struct fs *fs = request->fs;
+    struct node *node = request->node;
+    const struct pinned *ready = &request->ready;
     fuse_req_t req = request->subscriber.waiter.req;
+    pid_t thread = fuse_req_ctx(req)->pid;
+    struct error err;
     if (request->stream) {
-        node_bind(fs->nodes, request->node, &request->ready.content);
-        open_stream(fs, req, request->node, request->stream);
+        node_bind(fs->nodes, node, &ready->content);
+        open_stream(fs, req, node, request->stream);
         request->stream = NULL;
+    } else if (thread == 0 || request->is_second_round ||
+               (node->is.kind == NODE_VIEW && node_bind(fs->nodes, node, &ready->content))) {
+        open_in_place(fs, req, node, ready);
+    } else if (pins_add(fs, thread, node, ready, &err)) {
+        fs_refuse(fs, req, node, &err);
     } else {
-        open_ready(fs, req, request->node, &request->ready, request->is_second_round);
+        reply_error(req, ESTALE);
     }
 }
 
@@ -326,10 +321,7 @@ static void serve(struct audit_waiter *waiter, const struct error *failure)
         engine_log(fs->engine, "a read is refused", failure->message);
         refuse(request, failure);
     } else {
-        if (request->reply)
-            serve_size(request);
-        else
-            serve_open(request);
+        (request->reply ? serve_size : serve_open)(request);
         free_request(request);
     }
     fs_end_task(fs);

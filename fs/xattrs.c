@@ -5,7 +5,6 @@
 #include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/operations.h"
-#include "fs/views.h"
 
 static const char VERSION_ATTRIBUTE[] = XATTR_PREFIX "version";
 

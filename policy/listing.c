@@ -93,11 +93,6 @@ static int consider(struct listing *listing, const char *folder, const struct di
     return code == ENOENT ? 0 : code;
 }
 
-static bool has_enough(const struct listing *listing)
-{
-    return listing->wants_one && listing->table_count;
-}
-
 static int read_folder(struct listing *listing, const char *path, struct error *err)
 {
     int fd;
@@ -112,7 +107,7 @@ static int read_folder(struct listing *listing, const char *path, struct error *
         return code;
     }
     struct arena scratch = {0};
-    while (!code && !has_enough(listing)) {
+    while (!code && !(listing->wants_one && listing->table_count)) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
         if (!entry) {
@@ -158,7 +153,7 @@ static int walk(struct listing *listing, const char *path, struct table_entry **
 {
     listing->keeps_tables = true;
     int code = read_folder(listing, path, err);
-    for (size_t i = 0; !code && i < listing->entry_count && !has_enough(listing); i++) {
+    for (size_t i = 0; !code && i < listing->entry_count; i++) {
         const char *folder = listing->entries[i].name;
         code = read_folder(listing, folder, err);
         /* It has just gone; or it is the one that only root may read, at the top of a disk. */

@@ -1,10 +1,10 @@
-#include "policy/moves.h"
-
+/* Where new tables may appear, and where an open one has gone. */
 #include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "policy/catalog.h"
 #include "policy/site_state.h"
 
 int moves_open_folder(const struct reader *reader, const char *path)

@@ -5,7 +5,6 @@
 #include <xxhash.h>
 
 #include "formats/coding.h"
-#include "index/label_sources.h"
 #include "policy/own_files.h"
 #include "policy/site_state.h"
 

@@ -8,8 +8,6 @@
 
 #include <stdlib.h>
 
-#include "base/util.h"
-
 #define NO_ID ((id_t)-1)
 
 /* How many of the policy's groups are probed for a reader whose earlier groups are not known. */

@@ -1,5 +1,4 @@
 /* What is allowed in a site, but unlikely to be meant. */
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "policy/catalog.h"

@@ -4,7 +4,6 @@
 #include "cli/upgrade/upgrade.h"
 #include "expr/token.h"
 #include "policy/catalog.h"
-#include "query/query.h"
 
 static void add_scope(const char *scope, struct buf *out)
 {
