@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "gate/opened.h"
-#include "gate/visibility.h"
+#include "gate/gate.h"
 #include "index/memo.h"
 
 /* A digest of the content, and then `key=value` with a NUL after each. */
@@ -109,13 +108,13 @@ bool attributes_exist(const struct reader *reader, const struct table_entry *ent
     return exist;
 }
 
-static int block_hides(const struct gate *gate, const struct opened *opened, uint64_t block,
-                       struct job *job, bool *hides, struct error *err)
+static int block_hides(const struct secure_scan *scan, uint64_t block, struct job *job, bool *hides,
+                       struct error *err)
 {
     struct visibility visibility;
-    gate_visibility(gate, block, &visibility);
+    gate_visibility(scan, block, &visibility);
     bool is_clear = true;
-    for (uint32_t source = 0; source < gate->sources->count; source++)
+    for (uint32_t source = 0; source < scan->sources->count; source++)
         is_clear &= visibility_is_clear(&visibility, source);
     *hides = visibility.block->rows < visibility.block->size ||
              visibility.rows_shown < visibility.block->rows;
@@ -124,29 +123,28 @@ static int block_hides(const struct gate *gate, const struct opened *opened, uin
     struct arena scratch = job_scratch(job);
     struct passage *passage;
     int rc = job_yield(job, err);
-    if (!rc && !(rc = gate_fetch(gate, opened, WHOLE_BLOCK(block), &scratch, &passage, err)))
+    if (!rc && !(rc = secure_fetch(scan, WHOLE_BLOCK(block), &scratch, &passage, err)))
         rc = gate_hides(passage, job, hides, err);
     arena_free(&scratch);
     return rc;
 }
 
-static int table_hides(const struct reader *reader, const struct table_entry *entry,
+static int table_hides(const struct reader *reader, struct table_entry *entry,
                        const struct opened *opened, struct job *job, struct arena *arena,
                        bool *hides, struct error *err)
 {
     const struct table *table = opened->table;
-    struct gate gate;
+    struct secure_scan *scan;
     if ((*hides = table->facts.fault.code || table->facts.tail_withheld))
         return 0;
-    int rc =
-        gate_open(&gate, arena, opened, entry,
-                  &(struct security_context){.reader = reader, .auths = &reader->auths}, NULL, err);
-    for (uint32_t i = 0; !rc && i < gate.sources->columns.count; i++) {
-        const struct exposure *exposure = &gate.exposures[gate.sources->columns.fields[i].slot];
+    struct security_context context = {.reader = reader, .auths = &reader->auths};
+    int rc = secure_open(opened, &context, NULL, entry, arena, job, &scan, err);
+    for (uint32_t i = 0; !rc && i < scan->sources->columns.count; i++) {
+        const struct exposure *exposure = &scan->exposures[scan->sources->columns.fields[i].slot];
         *hides |= exposure->is_closed || exposure->mask;
     }
     for (uint64_t block = 0; !rc && !*hides && block < table->facts.block_count; block++)
-        rc = block_hides(&gate, opened, block, job, hides, err);
+        rc = block_hides(scan, block, job, hides, err);
     return rc;
 }
 
@@ -199,17 +197,15 @@ int attributes_show(struct engine *engine, const struct reader *reader,
 {
     struct table_entry entry = *found;
     struct arena arena = {0};
-    struct opened opened = {.input = source_input(engine, -1)};
+    struct opened opened;
     bool hides = false;
-    int rc = entry.is_raw ? catalog_open(reader, &entry, &opened.input.fd, err)
+    int rc = entry.is_raw ? opened_file(&opened, &arena, engine, reader, &entry, err)
                           : opened_get(&opened, &arena, engine, reader, &entry, job, err);
     if (!rc)
         rc = entry.is_raw ? input_settled_stamp(&opened.input, &entry.stamp, err)
                           : table_hides(reader, &entry, &opened, job, &arena, &hides, err);
     if (!rc && !hides)
         rc = show(engine, &entry, &opened.input, job, &arena, attributes, err);
-    if (entry.is_raw && opened.input.fd >= 0)
-        close(opened.input.fd);
     arena_free(&arena);
     return rc == SOURCE_CHANGED ? 0 : input_errno(rc, err);
 }

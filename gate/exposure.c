@@ -1,11 +1,11 @@
 /* What a reader gets of each column, by its labels and by the purpose. Each of those can only take
  * away. */
-#include "gate/state.h"
+#include "gate/gate.h"
 #include "labels/label.h"
 
-bool gate_satisfies(const struct gate *gate, const char *label)
+bool gate_satisfies(const struct secure_scan *scan, const char *label)
 {
-    return label_judge(text_of(label), gate->context.auths) == LABEL_SHOWS;
+    return label_judge(text_of(label), scan->context.auths) == LABEL_SHOWS;
 }
 
 /* One mask laid over another can show what the other hides, so two that differ show nothing. */
@@ -19,67 +19,80 @@ static void add_mask(struct exposure *exposure, const struct mask *mask)
 }
 
 /* A bit for each of the first 64 names that means the column; any bit for a later one. */
-static uint64_t named_in(const struct gate *gate, const struct field *column,
+static uint64_t named_in(const struct secure_scan *scan, const struct field *column,
                          const struct column_names *names)
 {
     uint64_t bits = 0;
     for (size_t i = 0; i < names->count; i++)
         bits |=
-            (uint64_t)headings_name_means(gate->reader->headings, column, text_of(names->items[i]))
+            (uint64_t)headings_name_means(scan->reader->headings, column, text_of(names->items[i]))
             << i % 64;
     return bits;
 }
 
-static void limit_by_purpose(const struct gate *gate, const struct field *column,
+static void limit_by_purpose(const struct secure_scan *scan, const struct field *column,
                              const struct table_purpose *purpose, struct exposure *exposure)
 {
-    const struct consent_terms *terms = gate->terms;
-    if (named_in(gate, column, &purpose->optional)) {
+    const struct consent_terms *terms = scan->terms;
+    if (named_in(scan, column, &purpose->optional)) {
         exposure->is_closed |= !terms; /* with no records, none names it */
         exposure->is_optional = true;
-        exposure->named_by = terms ? named_in(gate, column, &terms->optional) : 0;
+        exposure->named_by = terms ? named_in(scan, column, &terms->optional) : 0;
     } else {
-        exposure->is_closed |= !named_in(gate, column, &purpose->columns);
+        exposure->is_closed |= !named_in(scan, column, &purpose->columns);
     }
     for (size_t i = 0; i < purpose->mask_count; i++)
-        if (headings_name_means(gate->reader->headings, column, text_of(purpose->masks[i].column)))
+        if (headings_name_means(scan->reader->headings, column, text_of(purpose->masks[i].column)))
             add_mask(exposure, &purpose->masks[i]);
 }
 
-static int expose_column(struct gate *gate, struct arena *arena, const struct field *column,
-                         struct error *err)
+static int expose_column(struct secure_scan *scan, const struct field *column, struct error *err)
 {
-    const struct field_labels *sources = &gate->sources->fields[column->slot];
+    const struct field_labels *sources = &scan->sources->fields[column->slot];
     struct exposure exposure = {0};
     bool nameless = sources->is_unlisted;
     for (size_t i = 0; i < sources->rule_count; i++) {
-        const struct column_rule *rule = &gate->spec->columns[sources->rules[i]];
-        if (gate_satisfies(gate, rule->label))
+        const struct column_rule *rule = &scan->entry->spec.columns[sources->rules[i]];
+        if (gate_satisfies(scan, rule->label))
             continue;
         add_mask(&exposure, &rule->mask);
         nameless |= rule->hide_name;
     }
-    for (size_t i = 0; i < gate->spec->purposes_count; i++)
-        limit_by_purpose(gate, column,
-                         table_purposes_find(&gate->spec->purposes[i], gate->context.purpose->name),
-                         &exposure);
+    for (size_t i = 0; i < scan->entry->spec.purposes_count; i++)
+        limit_by_purpose(
+            scan, column,
+            table_purposes_find(&scan->entry->spec.purposes[i], scan->context.purpose->name),
+            &exposure);
     exposure.is_closed |= nameless;
-    gate->exposures[column->slot] = exposure;
-    gate->is_blank &= exposure.is_closed;
-    gate->rows_may_empty |=
+    scan->exposures[column->slot] = exposure;
+    scan->is_blank &= exposure.is_closed;
+    scan->rows_may_empty |=
         exposure.is_closed || exposure.is_optional || exposure.mask || sources->source_count;
-    return nameless ? 0 : schema_add(&gate->schema, arena, column->name, column->slot, err);
+    return nameless ? 0
+                    : schema_add(&scan->facts.schema, scan->arena, column->name, column->slot, err);
 }
 
-int gate_expose(struct gate *gate, struct arena *arena, struct error *err)
+int gate_expose(struct secure_scan *scan, struct error *err)
 {
-    const struct schema *columns = &gate->sources->columns;
-    uint32_t fields = gate->reader->headings.count;
+    const struct table *table = scan->table;
+    const struct label_sources *sources = scan->sources;
+    uint32_t fields = scan->facts.fields;
+    scan->exposures = ARENA_NEW(scan->arena, struct exposure, fields);
+    scan->label_shows = ARENA_NEW(scan->arena, bool, table->facts.label_count);
+    scan->rule_is_clear = ARENA_NEW(scan->arena, bool, sources->count);
+    if (!scan->exposures || !scan->label_shows || !scan->rule_is_clear)
+        return fail_memory(err);
+    for (uint32_t i = 0; i < table->facts.label_count; i++)
+        scan->label_shows[i] = label_judge(table->labels[i], scan->context.auths) == LABEL_SHOWS;
+    for (uint32_t i = 0; i < sources->count; i++)
+        scan->rule_is_clear[i] =
+            sources->list[i].rule && gate_satisfies(scan, sources->list[i].label);
     for (uint32_t field = 0; field < fields; field++)
-        gate->exposures[field].is_closed = true; /* label columns stay so */
-    gate->rows_may_empty = columns->count > 1 && columns->count < fields;
+        scan->exposures[field].is_closed = true; /* label columns stay so */
+    scan->is_blank = true;
+    scan->rows_may_empty = sources->columns.count > 1 && sources->columns.count < fields;
     int rc = 0;
-    for (uint32_t i = 0; !rc && i < columns->count; i++)
-        rc = expose_column(gate, arena, &columns->fields[i], err);
+    for (uint32_t i = 0; !rc && i < sources->columns.count; i++)
+        rc = expose_column(scan, &sources->columns.fields[i], err);
     return rc;
 }

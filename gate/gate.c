@@ -1,74 +1,25 @@
-#include "gate/state.h"
+#include "gate/gate.h"
 
 #include <assert.h>
 #include <endian.h>
 #include <inttypes.h>
 
 #include "base/util.h"
-#include "gate/visibility.h"
-#include "labels/label.h"
 #include "labels/verdicts.h"
 
 static const struct table_format *format_of(const struct passage *passage)
 {
-    return passage->gate->reader->format;
-}
-
-int gate_open(struct gate *gate, struct arena *arena, const struct opened *opened,
-              const struct table_entry *entry, const struct security_context *context,
-              const struct consent_terms *terms, struct error *err)
-{
-    const struct auths *auths = context->auths;
-    const struct table *table = opened->table;
-    const struct table_spec *spec = &entry->spec;
-    *gate = (struct gate){
-        .table = table, .spec = spec, .context = *context, .terms = terms, .is_blank = true};
-    int rc = opened_bind(opened, entry, context->reader->uid, arena, &gate->sources, err);
-    if (rc || (rc = table_reader_open(table, spec, gate->sources, arena, &gate->reader, err)))
-        return rc;
-    const struct label_sources *sources = gate->sources;
-    uint32_t fields = gate->reader->headings.count;
-    gate->exposures = ARENA_NEW(arena, struct exposure, fields);
-    gate->label_shows = ARENA_NEW(arena, bool, table->facts.label_count);
-    gate->rule_is_clear = ARENA_NEW(arena, bool, sources->count);
-    if (!gate->exposures || !gate->label_shows || !gate->rule_is_clear)
-        return fail_memory(err);
-    for (uint32_t i = 0; i < table->facts.label_count; i++)
-        gate->label_shows[i] = label_judge(table->labels[i], auths) == LABEL_SHOWS;
-    for (uint32_t i = 0; i < sources->count; i++)
-        gate->rule_is_clear[i] =
-            sources->list[i].rule && gate_satisfies(gate, sources->list[i].label);
-    return gate_expose(gate, arena, err);
-}
-
-static bool tests_field(const struct label_source *source, uint32_t field)
-{
-    for (size_t c = 0; c < source->condition_count; c++) {
-        for (uint32_t i = 0; i < source->conditions[c]->slot_count; i++)
-            if (source->conditions[c]->slots[i] == field)
-                return true;
-    }
-    return false;
-}
-
-bool gate_doubts_tail(const struct gate *gate)
-{
-    const struct label_sources *sources = gate->sources;
-    uint32_t last = gate->reader->headings.count - 1;
-    for (uint32_t m = 0; gate->table->facts.tail_in_doubt && m < sources->count; m++)
-        if (!gate->rule_is_clear[m] && tests_field(&sources->list[m], last))
-            return true;
-    return false;
+    return passage->scan->reader->format;
 }
 
 /* A bit for each row, or NULL if the index cannot tell. */
 static uint64_t *judge_by_index(const struct passage *passage, uint32_t source)
 {
     const struct batch *raw = passage->raw;
-    uint64_t *bits = raw->size == passage->visibility->block->size
+    uint64_t *bits = raw->size == passage->visibility.block->size
                          ? arena_alloc(raw->arena, (raw->size + 63) / 64 * sizeof *bits)
                          : NULL;
-    return bits && visibility_judge_rows(passage->visibility, source, bits) ? bits : NULL;
+    return bits && visibility_judge_rows(&passage->visibility, source, bits) ? bits : NULL;
 }
 
 static uint8_t *bytes_of_bits(const uint64_t *bits, const struct batch *raw)
@@ -107,7 +58,7 @@ static uint8_t *room_for_verdicts(struct passage *passage, uint32_t number)
     enum { MOST_KEPT_BYTES = 512 << 10 };
     const struct batch *raw = passage->raw;
     size_t size = 2 * (size_t)raw->size;
-    if (!passage->gate->sources->list[number].on_row && passage->kept_bytes < MOST_KEPT_BYTES) {
+    if (!passage->scan->sources->list[number].on_row && passage->kept_bytes < MOST_KEPT_BYTES) {
         passage->kept_bytes += size;
         return passage->shows[number] = arena_alloc(raw->arena, size);
     }
@@ -127,14 +78,17 @@ static int judge_by_cells(struct passage *passage, const struct label_source *so
         for (uint32_t i = 0, count = raw->count, *rows = raw->rows; i < count; i++)
             shows[rows[i]] = shows[rows[i]] != RULE_APPLIES;
     else
-        labels_judge_column(labels->cells, raw->rows, raw->count, passage->gate->context.auths,
+        labels_judge_column(labels->cells, raw->rows, raw->count, passage->scan->context.auths,
                             shows);
     return 0;
 }
 
 int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, struct error *err)
 {
-    const struct label_source *source = &passage->gate->sources->list[number];
+    const struct label_source *source = &passage->scan->sources->list[number];
+    *shows = NULL;
+    if (visibility_is_clear(&passage->visibility, number))
+        return 0;
     if (!passage->shows[number] && !source->on_row)
         passage->shows[number] = bytes_of_bits(judge_by_index(passage, number), passage->raw);
     if ((*shows = passage->shows[number]))
@@ -162,7 +116,7 @@ void keep_rows(struct batch *raw, const uint8_t *keep)
 static int read_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,
                       struct cell *cells, struct error *err)
 {
-    const struct mask *mask = passage->gate->exposures[field].mask;
+    const struct mask *mask = passage->scan->exposures[field].mask;
     struct batch beneath = *passage->raw;
     struct column raw = {mask ? arena_alloc(beneath.arena, beneath.size * sizeof *cells) : cells,
                          NULL};
@@ -184,8 +138,8 @@ static int read_cells(struct passage *passage, uint32_t field, const uint32_t *r
 int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,
                struct cell *cells, struct error *err)
 {
-    const struct field_labels *sources = &passage->gate->sources->fields[field];
-    const struct exposure *exposure = &passage->gate->exposures[field];
+    const struct field_labels *sources = &passage->scan->sources->fields[field];
+    const struct exposure *exposure = &passage->scan->exposures[field];
     if (exposure->is_closed) {
         for (uint32_t i = 0; i < count; i++)
             cells[rows[i]] = EMPTY_CELL;
@@ -199,11 +153,9 @@ int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, ui
             cells[rows[i]] = EMPTY_CELL;
     for (size_t m = 0; m < sources->source_count; m++) {
         const uint8_t *shows;
-        if (passage->clear[sources->sources[m]])
-            continue;
         if ((rc = gate_judge(passage, sources->sources[m], &shows, err)))
             return rc;
-        for (uint32_t i = 0; i < count; i++) {
+        for (uint32_t i = 0; shows && i < count; i++) {
             const struct cell *choices[] = {&EMPTY_CELL, &cells[rows[i]]}; /* no branch to miss */
             cells[rows[i]] = *choices[shows[rows[i]]];
         }
@@ -215,7 +167,7 @@ int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, ui
 static int drop_empty_rows(struct passage *passage, struct error *err)
 {
     struct batch *raw = passage->raw;
-    const struct schema *columns = &passage->gate->schema;
+    const struct schema *columns = &passage->scan->facts.schema;
     struct cell *cells = arena_alloc(raw->arena, raw->size * sizeof *cells);
     uint32_t *empty = arena_alloc(raw->arena, raw->count * sizeof *empty);
     uint8_t *keep = arena_alloc(raw->arena, raw->size);
@@ -226,7 +178,7 @@ static int drop_empty_rows(struct passage *passage, struct error *err)
     for (uint32_t c = 0; count && c < 2 * columns->count; c++) {
         bool is_second_round = c >= columns->count; /* for the masks, which are slow */
         uint32_t field = columns->fields[is_second_round ? c - columns->count : c].slot;
-        const struct exposure *exposure = &passage->gate->exposures[field];
+        const struct exposure *exposure = &passage->scan->exposures[field];
         if (exposure->is_closed || (exposure->mask != NULL) != is_second_round)
             continue;
         int rc = hide_cells(passage, field, rows, count, cells, err);
@@ -250,12 +202,12 @@ static int drop_empty_rows(struct passage *passage, struct error *err)
 
 static int keep_consenting(struct passage *passage, struct error *err)
 {
-    const struct consent_terms *terms = passage->gate->terms;
+    const struct consent_terms *terms = passage->scan->terms;
     struct batch *raw = passage->raw;
     const struct column *subjects;
     if (!(passage->optional = arena_alloc(raw->arena, raw->size * sizeof *passage->optional)))
         return fail_memory(err);
-    int rc = batch_column(raw, passage->gate->sources->subject, &subjects, err);
+    int rc = batch_column(raw, passage->scan->sources->subject, &subjects, err);
     return rc ? rc
               : consents_filter(terms->consents, terms->now, subjects->cells, raw,
                                 passage->optional, err);
@@ -263,30 +215,31 @@ static int keep_consenting(struct passage *passage, struct error *err)
 
 static int hide_rows(struct passage *passage, struct error *err)
 {
-    const struct gate *gate = passage->gate;
-    const struct label_sources *sources = gate->sources;
+    const struct secure_scan *scan = passage->scan;
+    const struct label_sources *sources = scan->sources;
     /* With one column, a visible empty cell is a row, and a hidden one is none. */
     bool one_column = sources->columns.count == 1;
-    if (gate->is_blank)
+    if (scan->is_blank)
         passage->raw->count = 0;
-    const uint64_t *bits = sources->count && !passage->visibility->all_rows_show
+    const uint64_t *bits = sources->count && !passage->visibility.all_rows_show
                                ? judge_by_index(passage, WHOLE_ROW)
                                : NULL;
     if (bits)
         keep_rows_by_bits(passage->raw, bits);
     for (uint32_t m = 0; m < sources->count; m++) {
         const uint8_t *shows;
-        if (passage->clear[m] || !(sources->list[m].on_row ? !bits : one_column))
+        if (!(sources->list[m].on_row ? !bits : one_column))
             continue;
         int rc = gate_judge(passage, m, &shows, err);
         if (rc)
             return rc;
-        keep_rows(passage->raw, shows);
+        if (shows)
+            keep_rows(passage->raw, shows);
     }
-    int rc = gate->terms && passage->raw->count ? keep_consenting(passage, err) : 0;
-    bool may_empty = one_column ? gate->exposures[sources->columns.fields[0].slot].is_optional
-                                : gate->rows_may_empty;
-    return !rc && may_empty && !visibility_has_full_column(passage->visibility)
+    int rc = scan->terms && passage->raw->count ? keep_consenting(passage, err) : 0;
+    bool may_empty = one_column ? scan->exposures[sources->columns.fields[0].slot].is_optional
+                                : scan->rows_may_empty;
+    return !rc && may_empty && !visibility_has_full_column(&passage->visibility)
                ? drop_empty_rows(passage, err)
                : rc;
 }
@@ -299,46 +252,38 @@ static void keep_range(struct batch *raw, uint32_t first, uint32_t count)
         raw->count--;
 }
 
-int gate_fetch(const struct gate *gate, const struct opened *opened, struct ticket ticket,
-               struct arena *arena, struct passage **made, struct error *err)
+int secure_fetch(const struct secure_scan *scan, struct ticket ticket, struct arena *arena,
+                 struct passage **made, struct error *err)
 {
-    struct passage *passage = *made = arena_alloc(arena, sizeof *passage);
+    struct passage *passage = *made = ARENA_NEW(arena, struct passage, 1);
     if (!passage)
         return fail_memory(err);
-    *passage = (struct passage){.gate = gate, .ticket = ticket, .arena = arena};
-    return opened_read(opened, gate->reader, ticket.number, arena, &passage->bytes, err);
+    passage->scan = scan;
+    passage->ticket = ticket;
+    passage->arena = arena;
+    return opened_read(scan->opened, scan->reader, ticket.number, arena, &passage->bytes, err);
 }
 
 static int open_group(struct passage *passage, struct job *job, struct error *err)
 {
-    const struct gate *gate = passage->gate;
-    struct arena *arena = passage->arena;
+    const struct secure_scan *scan = passage->scan;
     uint64_t block = passage->ticket.number;
-    uint32_t sources = gate->sources->count;
-    if (!(passage->clear = ARENA_NEW(arena, bool, sources)) ||
-        !(passage->shows = ARENA_NEW(arena, uint8_t *, sources)))
+    if (!(passage->shows = ARENA_NEW(passage->arena, uint8_t *, scan->sources->count)))
         return fail_memory(err);
-    if (sources || gate->rows_may_empty) {
-        if (!(passage->visibility = arena_alloc(arena, sizeof *passage->visibility)))
-            return fail_memory(err);
-        gate_visibility(gate, block, passage->visibility);
-    }
-    for (uint32_t m = 0; m < sources; m++)
-        passage->clear[m] = visibility_is_clear(passage->visibility, m);
-    return format_of(passage)->open_group(gate->reader, block, passage->bytes, job, arena,
+    gate_visibility(scan, block, &passage->visibility);
+    return format_of(passage)->open_group(scan->reader, block, passage->bytes, job, passage->arena,
                                           &passage->raw, err);
 }
 
 int gate_hides(struct passage *passage, struct job *job, bool *hides, struct error *err)
 {
-    const struct gate *gate = passage->gate;
+    const struct secure_scan *scan = passage->scan;
     int rc = open_group(passage, job, err);
     *hides = false;
-    for (uint32_t m = 0; !rc && m < gate->sources->count; m++) {
+    for (uint32_t m = 0; !rc && m < scan->sources->count; m++) {
         const uint8_t *shows;
-        if (passage->clear[m] || (rc = gate_judge(passage, m, &shows, err)))
-            continue;
-        for (uint32_t i = 0; i < passage->raw->count; i++)
+        rc = gate_judge(passage, m, &shows, err);
+        for (uint32_t i = 0; !rc && shows && i < passage->raw->count; i++)
             *hides |= !shows[passage->raw->rows[i]];
     }
     return rc;
@@ -399,20 +344,9 @@ int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_
     return hide_cells(passage, field, rows, count, column->cells, err);
 }
 
-static bool shows_as_it_is(const struct passage *passage, uint32_t field)
-{
-    const struct field_labels *sources = &passage->gate->sources->fields[field];
-    const struct exposure *exposure = &passage->gate->exposures[field];
-    bool shows =
-        !sources->is_label && !exposure->is_closed && !exposure->mask && !exposure->is_optional;
-    for (size_t m = 0; shows && m < sources->source_count; m++)
-        shows = passage->clear[sources->sources[m]];
-    return shows;
-}
-
 bool gate_may_span(const struct passage *passage, uint32_t field, char separator)
 {
-    return shows_as_it_is(passage, field) && format_of(passage)->has_spans &&
+    return visibility_shows_whole(&passage->visibility, field) && format_of(passage)->has_spans &&
            format_of(passage)->has_spans(passage->raw, separator);
 }
 
@@ -420,7 +354,7 @@ int gate_span(struct passage *passage, uint32_t field, uint32_t width, const uin
               uint32_t count, struct cell *cells, struct error *err)
 {
     for (uint32_t i = 0; i < width; i++)
-        assert(shows_as_it_is(passage, field + i));
+        assert(visibility_shows_whole(&passage->visibility, field + i));
     if (check_rows(passage, rows, count, err))
         return EIO;
     format_of(passage)->read_spans(passage->raw, field, width, rows, count, cells);
@@ -431,7 +365,7 @@ int gate_span(struct passage *passage, uint32_t field, uint32_t width, const uin
 static int number_subjects(const struct passage *passage, const uint32_t *rows, uint32_t count,
                            struct cell *cells, struct error *err)
 {
-    const struct table *table = passage->gate->table;
+    const struct table *table = passage->scan->table;
     for (uint32_t i = 0; i < count; i++) {
         const char *id =
             arena_printf(passage->raw->arena, "%" PRIx64 ":%012" PRIx64, table->facts.stamp.inode,
@@ -446,13 +380,13 @@ static int number_subjects(const struct passage *passage, const uint32_t *rows, 
 int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count, struct cell *cells,
                   struct error *err)
 {
-    const struct gate *gate = passage->gate;
+    const struct secure_scan *scan = passage->scan;
     if (check_rows(passage, rows, count, err))
         return EIO;
-    if (spec_subject_column(gate->spec))
-        return format_of(passage)->read_column(passage->raw, gate->sources->subject, rows, count,
+    if (spec_subject_column(&scan->entry->spec))
+        return format_of(passage)->read_column(passage->raw, scan->sources->subject, rows, count,
                                                &(struct column){cells, NULL}, err);
-    if (gate->spec->subject)
+    if (scan->entry->spec.subject)
         return number_subjects(passage, rows, count, cells, err);
     for (uint32_t i = 0; i < count; i++)
         cells[rows[i]] = EMPTY_CELL;

@@ -16,7 +16,8 @@ struct consent_terms {
     struct column_names optional;
 };
 
-/* `*terms` is NULL unless the purpose needs consent; else it sets the entry's version of them. */
+/* consents.c: `*terms` is NULL unless the purpose needs consent; else it sets the entry's version
+ * of them. */
 int context_get_consents(struct engine *engine, const struct security_context *context,
                          const struct consent_uses *uses, struct table_entry *entry,
                          struct job *job, const struct consent_terms **terms, struct error *err);
@@ -29,11 +30,11 @@ struct exposure {
     const struct mask *mask;
 };
 
-struct gate {
-    struct schema schema; /* the columns that the reader may know of */
-    /* The rest is the gate's own. */
+struct secure_scan {
+    struct scan_facts facts;
+    const struct opened *opened;
     const struct table *table;
-    const struct table_spec *spec;
+    const struct table_entry *entry;
     struct security_context context;
     const struct consent_terms *terms; /* NULL unless the purpose needs consent */
     const struct table_reader *reader;
@@ -43,23 +44,73 @@ struct gate {
     bool *rule_is_clear;        /* by label source: a rule whose label the reader satisfies */
     bool rows_may_empty;        /* a row can be left with nothing to show */
     bool is_blank;              /* every column is closed */
+    struct arena *arena;
+    uint64_t next;     /* block */
+    uint32_t next_row; /* within a block that is taken in several batches */
 };
 
-/* The context has been admitted. EIO if the table does not fit its spec. `gate` must not move
- * afterwards. */
-int gate_open(struct gate *gate, struct arena *arena, const struct opened *opened,
-              const struct table_entry *entry, const struct security_context *context,
-              const struct consent_terms *terms, struct error *err);
+/* exposure.c: judges the table's labels and rules for the reader, and sets the schema. */
+int gate_expose(struct secure_scan *scan, struct error *err);
+bool gate_satisfies(const struct secure_scan *scan, const char *label);
 
-/* Whether the table's last line may be hidden from the reader for want of a line end. It goes by
- * the rules and the reader's authorisations, and not by what the line holds. */
-bool gate_doubts_tail(const struct gate *gate);
+/* What the index says of one block, for one reader.
+ *
+ * No hidden value may decide what is read, or a stopwatch and `where=pay>N` would find it. So a
+ * zone is offered only where the reader sees that column whole. */
+struct visibility {
+    struct zone_source zones; /* by field */
+    bool is_blank;            /* no row is visible */
+    /* The rest is the visibility's own. */
+    const struct secure_scan *scan;
+    const struct block *block;
+    uint64_t number;
+    bool has_stats, all_rows_show;
+    uint32_t rows_shown;
+    struct stats stats;
+    struct label_use uses[MOST_USES];
+    struct zone copies[ZONED_FIELDS];
+};
 
+void gate_visibility(const struct secure_scan *scan, uint64_t block, struct visibility *visibility);
+/* How many of a block's rows are visible, if the index can tell. */
+bool visibility_rows(const struct visibility *visibility, uint32_t *rows);
+
+/* Whether the label source hides nothing from the reader in this block. */
+bool visibility_is_clear(const struct visibility *visibility, uint32_t source);
+/* Whether every cell of the field shows as it is, in the rows that are visible. */
+bool visibility_shows_whole(const struct visibility *visibility, uint32_t field);
+/* Sets a bit for each row that the label source, or WHOLE_ROW, lets the reader see; if the index
+ * can tell. */
+bool visibility_judge_rows(const struct visibility *visibility, uint32_t source, uint64_t *bits);
+/* Whether some column shows something in every row. */
+bool visibility_has_full_column(const struct visibility *visibility);
+
+/* A ticket has a block's number, and a range of its rows. */
 #define WHOLE_BLOCK(block) ((struct ticket){block, 0, UINT32_MAX})
 
-/* As secure_fetch(). A ticket has a block's number, and a range of its rows. */
-int gate_fetch(const struct gate *gate, const struct opened *opened, struct ticket ticket,
-               struct arena *arena, struct passage **passage, struct error *err);
+/* One block on its way through the gate. */
+struct passage {
+    const struct secure_scan *scan;
+    struct ticket ticket;
+    struct text bytes; /* of the block, verified */
+    struct arena *arena;
+    struct batch *raw;       /* the open row group */
+    uint64_t *optional;      /* by row: what its subject's record names */
+    uint8_t **shows;         /* by source, then by row; judged on first use */
+    uint8_t *is_selected;    /* by row; NULL if all are */
+    const uint32_t *checked; /* the latest list of rows that was found to be among those */
+    uint32_t checked_count;
+    size_t kept_bytes; /* in `shows` */
+    uint8_t *spare;    /* for verdicts that are not kept */
+    struct visibility visibility;
+};
+
 /* In place of secure_select(): whether a rule or a label column hides any row or cell. */
 int gate_hides(struct passage *passage, struct job *job, bool *hides, struct error *err);
-label_id gate_table_label(const struct gate *gate, struct label_pool *pool);
+/* For the raw batch's selected rows, whether the label source lets the reader see; or NULL
+ * if it hides nothing in this block. It lasts until the next call. */
+int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, struct error *err);
+/* Any of the selected rows' cells of a field, as the reader may see them. */
+int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,
+               struct cell *cells, struct error *err);
+void keep_rows(struct batch *raw, const uint8_t *keep);

@@ -77,11 +77,6 @@ int growing_use_index(struct growing *growing, struct job *job, bool *will, stru
     return rc == EIO || rc == SOURCE_CHANGED ? 0 : rc; /* the steps find any fault again */
 }
 
-static void release_table(void *table)
-{
-    table_release(table);
-}
-
 int growing_next(struct growing *growing, bool is_last, struct arena *arena, struct job *job,
                  const struct opened **made, struct error *err)
 {
@@ -94,7 +89,7 @@ int growing_next(struct growing *growing, bool is_last, struct arena *arena, str
     drop_index(growing);
     if (!rc && !table)
         rc = growth_step(&growing->growth, is_last, job, &table, err);
-    if (rc || !table || (rc = arena_defer(arena, release_table, table, err)))
+    if (rc || !table || (rc = table_release_with(table, arena, err)))
         return rc;
     struct opened *opened = ARENA_NEW(arena, struct opened, 1);
     if (!(*made = opened))

@@ -1,16 +1,16 @@
 /* The labels of what the gate lets through, for the views that track them. */
-#include "gate/state.h"
+#include "gate/gate.h"
 
 static label_id with_label(struct label_pool *pool, label_id label, const char *more)
 {
     return label_both(pool, label, label_intern(pool, text_of(more)));
 }
 
-label_id gate_table_label(const struct gate *gate, struct label_pool *pool)
+label_id secure_table_label(const struct secure_scan *scan, struct label_pool *pool)
 {
     label_id label = LABEL_PUBLIC;
-    for (size_t i = 0; i < gate->spec->label_count; i++)
-        label = with_label(pool, label, gate->spec->labels[i]);
+    for (size_t i = 0; i < scan->entry->spec.label_count; i++)
+        label = with_label(pool, label, scan->entry->spec.labels[i]);
     return label;
 }
 
@@ -25,7 +25,7 @@ static int add_reasons(struct passage *passage, uint32_t field, struct label_mem
         cells ? hide_cells(passage, field, open->rows, open->count, cells, err) : fail_memory(err);
     if (rc || (rc = gate_cell_labels(passage, field, memo, &labels, err)))
         return rc;
-    bool is_alone = passage->gate->sources->columns.count == 1;
+    bool is_alone = passage->scan->sources->columns.count == 1;
     uint32_t kept = 0;
     label_id last[3] = {0};
     for (uint32_t i = 0; i < open->count; i++) {
@@ -47,14 +47,14 @@ static int add_reasons(struct passage *passage, uint32_t field, struct label_mem
 static int label_presence(struct passage *passage, struct label_memo *memo, label_id *labels,
                           struct error *err)
 {
-    const struct gate *gate = passage->gate;
+    const struct secure_scan *scan = passage->scan;
     const struct batch *raw = passage->raw;
     struct batch open = *raw;
     open.rows = (void *)arena_copy(raw->arena, raw->rows, raw->count * sizeof *raw->rows);
     label_id *reasons = ARENA_NEW(raw->arena, label_id, raw->size);
     int rc = open.rows && reasons ? 0 : fail_memory(err);
-    for (uint32_t c = 0; !rc && open.count && c < gate->schema.count; c++)
-        rc = add_reasons(passage, gate->schema.fields[c].slot, memo, &open, reasons, err);
+    for (uint32_t c = 0; !rc && open.count && c < scan->facts.schema.count; c++)
+        rc = add_reasons(passage, scan->facts.schema.fields[c].slot, memo, &open, reasons, err);
     for (uint32_t i = 0; !rc && i < open.count; i++)
         labels[open.rows[i]] =
             labels_join(&memo->labeller, labels[open.rows[i]], reasons[open.rows[i]]);
@@ -64,16 +64,16 @@ static int label_presence(struct passage *passage, struct label_memo *memo, labe
 int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *labels,
                     struct error *err)
 {
-    const struct gate *gate = passage->gate;
+    const struct secure_scan *scan = passage->scan;
     struct batch *raw = passage->raw;
-    label_id of_table = gate_table_label(gate, memo->pool);
+    label_id of_table = secure_table_label(scan, memo->pool);
     for (uint32_t i = 0; i < raw->count; i++)
         labels[raw->rows[i]] = of_table;
     int rc = 0;
-    for (uint32_t m = 0; !rc && m < gate->sources->count; m++)
-        if (gate->sources->list[m].on_row)
-            rc = label_source_add_labels(&gate->sources->list[m], raw, memo, labels, err);
-    return rc || !gate->sources->guarded ? rc : label_presence(passage, memo, labels, err);
+    for (uint32_t m = 0; !rc && m < scan->sources->count; m++)
+        if (scan->sources->list[m].on_row)
+            rc = label_source_add_labels(&scan->sources->list[m], raw, memo, labels, err);
+    return rc || !scan->sources->guarded ? rc : label_presence(passage, memo, labels, err);
 }
 
 /* Narrows a copy of the raw batch to the rows where a field shows, so that no hidden cell's label
@@ -81,23 +81,20 @@ int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *
 static int select_shown(struct passage *passage, uint32_t field, struct batch *shown,
                         struct error *err)
 {
-    const struct field_labels *sources = &passage->gate->sources->fields[field];
+    const struct field_labels *sources = &passage->scan->sources->fields[field];
     *shown = *passage->raw;
-    if (!(shown->rows = arena_alloc(shown->arena, shown->count * sizeof *shown->rows)))
+    shown->rows = (void *)arena_copy(shown->arena, shown->rows, shown->count * sizeof *shown->rows);
+    if (!shown->rows)
         return fail_memory(err);
-    memcpy(shown->rows, passage->raw->rows, shown->count * sizeof *shown->rows);
     for (size_t m = 0; m < sources->source_count; m++) {
         const uint8_t *shows;
-        const struct label_source *source = &passage->gate->sources->list[sources->sources[m]];
+        const struct label_source *source = &passage->scan->sources->list[sources->sources[m]];
         /* The copy shares the columns, so those that it needs are made first, for all rows. */
         int rc = label_source_make_columns(source, passage->raw, err);
-        if (rc)
+        if (rc || (rc = gate_judge(passage, sources->sources[m], &shows, err)))
             return rc;
-        if (passage->clear[sources->sources[m]])
-            continue;
-        if ((rc = gate_judge(passage, sources->sources[m], &shows, err)))
-            return rc;
-        keep_rows(shown, shows);
+        if (shows)
+            keep_rows(shown, shows);
     }
     return 0;
 }
@@ -105,9 +102,9 @@ static int select_shown(struct passage *passage, uint32_t field, struct batch *s
 int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,
                      label_id **labels, struct error *err)
 {
-    const struct label_sources *all = passage->gate->sources;
+    const struct label_sources *all = passage->scan->sources;
     const struct field_labels *sources = &all->fields[field];
-    if (passage->gate->exposures[field].is_closed ||
+    if (passage->scan->exposures[field].is_closed ||
         (!sources->rule_count && !sources->source_count))
         return 0;
     struct batch shown;
@@ -116,8 +113,8 @@ int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo 
         return rc;
     label_id of_column = LABEL_PUBLIC;
     for (size_t i = 0; i < sources->rule_count; i++) {
-        const char *label = passage->gate->spec->columns[sources->rules[i]].label;
-        if (gate_satisfies(passage->gate, label)) /* else it is masked */
+        const char *label = passage->scan->entry->spec.columns[sources->rules[i]].label;
+        if (gate_satisfies(passage->scan, label)) /* else it is masked */
             of_column = with_label(memo->pool, of_column, label);
     }
     for (uint32_t i = 0; i < shown.count; i++)

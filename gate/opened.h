@@ -8,8 +8,9 @@ struct opened {
     struct engine *engine;
     struct input input;
     struct table *table;
-    uint64_t blocks; /* how many of the table's are read */
-    bool is_stretch; /* it is only a part of a file that grows */
+    uint64_t blocks;     /* how many of the table's are read */
+    bool is_stretch;     /* it is only a part of a file that grows */
+    struct share *payer; /* of its decoder, if it has one */
 };
 
 static inline struct input source_input(struct engine *engine, int fd)
@@ -18,6 +19,9 @@ static inline struct input source_input(struct engine *engine, int fd)
         .fd = fd, .metrics = &engine->metrics, .memory = engine->memory.limit / 2};
 }
 
+/* The file alone, which is closed with `arena`. */
+int opened_file(struct opened *opened, struct arena *arena, struct engine *engine,
+                const struct reader *reader, struct table_entry *entry, struct error *err);
 /* Builds the index if need be, and gives `entry` the stamp of the version that it is of. The table
  * may have a fault. Both the file and the table are released with `arena`. */
 int opened_get(struct opened *opened, struct arena *arena, struct engine *engine,

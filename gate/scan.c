@@ -1,7 +1,9 @@
-#include "gate/scan.h"
+/* Opening a secure scan, and choosing the blocks that it reads. */
+#include <stdlib.h>
 
+#include "base/each.h"
 #include "base/util.h"
-#include "gate/state.h"
+#include "gate/gate.h"
 
 /* Short rows of a wide table are padded, which must not take memory without bound. */
 enum { MOST_BATCH_CELLS = 1 << 19 };
@@ -13,19 +15,20 @@ int secure_open(const struct opened *opened, const struct security_context *cont
     struct secure_scan *scan = *made = ARENA_NEW(arena, struct secure_scan, 1);
     if (!scan)
         return fail_memory(err);
-    *scan = (struct secure_scan){.opened = opened, .entry = entry, .arena = arena};
     const struct table *table = opened->table;
-    const struct consent_terms *terms;
+    *scan = (struct secure_scan){
+        .opened = opened, .table = table, .entry = entry, .context = *context, .arena = arena};
     int rc = context_admit(context, entry, err);
     if (rc ||
-        (rc = context_get_consents(opened->engine, context, consents, entry, job, &terms, err)) ||
-        (rc = gate_open(&scan->gate, arena, opened, entry, context, terms, err)))
+        (rc = context_get_consents(opened->engine, context, consents, entry, job, &scan->terms,
+                                   err)) ||
+        (rc = opened_bind(opened, entry, context->reader->uid, arena, &scan->sources, err)) ||
+        (rc = table_reader_open(table, &entry->spec, scan->sources, arena, &scan->reader, err)))
         return rc;
-    bool may_hide = scan->gate.sources->guarded;
+    bool may_hide = scan->sources->guarded;
     bool is_sequential = input_is_sequential(&opened->input);
-    scan->facts = (struct scan_facts){.schema = scan->gate.schema,
-                                      .fields = scan->gate.reader->headings.count,
-                                      .is_lines = scan->gate.reader->is_lines,
+    scan->facts = (struct scan_facts){.fields = scan->reader->headings.count,
+                                      .is_lines = scan->reader->is_lines,
                                       .may_hide = may_hide,
                                       .is_empty = !opened->blocks && !may_hide,
                                       .is_sequential = is_sequential,
@@ -33,7 +36,7 @@ int secure_open(const struct opened *opened, const struct security_context *cont
                                       .numbers = opened->blocks,
                                       .edition = table->facts.build_id,
                                       .verbatim = may_hide ? NULL : table};
-    return 0;
+    return gate_expose(scan, err);
 }
 
 const struct scan_facts *secure_facts(const struct secure_scan *scan)
@@ -41,21 +44,37 @@ const struct scan_facts *secure_facts(const struct secure_scan *scan)
     return &scan->facts;
 }
 
+static bool tests_field(const struct label_source *source, uint32_t field)
+{
+    for (size_t c = 0; c < source->condition_count; c++)
+        for (uint32_t i = 0; i < source->conditions[c]->slot_count; i++)
+            if (source->conditions[c]->slots[i] == field)
+                return true;
+    return false;
+}
+
+/* Whether the table's last line may be hidden from the reader for want of a line end. It goes by
+ * the rules and the reader's authorisations, and not by what the line holds. */
+static bool doubts_tail(const struct secure_scan *scan)
+{
+    const struct label_sources *sources = scan->sources;
+    uint32_t last = scan->facts.fields - 1;
+    for (uint32_t m = 0; scan->table->facts.tail_in_doubt && m < sources->count; m++)
+        if (!scan->rule_is_clear[m] && tests_field(&sources->list[m], last))
+            return true;
+    return false;
+}
+
 void secure_add_notes(const struct secure_scan *scan, const char *prefix, struct buf *notes)
 {
-    const struct table *table = scan->opened->table;
-    scan->gate.reader->format->add_remarks(table, prefix, notes);
+    const struct table *table = scan->table;
+    scan->reader->format->add_remarks(table, prefix, notes);
     /* A view that follows stops short of such a line, and waits for the rest. */
-    if (scan->opened->blocks == table->facts.block_count && gate_doubts_tail(&scan->gate))
+    if (scan->opened->blocks == table->facts.block_count && doubts_tail(scan))
         buf_printf(notes,
                    "%sthe last line has no line end, so what a rule on its last field may cover is "
                    "withheld\n",
                    prefix);
-}
-
-label_id secure_table_label(const struct secure_scan *scan, struct label_pool *pool)
-{
-    return gate_table_label(&scan->gate, pool);
 }
 
 struct slot_zones {
@@ -89,7 +108,7 @@ static bool may_matter(const struct secure_scan *scan, const struct wanted *want
     if (!wanted->condition_count && !scan->facts.may_hide)
         return true;
     struct visibility visibility;
-    gate_visibility(&scan->gate, block, &visibility);
+    gate_visibility(scan, block, &visibility);
     struct slot_zones zones = {{zone_at, may_hold}, wanted, &visibility.zones};
     for (size_t i = 0; !visibility.is_blank && i < wanted->condition_count; i++)
         if (!expr_may_pass(wanted->conditions[i], &zones.zones))
@@ -112,18 +131,12 @@ bool secure_claim(struct secure_scan *scan, const struct wanted *wanted, struct 
         job->metrics->blocks_skipped += scan->next - from;
     if (!secure_has_more(scan))
         return false;
-    uint32_t left = scan->opened->table->blocks[scan->next].size - scan->next_row;
+    uint32_t left = scan->table->blocks[scan->next].size - scan->next_row;
     uint32_t count = MIN(left, MOST_BATCH_CELLS / MAX(wanted->slots, 1));
     *ticket = (struct ticket){scan->next, scan->next_row, count};
     scan->next_row = count == left ? 0 : scan->next_row + count;
     scan->next += count == left;
     return true;
-}
-
-int secure_fetch(const struct secure_scan *scan, struct ticket ticket, struct arena *arena,
-                 struct passage **passage, struct error *err)
-{
-    return gate_fetch(&scan->gate, scan->opened, ticket, arena, passage, err);
 }
 
 uint64_t secure_skip(struct secure_scan *scan, const uint32_t *rows, uint64_t most)
@@ -177,4 +190,76 @@ bool verbatim_piece(const struct table *table, uint64_t number, struct verbatim_
     const struct block *block = &table->blocks[number];
     *piece = (struct verbatim_piece){{number, 0, block->size}, block->written, block->short_rows};
     return true;
+}
+
+/* Counts of the rows that a reader sees in each block let `part=` go straight to its own. Where the
+ * index cannot tell, the blocks are read once, and the counts are kept in a volume. */
+
+#define UNCOUNTED UINT32_MAX
+
+struct row_counts {
+    const struct secure_scan *scan;
+    struct job *job;
+    uint32_t *rows;
+};
+
+static int count_block(void *context, uint64_t block, struct arena *scratch, struct error *err)
+{
+    struct row_counts *row_counts = context;
+    if (row_counts->rows[block] != UNCOUNTED)
+        return 0;
+    struct passage *passage;
+    struct batch batch = {.job = row_counts->job, .arena = scratch};
+    int rc = secure_fetch(row_counts->scan, WHOLE_BLOCK(block), scratch, &passage, err);
+    if (!rc)
+        rc = secure_select(passage, &batch, err);
+    row_counts->rows[block] = batch.count;
+    return rc;
+}
+
+static int count_blocks(void *context, struct buf *origin, struct error *err)
+{
+    const struct row_counts *row_counts = context;
+    const struct secure_scan *scan = row_counts->scan;
+    origin_add_table(scan->opened->engine->site, scan->entry, origin);
+    return job_each(row_counts->job, scan->facts.numbers, scan->facts.is_sequential, count_block,
+                    context, err);
+}
+
+static struct digest row_counts_name(const struct secure_scan *scan)
+{
+    struct digester digester;
+    digest_begin(&digester);
+    digest_add_string(&digester, "row counts");
+    digest_add_number(&digester, scan->facts.edition);
+    entry_digest(scan->entry, &digester);
+    context_digest(&scan->context, &digester);
+    return digest_end(&digester);
+}
+
+void *secure_array(const struct secure_scan *scan, size_t item_size, struct error *err)
+{
+    void *items = calloc(scan->facts.numbers + 1, item_size);
+    int rc = items ? arena_defer(scan->arena, free, items, err) : fail_memory(err);
+    return rc ? NULL : items;
+}
+
+int secure_count(const struct secure_scan *scan, struct job *job, const uint32_t **counts,
+                 struct error *err)
+{
+    uint32_t *rows = secure_array(scan, sizeof *rows, err);
+    if (!(*counts = rows))
+        return ENOMEM;
+    bool known = true;
+    for (uint64_t block = 0; block < scan->facts.numbers; block++) {
+        struct visibility visibility;
+        gate_visibility(scan, block, &visibility);
+        if (!visibility_rows(&visibility, &rows[block]))
+            rows[block] = UNCOUNTED, known = false;
+    }
+    if (known)
+        return 0;
+    struct costly costly = {row_counts_name(scan), rows, scan->facts.numbers * sizeof *rows,
+                            count_blocks, &(struct row_counts){scan, job, rows}};
+    return engine_recall(scan->opened->engine, &costly, job, err);
 }

@@ -1,32 +1,32 @@
-#include "gate/visibility.h"
+#include "gate/gate.h"
 
 #include "base/util.h"
 #include "index/bloom.h"
 
-static bool use_shows(const struct gate *gate, const struct label_use *use)
+static bool use_shows(const struct secure_scan *scan, const struct label_use *use)
 {
-    return use->label < gate->table->facts.label_count && gate->label_shows[use->label];
+    return use->label < scan->table->facts.label_count && scan->label_shows[use->label];
 }
 
 bool visibility_is_clear(const struct visibility *visibility, uint32_t source)
 {
-    const struct gate *gate = visibility->gate;
-    if (gate->rule_is_clear[source])
+    const struct secure_scan *scan = visibility->scan;
+    if (scan->rule_is_clear[source])
         return true;
-    if (gate->sources->list[source].on_row)
+    if (scan->sources->list[source].on_row)
         return visibility->all_rows_show;
     if (!visibility->has_stats || !visibility->stats.labels_known)
         return false;
     for (uint32_t i = 0; i < visibility->stats.use_count; i++)
-        if (visibility->uses[i].source == source && !use_shows(gate, &visibility->uses[i]))
+        if (visibility->uses[i].source == source && !use_shows(scan, &visibility->uses[i]))
             return false;
     return true;
 }
 
-static bool shows_whole(const struct visibility *visibility, uint32_t field)
+bool visibility_shows_whole(const struct visibility *visibility, uint32_t field)
 {
-    const struct exposure *exposure = &visibility->gate->exposures[field];
-    const struct field_labels *sources = &visibility->gate->sources->fields[field];
+    const struct exposure *exposure = &visibility->scan->exposures[field];
+    const struct field_labels *sources = &visibility->scan->sources->fields[field];
     bool is_whole = !exposure->is_closed && !exposure->mask && !exposure->is_optional;
     for (size_t i = 0; is_whole && i < sources->source_count; i++)
         is_whole = visibility_is_clear(visibility, sources->sources[i]);
@@ -36,11 +36,11 @@ static bool shows_whole(const struct visibility *visibility, uint32_t field)
 static const struct zone *zone_at(const struct zone_source *source, uint32_t field)
 {
     struct visibility *visibility = CONTAINER_OF(source, struct visibility, zones);
-    const struct gate *gate = visibility->gate;
-    if (gate->exposures[field].is_closed)
+    const struct secure_scan *scan = visibility->scan;
+    if (scan->exposures[field].is_closed)
         return &ZONE_OF_NULLS;
     if (!visibility->has_stats || !visibility->all_rows_show || field >= ZONED_FIELDS ||
-        !shows_whole(visibility, field))
+        !visibility_shows_whole(visibility, field))
         return NULL;
     return stats_zone(&visibility->stats, field, &visibility->copies[field])
                ? &visibility->copies[field]
@@ -51,7 +51,7 @@ static bool may_hold(const struct zone_source *source, uint32_t field, struct te
 {
     const struct visibility *visibility = CONTAINER_OF(source, struct visibility, zones);
     struct text record;
-    return !blooms_load(visibility->gate->table, visibility->number, &record) ||
+    return !blooms_load(visibility->scan->table, visibility->number, &record) ||
            blooms_may_hold(record, field, text);
 }
 
@@ -59,50 +59,50 @@ bool visibility_judge_rows(const struct visibility *visibility, uint32_t source,
 {
     bool shows[MOST_USES];
     for (uint32_t i = 0; visibility->has_stats && i < visibility->stats.use_count; i++)
-        shows[i] = use_shows(visibility->gate, &visibility->uses[i]);
+        shows[i] = use_shows(visibility->scan, &visibility->uses[i]);
     return visibility->has_stats &&
            stats_judge_rows(&visibility->stats, source, shows, visibility->block->size, bits);
 }
 
 bool visibility_has_full_column(const struct visibility *visibility)
 {
-    const struct schema *columns = &visibility->gate->schema;
+    const struct schema *columns = &visibility->scan->facts.schema;
     for (uint32_t c = 0; visibility->has_stats && c < columns->count; c++) {
         struct zone zone;
         uint32_t field = columns->fields[c].slot;
-        if (shows_whole(visibility, field) && stats_zone(&visibility->stats, field, &zone) &&
-            !zone.has_nulls)
+        if (visibility_shows_whole(visibility, field) &&
+            stats_zone(&visibility->stats, field, &zone) && !zone.has_nulls)
             return true;
     }
     return false;
 }
 
-static bool may_hide_rows(const struct gate *gate)
+static bool may_hide_rows(const struct secure_scan *scan)
 {
-    for (uint32_t source = 0; source < gate->sources->count; source++)
-        if (gate->sources->list[source].on_row && !gate->rule_is_clear[source])
+    for (uint32_t source = 0; source < scan->sources->count; source++)
+        if (scan->sources->list[source].on_row && !scan->rule_is_clear[source])
             return true;
     return false;
 }
 
-void gate_visibility(const struct gate *gate, uint64_t block, struct visibility *visibility)
+void gate_visibility(const struct secure_scan *scan, uint64_t block, struct visibility *visibility)
 {
     visibility->zones = (struct zone_source){zone_at, may_hold};
     visibility->number = block;
-    visibility->gate = gate;
-    visibility->block = &gate->table->blocks[block];
-    visibility->has_stats = stats_load(gate->table, block, visibility->uses, &visibility->stats);
+    visibility->scan = scan;
+    visibility->block = &scan->table->blocks[block];
+    visibility->has_stats = stats_load(scan->table, block, visibility->uses, &visibility->stats);
     visibility->rows_shown = visibility->block->rows;
-    if (gate->is_blank) {
+    if (scan->is_blank) {
         visibility->rows_shown = 0;
-    } else if (may_hide_rows(gate)) {
+    } else if (may_hide_rows(scan)) {
         bool known = visibility->has_stats && visibility->stats.labels_known;
         visibility->rows_shown = known ? 0 : UINT32_MAX;
         for (uint32_t i = 0; known && i < visibility->stats.use_count; i++)
-            if (visibility->uses[i].source == WHOLE_ROW && use_shows(gate, &visibility->uses[i]))
+            if (visibility->uses[i].source == WHOLE_ROW && use_shows(scan, &visibility->uses[i]))
                 visibility->rows_shown += visibility->uses[i].rows;
     }
-    if (gate->terms && visibility->rows_shown)
+    if (scan->terms && visibility->rows_shown)
         visibility->rows_shown = UINT32_MAX;
     visibility->all_rows_show = visibility->rows_shown == visibility->block->rows;
     visibility->is_blank = visibility->rows_shown == 0;
@@ -112,5 +112,5 @@ bool visibility_rows(const struct visibility *visibility, uint32_t *rows)
 {
     *rows = visibility->rows_shown;
     return visibility->is_blank ||
-           (visibility->rows_shown != UINT32_MAX && !visibility->gate->rows_may_empty);
+           (visibility->rows_shown != UINT32_MAX && !visibility->scan->rows_may_empty);
 }

@@ -23,10 +23,12 @@ struct table *table_hold(struct table *table)
     return table;
 }
 
-static void table_free(struct table *table)
+static void release(void *object)
 {
-    if (table->volume)
-        volume_close(table->volume);
+    struct table *table = object;
+    if (!table || --table->references)
+        return;
+    volume_close(table->volume);
     volume_close(table->blooms.volume);
     arena_free(&table->arena);
     free(table);
@@ -34,8 +36,12 @@ static void table_free(struct table *table)
 
 void table_release(struct table *table)
 {
-    if (table && --table->references == 0)
-        table_free(table);
+    release(table);
+}
+
+int table_release_with(struct table *table, struct arena *arena, struct error *err)
+{
+    return arena_defer(arena, release, table, err);
 }
 
 static bool load_exactly(struct volume *volume, uint64_t key, void *into, size_t size)
@@ -100,7 +106,7 @@ struct table *table_load(struct store *store, const struct digest *name)
     table->volume = volume_open(store, name);
     if (table->volume && load_parts(table))
         return table;
-    table_free(table);
+    table_release(table);
     return NULL;
 }
 

@@ -80,6 +80,8 @@ enum {
 struct table *table_new(const struct digest *name);
 struct table *table_hold(struct table *table);
 void table_release(struct table *table);
+/* Releases it when the arena is freed; on failure, at once. */
+int table_release_with(struct table *table, struct arena *arena, struct error *err);
 
 /* NULL if the store has no sound volume of that name. */
 struct table *table_load(struct store *store, const struct digest *name);

@@ -1,18 +1,23 @@
-/* The records are sorted by subject, so that the last of each is found, and the shards are made one
- * at a time, in bounded memory. */
-#include "gate/consent_build.h"
-
+/* The consents that scans go by. A file of records is turned into a volume for each purpose: they
+ * are sorted by subject, so that the last of each is found, and the shards are made one at a time,
+ * in bounded memory. */
 #include <endian.h>
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "gate/gate.h"
 #include "index/origin.h"
 #include "index/sort/sorter.h"
 #include "index/table_cache.h"
-#include "index/volume.h"
 #include "policy/consent_file.h"
 
 enum { SHARD_RECORDS = 32768, ATTEMPTS = 4 };
+
+struct consent_source {
+    const char *file, *purpose;
+    struct column_names optional;
+    struct digest name;
+};
 
 struct build {
     const struct consent_source *source;
@@ -158,19 +163,19 @@ static int build_volume(struct engine *engine, const struct consent_source *sour
     return rc;
 }
 
-static struct stamp stamp_now(const char *file)
+/* Sets `*stamp` to the file's, as it stands now. */
+static struct consents *find_cached(struct site *site, const struct consent_source *source,
+                                    struct stamp *stamp)
 {
-    struct stamp stamp;
-    stamp_at(file, &stamp);
-    return stamp;
+    stamp_at(source->file, stamp);
+    return consent_cache_get(site_consents(site), &source->name, stamp);
 }
 
 static int refresh(struct engine *engine, const struct consent_source *source, struct job *job,
                    struct consents **consents, struct error *err)
 {
-    struct consent_cache *cache = site_consents(engine->site);
-    struct stamp stamp = stamp_now(source->file);
-    if ((*consents = consent_cache_get(cache, &source->name, &stamp)))
+    struct stamp stamp;
+    if ((*consents = find_cached(engine->site, source, &stamp)))
         return 0;
     *consents = consents_load(engine->store, &source->name, &stamp);
     for (int attempt = 0; !*consents; attempt++) {
@@ -181,15 +186,15 @@ static int refresh(struct engine *engine, const struct consent_source *source, s
             return rc;
         *consents = rc ? NULL : consents_load(engine->store, &source->name, &stamp);
     }
-    consent_cache_put(cache, *consents);
+    consent_cache_put(site_consents(engine->site), *consents);
     return 0;
 }
 
-int consents_get(struct engine *engine, const struct consent_source *source, struct job *job,
-                 struct consents **consents, struct error *err)
+/* As the file stands now: from the cache, from the store, or built. The caller releases them. */
+static int consents_get(struct engine *engine, const struct consent_source *source, struct job *job,
+                        struct consents **consents, struct error *err)
 {
-    struct stamp stamp = stamp_now(source->file);
-    if ((*consents = consent_cache_get(site_consents(engine->site), &source->name, &stamp)))
+    if ((*consents = find_cached(engine->site, source, &(struct stamp){0})))
         return 0;
     struct claim claim = {.name = source->name};
     int rc = table_cache_claim(engine->table_cache, &claim, job, err);
@@ -198,19 +203,125 @@ int consents_get(struct engine *engine, const struct consent_source *source, str
     rc = refresh(engine, source, job, consents, err);
     table_cache_unclaim(engine->table_cache, &claim);
     if (!rc || rc == ENOMEM || job_check(job, err))
-        return rc ? err->code : 0;
+        return rc ? error_code(err->code) : 0;
     /* Even a line's number would count other people's records. */
     engine_log(engine, source->file, err->message);
     return fail(err, EIO, "the table's consents cannot be read; `cridfs check` says why");
 }
 
-struct consent_version consents_peek(struct site *site, const struct consent_source *source)
+struct consent_use {
+    struct consent_use *next;
+    struct engine *engine;
+    struct buf *notes;
+    struct consent_source source;
+    struct consent_terms terms;
+    bool is_read_once;
+};
+
+/* The source has copies, since a table that is followed may outlive its policy. */
+static int describe(const struct purpose *purpose, const struct table_spec *spec,
+                    struct arena *arena, struct consent_source *source, struct error *err)
 {
-    struct stamp stamp = stamp_now(source->file);
-    struct consents *consents = consent_cache_get(site_consents(site), &source->name, &stamp);
-    struct consent_version version = {CONSENTS_UNREAD, stamp, 0};
-    if (consents)
-        version = consents_version(consents, clock_date());
-    consents_release(consents);
-    return version;
+    int rc = purposes_optional(spec, purpose, arena, &source->optional, err);
+    for (size_t i = 0; !rc && i < source->optional.count; i++)
+        if (!(source->optional.items[i] = arena_string(arena, source->optional.items[i])))
+            return fail_memory(err);
+    if (rc || !(source->file = arena_string(arena, spec->consents)))
+        return rc ? rc : fail_memory(err);
+    source->purpose = purpose->name;
+    source->name = consents_name(source->file, source->purpose, &source->optional);
+    return 0;
+}
+
+int context_peek_consents(const struct security_context *context, struct table_entry *entry,
+                          struct error *err)
+{
+    if (!purposes_need_consent(&entry->spec, context->purpose))
+        return 0;
+    struct arena scratch = {0};
+    struct consent_source source;
+    struct stamp stamp;
+    int rc = describe(context->purpose, &entry->spec, &scratch, &source, err);
+    if (!rc) {
+        struct consents *known = find_cached(context->reader->site, &source, &stamp);
+        entry->consents = known ? consents_version(known, clock_date())
+                                : (struct consent_version){CONSENTS_UNREAD, stamp, 0};
+        consents_release(known);
+    }
+    arena_free(&scratch);
+    return rc;
+}
+
+static void release_use(void *use)
+{
+    consents_release(((struct consent_use *)use)->terms.consents);
+}
+
+static int renew(struct consent_use *use, struct job *job, struct error *err)
+{
+    struct consents *consents;
+    int rc = consents_get(use->engine, &use->source, job, &consents, err);
+    if (rc)
+        return rc;
+    if (consents->facts.has_unreadable && !use->terms.consents)
+        buf_add_string(use->notes, "some consent records cannot be read, and grant nothing\n");
+    consents_release(use->terms.consents);
+    use->terms = (struct consent_terms){consents, clock_date(), use->source.optional};
+    return 0;
+}
+
+static int find_use(struct engine *engine, const struct purpose *purpose,
+                    const struct consent_uses *uses, const struct table_spec *spec, struct job *job,
+                    struct consent_use **found, struct error *err)
+{
+    struct arena scratch = {0};
+    struct consent_source source;
+    int rc = describe(purpose, spec, &scratch, &source, err);
+    arena_free(&scratch);
+    for (*found = *uses->first; !rc && *found; *found = (*found)->next)
+        if (digest_equal(&(*found)->source.name, &source.name))
+            return 0;
+    struct consent_use *use = *found = rc ? NULL : ARENA_NEW(uses->arena, struct consent_use, 1);
+    if (!use)
+        return rc ? rc : fail_memory(err);
+    *use = (struct consent_use){.engine = engine, .notes = uses->notes};
+    if ((rc = describe(purpose, spec, uses->arena, &use->source, err)) ||
+        (rc = arena_defer(uses->arena, release_use, use, err)) || (rc = renew(use, job, err)))
+        return rc;
+    use->next = *uses->first;
+    *uses->first = use;
+    return 0;
+}
+
+int context_get_consents(struct engine *engine, const struct security_context *context,
+                         const struct consent_uses *uses, struct table_entry *entry,
+                         struct job *job, const struct consent_terms **terms, struct error *err)
+{
+    *terms = NULL;
+    if (!purposes_need_consent(&entry->spec, context->purpose))
+        return 0;
+    struct consent_use *use;
+    int rc = find_use(engine, context->purpose, uses, &entry->spec, job, &use, err);
+    /* A withdrawal that came before these rows holds for them. */
+    if (rc || (uses->follows && (rc = consent_uses_renew(*uses->first, job, err))))
+        return rc;
+    use->is_read_once |= !uses->follows;
+    *terms = &use->terms;
+    entry->consents = consents_version(use->terms.consents, use->terms.now);
+    return 0;
+}
+
+int consent_uses_renew(struct consent_use *first, struct job *job, struct error *err)
+{
+    for (struct consent_use *use = first; use; use = use->next) {
+        struct consent_version before = consents_version(use->terms.consents, use->terms.now);
+        int rc = renew(use, job, err);
+        if (rc)
+            return rc;
+        struct consent_version after = consents_version(use->terms.consents, use->terms.now);
+        if (use->is_read_once &&
+            (!stamp_equal(&before.stamp, &after.stamp) || before.last_lapse != after.last_lapse))
+            return fail(err, EACCES, "the consents of a joined table have changed; open it again");
+    }
+    return 0;
 }
