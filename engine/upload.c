@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/validate_upload.h"
-#include "index/staging.h"
+#include "index/store.h"
 #include "policy/policy.h"
 
 /* What upload_prepare() leaves. */

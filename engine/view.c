@@ -8,7 +8,7 @@
 #include "engine/upload.h"
 #include "gate/attributes.h"
 #include "gate/scan.h"
-#include "index/memo.h"
+#include "index/store.h"
 #include "policy/policy.h"
 #include "query/identity.h"
 

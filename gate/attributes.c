@@ -6,7 +6,7 @@
 
 #include "base/util.h"
 #include "gate/gate.h"
-#include "index/memo.h"
+#include "index/store.h"
 
 /* A digest of the content, and then `key=value` with a NUL after each. */
 #define STORED_AS "user.cridfs.upload"

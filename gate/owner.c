@@ -5,7 +5,6 @@
 #include "base/util.h"
 #include "gate/opened.h"
 #include "index/build.h"
-#include "index/survey.h"
 #include "policy/consent_file.h"
 #include "policy/peek.h"
 #include "policy/policy.h"

@@ -1,7 +1,7 @@
 #include "gate/shared.h"
 
-#include "index/memo.h"
 #include "index/purge.h"
+#include "index/store.h"
 #include "index/table_cache.h"
 #include "policy/consent.h"
 
@@ -21,7 +21,7 @@ void engine_close_index(struct engine *engine)
 void engine_forget(struct engine *engine)
 {
     purge_run(engine->purge);
-    table_cache_drop_removed(engine->table_cache);
+    table_cache_forget(engine->table_cache, NULL);
     consent_cache_drop_removed(site_consents(engine->site), engine->store);
 }
 

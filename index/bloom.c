@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 #include "base/util.h"
-#include "index/packs.h"
+#include "index/volume.h"
 
 enum {
     LEAST_BITS = 6, /* for each row, while there is a choice of columns */
@@ -147,10 +147,8 @@ static struct volume *open_volume(const struct table *table)
 {
     struct digest name = blooms_name(table);
     struct volume *volume = volume_open(table->store, &name);
-    struct text build;
-    if (!volume || (volume_get(volume, BLOOMS_BUILD, &build) &&
-                    text_equal(build, (struct text){(const char *)&table->facts.build_id,
-                                                    sizeof table->facts.build_id})))
+    uint64_t build;
+    if (volume_copy(volume, BLOOMS_BUILD, &build, sizeof build) && build == table->facts.build_id)
         return volume;
     volume_close(volume);
     return NULL;

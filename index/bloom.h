@@ -1,5 +1,4 @@
-/* Bloom filters: Bloom filters over a block's columns of keys, so that a lookup passes most blocks
- * by.
+/* Bloom filters over a block's columns of keys, so that a lookup passes most blocks by.
  *
  * They have a volume of their own, which only a lookup opens. How large one is depends on no column
  * that could be hidden from somebody who sees its own. */

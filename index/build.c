@@ -90,17 +90,13 @@ static int assume(struct build *build, struct table *table, struct error *err)
     int rc = input_begin(build->request->input, table->facts.stamp.size, &table->facts.coding, err);
     if (rc || (rc = detect_layout(build, &build->lessons, &table->arena, &table->layout, err)))
         return rc;
-    uint32_t fields = table->layout.form.dialect.fields;
     const struct table *earlier = build->kept ? build->old : build->refuted;
-    const clues *none = ARENA_NEW(&table->arena, clues, fields);
-    if (!none || !(table->spellings = ARENA_NEW(&table->arena, uint32_t, fields)))
-        return fail_memory(err);
-    if (!earlier)
-        spelling_settle(&table->layout, &build->request->spec->read, none, table->spellings);
-    else if (same_form(&earlier->layout, &table->layout))
-        memcpy(table->spellings, earlier->spellings, fields * sizeof *table->spellings);
-    else
+    if ((rc = table_assume_spellings(table, &build->request->spec->read, err)) || !earlier)
+        return rc;
+    if (!same_form(&earlier->layout, &table->layout))
         return fail_changed(err);
+    memcpy(table->spellings, earlier->spellings,
+           table->layout.form.dialect.fields * sizeof *table->spellings);
     return 0;
 }
 
@@ -175,15 +171,9 @@ static int read_once(struct build *build, struct table *table, struct error *err
     int rc = assume(build, table, err);
     if (rc)
         return rc;
-    struct reading reading = {build->request,
-                              build->job,
-                              volume_begin(build->store, &table->name),
-                              table,
-                              build->old,
-                              build->kept,
-                              !build->refuted && !build->kept,
-                              NULL,
-                              NULL};
+    struct reading reading = {
+        build->request, build->job,  volume_begin(build->store, &table->name),         table,
+        build->old,     build->kept, .may_stop_early = !build->refuted && !build->kept};
     struct digest blooms = blooms_name(table);
     if (table->facts.stamp.size >= WORTH_BLOOMS)
         reading.bloom_writer = volume_begin(build->store, &blooms);

@@ -19,3 +19,8 @@ struct table_request {
  * built up to there, and has a fault. */
 int table_build(const struct table_request *request, const struct table *old, struct store *store,
                 struct job *job, struct table **table, struct error *err);
+
+/* Reads a table for its owner, and reports each fault where a build stops at the first. It appends
+ * lines to `report`, and returns how many faults there were. */
+uint64_t survey_table(const struct table *table, const struct input *input, const char *file,
+                      const struct table_spec *spec, struct job *job, struct buf *report);

@@ -3,7 +3,6 @@
 #include "base/quoting.h"
 #include "base/util.h"
 #include "formats/coding.h"
-#include "formats/csv/scanner.h"
 
 static uint32_t count_padded(const struct raw_block *raw)
 {
@@ -13,20 +12,20 @@ static uint32_t count_padded(const struct raw_block *raw)
     return count;
 }
 
-int examine_piece(const struct examiner *examiner, const struct piece *piece, struct examined *out,
-                  struct error *err)
+int examine_piece(const struct raw_table *table, const struct input *input,
+                  const struct piece *piece, struct examined *out, struct error *err)
 {
     struct raw_block *raw = &out->raw;
     struct text text = piece->bytes;
-    int rc = coding_check(examiner->coding, examiner->input, text, &out->has_utf8, &out->fault_line,
-                          err);
+    int rc = coding_check(&table->indexed->facts.coding, input, text, &out->has_utf8,
+                          &out->fault_line, err);
     if (rc)
         return rc;
-    if ((rc = input_to_utf8(examiner->input, raw->batch.arena, &text, err))) {
+    if ((rc = input_to_utf8(input, raw->batch.arena, &text, err))) {
         out->fault_line = count_line_ends(text.data, text.len);
         return rc;
     }
-    rc = raw_split(raw, examiner->raw, text, 0, &out->fault_line, err);
+    rc = raw_split(raw, table, text, 0, &out->fault_line, err);
     out->hint = raw->grid.hint;
     if (rc)
         return rc;
@@ -58,7 +57,7 @@ int examine_widths(struct examined *piece, struct error *err)
     if (rc)
         return rc;
     piece->fault_reach = raw_row_reach(raw, row);
-    bool is_short = grid_width(&raw->grid, row) < raw->table->layout->form.dialect.fields;
+    bool is_short = grid_width(&raw->grid, row) < raw->table->fields;
     return fail(err, EIO,
                 "a row has %s than the header; `read: {malformed: skip}` withholds such rows",
                 is_short ? "fewer fields" : "extra values, more fields");
@@ -68,47 +67,22 @@ int examine_written_size(struct examined *piece, char separator, struct error *e
 {
     const struct raw_block *raw = &piece->raw;
     const struct batch *batch = &raw->batch;
-    const struct csv_dialect *dialect = &raw->table->layout->form.dialect;
-    if (raw_shape(raw) && batch->count == batch->size && !dialect->is_lines) {
+    uint32_t fields = raw->table->fields;
+    if (raw_shape(raw) && batch->count == batch->size) { /* as plain lines always are */
         piece->block.written = (uint32_t)grid_written_size(&raw->grid, separator);
         return 0;
     }
     struct cell *cells = arena_alloc(batch->arena, batch->size * sizeof *cells);
     if (!cells)
         return fail_memory(err);
-    uint64_t size = (uint64_t)batch->count * dialect->fields;
-    for (uint32_t field = 0; field < dialect->fields; field++) {
+    uint64_t size = (uint64_t)batch->count * fields;
+    for (uint32_t field = 0; field < fields; field++) {
         raw_cells(raw, field, batch->rows, batch->count, cells);
         for (uint32_t i = 0; i < batch->count; i++) {
             struct cell cell = cells[batch->rows[i]];
-            if (dialect->is_lines)
-                size += cell.len;
-            else
-                size +=
-                    dialect->fields == 1 && cell.len == 0 ? 2 : cell_written_size(cell, separator);
+            size += fields == 1 && cell.len == 0 ? 2 : cell_written_size(cell, separator);
         }
     }
     piece->block.written = (uint32_t)size;
     return 0;
-}
-
-int examine_head(const struct examiner *examiner, struct job *job, bool *has_utf8,
-                 struct error *err)
-{
-    struct arena scratch = job_scratch(job);
-    struct cutter cutter = {examiner->input,
-                            &(struct csv_dialect){',', .is_lines = true, .fields = 1}, 0, false};
-    uint64_t end = examiner->raw->layout->form.rows_start;
-    int rc = 0;
-    while (!rc && !cutter.is_done && cutter.offset < end) {
-        struct piece piece;
-        uint32_t line;
-        if (!(rc = cutter_next(&cutter, &scratch, &piece, err))) {
-            piece.bytes.len = MIN(piece.bytes.len, end - piece.offset);
-            rc = coding_check(examiner->coding, examiner->input, piece.bytes, has_utf8, &line, err);
-        }
-        arena_reset(&scratch);
-    }
-    arena_free(&scratch);
-    return rc;
 }

@@ -4,13 +4,6 @@
 #include "formats/csv/cutter.h"
 #include "index/stats.h"
 
-/* What holds for all the pieces of one reading of a file. */
-struct examiner {
-    const struct input *input;
-    const struct coding *coding;
-    const struct raw_table *raw;
-};
-
 struct examined {
     struct raw_block raw; /* the caller sets its batch's job and arena */
     struct block block;   /* without `written` */
@@ -22,12 +15,9 @@ struct examined {
 };
 
 /* Rows of the wrong width are left out of the selection, and are no failure here. */
-int examine_piece(const struct examiner *examiner, const struct piece *piece, struct examined *out,
-                  struct error *err);
+int examine_piece(const struct raw_table *table, const struct input *input,
+                  const struct piece *piece, struct examined *out, struct error *err);
 /* EIO for the first such row, unless the policy skips them. */
 int examine_widths(struct examined *piece, struct error *err);
 /* Sets `block.written`, for a view with this separator. */
 int examine_written_size(struct examined *piece, char separator, struct error *err);
-/* Checks the text of all that lies before the rows. */
-int examine_head(const struct examiner *examiner, struct job *job, bool *has_utf8,
-                 struct error *err);

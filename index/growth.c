@@ -193,11 +193,8 @@ static int take_layout(struct growth *growth, struct table *found, struct error 
         growth->known->layout.form = found->layout.form;
         return 0;
     }
-    uint32_t fields = found->layout.form.dialect.fields;
-    found->clues = ARENA_NEW(&found->arena, clues, fields);
-    if (!found->clues || !(found->spellings = ARENA_NEW(&found->arena, uint32_t, fields)))
-        return fail_memory(err);
-    spelling_settle(&found->layout, &growth->request.spec->read, found->clues, found->spellings);
+    if (table_assume_spellings(found, &growth->request.spec->read, err))
+        return err->code;
     table_release(growth->known);
     growth->offset = found->layout.form.rows_start;
     growth->lines = found->layout.form.lines_before_rows;

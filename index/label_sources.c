@@ -96,8 +96,10 @@ static int add_source(struct binding *binding, struct label_source source, struc
     return 0;
 }
 
-/* Puts the newest label source on every column of this name. ENOENT if there is none. */
-static int source_cells(struct binding *binding, struct text name, struct error *err)
+/* Adds a number to every column of this name: a column rule's, or else a label source's. ENOENT if
+ * there is no such column. */
+static int add_to_named(struct binding *binding, struct text name, bool is_rule, size_t number,
+                        struct error *err)
 {
     struct label_sources *sources = binding->sources;
     int rc = ENOENT;
@@ -105,11 +107,11 @@ static int source_cells(struct binding *binding, struct text name, struct error 
         if (!is_named(binding, &sources->columns.fields[i], name))
             continue;
         struct field_labels *field = &sources->fields[sources->columns.fields[i].slot];
-        field->sources =
-            arena_extend(binding->arena, field->sources, field->source_count, sizeof(uint32_t));
-        if (!field->sources)
+        uint32_t **list = is_rule ? &field->rules : &field->sources;
+        size_t *count = is_rule ? &field->rule_count : &field->source_count;
+        if (!(*list = arena_extend(binding->arena, *list, *count, sizeof **list)))
             return fail_memory(err);
-        field->sources[field->source_count++] = sources->count - 1;
+        (*list)[(*count)++] = (uint32_t)number;
         rc = 0;
     }
     return rc;
@@ -129,7 +131,7 @@ static int bind_label_column(struct binding *binding, uint32_t field, struct err
     int rc =
         add_source(binding, (struct label_source){.field = field, .on_row = column.len == 0}, err);
     if (!rc && column.len)
-        rc = source_cells(binding, column, err);
+        rc = add_to_named(binding, column, false, sources->count - 1, err);
     if (rc == ENOENT)
         return fail(err, EIO, "the label heading '%s' has no column", text_shown(heading).string);
     return rc;
@@ -139,25 +141,6 @@ static int lacks(const char *name, struct error *err)
 {
     return fail(err, EIO, "the policy names the column '%s', which the table lacks",
                 text_shown(text_of(name)).string);
-}
-
-static int bind_column_rule(struct binding *binding, const struct column_rule *rule,
-                            uint32_t number, struct error *err)
-{
-    struct label_sources *sources = binding->sources;
-    bool found = false;
-    for (uint32_t i = 0; i < sources->columns.count; i++) {
-        if (!is_named(binding, &sources->columns.fields[i], text_of(rule->name)))
-            continue;
-        struct field_labels *field = &sources->fields[sources->columns.fields[i].slot];
-        field->rules = arena_extend(binding->arena, field->rules, field->rule_count, sizeof number);
-        if (!field->rules)
-            return fail_memory(err);
-        field->rules[field->rule_count++] = number;
-        field->decides |= rule->mask.text != NULL; /* a mask may show any part of half a cell */
-        found = true;
-    }
-    return found ? 0 : lacks(rule->name, err);
 }
 
 static int add_condition(struct binding *binding, struct label_source *source,
@@ -251,7 +234,8 @@ static int bind_row_rule(struct binding *binding, const struct row_rule *rule, s
     if (!rc)
         rc = add_source(binding, source, err);
     for (size_t i = 0; !rc && i < rule->column_count; i++)
-        if ((rc = source_cells(binding, text_of(rule->columns[i]), err)) == ENOENT)
+        if ((rc = add_to_named(binding, text_of(rule->columns[i]), false,
+                               binding->sources->count - 1, err)) == ENOENT)
             return lacks(rule->columns[i], err);
     return rc;
 }
@@ -269,6 +253,15 @@ static uint32_t find_named(struct binding *binding, const char *name, bool decid
         }
     }
     return found;
+}
+
+/* A mask may show any part of half a cell, so its column decides. */
+static int bind_column_rule(struct binding *binding, const struct column_rule *rule, size_t number,
+                            struct error *err)
+{
+    if (!find_named(binding, rule->name, rule->mask.text != NULL, &(uint32_t){0}))
+        return lacks(rule->name, err);
+    return add_to_named(binding, text_of(rule->name), true, number, err);
 }
 
 static int bind_purpose(struct binding *binding, const struct table_purpose *purpose,
@@ -328,7 +321,7 @@ int label_sources_bind(struct label_sources *sources, struct arena *arena, struc
         if (sources->fields[field].is_label)
             rc = bind_label_column(&binding, field, err);
     for (size_t i = 0; !rc && i < spec->column_count; i++)
-        rc = bind_column_rule(&binding, &spec->columns[i], (uint32_t)i, err);
+        rc = bind_column_rule(&binding, &spec->columns[i], i, err);
     for (size_t i = 0; !rc && i < spec->rule_count; i++)
         rc = bind_row_rule(&binding, &spec->rules[i], err);
     sources->has_purposes = spec->purposes_count;

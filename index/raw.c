@@ -19,7 +19,7 @@ void raw_cells(const struct raw_block *block, uint32_t field, const uint32_t *ro
                struct cell *cells)
 {
     const struct raw_table *table = block->table;
-    grid_cells(&block->grid, field, rows, count, table->spellings[field], cells);
+    grid_cells(&block->grid, field, rows, count, table->indexed->spellings[field], cells);
     for (size_t w = 0; w < table->read->missing_count && !table->sources.fields[field].is_label;
          w++)
         flag_missing(text_trim(text_of(table->read->missing[w])), rows, count, cells);
@@ -32,7 +32,7 @@ static int make_column(const struct producer *producer, struct batch *batch, uin
     static const struct fault CUT = {EINVAL, .message = "the last line has no line end"};
     const struct raw_block *block = CONTAINER_OF(batch, struct raw_block, batch);
     raw_cells(block, slot, batch->rows, batch->count, column->cells);
-    if (block->is_in_doubt && slot + 1 == block->table->layout->form.dialect.fields)
+    if (block->is_in_doubt && slot + 1 == block->table->fields)
         column->cells[0] = cell_of_fault(&CUT);
     return 0;
 }
@@ -57,8 +57,9 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
 {
     const struct layout *layout = &indexed->layout;
     uint32_t fields = layout->form.dialect.fields;
-    *table = (struct raw_table){.layout = layout,
-                                .spellings = indexed->spellings,
+    *table = (struct raw_table){.indexed = indexed,
+                                .layout = layout,
+                                .fields = fields,
                                 .read = &spec->read,
                                 .producer.make = make_column};
     table->producers = ARENA_NEW(arena, const struct producer *, fields);
@@ -76,7 +77,7 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
 
 uint32_t raw_row_reach(const struct raw_block *block, uint32_t row)
 {
-    uint32_t fields = block->table->layout->form.dialect.fields;
+    uint32_t fields = block->table->fields;
     for (uint32_t reach = grid_width(&block->grid, row); reach > fields; reach--) {
         grid_cells(&block->grid, reach - 1, &row, 1, 0, block->extras);
         if (text_trim(cell_text(block->extras[row])).len)
@@ -87,7 +88,7 @@ uint32_t raw_row_reach(const struct raw_block *block, uint32_t row)
 
 bool raw_row_fits(const struct raw_block *block, uint32_t row)
 {
-    uint32_t fields = block->table->layout->form.dialect.fields;
+    uint32_t fields = block->table->fields;
     uint32_t width = grid_width(&block->grid, row);
     return block->table->sources.guarded ? width == fields : !raw_row_reach(block, row);
 }
@@ -139,7 +140,7 @@ uint32_t raw_shape(const struct raw_block *block)
 bool raw_tail_is_unsafe(const struct raw_block *block)
 {
     const struct label_sources *sources = &block->table->sources;
-    uint32_t fields = block->table->layout->form.dialect.fields;
+    uint32_t fields = block->table->fields;
     if (!sources->guarded || block->grid.rows == block->headers)
         return false;
     uint32_t width = grid_width(&block->grid, 0);

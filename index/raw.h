@@ -8,8 +8,9 @@
 
 /* How to read the rows of one table. */
 struct raw_table {
+    const struct table *indexed;
     const struct layout *layout;
-    const uint32_t *spellings;
+    uint32_t fields;
     const struct read_settings *read;
     struct label_sources sources;
     struct repeats repeats;

@@ -7,7 +7,7 @@
 #include "formats/coding.h"
 #include "index/bloom.h"
 #include "index/examine.h"
-#include "index/packs.h"
+#include "index/volume.h"
 
 /* Past these, a block's labels go unlisted, and it is never passed by. */
 enum { POOL_BYTES = 2 << 20, MOST_LABELS = 16384 };
@@ -18,7 +18,6 @@ struct run {
     struct arena arena;
     struct raw_table raw;
     struct input rows; /* the source, as far as a footer */
-    struct examiner examiner;
     struct label_pool *pool;
 
     atomic_ullong claimed;
@@ -58,7 +57,8 @@ static int examine(struct run *run, struct work *work)
     struct examined *examined = &work->examined;
     int rc = job_check(run->reading->job, &work->err);
     if (!rc)
-        rc = examine_piece(&run->examiner, &work->piece, examined, &work->err);
+        rc = examine_piece(&run->raw, run->reading->request->input, &work->piece, examined,
+                           &work->err);
     if (rc || examined->is_withheld || (rc = examine_widths(examined, &work->err)))
         return rc;
     if (run->reading->stretch)
@@ -211,29 +211,46 @@ static void keep_old_blocks(struct run *run)
     run->table->facts.has_utf8 = old->facts.has_utf8;
 }
 
+/* Checks the text of all that lies before the rows. */
+static int check_head(struct table *table, const struct input *input, struct job *job,
+                      struct error *err)
+{
+    struct arena scratch = job_scratch(job);
+    struct cutter cutter = {input, &(struct csv_dialect){',', .is_lines = true, .fields = 1}, 0,
+                            false};
+    uint64_t end = table->layout.form.rows_start;
+    int rc = 0;
+    while (!rc && !cutter.is_done && cutter.offset < end) {
+        struct piece piece;
+        uint32_t line;
+        if (!(rc = cutter_next(&cutter, &scratch, &piece, err))) {
+            piece.bytes.len = MIN(piece.bytes.len, end - piece.offset);
+            rc = coding_check(&table->facts.coding, input, piece.bytes, &table->facts.has_utf8,
+                              &line, err);
+        }
+        arena_reset(&scratch);
+    }
+    arena_free(&scratch);
+    return rc;
+}
+
 static int prepare(struct run *run, struct error *err)
 {
     const struct table_request *request = run->reading->request;
     struct table *table = run->table;
     const struct form *form = &table->layout.form;
-    run->examiner = (struct examiner){request->input, &table->facts.coding, &run->raw};
     table_begin_cutter(table, request->input, &run->rows, &run->cutter);
     const struct stretch *stretch = run->reading->stretch;
     run->lines = stretch ? stretch->lines : form->lines_before_rows;
     if (stretch)
         run->cutter.offset = stretch->offset;
-    else
-        table->clues = ARENA_NEW(&table->arena, clues, field_count(run));
-    run->all_clues = ARENA_NEW(&run->arena, clues, field_count(run));
+    run->all_clues =
+        (clues *)arena_copy(&run->arena, table->clues, field_count(run) * sizeof(clues));
     run->spellings = ARENA_NEW(&run->arena, uint32_t, field_count(run));
-    if (!table->clues || !run->all_clues || !run->spellings)
+    if (!run->all_clues || !run->spellings)
         return fail_memory(err);
-    memcpy(run->all_clues, table->clues, field_count(run) * sizeof(clues));
-    run->raw.layout = &table->layout;
     bool is_at_top = run->cutter.offset == form->rows_start;
-    int rc = is_at_top
-                 ? examine_head(&run->examiner, run->reading->job, &table->facts.has_utf8, err)
-                 : 0;
+    int rc = is_at_top ? check_head(table, request->input, run->reading->job, err) : 0;
     if (!rc)
         rc = raw_table_bind(&run->raw, &run->arena, table, request->spec, NULL, err);
     if (rc || !run->raw.sources.count || stretch)
@@ -270,8 +287,7 @@ int reading_run(const struct reading *reading, struct error *err)
         rc = read_rows(&run, err);
     if (rc == WRONG_SPELLING)
         memcpy(run.table->spellings, run.spellings, field_count(&run) * sizeof(uint32_t));
-    if (run.pool)
-        label_pool_close(run.pool);
+    label_pool_close(run.pool);
     packer_end(&run.stats);
     packer_end(&run.blooms);
     buf_free(&run.blocks);

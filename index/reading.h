@@ -16,8 +16,8 @@ struct reading {
     const struct table_request *request;
     struct job *job;
     struct volume_writer *writer; /* gets the statistics */
-    /* Has its stamp, coding, layout and spellings, and gets the rest. After WRONG_SPELLING, it has
-     * better spellings. */
+    /* Has its stamp, coding, layout, clues and spellings, and gets the rest. After WRONG_SPELLING,
+     * it has better spellings. */
     struct table *table;
     const struct table *old; /* its first `kept` blocks are known to stand */
     uint64_t kept;

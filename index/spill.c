@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "index/staging.h"
+#include "index/store.h"
 #include "index/store_files.h"
 
 struct spill {

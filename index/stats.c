@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "base/word.h"
-#include "index/packs.h"
+#include "index/volume.h"
 
 /* The index stays under 3% of the data. */
 enum { SHARE_PER_THOUSAND = 28, BLOCK_OVERHEAD = 256, CHOICE_BITS = 4 };
@@ -24,8 +24,7 @@ static unsigned planes_for(uint32_t uses)
 static size_t room_after_zones(const struct raw_block *block)
 {
     size_t room = (size_t)block->grid.len * SHARE_PER_THOUSAND / 1000;
-    size_t zones =
-        MIN(block->table->layout->form.dialect.fields, ZONED_FIELDS) * sizeof(struct zone);
+    size_t zones = MIN(block->table->fields, ZONED_FIELDS) * sizeof(struct zone);
     return room - MIN(room, zones + BLOCK_OVERHEAD);
 }
 
@@ -180,7 +179,7 @@ static int gather_zones(struct stats *stats, const struct raw_block *block, clue
                                      arena_alloc(arena, most * sizeof(uint32_t))};
     if (!zones || !room.by_row || !room.cells || !room.rows)
         return fail_memory(err);
-    for (uint32_t field = 0; field < block->table->layout->form.dialect.fields; field++)
+    for (uint32_t field = 0; field < block->table->fields; field++)
         if (!block->table->sources.fields[field].is_label)
             survey_field(block, field, &room, field < stats->zone_count ? &zones[field] : NULL,
                          &found[field]);
@@ -191,7 +190,7 @@ static int gather_zones(struct stats *stats, const struct raw_block *block, clue
 int stats_gather(struct stats *stats, struct raw_block *block, struct label_pool *pool,
                  clues *found, struct error *err)
 {
-    uint32_t fields = block->table->layout->form.dialect.fields;
+    uint32_t fields = block->table->fields;
     *stats = (struct stats){.labels_known = true, .zone_count = MIN(fields, ZONED_FIELDS)};
     int rc = pool ? gather_labels(stats, block, pool, err) : 0;
     return rc ? rc : gather_zones(stats, block, found, err);

@@ -7,7 +7,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -24,16 +23,6 @@
 
 /* Counting is slow, so it is done once for each such share of the limit. */
 enum { SHARES = 16, CREATE_TRIES = 4 };
-
-struct store {
-    char *path;
-    int folder; /* keeps its number when the folder is made again */
-    struct leases *leases;
-    struct budget budget;
-    atomic_ullong taken_since_count;
-    pthread_mutex_t lock;  /* over changes to volumes' names, and the next field */
-    uint64_t volume_bytes; /* their part of the budget */
-};
 
 struct listed_volume {
     int64_t used_at;
@@ -252,11 +241,6 @@ struct budget *store_budget(struct store *store)
     return &store->budget;
 }
 
-struct leases *store_leases(struct store *store)
-{
-    return store->leases;
-}
-
 int store_take(struct store *store, struct budget *budget, uint64_t bytes, struct error *err)
 {
     if (store->taken_since_count > store->budget.limit / SHARES) {
@@ -319,7 +303,7 @@ int store_create_partial(struct store *store, struct file_name *name, int *fd, s
         }
         if (made >= 0) {
             close(made);
-            store_remove_partial(store, name);
+            unlinkat(store->folder, name->string, 0);
         } else if (errno != ENOENT) {
             return store_write_failure(errno, err);
         } else if (remake_folder(store, err)) {
@@ -327,11 +311,6 @@ int store_create_partial(struct store *store, struct file_name *name, int *fd, s
         }
     }
     return store_write_failure(EAGAIN, err);
-}
-
-void store_remove_partial(struct store *store, const struct file_name *name)
-{
-    unlinkat(store->folder, name->string, 0);
 }
 
 int store_create_nameless(struct store *store, int *fd, struct error *err)
@@ -342,7 +321,7 @@ int store_create_nameless(struct store *store, int *fd, struct error *err)
     struct file_name name;
     if (store_create_partial(store, &name, fd, err))
         return err->code;
-    store_remove_partial(store, &name);
+    unlinkat(store->folder, name.string, 0);
     return 0;
 }
 
@@ -400,6 +379,11 @@ static void remove_file(struct store *store, const char *name, const struct stat
 void store_remove_volume(struct store *store, const struct digest *name, const struct stat *status)
 {
     remove_file(store, name_of(name, VOLUME).string, status);
+}
+
+void volume_remove(struct store *store, const struct digest *name)
+{
+    store_remove_volume(store, name, NULL);
 }
 
 struct stamp store_stamp(struct store *store)

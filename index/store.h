@@ -24,13 +24,19 @@ struct stamp store_stamp(struct store *store);
 bool store_keep_only(struct store *store, bool (*is_kept)(void *context, struct text origin),
                      void *context);
 
+/* One value of a known size that was costly to work out, in a volume of its own. It is kept for as
+ * long as its origin stands (see index/origin.h), and not at all if there is no room. */
+void memo_keep(struct store *store, const struct digest *name, const struct buf *origin,
+               const void *value, size_t size);
+bool memo_recall(struct store *store, const struct digest *name, void *value, size_t size);
+
 /* One user's share of the store, for spill files. Its budget draws on store_budget(). */
 struct quota {
     struct store *store;
     struct budget budget;
 };
 
-/* A file with no name in the index folder, which only grows. One thread appends at a time. */
+/* A file with no name in the index folder. One thread appends at a time. */
 struct spill;
 int spill_open(struct quota *disk, struct spill **spill, struct error *err);
 /* E2BIG, naming `--index-size`, if there is no room. */
@@ -39,3 +45,11 @@ int spill_read(const struct spill *spill, uint64_t offset, void *bytes, size_t l
                struct error *err);
 uint64_t spill_size(const struct spill *spill);
 void spill_close(struct spill *spill);
+
+/* For staging an upload, a spill file can also be written anywhere, and be read as a source.
+ * These two are E2BIG as spill_append() is. A hole counts as if it were written. */
+int spill_write(struct spill *spill, uint64_t offset, const void *bytes, size_t len,
+                struct error *err);
+int spill_resize(struct spill *spill, uint64_t size, struct error *err);
+/* For reading. It stays the spill's. */
+int spill_fd(const struct spill *spill);

@@ -1,9 +1,20 @@
 /* What volumes and spills need of the folder that they share. */
 #pragma once
 
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include "index/volume.h"
+
+struct store {
+    char *path;
+    int folder; /* keeps its number when the folder is made again */
+    struct leases *leases;
+    struct budget budget;
+    atomic_ullong taken_since_count;
+    pthread_mutex_t lock;  /* over changes to volumes' names, and the next field */
+    uint64_t volume_bytes; /* their part of the budget */
+};
 
 struct file_name {
     char string[64];
@@ -12,11 +23,9 @@ struct file_name {
 /* Takes from the store's budget, or from a share of it. Makes room, by dropping cached results and
  * then old volumes. E2BIG if there is none. The bytes go back with budget_give(). */
 int store_take(struct store *store, struct budget *budget, uint64_t bytes, struct error *err);
-struct leases *store_leases(struct store *store);
 
 /* A new, private file. It is safe from sweeping for as long as `*fd` is open. */
 int store_create_partial(struct store *store, struct file_name *name, int *fd, struct error *err);
-void store_remove_partial(struct store *store, const struct file_name *name);
 int store_create_nameless(struct store *store, int *fd, struct error *err);
 /* Makes a partial file a volume. On success its `size`, which was taken, is the store's to give. */
 int store_publish(struct store *store, const struct file_name *partial, const struct digest *name,

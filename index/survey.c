@@ -1,8 +1,8 @@
-#include "index/survey.h"
-
+/* Reading a table for its owner; see survey_table(). */
 #include <inttypes.h>
 
 #include "formats/coding.h"
+#include "index/build.h"
 #include "index/examine.h"
 #include "labels/label.h"
 
@@ -18,7 +18,7 @@ struct survey {
     struct buf *report;
     struct arena arena;
     const struct table *table;
-    struct examiner examiner;
+    const struct input *input;
     struct raw_table raw;
     clues *clues;
     struct rule_tally *tallies; /* by label source */
@@ -123,7 +123,7 @@ static int survey_piece(struct survey *survey, const struct piece *piece, struct
                         struct error *err)
 {
     struct raw_block *block = &examined->raw;
-    int rc = examine_piece(&survey->examiner, piece, examined, err);
+    int rc = examine_piece(&survey->raw, survey->input, piece, examined, err);
     if (rc)
         return rc;
     if (examined->is_withheld) {
@@ -136,7 +136,7 @@ static int survey_piece(struct survey *survey, const struct piece *piece, struct
     survey_padded(survey, examined);
     survey->comments += examined->block.comments;
     if (piece->is_tail) /* the index leaves out its clues */
-        rc = stats_gather(&(struct stats){0}, block, NULL, survey->clues, err);
+        rc = stats_find_clues(block, survey->clues, err);
     for (uint32_t m = 0; !rc && m < survey->raw.sources.count; m++) {
         const struct label_source *source = &survey->raw.sources.list[m];
         rc = source->rule ? survey_rule(&survey->tallies[m], source, &block->batch, err)
@@ -205,7 +205,7 @@ static void survey_rows(struct survey *survey)
     const struct form *form = &survey->table->layout.form;
     struct input rows;
     struct cutter cutter;
-    table_begin_cutter(survey->table, survey->examiner.input, &rows, &cutter);
+    table_begin_cutter(survey->table, survey->input, &rows, &cutter);
     struct arena scratch = job_scratch(survey->job);
     survey->lines = form->lines_before_rows;
     while (!cutter.is_done) {
@@ -226,8 +226,8 @@ static void survey_rows(struct survey *survey)
 uint64_t survey_table(const struct table *table, const struct input *input, const char *file,
                       const struct table_spec *spec, struct job *job, struct buf *report)
 {
-    struct survey survey = {.file = file, .job = job, .report = report, .table = table};
-    survey.examiner = (struct examiner){input, &table->facts.coding, &survey.raw};
+    struct survey survey = {
+        .file = file, .job = job, .report = report, .table = table, .input = input};
     struct error err;
     int rc = raw_table_bind(&survey.raw, &survey.arena, table, spec, NULL, &err);
     survey.tallies = ARENA_NEW(&survey.arena, struct rule_tally, survey.raw.sources.count);

@@ -44,19 +44,10 @@ int table_release_with(struct table *table, struct arena *arena, struct error *e
     return arena_defer(arena, release, table, err);
 }
 
-static bool load_exactly(struct volume *volume, uint64_t key, void *into, size_t size)
-{
-    struct text value;
-    if (!into || !volume_get(volume, key, &value) || value.len != size)
-        return false;
-    memcpy(into, value.data, size);
-    return true;
-}
-
 static void *load_array(struct table *table, uint64_t key, size_t size)
 {
     void *array = arena_alloc(&table->arena, size);
-    return load_exactly(table->volume, key, array, size) ? array : NULL;
+    return array && volume_copy(table->volume, key, array, size) ? array : NULL;
 }
 
 /* A run of strings, each with its NUL. */
@@ -80,8 +71,8 @@ static bool load_parts(struct table *table)
 {
     struct table_facts *facts = &table->facts;
     struct layout *layout = &table->layout;
-    if (!load_exactly(table->volume, KEY_FACTS, facts, sizeof *facts) ||
-        !load_exactly(table->volume, KEY_FORM, &layout->form, sizeof layout->form))
+    if (!volume_copy(table->volume, KEY_FACTS, facts, sizeof *facts) ||
+        !volume_copy(table->volume, KEY_FORM, &layout->form, sizeof layout->form))
         return false;
     layout->headings = load_strings(table, KEY_HEADINGS, layout->form.dialect.fields);
     const char **labels = load_strings(table, KEY_LABELS, facts->label_count);
@@ -104,7 +95,7 @@ struct table *table_load(struct store *store, const struct digest *name)
         return NULL;
     table->store = store;
     table->volume = volume_open(store, name);
-    if (table->volume && load_parts(table))
+    if (load_parts(table))
         return table;
     table_release(table);
     return NULL;
@@ -145,10 +136,10 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
     /* Another process may have put its own build there meanwhile. */
     struct volume *volume = volume_open(store, &table->name);
     struct table_facts stored;
-    if (volume && load_exactly(volume, KEY_FACTS, &stored, sizeof stored) &&
+    if (volume_copy(volume, KEY_FACTS, &stored, sizeof stored) &&
         stored.build_id == table->facts.build_id)
         table->volume = volume;
-    else if (volume)
+    else
         volume_close(volume);
     return 0;
 }
@@ -198,4 +189,14 @@ int verify_blocks(const struct block *blocks, uint64_t count, const struct input
 {
     return job_each(job, count, input_is_sequential(input), verify_block,
                     &(struct verification){blocks, input}, err);
+}
+
+int table_assume_spellings(struct table *table, const struct read_settings *read, struct error *err)
+{
+    uint32_t fields = table->layout.form.dialect.fields;
+    table->clues = ARENA_NEW(&table->arena, clues, fields);
+    if (!table->clues || !(table->spellings = ARENA_NEW(&table->arena, uint32_t, fields)))
+        return fail_memory(err);
+    spelling_settle(&table->layout, read, table->clues, table->spellings);
+    return 0;
 }

@@ -83,6 +83,10 @@ void table_release(struct table *table);
 /* Releases it when the arena is freed; on failure, at once. */
 int table_release_with(struct table *table, struct arena *arena, struct error *err);
 
+/* For a table that has its layout: no clues yet, and the spellings that go with none. */
+int table_assume_spellings(struct table *table, const struct read_settings *read,
+                           struct error *err);
+
 /* NULL if the store has no sound volume of that name. */
 struct table *table_load(struct store *store, const struct digest *name);
 /* Adds the table to a writer that has its statistics, commits it, and opens the volume. */

@@ -6,7 +6,7 @@
 #include "base/util.h"
 
 /* Each holds a descriptor and a mapping. */
-enum { TABLE_CACHE_PLACES = 24 };
+enum { PLACES = 24 };
 
 struct place {
     struct table *table;
@@ -18,26 +18,26 @@ struct table_cache {
     struct store *store;
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t claim_ended;
-    struct place places[TABLE_CACHE_PLACES];
+    struct place places[PLACES];
     struct claim *claims;
     uint64_t uses;
 };
 
-int table_cache_open(struct store *store, struct table_cache **table_cache, struct error *err)
+int table_cache_open(struct store *store, struct table_cache **cache, struct error *err)
 {
-    *table_cache = malloc(sizeof **table_cache);
-    if (!*table_cache)
+    *cache = malloc(sizeof **cache);
+    if (!*cache)
         return fail_memory(err);
-    **table_cache = (struct table_cache){
+    **cache = (struct table_cache){
         .store = store, .lock = PTHREAD_MUTEX_INITIALIZER, .claim_ended = PTHREAD_COND_INITIALIZER};
     return 0;
 }
 
-void table_cache_close(struct table_cache *table_cache)
+void table_cache_close(struct table_cache *cache)
 {
-    for (size_t i = 0; table_cache && i < TABLE_CACHE_PLACES; i++)
-        table_release(table_cache->places[i].table);
-    free(table_cache);
+    for (size_t i = 0; cache && i < PLACES; i++)
+        table_release(cache->places[i].table);
+    free(cache);
 }
 
 static void digest_read_settings(struct digester *digester, const struct read_settings *read)
@@ -114,71 +114,70 @@ struct digest table_cache_name(const char *data, const char *path, const char *f
     return digest_end(&digester);
 }
 
-static struct place *find_place(struct table_cache *table_cache, const struct digest *name)
+static struct place *find_place(struct table_cache *cache, const struct digest *name)
 {
-    for (struct place *place = table_cache->places;
-         place < table_cache->places + TABLE_CACHE_PLACES; place++)
+    for (struct place *place = cache->places; place < cache->places + PLACES; place++)
         if (place->table && digest_equal(&place->table->name, name))
             return place;
     return NULL;
 }
 
-static struct place take(struct table_cache *table_cache, const struct digest *name)
+static struct place take(struct table_cache *cache, const struct digest *name)
 {
     struct place taken = {0};
-    pthread_mutex_lock(&table_cache->lock);
-    struct place *place = find_place(table_cache, name);
+    pthread_mutex_lock(&cache->lock);
+    struct place *place = find_place(cache, name);
     if (place) {
-        place->used = ++table_cache->uses;
+        place->used = ++cache->uses;
         taken = *place;
         table_hold(taken.table);
     }
-    pthread_mutex_unlock(&table_cache->lock);
+    pthread_mutex_unlock(&cache->lock);
     return taken;
 }
 
-static void put(struct table_cache *table_cache, struct table *table, int64_t current_at)
+static void put(struct table_cache *cache, struct table *table, int64_t current_at)
 {
-    pthread_mutex_lock(&table_cache->lock);
-    struct place *place = find_place(table_cache, &table->name);
+    pthread_mutex_lock(&cache->lock);
+    struct place *place = find_place(cache, &table->name);
     if (!place) {
-        place = table_cache->places;
-        for (size_t i = 1; i < TABLE_CACHE_PLACES; i++)
-            if (table_cache->places[i].used < place->used)
-                place = &table_cache->places[i];
+        place = cache->places;
+        for (size_t i = 1; i < PLACES; i++)
+            if (cache->places[i].used < place->used)
+                place = &cache->places[i];
     }
     struct table *replaced = place->table;
-    *place = (struct place){table_hold(table), current_at, ++table_cache->uses};
-    pthread_mutex_unlock(&table_cache->lock);
+    *place = (struct place){table_hold(table), current_at, ++cache->uses};
+    pthread_mutex_unlock(&cache->lock);
     table_release(replaced);
 }
 
-static struct job *claimant(const struct table_cache *table_cache, const struct digest *name)
+static struct job *claimant(const struct table_cache *cache, const struct digest *name)
 {
-    for (const struct claim *claim = table_cache->claims; claim; claim = claim->next)
+    for (const struct claim *claim = cache->claims; claim; claim = claim->next)
         if (digest_equal(&claim->name, name))
             return claim->job;
     return NULL;
 }
 
-void table_cache_unclaim(struct table_cache *table_cache, const struct claim *claim)
+void table_cache_unclaim(struct table_cache *cache, const struct claim *claim)
 {
-    pthread_mutex_lock(&table_cache->lock);
-    struct claim **link = &table_cache->claims;
+    pthread_mutex_lock(&cache->lock);
+    struct claim **link = &cache->claims;
     while (*link != claim)
         link = &(*link)->next;
     *link = claim->next;
     job_lend(claim->job, NULL);
-    pthread_cond_broadcast(&table_cache->claim_ended);
-    pthread_mutex_unlock(&table_cache->lock);
+    pthread_cond_broadcast(&cache->claim_ended);
+    pthread_mutex_unlock(&cache->lock);
 }
 
 /* A loan ends when its lender gives up, or loses a loan of its own. Other waiters renew theirs. */
-static int await_claim(struct table_cache *table_cache, const struct digest *name, struct job *job,
+static int await_claim(struct table_cache *cache, const struct digest *name, struct job *job,
                        struct error *err)
 {
     int64_t borrowed = 0;
-    for (struct job *other; (other = claimant(table_cache, name));) {
+    for (struct job *other; (other = claimant(cache, name));) {
         int rc = job_check(job, err);
         if (rc || (borrowed && borrowed != job->lent_deadline))
             job_lend(other, NULL);
@@ -187,46 +186,45 @@ static int await_claim(struct table_cache *table_cache, const struct digest *nam
         borrowed = job->lent_deadline;
         job_lend(other, job);
         struct timespec until = timespec_of(clock_now() + 5 * MILLISECOND);
-        pthread_cond_clockwait(&table_cache->claim_ended, &table_cache->lock, CLOCK_MONOTONIC,
-                               &until);
+        pthread_cond_clockwait(&cache->claim_ended, &cache->lock, CLOCK_MONOTONIC, &until);
     }
     return 0;
 }
 
-int table_cache_claim(struct table_cache *table_cache, struct claim *claim, struct job *job,
+int table_cache_claim(struct table_cache *cache, struct claim *claim, struct job *job,
                       struct error *err)
 {
-    pthread_mutex_lock(&table_cache->lock);
-    bool waits = claimant(table_cache, &claim->name);
+    pthread_mutex_lock(&cache->lock);
+    bool waits = claimant(cache, &claim->name);
     if (waits)
         job_leave(job);
-    int rc = await_claim(table_cache, &claim->name, job, err);
+    int rc = await_claim(cache, &claim->name, job, err);
     if (!rc) {
         claim->job = job;
-        claim->next = table_cache->claims;
-        table_cache->claims = claim;
+        claim->next = cache->claims;
+        cache->claims = claim;
     }
-    pthread_mutex_unlock(&table_cache->lock);
+    pthread_mutex_unlock(&cache->lock);
     if (waits)
         job_enter(job);
     return rc;
 }
 
 /* Another process may have indexed this version, so the store is asked before the source. */
-static int refresh(struct table_cache *table_cache, const struct table_request *request,
+static int refresh(struct table_cache *cache, const struct table_request *request,
                    const struct table *old, const struct stamp *stamp, struct job *job,
                    struct table **table, struct error *err)
 {
     int64_t started = clock_now();
-    struct table *stored = table_load(table_cache->store, &request->name);
+    struct table *stored = table_load(cache->store, &request->name);
     if (stored && stamp_equal(&stored->facts.stamp, stamp)) {
-        put(table_cache, *table = stored, 0);
+        put(cache, *table = stored, 0);
         return 0;
     }
-    int rc = table_build(request, stored ? stored : old, table_cache->store, job, table, err);
+    int rc = table_build(request, stored ? stored : old, cache->store, job, table, err);
     table_release(stored);
     if (!rc)
-        put(table_cache, *table, started);
+        put(cache, *table, started);
     return rc;
 }
 
@@ -239,8 +237,8 @@ static bool will_do(const struct place *place, const struct stamp *stamp, int64_
             (place->current_at > asked_at && place->table->facts.stamp.inode == stamp->inode));
 }
 
-int table_cache_get(struct table_cache *table_cache, const struct table_request *request,
-                    struct job *job, struct table **table, struct error *err)
+int table_cache_get(struct table_cache *cache, const struct table_request *request, struct job *job,
+                    struct table **table, struct error *err)
 {
     int64_t asked_at = clock_now();
     struct claim claim = {.name = request->name};
@@ -248,61 +246,49 @@ int table_cache_get(struct table_cache *table_cache, const struct table_request 
     int rc = input_stamp(request->input, &stamp, err);
     if (rc)
         return rc;
-    struct place place = take(table_cache, &request->name);
+    struct place place = take(cache, &request->name);
     if (will_do(&place, &stamp, asked_at)) {
         *table = place.table;
         return 0;
     }
     table_release(place.table);
-    if ((rc = table_cache_claim(table_cache, &claim, job, err)))
+    if ((rc = table_cache_claim(cache, &claim, job, err)))
         return rc;
-    place = take(table_cache, &request->name);
+    place = take(cache, &request->name);
     if (will_do(&place, &stamp, asked_at))
         *table = table_hold(place.table);
     else
-        rc = refresh(table_cache, request, place.table, &stamp, job, table, err);
-    table_cache_unclaim(table_cache, &claim);
+        rc = refresh(cache, request, place.table, &stamp, job, table, err);
+    table_cache_unclaim(cache, &claim);
     table_release(place.table);
     return rc;
 }
 
-bool table_cache_has(struct table_cache *table_cache, const struct digest *name,
+bool table_cache_has(struct table_cache *cache, const struct digest *name,
                      const struct stamp *stamp)
 {
-    struct table *table = take(table_cache, name).table;
-    if (!table && (table = table_load(table_cache->store, name)))
-        put(table_cache, table, 0);
+    struct table *table = take(cache, name).table;
+    if (!table && (table = table_load(cache->store, name)))
+        put(cache, table, 0);
     bool has = table && stamp_equal(&table->facts.stamp, stamp);
     table_release(table);
     return has;
 }
 
-void table_cache_forget(struct table_cache *table_cache, const struct table *table)
+void table_cache_forget(struct table_cache *cache, const struct table *false_table)
 {
-    struct table *forgotten = NULL;
-    volume_remove(table_cache->store, &table->name);
-    pthread_mutex_lock(&table_cache->lock);
-    struct place *place = find_place(table_cache, &table->name);
-    if (place) {
-        forgotten = place->table;
-        *place = (struct place){0};
-    }
-    pthread_mutex_unlock(&table_cache->lock);
-    table_release(forgotten);
-}
-
-void table_cache_drop_removed(struct table_cache *table_cache)
-{
-    for (struct place *place = table_cache->places;
-         place < table_cache->places + TABLE_CACHE_PLACES; place++) {
-        struct table *dropped = NULL;
-        pthread_mutex_lock(&table_cache->lock);
-        const struct volume *volume = place->table ? place->table->volume : NULL;
-        if (volume && volume_is_removed(table_cache->store, volume)) {
-            dropped = place->table;
+    if (false_table)
+        volume_remove(cache->store, &false_table->name);
+    for (struct place *place = cache->places; place < cache->places + PLACES; place++) {
+        pthread_mutex_lock(&cache->lock);
+        struct table *table = place->table;
+        bool is_dropped =
+            table && ((false_table && digest_equal(&table->name, &false_table->name)) ||
+                      (table->volume && volume_is_removed(cache->store, table->volume)));
+        if (is_dropped)
             *place = (struct place){0};
-        }
-        pthread_mutex_unlock(&table_cache->lock);
-        table_release(dropped);
+        pthread_mutex_unlock(&cache->lock);
+        if (is_dropped)
+            table_release(table);
     }
 }

@@ -178,7 +178,7 @@ static struct volume *map_volume(struct store *store, int fd, size_t size)
     }
     volume->lease.size = size;
     if (volume->lease.map)
-        lease_watch(store_leases(store), &volume->lease);
+        lease_watch(store->leases, &volume->lease);
     else
         fcntl(fd, F_SETLEASE, F_UNLCK);
     return volume;
@@ -191,7 +191,7 @@ struct volume *volume_open(struct store *store, const struct digest *name)
     if (fd < 0)
         return NULL;
     mark_used(fd);
-    if ((fd = lease_take(store_leases(store), fd, (size_t)status.st_size)) < 0)
+    if ((fd = lease_take(store->leases, fd, (size_t)status.st_size)) < 0)
         return NULL;
     int code = check_seal(fd, (uint64_t)status.st_size, name);
     if (code == EIO)
@@ -222,6 +222,15 @@ bool volume_get(struct volume *volume, uint64_t key, struct text *value)
     return !code;
 }
 
+bool volume_copy(struct volume *volume, uint64_t key, void *into, size_t size)
+{
+    struct text value;
+    if (!volume || !volume_get(volume, key, &value) || value.len != size)
+        return false;
+    memcpy(into, value.data, size);
+    return true;
+}
+
 void volume_close(struct volume *volume)
 {
     if (!volume)
@@ -230,11 +239,6 @@ void volume_close(struct volume *volume)
     close_env(volume->env, volume->txn);
     pthread_mutex_destroy(&volume->lock);
     free(volume);
-}
-
-void volume_remove(struct store *store, const struct digest *name)
-{
-    store_remove_volume(store, name, NULL);
 }
 
 /* Remembers a failure, given as an errno or as LMDB's code. True if there is none. */
@@ -381,7 +385,68 @@ void volume_abandon(struct volume_writer *writer)
     if (!writer)
         return;
     if (writer->fd >= 0)
-        store_remove_partial(writer->store, &writer->partial);
+        unlinkat(writer->store->folder, writer->partial.string, 0);
     hold(writer, 0);
     free_writer(writer);
+}
+
+void memo_keep(struct store *store, const struct digest *name, const struct buf *origin,
+               const void *value, size_t size)
+{
+    struct error ignored;
+    struct volume_writer *writer = volume_begin(store, name);
+    volume_set_origin(writer, origin);
+    volume_put(writer, 0, value, size);
+    volume_commit(writer, &ignored);
+}
+
+bool memo_recall(struct store *store, const struct digest *name, void *value, size_t size)
+{
+    struct volume *volume = volume_open(store, name);
+    bool is_found = volume_copy(volume, 0, value, size);
+    volume_close(volume);
+    return is_found;
+}
+
+/* A pack is its records, and then where each of PACK_RECORDS ends. */
+static void flush_pack(struct packer *packer)
+{
+    for (; packer->count < PACK_RECORDS; packer->count++)
+        packer->ends[packer->count] = (uint32_t)packer->bytes.len;
+    buf_add(&packer->bytes, packer->ends, sizeof packer->ends);
+    if (!packer->bytes.failed)
+        volume_put(packer->writer, packer->key, packer->bytes.data, packer->bytes.len);
+    packer->key++;
+    packer->bytes.len = packer->count = 0;
+}
+
+void packer_add(struct packer *packer, struct text record)
+{
+    if (record.len)
+        buf_add(&packer->bytes, record.data, record.len);
+    packer->ends[packer->count++] = (uint32_t)packer->bytes.len;
+    if (packer->count == PACK_RECORDS)
+        flush_pack(packer);
+}
+
+void packer_end(struct packer *packer)
+{
+    if (packer->count)
+        flush_pack(packer);
+    buf_free(&packer->bytes);
+}
+
+bool packs_get(struct volume *volume, uint64_t first_key, uint64_t block, struct text *record)
+{
+    uint32_t ends[PACK_RECORDS];
+    struct text value;
+    if (!volume || !volume_get(volume, first_key + block / PACK_RECORDS, &value) ||
+        value.len < sizeof ends)
+        return false;
+    memcpy(ends, value.data + value.len - sizeof ends, sizeof ends);
+    uint32_t number = block % PACK_RECORDS, start = number ? ends[number - 1] : 0;
+    if (start >= ends[number] || ends[number] > value.len - sizeof ends)
+        return false;
+    *record = (struct text){value.data + start, ends[number] - start};
+    return true;
 }

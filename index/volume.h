@@ -19,6 +19,8 @@ struct volume_writer;
 struct volume *volume_open(struct store *store, const struct digest *name);
 /* The value lasts until the volume is closed, and is not aligned. False if there is none. */
 bool volume_get(struct volume *volume, uint64_t key, struct text *value);
+/* False, with nothing copied, unless there is a volume and its value has just that size. */
+bool volume_copy(struct volume *volume, uint64_t key, void *into, size_t size);
 void volume_close(struct volume *volume);
 void volume_remove(struct store *store, const struct digest *name);
 /* Whether the store has lost or replaced an open volume. */
@@ -33,3 +35,21 @@ void volume_set_origin(struct volume_writer *writer, const struct buf *origin);
 /* Both free the writer. */
 int volume_commit(struct volume_writer *writer, struct error *err);
 void volume_abandon(struct volume_writer *writer);
+
+/* A record for each block, stored many to a value: LMDB rounds a large value up to whole pages. */
+enum { PACK_RECORDS = 32 };
+
+/* All zeros but the first two is ready for block 0. */
+struct packer {
+    struct volume_writer *writer;
+    uint64_t key; /* of the next value */
+    uint32_t count, ends[PACK_RECORDS];
+    struct buf bytes;
+};
+
+/* For each block in turn. An empty record is none. */
+void packer_add(struct packer *packer, struct text record);
+void packer_end(struct packer *packer);
+
+/* False if the block has none. The record is not aligned. */
+bool packs_get(struct volume *volume, uint64_t first_key, uint64_t block, struct text *record);

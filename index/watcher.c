@@ -133,9 +133,8 @@ void watcher_close(struct watcher *watcher)
 /* Without inotify, every watch is timed. */
 static int start(struct watcher *watcher, struct error *err)
 {
-    if (watcher->wake < 0 && (watcher->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
-        return fail_system(err, "cannot watch for changes");
-    if (watcher->pipes < 0 && (watcher->pipes = epoll_create1(EPOLL_CLOEXEC)) < 0)
+    if ((watcher->wake < 0 && (watcher->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0) ||
+        (watcher->pipes < 0 && (watcher->pipes = epoll_create1(EPOLL_CLOEXEC)) < 0))
         return fail_system(err, "cannot watch for changes");
     if (watcher->inotify < 0)
         watcher->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);

@@ -40,7 +40,7 @@ static int make_record(const struct raw_block *block, uint32_t row, struct cell 
     record->optional = cell_text(cells[OPTIONAL][row]);
     if ((record->is_unfinished = is_unfinished))
         return 0;
-    if (grid_width(&block->grid, row) < block->table->layout->form.dialect.fields)
+    if (grid_width(&block->grid, row) < block->table->fields)
         return fail(err, EIO, "line %llu: a record has fewer fields than the header",
                     (unsigned long long)consent_record_line(record));
     read_until(cells[UNTIL][row], record);

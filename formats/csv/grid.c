@@ -4,12 +4,12 @@
  * and one that marks where they end. A shape holds all that the survey found, the number of rows
  * included, so a known block takes only the second. One that is not regular is rewritten first,
  * each time. */
-#include "base/quoting.h"
 #include "formats/csv/scanner.h"
 
 enum { LARGEST_BLOCK = 1 << 30, MOST_REGULAR_ROWS = UINT32_MAX >> SHAPE_ROWS_SHIFT };
 
-uint32_t *ends_new(struct arena *arena, size_t count)
+/* Room for `count` field ends and MARK_SLACK, with ends[-1] set. NULL if memory is out. */
+static uint32_t *ends_new(struct arena *arena, size_t count)
 {
     uint32_t *ends = arena_alloc(arena, (1 + count + MARK_SLACK) * sizeof *ends);
     if (!ends)
@@ -214,14 +214,11 @@ uint32_t grid_line(const struct grid *grid, uint32_t row)
     return count_line_ends(grid->source.data, grid_row_start(grid, row));
 }
 
-static uint64_t lines_written_size(const struct grid *grid, char separator)
+static uint64_t lines_written_size(const struct grid *grid)
 {
     uint64_t size = grid->rows;
-    for (uint32_t row = 0; row < grid->rows; row++) {
-        struct text line = grid_row_text(grid, row);
-        struct cell cell = {line.data, (uint32_t)line.len, 0};
-        size += separator == '\n' ? line.len : line.len ? cell_written_size(cell, separator) : 2;
-    }
+    for (uint32_t row = 0; row < grid->rows; row++)
+        size += grid_row_text(grid, row).len;
     return size;
 }
 
@@ -244,7 +241,7 @@ static bool starts_with_quoted_empty(struct text row, const struct csv_dialect *
 uint64_t grid_written_size(const struct grid *grid, char separator)
 {
     if (grid->dialect.is_lines)
-        return lines_written_size(grid, separator);
+        return lines_written_size(grid);
     uint64_t size = grid->size_with_commas;
     if (separator != ',')
         size =

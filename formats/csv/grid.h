@@ -122,9 +122,10 @@ enum look grid_extremes(const struct grid *grid, uint32_t field, uint32_t *rows,
 
 /* The size of a regular grid when written with this separator and LF, and quoted only where it
  * must be (a row of one empty cell is `""`). Only for a grid that was split with shape 0.
- * Plain lines are always regular; with LF for the separator, none of them is quoted. */
+ * Plain lines are always regular; none of them is quoted. */
 uint64_t grid_written_size(const struct grid *grid, char separator);
 
+uint32_t count_line_ends(const char *data, size_t len);
 /* XXH3 of the bytes, with the processor's widest vectors; the same on every processor. */
 uint64_t block_checksum(const char *data, size_t len);
 /* The offset of the first byte that is not ASCII or is NUL; `len` if there is none. */

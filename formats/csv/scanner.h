@@ -42,7 +42,6 @@ bool row_is_blank(struct text row, const struct csv_dialect *dialect);
 /* The offset of the first such byte from `at` on, or the length. */
 size_t find_line_end(struct text block, size_t at);
 size_t find_quote_or_escape(struct text block, size_t at, const struct csv_dialect *dialect);
-uint32_t count_line_ends(const char *data, size_t len);
 size_t count_bytes(struct text block, size_t from, size_t to, char byte);
 
 enum { MOST_REPAIRS = 32 };
@@ -101,8 +100,6 @@ int check_row(struct grid *grid, const struct row_walk *row, uint32_t *fault_lin
               struct error *err);
 int check_swallowed_rows(struct grid *grid, uint32_t *fault_line, struct error *err);
 
-/* Room for `count` field ends and MARK_SLACK, with ends[-1] set. NULL if memory is out. */
-uint32_t *ends_new(struct arena *arena, size_t count);
 /* Makes `grid->text` a regular copy of the source, and sets `heads` and the counts of rows. If the
  * block does not lend itself to that, `heads` is left NULL. */
 int rewrite_block(struct grid *grid, struct arena *arena, uint32_t *fault_line, struct error *err);
