@@ -104,14 +104,6 @@ void coding_describe(const struct coding *coding, struct buf *words)
                *coding->encoding ? coding->encoding : "UTF-8");
 }
 
-static uint32_t lines_before(struct text bytes, const char *end)
-{
-    uint32_t lines = 0;
-    for (const char *at = bytes.data; at + 1 < end; at++)
-        lines += *at == '\n' || (*at == '\r' && at[1] != '\n');
-    return lines;
-}
-
 /* Windows-1252 text can hold a valid sequence by chance, as in `É”`. But hardly these, or two
  * in a row. */
 static bool is_sign_of_utf8(uint32_t point, bool follows_another)
@@ -138,7 +130,7 @@ int coding_check(const struct coding *coding, const struct input *input, struct 
         may_skip_rest &= !is_sign;
         if (point && (input->charset ? !(is_sign && coding->is_guess) : is_sequence))
             continue;
-        *line = lines_before(bytes, rest.data);
+        *line = count_line_ends(bytes.data, bytes.len - rest.len);
         if (!point)
             return binary(NULL, err);
         if (input->charset)

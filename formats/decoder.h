@@ -8,8 +8,6 @@
 int decoder_open(enum packing packing, const char *encoding, uint64_t memory,
                  struct decoder **decoder, struct error *err);
 void decoder_close(struct decoder *decoder);
-/* Says that an input which may grow has ended, so its last letter waits for no accent. */
-void decoder_expect_no_more(struct decoder *decoder);
 /* As input_read(). */
 int decoder_read(struct decoder *decoder, const struct input *input, uint64_t offset, size_t len,
                  char *bytes, size_t *got, struct error *err);

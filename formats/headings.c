@@ -25,11 +25,3 @@ int headings_columns(struct headings headings, struct arena *arena, struct schem
             rc = schema_add(columns, arena, headings.names[field], field, err);
     return rc ? rc : schema_make_unique(columns, arena, err);
 }
-
-bool spec_is_public(const struct table_spec *spec, struct text name)
-{
-    for (size_t i = 0; i < spec->list_count; i++)
-        if (column_set_has(&spec->lists[i], name))
-            return true;
-    return spec->list_count == 0;
-}

@@ -17,5 +17,3 @@ int headings_columns(struct headings headings, struct arena *arena, struct schem
                      struct error *err);
 /* Whether a name in the policy means this column. It covers duplicates, which were renamed. */
 bool headings_name_means(struct headings headings, const struct field *column, struct text name);
-/* Whether the policy's `public` lists, if there are any, have a column of this name. */
-bool spec_is_public(const struct table_spec *spec, struct text name);

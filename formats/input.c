@@ -1,11 +1,87 @@
 #include "formats/input.h"
 
+#include <iconv.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/util.h"
-#include "formats/charset.h"
+#include "formats/csv/grid.h"
 #include "formats/decoder.h"
+
+/* An encoding of single bytes that keeps ASCII, such as Windows-1252, as a table from iconv. */
+struct charset {
+    struct coding coding;
+    struct letter {
+        char bytes[3];
+        uint8_t len; /* 0 if there is no such byte */
+    } letters[256];
+};
+
+/* False if the byte is only part of a character, changes a state, or waits for an accent. */
+static bool learn_letter(iconv_t converter, char byte, struct letter *letter)
+{
+    char *in = &byte, *out = letter->bytes;
+    size_t in_left = 1, out_left = sizeof letter->bytes;
+    iconv(converter, NULL, NULL, NULL, NULL);
+    if (iconv(converter, &in, &in_left, &out, &out_left) == (size_t)-1)
+        return errno == EILSEQ && (byte & 0x80);
+    letter->len = (uint8_t)(out - letter->bytes);
+    return byte & 0x80 ? letter->len > 0 : letter->len == 1 && letter->bytes[0] == byte;
+}
+
+/* `*opened` is NULL if the encoding is of another kind. */
+static int charset_open(const struct coding *coding, struct charset **opened, struct error *err)
+{
+    iconv_t converter = iconv_open("UTF-8", coding->encoding);
+    if ((intptr_t)converter == -1)
+        return fail(err, errno == ENOMEM ? ENOMEM : EIO, "cannot convert from %s",
+                    coding->encoding);
+    struct charset *charset = calloc(1, sizeof *charset);
+    bool is_single = charset != NULL;
+    for (unsigned byte = 0; is_single && byte < 256; byte++)
+        is_single = learn_letter(converter, (char)byte, &charset->letters[byte]);
+    iconv_close(converter);
+    if (!charset)
+        return fail_memory(err);
+    charset->coding = *coding;
+    *opened = is_single ? charset : NULL;
+    if (!is_single)
+        free(charset);
+    return 0;
+}
+
+int input_to_utf8(const struct input *input, struct arena *arena, struct text *text,
+                  struct error *err)
+{
+    const struct charset *charset = input->charset;
+    if (!charset)
+        return 0;
+    size_t high = 0;
+    for (size_t at = ascii_prefix(text->data, text->len); at < text->len; at++)
+        high += (uint8_t)text->data[at] >> 7;
+    if (high == 0)
+        return 0;
+    char *start = arena_alloc(arena, text->len + 2 * high + sizeof(struct letter)), *out = start;
+    if (!start)
+        return fail_memory(err);
+    for (size_t at = 0; at < text->len; at++) {
+        size_t plain = ascii_prefix(text->data + at, text->len - at);
+        out = mempcpy(out, text->data + at, plain);
+        if ((at += plain) == text->len)
+            break;
+        const struct letter *letter = &charset->letters[(uint8_t)text->data[at]];
+        if (letter->len == 0) {
+            text->len = at;
+            return fail(err, EIO, "the file is %s %s; set `read: {encoding: NAME}`",
+                        charset->coding.is_guess ? "neither UTF-8 nor" : "not",
+                        charset->coding.encoding);
+        }
+        memcpy(out, letter, sizeof *letter);
+        out += letter->len;
+    }
+    *text = (struct text){start, (size_t)(out - start)};
+    return 0;
+}
 
 int input_stamp(const struct input *input, struct stamp *stamp, struct error *err)
 {
@@ -61,6 +137,7 @@ void input_end(struct input *input)
     free(input->charset);
     input->decoder = NULL;
     input->charset = NULL;
+    input->has_ended = false;
 }
 
 int input_read(const struct input *input, uint64_t offset, size_t len, char *bytes, size_t *got,
@@ -85,10 +162,4 @@ int input_read_tail(const struct input *input, uint64_t hint, uint64_t least, si
     *offset = MAX(least, end - MIN(end, len));
     *tail = (struct text){bytes, 0};
     return rc ? rc : input_read(input, *offset, len, bytes, &tail->len, err);
-}
-
-int input_to_utf8(const struct input *input, struct arena *arena, struct text *text,
-                  struct error *err)
-{
-    return input->charset ? charset_to_utf8(input->charset, arena, text, err) : 0;
 }

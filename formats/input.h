@@ -25,6 +25,7 @@ struct input {
     uint64_t size;   /* of the file; what lies beyond is not read */
     uint64_t end;    /* unless 0, reads stop at this offset */
     bool may_grow;   /* so an archive or a character that is cut short is no fault */
+    bool has_ended;  /* it grows no more, so its last letter waits for no accent */
     struct decoder *decoder;
     struct charset *charset;
 };
@@ -50,7 +51,8 @@ int input_read(const struct input *input, uint64_t offset, size_t len, char *byt
 enum { INPUT_TAIL_BYTES = 32 << 10 };
 int input_read_tail(const struct input *input, uint64_t hint, uint64_t least, size_t len,
                     struct arena *arena, uint64_t *offset, struct text *tail, struct error *err);
-/* Makes bytes that were read UTF-8, with PADDING. Most often that leaves them as they are. */
+/* Makes bytes that were read UTF-8, with PADDING. Most often that leaves them as they are. EIO for
+ * a byte that the encoding does not have; `text` then ends before it. */
 int input_to_utf8(const struct input *input, struct arena *arena, struct text *text,
                   struct error *err);
 /* All of a range of the file itself, or SOURCE_CHANGED. */

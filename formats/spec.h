@@ -1,11 +1,8 @@
 /* What the policy says of one table: all its matching patterns, added up. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "formats/column_set.h"
+#include "base/arena.h"
+#include "base/text.h"
 
 /* As a `subject`: each row is about another person. */
 #define ROW_SUBJECT "@row"
@@ -39,6 +36,22 @@ struct read_settings {
     size_t missing_count;
     bool skip_malformed;
 };
+
+/* A list of column names and patterns, as `public` gives it. Testing a name takes logarithmic time
+ * in the plain names, so a table may list thousands. */
+struct column_set {
+    const char **items; /* as written */
+    size_t count;
+    /* The rest is the set's own. */
+    struct hashed_name *names; /* in order of their hashes */
+    const char **patterns;
+    size_t pattern_count;
+};
+
+/* Makes a set that has its `items` ready for use. */
+int column_set_prepare(struct column_set *set, struct arena *arena, struct error *err);
+/* Whether it has the name itself, not by a pattern. Letter case and outer spaces are ignored. */
+bool column_set_names(const struct column_set *set, struct text name);
 
 /* An expression over a column's own cell, which is slot 0. */
 struct mask {
@@ -101,6 +114,9 @@ struct table_spec {
     struct table_purposes *purposes; /* a purpose must be in each */
     size_t purposes_count;
 };
+
+/* Whether the policy's `public` lists, if there are any, have a column of this name. */
+bool spec_is_public(const struct table_spec *spec, struct text name);
 
 /* Whether it may hide a part of a table. */
 static inline bool spec_guards_cells(const struct table_spec *spec)

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "base/util.h"
-#include "labels/verdicts.h"
+#include "labels/label.h"
 
 static const struct table_format *format_of(const struct passage *passage)
 {

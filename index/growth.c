@@ -3,7 +3,6 @@
 #include "base/limits.h"
 #include "base/util.h"
 #include "formats/coding.h"
-#include "formats/decoder.h"
 #include "index/reading.h"
 
 enum {
@@ -283,10 +282,8 @@ static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, st
         bool meets_footer = growth->footer.end && growth->offset < growth->footer.end;
         growth->ahead.end =
             MIN(growth->offset + len, meets_footer ? growth->footer.start : UINT64_MAX);
-        if (takes_tail) {
-            decoder_expect_no_more(growth->ahead.decoder);
-            decoder_expect_no_more(growth->request.input->decoder);
-        }
+        if (takes_tail)
+            growth->ahead.has_ended = growth->request.input->has_ended = true;
         int rc =
             reading_run(&(struct reading){&request, job, .table = table, .stretch = &stretch}, err);
         bool is_ready, is_guess = rc == WRONG_GUESS;

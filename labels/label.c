@@ -2,8 +2,29 @@
  * fault late in it is never excused by an early match. */
 #include "labels/label.h"
 
+#include "base/batch.h"
 #include "base/limits.h"
+#include "base/word.h"
 #include "labels/syntax.h"
+
+/* A quoted token is UTF-8 that is not empty and has no control character, with \" and \\. */
+const char *token_quoted_end(const char *at, const char *end)
+{
+    struct text rest = {at + 1, (size_t)(end - at - 1)};
+    while (rest.len) {
+        uint32_t point = utf8_next(&rest);
+        if (point == '"')
+            return rest.data - at > 2 ? rest.data : NULL;
+        if (point < ' ' || point == 0x7F || point >= UTF8_STRAY)
+            return NULL;
+        if (point == '\\') {
+            point = rest.len ? utf8_next(&rest) : 0;
+            if (point != '"' && point != '\\')
+                return NULL;
+        }
+    }
+    return NULL;
+}
 
 /* The terms read so far within one pair of brackets. */
 struct level {
@@ -84,4 +105,32 @@ int label_check(struct text label, struct error *err)
     bool holds;
     const char *fault = label.len ? evaluate(label, &(struct auths){0}, &holds) : NULL;
     return fault ? fail(err, EINVAL, "bad label '%s': %s", text_shown(label).string, fault) : 0;
+}
+
+/* The length with the first and last eight bytes is the whole of a short label. */
+struct recent {
+    uint64_t head, tail;
+    const char *text;
+    uint32_t len;
+    uint8_t shows;
+};
+
+void labels_judge_column(const struct cell *labels, const uint32_t *rows, uint32_t count,
+                         const struct auths *auths, uint8_t *shows)
+{
+    struct recent recent[256];
+    for (size_t i = 0; i < 256; i++)
+        recent[i] = (struct recent){.shows = 1}; /* the empty label */
+    for (uint32_t i = 0; i < count; i++) {
+        struct cell label = labels[rows[i]];
+        uint64_t head = word_prefix(label.text, label.len);
+        uint64_t tail = word_at(label.text + (label.len > 8 ? label.len - 8 : 0));
+        tail &= -(uint64_t)(label.len > 8);
+        struct recent *seen = &recent[(head + tail * 31 + label.len) * 0x9E3779B97F4A7C15U >> 56];
+        if (((seen->head ^ head) | (seen->tail ^ tail) | (seen->len ^ label.len)) ||
+            (label.len > 16 && memcmp(seen->text, label.text, label.len) != 0))
+            *seen = (struct recent){head, tail, label.text, label.len,
+                                    label_judge(cell_text(label), auths) == LABEL_SHOWS};
+        shows[rows[i]] = seen->shows;
+    }
 }

@@ -8,3 +8,9 @@ enum label_verdict { LABEL_HIDES, LABEL_SHOWS, LABEL_IS_MALFORMED };
 enum label_verdict label_judge(struct text label, const struct auths *auths);
 /* EINVAL, saying what is wrong with it. The message quotes the label. */
 int label_check(struct text label, struct error *err);
+
+struct cell;
+/* Judges a column of labels, where a few distinct ones recur. Sets `shows[row]` to 1 or 0 for each
+ * of `rows`. A malformed label shows nothing. */
+void labels_judge_column(const struct cell *labels, const uint32_t *rows, uint32_t count,
+                         const struct auths *auths, uint8_t *shows);

@@ -11,7 +11,6 @@
 #include "base/util.h"
 #include "labels/label.h"
 #include "labels/syntax.h"
-#include "labels/term.h"
 
 /* A longer label is kept as written, and a longer conjunction overflows. This bounds the cost of a
  * label that grows by a term with each row. */

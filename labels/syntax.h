@@ -1,6 +1,7 @@
-/* The tokens of a label. For labels/ only. */
+/* The tokens of a label, and its tree. For labels/ only. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/text.h"
 
 /* Whether a byte may stand in a token without quotes. */
@@ -24,3 +25,19 @@ static inline const char *token_end(const char *at, const char *end)
         return next;
     return at < end && *at == '"' ? token_quoted_end(at, end) : NULL;
 }
+
+/* A label as a tree, simplified as it is built. Everything lives in the arena, or points into the
+ * label that was read. Below, false is out of memory. */
+struct term {
+    struct text text;   /* a token, or its parts in brackets: equal terms have equal texts */
+    struct term *parts; /* in order of their texts; none has the same joint as this */
+    uint32_t count;     /* 0 for a token, else at least 2 */
+    uint8_t depth;      /* of the brackets in `text` */
+    char joint;         /* & or |; 0 for a token */
+};
+
+/* The label must be well-formed, and not empty. */
+bool term_read(struct arena *arena, struct text label, struct term *term);
+bool term_both(struct arena *arena, const struct term *a, const struct term *b, struct term *both);
+/* Its text without the outer brackets. */
+struct text term_label(const struct term *term);

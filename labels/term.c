@@ -1,7 +1,5 @@
 /* Simplifies labels: flattens, sorts, and drops parts that are repeated or absorbed. A part is only
  * ever absorbed by shorter ones, so two parts cannot remove each other. */
-#include "labels/term.h"
-
 #include <stdlib.h>
 
 #include "base/util.h"

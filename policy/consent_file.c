@@ -83,8 +83,8 @@ static int check_header(const struct raw_table *raw, struct error *err)
     for (size_t c = 0; c < COLUMNS; c++) {
         uint32_t found = 0;
         for (uint32_t i = 0; i < raw->sources.columns.count; i++)
-            found += layout_name_means(raw->layout, &raw->sources.columns.fields[i],
-                                       text_of(HEADINGS[c]));
+            found += headings_name_means(layout_headings(raw->layout),
+                                         &raw->sources.columns.fields[i], text_of(HEADINGS[c]));
         if (found != 1)
             return fail(err, EIO, "line 1: the header needs one column '%s'", HEADINGS[c]);
     }

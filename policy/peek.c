@@ -92,7 +92,7 @@ static int judge_columns(struct peek *peek, struct arena *arena, enum peek_verdi
     struct layout layout;
     struct schema columns;
     int code = detect(peek, arena, &layout, err);
-    if (code || (code = layout_columns(&layout, arena, &columns, err)))
+    if (code || (code = headings_columns(layout_headings(&layout), arena, &columns, err)))
         return code;
     for (uint32_t i = 0; i < columns.count; i++)
         if (spec_is_public(&peek->table->spec, text_of(columns.fields[i].name)))

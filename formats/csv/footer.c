@@ -9,7 +9,8 @@
 #include "base/limits.h"
 #include "base/util.h"
 #include "formats/csv/cutter.h"
-#include "formats/csv/sample.h"
+#include "formats/csv/outline.h"
+#include "formats/csv/scanner.h"
 
 enum { MOST_LINES_OF_A_ROW = 50, ROWS_ABOVE = 20, MOST_SUMS = 8 };
 
@@ -23,17 +24,12 @@ struct ending {
     struct sample rows; /* the last ones, in order */
 };
 
-static bool is_break(char byte)
-{
-    return byte == '\n' || byte == '\r';
-}
-
 /* Where the line that ends at `end`, with its line end, starts. */
 static size_t line_start(struct text text, size_t end)
 {
     end -= end && text.data[end - 1] == '\n';
     end -= end && text.data[end - 1] == '\r';
-    while (end && !is_break(text.data[end - 1]))
+    while (end && !is_line_end(text.data[end - 1]))
         end--;
     return end;
 }
@@ -47,7 +43,7 @@ static bool is_whole(const struct ending *ending, size_t start)
 static size_t row_start(const struct ending *ending, size_t end)
 {
     const struct csv_dialect *dialect = &ending->form->dialect;
-    const char *text = ending->text.data, quote = (char)(dialect->quote ? dialect->quote : '"');
+    const char *text = ending->text.data, quote = dialect_quote(dialect);
     size_t last_line = line_start(ending->text, end), start = end;
     bool is_inside = false;
     for (int lines = 0; start && lines < MOST_LINES_OF_A_ROW && !dialect->is_unquoted; lines++) {

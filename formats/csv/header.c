@@ -1,9 +1,9 @@
-#include "formats/csv/header.h"
-
+/* Judging the rows at the top of a table; see detection.h. */
 #include <math.h>
 
 #include "base/cursor.h"
 #include "base/util.h"
+#include "formats/csv/detection.h"
 
 enum { MOST_TITLES = 60, MOST_NAME_WORDS = 4, LONGEST_UNIT = 16 };
 

@@ -4,7 +4,6 @@
 #include "base/limits.h"
 #include "base/util.h"
 #include "formats/csv/detection.h"
-#include "formats/csv/header.h"
 #include "formats/csv/scanner.h"
 
 enum {
@@ -336,7 +335,8 @@ static int find_guarded(struct detection *detection, struct error *err)
     const struct table_spec *spec = detection->spec;
     struct csv_dialect *dialect = &detection->layout->form.dialect;
     struct schema columns;
-    int rc = layout_columns(detection->layout, &detection->scratch, &columns, err);
+    int rc =
+        headings_columns(layout_headings(detection->layout), &detection->scratch, &columns, err);
     dialect->is_guarded = spec_guards_cells(spec) || columns.count < dialect->fields;
     for (uint32_t i = 0; !rc && i < columns.count; i++)
         dialect->is_guarded |= !spec_is_public(spec, text_of(columns.fields[i].name));

@@ -57,15 +57,3 @@ static inline struct headings layout_headings(const struct layout *layout)
 {
     return (struct headings){layout->headings, layout->form.dialect.fields};
 }
-
-static inline int layout_columns(const struct layout *layout, struct arena *arena,
-                                 struct schema *columns, struct error *err)
-{
-    return headings_columns(layout_headings(layout), arena, columns, err);
-}
-
-static inline bool layout_name_means(const struct layout *layout, const struct field *column,
-                                     struct text name)
-{
-    return headings_name_means(layout_headings(layout), column, name);
-}

@@ -35,19 +35,12 @@ struct outline outline_at(struct text text, size_t at, const struct csv_dialect 
 /* With `is_cut`, the file goes on after the text, and a row that is not whole is left out. */
 int outlines_read(struct outlines *outlines, struct arena *arena, struct text text, bool is_cut,
                   const struct csv_dialect *dialect, struct error *err);
-/* Sets a row's first cells, and a bit of `*quoted` for each that was. Gives how many. */
-uint32_t outline_cells(struct text text, const struct outline *row,
-                       const struct csv_dialect *dialect, struct text *cells, uint32_t most,
-                       uint64_t *quoted);
 /* Whether a table of that dialect would skip the row. */
 bool outline_is_comment(struct text text, const struct outline *row,
                         const struct csv_dialect *dialect);
 /* How many of the columns that the policy names are cells of this row. */
 size_t outline_known_names(const struct outlines *outlines, const struct outline *row,
                            const struct table_spec *spec);
-
-/* The offset past the line end that follows `at`. */
-size_t past_line_end(struct text text, size_t at);
 
 static inline bool outline_is_spaced(const struct outline *row)
 {
@@ -59,3 +52,57 @@ static inline bool outline_agrees(const struct outline *row, const struct outlin
 {
     return !row->is_broken && row->width >= header->reach && row->reach <= header->width;
 }
+
+/* A sample is some rows of a file as cells, for judging which of them are headings, units, totals
+ * or data. Only the first columns are kept. */
+enum { SAMPLE_ROWS = 120, SAMPLE_COLUMNS = 64 };
+
+/* What a cell looks like, in any spelling. Each is a bit, so that a column has a set of them. */
+enum kind {
+    KIND_NONE = 0, /* empty, or a word such as NA */
+    KIND_WORD = 1 << 0,
+    KIND_YEAR = 1 << 1,
+    KIND_INTEGER = 1 << 2,
+    KIND_DECIMAL = 1 << 3,
+    KIND_TIME = 1 << 4,
+    KIND_TRUTH = 1 << 5,
+    KIND_NUMBER = KIND_YEAR | KIND_INTEGER | KIND_DECIMAL,
+    KIND_FIGURE = KIND_NUMBER | KIND_TIME | KIND_TRUTH,
+};
+
+struct sample_row {
+    struct outline outline;
+    uint32_t count;
+    struct text cells[SAMPLE_COLUMNS]; /* without quotes and outer spaces */
+    uint8_t kinds[SAMPLE_COLUMNS];
+    uint64_t words, figures, quoted; /* a bit for each cell */
+};
+
+/* A run of rows. */
+struct sample {
+    const struct sample_row *rows;
+    size_t count;
+};
+
+/* `text` has PADDING. */
+void sample_read_row(struct text text, const struct outline *outline,
+                     const struct csv_dialect *dialect, struct sample_row *row);
+/* False unless it is a number, with `comma` for its decimal mark. `*places` is how many it has. */
+bool sample_number(struct text cell, bool comma, double *value, int *places);
+
+static inline struct sample sample_after(struct sample sample, size_t row)
+{
+    return (struct sample){sample.rows + row + 1, sample.count - row - 1};
+}
+
+/* The kinds of a column's cells. */
+unsigned sample_kinds(struct sample sample, uint32_t column);
+/* A bit for each column that has figures, and no word. */
+uint64_t sample_figure_columns(struct sample sample);
+
+/* Whether a word of the cell is in a list, whose words are in lower case and parted by spaces. */
+bool cell_has_word(struct text cell, const char *list);
+/* Whether the row has a word that often heads a column. */
+bool row_has_usual_heading(const struct sample_row *row);
+/* Whether it has figures, and a label before them that calls them a total. */
+bool row_says_total(const struct sample_row *row);

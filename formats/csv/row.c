@@ -291,14 +291,6 @@ bool line_looks_like_comment(struct text block, size_t at, char separator)
     return cell.stop != STOP_SEPARATOR && !strchr("!?", rest.data[rest.len - 1]);
 }
 
-static bool has_comment_mark(const struct row_walk *row)
-{
-    const char *mark = row->dialect->comment;
-    size_t len = *mark ? strnlen(mark, sizeof row->dialect->comment) : 0;
-    return len && row->block.len - row->start >= len &&
-           !memcmp(row->block.data + row->start, mark, len);
-}
-
 /* A row that goes on over a line end is never taken for a comment. */
 static bool is_plainly_comment(const struct row_walk *row)
 {
@@ -329,7 +321,7 @@ void row_begin(struct row_walk *row, struct text block, size_t at,
     row->start = at;
     row->skips_spaces = !dialect->is_guarded;
     row->takes_escapes = dialect->has_backslashes;
-    if (has_comment_mark(row)) {
+    if (has_comment_mark(block, at, dialect)) {
         take_as_comment(row);
         return;
     }

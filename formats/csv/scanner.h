@@ -120,6 +120,19 @@ static inline bool is_line_end(char byte)
     return byte == '\n' || byte == '\r';
 }
 
+/* The offset past the line end that follows `at`. */
+static inline size_t past_line_end(struct text text, size_t at)
+{
+    return walk_plain_cell(text, at, at, '\n').next;
+}
+
+/* Whether the line at `at` starts with the mark that the policy gives for comments. */
+static inline bool has_comment_mark(struct text text, size_t at, const struct csv_dialect *dialect)
+{
+    size_t len = *dialect->comment ? strnlen(dialect->comment, sizeof dialect->comment) : 0;
+    return len && text.len - at >= len && !memcmp(text.data + at, dialect->comment, len);
+}
+
 /* 0 if there is none. */
 static inline char dialect_quote(const struct csv_dialect *dialect)
 {

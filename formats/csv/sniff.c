@@ -1,8 +1,7 @@
 /* The first row is the header unless there is evidence against it. Taking a title for the header
  * loses nothing, and most often ends in an error that says so; the reverse would lose rows. */
-#include "formats/csv/sniff.h"
-
 #include "base/util.h"
+#include "formats/csv/detection.h"
 
 enum { ROWS_JUDGED = 50, MOST_TITLES = 2000, MOST_PAIRS = 100, MOST_NAME_WORDS = 4 };
 

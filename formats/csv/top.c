@@ -1,7 +1,6 @@
-/* Applies the judgements of header.h to a layout, as far as the policy leaves them open. */
+/* Applies the judgements of header.c to a layout, as far as the policy leaves them open. */
 #include "base/util.h"
 #include "formats/csv/detection.h"
-#include "formats/csv/header.h"
 #include "formats/csv/scanner.h"
 
 enum { MOST_ROWS_OF_UNITS = 3 };
@@ -13,9 +12,8 @@ static int take_sample(struct arena *arena, const struct outlines *outlines, siz
     struct sample_row *rows = arena_alloc(arena, count * sizeof *rows);
     if (!rows)
         return fail_memory(err);
-    struct csv_dialect dialect = outlines->dialect;
     for (size_t r = 0; r < count; r++)
-        sample_read_row(outlines->text, &outlines->rows[first + r], &dialect, &rows[r]);
+        sample_read_row(outlines->text, &outlines->rows[first + r], &outlines->dialect, &rows[r]);
     *sample = (struct sample){rows, count};
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "formats/column_set.h"
+#include "formats/spec.h"
 
 #include <stdlib.h>
 
@@ -44,12 +44,15 @@ bool column_set_names(const struct column_set *set, struct text name)
     return false;
 }
 
-bool column_set_has(const struct column_set *set, struct text name)
+bool spec_is_public(const struct table_spec *spec, struct text name)
 {
-    if (column_set_names(set, name))
-        return true;
-    for (size_t i = 0; i < set->pattern_count; i++)
-        if (wildcard_matches(text_of(set->patterns[i]), text_trim(name)))
+    for (size_t list = 0; list < spec->list_count; list++) {
+        const struct column_set *set = &spec->lists[list];
+        if (column_set_names(set, name))
             return true;
-    return false;
+        for (size_t i = 0; i < set->pattern_count; i++)
+            if (wildcard_matches(text_of(set->patterns[i]), text_trim(name)))
+                return true;
+    }
+    return spec->list_count == 0;
 }
