@@ -274,6 +274,18 @@ static int decode_more(struct decoder *decoder, const struct input *input, bool 
     return convert(decoder, *at_end, err);
 }
 
+/* Gives back the memory of the first bytes. If that cannot be done, they stay. */
+static void shrink_window(struct decoder *decoder, size_t passed)
+{
+    struct buf rest = {0};
+    buf_add(&rest, decoder->window.data + passed, decoder->window.len - passed);
+    if (rest.failed)
+        return;
+    buf_free(&decoder->window);
+    decoder->window = rest;
+    decoder->start += passed;
+}
+
 int decoder_read(struct decoder *decoder, const struct input *input, uint64_t offset, size_t len,
                  char *bytes, size_t *got, struct error *err)
 {
@@ -297,5 +309,7 @@ int decoder_read(struct decoder *decoder, const struct input *input, uint64_t of
     *got = MIN(len, window->len - before);
     if (*got)
         memcpy(bytes, window->data + before, *got);
+    if (*got > INPUT_KEPT_BYTES)
+        shrink_window(decoder, before + *got - INPUT_TAIL_BYTES);
     return 0;
 }

@@ -43,7 +43,9 @@ static inline bool input_is_sequential(const struct input *input)
     return input->decoder != NULL;
 }
 
-/* `*got` is less than `len` only at the end. */
+/* `*got` is less than `len` only at the end. Of a read longer than INPUT_KEPT_BYTES, a sequential
+ * input keeps only the tail, so that an idle reader holds no long row. */
+enum { INPUT_KEPT_BYTES = 2 << 20 };
 int input_read(const struct input *input, uint64_t offset, size_t len, char *bytes, size_t *got,
                struct error *err);
 /* The last `len` bytes, but none before `least`, with PADDING; `*offset` is where they start. A

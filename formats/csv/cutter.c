@@ -51,6 +51,8 @@ size_t csv_repaired_row(struct text text, const struct csv_dialect *dialect)
     return row.last.stop == STOP_LINE_END ? row.last.next : 0;
 }
 
+_Static_assert(MAX_ROW_BYTES / 8 <= INPUT_KEPT_BYTES, "the next piece starts within the last read");
+
 /* Reads on until the first row ends. Growing by an eighth keeps what follows that row short. */
 static int read_long_row(struct cutter *cutter, struct arena *arena, struct buf *bytes,
                          size_t *whole, enum csv_hint *hint, struct error *err)
@@ -78,6 +80,20 @@ static int read_long_row(struct cutter *cutter, struct arena *arena, struct buf 
     return fail(err, EIO, "a quote is not closed within %d MiB", MAX_ROW_BYTES >> 20);
 }
 
+/* A block of many rows may be fetched once for each batch of them, which a sequential input allows
+ * only if it has kept the block. So a row too long for that is a piece by itself. */
+static size_t end_of_long_piece(struct text rows, const struct csv_dialect *dialect)
+{
+    if (rows.len <= INPUT_KEPT_BYTES)
+        return rows.len;
+    if (dialect->is_lines)
+        return past_line_end(rows, 0);
+    struct row_walk row;
+    row_begin(&row, rows, 0, dialect);
+    return row.last.stop == STOP_LINE_END && row.last.next > rows.len / 2 ? row.last.next
+                                                                          : rows.len;
+}
+
 static int take_long_row(struct cutter *cutter, struct arena *arena, struct piece *piece,
                          size_t *whole, struct error *err)
 {
@@ -90,6 +106,7 @@ static int take_long_row(struct cutter *cutter, struct arena *arena, struct piec
         return rc;
     }
     *text = (struct text){bytes.data, bytes.len};
+    *whole = end_of_long_piece((struct text){bytes.data, *whole}, cutter->dialect);
     return arena_defer(arena, free, bytes.data, err);
 }
 

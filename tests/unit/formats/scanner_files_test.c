@@ -1,4 +1,7 @@
 /* Untidy files as a reader gets them, over many blocks, both when new and when indexed. */
+#include <unistd.h>
+#include <zlib.h>
+
 #include "base/buf.h"
 #include "base/util.h"
 #include "formats/csv/cutter.h"
@@ -92,5 +95,47 @@ Test(cutter, a_long_row_asks_for_room)
     cr_expect_eq(piece.bytes.len, LEN);
     cr_expect_geq(most_expected, LEN);
     arena_free(&arena);
+    fclose(file);
+}
+
+Test(cutter, a_packed_source_keeps_no_long_row_and_is_still_read_once, .timeout = 120)
+{
+    enum { LEN = 2 * INPUT_KEPT_BYTES, SHORT_ROWS = 1000 };
+    struct buf text = {0};
+    for (int row = 0; row < 2 * (1 + SHORT_ROWS); row++)
+        buf_printf(&text, "%*d\n", row % (1 + SHORT_ROWS) ? 4 : LEN - 1, row);
+    FILE *file = tmpfile();
+    gzFile packed = gzdopen(dup(fileno(file)), "w");
+    cr_assert(gzwrite(packed, text.data, (unsigned)text.len) > 0 && gzclose(packed) == Z_OK);
+    struct metrics metrics = {0};
+    struct input input = {fileno(file), &metrics, .size = 0};
+    uint64_t size = (uint64_t)lseek(input.fd, 0, SEEK_END);
+    struct arena arena = {0};
+    struct error err;
+    cr_assert_eq(input_begin(&input, size, &(struct coding){.packing = PACKING_GZIP}, &err), 0);
+    struct cutter cutter = {&input, &(struct csv_dialect){',', .fields = 1}, 0, false};
+    struct piece pieces[4];
+    for (size_t i = 0; i < 4; i++) {
+        cr_assert_eq(cutter_next(&cutter, &arena, &pieces[i], &err), 0);
+        cr_assert_eq(pieces[i].bytes.len, i % 2 ? 5 * SHORT_ROWS : LEN);
+    }
+    cr_expect_eq(metrics.scanned_bytes, size);
+
+    char *bytes = arena_alloc(&arena, LEN);
+    for (size_t i = 0, got; i < 4; i++) {
+        cr_assert_eq(input_read(&input, pieces[i].offset, pieces[i].bytes.len, bytes, &got, &err),
+                     0);
+        cr_assert(text_equal((struct text){bytes, got}, pieces[i].bytes));
+    }
+    cr_expect_eq(metrics.scanned_bytes, 2 * size,
+                 "reading on after a long row starts nothing again");
+    size_t got;
+    cr_assert_eq(input_read(&input, pieces[2].offset, LEN, bytes, &got, &err), 0);
+    uint64_t before = metrics.scanned_bytes;
+    cr_assert_eq(input_read(&input, pieces[2].offset, 1, bytes, &got, &err), 0);
+    cr_expect_gt(metrics.scanned_bytes, before, "the long row was not kept");
+    input_end(&input);
+    arena_free(&arena);
+    buf_free(&text);
     fclose(file);
 }
