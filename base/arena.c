@@ -138,6 +138,17 @@ void arena_reset(struct arena *arena)
     arena->hint = size <= ARENA_LARGE ? size : 0;
 }
 
+struct arena arena_detach(struct arena *arena)
+{
+    struct arena moved = *arena;
+    *arena = (struct arena){.admit = moved.admit, .job = moved.job};
+    if (moved.admitted)
+        moved.admit(&moved, 0);
+    moved.admit = NULL;
+    moved.admitted = 0;
+    return moved;
+}
+
 void arena_free(struct arena *arena)
 {
     run_cleanups(arena);

@@ -45,6 +45,9 @@ void *arena_extend(struct arena *arena, void *items, size_t count, size_t item_s
  * arranged, it is called at once. */
 int arena_defer(struct arena *arena, void (*release)(void *), void *object, struct error *err);
 
+/* Moves the memory to an arena that belongs to no job, and leaves this one empty. */
+struct arena arena_detach(struct arena *arena);
+
 /* Frees everything, but keeps the memory for the next round. */
 void arena_reset(struct arena *arena);
 void arena_free(struct arena *arena);

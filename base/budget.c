@@ -27,6 +27,13 @@ bool budget_take(struct budget *budget, uint64_t bytes)
     return false;
 }
 
+void budget_force(struct budget *budget, uint64_t bytes)
+{
+    budget->used += bytes;
+    if (budget->whole)
+        budget->whole->used += bytes;
+}
+
 void budget_give(struct budget *budget, uint64_t bytes)
 {
     budget->used -= bytes;

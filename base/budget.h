@@ -15,8 +15,11 @@ struct budget {
     /* For one user's share: it draws on `whole`, has the same limit, and leaves this much of it. */
     struct budget *whole;
     uint64_t reserve;
+    atomic_bool has_lent; /* to an account; see base/account.h */
 };
 
 /* False if the bytes are not to be had, even after reclaiming. */
 bool budget_take(struct budget *budget, uint64_t bytes);
+/* For bytes that are held already, and bounded in some other way. It may pass the limit. */
+void budget_force(struct budget *budget, uint64_t bytes);
 void budget_give(struct budget *budget, uint64_t bytes);

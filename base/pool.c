@@ -233,6 +233,14 @@ unsigned pool_cores(const struct pool *pool)
     return pool->cores;
 }
 
+bool pool_is_idle(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    bool is_idle = !pool->busy_cores;
+    pthread_mutex_unlock(&pool->lock);
+    return is_idle;
+}
+
 struct task {
     struct ticket ticket;
     void (*work)(void *);

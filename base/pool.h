@@ -43,6 +43,8 @@ void pool_close(struct pool *pool);
 /* How many wait for a core. */
 unsigned pool_depth(const struct pool *pool);
 unsigned pool_cores(const struct pool *pool);
+/* Whether no job holds a core. */
+bool pool_is_idle(struct pool *pool);
 
 /* Has `work(argument)` run on another thread, holding a core. Never waits. It runs even if the job
  * is cancelled first, and it may free the job. */

@@ -2,8 +2,8 @@
  *
  * Where a batch ends depends on hidden cells. So if there may be any, bytes are handed over in
  * portions whose sizes are fixed beforehand, and the length of a read tells nothing. Only a view
- * that follows hands over less, when its source has no more for now. Near the limit of a reader's
- * share the portions shrink, which can show how large a batch is; see docs/security.md. */
+ * that follows hands over less, when its source has no more for now. Nor is a stream ever refused
+ * for what it has made ahead of its reader: it stops at a part of the disk, even within a batch. */
 #include "engine/stream.h"
 
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 #include "filters/stages.h"
 #include "programs/pipe.h"
 
-enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20, MOST_READY = 4 << 20 };
+enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20, MOST_READY = 4 << 20, SHARE_OF_DISK = 8 };
 /* How long bytes that are ready wait for company, where nothing is hidden. */
 #define PATIENCE (5 * MILLISECOND)
 
@@ -61,15 +61,20 @@ static void drop_backlog(struct stream *stream)
 static int take_output(struct stage *stage, struct task *task, struct error *err)
 {
     struct stream *stream = CONTAINER_OF(stage, struct stream, sink);
+    struct pipeline *pipeline = stream->plan->pipeline;
     if (stream->backlog || stream->ready.len + task->output.len > MOST_READY) {
-        stream->plan->pipeline->pause_at = 1;
-        return add_to_backlog(stream, &task->output, err);
+        pipeline->pause_at = 1;
+        uint64_t ahead = task->output.len + (stream->backlog ? spill_size(stream->backlog) : 0);
+        if (ahead <= share_of(stream)->disk.budget.limit / SHARE_OF_DISK)
+            return add_to_backlog(stream, &task->output, err);
+        if ((pipeline->is_full = stream->backlog || stream->ready.len >= stream->portion))
+            return 0;
     }
     buf_add(&stream->ready, task->output.data, task->output.len);
     if (stream->ready.len >= stream->portion)
-        stream->plan->pipeline->pause_at = 1;
+        pipeline->pause_at = 1;
     else if (!stream->plan->hides)
-        stream->plan->pipeline->pause_at = stream->hand_over_at;
+        pipeline->pause_at = stream->hand_over_at;
     return buf_check(&stream->ready, err);
 }
 
@@ -235,14 +240,17 @@ static struct budget *buffers_of(const struct stream *stream)
     return &share_of(stream)->buffers;
 }
 
-/* For what is ready, and for the portion before, which its reader may still hold. */
+/* For what is ready, and for the portion before, which its reader may still hold. Only the portion
+ * can be refused, since the rest depends on where a batch ended. */
 static int charge(struct stream *stream, size_t portion, struct error *err)
 {
-    uint64_t wanted = stream->ready.len + MIN(portion, LARGEST_PORTION);
     budget_give(buffers_of(stream), stream->charged);
-    stream->charged = budget_take(buffers_of(stream), wanted) ? wanted : 0;
-    if (stream->charged == wanted)
+    stream->charged = 0;
+    if (!portion || budget_take(buffers_of(stream), MIN(portion, LARGEST_PORTION))) {
+        budget_force(buffers_of(stream), stream->ready.len);
+        stream->charged = stream->ready.len + MIN(portion, LARGEST_PORTION);
         return 0;
+    }
     buf_free(&stream->ready);
     error_set(&stream->refusal, E2BIG, "too many streams wait to be read for --memory");
     return (*err = stream->refusal).code;
@@ -277,7 +285,7 @@ static int read_unfiltered(struct outlet *outlet, struct job *job, struct buf *b
     if (stream->ready.len == 0) /* else the pipeline gives its error again at a later call */
         return !rc && plan->pipeline->waits ? fail_idle(stream, err) : rc;
     size_t len = plan->hides ? MIN(stream->ready.len, stream->portion) : stream->ready.len;
-    bool is_tight = buffers_of(stream)->used > buffers_of(stream)->limit / 4;
+    bool is_tight = buffers_of(stream)->used - stream->charged > buffers_of(stream)->limit / 4;
     stream->portion = MIN(4 * stream->portion, is_tight ? LARGEST_PORTION / 16 : LARGEST_PORTION);
     return charge(stream, len, err) ? error_code(err->code)
                                     : hand_over(&stream->ready, len, bytes, err);

@@ -424,7 +424,7 @@ static int run(struct machine *machine, const struct statement *first, label_id 
 
 static void enter(struct machine *machine, struct job *job, struct error *err)
 {
-    machine->job = job;
+    machine->job = machine->account.job = job;
     machine->err = err;
     machine->steps = 0;
 }
@@ -507,8 +507,8 @@ int machine_run(struct machine *machine, const struct block *block, struct batch
     machine->evaluator.columns = batch->columns;
     machine->keys = prepared;
     int rc = 0;
-    for (uint32_t i = 0; !rc && i < batch->count; i++) {
-        uint32_t row = machine->evaluator.row = batch->rows[i];
+    for (; !rc && batch->count && !*machine->setup.is_full; batch->count--) {
+        uint32_t row = machine->evaluator.row = *batch->rows++;
         if (!(rc = step(machine)))
             rc = run(machine, block->first, batch_row_label(batch, row));
     }

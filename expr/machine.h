@@ -18,6 +18,8 @@ struct machine_setup {
     int (*emit)(void *context, const struct cell *cells, const label_id *labels, label_id row_label,
                 struct error *err);
     void *context;
+    /* Once it is true, machine_run() stops, and leaves the rest of its rows in the batch. */
+    const bool *is_full;
 };
 
 struct machine;

@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-enum { DRAW_STEP = 64 << 10, FIRST_CAPACITY = 64, MOST_ENTRIES = 1 << 30, MALLOC_OVERHEAD = 16 };
+enum { FIRST_CAPACITY = 64, MOST_ENTRIES = 1 << 30, MALLOC_OVERHEAD = 16 };
 
 struct box {
     size_t size; /* as charged */
@@ -18,48 +18,9 @@ static int too_large(struct error *err)
     return fail(err, E2BIG, "its state does not fit in the memory limit (--memory)");
 }
 
-/* What all states hold that their budgets had no room for. It may be as much as one budget. */
-static atomic_ullong overdraft;
-
-/* State cannot spill, so whether it fits must not hang on what else holds the budget just then.
- * What is refused still counts as used, until it is refunded or the account is closed. */
 static int charge(struct account *account, size_t bytes, struct error *err)
 {
-    struct budget *budget = account->budget;
-    if ((account->used += bytes) > budget->limit - budget->reserve)
-        return too_large(err);
-    if (account->used <= account->drawn)
-        return 0;
-    size_t more = MAX(account->used - account->drawn, DRAW_STEP);
-    account->drawn += more;
-    if (budget_take(budget, more))
-        return 0;
-    account->overdrawn += more;
-    if (atomic_fetch_add(&overdraft, more) + more <= budget->limit + DRAW_STEP)
-        return 0;
-    return fail(err, ENOMEM, "other processes hold the memory that its state needs; try again");
-}
-
-static void give_back(struct account *account, size_t bytes)
-{
-    size_t repaid = MIN(bytes, account->overdrawn);
-    overdraft -= repaid;
-    budget_give(account->budget, bytes - repaid);
-    account->overdrawn -= repaid;
-    account->drawn -= bytes;
-}
-
-static void refund(struct account *account, size_t bytes)
-{
-    account->used -= bytes;
-    if (account->drawn > account->used + 2 * (size_t)DRAW_STEP)
-        give_back(account, account->drawn - account->used - DRAW_STEP);
-}
-
-void account_close(struct account *account)
-{
-    give_back(account, account->drawn);
-    account->used = 0;
+    return account_charge(account, bytes) ? 0 : too_large(err);
 }
 
 struct value held_value(const struct held *held)
@@ -125,7 +86,7 @@ int held_set(struct held *held, const struct value *value, struct account *accou
 void held_free(struct held *held, struct account *account)
 {
     if (held->box)
-        refund(account, held->box->size);
+        account_refund(account, held->box->size);
     free(held->box);
     held->box = NULL;
     held->form = HELD_NULL;
@@ -186,7 +147,7 @@ void map_clear(struct map *map, struct account *account)
 {
     for (uint32_t i = 0; i < map->count; i++)
         held_free(&map->entries[i].held, account);
-    refund(account, bytes_for(map->capacity) + map->keys.size);
+    account_refund(account, bytes_for(map->capacity) + map->keys.size);
     free(map->entries);
     free(map->table);
     arena_free(&map->keys);

@@ -1,15 +1,9 @@
 /* What a running process remembers: values and maps, all charged to a budget. */
 #pragma once
 
+#include "base/account.h"
 #include "base/hash.h"
 #include "expr/value.h"
-
-/* Draws on a budget in steps. */
-struct account {
-    struct budget *budget;
-    size_t used, drawn;
-    size_t overdrawn; /* the part of `drawn` that the budget did not have */
-};
 
 enum held_form { HELD_NULL, HELD_SHORT, HELD_BOXED };
 
@@ -38,8 +32,6 @@ struct map {
     label_id label;
     struct arena keys;
 };
-
-void account_close(struct account *account);
 
 /* The text lasts until the next held_set(). */
 struct value held_value(const struct held *held);

@@ -251,6 +251,74 @@ static int cut_slice(const struct pipeline *pipeline, struct task *slice, uint32
     return is_out ? fail_memory(err) : job_yield(batch->job, err);
 }
 
+/* A task that waits for a stage. It lies in its own arena, which a slice of it may point into. */
+struct parked {
+    struct parked *next;
+    struct stage *stage;
+    struct task task;
+    struct arena arena;
+    struct budget *memory;
+};
+
+static void add_parked(struct pipeline *pipeline, struct parked *parked)
+{
+    pthread_mutex_lock(&pipeline->lock);
+    struct parked **at = &pipeline->parked;
+    while (*at && (*at)->task.order <= parked->task.order)
+        at = &(*at)->next;
+    parked->next = *at;
+    *at = parked;
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+/* Takes the rows, the output and the memory of a sealed task. Its fault stays with it. */
+static void park(struct pipeline *pipeline, struct stage *stage, struct task *task,
+                 struct parked *parked)
+{
+    struct batch *batch = &task->batch;
+    *parked = (struct parked){NULL, stage, *task, arena_detach(batch->arena), batch->job->memory};
+    parked->task.fault.code = 0;
+    parked->task.is_enough = parked->task.batch.is_full = false;
+    parked->task.was_parked = true;
+    budget_force(parked->memory, parked->arena.size + task->output.len);
+    task->output = (struct buf){0};
+    batch->count = 0;
+    add_parked(pipeline, parked);
+}
+
+/* Moves its memory to `arena`, which is empty. */
+static struct task unpark(struct parked *parked, struct arena *arena)
+{
+    budget_give(parked->memory, parked->arena.size + parked->task.output.len);
+    parked->arena.admit = arena->admit;
+    parked->task.batch.job = parked->arena.job = arena->job;
+    parked->task.batch.arena = arena;
+    *arena = parked->arena;
+    return parked->task;
+}
+
+static void drop_parked(void *object)
+{
+    struct pipeline *pipeline = object;
+    for (struct parked *parked; (parked = pipeline->parked);) {
+        struct arena arena = {0};
+        struct task task = unpark(parked, &arena);
+        pipeline->parked = parked->next;
+        buf_free(&task.output);
+        arena_free(&arena);
+    }
+}
+
+/* Seals the task, and makes the room that park() needs. NULL after a failure, which is noted. */
+static struct parked *prepare_to_park(const struct pipeline *pipeline, struct task *task)
+{
+    struct error err;
+    struct parked *parked = ARENA_NEW(task->batch.arena, struct parked, 1);
+    int rc = parked ? seal(pipeline, &task->batch, &err) : fail_memory(&err);
+    note_failure(task, rc, &err);
+    return rc ? NULL : parked;
+}
+
 static bool carry_from(struct pipeline *pipeline, struct stage *first, struct task *task,
                        bool is_slice);
 
@@ -259,11 +327,12 @@ static bool carry_from(struct pipeline *pipeline, struct stage *first, struct ta
 static void carry_slices(struct pipeline *pipeline, struct stage *stage, struct task *task)
 {
     struct batch *batch = &task->batch;
+    struct parked *parked = prepare_to_park(pipeline, task);
     struct arena scratch = job_scratch(batch->job);
     struct error err;
-    int rc = seal(pipeline, batch, &err);
-    uint32_t most = MIN((batch->count + 3) / 4, pipeline->most_rows);
-    for (uint32_t at = 0; !rc && at < batch->count; arena_reset(&scratch)) {
+    int rc = 0;
+    uint32_t at = 0, most = MIN((batch->count + 3) / 4, pipeline->most_rows);
+    for (; !rc && at < batch->count && !pipeline->is_full; arena_reset(&scratch)) {
         struct task slice = *task;
         uint32_t count = MIN(most, batch->count - at);
         if ((rc = cut_slice(pipeline, &slice, at, count, &scratch, &err)))
@@ -282,8 +351,12 @@ static void carry_slices(struct pipeline *pipeline, struct stage *stage, struct 
         }
     }
     arena_free(&scratch);
+    batch->rows += at;
+    batch->count -= at;
+    task->ordinal += at;
     note_failure(task, rc, &err);
-    batch->count = 0;
+    if (parked && pipeline->is_full)
+        park(pipeline, stage, task, parked);
 }
 
 /* False, with nothing done, for a slice that is too large for `first`. A slice waits for its
@@ -294,18 +367,24 @@ static bool carry_from(struct pipeline *pipeline, struct stage *first, struct ta
     for (struct stage *stage = first; stage; stage = stage->next) {
         if (task->fault.code)
             end_at(pipeline, task->order);
-        if (stage->ordered)
+        bool takes_turn = stage->ordered && !task->was_parked;
+        if (takes_turn)
             turn_wait(&stage->turn, task->order, task->batch.job);
+        bool is_held = stage->ordered && pipeline->is_full;
         if (task->order > pipeline->last) {
             task->batch.count = 0;
-        } else if (!run_stage(pipeline, stage, task)) {
+        } else if (!is_held && !run_stage(pipeline, stage, task)) {
             if (is_slice && stage == first)
                 return false;
             carry_slices(pipeline, stage, task);
         }
+        struct parked *parked;
+        if (task->batch.count && (is_held || (!stage->next && pipeline->is_full)) &&
+            (parked = prepare_to_park(pipeline, task)))
+            park(pipeline, stage, task, parked);
         if (task->fault.code)
             end_at(pipeline, task->order);
-        if (stage->ordered && !is_slice)
+        if (takes_turn && !is_slice)
             turn_pass(&stage->turn);
     }
     return true;
@@ -327,6 +406,35 @@ static void carry(struct pipeline *pipeline, struct task *task)
     pthread_mutex_unlock(&pipeline->lock);
 }
 
+/* Parked rows come before any failure that is known, so their own outcome takes its place. Those
+ * that are not wanted any more keep their place in line, for the slices that point into them. */
+static void resume(struct pipeline *pipeline, struct job *job)
+{
+    struct parked *rest = pipeline->parked;
+    bool is_over = false;
+    pipeline->parked = NULL;
+    for (struct parked *parked; (parked = rest);) {
+        rest = parked->next;
+        if (is_over)
+            parked->task.batch.count = 0;
+        if (pipeline->is_full) {
+            add_parked(pipeline, parked);
+            continue;
+        }
+        struct arena scratch = job_scratch(job);
+        struct task task = unpark(parked, &scratch);
+        arena_expect(&scratch, 0);
+        tighten(&task.batch);
+        carry_from(pipeline, parked->stage, &task, false);
+        if (task.fault.code || task.is_enough)
+            pipeline->failure = task.fault;
+        is_over |= task.fault.code || task.is_enough;
+        buf_free(&task.output);
+        arena_free(&scratch);
+    }
+    pipeline->ended = !pipeline->parked && pipeline->last != UINT64_MAX;
+}
+
 struct run {
     struct pipeline *pipeline;
     struct job *job;
@@ -334,7 +442,7 @@ struct run {
 
 static bool is_paused(const struct pipeline *pipeline)
 {
-    return pipeline->pause_at && clock_now() >= pipeline->pause_at;
+    return pipeline->is_full || (pipeline->pause_at && clock_now() >= pipeline->pause_at);
 }
 
 static bool claim(struct pipeline *pipeline, struct task *task)
@@ -387,7 +495,9 @@ int pipeline_run(struct pipeline *pipeline, struct job *job, struct error *err)
     if (!pipeline->is_prepared)
         prepare(pipeline, job);
     pipeline->pause_at = 0;
-    pipeline->waits = false;
+    pipeline->waits = pipeline->is_full = false;
+    if (pipeline->parked)
+        resume(pipeline, job);
     while (!pipeline->ended && !pipeline->waits && !is_paused(pipeline)) {
         enum supply supply = SUPPLY_READY;
         if (pipeline->is_dry && pipeline->source->refill(pipeline->source, job, &supply, err)) {
@@ -398,7 +508,16 @@ int pipeline_run(struct pipeline *pipeline, struct job *job, struct error *err)
         pipeline->waits = supply == SUPPLY_WAIT;
         if (!pipeline->is_dry)
             job_spread(job, pipeline_step, &(struct run){pipeline, job});
-        pipeline->ended = supply == SUPPLY_ENDED || pipeline->last != UINT64_MAX;
+        pipeline->ended =
+            supply == SUPPLY_ENDED || (!pipeline->parked && pipeline->last != UINT64_MAX);
+    }
+    /* Only now, so that parked tasks go before whatever the source has opened for them. */
+    if (pipeline->parked && !pipeline->has_parked &&
+        arena_defer(pipeline->arena, drop_parked, pipeline, &pipeline->failure))
+        pipeline->ended = true;
+    if (pipeline->parked) {
+        pipeline->has_parked = true;
+        return 0;
     }
     if (pipeline->failure.code)
         *err = pipeline->failure;

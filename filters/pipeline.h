@@ -7,7 +7,9 @@
  *
  * A batch that a stage finds too large (see batch_grow()) goes through that stage and the rest in
  * slices, one after another, down to single rows. So no stage's limit depends on how many rows
- * share a batch, which hidden cells have a say in. */
+ * share a batch, which hidden cells have a say in. For the same reason a last stage may stop in
+ * the middle of a batch (see `is_full`). The batches under way are then parked, and the next run
+ * takes them on from where they stood. */
 #pragma once
 
 #include <pthread.h>
@@ -41,6 +43,7 @@ struct task {
     void *carried;      /* from `claim` to `fill`, or from a stage to the next */
     struct error fault; /* code 0 if none */
     bool is_enough;     /* a counter wants no rows after these */
+    bool was_parked;
 };
 
 /* SUPPLY_WAIT: a source that follows has nothing for now, and will ring the plan's bell. */
@@ -99,13 +102,17 @@ struct pipeline {
     bool ended;
     bool waits;            /* pipeline_run() returned because of SUPPLY_WAIT */
     atomic_llong pause_at; /* a stage sets it to have pipeline_run() return then; 0 is never */
+    /* An ordered last stage sets it to get no more in this run. It will get the rows that it leaves
+     * in the batch again, with the same `output` and `carried`. */
+    atomic_bool is_full;
     /* The rest is the pipeline's own. */
     const struct producer **producers;
     uint32_t slots, counters;
     uint32_t most_rows; /* in a batch, for the number of columns that stages add */
     struct stage *stages, **stages_end;
-    bool takes_hints, is_prepared, is_dry;
-    pthread_mutex_t lock; /* guards `claimed`, `is_dry`, the failure and the source's claims */
+    bool takes_hints, is_prepared, is_dry, has_parked;
+    struct parked *parked; /* in the order of their rows */
+    pthread_mutex_t lock;  /* guards `claimed`, `is_dry`, `parked`, the failure and claims */
     uint64_t claimed;
     atomic_ullong last; /* the order of the last batch that counts */
     struct error failure;

@@ -52,6 +52,7 @@ static int run_batch(struct stage *stage, struct task *task, struct error *err)
     struct input *input = CONTAINER_OF(stage, struct input, run);
     struct process *process = input->process;
     int rc = machine_run(process->machine, input->block, &task->batch, task->carried, err);
+    input->pipeline->is_full = process->queue.is_full;
     if (process->queue.bytes >= process->enough)
         input->pipeline->pause_at = 1;
     return named(process, rc, err);
@@ -92,7 +93,8 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
 {
     struct process *process = CONTAINER_OF(source, struct process, source);
     queue_empty(&process->queue);
-    while (!process->ended && !all_wait(process) && process->queue.bytes < process->enough) {
+    while (!process->ended && !all_wait(process) && !process->queue.is_full &&
+           process->queue.bytes < process->enough) {
         if (advance(process, job, err)) {
             process->failure = *err;
             process->ended = true;
@@ -191,7 +193,8 @@ static int open_machine(struct plan *plan, const struct target *target, struct p
                                   .labels = labels,
                                   .bad_is_null = target->bad_is_null,
                                   .emit = take_row,
-                                  .context = &process->queue};
+                                  .context = &process->queue,
+                                  .is_full = &process->queue.is_full};
     int rc = judge_labels(plan, target, &process->program, labels, err);
     if (!rc)
         rc = arena_defer(arena, release_queue, &process->queue, err);

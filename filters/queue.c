@@ -37,6 +37,7 @@ int queue_add(struct queue *queue, const struct cell *cells, const label_id *lab
     queue->open.len += size;
     queue->open_rows++;
     queue->bytes += size;
+    queue->is_full = queue->bytes > queue->share->disk.budget.limit / SHARE_OF_BUDGET;
     return queue->open.len < CHUNK_BYTES ? 0 : queue_seal(queue, err);
 }
 

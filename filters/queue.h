@@ -13,6 +13,7 @@ struct queue {
     struct share *share;
     struct record_shape shape;
     size_t bytes;    /* of this round */
+    bool is_full;    /* it has had its part of the disk, and should get no more than it must */
     struct buf open; /* the chunk being written */
     uint32_t open_rows;
     struct buf chunks; /* an array of struct chunk */

@@ -43,11 +43,13 @@ static int take_rows(struct stage *stage, struct task *task, struct error *err)
     struct pipeline *pipeline = release->inner->pipeline;
     const struct column **columns;
     int rc = task_columns(task, &pipeline->schema, &columns, err);
-    for (uint32_t i = 0; !rc && i < task->batch.count; i++) {
+    struct batch *batch = &task->batch;
+    for (; !rc && batch->count && !release->queue.is_full; batch->rows++, batch->count--) {
         for (uint32_t c = 0; c < pipeline->schema.count; c++)
-            release->cells[c] = columns[c]->cells[task->batch.rows[i]];
+            release->cells[c] = columns[c]->cells[*batch->rows];
         rc = queue_add(&release->queue, release->cells, NULL, 0, err);
     }
+    pipeline->is_full = release->queue.is_full;
     if (release->queue.bytes >= ROUND_BYTES)
         pipeline->pause_at = 1;
     return rc;

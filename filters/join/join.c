@@ -74,8 +74,8 @@ static int read_theirs(struct stage *stage, struct job *job, struct error *err)
     for (uint32_t i = 0; i < count; i++)
         joiner->theirs->used[joiner->from[i]] = true;
     joiner->shape = (struct record_shape){count, NULL, joiner->ours->labels != NULL};
-    if (lookup_open(&plan->arena, &joiner->shape, &engine_share(plan->engine, job->user)->disk,
-                    job->memory, &joiner->lookup, err) ||
+    if (lookup_open(&plan->arena, &joiner->shape, &engine_share(plan->engine, job->user)->disk, job,
+                    &joiner->lookup, err) ||
         pipeline_run(joiner->theirs, job, err))
         return fail_within(err, "join: %s", text_shown(text_of(joiner->name)).string);
     return 0;

@@ -4,6 +4,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/account.h"
 #include "base/cursor.h"
 #include "base/util.h"
 
@@ -23,7 +24,7 @@ struct entry {
 struct lookup {
     struct record_shape key_shape;
     struct quota *disk;
-    struct budget *memory;
+    struct account account; /* for the entries */
     struct entry *entries;
     uint32_t capacity, count;
     struct arena records;
@@ -34,7 +35,8 @@ struct lookup {
 static void lookup_close(void *object)
 {
     struct lookup *lookup = object;
-    budget_give(lookup->memory, lookup->record_bytes + lookup->capacity * sizeof(struct entry));
+    budget_give(lookup->account.budget, lookup->record_bytes);
+    account_close(&lookup->account);
     free(lookup->entries);
     arena_free(&lookup->records);
     if (lookup->spill)
@@ -44,10 +46,9 @@ static void lookup_close(void *object)
 static int grow(struct lookup *lookup, struct error *err)
 {
     uint32_t capacity = lookup->capacity ? 2 * lookup->capacity : FIRST_ENTRIES;
-    if (!capacity || !budget_take(lookup->memory, capacity * sizeof(struct entry)))
+    if (!capacity || !account_charge(&lookup->account, capacity * sizeof(struct entry)))
         return fail(err, E2BIG, "it has too many rows for --memory");
     struct entry *entries = calloc(capacity, sizeof *entries);
-    budget_give(lookup->memory, (entries ? lookup->capacity : capacity) * sizeof *entries);
     if (!entries)
         return fail_memory(err);
     for (uint32_t old = 0; old < lookup->capacity; old++) {
@@ -59,18 +60,19 @@ static int grow(struct lookup *lookup, struct error *err)
         entries[at] = lookup->entries[old];
     }
     free(lookup->entries);
+    account_refund(&lookup->account, lookup->capacity * sizeof *entries);
     lookup->entries = entries;
     lookup->capacity = capacity;
     return 0;
 }
 
 int lookup_open(struct arena *arena, const struct record_shape *shape, struct quota *disk,
-                struct budget *memory, struct lookup **opened, struct error *err)
+                struct job *job, struct lookup **opened, struct error *err)
 {
     struct lookup *lookup = *opened = ARENA_NEW(arena, struct lookup, 1);
     if (!lookup)
         return fail_memory(err);
-    *lookup = (struct lookup){{1, NULL, shape->has_labels}, disk, memory, .entries = NULL};
+    *lookup = (struct lookup){{1, NULL, shape->has_labels}, disk, .account = {job->memory, job}};
     int rc = arena_defer(arena, lookup_close, lookup, err);
     return rc ? rc : grow(lookup, err);
 }
@@ -150,8 +152,8 @@ static int keep(struct lookup *lookup, struct batch *batch, const struct text *r
     size_t size = 0;
     for (uint32_t i = 0; i < batch->count; i++)
         size += records[i].len;
-    bool fits = lookup->record_bytes + size <= lookup->memory->limit / 4 &&
-                budget_take(lookup->memory, size);
+    struct budget *memory = lookup->account.budget;
+    bool fits = lookup->record_bytes + size <= memory->limit / 4 && budget_take(memory, size);
     lookup->record_bytes += fits ? size : 0;
     char *bytes = arena_alloc(fits ? &lookup->records : batch->arena, size), *out = bytes;
     if (!bytes)

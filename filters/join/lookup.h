@@ -8,9 +8,9 @@
 
 struct lookup;
 
-/* It lasts as long as `arena`, and `shape` must too. */
+/* It lasts as long as `arena`, and `shape` must too. Records are added by `job`. */
 int lookup_open(struct arena *arena, const struct record_shape *shape, struct quota *disk,
-                struct budget *memory, struct lookup **lookup, struct error *err);
+                struct job *job, struct lookup **lookup, struct error *err);
 /* Adds a record for each of the batch's selected rows, whose keys are `keys`. It stops before a key
  * that is there already, so `*added` may be fewer than them. */
 int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *keys,

@@ -6,6 +6,7 @@ enum { READER = 4001, ROWS = 3000, GROWN = 8 * 256 };
 /* Makes each x GROWN bytes long, which is too much for one batch of all the rows. */
 #define GROW_4 "let=x=concat(x,x,x,x)&"
 #define GROW GROW_4 GROW_4 GROW_4 GROW_4
+#define EMIT "{ for piece in split(''abcd'', '''') { emit id = id, x = x, n = n } }"
 
 static void put_table(const char *path, int rows, int hidden_len)
 {
@@ -24,7 +25,14 @@ static void prepare(void)
     fixture.options.memory = 16 << 20;
     fixture_policy("users: {}\ntables: {'*': {public: '*', columns: {note: {label: s}},\n"
                    "  rules: [{where: 'mod(id, 10) = 3', label: s},\n"
-                   "          {where: 'mod(id, 10) = 4', label: s, columns: [n]}]}}\n");
+                   "          {where: 'mod(id, 10) = 4', label: s, columns: [n]}]}}\n"
+                   "views:\n"
+                   "  released_short.csv: {from: 'short.csv?" GROW GROW_4
+                   "cols=id,x,n', auths: [], label: ''}\n"
+                   "  released_long.csv: {from: 'long.csv?" GROW GROW_4
+                   "cols=id,x,n', auths: [], label: ''}\n"
+                   "  emitted_short.csv: {process: 'on \"short.csv?" GROW "\" " EMIT "'}\n"
+                   "  emitted_long.csv: {process: 'on \"long.csv?" GROW "\" " EMIT "'}\n");
     put_table("short.csv", ROWS, 1);
     put_table("long.csv", ROWS, 1000);
 }
@@ -79,6 +87,53 @@ Test(slices, are_made_again_after_a_count_and_so_need_no_disk)
         cr_assert_gt(strlen(whole.bytes), fixture.options.memory);
         expect_bytes(sliced.bytes, whole.bytes, QUERIES[i]);
     }
+}
+
+/* One block of the short table makes several times what the disk may hold. */
+Test(slices, wait_for_a_reader_where_the_disk_is_small)
+{
+    static const struct {
+        const char *before, *after;
+        int code;
+    } VIEWS[] = {
+        {"", GROW GROW_4 "cols=id,x", 0},
+        {"", GROW GROW_4 "where=length(x)>9&every=2&offset=3&limit=1300", 0},
+        {"", GROW GROW_4 "let=m=n*2", EINVAL},
+        {"", GROW GROW_4 "where=length(x)>9&let=m=n*2&limit=2200", 0},
+        {"", GROW GROW_4 "where=n*2>0&offset=1&labels", EINVAL},
+        {"released_", "cols=id,n", 0},
+        {"released_", "let=m=n*2&limit=2200", 0},
+        {"emitted_", "cols=id,n", 0},
+        {"emitted_", "let=m=n*2", EINVAL},
+    };
+    fixture.options.threads = 2;
+    for (size_t i = 0; i < sizeof VIEWS / sizeof *VIEWS; i++) {
+        const char *before = VIEWS[i].before, *after = VIEWS[i].after;
+        fixture_stop();
+        fixture.options.index_size = 0;
+        struct answer wanted = fixture_stream(READER, fixture_text("%slong.csv?%s", before, after));
+        cr_assert_eq(wanted.code, VIEWS[i].code, "%s: %s", after, wanted.message);
+        cr_assert_gt(strlen(wanted.bytes), 10000);
+        fixture_stop();
+        fixture.options.index_size = 4 << 20;
+        for (const char *const *table = (const char *[]){"short", "long", NULL}; *table; table++) {
+            const char *path = fixture_text("%s%s.csv?%s", before, *table, after);
+            struct answer got = fixture_stream(READER, path);
+            cr_expect_eq(got.code, wanted.code, "%s: %s", path, got.message);
+            expect_bytes(got.bytes, wanted.bytes, path);
+        }
+        arena_reset(&fixture.arena);
+    }
+}
+
+Test(slices, a_stream_may_be_closed_while_they_wait)
+{
+    fixture.options.index_size = 4 << 20;
+    struct following *following = fixture_follow(READER, "short.csv?" GROW GROW_4 "follow");
+    for (int i = 0; i < 4; i++)
+        cr_assert_gt(strlen(fixture_sip(following).bytes), 0);
+    fixture_unfollow(following);
+    cr_expect_eq(fixture_engine()->memory.used, 0);
 }
 
 Test(slices, give_an_error_after_the_rows_before_it)

@@ -1,0 +1,73 @@
+#include "base/account.h"
+
+#include <unistd.h>
+
+#include "base/util.h"
+
+enum { STEP = 64 << 10, POLL_MICROSECONDS = 10000, IDLE_POLLS = 100 };
+
+static struct budget *whole_of(const struct account *account)
+{
+    return account->budget->whole ? account->budget->whole : account->budget;
+}
+
+static bool draw(struct account *account, size_t bytes)
+{
+    struct budget *whole = whole_of(account);
+    if (!budget_take(account->budget, bytes)) {
+        if (account->borrowed + bytes > whole->limit / 2 ||
+            (!account->borrowed && atomic_exchange(&whole->has_lent, true)))
+            return false;
+        account->borrowed += bytes;
+    }
+    account->drawn += bytes;
+    return true;
+}
+
+/* Once no job has run for a second, none is going to give memory back. */
+static bool draw_in_turn(struct account *account, size_t bytes)
+{
+    struct job *job = account->job;
+    struct error ignored;
+    bool has_drawn = false;
+    job_leave(job);
+    for (int idle = 0; !has_drawn && idle < IDLE_POLLS && !job_check(job, &ignored);) {
+        usleep(POLL_MICROSECONDS);
+        idle = pool_is_idle(job->pool) ? idle + 1 : 0;
+        has_drawn = draw(account, bytes);
+    }
+    job_enter(job);
+    return has_drawn;
+}
+
+bool account_charge(struct account *account, size_t bytes)
+{
+    account->used += bytes;
+    if (account->used <= account->drawn)
+        return true;
+    size_t more = MAX(account->used - account->drawn, STEP);
+    return account->drawn + more <= account->budget->limit - account->budget->reserve &&
+           (draw(account, more) || draw_in_turn(account, more));
+}
+
+static void give_back(struct account *account, size_t bytes)
+{
+    size_t repaid = MIN(bytes, account->borrowed);
+    if (repaid && !(account->borrowed -= repaid))
+        whole_of(account)->has_lent = false;
+    budget_give(account->budget, bytes - repaid);
+    account->drawn -= bytes;
+}
+
+void account_refund(struct account *account, size_t bytes)
+{
+    account->used -= bytes;
+    if (account->drawn > account->used + 2 * (size_t)STEP)
+        give_back(account, account->drawn - account->used - STEP);
+}
+
+void account_close(struct account *account)
+{
+    give_back(account, account->drawn);
+    account->used = 0;
+}
