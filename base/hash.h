@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/random.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -23,6 +24,8 @@ static inline uint64_t key_mix(uint64_t a, uint64_t b)
 
 static inline uint32_t key_hash(struct text key, uint64_t seed)
 {
+    if (key.len > 32)
+        return (uint32_t)XXH3_64bits_withSeed(key.data, key.len, seed);
     uint64_t hash = seed;
     size_t at = 0;
     for (; at + 8 < key.len; at += 8)

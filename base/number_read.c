@@ -206,6 +206,8 @@ static int32_t take_scale(struct text *after, const struct affixes *found)
                   {"billion", 9}, {"tn", 12},      {"trillion", 12}, {"t", 12}};
     struct text start = *after;
     cursor_take_spaces(&start);
+    if (!strchr("bcklmt", cursor_peek(start, 0) | 0x20)) /* which spares most codes the search */
+        return 0;
     for (size_t i = 0; i < COUNT_OF(scales) - !found->unit; i++) {
         struct text rest = start;
         if (cursor_take(&rest, scales[i].word) && !ascii_letter(cursor_peek(rest, 0))) {

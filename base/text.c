@@ -4,10 +4,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <strings.h>
-#include <utf8proc.h>
 #include <wctype.h>
 
-#include "base/cursor.h"
 #include "base/util.h"
 
 int text_compare(struct text a, struct text b)
@@ -89,21 +87,47 @@ bool text_to_count(struct text text, uint64_t *count)
     return text.len > 0;
 }
 
+static size_t decode_sequence(const uint8_t *bytes, size_t available, uint32_t *point)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    size_t len = bytes[0] >= 0xF0 ? 4 : bytes[0] >= 0xE0 ? 3 : 2;
+    if (bytes[0] < 0xC0 || bytes[0] > 0xF4 || len > available)
+        return 0;
+    *point = bytes[0] & (0x7F >> len);
+    for (size_t i = 1; i < len; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        *point = *point << 6 | (bytes[i] & 0x3F);
+    }
+    bool surrogate = *point >= 0xD800 && *point <= 0xDFFF;
+    return *point < least[len] || *point > 0x10FFFF || surrogate ? 0 : len;
+}
+
 uint32_t utf8_next(struct text *text)
 {
     const uint8_t *bytes = (const uint8_t *)text->data;
-    int32_t point = bytes[0];
-    ptrdiff_t len = point < 0x80 ? 1 : utf8proc_iterate(bytes, (ptrdiff_t)text->len, &point);
-    cursor_skip(text, (size_t)MAX(len, 1));
-    return len > 0 ? (uint32_t)point : UTF8_STRAY + (uint32_t)bytes[0];
+    uint32_t point = bytes[0];
+    size_t len = point < 0x80 ? 1 : decode_sequence(bytes, text->len, &point);
+    if (len == 0) {
+        point = UTF8_STRAY + bytes[0];
+        len = 1;
+    }
+    text->data += len;
+    text->len -= len;
+    return point;
 }
 
 size_t utf8_put(char *out, uint32_t point)
 {
-    if (point >= 0x80 && point < UTF8_STRAY)
-        return (size_t)utf8proc_encode_char((int32_t)point, (uint8_t *)out);
-    out[0] = (char)(point & 0xFF);
-    return 1;
+    if (point < 0x80 || point >= UTF8_STRAY) {
+        out[0] = (char)(point & 0xFF);
+        return 1;
+    }
+    size_t len = point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+    for (size_t i = len - 1; i > 0; i--, point >>= 6)
+        out[i] = (char)(0x80 | (point & 0x3F));
+    out[0] = (char)(0xF00 >> len | point);
+    return len;
 }
 
 /* Letter case must not depend on the environment, so it comes from a locale of our own. */
