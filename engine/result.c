@@ -87,14 +87,6 @@ static bool take_memory(struct result *result, size_t len)
     return true;
 }
 
-static int open_spill(struct result *result, struct error *err)
-{
-    int rc = share_take_files(result->share, 1, err);
-    if (!rc && (rc = spill_open(&result->share->disk, &result->spill, err)))
-        budget_give(&result->share->files, 1);
-    return rc;
-}
-
 /* Many reads of a long piece come at once, and each would make it again. So it is spilled while the
  * disk has plenty of room, and always if it is too long to be kept between reads. */
 static bool is_worth_replaying(const struct result *result, size_t len)
@@ -121,10 +113,8 @@ static int keep(struct result *result, struct buf *bytes, const struct place *pl
         piece.spilled_at = UINT64_MAX;
         result->replays = true;
     } else {
-        int rc = result->spill ? 0 : open_spill(result, err);
-        if (!rc)
-            piece.spilled_at = spill_size(result->spill);
-        if (rc || (rc = spill_append(result->spill, bytes->data, len, err)))
+        int rc = share_spill(result->share, &result->spill, bytes, &piece.spilled_at, err);
+        if (rc)
             return rc;
     }
     return add_piece(result, piece, len, err);

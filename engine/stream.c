@@ -41,15 +41,6 @@ static struct share *share_of(const struct stream *stream)
     return engine_share(stream->plan->engine, stream->plan->reader->uid);
 }
 
-static int add_to_backlog(struct stream *stream, const struct buf *bytes, struct error *err)
-{
-    struct share *share = share_of(stream);
-    int rc = stream->backlog ? 0 : share_take_files(share, 1, err);
-    if (!rc && !stream->backlog && (rc = spill_open(&share->disk, &stream->backlog, err)))
-        budget_give(&share->files, 1);
-    return rc ? rc : spill_append(stream->backlog, bytes->data, bytes->len, err);
-}
-
 static void drop_backlog(struct stream *stream)
 {
     budget_give(&share_of(stream)->files, stream->backlog != NULL);
@@ -66,7 +57,7 @@ static int take_output(struct stage *stage, struct task *task, struct error *err
         pipeline->pause_at = 1;
         uint64_t ahead = task->output.len + (stream->backlog ? spill_size(stream->backlog) : 0);
         if (ahead <= share_of(stream)->disk.budget.limit / SHARE_OF_DISK)
-            return add_to_backlog(stream, &task->output, err);
+            return share_spill(share_of(stream), &stream->backlog, &task->output, &ahead, err);
         if ((pipeline->is_full = stream->backlog || stream->ready.len >= stream->portion))
             return 0;
     }

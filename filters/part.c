@@ -44,7 +44,7 @@ static int run_twin(void *context, struct buf *origin, struct error *err)
     struct digest before = tally_name(tally);
     size_t notes = plan->notes.len, steps = plan->steps.len;
     struct pipeline *twin;
-    int rc = plan_source(plan, target, &twin, err);
+    int rc = plan_wire(plan, target->source, &twin, err);
     if (rc)
         return rc;
     plan->notes.len = notes;
@@ -88,8 +88,11 @@ static int count_by_running(struct plan *plan, struct pipeline *pipeline, struct
     return rc;
 }
 
-int part_add(struct plan *plan, struct pipeline *pipeline, struct target *target, struct error *err)
+int part_add(struct plan *plan, const struct plan_node *node, struct pipeline **input,
+             struct error *err)
 {
+    struct pipeline *pipeline = *input;
+    struct target *target = plan->request.bound[node->target];
     struct source *source = pipeline->source;
     bool narrows = source->count && !pipeline->stages;
     uint64_t part = target->query.part, parts = target->query.parts, rows, left_out = 0;

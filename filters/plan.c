@@ -39,12 +39,6 @@ static int raise_fault(struct plan *plan, const struct plan_node *node, struct p
     return (*err = *node->fault).code;
 }
 
-static int add_part(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
-                    struct error *err)
-{
-    return part_add(plan, *pipeline, plan->request.bound[node->target], err);
-}
-
 static int add_slice(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
                      struct error *err)
 {
@@ -59,21 +53,13 @@ static int add_cols(struct plan *plan, const struct plan_node *node, struct pipe
     return cols_choose(*pipeline, &node->cols, err);
 }
 
-static int add_writer(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
-                      struct error *err)
-{
-    (void)node;
-    const struct target *as = plan->request.written_as ? plan->request.written_as : plan->target;
-    return (*pipeline)->is_raw ? 0 : write_add(plan, *pipeline, as, err);
-}
-
 static plan_operator *const OPERATORS[] = {
     [PLAN_SCAN] = open_scan,       [PLAN_VIEW] = open_view,    [PLAN_PROCESS] = process_open,
-    [PLAN_BARRIER] = release_open, [PLAN_FAULT] = raise_fault, [PLAN_PART] = add_part,
+    [PLAN_BARRIER] = release_open, [PLAN_FAULT] = raise_fault, [PLAN_PART] = part_add,
     [PLAN_JOIN] = join_add,        [PLAN_LET] = let_add,       [PLAN_WHERE] = where_add,
     [PLAN_SAMPLE] = sample_add,    [PLAN_EVERY] = sample_add,  [PLAN_GROUP] = group_add,
     [PLAN_HAVING] = where_add,     [PLAN_SORT] = sort_add,     [PLAN_SLICE] = add_slice,
-    [PLAN_COLS] = add_cols,        [PLAN_LABELS] = labels_add, [PLAN_WRITE] = add_writer};
+    [PLAN_COLS] = add_cols,        [PLAN_LABELS] = labels_add, [PLAN_WRITE] = write_add};
 
 static bool counts_subjects(const struct target *target)
 {
@@ -123,12 +109,6 @@ int plan_wire(struct plan *plan, const struct plan_node *node, struct pipeline *
         explain(plan, node, *pipeline);
     plan->target = outer;
     return rc && plan_key(node) ? fail_within(err, "%s", plan_key(node)) : rc;
-}
-
-int plan_source(struct plan *plan, struct target *target, struct pipeline **pipeline,
-                struct error *err)
-{
-    return plan_wire(plan, target->source, pipeline, err);
 }
 
 static void close_labels(void *pool)

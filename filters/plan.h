@@ -63,9 +63,6 @@ typedef int plan_operator(struct plan *plan, const struct plan_node *node,
                           struct pipeline **pipeline, struct error *err);
 /* Wires a node and all beneath it, as a pipeline of their own. */
 plan_operator plan_wire;
-/* Likewise for the rows of a target before its own query. */
-int plan_source(struct plan *plan, struct target *target, struct pipeline **pipeline,
-                struct error *err);
 /* For the expressions of the target being planned. */
 struct expr_scope plan_scope(const struct plan *plan, const struct schema *schema);
 /* A plan for a part of another, whose labels, notes and steps are its own. It has no pipeline yet.

@@ -20,7 +20,6 @@ struct input {
 };
 
 struct process {
-    struct source source;
     const char *path;
     struct program program; /* a copy of the target's */
     struct machine *machine;
@@ -91,7 +90,7 @@ static bool all_wait(const struct process *process)
 
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
-    struct process *process = CONTAINER_OF(source, struct process, source);
+    struct process *process = CONTAINER_OF(source, struct process, queue.source);
     queue_empty(&process->queue);
     while (!process->ended && !all_wait(process) && !process->queue.is_full &&
            process->queue.bytes < process->enough) {
@@ -115,17 +114,6 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     if (process->failure.code)
         *err = process->failure;
     return process->failure.code;
-}
-
-static bool claim(struct source *source, struct task *task)
-{
-    return queue_claim(&CONTAINER_OF(source, struct process, source)->queue, task);
-}
-
-static int fill(struct source *source, const struct pipeline *pipeline, struct task *task,
-                struct error *err)
-{
-    return queue_fill(&CONTAINER_OF(source, struct process, source)->queue, pipeline, task, err);
 }
 
 static int open_input(struct plan *plan, const struct plan_node *node, struct process *process,
@@ -171,11 +159,6 @@ static int judge_labels(struct plan *plan, const struct target *target,
     return 0;
 }
 
-static void release_queue(void *queue)
-{
-    queue_empty(queue);
-}
-
 static int open_machine(struct plan *plan, const struct target *target, struct process *process,
                         struct error *err)
 {
@@ -184,9 +167,6 @@ static int open_machine(struct plan *plan, const struct target *target, struct p
     struct label_memo *memo = plan->labels ? label_memo_new(plan->labels, arena) : NULL;
     if (!labels || (plan->labels && !memo))
         return fail_memory(err);
-    process->queue = (struct queue){
-        .share = engine_share(plan->engine, plan->reader->uid),
-        .shape = {.count = process->program.columns.count, .has_labels = plan->labels != NULL}};
     struct machine_setup setup = {.program = &process->program,
                                   .memory = plan->job->memory,
                                   .labeller = memo ? &memo->labeller : NULL,
@@ -196,26 +176,7 @@ static int open_machine(struct plan *plan, const struct target *target, struct p
                                   .context = &process->queue,
                                   .is_full = &process->queue.is_full};
     int rc = judge_labels(plan, target, &process->program, labels, err);
-    if (!rc)
-        rc = arena_defer(arena, release_queue, &process->queue, err);
     return rc ? rc : machine_open(arena, &setup, &process->machine, err);
-}
-
-static int open_pipeline(struct plan *plan, struct process *process, struct pipeline **opened,
-                         struct error *err)
-{
-    const struct schema *columns = &process->program.columns;
-    int rc =
-        pipeline_open(&plan->arena, plan->labels, &process->source, columns->count, opened, err);
-    if (rc)
-        return rc;
-    struct pipeline *pipeline = *opened;
-    for (size_t i = 0; plan->labels && i < process->input_count; i++)
-        pipeline->label =
-            label_both(plan->labels, pipeline->label, process->inputs[i].pipeline->label);
-    for (uint32_t c = 0; !rc && c < columns->count; c++)
-        rc = schema_add(&pipeline->schema, &plan->arena, columns->fields[c].name, c, err);
-    return rc;
 }
 
 int process_open(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
@@ -227,7 +188,7 @@ int process_open(struct plan *plan, const struct plan_node *node, struct pipelin
     if (!process || !inputs)
         return fail_memory(err);
     *process = (struct process){
-        .source = {.refill = refill, .claim = claim, .fill = fill, .producer = RECORD_PRODUCER},
+        .queue = {.source.refill = refill, .shape.has_labels = plan->labels != NULL},
         .path = target->view->path,
         .program = *target->program,
         .bell = plan->bell,
@@ -241,5 +202,10 @@ int process_open(struct plan *plan, const struct plan_node *node, struct pipelin
     if (!rc)
         rc = named(process, open_machine(plan, target, process, err), err);
     plan->verbatim = NULL;
-    return rc ? rc : open_pipeline(plan, process, pipeline, err);
+    if (!rc)
+        rc = queue_open(&process->queue, plan, &process->program.columns, pipeline, err);
+    for (size_t i = 0; !rc && plan->labels && i < process->input_count; i++)
+        (*pipeline)->label =
+            label_both(plan->labels, (*pipeline)->label, inputs[i].pipeline->label);
+    return rc;
 }

@@ -41,15 +41,6 @@ int queue_add(struct queue *queue, const struct cell *cells, const label_id *lab
     return queue->open.len < CHUNK_BYTES ? 0 : queue_seal(queue, err);
 }
 
-static int spill_chunk(struct queue *queue, struct chunk *chunk, struct error *err)
-{
-    int rc = queue->spill ? 0 : spill_open(&queue->share->disk, &queue->spill, err);
-    if (rc)
-        return rc;
-    chunk->offset = spill_size(queue->spill);
-    return spill_append(queue->spill, queue->open.data, queue->open.len, err);
-}
-
 int queue_seal(struct queue *queue, struct error *err)
 {
     if (!queue->open_rows)
@@ -65,7 +56,8 @@ int queue_seal(struct queue *queue, struct error *err)
         chunk.bytes = queue->open;
         queue->open = (struct buf){0};
     } else {
-        rc = spill_chunk(queue, &chunk, err);
+        rc = spill_add(&queue->share->disk, &queue->spill, queue->open.data, chunk.len,
+                       &chunk.offset, err);
     }
     queue->open.len = queue->open_rows = 0;
     if (!rc)
@@ -73,8 +65,9 @@ int queue_seal(struct queue *queue, struct error *err)
     return rc;
 }
 
-bool queue_claim(struct queue *queue, struct task *task)
+static bool claim(struct source *source, struct task *task)
 {
+    struct queue *queue = CONTAINER_OF(source, struct queue, source);
     if (queue->claimed == chunk_count(queue))
         return false;
     task->place.block = queue->claimed++;
@@ -91,9 +84,10 @@ static int read_chunk(const struct queue *queue, const struct chunk *chunk, stru
     return room ? spill_read(queue->spill, chunk->offset, room, chunk->len, err) : fail_memory(err);
 }
 
-int queue_fill(const struct queue *queue, const struct pipeline *pipeline, struct task *task,
-               struct error *err)
+static int fill(struct source *source, const struct pipeline *pipeline, struct task *task,
+                struct error *err)
 {
+    const struct queue *queue = CONTAINER_OF(source, struct queue, source);
     const struct chunk *chunk = chunk_at(queue, task->place.block);
     struct arena *arena = task->batch.arena;
     const char **records = arena_alloc(arena, chunk->rows * sizeof *records);
@@ -122,5 +116,25 @@ void queue_empty(struct queue *queue)
     budget_give(&queue->share->memory, queue->charged);
     if (queue->spill)
         spill_close(queue->spill);
-    *queue = (struct queue){.share = queue->share, .shape = queue->shape};
+    *queue = (struct queue){queue->source, queue->share, .shape = queue->shape};
+}
+
+static void close_queue(void *queue)
+{
+    queue_empty(queue);
+}
+
+int queue_open(struct queue *queue, struct plan *plan, const struct schema *columns,
+               struct pipeline **pipeline, struct error *err)
+{
+    queue->source = (struct source){queue->source.refill, claim, fill, .producer = RECORD_PRODUCER};
+    queue->share = engine_share(plan->engine, plan->reader->uid);
+    queue->shape.count = columns->count;
+    int rc = arena_defer(&plan->arena, close_queue, queue, err);
+    if (!rc)
+        rc = pipeline_open(&plan->arena, plan->labels, &queue->source, columns->count, pipeline,
+                           err);
+    for (uint32_t c = 0; !rc && c < columns->count; c++)
+        rc = schema_add(&(*pipeline)->schema, &plan->arena, columns->fields[c].name, c, err);
+    return rc;
 }

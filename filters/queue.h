@@ -1,15 +1,14 @@
-/* Rows that have been made and that nobody has taken yet, in chunks of records. A chunk
- * for which the memory budget has no room is spilled.
+/* Rows that have been made and that nobody has taken yet, as the source of a pipeline. They are
+ * kept in chunks of records, and a chunk for which the memory budget has no room is spilled.
  *
- * It is used in rounds: rows are added, the queue is sealed, every chunk is claimed and filled, and
- * the queue is emptied. Only queue_fill() may run on several threads. */
+ * The owner's `refill` runs a round: it empties the queue, adds rows, and seals it. */
 #pragma once
 
+#include "filters/plan.h"
 #include "filters/record.h"
-#include "gate/shared.h"
 
-/* All zeros but the first two is an empty one. */
 struct queue {
+    struct source source;
     struct share *share;
     struct record_shape shape;
     size_t bytes;    /* of this round */
@@ -22,11 +21,11 @@ struct queue {
     struct spill *spill;
 };
 
+/* The owner has set `source.refill` and `shape.has_labels`. It lasts as long as the plan. */
+int queue_open(struct queue *queue, struct plan *plan, const struct schema *columns,
+               struct pipeline **pipeline, struct error *err);
 int queue_add(struct queue *queue, const struct cell *cells, const label_id *labels,
               label_id row_label, struct error *err);
 int queue_seal(struct queue *queue, struct error *err);
-bool queue_claim(struct queue *queue, struct task *task);
-int queue_fill(const struct queue *queue, const struct pipeline *pipeline, struct task *task,
-               struct error *err);
 /* Frees all that it holds. */
 void queue_empty(struct queue *queue);

@@ -7,7 +7,6 @@
 enum { ROUND_BYTES = 1 << 20 };
 
 struct release {
-    struct source source;
     struct stage stage;
     struct plan *outer, *inner;
     struct release *next; /* of the outer plan */
@@ -65,7 +64,7 @@ int releases_renew(struct plan *plan, struct job *job, struct error *err)
 
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
-    struct release *release = CONTAINER_OF(source, struct release, source);
+    struct release *release = CONTAINER_OF(source, struct release, queue.source);
     struct pipeline *pipeline = release->inner->pipeline;
     queue_empty(&release->queue);
     reader_release(release->inner->latest);
@@ -77,22 +76,9 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     return conceal(release, rc, job, err);
 }
 
-static bool claim(struct source *source, struct task *task)
+static void close_release(void *release)
 {
-    return queue_claim(&CONTAINER_OF(source, struct release, source)->queue, task);
-}
-
-static int fill(struct source *source, const struct pipeline *pipeline, struct task *task,
-                struct error *err)
-{
-    return queue_fill(&CONTAINER_OF(source, struct release, source)->queue, pipeline, task, err);
-}
-
-static void close_release(void *object)
-{
-    struct release *release = object;
-    queue_empty(&release->queue);
-    plan_close(release->inner);
+    plan_close(((struct release *)release)->inner);
 }
 
 static int plan_inside(struct release *release, const struct plan_node *node, struct error *err)
@@ -118,23 +104,20 @@ int release_open(struct plan *plan, const struct plan_node *node, struct pipelin
     if (!release)
         return fail_memory(err);
     *release = (struct release){
-        .source = {.refill = refill, .claim = claim, .fill = fill, .producer = RECORD_PRODUCER},
+
         .stage = {.run = take_rows, .ordered = true},
         .outer = plan,
         .next = plan->releases,
-        .queue = {.share = engine_share(plan->engine, plan->reader->uid)},
+        .queue.source.refill = refill,
         .path = plan->target->path};
     int rc = arena_defer(&plan->arena, close_release, release, err);
     if (rc || (rc = conceal(release, plan_inside(release, node, err), plan->job, err)))
         return rc;
     const struct schema *columns = &release->inner->pipeline->schema;
     plan->releases = release;
-    release->queue.shape.count = columns->count;
     if (!(release->cells = ARENA_NEW(&plan->arena, struct cell, columns->count)))
         return fail_memory(err);
-    rc = pipeline_open(&plan->arena, plan->labels, &release->source, columns->count, pipeline, err);
-    for (uint32_t c = 0; !rc && c < columns->count; c++)
-        rc = schema_add(&(*pipeline)->schema, &plan->arena, columns->fields[c].name, c, err);
+    rc = queue_open(&release->queue, plan, columns, pipeline, err);
     if (!rc && columns->count == 1 && columns->fields[0].slot == 0)
         (*pipeline)->is_lines = release->inner->pipeline->is_lines;
     plan->hides = true;

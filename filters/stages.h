@@ -27,10 +27,6 @@ int follow_open(struct plan *plan, const struct target *target, struct pipeline 
 /* slice.c */
 int slice_add(struct pipeline *pipeline, uint64_t offset, uint64_t limit, struct error *err);
 
-/* part.c: keeps the Kth of N runs of the rows of the target's source. */
-int part_add(struct plan *plan, struct pipeline *pipeline, struct target *target,
-             struct error *err);
-
 /* process.c: starts a pipeline with the rows that a process emits. */
 plan_operator process_open;
 
@@ -42,7 +38,10 @@ plan_operator release_open;
 int releases_renew(struct plan *plan, struct job *job, struct error *err);
 
 /* Each is in the file of its name, but where_add() also does `having`. */
-plan_operator join_add, let_add, where_add, sample_add, labels_add;
+plan_operator join_add, let_add, where_add, sample_add, labels_add, part_add;
+
+/* write.c: fills the plan's head, and each task's output. */
+plan_operator write_add;
 
 /* let.c: a slot that holds an expression's value, with no name. A bare column keeps its own slot.
  */
@@ -61,8 +60,4 @@ struct schema group_calls(const struct pipeline *groups);
 int cols_choose(struct pipeline *pipeline, const struct query_list *list, struct error *err);
 /* A position from 1, or a name, which may be in double quotes. */
 int cols_find(struct pipeline *pipeline, struct text item, const struct field **field,
-              struct error *err);
-
-/* write.c: fills the plan's head, and each pass's output. */
-int write_add(struct plan *plan, struct pipeline *pipeline, const struct target *target,
               struct error *err);

@@ -193,9 +193,15 @@ static void explain(struct plan *plan, const struct writer *writer, const struct
     buf_add_char(&plan->steps, '\n');
 }
 
-int write_add(struct plan *plan, struct pipeline *pipeline, const struct target *target,
+int write_add(struct plan *plan, const struct plan_node *node, struct pipeline **rows,
               struct error *err)
 {
+    (void)node;
+    struct pipeline *pipeline = *rows;
+    if (pipeline->is_raw)
+        return 0;
+    const struct target *target =
+        plan->request.written_as ? plan->request.written_as : plan->target;
     const struct query *query = &target->query;
     struct writer *writer = ARENA_NEW(pipeline->arena, struct writer, 1);
     if (!writer)

@@ -66,6 +66,16 @@ int share_take_buffers(struct share *share, uint64_t bytes, struct error *err)
     return fail(err, E2BIG, "your open files hold too much memory; close some, or raise --memory");
 }
 
+int share_spill(struct share *share, struct spill **spill, const struct buf *bytes,
+                uint64_t *offset, struct error *err)
+{
+    if (!*spill && share_take_files(share, 1, err))
+        return err->code;
+    int rc = spill_add(&share->disk, spill, bytes->data, bytes->len, offset, err);
+    budget_give(&share->files, !*spill);
+    return rc;
+}
+
 void engine_job(struct engine *engine, uid_t user, struct job *job)
 {
     *job = (struct job){.pool = engine->pool,

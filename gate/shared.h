@@ -69,4 +69,7 @@ struct share *engine_share(struct engine *engine, uid_t user);
 int share_take_files(struct share *share, uint64_t count, struct error *err);
 /* Likewise for bytes that an open file or view holds. */
 int share_take_buffers(struct share *share, uint64_t bytes, struct error *err);
+/* As spill_add(), and takes a file from the share for as long as `*spill` is not NULL. */
+int share_spill(struct share *share, struct spill **spill, const struct buf *bytes,
+                uint64_t *offset, struct error *err);
 void engine_job(struct engine *engine, uid_t user, struct job *job);

@@ -39,6 +39,15 @@ int spill_append(struct spill *spill, const void *bytes, size_t len, struct erro
     return 0;
 }
 
+int spill_add(struct quota *disk, struct spill **spill, const void *bytes, size_t len,
+              uint64_t *offset, struct error *err)
+{
+    if (!*spill && spill_open(disk, spill, err))
+        return err->code;
+    *offset = (*spill)->size;
+    return spill_append(*spill, bytes, len, err);
+}
+
 int spill_resize(struct spill *spill, uint64_t size, struct error *err)
 {
     uint64_t before = spill->size, more = size > before ? size - before : 0;

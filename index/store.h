@@ -41,6 +41,9 @@ struct spill;
 int spill_open(struct quota *disk, struct spill **spill, struct error *err);
 /* E2BIG, naming `--index-size`, if there is no room. */
 int spill_append(struct spill *spill, const void *bytes, size_t len, struct error *err);
+/* Likewise, but first opens `*spill` if it is NULL. `*offset` is where the bytes begin. */
+int spill_add(struct quota *disk, struct spill **spill, const void *bytes, size_t len,
+              uint64_t *offset, struct error *err);
 int spill_read(const struct spill *spill, uint64_t offset, void *bytes, size_t len,
                struct error *err);
 uint64_t spill_size(const struct spill *spill);

@@ -163,11 +163,8 @@ static int keep(struct lookup *lookup, struct batch *batch, const struct text *r
     *first = (struct entry){.record = bytes};
     if (fits)
         return 0;
-    int rc = lookup->spill ? 0 : spill_open(lookup->disk, &lookup->spill, err);
-    if (rc)
-        return rc;
-    *first = (struct entry){.size = SPILLED, .offset = spill_size(lookup->spill)};
-    return spill_append(lookup->spill, bytes, size, err);
+    first->size = SPILLED;
+    return spill_add(lookup->disk, &lookup->spill, bytes, size, &first->offset, err);
 }
 
 int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *keys,

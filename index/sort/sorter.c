@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/each.h"
 #include "base/util.h"
 #include "index/sort/run.h"
 
@@ -139,11 +140,7 @@ static int make_run(struct sorter *sorter, struct pile *pile, struct sorted_run 
 
 static int spill_run(struct sorter *sorter, struct sorted_run *run, struct error *err)
 {
-    int rc = sorter->spill ? 0 : spill_open(sorter->disk, &sorter->spill, err);
-    if (!rc) {
-        run->offset = spill_size(sorter->spill);
-        rc = spill_append(sorter->spill, run->bytes, run->size, err);
-    }
+    int rc = spill_add(sorter->disk, &sorter->spill, run->bytes, run->size, &run->offset, err);
     free(run->bytes);
     run->bytes = NULL;
     return rc;
@@ -210,12 +207,11 @@ static int spill_entry(struct sorter *sorter, const struct sort_entry *entry, st
     if (entry->key.len > UINT32_MAX || entry->payload.len > UINT32_MAX)
         return fail(err, E2BIG, "a row is too long to sort");
     struct entry_head head = {(uint32_t)entry->key.len, (uint32_t)entry->payload.len};
-    const struct text parts[] = {{(const char *)&head, sizeof head}, entry->key, entry->payload};
+    struct sorted_run run = {.size = sizeof head + entry->key.len + entry->payload.len};
     pthread_mutex_lock(&sorter->runs_lock);
-    int rc = sorter->spill ? 0 : spill_open(sorter->disk, &sorter->spill, err);
-    struct sorted_run run = {.offset = rc ? 0 : spill_size(sorter->spill)};
-    for (size_t i = 0; !rc && i < COUNT_OF(parts); run.size += parts[i++].len)
-        rc = spill_append(sorter->spill, parts[i].data, parts[i].len, err);
+    int rc = spill_add(sorter->disk, &sorter->spill, &head, sizeof head, &run.offset, err);
+    if (!rc && !(rc = spill_append(sorter->spill, entry->key.data, entry->key.len, err)))
+        rc = spill_append(sorter->spill, entry->payload.data, entry->payload.len, err);
     if (!rc)
         buf_add(&sorter->runs, &run, sizeof run);
     rc = rc ? rc : buf_check(&sorter->runs, err);
@@ -268,25 +264,13 @@ int sorter_add(struct sorter *sorter, struct job *job, const struct sort_entry *
     return 0;
 }
 
-struct flushing {
-    struct sorter *sorter;
-    atomic_bool failed;
-    struct error *err; /* for whoever sets `failed` */
-};
-
-static bool flush_step(void *context, struct arena *scratch)
+static int flush_idle_pile(void *sorter, uint64_t number, struct arena *scratch, struct error *err)
 {
-    (void)scratch;
-    struct flushing *flushing = context;
-    struct pile *pile = take_idle_pile(flushing->sorter);
-    if (!pile)
-        return false;
-    struct error err;
-    int rc = pile->count ? flush_pile(flushing->sorter, pile, &err) : 0;
-    free_pile(flushing->sorter, pile);
-    if (rc && !atomic_exchange(&flushing->failed, true))
-        *flushing->err = err;
-    return !rc;
+    (void)number, (void)scratch;
+    struct pile *pile = take_idle_pile(sorter);
+    int rc = pile->count ? flush_pile(sorter, pile, err) : 0;
+    free_pile(sorter, pile);
+    return rc;
 }
 
 /* How many of the runs can be merged at once: at least two, if there are two. */
@@ -373,10 +357,10 @@ static void charge_for_merging(struct sorter *sorter, const struct sorted_run *r
 
 int sorter_finish(struct sorter *sorter, struct job *job, struct error *err)
 {
-    struct flushing flushing = {.sorter = sorter, .err = err};
-    job_spread(job, flush_step, &flushing);
-    int rc = flushing.failed ? err->code : job_check(job, err);
-    size_t count;
+    size_t count = 0;
+    for (const struct pile *pile = sorter->idle; pile; pile = pile->next)
+        count++;
+    int rc = job_each(job, count, false, flush_idle_pile, sorter, err);
     const struct sorted_run *runs = runs_of(&sorter->runs, &count);
     if (rc || !count)
         return rc;
