@@ -1,9 +1,12 @@
 #include "base/pool.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 #include "base/runqueue.h"
 #include "base/util.h"
@@ -267,11 +270,33 @@ int job_start(struct job *job, void (*work)(void *), void *argument, struct erro
     return 0;
 }
 
+/* Jobs that take turns leave holes between each other's memory, which no budget counts. Those go
+ * back to the system once the process is near --memory, of which a job's budget is half. */
+static void return_holes(const struct job *job)
+{
+    static atomic_llong next_look;
+    long long now = clock_now(), due = next_look;
+    if (now < due || !atomic_compare_exchange_strong(&next_look, &due, now + PATIENCE))
+        return;
+    char pages[128] = "", *rest;
+    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    bool is_known = read(fd, pages, sizeof pages - 1) > 0;
+    close(fd);
+    uint64_t resident = strtoull(pages + strcspn(pages, " "), &rest, 10);
+    uint64_t own = (resident - strtoull(rest, NULL, 10)) * (uint64_t)getpagesize();
+    if (is_known && own > job->memory->limit / 8 * 13)
+        malloc_trim(0);
+}
+
 static void wait_for_core(struct job *job, bool has_one)
 {
     struct pool *pool = job->pool;
     pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
     struct ticket ticket = {.runner.job = job, .wake = &wake};
+    if (has_one && job->memory)
+        return_holes(job);
     pthread_mutex_lock(&pool->lock);
     if (has_one)
         give_up_core(pool);
