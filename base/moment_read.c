@@ -123,7 +123,7 @@ static enum readout settle_order(struct date *date, uint32_t flags)
 }
 
 /* A date on its way to being read. */
-struct draft {
+struct moment_parts {
     struct date date;
     uint32_t flags;
     bool has_short_year;
@@ -137,7 +137,7 @@ static int full_year(int digits, uint32_t flags)
 }
 
 /* Four digits, or two, which are left as they are. */
-static bool take_year(struct text *rest, struct draft *draft)
+static bool take_year(struct text *rest, struct moment_parts *draft)
 {
     if (take_field(rest, 4, 4, &draft->date.year))
         return true;
@@ -145,7 +145,7 @@ static bool take_year(struct text *rest, struct draft *draft)
 }
 
 /* `January 31, 2024`, or a month alone, which is its first day: `Jan 2024`, `Jan-24`. */
-static enum readout take_after_month(struct text *rest, struct draft *draft)
+static enum readout take_after_month(struct text *rest, struct moment_parts *draft)
 {
     char mark = take_mark(rest);
     struct text after = *rest;
@@ -163,7 +163,7 @@ static enum readout take_after_month(struct text *rest, struct draft *draft)
 }
 
 /* The date has been read day first, and its year has two digits. */
-static enum readout settle_short_year(struct draft *draft, bool is_named)
+static enum readout settle_short_year(struct moment_parts *draft, bool is_named)
 {
     struct date *date = &draft->date;
     struct date reversed = {full_year(date->day, draft->flags), date->month, date->year};
@@ -187,7 +187,7 @@ static bool take_compact_date(struct text *rest, struct date *date)
     return true;
 }
 
-static enum readout take_date(struct text *rest, struct draft *draft)
+static enum readout take_date(struct text *rest, struct moment_parts *draft)
 {
     struct date *date = &draft->date;
     if (take_month_name(rest, &date->month))
@@ -297,7 +297,7 @@ static __attribute__((noinline)) enum readout read_any(struct text text, uint32_
 {
     text = text_trim(text);
     struct text rest = text;
-    struct draft draft = {.flags = flags};
+    struct moment_parts draft = {.flags = flags};
     enum readout readout = take_date(&rest, &draft);
     if (readout == READOUT_UNREADABLE || !is_date(draft.date)) {
         rest = text;

@@ -244,7 +244,7 @@ bool pool_is_idle(struct pool *pool)
     return is_idle;
 }
 
-struct task {
+struct pool_task {
     struct ticket ticket;
     void (*work)(void *);
     void *argument;
@@ -252,7 +252,7 @@ struct task {
 
 static void run_task(struct ticket *ticket)
 {
-    struct task *task = CONTAINER_OF(ticket, struct task, ticket);
+    struct pool_task *task = CONTAINER_OF(ticket, struct pool_task, ticket);
     task->work(task->argument);
     free(task);
 }
@@ -260,10 +260,10 @@ static void run_task(struct ticket *ticket)
 int job_start(struct job *job, void (*work)(void *), void *argument, struct error *err)
 {
     struct pool *pool = job->pool;
-    struct task *task = malloc(sizeof *task);
+    struct pool_task *task = malloc(sizeof *task);
     if (!task)
         return fail_memory(err);
-    *task = (struct task){{.runner.job = job, .work = run_task}, work, argument};
+    *task = (struct pool_task){{.runner.job = job, .work = run_task}, work, argument};
     pthread_mutex_lock(&pool->lock);
     enqueue(pool, &task->ticket);
     pthread_mutex_unlock(&pool->lock);

@@ -80,7 +80,7 @@ static uint64_t check_views(struct engine *engine, struct job *job, struct buf *
     return faults;
 }
 
-static int check_tables(struct workspace *workspace, struct error *err)
+static int check_tables(struct cli_workspace *workspace, struct error *err)
 {
     struct table_entry *tables;
     size_t count;

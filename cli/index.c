@@ -36,7 +36,7 @@ static void draw(void *argument)
     fprintf(stderr, WIPE_LINE "%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
 }
 
-static bool index_table(struct workspace *workspace, struct table_entry *table,
+static bool index_table(struct cli_workspace *workspace, struct table_entry *table,
                         struct progress *progress)
 {
     struct error err;
@@ -60,7 +60,7 @@ static bool index_table(struct workspace *workspace, struct table_entry *table,
     return rc == 0;
 }
 
-static int index_tables(struct workspace *workspace, struct error *err)
+static int index_tables(struct cli_workspace *workspace, struct error *err)
 {
     struct table_entry *tables;
     size_t count, failed = 0;

@@ -143,7 +143,7 @@ struct trial {
 };
 
 /* Only a mount caches results, so each run computes the view whole. */
-static int run_once(struct workspace *workspace, struct view *view, struct error *err)
+static int run_once(struct cli_workspace *workspace, struct view *view, struct error *err)
 {
     struct result *result;
     int rc = view_compute(view, &workspace->job, &result, err);
@@ -153,8 +153,8 @@ static int run_once(struct workspace *workspace, struct view *view, struct error
 }
 
 /* The first run brings the index up to date, and is not timed. */
-static int time_runs(struct workspace *workspace, struct view *view, const struct access *access,
-                     struct error *err)
+static int time_runs(struct cli_workspace *workspace, struct view *view,
+                     const struct access *access, struct error *err)
 {
     struct trial *trial = CONTAINER_OF(workspace->call, struct trial, call);
     if (view_follows(view))
@@ -169,7 +169,7 @@ static int time_runs(struct workspace *workspace, struct view *view, const struc
     return rc ? rc : access_log_now(workspace->engine, access, &workspace->job, err);
 }
 
-static int run_trial(struct workspace *workspace, struct error *err)
+static int run_trial(struct cli_workspace *workspace, struct error *err)
 {
     const struct trial *trial = CONTAINER_OF(workspace->call, struct trial, call);
     return workspace_read(workspace, trial->folder, trial->name, time_runs, err);

@@ -35,16 +35,16 @@ static int end_deadline(struct job *job, struct error *err)
     return rc;
 }
 
-static int log_read(struct workspace *workspace, struct access access, struct audit_reads *reads,
-                    struct error *err)
+static int log_read(struct cli_workspace *workspace, struct access access,
+                    struct audit_reads *reads, struct error *err)
 {
     access.reads = reads;
     return access_log_now(workspace->engine, &access, &workspace->job, err);
 }
 
 /* The view is computed whole first, so a view that fails prints nothing. */
-static int print_result(struct workspace *workspace, struct view *view, const struct access *access,
-                        struct error *err)
+static int print_result(struct cli_workspace *workspace, struct view *view,
+                        const struct access *access, struct error *err)
 {
     char *piece = arena_alloc(&workspace->arena, PIECE_BYTES);
     if (!piece)
@@ -115,8 +115,8 @@ static int copy_stream(struct stream *stream, const struct alarm *alarm, struct 
     return rc;
 }
 
-static int print_stream(struct workspace *workspace, struct view *view, const struct access *access,
-                        struct error *err)
+static int print_stream(struct cli_workspace *workspace, struct view *view,
+                        const struct access *access, struct error *err)
 {
     struct alarm alarm = {{ring}, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (alarm.fd < 0)
@@ -137,7 +137,7 @@ static int print_stream(struct workspace *workspace, struct view *view, const st
 }
 
 /* As in a mount, `view` at the top is the top again, unless DATA has a folder of that name. */
-static bool is_alias_of_top(const struct workspace *workspace, struct text step)
+static bool is_alias_of_top(const struct cli_workspace *workspace, struct text step)
 {
     struct stamp stamp;
     struct error ignored;
@@ -146,7 +146,7 @@ static bool is_alias_of_top(const struct workspace *workspace, struct text step)
 }
 
 /* Appends the folders of `path` to `folder`, and returns the name after them. */
-static const char *split_path(const struct workspace *workspace, const char *path,
+static const char *split_path(const struct cli_workspace *workspace, const char *path,
                               struct buf *folder)
 {
     for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
@@ -161,8 +161,8 @@ static const char *split_path(const struct workspace *workspace, const char *pat
     return path;
 }
 
-static int print_found(struct workspace *workspace, struct view *view, const struct access *access,
-                       struct error *err)
+static int print_found(struct cli_workspace *workspace, struct view *view,
+                       const struct access *access, struct error *err)
 {
     if (view_deadline(view)) {
         job_hurry(&workspace->job, workspace->began + view_deadline(view));
@@ -178,7 +178,7 @@ static void log_to_syslog(const char *topic, const char *message)
     syslog(LOG_USER | LOG_NOTICE, "%s: %s", topic, message);
 }
 
-static int print_view(struct workspace *workspace, struct error *err)
+static int print_view(struct cli_workspace *workspace, struct error *err)
 {
     workspace->engine->log = log_to_syslog;
     workspace->engine->assumes_users = true;

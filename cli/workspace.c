@@ -7,9 +7,10 @@
 #include "base/clock.h"
 
 int workspace_run(const struct invocation *call,
-                  int (*work)(struct workspace *workspace, struct error *err), struct error *err)
+                  int (*work)(struct cli_workspace *workspace, struct error *err),
+                  struct error *err)
 {
-    struct workspace workspace = {.call = call};
+    struct cli_workspace workspace = {.call = call};
     uid_t uid = geteuid();
     int rc = call->options[OPTION_AS] ? user_find(call->options[OPTION_AS], &uid, err) : 0;
     if (!rc)
@@ -29,7 +30,7 @@ int workspace_run(const struct invocation *call,
     return rc;
 }
 
-int workspace_read(struct workspace *workspace, const char *folder, const char *name,
+int workspace_read(struct cli_workspace *workspace, const char *folder, const char *name,
                    view_user *use, struct error *err)
 {
     uid_t uid = workspace->reader->uid;

@@ -5,7 +5,7 @@
 #include "engine/access.h"
 #include "policy/catalog.h"
 
-struct workspace {
+struct cli_workspace {
     const struct invocation *call;
     struct engine *engine;
     struct reader *reader; /* the user of `--as`, else the caller */
@@ -16,12 +16,13 @@ struct workspace {
 
 /* Opens the engine, calls `work` while holding a core, and closes it all again. */
 int workspace_run(const struct invocation *call,
-                  int (*work)(struct workspace *workspace, struct error *err), struct error *err);
+                  int (*work)(struct cli_workspace *workspace, struct error *err),
+                  struct error *err);
 
 /* Finds a view, and logs a failure. `use` logs the access if it reads. */
-typedef int view_user(struct workspace *workspace, struct view *view, const struct access *access,
-                      struct error *err);
-int workspace_read(struct workspace *workspace, const char *folder, const char *name,
+typedef int view_user(struct cli_workspace *workspace, struct view *view,
+                      const struct access *access, struct error *err);
+int workspace_read(struct cli_workspace *workspace, const char *folder, const char *name,
                    view_user *use, struct error *err);
 
 /* Prints each line to standard error, as `cridfs: KIND: line`. */

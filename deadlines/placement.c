@@ -12,7 +12,7 @@ struct score {
     double fault, tightness;
 };
 
-struct search {
+struct placement_search {
     struct workload *workload;
     struct step **loose; /* the stages to place */
     size_t count;
@@ -27,13 +27,13 @@ static bool is_better(struct score a, struct score b)
     return a.fault < b.fault || (a.fault == b.fault && a.tightness < b.tightness - 1e-12);
 }
 
-static bool may_go_on(const struct search *search)
+static bool may_go_on(const struct placement_search *search)
 {
     return search->workload->effort < search->effort_limit;
 }
 
 /* Stages that are not placed yet count towards core 0. */
-static void sum_loads(struct search *search)
+static void sum_loads(struct placement_search *search)
 {
     const struct workload *workload = search->workload;
     memset(search->loads, 0, (search->cores + 1) * sizeof *search->loads);
@@ -41,7 +41,7 @@ static void sum_loads(struct search *search)
         search->loads[workload->stages[i]->core] += (double)stage_utilisation(workload->stages[i]);
 }
 
-static struct score evaluate(struct search *search)
+static struct score evaluate(struct placement_search *search)
 {
     struct workload *workload = search->workload;
     struct score score = {0};
@@ -63,8 +63,8 @@ static struct score evaluate(struct search *search)
 }
 
 /* Gives `a` and `b`, which may be one stage, these cores if that helps. */
-static bool try_cores(struct search *search, struct step *a, unsigned core_a, struct step *b,
-                      unsigned core_b)
+static bool try_cores(struct placement_search *search, struct step *a, unsigned core_a,
+                      struct step *b, unsigned core_b)
 {
     unsigned old_a = a->core, old_b = b->core;
     if (old_a == core_a || !may_go_on(search))
@@ -81,7 +81,7 @@ static bool try_cores(struct search *search, struct step *a, unsigned core_a, st
     return false;
 }
 
-static void improve(struct search *search)
+static void improve(struct placement_search *search)
 {
     search->score = evaluate(search);
     for (bool has_improved = true; has_improved;) {
@@ -104,7 +104,7 @@ static int largest_first(const void *left, const void *right)
     return difference != 0 ? (difference > 0 ? 1 : -1) : (a->number > b->number ? 1 : -1);
 }
 
-static void fit_worst(struct search *search)
+static void fit_worst(struct placement_search *search)
 {
     qsort(search->loose, search->count, sizeof *search->loose, largest_first);
     sum_loads(search);
@@ -118,7 +118,7 @@ static void fit_worst(struct search *search)
     }
 }
 
-static void scatter(struct search *search, uint64_t *state)
+static void scatter(struct placement_search *search, uint64_t *state)
 {
     for (size_t i = 0; i < search->count; i++) {
         *state = *state * 6364136223846793005U + 1442695040888963407U;
@@ -126,7 +126,7 @@ static void scatter(struct search *search, uint64_t *state)
     }
 }
 
-static void search_widely(struct search *search, unsigned *best_cores)
+static void search_widely(struct placement_search *search, unsigned *best_cores)
 {
     struct score best = {0};
     uint64_t state = 0;
@@ -147,7 +147,7 @@ static void search_widely(struct search *search, unsigned *best_cores)
 
 int placement_choose(struct workload *workload, struct arena *arena, struct error *err)
 {
-    struct search search = {
+    struct placement_search search = {
         .workload = workload,
         .loose = ARENA_NEW(arena, struct step *, workload->stage_count),
         .cores = (unsigned)MIN(workload->cores, workload->stage_count),

@@ -142,22 +142,23 @@ static int64_t stage_response(struct workload *workload, struct step *stage, boo
 }
 
 /* The earliest and the latest time of something, from the release of its analytic. */
-struct span {
+struct time_span {
     int64_t best, worst;
 };
 
 /* Sets the jitter and the end of each stage, and returns when the step ends. */
-static struct span propagate(struct step *step, struct span start)
+static struct time_span propagate(struct step *step, struct time_span start)
 {
     if (step->kind == STEP_STAGE) {
         step->jitter = start.worst == UNBOUNDED ? UNBOUNDED : start.worst - start.best;
         step->end = add(start.worst, step->response);
-        return (struct span){add(start.best, step->least_cost), step->end};
+        return (struct time_span){add(start.best, step->least_cost), step->end};
     }
-    struct span end = start;
+    struct time_span end = start;
     for (size_t i = 0; i < step->part_count; i++) {
-        struct span part = propagate(&step->parts[i], step->kind == STEP_SEQUENCE ? end : start);
-        end = (struct span){MAX(end.best, part.best), MAX(end.worst, part.worst)};
+        struct time_span part =
+            propagate(&step->parts[i], step->kind == STEP_SEQUENCE ? end : start);
+        end = (struct time_span){MAX(end.best, part.best), MAX(end.worst, part.worst)};
     }
     return end;
 }
@@ -166,7 +167,7 @@ static void settle_analytics(struct workload *workload)
 {
     for (size_t i = 0; i < workload->analytic_count; i++) {
         struct analytic *analytic = &workload->analytics[i];
-        analytic->response = propagate(&analytic->root, (struct span){0}).worst;
+        analytic->response = propagate(&analytic->root, (struct time_span){0}).worst;
         analytic->overlaps = analytic->response > analytic->period;
     }
 }

@@ -24,7 +24,7 @@ enum {
     LEAST_PIECE = 256 << 10,
 };
 
-struct piece {
+struct result_piece {
     uint64_t end; /* the offset after it */
     char *bytes;  /* or NULL */
     uint64_t spilled_at;
@@ -47,28 +47,29 @@ struct result {
 
     pthread_mutex_t lock; /* guards the two below */
     struct recent {
-        const struct piece *piece;
+        const struct result_piece *piece;
         struct buf bytes;
     } recent[RECENT_PIECES];
     unsigned next_recent;
 };
 
-static struct piece *pieces_of(const struct result *result)
+static struct result_piece *pieces_of(const struct result *result)
 {
-    return (struct piece *)result->pieces.data;
+    return (struct result_piece *)result->pieces.data;
 }
 
 static size_t piece_count(const struct result *result)
 {
-    return result->pieces.len / sizeof(struct piece);
+    return result->pieces.len / sizeof(struct result_piece);
 }
 
-static uint64_t start_of(const struct result *result, const struct piece *piece)
+static uint64_t start_of(const struct result *result, const struct result_piece *piece)
 {
     return piece == pieces_of(result) ? 0 : piece[-1].end;
 }
 
-static int add_piece(struct result *result, struct piece piece, size_t len, struct error *err)
+static int add_piece(struct result *result, struct result_piece piece, size_t len,
+                     struct error *err)
 {
     piece.end = result->size += len;
     buf_add(&result->pieces, &piece, sizeof piece);
@@ -100,7 +101,7 @@ static bool is_worth_replaying(const struct result *result, size_t len)
 static int keep(struct result *result, struct buf *bytes, const struct place *place,
                 struct error *err)
 {
-    struct piece piece = {0};
+    struct result_piece piece = {0};
     size_t len = bytes->len;
     if (len == 0)
         return 0;
@@ -155,7 +156,7 @@ static int put_off(struct result *result, const struct table *table, struct erro
     struct verbatim_piece known;
     for (uint64_t number = 0; !rc && verbatim_piece(table, number, &known); number++) {
         struct place place = {known.ticket.number, known.ticket.first, .count = known.ticket.count};
-        struct piece piece = {.spilled_at = UINT64_MAX, .place = place};
+        struct result_piece piece = {.spilled_at = UINT64_MAX, .place = place};
         if (known.bytes)
             rc = add_piece(result, piece, known.bytes, err);
     }
@@ -320,7 +321,7 @@ bool result_is_outdated(const struct result *result)
     return !origin_stands((struct text){result->origin.data, result->origin.len});
 }
 
-static const struct piece *piece_at(const struct result *result, uint64_t offset)
+static const struct result_piece *piece_at(const struct result *result, uint64_t offset)
 {
     size_t low = 0, high = piece_count(result);
     while (low < high) {
@@ -337,7 +338,7 @@ size_t result_peek(const struct result *result, uint64_t offset, size_t len, str
                    size_t max)
 {
     size_t count = 0;
-    for (const struct piece *piece = len ? piece_at(result, offset) : NULL; len; piece++) {
+    for (const struct result_piece *piece = len ? piece_at(result, offset) : NULL; len; piece++) {
         if (!piece->bytes || count == max)
             return 0;
         size_t taken = MIN(len, piece->end - offset);
@@ -348,8 +349,8 @@ size_t result_peek(const struct result *result, uint64_t offset, size_t len, str
     return count;
 }
 
-static bool copy_recent(struct result *result, const struct piece *piece, size_t at, size_t len,
-                        char *bytes)
+static bool copy_recent(struct result *result, const struct result_piece *piece, size_t at,
+                        size_t len, char *bytes)
 {
     bool found = false;
     pthread_mutex_lock(&result->lock);
@@ -361,7 +362,7 @@ static bool copy_recent(struct result *result, const struct piece *piece, size_t
 }
 
 /* Takes the bytes if there is room. Only a piece that serves many reads gets the last of that. */
-static void keep_recent(struct result *result, const struct piece *piece, struct buf *bytes)
+static void keep_recent(struct result *result, const struct result_piece *piece, struct buf *bytes)
 {
     struct budget *buffers = &result->share->buffers;
     pthread_mutex_lock(&result->lock);
@@ -379,8 +380,8 @@ static void keep_recent(struct result *result, const struct piece *piece, struct
     pthread_mutex_unlock(&result->lock);
 }
 
-static int replay(struct result *result, const struct piece *piece, struct batch batch, size_t at,
-                  size_t len, char *bytes, struct error *err)
+static int replay(struct result *result, const struct result_piece *piece, struct batch batch,
+                  size_t at, size_t len, char *bytes, struct error *err)
 {
     size_t whole = piece->end - start_of(result, piece);
     if (len < whole && copy_recent(result, piece, at, len, bytes))
@@ -404,7 +405,8 @@ int result_read(struct result *result, struct job *job, uint64_t offset, size_t 
 {
     struct arena scratch = job_scratch(job);
     int rc = 0;
-    for (const struct piece *piece = len ? piece_at(result, offset) : NULL; !rc && len; piece++) {
+    for (const struct result_piece *piece = len ? piece_at(result, offset) : NULL; !rc && len;
+         piece++) {
         size_t at = offset - start_of(result, piece), taken = MIN(len, piece->end - offset);
         if (piece->bytes)
             memcpy(bytes, piece->bytes + at, taken);

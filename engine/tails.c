@@ -51,7 +51,7 @@ void tails_close(struct tails *tails)
     }
 }
 
-struct survey {
+struct tail_survey {
     struct tails *tails;
     const struct reader *reader;
     struct arena arena;
@@ -61,7 +61,7 @@ struct survey {
     size_t folder_count;
 };
 
-static int add_folder(struct survey *survey, const char *path, struct error *err)
+static int add_folder(struct tail_survey *survey, const char *path, struct error *err)
 {
     survey->folders =
         arena_extend(&survey->arena, survey->folders, survey->folder_count, sizeof path);
@@ -71,14 +71,14 @@ static int add_folder(struct survey *survey, const char *path, struct error *err
     return 0;
 }
 
-static int add_folder_of(struct survey *survey, const char *file, struct error *err)
+static int add_folder_of(struct tail_survey *survey, const char *file, struct error *err)
 {
     const char *slash = strrchr(file, '/');
     return add_folder(survey, arena_copy(&survey->arena, file, slash ? (size_t)(slash - file) : 0),
                       err);
 }
 
-static int find_folders(struct survey *survey, struct error *err)
+static int find_folders(struct tail_survey *survey, struct error *err)
 {
     const struct target *target = survey->tails->target;
     if (target->kind == TARGET_TABLE) {
@@ -105,7 +105,7 @@ static int find_folders(struct survey *survey, struct error *err)
 }
 
 /* The new watches come first, so that there is no gap. */
-static int watch_folders(struct survey *survey, struct error *err)
+static int watch_folders(struct tail_survey *survey, struct error *err)
 {
     struct tails *tails = survey->tails;
     int rc = find_folders(survey, err);
@@ -127,7 +127,7 @@ static int watch_folders(struct survey *survey, struct error *err)
     return rc;
 }
 
-static int find_entries(struct survey *survey, struct error *err)
+static int find_entries(struct tail_survey *survey, struct error *err)
 {
     const struct target *target = survey->tails->target;
     int rc;
@@ -194,7 +194,7 @@ static int new_tail(struct tails *tails, const char *path, struct tail **made, s
 }
 
 /* Leaves in the list those that have no entry. */
-static int match_tails(struct survey *survey, struct tail **matches, struct error *err)
+static int match_tails(struct tail_survey *survey, struct tail **matches, struct error *err)
 {
     struct tails *tails = survey->tails;
     for (size_t i = 0; i < survey->entry_count; i++)
@@ -213,7 +213,7 @@ static int match_tails(struct survey *survey, struct tail **matches, struct erro
 }
 
 /* A writer may go on with the old file until it opens the new one, so an empty one is no sign. */
-static bool is_superseded(const struct survey *survey, const struct tail *tail)
+static bool is_superseded(const struct tail_survey *survey, const struct tail *tail)
 {
     struct stat status;
     if (fstat(tail->fd, &status) != 0 || status.st_nlink == 0 ||
@@ -226,7 +226,7 @@ static bool is_superseded(const struct survey *survey, const struct tail *tail)
 }
 
 /* Gives the end of the list. */
-static struct tail **judge_the_gone(const struct survey *survey)
+static struct tail **judge_the_gone(const struct tail_survey *survey)
 {
     struct tail **link = &survey->tails->first;
     for (struct tail *tail; (tail = *link);) {
@@ -243,7 +243,7 @@ static struct tail **judge_the_gone(const struct survey *survey)
     return link;
 }
 
-static int take_stock(struct survey *survey, struct error *err)
+static int take_stock(struct tail_survey *survey, struct error *err)
 {
     struct tail **matches = ARENA_NEW(&survey->arena, struct tail *, survey->entry_count);
     if (!matches)
@@ -266,7 +266,7 @@ static int take_stock(struct survey *survey, struct error *err)
 
 int tails_survey(struct tails *tails, struct error *err)
 {
-    struct survey survey = {.tails = tails, .reader = tails->plan->latest};
+    struct tail_survey survey = {.tails = tails, .reader = tails->plan->latest};
     int rc = watch_folders(&survey, err);
     if (!rc && !(rc = find_entries(&survey, err)))
         rc = take_stock(&survey, err);

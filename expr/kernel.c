@@ -7,11 +7,11 @@
 enum { CHECK_EVERY = 16 };
 
 /* The truths for one cell. `count` is the number of spans, where that makes a better loop. */
-typedef unsigned cell_test(const struct probe *probe, const struct kernel *kernel, uint32_t count,
-                           const struct cell *cell);
+typedef unsigned cell_test(const struct probe *probe, const struct probe_kernel *kernel,
+                           uint32_t count, const struct cell *cell);
 
 HOT void kernel_with(cell_test *test, uint32_t spans, const struct probe *probe,
-                     const struct kernel *kernel, uint8_t *restrict truths)
+                     const struct probe_kernel *kernel, uint8_t *restrict truths)
 {
     const struct cell *cells = kernel->columns[probe->slot].cells;
     const uint32_t *rows = kernel->rows;
@@ -60,8 +60,8 @@ RARE unsigned test_any_number(const struct probe *probe, const struct cell *cell
     return truth_of(found);
 }
 
-HOT unsigned test_number(const struct probe *probe, const struct kernel *kernel, uint32_t count,
-                         const struct cell *cell)
+HOT unsigned test_number(const struct probe *probe, const struct probe_kernel *kernel,
+                         uint32_t count, const struct cell *cell)
 {
     (void)kernel;
     struct short_number number;
@@ -74,7 +74,7 @@ HOT unsigned test_number(const struct probe *probe, const struct kernel *kernel,
     return truth_of(found);
 }
 
-HOT unsigned test_time(const struct probe *probe, const struct kernel *kernel, uint32_t count,
+HOT unsigned test_time(const struct probe *probe, const struct probe_kernel *kernel, uint32_t count,
                        const struct cell *cell)
 {
     struct moment moment;
@@ -92,7 +92,7 @@ HOT unsigned test_time(const struct probe *probe, const struct kernel *kernel, u
     return truth_of(found);
 }
 
-HOT unsigned test_text(const struct probe *probe, const struct kernel *kernel, uint32_t count,
+HOT unsigned test_text(const struct probe *probe, const struct probe_kernel *kernel, uint32_t count,
                        const struct cell *cell)
 {
     (void)count;
@@ -150,7 +150,7 @@ RARE unsigned test_folded_word(const struct probe *probe, const struct cell *cel
     return MAY_BE_FALSE;
 }
 
-HOT unsigned test_word(const struct probe *probe, const struct kernel *kernel, uint32_t count,
+HOT unsigned test_word(const struct probe *probe, const struct probe_kernel *kernel, uint32_t count,
                        const struct cell *cell)
 {
     (void)kernel;
@@ -167,8 +167,8 @@ HOT unsigned test_word(const struct probe *probe, const struct kernel *kernel, u
 }
 
 /* Two plain texts whose heads differ by more than the bit for letter case do not fold alike. */
-HOT unsigned test_rule_word(const struct probe *probe, const struct kernel *kernel, uint32_t count,
-                            const struct cell *cell)
+HOT unsigned test_rule_word(const struct probe *probe, const struct probe_kernel *kernel,
+                            uint32_t count, const struct cell *cell)
 {
     (void)kernel;
     if (has_no_text(cell))
@@ -198,7 +198,7 @@ RARE bool may_fold_to_nothing(const struct cell *cell)
     return !folded_cell(cell, room).len;
 }
 
-HOT unsigned test_null(const struct probe *probe, const struct kernel *kernel, uint32_t count,
+HOT unsigned test_null(const struct probe *probe, const struct probe_kernel *kernel, uint32_t count,
                        const struct cell *cell)
 {
     (void)probe, (void)count;
@@ -261,7 +261,7 @@ static bool may_hold_part(const struct probe *probe, struct text text)
     return false;
 }
 
-HOT unsigned test_part(const struct probe *probe, const struct kernel *kernel, uint32_t count,
+HOT unsigned test_part(const struct probe *probe, const struct probe_kernel *kernel, uint32_t count,
                        const struct cell *cell)
 {
     (void)count;
@@ -273,7 +273,7 @@ HOT unsigned test_part(const struct probe *probe, const struct kernel *kernel, u
     return truth_of(found);
 }
 
-static unsigned test_pattern(const struct probe *probe, const struct kernel *kernel,
+static unsigned test_pattern(const struct probe *probe, const struct probe_kernel *kernel,
                              const struct cell *cell)
 {
     if (has_no_text(cell))
@@ -293,7 +293,8 @@ static unsigned test_pattern(const struct probe *probe, const struct kernel *ker
 
 /* A cancelled job leaves the rest undecided, and the row evaluator reports it. So does a cell
  * that a `where` finds too hard, or each one like it would be tried twice. */
-static void kernel_pattern(const struct probe *probe, const struct kernel *kernel, uint8_t *truths)
+static void kernel_pattern(const struct probe *probe, const struct probe_kernel *kernel,
+                           uint8_t *truths)
 {
     const struct cell *cells = kernel->columns[probe->slot].cells;
     struct error err;
@@ -308,7 +309,7 @@ static void kernel_pattern(const struct probe *probe, const struct kernel *kerne
 }
 
 /* A loop of its own for a single span, which is the usual case. */
-HOT void kernel_spans(cell_test *test, const struct probe *probe, const struct kernel *kernel,
+HOT void kernel_spans(cell_test *test, const struct probe *probe, const struct probe_kernel *kernel,
                       uint8_t *truths)
 {
     if (probe->count == 1)
@@ -317,7 +318,7 @@ HOT void kernel_spans(cell_test *test, const struct probe *probe, const struct k
         kernel_with(test, probe->count, probe, kernel, truths);
 }
 
-void probe_run(const struct probe *probe, const struct kernel *kernel, uint8_t *truths)
+void probe_run(const struct probe *probe, const struct probe_kernel *kernel, uint8_t *truths)
 {
     switch (probe->kind) {
     case PROBE_NUMBERS:

@@ -136,8 +136,8 @@ AVX2 static bool kernel_word(const struct probe *probe, bool for_rule, const str
     return open;
 }
 
-uint32_t probe_run_vectors(const struct probe *probe, const struct kernel *kernel, uint8_t *truths,
-                           bool *left_open)
+uint32_t probe_run_vectors(const struct probe *probe, const struct probe_kernel *kernel,
+                           uint8_t *truths, bool *left_open)
 {
     if (probe->count != 1 || !__builtin_cpu_supports("avx2"))
         return 0;
@@ -154,8 +154,8 @@ uint32_t probe_run_vectors(const struct probe *probe, const struct kernel *kerne
 
 #else
 
-uint32_t probe_run_vectors(const struct probe *probe, const struct kernel *kernel, uint8_t *truths,
-                           bool *left_open)
+uint32_t probe_run_vectors(const struct probe *probe, const struct probe_kernel *kernel,
+                           uint8_t *truths, bool *left_open)
 {
     (void)probe, (void)kernel, (void)truths, (void)left_open;
     return 0;

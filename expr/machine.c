@@ -17,7 +17,7 @@ struct machine {
     struct held *variables;
     struct map *maps;
     const struct column *keys; /* the block's prepared keys */
-    struct entry *target;      /* what the statement assigns to; NULL if it is not there yet */
+    struct map_entry *target;  /* what the statement assigns to; NULL if it is not there yet */
     struct machine_setup setup;
     struct account account;
     bool tracks; /* else every label is 0 */
@@ -60,7 +60,7 @@ static inline const struct held *held_of(struct machine *machine, const struct n
     static const struct held absent;
     if (node->kind == NODE_VARIABLE)
         return &machine->variables[node->reference.number];
-    const struct entry *entry = machine->target;
+    const struct map_entry *entry = machine->target;
     if (!node->reference.is_target) {
         struct cell key = key_of(machine, node);
         *fault = cell_fault(key);
@@ -285,7 +285,7 @@ static int loop_entries(struct machine *machine, const struct statement *loop, l
     uint64_t clearings = map->clearings;
     int rc = 0;
     for (uint32_t i = 0, count = map->count; !rc && i < count && map->clearings == clearings; i++) {
-        const struct entry *entry = &map->entries[i];
+        const struct map_entry *entry = &map->entries[i];
         label_id label = join(machine, join(machine, context, map->label), entry->key_label);
         struct value key = value_of_cell(&machine->evaluator.space, entry->key, NULL);
         rc = store(machine, &variables[LOOP_ITEM], key, label);

@@ -8,7 +8,7 @@
 
 enum { MAX_PREFIXES = 256 };
 
-struct parser {
+struct expr_parser {
     struct arena *arena;
     const struct expr_scope *scope;
     struct expr *expr;
@@ -19,10 +19,10 @@ struct parser {
     struct error *err;
 };
 
-typedef struct node *rule(struct parser *parser);
+typedef struct node *rule(struct expr_parser *parser);
 static rule parse_or;
 
-static bool take(struct parser *parser, const char *spelling)
+static bool take(struct expr_parser *parser, const char *spelling)
 {
     bool found = token_is(parser->token, spelling);
     parser->token += found;
@@ -35,7 +35,7 @@ static bool is_one_of(const struct token *token, const char *symbols)
            strchr(symbols, *token->text.data);
 }
 
-static struct node *unexpected(struct parser *parser, const char *wanted)
+static struct node *unexpected(struct expr_parser *parser, const char *wanted)
 {
     const struct token *token = parser->token;
     const char *hint = "";
@@ -57,7 +57,7 @@ static struct node *unexpected(struct parser *parser, const char *wanted)
     return NULL;
 }
 
-static struct node *allocated(struct parser *parser, struct node *node)
+static struct node *allocated(struct expr_parser *parser, struct node *node)
 {
     if (!node)
         (void)fail_memory(parser->err);
@@ -65,33 +65,33 @@ static struct node *allocated(struct parser *parser, struct node *node)
 }
 
 /* These three pass a failure on, so that they can be chained. */
-static struct node *with(struct parser *parser, struct node *node, struct node *operand)
+static struct node *with(struct expr_parser *parser, struct node *node, struct node *operand)
 {
     return node && operand ? allocated(parser, node_add(parser->arena, node, operand)) : NULL;
 }
 
-static struct node *over(struct parser *parser, enum node_kind kind, struct node *first)
+static struct node *over(struct expr_parser *parser, enum node_kind kind, struct node *first)
 {
     return first ? with(parser, allocated(parser, node_new(parser->arena, kind)), first) : NULL;
 }
 
-static struct node *finish(struct parser *parser, struct node *node)
+static struct node *finish(struct expr_parser *parser, struct node *node)
 {
     return node && !node_finish(parser->arena, node, parser->err) ? node : NULL;
 }
 
 /* Adds what a rule parses, unless there has been a failure. */
-static struct node *then(struct parser *parser, struct node *node, rule *next)
+static struct node *then(struct expr_parser *parser, struct node *node, rule *next)
 {
     return node ? with(parser, node, next(parser)) : NULL;
 }
 
-static struct node *negated_if(struct parser *parser, bool negated, struct node *node)
+static struct node *negated_if(struct expr_parser *parser, bool negated, struct node *node)
 {
     return negated ? finish(parser, over(parser, NODE_NOT, node)) : node;
 }
 
-static struct node *parse_constant(struct parser *parser)
+static struct node *parse_constant(struct expr_parser *parser)
 {
     const struct token *token = parser->token++;
     struct text text = token_contents(parser->arena, token);
@@ -114,7 +114,7 @@ static struct node *parse_constant(struct parser *parser)
     return NULL;
 }
 
-static bool note_slot(struct parser *parser, uint32_t slot)
+static bool note_slot(struct expr_parser *parser, uint32_t slot)
 {
     struct expr *expr = parser->expr;
     for (uint32_t i = 0; i < expr->slot_count; i++)
@@ -126,7 +126,7 @@ static bool note_slot(struct parser *parser, uint32_t slot)
     return expr->slots;
 }
 
-static struct node *no_column(struct parser *parser, const struct token *token)
+static struct node *no_column(struct expr_parser *parser, const struct token *token)
 {
     struct error cause = *parser->err;
     parser->token = token;
@@ -145,7 +145,7 @@ static bool is_truth(const struct token *token)
     return token_is(token, "true") || token_is(token, "false");
 }
 
-static struct node *column_node(struct parser *parser, const struct field *field)
+static struct node *column_node(struct expr_parser *parser, const struct field *field)
 {
     struct node *node = node_new(parser->arena, NODE_COLUMN);
     if (node)
@@ -154,7 +154,7 @@ static struct node *column_node(struct parser *parser, const struct field *field
     return allocated(parser, is_whole ? node : NULL);
 }
 
-static struct node *parse_column(struct parser *parser)
+static struct node *parse_column(struct expr_parser *parser)
 {
     const struct schema *schema = parser->scope->schema;
     if (schema && is_truth(parser->token) && !schema_find(schema, parser->token->text))
@@ -168,7 +168,7 @@ static struct node *parse_column(struct parser *parser)
                                                              : column_node(parser, field);
 }
 
-static bool open_bracket(struct parser *parser, const char *bracket)
+static bool open_bracket(struct expr_parser *parser, const char *bracket)
 {
     if (!take(parser, bracket))
         unexpected(parser, "'('");
@@ -179,14 +179,14 @@ static bool open_bracket(struct parser *parser, const char *bracket)
     return false;
 }
 
-static struct node *close_bracket(struct parser *parser, struct node *node)
+static struct node *close_bracket(struct expr_parser *parser, struct node *node)
 {
     parser->brackets--;
     return !node || take(parser, ")") ? node : unexpected(parser, "')'");
 }
 
 /* Adds the items in brackets to the node. */
-static struct node *parse_list(struct parser *parser, struct node *node, rule *item)
+static struct node *parse_list(struct expr_parser *parser, struct node *node, rule *item)
 {
     if (!node || !open_bracket(parser, "("))
         return NULL;
@@ -197,7 +197,7 @@ static struct node *parse_list(struct parser *parser, struct node *node, rule *i
 }
 
 /* A call of what the next token names, with no arguments yet. */
-static struct node *begin_call(struct parser *parser)
+static struct node *begin_call(struct expr_parser *parser)
 {
     const struct function *function = &PSEUDONYM;
     if (!text_same_name(parser->token->text, text_of(function->name)) &&
@@ -211,7 +211,7 @@ static struct node *begin_call(struct parser *parser)
 }
 
 /* The call that the next tokens spell, if it is a column already. Moves past it. */
-static const struct field *take_computed_call(struct parser *parser)
+static const struct field *take_computed_call(struct expr_parser *parser)
 {
     const char *start = parser->token->text.data;
     for (uint32_t i = 0; i < parser->scope->calls.count; i++) {
@@ -226,7 +226,7 @@ static const struct field *take_computed_call(struct parser *parser)
     return NULL;
 }
 
-static struct node *parse_call(struct parser *parser)
+static struct node *parse_call(struct expr_parser *parser)
 {
     const struct field *computed = take_computed_call(parser);
     if (computed)
@@ -247,7 +247,7 @@ static struct node *parse_call(struct parser *parser)
 }
 
 /* A column; or, in a process, a variable or `map[key]`. */
-static struct node *parse_name(struct parser *parser)
+static struct node *parse_name(struct expr_parser *parser)
 {
     if (!parser->names)
         return parse_column(parser);
@@ -267,7 +267,7 @@ static struct node *parse_name(struct parser *parser)
     return rc ? NULL : parse_column(parser);
 }
 
-static struct node *parse_operand(struct parser *parser)
+static struct node *parse_operand(struct expr_parser *parser)
 {
     switch (parser->token->kind) {
     case TOKEN_NUMBER:
@@ -285,7 +285,7 @@ static struct node *parse_operand(struct parser *parser)
     }
 }
 
-static struct node *after_prefix(struct parser *parser, rule *next)
+static struct node *after_prefix(struct expr_parser *parser, rule *next)
 {
     if (++parser->prefixes > MAX_PREFIXES) {
         error_set(parser->err, E2BIG, "more than %d signs or nots in a row", MAX_PREFIXES);
@@ -296,7 +296,7 @@ static struct node *after_prefix(struct parser *parser, rule *next)
     return node;
 }
 
-static struct node *parse_signed(struct parser *parser)
+static struct node *parse_signed(struct expr_parser *parser)
 {
     if (token_is(parser->token, "+") && parser->token[1].kind == TOKEN_NUMBER)
         parser->token++;
@@ -306,7 +306,7 @@ static struct node *parse_signed(struct parser *parser)
     return node ? finish(parser, with(parser, node, after_prefix(parser, parse_signed))) : NULL;
 }
 
-static struct node *parse_arithmetic(struct parser *parser, const char *operators, rule *next)
+static struct node *parse_arithmetic(struct expr_parser *parser, const char *operators, rule *next)
 {
     struct node *node = next(parser);
     while (node && is_one_of(parser->token, operators))
@@ -314,18 +314,18 @@ static struct node *parse_arithmetic(struct parser *parser, const char *operator
     return node;
 }
 
-static struct node *parse_product(struct parser *parser)
+static struct node *parse_product(struct expr_parser *parser)
 {
     return parse_arithmetic(parser, "*/", parse_signed);
 }
 
-static struct node *parse_sum(struct parser *parser)
+static struct node *parse_sum(struct expr_parser *parser)
 {
     return parse_arithmetic(parser, "+-", parse_product);
 }
 
 /* After `=` or in a list, where a lone word that names no column is text: even OR, the state. */
-static struct node *parse_choice(struct parser *parser)
+static struct node *parse_choice(struct expr_parser *parser)
 {
     const struct token *token = parser->token;
     const struct expr_scope *scope = parser->scope;
@@ -335,7 +335,7 @@ static struct node *parse_choice(struct parser *parser)
     return parse_sum(parser);
 }
 
-static struct node *parse_between(struct parser *parser, struct node *value)
+static struct node *parse_between(struct expr_parser *parser, struct node *value)
 {
     struct node *node = then(parser, over(parser, NODE_BETWEEN, value), parse_sum);
     if (node && !take(parser, "and"))
@@ -343,7 +343,7 @@ static struct node *parse_between(struct parser *parser, struct node *value)
     return finish(parser, then(parser, node, parse_sum));
 }
 
-static struct node *parse_worded_test(struct parser *parser, struct node *value)
+static struct node *parse_worded_test(struct expr_parser *parser, struct node *value)
 {
     bool is = take(parser, "is");
     bool negated = take(parser, "not");
@@ -358,7 +358,7 @@ static struct node *parse_worded_test(struct parser *parser, struct node *value)
     return negated_if(parser, negated, value);
 }
 
-static struct node *parse_test(struct parser *parser)
+static struct node *parse_test(struct expr_parser *parser)
 {
     /* Those with no orders match a pattern. */
     static const struct {
@@ -391,14 +391,14 @@ static struct node *parse_test(struct parser *parser)
     return value ? parse_worded_test(parser, value) : NULL;
 }
 
-static struct node *parse_not(struct parser *parser)
+static struct node *parse_not(struct expr_parser *parser)
 {
     if (!take(parser, "not"))
         return parse_test(parser);
     return negated_if(parser, true, after_prefix(parser, parse_not));
 }
 
-static struct node *parse_joined(struct parser *parser, const char *word, enum node_kind kind,
+static struct node *parse_joined(struct expr_parser *parser, const char *word, enum node_kind kind,
                                  rule *next)
 {
     struct node *node = next(parser);
@@ -410,12 +410,12 @@ static struct node *parse_joined(struct parser *parser, const char *word, enum n
     return finish(parser, node);
 }
 
-static struct node *parse_and(struct parser *parser)
+static struct node *parse_and(struct expr_parser *parser)
 {
     return parse_joined(parser, "and", NODE_AND, parse_not);
 }
 
-static struct node *parse_or(struct parser *parser)
+static struct node *parse_or(struct expr_parser *parser)
 {
     return parse_joined(parser, "or", NODE_OR, parse_and);
 }
@@ -430,7 +430,7 @@ int expr_parse(struct arena *arena, const char *text, const struct expr_scope *s
     int rc = tokens_of_expression(arena, text_of(text), &tokens, err);
     if (rc)
         return rc;
-    struct parser parser = {arena, scope, *expr, tokens + 1, .err = err};
+    struct expr_parser parser = {arena, scope, *expr, tokens + 1, .err = err};
     struct node *root = parse_or(&parser);
     if (root && parser.token->kind != TOKEN_END)
         root = unexpected(&parser, "an operator, 'and', 'or' or the end");
@@ -442,7 +442,7 @@ int expr_parse(struct arena *arena, const char *text, const struct expr_scope *s
 int expr_parse_part(struct arena *arena, const struct token **token, enum extent extent,
                     struct names *names, struct node **root, struct error *err)
 {
-    struct parser parser = {arena, &names->scope, names->reads, *token, names, .err = err};
+    struct expr_parser parser = {arena, &names->scope, names->reads, *token, names, .err = err};
     *root = extent == EXTENT_OPERAND ? parse_operand(&parser) : parse_or(&parser);
     *token = parser.token;
     return *root ? 0 : error_code(err->code);

@@ -48,7 +48,7 @@ struct probe {
 };
 
 /* The rows that a probe is run over. */
-struct kernel {
+struct probe_kernel {
     const struct column *columns;
     const uint32_t *rows;
     uint32_t count;
@@ -60,11 +60,11 @@ struct kernel {
 /* Gives the node a probe, if it is of a shape that has one. */
 int probe_prepare(struct arena *arena, struct node *node, struct error *err);
 /* Writes a set of truths for each row of the kernel, in order. */
-void probe_run(const struct probe *probe, const struct kernel *kernel, uint8_t *truths);
+void probe_run(const struct probe *probe, const struct probe_kernel *kernel, uint8_t *truths);
 /* Does the first rows with vector instructions, where it can, and gives how many. `left_open` is
  * set if some of them are MAY_BE_ANY. */
-uint32_t probe_run_vectors(const struct probe *probe, const struct kernel *kernel, uint8_t *truths,
-                           bool *left_open);
+uint32_t probe_run_vectors(const struct probe *probe, const struct probe_kernel *kernel,
+                           uint8_t *truths, bool *left_open);
 
 /* Whether a number with this unit can be compared with every constant. */
 static inline bool probe_takes_unit(const struct probe *probe, unit_id unit)

@@ -8,20 +8,20 @@
 
 enum { STRETCH = 1024, CHECK_EVERY = 8 };
 
-struct run {
+struct expr_run {
     struct batch *batch;
     struct evaluator evaluator;
     uint32_t rows_evaluated;
 };
 
-static struct run run_of(const struct expr *expr, struct batch *batch)
+static struct expr_run run_of(const struct expr *expr, struct batch *batch)
 {
-    return (struct run){
+    return (struct expr_run){
         .batch = batch,
         .evaluator = {.space.bad_is_null = expr->bad_is_null, .columns = batch->columns}};
 }
 
-static int run_end(struct run *run, int rc, struct error *err)
+static int run_end(struct expr_run *run, int rc, struct error *err)
 {
     evaluator_free(&run->evaluator);
     return !rc && run->evaluator.space.out_of_memory ? fail_memory(err) : rc;
@@ -36,7 +36,7 @@ static int make_columns(const struct node *node, struct batch *batch, struct err
     return rc;
 }
 
-static int move_to(struct run *run, uint32_t row, struct error *err)
+static int move_to(struct expr_run *run, uint32_t row, struct error *err)
 {
     workspace_reset(&run->evaluator.space);
     run->evaluator.row = row;
@@ -46,7 +46,8 @@ static int move_to(struct run *run, uint32_t row, struct error *err)
 }
 
 /* Each row's truths, or more. The loops cover the whole stretch, so that they become vectors. */
-static void estimate(const struct node *node, const struct kernel *kernel, uint8_t *restrict truths)
+static void estimate(const struct node *node, const struct probe_kernel *kernel,
+                     uint8_t *restrict truths)
 {
     if (node->probe) {
         probe_run(node->probe, kernel, truths);
@@ -73,15 +74,15 @@ static void estimate(const struct node *node, const struct kernel *kernel, uint8
     }
 }
 
-static struct kernel kernel_from(struct run *run, uint32_t start, bool for_rule)
+static struct probe_kernel kernel_from(struct expr_run *run, uint32_t start, bool for_rule)
 {
     const struct batch *batch = run->batch;
-    return (struct kernel){
+    return (struct probe_kernel){
         batch->columns, batch->rows + start,     MIN(batch->count - start, STRETCH),
         for_rule,       &run->evaluator.matcher, batch->job};
 }
 
-static int filter_row(struct run *run, const struct node *node, uint32_t row, unsigned *truths,
+static int filter_row(struct expr_run *run, const struct node *node, uint32_t row, unsigned *truths,
                       struct error *err)
 {
     int rc = move_to(run, row, err);
@@ -95,12 +96,12 @@ static int filter_row(struct run *run, const struct node *node, uint32_t row, un
     return fault ? batch_defer_error(run->batch, row, fault, err) : fail_memory(err);
 }
 
-static int filter_whole(struct run *run, const struct node *node, struct error *err)
+static int filter_whole(struct expr_run *run, const struct node *node, struct error *err)
 {
     struct batch *batch = run->batch;
     uint32_t *kept = batch->rows;
     for (uint32_t start = 0; start < batch->count; start += STRETCH) {
-        struct kernel kernel = kernel_from(run, start, false);
+        struct probe_kernel kernel = kernel_from(run, start, false);
         uint8_t estimates[STRETCH];
         estimate(node, &kernel, estimates);
         const uint32_t *rows = kernel.rows;
@@ -123,7 +124,7 @@ static int filter_whole(struct run *run, const struct node *node, struct error *
 }
 
 /* A row that one side of an `and` drops is gone for good, so the other's columns can skip it. */
-static int filter(struct run *run, const struct node *node, struct error *err)
+static int filter(struct expr_run *run, const struct node *node, struct error *err)
 {
     if (!run->batch->count)
         return 0;
@@ -139,7 +140,7 @@ static int filter(struct run *run, const struct node *node, struct error *err)
 
 int expr_filter(const struct expr *expr, struct batch *batch, struct error *err)
 {
-    struct run run = run_of(expr, batch);
+    struct expr_run run = run_of(expr, batch);
     return run_end(&run, filter(&run, expr->root, err), err);
 }
 
@@ -160,10 +161,10 @@ static unsigned judge_row(struct evaluator *evaluator, const struct node *node)
     return truths;
 }
 
-static int judge_stretch(struct run *run, const struct node *node, uint32_t start, unsigned wanted,
-                         uint8_t *answers, struct error *err)
+static int judge_stretch(struct expr_run *run, const struct node *node, uint32_t start,
+                         unsigned wanted, uint8_t *answers, struct error *err)
 {
-    struct kernel kernel = kernel_from(run, start, true);
+    struct probe_kernel kernel = kernel_from(run, start, true);
     uint8_t estimates[STRETCH];
     estimate(node, &kernel, estimates);
     const uint32_t *rows = kernel.rows;
@@ -184,7 +185,7 @@ static int judge_stretch(struct run *run, const struct node *node, uint32_t star
 static int judge(const struct expr *expr, struct batch *batch, unsigned wanted, uint8_t *answers,
                  struct error *err)
 {
-    struct run run = run_of(expr, batch);
+    struct expr_run run = run_of(expr, batch);
     run.evaluator.space.bad_is_null = false;
     run.evaluator.space.in_rule = true;
     int rc = make_columns(expr->root, batch, err);
@@ -204,7 +205,7 @@ int expr_rule_is_true(const struct expr *expr, struct batch *batch, uint8_t *tru
     return judge(expr, batch, 1U << MAY_BE_TRUE, truths, err);
 }
 
-static int compute_cell(struct run *run, const struct node *node, struct cell *cell,
+static int compute_cell(struct expr_run *run, const struct node *node, struct cell *cell,
                         struct error *err)
 {
     static const struct fault TOO_LONG = {
@@ -234,7 +235,7 @@ int expr_column(const struct expr *expr, struct batch *batch, struct column *col
                 struct error *err)
 {
     const struct node *root = expr->root;
-    struct run run = run_of(expr, batch);
+    struct expr_run run = run_of(expr, batch);
     int rc = make_columns(root, batch, err);
     bool is_copy = root->kind == NODE_COLUMN;
     if (!rc && !is_copy)
@@ -265,7 +266,7 @@ int expr_bucket_times(const struct expr *expr, struct batch *batch, struct momen
                       struct error *err)
 {
     const struct node *argument = expr->root->operands[0];
-    struct run run = run_of(expr, batch);
+    struct expr_run run = run_of(expr, batch);
     int rc = make_columns(argument, batch, err);
     for (uint32_t i = 0; !rc && i < batch->count; i++) {
         rc = move_to(&run, batch->rows[i], err);

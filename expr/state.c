@@ -94,7 +94,7 @@ void held_free(struct held *held, struct account *account)
 
 static size_t bytes_for(uint32_t capacity)
 {
-    return capacity * (sizeof(struct entry) + 2 * sizeof(uint32_t));
+    return capacity * (sizeof(struct map_entry) + 2 * sizeof(uint32_t));
 }
 
 static void enter(struct map *map, uint32_t number)
@@ -113,7 +113,7 @@ static int grow(struct map *map, struct account *account, struct error *err)
     int rc = charge(account, bytes_for(capacity) - bytes_for(map->capacity), err);
     if (rc)
         return rc;
-    struct entry *entries = realloc(map->entries, capacity * sizeof *entries);
+    struct map_entry *entries = realloc(map->entries, capacity * sizeof *entries);
     if (!entries)
         return fail_memory(err);
     map->entries = entries;
@@ -128,7 +128,7 @@ static int grow(struct map *map, struct account *account, struct error *err)
     return 0;
 }
 
-int map_add(struct map *map, struct cell key, struct account *account, struct entry **entry,
+int map_add(struct map *map, struct cell key, struct account *account, struct map_entry **entry,
             struct error *err)
 {
     int rc = map->count == map->capacity ? grow(map, account, err) : 0;
@@ -138,7 +138,7 @@ int map_add(struct map *map, struct cell key, struct account *account, struct en
     if (!(key.text = arena_copy(&map->keys, key.text, key.len)))
         return fail_memory(err);
     *entry = &map->entries[map->count];
-    **entry = (struct entry){.key = key, .hash = key_hash(cell_text(key), map->seed)};
+    **entry = (struct map_entry){.key = key, .hash = key_hash(cell_text(key), map->seed)};
     enter(map, map->count++);
     return charge(account, map->keys.size - before, err);
 }

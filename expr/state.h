@@ -15,7 +15,7 @@ struct held {
     uint8_t form, scale;
 };
 
-struct entry {
+struct map_entry {
     struct cell key;
     uint32_t hash;
     label_id key_label; /* of whatever put the key in the map */
@@ -24,8 +24,8 @@ struct entry {
 
 /* All zeros but the seed is an empty one. */
 struct map {
-    struct entry *entries; /* in order of first insertion */
-    uint32_t *table;       /* open addressing, twice the capacity: an entry's number + 1, or 0 */
+    struct map_entry *entries; /* in order of first insertion */
+    uint32_t *table; /* open addressing, twice the capacity: an entry's number + 1, or 0 */
     uint32_t count, capacity;
     uint64_t seed;
     uint64_t clearings;
@@ -58,13 +58,13 @@ static inline void held_set_short(struct held *held, struct short_number number)
 }
 
 /* NULL if there is none. An entry stays in place until the next is added. */
-static inline struct entry *map_find(const struct map *map, struct cell key)
+static inline struct map_entry *map_find(const struct map *map, struct cell key)
 {
     if (!map->count)
         return NULL;
     uint32_t hash = key_hash(cell_text(key), map->seed), mask = 2 * map->capacity - 1;
     for (uint32_t at = hash & mask; map->table[at]; at = (at + 1) & mask) {
-        struct entry *entry = &map->entries[map->table[at] - 1];
+        struct map_entry *entry = &map->entries[map->table[at] - 1];
         if (entry->hash == hash && key_matches(cell_text(entry->key), cell_text(key)))
             return entry;
     }
@@ -72,7 +72,7 @@ static inline struct entry *map_find(const struct map *map, struct cell key)
 }
 
 /* For a key that it lacks. The entry's value is null. */
-int map_add(struct map *map, struct cell key, struct account *account, struct entry **entry,
+int map_add(struct map *map, struct cell key, struct account *account, struct map_entry **entry,
             struct error *err);
 /* Frees all that it holds. */
 void map_clear(struct map *map, struct account *account);

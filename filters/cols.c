@@ -61,13 +61,13 @@ static int find_span(struct pipeline *pipeline, struct text item, uint64_t *firs
 /* Each copy multiplies the memory that a batch takes. */
 enum { MOST_COPIES = 8 };
 
-struct choice {
+struct column_choice {
     struct schema kept;
     bool *left_out;  /* by slot */
     uint8_t *copies; /* likewise */
 };
 
-static int apply_item(struct pipeline *pipeline, struct choice *choice, struct text item,
+static int apply_item(struct pipeline *pipeline, struct column_choice *choice, struct text item,
                       struct error *err)
 {
     bool leaves_out = item.len && item.data[0] == '!';
@@ -91,8 +91,8 @@ static int apply_item(struct pipeline *pipeline, struct choice *choice, struct t
 
 int cols_choose(struct pipeline *pipeline, const struct query_list *list, struct error *err)
 {
-    struct choice choice = {.left_out = ARENA_NEW(pipeline->arena, bool, pipeline->slots),
-                            .copies = ARENA_NEW(pipeline->arena, uint8_t, pipeline->slots)};
+    struct column_choice choice = {.left_out = ARENA_NEW(pipeline->arena, bool, pipeline->slots),
+                                   .copies = ARENA_NEW(pipeline->arena, uint8_t, pipeline->slots)};
     int rc = choice.left_out && choice.copies ? 0 : fail_memory(err);
     for (size_t i = 0; !rc && i < list->count; i++)
         rc = apply_item(pipeline, &choice, list->items[i], err);

@@ -338,7 +338,7 @@ static void resume(struct pipeline *pipeline, struct job *job)
     pipeline->ended = !pipeline->parked && pipeline->last != UINT64_MAX;
 }
 
-struct run {
+struct pipeline_run {
     struct pipeline *pipeline;
     struct job *job;
 };
@@ -362,7 +362,7 @@ static bool claim(struct pipeline *pipeline, struct task *task)
 
 static bool pipeline_step(void *context, struct arena *scratch)
 {
-    struct run *run = context;
+    struct pipeline_run *run = context;
     struct pipeline *pipeline = run->pipeline;
     struct task task = {.batch = {.job = run->job, .arena = scratch}};
     if (!claim(pipeline, &task))
@@ -410,7 +410,7 @@ int pipeline_run(struct pipeline *pipeline, struct job *job, struct error *err)
         pipeline->is_dry = supply != SUPPLY_READY;
         pipeline->waits = supply == SUPPLY_WAIT;
         if (!pipeline->is_dry)
-            job_spread(job, pipeline_step, &(struct run){pipeline, job});
+            job_spread(job, pipeline_step, &(struct pipeline_run){pipeline, job});
         pipeline->ended =
             supply == SUPPLY_ENDED || (!pipeline->parked && pipeline->last != UINT64_MAX);
     }

@@ -6,7 +6,7 @@
 #include "filters/stages.h"
 #include "query/identity.h"
 
-struct tally {
+struct part_tally {
     struct stage stage;
     struct plan *plan;
     struct target *target;
@@ -18,12 +18,12 @@ struct tally {
 static int add_rows(struct stage *stage, struct task *task, struct error *err)
 {
     (void)err;
-    struct tally *tally = CONTAINER_OF(stage, struct tally, stage);
+    struct part_tally *tally = CONTAINER_OF(stage, struct part_tally, stage);
     tally->rows[tally->scan ? task->place.block : 0] += task->batch.count;
     return 0;
 }
 
-static struct digest tally_name(const struct tally *tally)
+static struct digest tally_name(const struct part_tally *tally)
 {
     const struct plan *plan = tally->plan;
     struct digest source = request_source_key(&plan->request, tally->target);
@@ -38,7 +38,7 @@ static struct digest tally_name(const struct tally *tally)
 
 static int run_twin(void *context, struct buf *origin, struct error *err)
 {
-    struct tally *tally = context;
+    struct part_tally *tally = context;
     struct plan *plan = tally->plan;
     struct target *target = tally->target;
     struct digest before = tally_name(tally);
@@ -64,10 +64,10 @@ static int run_twin(void *context, struct buf *origin, struct error *err)
 static int count_by_running(struct plan *plan, struct pipeline *pipeline, struct target *target,
                             uint64_t *rows, bool *by_ticket, struct error *err)
 {
-    struct tally *tally = ARENA_NEW(&plan->arena, struct tally, 1);
+    struct part_tally *tally = ARENA_NEW(&plan->arena, struct part_tally, 1);
     if (!tally)
         return fail_memory(err);
-    *tally = (struct tally){.stage.run = add_rows, .plan = plan, .target = target};
+    *tally = (struct part_tally){.stage.run = add_rows, .plan = plan, .target = target};
     tally->scan = pipeline->counters ? NULL : scan_of_pipeline(pipeline);
     tally->count = tally->scan ? tally->scan->facts->numbers : 1;
     const struct secure_scan *secure = tally->scan ? tally->scan->secure : NULL;

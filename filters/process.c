@@ -11,19 +11,19 @@
 enum { FIRST_ROUND = 1, ROUND_GROWTH = 64, LARGEST_ROUND = 1 << 20 };
 _Static_assert((int)MACHINE_HIDDEN == (int)LABEL_MALFORMED, "no other label has that id");
 
-struct input {
-    struct process *process;
+struct process_input {
+    struct process_source *process;
     struct pipeline *pipeline;
     const struct block *block;
     struct stage prepare, run;
     bool has_ended;
 };
 
-struct process {
+struct process_source {
     const char *path;
     struct program program; /* a copy of the target's */
     struct machine *machine;
-    struct input *inputs;
+    struct process_input *inputs;
     size_t input_count, current;
 
     size_t ended_inputs;
@@ -34,22 +34,22 @@ struct process {
     struct error failure; /* given once the rows before it are out */
 };
 
-static int named(const struct process *process, int rc, struct error *err)
+static int named(const struct process_source *process, int rc, struct error *err)
 {
     return rc ? fail_within(err, "process %s", process->path) : 0;
 }
 
 static int prepare_batch(struct stage *stage, struct task *task, struct error *err)
 {
-    struct input *input = CONTAINER_OF(stage, struct input, prepare);
+    struct process_input *input = CONTAINER_OF(stage, struct process_input, prepare);
     return named(input->process, block_prepare(input->block, &task->batch, &task->carried, err),
                  err);
 }
 
 static int run_batch(struct stage *stage, struct task *task, struct error *err)
 {
-    struct input *input = CONTAINER_OF(stage, struct input, run);
-    struct process *process = input->process;
+    struct process_input *input = CONTAINER_OF(stage, struct process_input, run);
+    struct process_source *process = input->process;
     int rc = machine_run(process->machine, input->block, &task->batch, task->carried, err);
     input->pipeline->is_full = process->queue.is_full;
     if (process->queue.bytes >= process->enough)
@@ -63,7 +63,7 @@ static int take_row(void *queue, const struct cell *cells, const label_id *label
     return queue_add(queue, cells, labels, row_label, err);
 }
 
-static int advance(struct process *process, struct job *job, struct error *err)
+static int advance(struct process_source *process, struct job *job, struct error *err)
 {
     if (!process->started) {
         process->started = true;
@@ -83,14 +83,14 @@ static int advance(struct process *process, struct job *job, struct error *err)
 }
 
 /* Inputs that follow take turns, in rounds. */
-static bool all_wait(const struct process *process)
+static bool all_wait(const struct process_source *process)
 {
     return process->current == process->input_count && process->ended_inputs < process->input_count;
 }
 
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
-    struct process *process = CONTAINER_OF(source, struct process, queue.source);
+    struct process_source *process = CONTAINER_OF(source, struct process_source, queue.source);
     queue_empty(&process->queue);
     while (!process->ended && !all_wait(process) && !process->queue.is_full &&
            process->queue.bytes < process->enough) {
@@ -116,12 +116,12 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     return process->failure.code;
 }
 
-static int open_input(struct plan *plan, const struct plan_node *node, struct process *process,
-                      size_t number, struct error *err)
+static int open_input(struct plan *plan, const struct plan_node *node,
+                      struct process_source *process, size_t number, struct error *err)
 {
-    struct input *input = &process->inputs[number];
-    *input = (struct input){process, .prepare = {.run = prepare_batch},
-                            .run = {.run = run_batch, .ordered = true}};
+    struct process_input *input = &process->inputs[number];
+    *input = (struct process_input){process, .prepare = {.run = prepare_batch},
+                                    .run = {.run = run_batch, .ordered = true}};
     int rc = plan_wire(plan, node->branches[number], &input->pipeline, err);
     if (rc)
         return rc;
@@ -159,8 +159,8 @@ static int judge_labels(struct plan *plan, const struct target *target,
     return 0;
 }
 
-static int open_machine(struct plan *plan, const struct target *target, struct process *process,
-                        struct error *err)
+static int open_machine(struct plan *plan, const struct target *target,
+                        struct process_source *process, struct error *err)
 {
     struct arena *arena = &plan->arena;
     label_id *labels = ARENA_NEW(arena, label_id, process->program.label_count);
@@ -183,11 +183,12 @@ int process_open(struct plan *plan, const struct plan_node *node, struct pipelin
                  struct error *err)
 {
     const struct target *target = plan->target;
-    struct process *process = ARENA_NEW(&plan->arena, struct process, 1);
-    struct input *inputs = ARENA_NEW(&plan->arena, struct input, target->input_count);
+    struct process_source *process = ARENA_NEW(&plan->arena, struct process_source, 1);
+    struct process_input *inputs =
+        ARENA_NEW(&plan->arena, struct process_input, target->input_count);
     if (!process || !inputs)
         return fail_memory(err);
-    *process = (struct process){
+    *process = (struct process_source){
         .queue = {.source.refill = refill, .shape.has_labels = plan->labels != NULL},
         .path = target->view->path,
         .program = *target->program,

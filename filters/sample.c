@@ -7,7 +7,7 @@
 #include "base/util.h"
 #include "filters/stages.h"
 
-struct sample {
+struct sample_stage {
     struct stage stage;
     uint64_t start;
     uint64_t below; /* of 2^53 */
@@ -26,7 +26,7 @@ static uint64_t mix(uint64_t state)
 static int choose(struct stage *stage, struct task *task, struct error *err)
 {
     (void)err;
-    const struct sample *sample = CONTAINER_OF(stage, struct sample, stage);
+    const struct sample_stage *sample = CONTAINER_OF(stage, struct sample_stage, stage);
     struct batch *batch = &task->batch;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < batch->count; i++) {
@@ -39,9 +39,9 @@ static int choose(struct stage *stage, struct task *task, struct error *err)
     return 0;
 }
 
-static int add(struct pipeline *pipeline, struct sample settings, struct error *err)
+static int add(struct pipeline *pipeline, struct sample_stage settings, struct error *err)
 {
-    struct sample *sample = ARENA_NEW(pipeline->arena, struct sample, 1);
+    struct sample_stage *sample = ARENA_NEW(pipeline->arena, struct sample_stage, 1);
     if (!sample)
         return fail_memory(err);
     *sample = settings;
@@ -57,7 +57,8 @@ int sample_add(struct plan *plan, const struct plan_node *node, struct pipeline 
 {
     (void)plan;
     if (node->kind == PLAN_EVERY)
-        return add(*pipeline, (struct sample){.every = node->every}, err);
+        return add(*pipeline, (struct sample_stage){.every = node->every}, err);
     uint64_t below = (uint64_t)ceil(node->sample.share * 0x1p53);
-    return add(*pipeline, (struct sample){.start = mix(node->sample.seed), .below = below}, err);
+    return add(*pipeline, (struct sample_stage){.start = mix(node->sample.seed), .below = below},
+               err);
 }

@@ -54,7 +54,7 @@ static struct computation *clear_next(struct fs *fs, uid_t user)
     return next;
 }
 
-static void compute(struct computation *computation, struct outcome *outcome)
+static void compute(struct computation *computation, struct arrival *outcome)
 {
     struct fs *fs = computation->fs;
     /* An earlier computation may have finished since the subscriber looked. */
@@ -71,7 +71,7 @@ static void compute(struct computation *computation, struct outcome *outcome)
     outcome->result = result;
 }
 
-static void finish(struct computation *computation, struct outcome *outcome)
+static void finish(struct computation *computation, struct arrival *outcome)
 {
     struct fs *fs = computation->fs;
     pthread_mutex_lock(&fs->lock);
@@ -92,7 +92,7 @@ static void finish(struct computation *computation, struct outcome *outcome)
 static void take_off(struct fs *fs, uid_t user)
 {
     for (struct computation *computation; (computation = clear_next(fs, user));) {
-        struct outcome failure = {0};
+        struct arrival failure = {0};
         if (fs_start_task(fs, &computation->job, fly, computation, &failure.err))
             finish(computation, &failure);
     }
@@ -102,7 +102,7 @@ static void fly(void *argument)
 {
     struct computation *computation = argument;
     struct fs *fs = computation->fs;
-    struct outcome outcome = {0};
+    struct arrival outcome = {0};
     struct stream *stream = NULL;
     switch (computation->goal) {
     case GOAL_KNOWN_SIZE:
@@ -171,7 +171,7 @@ void computations_join(struct fs *fs, enum goal goal, struct view *view,
     if (computation) {
         take_off(fs, user);
     } else {
-        struct outcome failure = {0};
+        struct arrival failure = {0};
         (void)fail_memory(&failure.err);
         subscriber->arrive(subscriber, &failure);
     }

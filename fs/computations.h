@@ -12,7 +12,7 @@ enum goal {
     GOAL_STREAM,     /* never shared */
 };
 
-struct outcome {
+struct arrival {
     struct error err; /* its code is 0 on success */
     bool computed;    /* by this computation, and not found in the cache */
     bool sized;
@@ -25,7 +25,7 @@ struct outcome {
 struct subscriber {
     struct waiter waiter;
     /* Called once, on any thread, unless the waiter gives up or expires first. */
-    void (*arrive)(struct subscriber *subscriber, struct outcome *outcome);
+    void (*arrive)(struct subscriber *subscriber, struct arrival *outcome);
 };
 
 void computations_join(struct fs *fs, enum goal goal, struct view *view,

@@ -14,7 +14,7 @@ enum { MOST_LOOKUPS = 1024 };
 #define NAMES_INTERVAL (30 * SECOND)
 
 /* The latest look-up of a uid. Its waiters await its address. */
-struct lookup {
+struct user_lookup {
     struct fs *fs;
     uid_t uid;
     bool is_running; /* the database is being asked */
@@ -22,7 +22,7 @@ struct lookup {
     unsigned users; /* threads that need it to stay */
     int64_t began, ended;
     struct error outcome;
-    LIST_ENTRY(lookup) link;
+    LIST_ENTRY(user_lookup) link;
 };
 
 struct directory {
@@ -30,11 +30,11 @@ struct directory {
     atomic_bool stopped;
     pthread_mutex_t lock; /* guards all below; taken before the locks of all other parts */
     pthread_cond_t news;
-    LIST_HEAD(, lookup) lookups;
+    LIST_HEAD(, user_lookup) lookups;
 };
 
 /* Called with the lock held, and lets go of it meanwhile. */
-static void resume_delays(struct lookup *lookup)
+static void resume_delays(struct user_lookup *lookup)
 {
     struct fs *fs = lookup->fs;
     struct waiter *waiter;
@@ -65,7 +65,7 @@ static int ask_database(struct site *site, uid_t uid, struct error *err)
 
 static void *run_lookup(void *argument)
 {
-    struct lookup *lookup = argument;
+    struct user_lookup *lookup = argument;
     struct fs *fs = lookup->fs;
     struct error outcome = {0};
     outcome.code = ask_database(fs->engine->site, lookup->uid, &outcome);
@@ -84,23 +84,23 @@ static void *run_lookup(void *argument)
     return NULL;
 }
 
-static bool has_just_failed(const struct lookup *lookup)
+static bool has_just_failed(const struct user_lookup *lookup)
 {
     return !lookup->is_running && lookup->outcome.code &&
            clock_now() < lookup->ended + FAILURE_LIFE;
 }
 
-static bool is_worth_keeping(const struct lookup *lookup)
+static bool is_worth_keeping(const struct user_lookup *lookup)
 {
     return lookup->users || has_just_failed(lookup) ||
            (lookup->was_slow && clock_now() < lookup->ended + SLOWNESS_LIFE);
 }
 
 /* Finds or makes the uid's, and drops those that no longer matter. The lock is held. */
-static int find_lookup(struct fs *fs, uid_t uid, struct lookup **found, struct error *err)
+static int find_lookup(struct fs *fs, uid_t uid, struct user_lookup **found, struct error *err)
 {
     size_t running = 0;
-    for (struct lookup *lookup = LIST_FIRST(&fs->directory->lookups), *next; lookup;
+    for (struct user_lookup *lookup = LIST_FIRST(&fs->directory->lookups), *next; lookup;
          lookup = next) {
         next = LIST_NEXT(lookup, link);
         running += lookup->is_running;
@@ -116,20 +116,20 @@ static int find_lookup(struct fs *fs, uid_t uid, struct lookup **found, struct e
         return fail(err, EIO, "%d users are waiting for the user database already", MOST_LOOKUPS);
     if (!(*found = malloc(sizeof **found)))
         return fail_memory(err);
-    **found = (struct lookup){.fs = fs, .uid = uid};
+    **found = (struct user_lookup){.fs = fs, .uid = uid};
     LIST_INSERT_HEAD(&fs->directory->lookups, *found, link);
     return 0;
 }
 
 /* Gives the uid's look-up, under way, or the failure of the last one. The lock is held. */
-static int start_lookup(struct fs *fs, uid_t uid, struct lookup **started, struct error *err)
+static int start_lookup(struct fs *fs, uid_t uid, struct user_lookup **started, struct error *err)
 {
     if (fs->directory->stopped)
         return fail(err, ECANCELED, "the mount is closing");
     int code = find_lookup(fs, uid, started, err);
     if (code || (*started)->is_running)
         return code;
-    struct lookup *lookup = *started;
+    struct user_lookup *lookup = *started;
     if (has_just_failed(lookup))
         return (*err = lookup->outcome).code;
     pthread_t thread;
@@ -149,7 +149,7 @@ static int known_reader(struct fs *fs, uid_t uid, struct reader **reader, int64_
 {
     int code = site_reader_at_once(fs->engine->site, uid, reader, life, err);
     if (!code && *reader && *life < RENEWAL) {
-        struct lookup *lookup;
+        struct user_lookup *lookup;
         struct error ignored; /* Until it expires, the reader keeps what they had. */
         pthread_mutex_lock(&fs->directory->lock);
         start_lookup(fs, uid, &lookup, &ignored);
@@ -161,7 +161,7 @@ static int known_reader(struct fs *fs, uid_t uid, struct reader **reader, int64_
 static int wait_briefly(struct fs *fs, uid_t uid, struct error *err)
 {
     struct directory *directory = fs->directory;
-    struct lookup *lookup;
+    struct user_lookup *lookup;
     pthread_mutex_lock(&directory->lock);
     int code = start_lookup(fs, uid, &lookup, err);
     if (!code) {
@@ -193,7 +193,7 @@ void directory_await(struct fs *fs, const struct call *call, struct node *node,
 {
     uid_t uid = node_is_folder(node) ? fuse_req_ctx(call->req)->uid : node->is.uid;
     struct reader *reader;
-    struct lookup *lookup;
+    struct user_lookup *lookup;
     struct error ignored; /* The call meets it again, and reports it. */
     int64_t life;
     bool waits = !known_reader(fs, uid, &reader, &life, &ignored) && (!reader || life < MARGIN);
@@ -211,7 +211,7 @@ void directory_await(struct fs *fs, const struct call *call, struct node *node,
 void directory_forget_failures(struct fs *fs)
 {
     pthread_mutex_lock(&fs->directory->lock);
-    for (struct lookup *at = LIST_FIRST(&fs->directory->lookups); at; at = LIST_NEXT(at, link))
+    for (struct user_lookup *at = LIST_FIRST(&fs->directory->lookups); at; at = LIST_NEXT(at, link))
         at->outcome.code = 0;
     pthread_mutex_unlock(&fs->directory->lock);
 }
@@ -240,7 +240,7 @@ void directory_stop(struct fs *fs)
         return;
     pthread_mutex_lock(&directory->lock);
     directory->stopped = true;
-    for (struct lookup *at = LIST_FIRST(&directory->lookups); at; at = LIST_NEXT(at, link))
+    for (struct user_lookup *at = LIST_FIRST(&directory->lookups); at; at = LIST_NEXT(at, link))
         for (struct waiter *waiter; (waiter = waits_take(fs->waits, at));)
             delay_end(waiter, ECANCELED);
     pthread_mutex_unlock(&directory->lock);
@@ -251,7 +251,7 @@ void directory_close(struct fs *fs)
     if (!fs->directory)
         return;
     ticker_stop(&fs->directory->refresher);
-    for (struct lookup *lookup = LIST_FIRST(&fs->directory->lookups), *next; lookup;
+    for (struct user_lookup *lookup = LIST_FIRST(&fs->directory->lookups), *next; lookup;
          lookup = next) {
         next = LIST_NEXT(lookup, link);
         free(lookup);

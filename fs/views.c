@@ -77,7 +77,7 @@ static void expire(struct waiter *waiter)
 }
 
 /* Says whether the computation has come too late or has failed, and if so replies. */
-static bool refuse_outcome(struct request *request, const struct outcome *outcome)
+static bool refuse_outcome(struct request *request, const struct arrival *outcome)
 {
     if (outcome->err.code)
         refuse(request, &outcome->err);
@@ -107,7 +107,7 @@ static struct request *new_request(struct fs *fs, fuse_req_t req, struct node *n
 /* NULL, after a reply, if there is no such view any more. Takes `borrowed`, which may be NULL. */
 static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node *node,
                                      struct view *borrowed,
-                                     void (*arrive)(struct subscriber *, struct outcome *))
+                                     void (*arrive)(struct subscriber *, struct arrival *))
 {
     struct request *request = new_request(fs, req, node);
     struct error err;
@@ -139,7 +139,7 @@ static void log_and_serve(struct request *request, enum audit_event event,
 }
 
 /* A result may be newer than the view, or have been made for another reader. */
-static struct content content_of(const struct view *view, const struct outcome *outcome)
+static struct content content_of(const struct view *view, const struct arrival *outcome)
 {
     const struct view_identity *asked = view_identity(view);
     if (!outcome->result)
@@ -151,7 +151,7 @@ static struct content content_of(const struct view *view, const struct outcome *
     return content;
 }
 
-static void serve_outcome(struct request *request, const struct outcome *outcome,
+static void serve_outcome(struct request *request, const struct arrival *outcome,
                           enum audit_event event)
 {
     metrics_count_ready(&request->fs->metrics, clock_now() - request->began,
@@ -173,7 +173,7 @@ static bool serve_cached(struct request *request, enum audit_event event)
     if (!cached)
         return false;
     fs->metrics.cache_hits++;
-    serve_outcome(request, &(struct outcome){.result = cached}, event);
+    serve_outcome(request, &(struct arrival){.result = cached}, event);
     result_release(cached);
     return true;
 }
@@ -188,7 +188,7 @@ static void await_view(struct request *request, enum goal goal, enum audit_event
     }
 }
 
-static void arrive_to_settle(struct subscriber *subscriber, struct outcome *outcome)
+static void arrive_to_settle(struct subscriber *subscriber, struct arrival *outcome)
 {
     struct request *request = CONTAINER_OF(subscriber, struct request, subscriber);
     if (refuse_outcome(request, outcome))
@@ -211,7 +211,7 @@ static void serve_size(struct request *request)
     request->reply(request->subscriber.waiter.req, node, &ready->content, request->room);
 }
 
-static void arrive_with_reads(struct subscriber *subscriber, struct outcome *outcome)
+static void arrive_with_reads(struct subscriber *subscriber, struct arrival *outcome)
 {
     log_and_serve(CONTAINER_OF(subscriber, struct request, subscriber), AUDIT_STAT, outcome->reads);
 }
@@ -345,7 +345,7 @@ static bool start_over(struct request *request)
     return differs;
 }
 
-static void arrive_to_open(struct subscriber *subscriber, struct outcome *outcome)
+static void arrive_to_open(struct subscriber *subscriber, struct arrival *outcome)
 {
     struct request *request = CONTAINER_OF(subscriber, struct request, subscriber);
     if ((outcome->err.code && request->ready.is_borrowed && start_over(request)) ||

@@ -8,7 +8,7 @@
 
 static const char VERSION_ATTRIBUTE[] = XATTR_PREFIX "version";
 
-struct inquiry {
+struct xattr_request {
     struct fs *fs;
     struct job job;
     struct call call; /* with no attribute, it asks for their names */
@@ -60,7 +60,7 @@ static void reply_from(const struct call *call, const struct buf *pairs)
     reply_error(call->req, ENODATA);
 }
 
-static void free_inquiry(struct inquiry *inquiry)
+static void free_inquiry(struct xattr_request *inquiry)
 {
     view_release(inquiry->view);
     node_release(inquiry->fs->nodes, inquiry->node);
@@ -69,7 +69,7 @@ static void free_inquiry(struct inquiry *inquiry)
 
 static void run_inquiry(void *argument)
 {
-    struct inquiry *inquiry = argument;
+    struct xattr_request *inquiry = argument;
     struct fs *fs = inquiry->fs;
     struct access access = access_of(AUDIT_STAT, &inquiry->node->is, inquiry->view);
     struct buf pairs = {0};
@@ -107,14 +107,14 @@ static void inquire(struct fs *fs, const struct call *call, struct node *node)
         reply_from(call, &(struct buf){0});
         return;
     }
-    struct inquiry *inquiry = malloc(sizeof *inquiry);
+    struct xattr_request *inquiry = malloc(sizeof *inquiry);
     if (!inquiry) {
         view_release(view);
         reply_error(call->req, ENOMEM);
         return;
     }
-    *inquiry =
-        (struct inquiry){.fs = fs, .call = *call, .node = node_hold(fs->nodes, node), .view = view};
+    *inquiry = (struct xattr_request){
+        .fs = fs, .call = *call, .node = node_hold(fs->nodes, node), .view = view};
     engine_job(fs->engine, node->is.uid, &inquiry->job);
     struct error err;
     if (fs_start_task(fs, &inquiry->job, run_inquiry, inquiry, &err)) {

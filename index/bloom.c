@@ -21,7 +21,7 @@ struct head {
     uint32_t field, words;
 };
 
-struct choice {
+struct bloom_choice {
     uint32_t fields[MOST_BLOOMS];
     uint32_t count;
 };
@@ -88,11 +88,11 @@ static void add_public_blooms(const struct raw_block *block, const struct stats 
                               size_t bytes, struct cell *cells, struct buf *record)
 {
     size_t most = MIN(MAX(8 * bytes / ((size_t)LEAST_BITS * block->batch.count), 1), MOST_BLOOMS);
-    struct choice choices[LIKE_A_KEY + 1] = {0}, *keys = &choices[LIKE_A_KEY],
-                                       *prose = &choices[LIKE_PROSE];
+    struct bloom_choice choices[LIKE_A_KEY + 1] = {0}, *keys = &choices[LIKE_A_KEY],
+                                             *prose = &choices[LIKE_PROSE];
     for (uint32_t field = 0; field < stats->zone_count && keys->count < most; field++) {
         const struct field_labels *sources = &block->table->sources.fields[field];
-        struct choice *choice =
+        struct bloom_choice *choice =
             &choices[sources->rule_count || sources->source_count || sources->is_unlisted
                          ? NO_KEY
                          : judge_field(block, stats, field, cells)];
@@ -115,7 +115,7 @@ int blooms_make(const struct raw_block *block, const struct stats *stats, struct
     if (!cells)
         return fail_memory(err);
     /* A labelled column has a fixed share, whether it uses it or not. */
-    struct choice labelled = {0};
+    struct bloom_choice labelled = {0};
     for (uint32_t field = 0; field < stats->zone_count && labelled.count < MOST_LABELLED; field++)
         if (block->table->sources.fields[field].rule_count)
             labelled.fields[labelled.count++] = field;

@@ -113,7 +113,7 @@ static int confirm(const struct build *build, struct table *table, struct error 
     return verify(build, table, table->facts.block_count, err);
 }
 
-static void set_origins(const struct reading *reading)
+static void set_origins(const struct index_reading *reading)
 {
     const struct table_request *request = reading->request;
     const struct table *table = reading->table;
@@ -141,7 +141,7 @@ static int find_footer(struct build *build, struct table *table, struct error *e
 }
 
 /* The end of a sequential source is looked at last, since that takes unpacking it all. */
-static int read_rows(struct build *build, const struct reading *reading, struct error *err)
+static int read_rows(struct build *build, const struct index_reading *reading, struct error *err)
 {
     struct table *table = reading->table;
     struct input *input = build->request->input;
@@ -171,7 +171,7 @@ static int read_once(struct build *build, struct table *table, struct error *err
     int rc = assume(build, table, err);
     if (rc)
         return rc;
-    struct reading reading = {
+    struct index_reading reading = {
         build->request, build->job,  volume_begin(build->store, &table->name),         table,
         build->old,     build->kept, .may_stop_early = !build->refuted && !build->kept};
     struct digest blooms = blooms_name(table);

@@ -284,8 +284,8 @@ static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, st
             MIN(growth->offset + len, meets_footer ? growth->footer.start : UINT64_MAX);
         if (takes_tail)
             growth->ahead.has_ended = growth->request.input->has_ended = true;
-        int rc =
-            reading_run(&(struct reading){&request, job, .table = table, .stretch = &stretch}, err);
+        int rc = reading_run(
+            &(struct index_reading){&request, job, .table = table, .stretch = &stretch}, err);
         bool is_ready, is_guess = rc == WRONG_GUESS;
         if (!rc && learn_layout(growth, table)) {
             table_release(table);

@@ -12,8 +12,8 @@
 /* Past these, a block's labels go unlisted, and it is never passed by. */
 enum { POOL_BYTES = 2 << 20, MOST_LABELS = 16384 };
 
-struct run {
-    const struct reading *reading;
+struct reading_run {
+    const struct index_reading *reading;
     struct table *table;
     struct arena arena;
     struct raw_table raw;
@@ -47,12 +47,12 @@ struct work {
     struct error err;
 };
 
-static uint32_t field_count(const struct run *run)
+static uint32_t field_count(const struct reading_run *run)
 {
     return run->table->layout.form.dialect.fields;
 }
 
-static int examine(struct run *run, struct work *work)
+static int examine(struct reading_run *run, struct work *work)
 {
     struct examined *examined = &work->examined;
     int rc = job_check(run->reading->job, &work->err);
@@ -74,7 +74,7 @@ static int examine(struct run *run, struct work *work)
 }
 
 /* Gives the label's place in the table's list. False if the list is full. */
-static bool list_label(struct run *run, label_id id, uint32_t *place)
+static bool list_label(struct reading_run *run, label_id id, uint32_t *place)
 {
     struct table *table = run->table;
     if (id >= MOST_LABELS || id == LABEL_OVERFLOW)
@@ -95,7 +95,7 @@ static bool list_label(struct run *run, label_id id, uint32_t *place)
 }
 
 /* The labels of `stats` are ids in the pool, or else places in the list of `old`. */
-static void add_block(struct run *run, const struct block *block, struct stats *stats,
+static void add_block(struct reading_run *run, const struct block *block, struct stats *stats,
                       const struct table *old)
 {
     for (uint32_t i = 0; stats && stats->labels_known && i < stats->use_count; i++) {
@@ -113,7 +113,7 @@ static void add_block(struct run *run, const struct block *block, struct stats *
     run->lines += block->lines;
 }
 
-static int check_spellings(struct run *run, struct error *err)
+static int check_spellings(struct reading_run *run, struct error *err)
 {
     spelling_settle(&run->table->layout, run->raw.read, run->all_clues, run->spellings);
     if (memcmp(run->spellings, run->table->spellings, field_count(run) * sizeof(uint32_t)) == 0)
@@ -121,7 +121,7 @@ static int check_spellings(struct run *run, struct error *err)
     return fail(err, WRONG_SPELLING, "numbers or dates are spelled otherwise than was assumed");
 }
 
-static int accept(struct run *run, struct work *work, uint64_t order)
+static int accept(struct reading_run *run, struct work *work, uint64_t order)
 {
     struct table *table = run->table;
     table->facts.tail_withheld = work->examined.is_withheld;
@@ -141,7 +141,7 @@ static int accept(struct run *run, struct work *work, uint64_t order)
     return order == 0 && run->reading->may_stop_early ? check_spellings(run, &work->err) : 0;
 }
 
-static void stop(struct run *run, const struct work *work)
+static void stop(struct reading_run *run, const struct work *work)
 {
     struct table_facts *facts = &run->table->facts;
     run->error = work->err;
@@ -166,7 +166,7 @@ static void stop(struct run *run, const struct work *work)
 
 static bool step(void *context, struct arena *scratch)
 {
-    struct run *run = context;
+    struct reading_run *run = context;
     struct work work = {.examined.raw.batch = {.job = run->reading->job, .arena = scratch}};
     pthread_mutex_lock(&run->lock);
     work.clues = (clues *)arena_copy(scratch, run->table->clues, field_count(run) * sizeof(clues));
@@ -194,7 +194,7 @@ static bool step(void *context, struct arena *scratch)
     return rc == 0;
 }
 
-static void keep_old_blocks(struct run *run)
+static void keep_old_blocks(struct reading_run *run)
 {
     const struct table *old = run->reading->old;
     for (uint64_t number = 0; number < run->reading->kept; number++) {
@@ -234,7 +234,7 @@ static int check_head(struct table *table, const struct input *input, struct job
     return rc;
 }
 
-static int prepare(struct run *run, struct error *err)
+static int prepare(struct reading_run *run, struct error *err)
 {
     const struct table_request *request = run->reading->request;
     struct table *table = run->table;
@@ -259,7 +259,7 @@ static int prepare(struct run *run, struct error *err)
     return run->listed ? label_pool_open(POOL_BYTES, &run->pool, err) : fail_memory(err);
 }
 
-static int read_rows(struct run *run, struct error *err)
+static int read_rows(struct reading_run *run, struct error *err)
 {
     struct table *table = run->table;
     if (run->reading->kept)
@@ -275,13 +275,14 @@ static int read_rows(struct run *run, struct error *err)
     return check_spellings(run, err);
 }
 
-int reading_run(const struct reading *reading, struct error *err)
+int reading_run(const struct index_reading *reading, struct error *err)
 {
-    struct run run = {.reading = reading,
-                      .table = reading->table,
-                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .stats = {.writer = reading->writer, .key = KEY_FIRST_STATS},
-                      .blooms = {.writer = reading->bloom_writer, .key = BLOOMS_FIRST_PACK}};
+    struct reading_run run = {
+        .reading = reading,
+        .table = reading->table,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .stats = {.writer = reading->writer, .key = KEY_FIRST_STATS},
+        .blooms = {.writer = reading->bloom_writer, .key = BLOOMS_FIRST_PACK}};
     int rc = prepare(&run, err);
     if (!rc)
         rc = read_rows(&run, err);

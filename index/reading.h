@@ -12,7 +12,7 @@ struct stretch {
     bool takes_tail;
 };
 
-struct reading {
+struct index_reading {
     const struct table_request *request;
     struct job *job;
     struct volume_writer *writer; /* gets the statistics */
@@ -27,4 +27,4 @@ struct reading {
 };
 
 /* Also WRONG_GUESS, of the encoding. */
-int reading_run(const struct reading *reading, struct error *err);
+int reading_run(const struct index_reading *reading, struct error *err);

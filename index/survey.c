@@ -12,7 +12,7 @@ struct rule_tally {
     uint64_t applies, undecided;
 };
 
-struct survey {
+struct block_survey {
     const char *file;
     struct job *job;
     struct buf *report;
@@ -25,20 +25,20 @@ struct survey {
     uint64_t lines, rows, faults, told, headers, comments, short_rows;
 };
 
-static bool may_tell(struct survey *survey)
+static bool may_tell(struct block_survey *survey)
 {
     if (++survey->told == MOST_LINES + 1)
         buf_printf(survey->report, "%s: and more, not listed\n", survey->file);
     return survey->told <= MOST_LINES;
 }
 
-static void tell(struct survey *survey, uint32_t line, const char *message)
+static void tell(struct block_survey *survey, uint32_t line, const char *message)
 {
     buf_printf(survey->report, "%s:%" PRIu64 ": %s\n", survey->file, survey->lines + line + 1,
                message);
 }
 
-static void survey_left_out(struct survey *survey, const struct raw_block *block)
+static void survey_left_out(struct block_survey *survey, const struct raw_block *block)
 {
     bool skips = survey->raw.read->skip_malformed;
     const struct batch *batch = &block->batch;
@@ -66,7 +66,7 @@ static void survey_left_out(struct survey *survey, const struct raw_block *block
 }
 
 /* Names the first row that is padded; the summary counts them. */
-static void survey_padded(struct survey *survey, const struct examined *examined)
+static void survey_padded(struct block_survey *survey, const struct examined *examined)
 {
     const struct raw_block *block = &examined->raw;
     if (examined->block.short_rows && !survey->short_rows) {
@@ -79,7 +79,7 @@ static void survey_padded(struct survey *survey, const struct examined *examined
     survey->short_rows += examined->block.short_rows;
 }
 
-static int survey_labels(struct survey *survey, struct raw_block *block, uint32_t field,
+static int survey_labels(struct block_survey *survey, struct raw_block *block, uint32_t field,
                          struct error *err)
 {
     const struct column *labels;
@@ -119,8 +119,8 @@ static int survey_rule(struct rule_tally *tally, const struct label_source *sour
     return rc;
 }
 
-static int survey_piece(struct survey *survey, const struct piece *piece, struct examined *examined,
-                        struct error *err)
+static int survey_piece(struct block_survey *survey, const struct piece *piece,
+                        struct examined *examined, struct error *err)
 {
     struct raw_block *block = &examined->raw;
     int rc = examine_piece(&survey->raw, survey->input, piece, examined, err);
@@ -147,7 +147,7 @@ static int survey_piece(struct survey *survey, const struct piece *piece, struct
     return rc;
 }
 
-static void describe_labels(const struct survey *survey, const struct table_spec *spec)
+static void describe_labels(const struct block_survey *survey, const struct table_spec *spec)
 {
     const struct label_sources *sources = &survey->raw.sources;
     struct buf *report = survey->report;
@@ -170,7 +170,7 @@ static void describe_labels(const struct survey *survey, const struct table_spec
     buf_add_char(report, '\n');
 }
 
-static void sum_up(const struct survey *survey, const struct table_spec *spec)
+static void sum_up(const struct block_survey *survey, const struct table_spec *spec)
 {
     const struct table *table = survey->table;
     const struct label_sources *sources = &survey->raw.sources;
@@ -200,7 +200,7 @@ static void sum_up(const struct survey *survey, const struct table_spec *spec)
     spelling_describe(&table->layout, &spec->read, survey->clues, survey->file, report);
 }
 
-static void survey_rows(struct survey *survey)
+static void survey_rows(struct block_survey *survey)
 {
     const struct form *form = &survey->table->layout.form;
     struct input rows;
@@ -226,7 +226,7 @@ static void survey_rows(struct survey *survey)
 uint64_t survey_table(const struct table *table, const struct input *input, const char *file,
                       const struct table_spec *spec, struct job *job, struct buf *report)
 {
-    struct survey survey = {
+    struct block_survey survey = {
         .file = file, .job = job, .report = report, .table = table, .input = input};
     struct error err;
     int rc = raw_table_bind(&survey.raw, &survey.arena, table, spec, NULL, &err);

@@ -8,7 +8,7 @@
 /* Each holds a descriptor and a mapping. */
 enum { PLACES = 24 };
 
-struct place {
+struct cache_place {
     struct table *table;
     int64_t current_at; /* it was the file's version at some moment after this */
     uint64_t used;
@@ -18,7 +18,7 @@ struct table_cache {
     struct store *store;
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t claim_ended;
-    struct place places[PLACES];
+    struct cache_place places[PLACES];
     struct claim *claims;
     uint64_t uses;
 };
@@ -114,19 +114,19 @@ struct digest table_cache_name(const char *data, const char *path, const char *f
     return digest_end(&digester);
 }
 
-static struct place *find_place(struct table_cache *cache, const struct digest *name)
+static struct cache_place *find_place(struct table_cache *cache, const struct digest *name)
 {
-    for (struct place *place = cache->places; place < cache->places + PLACES; place++)
+    for (struct cache_place *place = cache->places; place < cache->places + PLACES; place++)
         if (place->table && digest_equal(&place->table->name, name))
             return place;
     return NULL;
 }
 
-static struct place take(struct table_cache *cache, const struct digest *name)
+static struct cache_place take(struct table_cache *cache, const struct digest *name)
 {
-    struct place taken = {0};
+    struct cache_place taken = {0};
     pthread_mutex_lock(&cache->lock);
-    struct place *place = find_place(cache, name);
+    struct cache_place *place = find_place(cache, name);
     if (place) {
         place->used = ++cache->uses;
         taken = *place;
@@ -139,7 +139,7 @@ static struct place take(struct table_cache *cache, const struct digest *name)
 static void put(struct table_cache *cache, struct table *table, int64_t current_at)
 {
     pthread_mutex_lock(&cache->lock);
-    struct place *place = find_place(cache, &table->name);
+    struct cache_place *place = find_place(cache, &table->name);
     if (!place) {
         place = cache->places;
         for (size_t i = 1; i < PLACES; i++)
@@ -147,7 +147,7 @@ static void put(struct table_cache *cache, struct table *table, int64_t current_
                 place = &cache->places[i];
     }
     struct table *replaced = place->table;
-    *place = (struct place){table_hold(table), current_at, ++cache->uses};
+    *place = (struct cache_place){table_hold(table), current_at, ++cache->uses};
     pthread_mutex_unlock(&cache->lock);
     table_release(replaced);
 }
@@ -230,7 +230,7 @@ static int refresh(struct table_cache *cache, const struct table_request *reques
 
 /* A file that keeps growing is never indexed at its latest; one as recent as the request will do.
  */
-static bool will_do(const struct place *place, const struct stamp *stamp, int64_t asked_at)
+static bool will_do(const struct cache_place *place, const struct stamp *stamp, int64_t asked_at)
 {
     return place->table &&
            (stamp_equal(&place->table->facts.stamp, stamp) ||
@@ -246,7 +246,7 @@ int table_cache_get(struct table_cache *cache, const struct table_request *reque
     int rc = input_stamp(request->input, &stamp, err);
     if (rc)
         return rc;
-    struct place place = take(cache, &request->name);
+    struct cache_place place = take(cache, &request->name);
     if (will_do(&place, &stamp, asked_at)) {
         *table = place.table;
         return 0;
@@ -279,14 +279,14 @@ void table_cache_forget(struct table_cache *cache, const struct table *false_tab
 {
     if (false_table)
         volume_remove(cache->store, &false_table->name);
-    for (struct place *place = cache->places; place < cache->places + PLACES; place++) {
+    for (struct cache_place *place = cache->places; place < cache->places + PLACES; place++) {
         pthread_mutex_lock(&cache->lock);
         struct table *table = place->table;
         bool is_dropped =
             table && ((false_table && digest_equal(&table->name, &false_table->name)) ||
                       (table->volume && volume_is_removed(cache->store, table->volume)));
         if (is_dropped)
-            *place = (struct place){0};
+            *place = (struct cache_place){0};
         pthread_mutex_unlock(&cache->lock);
         if (is_dropped)
             table_release(table);

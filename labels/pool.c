@@ -16,7 +16,7 @@
  * label that grows by a term with each row. */
 enum { LONGEST_SIMPLIFIED = 32 << 10 };
 
-struct entry {
+struct label_entry {
     struct text text;
     const uint16_t *starts; /* of the parts of a conjunction, and of one more after the last */
     uint32_t count;         /* 0 if it is no conjunction */
@@ -26,7 +26,7 @@ struct label_pool {
     pthread_mutex_t lock; /* guards all below */
     size_t max_bytes;
     struct arena arena;
-    struct entry *entries; /* room for half as many as there are slots */
+    struct label_entry *entries; /* room for half as many as there are slots */
     label_id count;
     label_id *slots; /* 0 is free */
     size_t slot_count;
@@ -48,7 +48,7 @@ static label_id *slot_for(const struct label_pool *pool, struct text text)
 
 static bool resize(struct label_pool *pool, size_t slot_count)
 {
-    struct entry *entries = realloc(pool->entries, slot_count / 2 * sizeof *entries);
+    struct label_entry *entries = realloc(pool->entries, slot_count / 2 * sizeof *entries);
     if (!entries)
         return false;
     pool->entries = entries;
@@ -75,8 +75,8 @@ int label_pool_open(size_t max_bytes, struct label_pool **pool, struct error *er
         label_pool_close(made);
         return fail_memory(err);
     }
-    made->entries[LABEL_PUBLIC] = (struct entry){.text = {UNMET + 1, 0}};
-    made->entries[LABEL_MALFORMED] = (struct entry){.text = {UNMET, 1}};
+    made->entries[LABEL_PUBLIC] = (struct label_entry){.text = {UNMET + 1, 0}};
+    made->entries[LABEL_MALFORMED] = (struct label_entry){.text = {UNMET, 1}};
     made->entries[LABEL_OVERFLOW] = made->entries[LABEL_MALFORMED];
     *pool = made;
     return 0;
@@ -97,7 +97,7 @@ static bool make_room(struct label_pool *pool, size_t bytes)
 {
     bool grows = pool->count == pool->slot_count / 2;
     size_t slot_count = pool->slot_count << grows;
-    size_t tables = slot_count * (sizeof(label_id) + sizeof(struct entry) / 2);
+    size_t tables = slot_count * (sizeof(label_id) + sizeof(struct label_entry) / 2);
     if (pool->arena.size + tables + bytes > pool->max_bytes || slot_count > UINT32_MAX)
         return false;
     return !grows || resize(pool, slot_count);
@@ -116,7 +116,7 @@ static label_id append(struct label_pool *pool, const struct term *term)
         return LABEL_OVERFLOW;
     for (uint32_t i = 0; i < count; i++)
         starts[i + 1] = (uint16_t)(starts[i] + term->parts[i].text.len + 1);
-    pool->entries[pool->count] = (struct entry){text, starts, count};
+    pool->entries[pool->count] = (struct label_entry){text, starts, count};
     *slot_for(pool, text) = pool->count;
     return pool->count++;
 }
@@ -151,15 +151,15 @@ label_id label_intern(struct label_pool *pool, struct text label)
     return id;
 }
 
-static struct entry entry_of(struct label_pool *pool, label_id id)
+static struct label_entry entry_of(struct label_pool *pool, label_id id)
 {
     pthread_mutex_lock(&pool->lock);
-    struct entry entry = pool->entries[id < pool->count ? id : LABEL_MALFORMED];
+    struct label_entry entry = pool->entries[id < pool->count ? id : LABEL_MALFORMED];
     pthread_mutex_unlock(&pool->lock);
     return entry;
 }
 
-static struct text part_of(const struct entry *entry, uint32_t at)
+static struct text part_of(const struct label_entry *entry, uint32_t at)
 {
     if (entry->count == 0)
         return entry->text;
@@ -168,7 +168,7 @@ static struct text part_of(const struct entry *entry, uint32_t at)
     return part.data[0] == '(' ? (struct text){part.data + 1, part.len - 2} : part;
 }
 
-static bool has_part(const struct entry *whole, struct text part, bool is_bracketed)
+static bool has_part(const struct label_entry *whole, struct text part, bool is_bracketed)
 {
     uint32_t low = 0, high = whole->count;
     while (low < high) {
@@ -189,7 +189,7 @@ static bool has_part(const struct entry *whole, struct text part, bool is_bracke
 
 /* A short cut for a running total, whose label soon holds all that is added to it. A miss is
  * harmless: it only leads to the long way. */
-static bool has_parts_of(const struct entry *whole, const struct entry *other)
+static bool has_parts_of(const struct label_entry *whole, const struct label_entry *other)
 {
     for (uint32_t i = 0; i < MAX(other->count, 1); i++) {
         struct text part = part_of(other, i);
@@ -221,7 +221,7 @@ label_id label_both(struct label_pool *pool, label_id a, label_id b)
         return b;
     if (MIN(a, b) < LABEL_FIRST)
         return MIN(a, b);
-    struct entry first = entry_of(pool, a), second = entry_of(pool, b);
+    struct label_entry first = entry_of(pool, a), second = entry_of(pool, b);
     if (has_parts_of(&first, &second))
         return a;
     if (has_parts_of(&second, &first))

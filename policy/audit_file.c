@@ -24,7 +24,7 @@ enum {
 };
 
 /* How a file ends. */
-struct tail {
+struct audit_tail {
     off_t size;
     struct audit_hash hash; /* of its last sealed line, if it has one */
     bool lacks_lf;
@@ -32,7 +32,7 @@ struct tail {
 };
 
 /* Cuts `tail->torn`, the file's last bytes, down to what follows a seal, if there is one. */
-static bool find_seal(struct tail *tail)
+static bool find_seal(struct audit_tail *tail)
 {
     struct buf *bytes = &tail->torn;
     for (size_t end = bytes->len; end-- > 0;) {
@@ -45,7 +45,7 @@ static bool find_seal(struct tail *tail)
     return false;
 }
 
-static int read_window(int fd, size_t len, struct tail *tail, struct error *err)
+static int read_window(int fd, size_t len, struct audit_tail *tail, struct error *err)
 {
     tail->torn.len = 0;
     char *room = buf_reserve(&tail->torn, len + 1);
@@ -70,7 +70,7 @@ static bool may_be_torn(const struct buf *end)
             !memchr(end->data, '\n', end->len - 1));
 }
 
-static int read_tail(int fd, struct tail *tail, struct error *err)
+static int read_tail(int fd, struct audit_tail *tail, struct error *err)
 {
     struct stat status;
     if (fstat(fd, &status))
@@ -115,7 +115,7 @@ static bool is_at(int fd, const char *path)
 /* Others may have written to the old file since this process did. */
 static void leave_rotated(struct audit_file *file)
 {
-    struct tail tail = {0};
+    struct audit_tail tail = {0};
     struct error ignored;
     if (read_tail(file->fd, &tail, &ignored) == 0 && *tail.hash.string)
         file->last = tail.hash;
@@ -137,7 +137,7 @@ static int open_current(struct audit_file *file, const char *path, struct error 
 }
 
 /* The keys that tell how a line follows on from the file's end. */
-static void add_joint(const struct tail *tail, const struct audit_hash *before, uint64_t lost,
+static void add_joint(const struct audit_tail *tail, const struct audit_hash *before, uint64_t lost,
                       struct buf *line)
 {
     if (!*tail->hash.string && *before->string)
@@ -151,7 +151,7 @@ static void add_joint(const struct tail *tail, const struct audit_hash *before, 
 }
 
 /* `hash` goes from the one before the lines to their last. */
-static void chain(const struct tail *tail, const struct audit_draft *drafts, uint64_t lost,
+static void chain(const struct audit_tail *tail, const struct audit_draft *drafts, uint64_t lost,
                   struct audit_hash *hash, struct buf *lines)
 {
     struct text torn = {tail->torn.data, tail->torn.len};
@@ -195,7 +195,7 @@ static int write_whole(int fd, off_t size, const struct buf *lines, struct error
 static int append_locked(struct audit_file *file, const struct audit_draft *drafts, uint64_t lost,
                          struct error *err)
 {
-    struct tail tail = {0};
+    struct audit_tail tail = {0};
     struct buf lines = {0};
     int code = read_tail(file->fd, &tail, err);
     struct audit_hash hash = *tail.hash.string ? tail.hash : file->last;
@@ -256,7 +256,7 @@ int audit_file_check(const char *path, struct error *err)
             return fail_system(err, "cannot make a file in its folder");
         return check_room(folder, err);
     }
-    struct tail tail = {0};
+    struct audit_tail tail = {0};
     int code = read_tail(fd, &tail, err);
     buf_free(&tail.torn);
     close(fd);

@@ -7,7 +7,7 @@
 
 #define NOT_A_LINE "this is not a line of an audit log"
 
-struct reading {
+struct audit_reading {
     const char *path;
     audit_visitor *visit;
     void *context;
@@ -17,7 +17,7 @@ struct reading {
     uint64_t held_lines;
 };
 
-static void find_fault(struct reading *reading, uint64_t number, const char *cause)
+static void find_fault(struct audit_reading *reading, uint64_t number, const char *cause)
 {
     if (!reading->summary->fault.code)
         error_set(&reading->summary->fault, EIO, "%s:%" PRIu64 ": %s", reading->path, number,
@@ -44,14 +44,14 @@ static bool read_entry(const json_t *object, struct audit_entry *entry)
     return entry->time && entry->event && entry->result && json_is_integer(uid);
 }
 
-static void count_torn(struct reading *reading, uint64_t first)
+static void count_torn(struct audit_reading *reading, uint64_t first)
 {
     if (!reading->summary->torn)
         reading->summary->first_torn = first;
     reading->summary->torn += reading->held_lines;
 }
 
-static void begin_chain(struct reading *reading, const json_t *object)
+static void begin_chain(struct audit_reading *reading, const json_t *object)
 {
     struct audit_summary *summary = reading->summary;
     const char *before = string_at(object, "continues");
@@ -63,7 +63,7 @@ static void begin_chain(struct reading *reading, const json_t *object)
     summary->last = summary->continues;
 }
 
-static void check_link(struct reading *reading, const json_t *object, struct text body,
+static void check_link(struct audit_reading *reading, const json_t *object, struct text body,
                        const struct audit_hash *claimed)
 {
     struct audit_summary *summary = reading->summary;
@@ -85,7 +85,7 @@ static void check_link(struct reading *reading, const json_t *object, struct tex
 }
 
 /* What a crash cuts short is never a whole object, so the next writer cannot vouch for one. */
-static void hold(struct reading *reading, struct text line)
+static void hold(struct audit_reading *reading, struct text line)
 {
     json_t *object = json_loadb(line.data, line.len, 0, NULL);
     if (object)
@@ -97,7 +97,7 @@ static void hold(struct reading *reading, struct text line)
 }
 
 /* `line` has its LF, if any. */
-static void read_line(struct reading *reading, struct text line)
+static void read_line(struct audit_reading *reading, struct text line)
 {
     struct text bare = {line.data, line.len - (line.data[line.len - 1] == '\n')};
     struct audit_hash claimed;
@@ -117,7 +117,7 @@ static void read_line(struct reading *reading, struct text line)
 }
 
 /* No writer has come since a crash, or one is at work now. */
-static void check_end(struct reading *reading)
+static void check_end(struct audit_reading *reading)
 {
     const struct buf *held = &reading->held;
     uint64_t first = reading->number + 1 - reading->held_lines;
@@ -137,7 +137,8 @@ int audit_read(const char *path, audit_visitor *visit, void *context, struct aud
     FILE *file = fopen(path, "re");
     if (!file)
         return fail_system(err, "cannot read %s", path);
-    struct reading reading = {.path = path, .visit = visit, .context = context, .summary = summary};
+    struct audit_reading reading = {
+        .path = path, .visit = visit, .context = context, .summary = summary};
     char *line = NULL;
     size_t room = 0;
     for (ssize_t len; !feof(file) && (len = getline(&line, &room, file)) > 0;)

@@ -8,7 +8,7 @@
 #include "policy/site_state.h"
 
 /* What has been found so far. */
-struct listing {
+struct folder_listing {
     const struct reader *reader;
     const struct auths *auths;
     struct arena *arena;
@@ -21,7 +21,8 @@ struct listing {
     size_t table_count;
 };
 
-static int add_entry(struct listing *listing, const char *path, bool is_folder, struct error *err)
+static int add_entry(struct folder_listing *listing, const char *path, bool is_folder,
+                     struct error *err)
 {
     struct folder_entry entry = {arena_string(listing->arena, path), is_folder};
     listing->entries =
@@ -32,7 +33,7 @@ static int add_entry(struct listing *listing, const char *path, bool is_folder, 
     return 0;
 }
 
-static int add_table(struct listing *listing, const char *path, struct arena *scratch,
+static int add_table(struct folder_listing *listing, const char *path, struct arena *scratch,
                      struct error *err)
 {
     /* To a reader, a named view takes the place of a table of its name. */
@@ -51,7 +52,7 @@ static int add_table(struct listing *listing, const char *path, struct arena *sc
 }
 
 /* Keeps the failure in `err`, unless it is about a table that the reader may not know of. */
-static int fail_unless_hidden(const struct listing *listing, const char *path,
+static int fail_unless_hidden(const struct folder_listing *listing, const char *path,
                               struct arena *scratch, const struct error *err)
 {
     struct table_entry table;
@@ -61,7 +62,7 @@ static int fail_unless_hidden(const struct listing *listing, const char *path,
 }
 
 /* Of several files with one served name, only the one that is served adds it. */
-static int consider_file(struct listing *listing, const char *name, struct arena *scratch,
+static int consider_file(struct folder_listing *listing, const char *name, struct arena *scratch,
                          struct error *err)
 {
     const char *path = catalog_served_name(name, scratch);
@@ -76,7 +77,7 @@ static int consider_file(struct listing *listing, const char *name, struct arena
     return strcmp(source, name) == 0 ? add_table(listing, path, scratch, err) : 0;
 }
 
-static int consider(struct listing *listing, const char *folder, const struct dirent *entry,
+static int consider(struct folder_listing *listing, const char *folder, const struct dirent *entry,
                     struct arena *scratch, struct error *err)
 {
     const char *path = arena_printf(scratch, "%s%s%s", folder, *folder ? "/" : "", entry->d_name);
@@ -93,7 +94,7 @@ static int consider(struct listing *listing, const char *folder, const struct di
     return code == ENOENT ? 0 : code;
 }
 
-static int read_folder(struct listing *listing, const char *path, struct error *err)
+static int read_folder(struct folder_listing *listing, const char *path, struct error *err)
 {
     int fd;
     int code = catalog_open_folder(listing->reader, path, O_RDONLY, &fd, err);
@@ -130,7 +131,7 @@ static int compare_entries(const void *a, const void *b)
 int catalog_list(const struct reader *reader, const char *path, struct arena *arena,
                  struct folder_entry **entries, size_t *count, struct error *err)
 {
-    struct listing listing = {.reader = reader, .auths = &reader->auths, .arena = arena};
+    struct folder_listing listing = {.reader = reader, .auths = &reader->auths, .arena = arena};
     int code = read_folder(&listing, path, err);
     if (code)
         return code;
@@ -148,7 +149,7 @@ static int compare_tables(const void *a, const void *b)
     return strcmp(((const struct table_entry *)a)->path, ((const struct table_entry *)b)->path);
 }
 
-static int walk(struct listing *listing, const char *path, struct table_entry **tables,
+static int walk(struct folder_listing *listing, const char *path, struct table_entry **tables,
                 size_t *count, struct error *err)
 {
     listing->keeps_tables = true;
@@ -172,7 +173,8 @@ static int walk(struct listing *listing, const char *path, struct table_entry **
 int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
                  struct arena *arena, struct table_entry **tables, size_t *count, struct error *err)
 {
-    struct listing listing = {.reader = reader, .auths = auths, .arena = arena, .skips_raw = true};
+    struct folder_listing listing = {
+        .reader = reader, .auths = auths, .arena = arena, .skips_raw = true};
     return walk(&listing, path, tables, count, err);
 }
 
@@ -183,8 +185,8 @@ int catalog_walk_files(const struct reader *reader, struct arena *arena, struct 
     const struct policy none = {.tables = {&all, 1},
                                 .own_files = reader->policy->own_files,
                                 .own_file_count = reader->policy->own_file_count};
-    struct listing listing = {.reader = &(struct reader){.site = reader->site, .policy = &none},
-                              .arena = arena};
+    struct folder_listing listing = {
+        .reader = &(struct reader){.site = reader->site, .policy = &none}, .arena = arena};
     return walk(&listing, "", files, count, err);
 }
 
@@ -199,11 +201,11 @@ int catalog_offers_anything(const struct reader *reader, const char *path, bool 
                             struct error *err)
 {
     struct arena arena = {0};
-    struct listing listing = {.reader = reader,
-                              .auths = &reader->auths,
-                              .arena = &arena,
-                              .keeps_tables = true,
-                              .wants_one = true};
+    struct folder_listing listing = {.reader = reader,
+                                     .auths = &reader->auths,
+                                     .arena = &arena,
+                                     .keeps_tables = true,
+                                     .wants_one = true};
     int code = add_entry(&listing, path, true, err);
     *offers = false;
     for (size_t i = 0; code != ENOMEM && !*offers && i < listing.entry_count; i++) {

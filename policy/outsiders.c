@@ -17,33 +17,36 @@
 
 #define ACCESS_LIST "system.posix_acl_access"
 
-struct survey {
+struct access_survey {
     uid_t insiders[2]; /* besides root */
     struct arena arena;
     /* What the last look found: who has the access, and the command that takes it away. */
     const char *who, *remedy;
 };
 
-static bool is_outsider(const struct survey *survey, uid_t uid)
+static bool is_outsider(const struct access_survey *survey, uid_t uid)
 {
     return uid != 0 && uid != survey->insiders[0] && uid != survey->insiders[1];
 }
 
-static int note(struct survey *survey, const char *who, const char *remedy, struct error *err)
+static int note(struct access_survey *survey, const char *who, const char *remedy,
+                struct error *err)
 {
     survey->who = who;
     survey->remedy = remedy;
     return who ? 0 : fail_memory(err);
 }
 
-static int look_at_user(struct survey *survey, uid_t uid, const char *remedy, struct error *err)
+static int look_at_user(struct access_survey *survey, uid_t uid, const char *remedy,
+                        struct error *err)
 {
     if (!is_outsider(survey, uid))
         return 0;
     return note(survey, arena_printf(&survey->arena, "uid %u", uid), remedy, err);
 }
 
-static int look_at_group(struct survey *survey, gid_t gid, const char *remedy, struct error *err)
+static int look_at_group(struct access_survey *survey, gid_t gid, const char *remedy,
+                         struct error *err)
 {
     bool has_others;
     int code = group_has_others(gid, survey->insiders, &has_others, err);
@@ -53,7 +56,7 @@ static int look_at_group(struct survey *survey, gid_t gid, const char *remedy, s
 }
 
 /* Where there is a list, the mode's bits for the group are its mask. `wanted` is within that. */
-static int look_at_list(struct survey *survey, const char *path, gid_t group, mode_t wanted,
+static int look_at_list(struct access_survey *survey, const char *path, gid_t group, mode_t wanted,
                         struct error *err)
 {
     enum { HEADER = sizeof(struct posix_acl_xattr_header) };
@@ -81,7 +84,7 @@ static int look_at_list(struct survey *survey, const char *path, gid_t group, mo
 
 /* Sets `who` if an outsider has any of the access in `wanted`, which is of S_IRWXO. An owner can
  * take any access. */
-static int look_at(struct survey *survey, const char *path, mode_t wanted, struct error *err)
+static int look_at(struct access_survey *survey, const char *path, mode_t wanted, struct error *err)
 {
     struct stat status;
     survey->who = NULL;
@@ -97,7 +100,7 @@ static int look_at(struct survey *survey, const char *path, mode_t wanted, struc
 }
 
 /* Takes back what was found of `real`, which has no link in it, if no outsider can get there. */
-static int drop_if_unreachable(struct survey *survey, const char *real, struct error *err)
+static int drop_if_unreachable(struct access_survey *survey, const char *real, struct error *err)
 {
     const char *who = survey->who, *remedy = survey->remedy;
     int code = 0;
@@ -110,8 +113,8 @@ static int drop_if_unreachable(struct survey *survey, const char *real, struct e
 
 /* Sets `who` if an outsider can replace an entry of the folder. Under the sticky bit only the
  * folder's owner and the entry's can. */
-static int look_at_folder(struct survey *survey, const char *folder, const struct stat *entry,
-                          struct error *err)
+static int look_at_folder(struct access_survey *survey, const char *folder,
+                          const struct stat *entry, struct error *err)
 {
     struct stat status;
     struct statvfs volume;
@@ -144,7 +147,7 @@ static int follow_link(struct walk *walk, const char *link, struct arena *arena,
 }
 
 /* Stays where it is, with `who` set, if an outsider can replace the next name. */
-static int step(struct survey *survey, struct walk *walk, struct error *err)
+static int step(struct access_survey *survey, struct walk *walk, struct error *err)
 {
     struct text name = path_next(&walk->rest);
     if (name.len == 0 || text_equal(name, text_of(".")))
@@ -171,7 +174,7 @@ static int step(struct survey *survey, struct walk *walk, struct error *err)
     return 0;
 }
 
-static int check_policy(struct survey *survey, const struct policy *policy, const char *path,
+static int check_policy(struct access_survey *survey, const struct policy *policy, const char *path,
                         struct error *err)
 {
     if (policy->status.st_mode & S_IWOTH) /* wherever it lies, since it may have another name */
@@ -198,7 +201,7 @@ static int check_policy(struct survey *survey, const struct policy *policy, cons
 
 int outsiders_check_policy(const struct policy *policy, const char *path, struct error *err)
 {
-    struct survey survey = {.insiders = {geteuid(), policy->status.st_uid}};
+    struct access_survey survey = {.insiders = {geteuid(), policy->status.st_uid}};
     int code = check_policy(&survey, policy, path, err);
     arena_free(&survey.arena);
     return code ? fail_within(err, "%s", policy->path) : 0;
@@ -211,7 +214,7 @@ static int check_closed(const struct root *root, const char *advice, struct erro
     struct stat status;
     if (fstat(root->fd, &status) != 0)
         return fail_system(err, "cannot look at %s", root->path);
-    struct survey survey = {.insiders = {geteuid(), status.st_uid}};
+    struct access_survey survey = {.insiders = {geteuid(), status.st_uid}};
     int code = look_at(&survey, fd_path(root->fd).string, S_IROTH | S_IXOTH, err);
     if (!code)
         code = drop_if_unreachable(&survey, root->path, err);

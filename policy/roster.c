@@ -16,25 +16,25 @@ enum { SAMPLED_GROUPS = 16 };
 /* It never goes back to one of the first two. */
 enum standing { UNANSWERED, NEVER_FOUND, CANONICAL, ALIAS };
 
-struct entry {
+struct roster_entry {
     const struct grant *grant;
     _Atomic id_t id;
     _Atomic enum standing standing;
 };
 
-struct entries {
+struct roster_entries {
     enum account_kind kind;
-    struct entry *items; /* in the order of their names */
+    struct roster_entry *items; /* in the order of their names */
     size_t count;
     bool has_names;
 };
 
 struct roster {
-    struct entries users, groups;
+    struct roster_entries users, groups;
 };
 
 /* One call of roster_grant(). */
-struct inquiry {
+struct roster_inquiry {
     struct account user;
     struct gids gids;
     struct arena scratch;
@@ -44,23 +44,24 @@ struct inquiry {
 
 static int compare_entries(const void *a, const void *b)
 {
-    return strcmp(((const struct entry *)a)->grant->name, ((const struct entry *)b)->grant->name);
+    return strcmp(((const struct roster_entry *)a)->grant->name,
+                  ((const struct roster_entry *)b)->grant->name);
 }
 
-static struct entry *entry_named(const struct entries *entries, const char *name)
+static struct roster_entry *entry_named(const struct roster_entries *entries, const char *name)
 {
-    struct entry key = {.grant = &(struct grant){.name = name}};
+    struct roster_entry key = {.grant = &(struct grant){.name = name}};
     return entries->count
                ? bsearch(&key, entries->items, entries->count, sizeof key, compare_entries)
                : NULL;
 }
 
-static bool was_found(const struct entry *entry)
+static bool was_found(const struct roster_entry *entry)
 {
     return entry->standing >= CANONICAL;
 }
 
-static void remember(struct entry *entry, const struct account *account)
+static void remember(struct roster_entry *entry, const struct account *account)
 {
     enum standing unanswered = UNANSWERED;
     if (!account->name) {
@@ -72,7 +73,7 @@ static void remember(struct entry *entry, const struct account *account)
     entry->standing = is_canonical ? CANONICAL : ALIAS;
 }
 
-static int resolve(enum account_kind kind, struct entry *entry, struct arena *arena,
+static int resolve(enum account_kind kind, struct roster_entry *entry, struct arena *arena,
                    struct account *account, struct error *err)
 {
     const struct grant *grant = entry->grant;
@@ -84,12 +85,12 @@ static int resolve(enum account_kind kind, struct entry *entry, struct arena *ar
 }
 
 /* With no `stop` it ends at the first failure, since each may take a whole timeout. */
-static bool refresh(struct entries *entries, const atomic_bool *stop)
+static bool refresh(struct roster_entries *entries, const atomic_bool *stop)
 {
     struct arena scratch = {0};
     bool has_changed = false;
     for (size_t i = 0; i < entries->count && !(stop && *stop); i++) {
-        struct entry *entry = &entries->items[i];
+        struct roster_entry *entry = &entries->items[i];
         if (entry->standing == CANONICAL || (entry->grant->is_id && entries->kind == ACCOUNT_USER))
             continue;
         id_t before = entry->id;
@@ -104,18 +105,18 @@ static bool refresh(struct entries *entries, const atomic_bool *stop)
     return has_changed;
 }
 
-static int make_entries(struct entries *entries, const struct grants *grants,
-                        const struct entries *before, struct arena *arena, struct error *err)
+static int make_entries(struct roster_entries *entries, const struct grants *grants,
+                        const struct roster_entries *before, struct arena *arena, struct error *err)
 {
     if (grants->count == 0)
         return 0;
-    if (!(entries->items = ARENA_NEW(arena, struct entry, grants->count)))
+    if (!(entries->items = ARENA_NEW(arena, struct roster_entry, grants->count)))
         return fail_memory(err);
     entries->count = grants->count;
     for (size_t i = 0; i < grants->count; i++) {
         const struct grant *grant = &grants->items[i];
-        const struct entry *old = before ? entry_named(before, grant->name) : NULL;
-        struct entry *entry = &entries->items[i];
+        const struct roster_entry *old = before ? entry_named(before, grant->name) : NULL;
+        struct roster_entry *entry = &entries->items[i];
         entry->grant = grant;
         entry->id = grant->is_id ? grant->id : NO_ID;
         if (old) {
@@ -162,19 +163,20 @@ static int fail_gone(enum account_kind kind, id_t id, struct error *err)
                 kind == ACCOUNT_USER ? "uid" : "gid", id, kind == ACCOUNT_USER ? "user" : "group");
 }
 
-static bool is_readers(const struct inquiry *inquiry, enum account_kind kind, id_t id)
+static bool is_readers(const struct roster_inquiry *inquiry, enum account_kind kind, id_t id)
 {
     return kind == ACCOUNT_USER ? id == inquiry->user.id : gids_have(&inquiry->gids, id);
 }
 
-static int add_grant(struct inquiry *inquiry, const struct entry *entry, struct error *err)
+static int add_grant(struct roster_inquiry *inquiry, const struct roster_entry *entry,
+                     struct error *err)
 {
     return auths_add_all(inquiry->auths, inquiry->arena, &entry->grant->auths, err);
 }
 
 /* For a name that stood for one of the reader's ids, or that may do so. */
-static int grant_if_confirmed(struct inquiry *inquiry, enum account_kind kind, struct entry *entry,
-                              struct error *err)
+static int grant_if_confirmed(struct roster_inquiry *inquiry, enum account_kind kind,
+                              struct roster_entry *entry, struct error *err)
 {
     struct account account;
     int code = resolve(kind, entry, &inquiry->scratch, &account, err);
@@ -191,14 +193,14 @@ static int grant_if_confirmed(struct inquiry *inquiry, enum account_kind kind, s
 }
 
 /* `own` are the reader's user, or the reader's groups. */
-static int grant_from(struct inquiry *inquiry, struct entries *entries, const struct account *own,
-                      size_t own_count, struct error *err)
+static int grant_from(struct roster_inquiry *inquiry, struct roster_entries *entries,
+                      const struct account *own, size_t own_count, struct error *err)
 {
     bool *matches = ARENA_NEW(&inquiry->scratch, bool, entries->count + 1);
     if (!matches)
         return fail_memory(err);
     for (size_t i = 0; i < own_count; i++) {
-        struct entry *entry = own[i].name ? entry_named(entries, own[i].name) : NULL;
+        struct roster_entry *entry = own[i].name ? entry_named(entries, own[i].name) : NULL;
         if (entry && !entry->grant->is_id) {
             remember(entry, &own[i]);
             matches[entry - entries->items] = true;
@@ -206,7 +208,7 @@ static int grant_from(struct inquiry *inquiry, struct entries *entries, const st
     }
     int code = 0;
     for (size_t i = 0; !code && i < entries->count; i++) {
-        struct entry *entry = &entries->items[i];
+        struct roster_entry *entry = &entries->items[i];
         bool may_be_any = entry->standing == UNANSWERED && inquiry->user.name;
         bool has_readers_id = is_readers(inquiry, entries->kind, entry->id);
         if (matches[i] || (entry->grant->is_id && has_readers_id))
@@ -217,7 +219,8 @@ static int grant_from(struct inquiry *inquiry, struct entries *entries, const st
     return code;
 }
 
-static int grant_from_groups(struct inquiry *inquiry, struct entries *groups, struct error *err)
+static int grant_from_groups(struct roster_inquiry *inquiry, struct roster_entries *groups,
+                             struct error *err)
 {
     size_t count = groups->has_names ? inquiry->gids.count : 0;
     struct account *own = ARENA_NEW(&inquiry->scratch, struct account, count + 1);
@@ -229,7 +232,7 @@ static int grant_from_groups(struct inquiry *inquiry, struct entries *groups, st
 }
 
 /* Succeeds if the database answers for this group, and agrees that the reader is not in it. */
-static int probe(struct inquiry *inquiry, struct entry *entry, struct error *err)
+static int probe(struct roster_inquiry *inquiry, struct roster_entry *entry, struct error *err)
 {
     struct account group;
     int code = resolve(ACCOUNT_GROUP, entry, &inquiry->scratch, &group, err);
@@ -250,12 +253,12 @@ static int probe(struct inquiry *inquiry, struct entry *entry, struct error *err
     return 0;
 }
 
-static int probe_lost(struct inquiry *inquiry, struct entries *groups, const struct gids *before,
-                      struct error *err)
+static int probe_lost(struct roster_inquiry *inquiry, struct roster_entries *groups,
+                      const struct gids *before, struct error *err)
 {
     int code = 0;
     for (size_t i = 0; !code && i < groups->count; i++) {
-        struct entry *entry = &groups->items[i];
+        struct roster_entry *entry = &groups->items[i];
         if (gids_have(before, entry->id) && !gids_have(&inquiry->gids, entry->id))
             code = inquiry->user.name ? probe(inquiry, entry, err)
                                       : fail_gone(ACCOUNT_USER, inquiry->user.id, err);
@@ -264,13 +267,16 @@ static int probe_lost(struct inquiry *inquiry, struct entries *groups, const str
 }
 
 /* The highest gid is always among them, since a directory's lie above the machine's own. */
-static int probe_sample(struct inquiry *inquiry, struct entries *groups, struct error *err)
+static int probe_sample(struct roster_inquiry *inquiry, struct roster_entries *groups,
+                        struct error *err)
 {
-    struct entry **lacking = ARENA_NEW(&inquiry->scratch, struct entry *, groups->count);
+    struct roster_entry **lacking =
+        ARENA_NEW(&inquiry->scratch, struct roster_entry *, groups->count);
     if (!lacking)
         return fail_memory(err);
     size_t count = 0, highest = 0;
-    for (struct entry *entry = groups->items; entry < groups->items + groups->count; entry++) {
+    for (struct roster_entry *entry = groups->items; entry < groups->items + groups->count;
+         entry++) {
         if (entry->standing == NEVER_FOUND || gids_have(&inquiry->gids, entry->id))
             continue;
         lacking[count] = entry;
@@ -285,7 +291,7 @@ static int probe_sample(struct inquiry *inquiry, struct entries *groups, struct 
     return code;
 }
 
-static int grant_by_membership(struct inquiry *inquiry, struct entries *groups,
+static int grant_by_membership(struct roster_inquiry *inquiry, struct roster_entries *groups,
                                struct membership *membership, struct error *err)
 {
     if ((inquiry->user.name &&
@@ -301,7 +307,7 @@ static int grant_by_membership(struct inquiry *inquiry, struct entries *groups,
 int roster_grant(struct roster *roster, uid_t uid, struct membership *membership,
                  struct arena *arena, struct auths *auths, struct error *err)
 {
-    struct inquiry inquiry = {.user.id = uid, .arena = arena, .auths = auths};
+    struct roster_inquiry inquiry = {.user.id = uid, .arena = arena, .auths = auths};
     int code = roster_needs_database(roster)
                    ? account_find(ACCOUNT_USER, NULL, uid, &inquiry.scratch, &inquiry.user, err)
                    : 0;

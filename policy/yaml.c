@@ -10,19 +10,19 @@
 #include "base/suggest.h"
 #include "base/util.h"
 
-struct parser {
+struct yaml_loader {
     yaml_parser_t libyaml;
     yaml_event_t event; /* the current one */
     struct yaml_file *file;
     struct text source;
 };
 
-static struct yaml_node place_of(const struct parser *parser, yaml_mark_t mark)
+static struct yaml_node place_of(const struct yaml_loader *parser, yaml_mark_t mark)
 {
     return (struct yaml_node){.file = parser->file, .line = (unsigned)mark.line + 1, .text = ""};
 }
 
-static int syntax_fault(const struct parser *parser, struct error *err)
+static int syntax_fault(const struct yaml_loader *parser, struct error *err)
 {
     const yaml_parser_t *libyaml = &parser->libyaml;
     if (libyaml->error == YAML_MEMORY_ERROR || !libyaml->problem)
@@ -59,7 +59,7 @@ static const char *forbidden_in(const yaml_event_t *event)
     return tag ? "a YAML tag (!) is not allowed" : NULL;
 }
 
-static int advance(struct parser *parser, struct error *err)
+static int advance(struct yaml_loader *parser, struct error *err)
 {
     yaml_event_delete(&parser->event);
     if (!yaml_parser_parse(&parser->libyaml, &parser->event))
@@ -80,7 +80,7 @@ static bool is_null(const yaml_event_t *event)
            event->data.scalar.style != YAML_DOUBLE_QUOTED_SCALAR_STYLE;
 }
 
-static int copy_scalar(struct parser *parser, const struct yaml_node *place, const char **text,
+static int copy_scalar(struct yaml_loader *parser, const struct yaml_node *place, const char **text,
                        struct error *err)
 {
     const char *value = (const char *)parser->event.data.scalar.value;
@@ -90,7 +90,7 @@ static int copy_scalar(struct parser *parser, const struct yaml_node *place, con
     return *text ? 0 : fail_memory(err);
 }
 
-static int parse_key(struct parser *parser, struct yaml_node *item, struct error *err)
+static int parse_key(struct yaml_loader *parser, struct yaml_node *item, struct error *err)
 {
     if (parser->event.type != YAML_SCALAR_EVENT || parser->event.data.scalar.length == 0)
         return yaml_fail(item, err, "a key must be text, and not empty");
@@ -125,7 +125,7 @@ static int refuse_repeats(const struct yaml_node *map, struct error *err)
 }
 
 /* Reads the value that starts at the current event, into a node that has its place and name. */
-static int parse_value(struct parser *parser, struct yaml_node *node, unsigned depth,
+static int parse_value(struct yaml_loader *parser, struct yaml_node *node, unsigned depth,
                        struct error *err)
 {
     if (is_null(&parser->event))
@@ -155,7 +155,7 @@ static int parse_value(struct parser *parser, struct yaml_node *node, unsigned d
     return code;
 }
 
-static int parse_stream(struct parser *parser, struct yaml_node *root, struct error *err)
+static int parse_stream(struct yaml_loader *parser, struct yaml_node *root, struct error *err)
 {
     *root = (struct yaml_node){.kind = YAML_MAP, .file = parser->file, .name = "", .line = 1};
     unsigned documents = 0;
@@ -179,7 +179,7 @@ static int parse_stream(struct parser *parser, struct yaml_node *root, struct er
 int yaml_parse(struct arena *arena, const char *name, struct text source, struct yaml_node *root,
                struct error *err)
 {
-    struct parser parser = {.file = ARENA_NEW(arena, struct yaml_file, 1), .source = source};
+    struct yaml_loader parser = {.file = ARENA_NEW(arena, struct yaml_file, 1), .source = source};
     if (!parser.file || !yaml_parser_initialize(&parser.libyaml))
         return fail_memory(err);
     *parser.file = (struct yaml_file){name, arena};

@@ -31,7 +31,7 @@ static const char *const SYSTEM[] = {"/usr",
                                      "/etc/alternatives",
                                      "/etc/ld.so.cache"};
 
-static void add(struct command *command, struct words *words, const char *word)
+static void add(struct command_line *command, struct words *words, const char *word)
 {
     size_t used = words->count ? words->count + 1 : 0;
     const char **items = words->items;
@@ -45,7 +45,7 @@ static void add(struct command *command, struct words *words, const char *word)
     words->items = items;
 }
 
-static void add_all(struct command *command, const char *const *words)
+static void add_all(struct command_line *command, const char *const *words)
 {
     for (; *words != END; words++)
         add(command, &command->arguments, *words);
@@ -81,7 +81,7 @@ static bool cut_at_barrier(char *path)
     return false;
 }
 
-static int note_secret(struct command *command, struct words *secrets, const char *path,
+static int note_secret(struct command_line *command, struct words *secrets, const char *path,
                        struct error *err)
 {
     char real[PATH_MAX];
@@ -97,7 +97,7 @@ static int note_secret(struct command *command, struct words *secrets, const cha
 }
 
 /* The kernel gives no new /proc where parts of the old one are covered, as in many containers. */
-static int note_mounts(struct command *command, struct error *err)
+static int note_mounts(struct command_line *command, struct error *err)
 {
     FILE *table = setmntent("/proc/self/mounts", "re");
     if (!table)
@@ -116,7 +116,7 @@ static int note_mounts(struct command *command, struct error *err)
     return 0;
 }
 
-static int list_secrets(struct command *command, const struct engine *engine,
+static int list_secrets(struct command_line *command, const struct engine *engine,
                         const struct policy *policy, struct words *secrets, struct error *err)
 {
     int rc = note_mounts(command, err);
@@ -132,7 +132,7 @@ static int list_secrets(struct command *command, const struct engine *engine,
     return rc;
 }
 
-static void show_system(struct command *command)
+static void show_system(struct command_line *command)
 {
     for (size_t i = 0; i < COUNT_OF(SYSTEM); i++) {
         char real[PATH_MAX];
@@ -155,7 +155,7 @@ static bool is_covered(const struct words *secrets, size_t number)
     return false;
 }
 
-static void cover(struct command *command, const struct words *secrets)
+static void cover(struct command_line *command, const struct words *secrets)
 {
     for (size_t i = 0; i < secrets->count; i++) {
         const char *path = secrets->items[i];
@@ -170,8 +170,8 @@ static void cover(struct command *command, const struct words *secrets)
 }
 
 /* A program that the sandbox would not show is copied in, so that nothing around it comes along. */
-static int show_program(struct command *command, const struct words *secrets, const char **path,
-                        struct error *err)
+static int show_program(struct command_line *command, const struct words *secrets,
+                        const char **path, struct error *err)
 {
     char real[PATH_MAX];
     struct stat status;
@@ -193,7 +193,7 @@ static int show_program(struct command *command, const struct words *secrets, co
     return 0;
 }
 
-static void add_limit(struct command *command, const char *name, int resource, uint64_t most)
+static void add_limit(struct command_line *command, const char *name, int resource, uint64_t most)
 {
     struct rlimit ours;
     if (getrlimit(resource, &ours) == 0)
@@ -202,7 +202,7 @@ static void add_limit(struct command *command, const char *name, int resource, u
 }
 
 /* They are set inside. Set outside, the bound on processes would count all of the same user's. */
-static void add_limits(struct command *command, const struct sandbox_setup *setup)
+static void add_limits(struct command_line *command, const struct sandbox_setup *setup)
 {
     const struct filter *filter = setup->filter;
     uint64_t cores = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
@@ -216,7 +216,7 @@ static void add_limits(struct command *command, const struct sandbox_setup *setu
         add_limit(command, "cpu", RLIMIT_CPU, (uint64_t)(filter->timeout / SECOND + 1) * cores);
 }
 
-static void add_environment(struct command *command, const char *const *settings)
+static void add_environment(struct command_line *command, const char *const *settings)
 {
     add(command, &command->environment, "PATH=/usr/local/bin:/usr/bin:/bin");
     add(command, &command->environment, "LANG=C.UTF-8");
@@ -225,10 +225,10 @@ static void add_environment(struct command *command, const char *const *settings
         add(command, &command->environment, *settings);
 }
 
-int command_build(struct command *command, const struct engine *engine,
+int command_build(struct command_line *command, const struct engine *engine,
                   const struct sandbox_setup *setup, struct error *err)
 {
-    *command = (struct command){.program = -1};
+    *command = (struct command_line){.program = -1};
     struct words secrets = {0};
     const char *program = setup->filter->run[0], *nobody = TEXT(command, "%d", NOBODY);
     ADD(command, BUBBLEWRAP, "--unshare-all", "--unshare-user", "--disable-userns", "--new-session",
@@ -252,7 +252,7 @@ int command_build(struct command *command, const struct engine *engine,
     return command->failed ? fail_memory(err) : 0;
 }
 
-void command_free(struct command *command)
+void command_free(struct command_line *command)
 {
     if (command->program >= 0)
         close(command->program);

@@ -16,7 +16,7 @@ struct words {
     size_t count;
 };
 
-struct command {
+struct command_line {
     struct arena arena;
     struct words arguments, environment;
     struct words mounts; /* of cridfs, anywhere */
@@ -26,9 +26,9 @@ struct command {
 };
 
 /* Whether or not it succeeds, command_free() follows. */
-int command_build(struct command *command, const struct engine *engine,
+int command_build(struct command_line *command, const struct engine *engine,
                   const struct sandbox_setup *setup, struct error *err);
-void command_free(struct command *command);
+void command_free(struct command_line *command);
 
 struct process {
     pid_t pid; /* leads a group */
@@ -37,5 +37,5 @@ struct process {
 
 /* Starts bubblewrap without copying the daemon. It dies with the calling thread, which must have
  * every signal blocked. `fds` become its own from 0 up; the last may be -1. */
-int spawn(const struct command *command, const int fds[COMMAND_FDS], struct process *process,
+int spawn(const struct command_line *command, const int fds[COMMAND_FDS], struct process *process,
           struct error *err);

@@ -20,7 +20,7 @@
 enum { MOST_SANDBOXES = 256, MOST_FOR_A_USER = 64, SIGNAL_STATUS = 128 };
 
 struct order {
-    const struct command *command;
+    const struct command_line *command;
     int fds[COMMAND_FDS];
     struct error *err;
     int rc;
@@ -244,7 +244,7 @@ static int place_order(struct sandbox *sandbox, struct order *order)
     return order->rc;
 }
 
-static int launch(struct sandbox *sandbox, const struct command *command, const int *fds,
+static int launch(struct sandbox *sandbox, const struct command_line *command, const int *fds,
                   struct error *err)
 {
     int ends[2];
@@ -268,7 +268,7 @@ int sandbox_start(struct engine *engine, const struct sandbox_setup *setup,
         return fail(err, EIO, "out of memory");
     *sandbox = (struct sandbox){
         .keeper = engine->keeper, .user = setup->user, .memory = setup->filter->memory};
-    struct command command;
+    struct command_line command;
     int rc = command_build(&command, engine, setup, err);
     if (!rc)
         rc = launch(sandbox, &command, setup->fds, err);

@@ -22,7 +22,7 @@
 enum { STACK_BYTES = 64 << 10, NICENESS = 10 };
 
 struct child {
-    const struct command *command;
+    const struct command_line *command;
     const int *fds;
     int namespaces;
     char uid_map[32], gid_map[32];
@@ -131,7 +131,7 @@ IN_CHILD static bool try_child(struct child *child, struct process *process)
     return !child->fault;
 }
 
-int spawn(const struct command *command, const int fds[COMMAND_FDS], struct process *process,
+int spawn(const struct command_line *command, const int fds[COMMAND_FDS], struct process *process,
           struct error *err)
 {
     struct child child = {.command = command, .fds = fds};

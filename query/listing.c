@@ -7,7 +7,7 @@
 #include "policy/root.h"
 #include "query/request.h"
 
-struct listing {
+struct view_listing {
     const struct reader *reader;
     const char *folder;
     struct arena *arena;
@@ -15,7 +15,7 @@ struct listing {
     size_t count;
 };
 
-static bool is_visible(const struct listing *listing, const char *path)
+static bool is_visible(const struct view_listing *listing, const char *path)
 {
     struct arena scratch = {0};
     struct request request;
@@ -25,7 +25,7 @@ static bool is_visible(const struct listing *listing, const char *path)
     return rc != ENOENT && rc != ENOMEM;
 }
 
-static bool is_listed(const struct listing *listing, const char *name)
+static bool is_listed(const struct view_listing *listing, const char *name)
 {
     for (size_t i = 0; i < listing->count; i++)
         if (strcmp(listing->entries[i].name, name) == 0)
@@ -34,7 +34,7 @@ static bool is_listed(const struct listing *listing, const char *name)
 }
 
 /* Adds the view, or the folder that leads to it. `path` is what lies beneath the listed folder. */
-static int add_view(struct listing *listing, const struct named_view *view, const char *path,
+static int add_view(struct view_listing *listing, const struct named_view *view, const char *path,
                     struct error *err)
 {
     size_t len = strcspn(path, "/");
@@ -47,7 +47,7 @@ static int add_view(struct listing *listing, const struct named_view *view, cons
 }
 
 /* A folder's name can tell as much as a table's. */
-static int add_entry(struct listing *listing, struct folder_entry entry, struct error *err)
+static int add_entry(struct view_listing *listing, struct folder_entry entry, struct error *err)
 {
     const char *folder = listing->folder;
     bool shows = !entry.is_folder;
@@ -73,8 +73,8 @@ int view_list(const struct reader *reader, const char *folder, struct arena *are
     int rc = catalog_list(reader, folder, arena, entries, count, err);
     if (rc)
         return rc;
-    struct listing listing = {reader, folder, arena,
-                              ARENA_NEW(arena, struct folder_entry, *count + views->count), 0};
+    struct view_listing listing = {reader, folder, arena,
+                                   ARENA_NEW(arena, struct folder_entry, *count + views->count), 0};
     if (!listing.entries)
         return fail_memory(err);
     for (size_t i = 0; !rc && i < *count; i++)

@@ -5,7 +5,7 @@
 #include "policy/catalog.h"
 #include "query/validate.h"
 
-struct search {
+struct release_search {
     const struct policy *policy;
     struct arena *arena;
     const struct named_view **releases;
@@ -38,12 +38,12 @@ static int split_name(struct arena *arena, const char *name, struct text *stem, 
     return query_parse(arena, "", query, err);
 }
 
-static int reach_view(struct search *search, const struct named_view *view,
+static int reach_view(struct release_search *search, const struct named_view *view,
                       const struct named_view *release, struct error *err);
 
 /* A join may find its view beside the table or at the top, so both count. */
-static int reach_name(struct search *search, const char *name, const struct named_view *release,
-                      struct error *err)
+static int reach_name(struct release_search *search, const char *name,
+                      const struct named_view *release, struct error *err)
 {
     struct text stem;
     struct query query;
@@ -61,7 +61,7 @@ static int reach_name(struct search *search, const char *name, const struct name
     return rc ? rc : reach_view(search, views_find(&search->policy->views, stem), release, err);
 }
 
-static int reach_view(struct search *search, const struct named_view *view,
+static int reach_view(struct release_search *search, const struct named_view *view,
                       const struct named_view *release, struct error *err)
 {
     if (!view || search->releases[view - search->policy->views.items])
@@ -78,8 +78,8 @@ static int reach_view(struct search *search, const struct named_view *view,
 int releases_find(const struct policy *policy, struct arena *arena,
                   const struct named_view ***releases, struct error *err)
 {
-    struct search search = {policy, arena,
-                            ARENA_NEW(arena, const struct named_view *, policy->views.count)};
+    struct release_search search = {
+        policy, arena, ARENA_NEW(arena, const struct named_view *, policy->views.count)};
     int rc = (*releases = search.releases) ? 0 : fail_memory(err);
     for (size_t i = 0; !rc && i < policy->views.count; i++)
         if (policy->views.items[i].is_released)

@@ -11,12 +11,12 @@ struct line_comments {
 };
 
 /* A place in the source, as libyaml counts. */
-struct place {
+struct document_place {
     struct text rest;
     size_t line, column;
 };
 
-static void advance_to(struct place *place, yaml_mark_t mark)
+static void advance_to(struct document_place *place, yaml_mark_t mark)
 {
     while (place->rest.len && (place->line < mark.line || place->column < mark.column)) {
         uint32_t point = cursor_take(&place->rest, "\r\n") ? '\n' : utf8_next(&place->rest);
@@ -56,7 +56,7 @@ static void take_comments(struct document *document, struct text gap, struct lin
 
 static void take_tokens(struct document *document, yaml_parser_t *scanner)
 {
-    struct place place = {document->source, 0, 0};
+    struct document_place place = {document->source, 0, 0};
     struct line_comments *before = NULL;
     cursor_take(&place.rest, "\xEF\xBB\xBF");
     for (bool is_last = false; !is_last && !document->failed;) {
@@ -90,7 +90,7 @@ int document_read(struct document *document, struct arena *arena, const char *na
     int code = yaml_parse(arena, name, source, &document->root, err);
     if (code)
         return code;
-    struct place end = {source, 0, 0};
+    struct document_place end = {source, 0, 0};
     advance_to(&end, (yaml_mark_t){.line = SIZE_MAX});
     document->lines = end.line + 2;
     document->comments = ARENA_NEW(arena, struct line_comments, document->lines);

@@ -117,14 +117,14 @@ static int median_result(const void *state, const struct verdict *verdict, struc
     return total_result(middle, middle->count == 1 ? total_sum : total_mean, verdict, err);
 }
 
-struct spread {
+struct variance {
     struct total values, squares;
 };
 
 static void stddev_add(const struct feed *feed)
 {
     for (uint32_t i = 0; i < feed->task->batch.count; i++) {
-        struct spread *spread = state_of(feed->entries[i], feed->aggregate);
+        struct variance *spread = state_of(feed->entries[i], feed->aggregate);
         struct number number;
         if (feed_number(feed, i, &number)) {
             total_add(&spread->values, &number, feed->heap);
@@ -135,21 +135,21 @@ static void stddev_add(const struct feed *feed)
 
 static void stddev_merge(void *state, const void *other, struct heap *heap)
 {
-    struct spread *spread = state;
-    const struct spread *more = other;
+    struct variance *spread = state;
+    const struct variance *more = other;
     total_merge(&spread->values, &more->values, heap);
     total_merge(&spread->squares, &more->squares, heap);
 }
 
 static size_t stddev_parts(void *state, struct part *parts)
 {
-    struct spread *spread = state;
+    struct variance *spread = state;
     return sum_parts(&spread->values, &parts[0]) + sum_parts(&spread->squares, &parts[1]);
 }
 
 static int stddev_result(const void *state, const struct verdict *verdict, struct error *err)
 {
-    const struct spread *spread = state;
+    const struct variance *spread = state;
     if (total_check(&spread->values, err))
         return fail_within(err, "%s", verdict->aggregate->text);
     *verdict->cell = EMPTY_CELL;
@@ -170,8 +170,8 @@ static const struct aggregate_kind SUM = {
     sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, sum_result};
 static const struct aggregate_kind AVG = {
     sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, avg_result};
-static const struct aggregate_kind STDDEV = {sizeof(struct spread), KEEPS_NOTHING, stddev_add,
-                                             stddev_merge,          stddev_parts,  stddev_result};
+static const struct aggregate_kind STDDEV = {
+    sizeof(struct variance), KEEPS_NOTHING, stddev_add, stddev_merge, stddev_parts, stddev_result};
 
 const struct aggregate_kind *const AGGREGATE_KINDS[AGG_NONE] = {[AGG_COUNT] = &AGGREGATE_COUNT,
                                                                 [AGG_COUNT_DISTINCT] =

@@ -7,7 +7,7 @@
 
 enum { FEWEST_BUCKETS = 16, MOST_BUCKETS = 1 << 30 };
 
-int layout_add(struct layout *layout, struct pipeline *input, struct aggregate aggregate,
+int layout_add(struct group_layout *layout, struct pipeline *input, struct aggregate aggregate,
                struct error *err)
 {
     layout->aggregates =
@@ -20,7 +20,7 @@ int layout_add(struct layout *layout, struct pipeline *input, struct aggregate a
     return 0;
 }
 
-void layout_settle(struct layout *layout)
+void layout_settle(struct group_layout *layout)
 {
     size_t at = sizeof(struct entry);
     for (uint32_t a = 0; a < layout->aggregate_count; a++) {
@@ -33,12 +33,12 @@ void layout_settle(struct layout *layout)
     layout->key_at = (uint32_t)(at + layout->key_count * sizeof(uint32_t));
 }
 
-static size_t entry_size(const struct layout *layout, size_t key_len)
+static size_t entry_size(const struct group_layout *layout, size_t key_len)
 {
     return whole_words(layout->key_at + key_len);
 }
 
-void entry_merge(const struct layout *layout, struct entry *entry, struct entry *other,
+void entry_merge(const struct group_layout *layout, struct entry *entry, struct entry *other,
                  struct heap *heap)
 {
     if (other->first < entry->first) {
@@ -62,7 +62,7 @@ static size_t parts_of(struct entry *entry, const struct aggregate *aggregate, s
     return aggregate->kind->parts ? aggregate->kind->parts(state_of(entry, aggregate), parts) : 0;
 }
 
-void entry_pack(const struct layout *layout, struct entry *entry, struct buf *out)
+void entry_pack(const struct group_layout *layout, struct entry *entry, struct buf *out)
 {
     buf_add(out, entry, entry_size(layout, entry->key_len));
     for (uint32_t a = 0; a < layout->aggregate_count; a++) {
@@ -73,7 +73,7 @@ void entry_pack(const struct layout *layout, struct entry *entry, struct buf *ou
     }
 }
 
-char *entry_unpack(const struct layout *layout, struct entry *entry)
+char *entry_unpack(const struct group_layout *layout, struct entry *entry)
 {
     char *at = (char *)entry + entry_size(layout, entry->key_len);
     for (uint32_t a = 0; a < layout->aggregate_count; a++) {
@@ -191,7 +191,7 @@ static struct text join_cells(const struct cell *const *keys, uint32_t count, ui
     return (struct text){start, (size_t)(at - start)};
 }
 
-static void note_first(const struct layout *layout, struct entry *entry,
+static void note_first(const struct group_layout *layout, struct entry *entry,
                        const struct cell *const *keys, const struct task *task, uint32_t index)
 {
     entry->first = row_place(task, index);
@@ -222,7 +222,7 @@ int keys_find(const struct cell *const *keys, const struct task *task, uint64_t 
     return i < count ? fail_memory(err) : 0;
 }
 
-void key_cells(const struct layout *layout, struct entry *entry, struct cell *cells)
+void key_cells(const struct group_layout *layout, struct entry *entry, struct cell *cells)
 {
     struct text key = entry_key(layout, entry);
     const char *at = key.data;

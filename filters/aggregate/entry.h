@@ -5,7 +5,7 @@
 #include "filters/aggregate/aggregate.h"
 
 /* What a grouping computes, and so what its entries hold. */
-struct layout {
+struct group_layout {
     uint32_t *keys; /* slots */
     uint32_t key_count;
     struct aggregate *aggregates;
@@ -29,21 +29,21 @@ struct entry {
 #define NO_PLACE UINT64_MAX
 
 /* Appends an aggregate, whose argument is a slot of `input`. */
-int layout_add(struct layout *layout, struct pipeline *input, struct aggregate aggregate,
+int layout_add(struct group_layout *layout, struct pipeline *input, struct aggregate aggregate,
                struct error *err);
-void layout_settle(struct layout *layout);
+void layout_settle(struct group_layout *layout);
 
-static inline label_id *entry_labels(const struct layout *layout, struct entry *entry)
+static inline label_id *entry_labels(const struct group_layout *layout, struct entry *entry)
 {
     return (label_id *)((char *)entry + layout->labels_at);
 }
 
-static inline uint32_t *entry_flags(const struct layout *layout, struct entry *entry)
+static inline uint32_t *entry_flags(const struct group_layout *layout, struct entry *entry)
 {
     return (uint32_t *)((char *)entry + layout->flags_at);
 }
 
-static inline struct text entry_key(const struct layout *layout, const struct entry *entry)
+static inline struct text entry_key(const struct group_layout *layout, const struct entry *entry)
 {
     return (struct text){(const char *)entry + layout->key_at, entry->key_len};
 }
@@ -56,12 +56,12 @@ static inline int64_t key_start(struct text key)
     return start;
 }
 
-void entry_merge(const struct layout *layout, struct entry *entry, struct entry *other,
+void entry_merge(const struct group_layout *layout, struct entry *entry, struct entry *other,
                  struct heap *heap);
 /* Appends the entry with all that it points to. */
-void entry_pack(const struct layout *layout, struct entry *entry, struct buf *out);
+void entry_pack(const struct group_layout *layout, struct entry *entry, struct buf *out);
 /* Makes a packed entry usable where it lies, and gives its end. */
-char *entry_unpack(const struct layout *layout, struct entry *entry);
+char *entry_unpack(const struct group_layout *layout, struct entry *entry);
 
 struct __attribute__((packed)) bucket {
     struct entry *entry;
@@ -70,7 +70,7 @@ struct __attribute__((packed)) bucket {
 
 /* Open addressing, never more than half full. With only `layout` set, it is empty. */
 struct entry_set {
-    const struct layout *layout;
+    const struct group_layout *layout;
     struct bucket *buckets;
     uint32_t size, count;
     struct heap heap;
@@ -103,4 +103,4 @@ static inline __attribute__((always_inline)) struct entry *set_find(struct entry
 int keys_find(const struct cell *const *keys, const struct task *task, uint64_t seed,
               struct entry_set *set, struct entry **entries, struct error *err);
 /* The key cells of the group's first row. They point into the entry. */
-void key_cells(const struct layout *layout, struct entry *entry, struct cell *cells);
+void key_cells(const struct group_layout *layout, struct entry *entry, struct cell *cells);

@@ -10,7 +10,7 @@ struct group {
     struct source source;
     struct pipeline *input;
     struct quota *disk;
-    struct layout layout;
+    struct group_layout layout;
     struct schema schema;      /* of the output */
     struct schema calls;       /* of `having`, each named by its text */
     struct grouping *grouping; /* whose records are being read; gone at the next refill */
@@ -102,7 +102,7 @@ static int find_key(struct plan *plan, struct pipeline *pipeline, const struct q
 
 static int append_key(struct group *group, uint32_t slot, struct error *err)
 {
-    struct layout *layout = &group->layout;
+    struct group_layout *layout = &group->layout;
     layout->keys =
         arena_extend(group->input->arena, layout->keys, layout->key_count, sizeof(uint32_t));
     if (!layout->keys)
@@ -138,7 +138,7 @@ static bool find_timing(const struct pipeline *pipeline, uint32_t slot, struct t
 /* The start of each row's bucket becomes one more key, which has no heading. */
 static int add_time_buckets(struct plan *plan, struct group *group, struct error *err)
 {
-    struct layout *layout = &group->layout;
+    struct group_layout *layout = &group->layout;
     while (group->timed_key < layout->key_count &&
            !find_timing(group->input, layout->keys[group->timed_key], &group->timing))
         group->timed_key++;

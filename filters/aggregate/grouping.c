@@ -11,7 +11,7 @@
 enum { FEWEST_GROUPS = 256 };
 
 struct grouping {
-    const struct layout *layout;
+    const struct group_layout *layout;
     struct aggregate_table *groups;
     struct values *values; /* NULL unless an aggregate keeps them */
     struct sorter *records;
@@ -20,13 +20,13 @@ struct grouping {
     atomic_bool has_values[]; /* for each aggregate */
 };
 
-struct record_shape grouping_shape(const struct layout *layout)
+struct record_shape grouping_shape(const struct group_layout *layout)
 {
     return (struct record_shape){.count = layout->key_count + layout->aggregate_count,
                                  .has_labels = layout->labels != NULL};
 }
 
-int grouping_open(const struct layout *layout, struct quota *disk, struct budget *memory,
+int grouping_open(const struct group_layout *layout, struct quota *disk, struct budget *memory,
                   struct grouping **opened, struct error *err)
 {
     struct grouping *grouping = *opened =
@@ -63,7 +63,7 @@ static struct cell *copy_cells(const struct batch *batch, const struct cell *cel
 }
 
 /* A slot's cells. A fault among them becomes null if it may, and otherwise ends the batch. */
-static int sound_cells(const struct layout *layout, struct task *task, uint32_t slot,
+static int sound_cells(const struct group_layout *layout, struct task *task, uint32_t slot,
                        const struct cell **cells, struct error *err)
 {
     struct batch *batch = &task->batch;
@@ -89,7 +89,7 @@ static int sound_cells(const struct layout *layout, struct task *task, uint32_t 
 static int find_groups(struct grouping *grouping, struct task *task, struct entry_set *set,
                        struct entry **entries, struct error *err)
 {
-    const struct layout *layout = grouping->layout;
+    const struct group_layout *layout = grouping->layout;
     const struct cell **keys = ARENA_NEW(task->batch.arena, const struct cell *, layout->key_count);
     uint32_t lately = grouping->lately;
     int rc = keys && set_reserve(set, MAX(lately, FEWEST_GROUPS)) ? 0 : fail_memory(err);
@@ -104,7 +104,7 @@ static int find_groups(struct grouping *grouping, struct task *task, struct entr
 static int add_aggregates(struct grouping *grouping, struct task *task, struct entry_set *set,
                           struct entry *const *entries, struct error *err)
 {
-    const struct layout *layout = grouping->layout;
+    const struct group_layout *layout = grouping->layout;
     struct workspace space = {.bad_is_null = layout->bad_is_null};
     int rc = 0;
     for (uint32_t a = 0; !rc && a < layout->aggregate_count; a++) {
@@ -124,7 +124,7 @@ static int add_aggregates(struct grouping *grouping, struct task *task, struct e
 }
 
 /* Joins `labels`, which may be NULL, to the `which`th label of each row's group. */
-static void join_labels(const struct layout *layout, const struct batch *batch,
+static void join_labels(const struct group_layout *layout, const struct batch *batch,
                         struct entry *const *entries, const label_id *labels, uint32_t which)
 {
     for (uint32_t i = 0; labels && i < batch->count; i++) {
@@ -134,7 +134,7 @@ static void join_labels(const struct layout *layout, const struct batch *batch,
 }
 
 /* The columns have been made. */
-static void add_labels(const struct layout *layout, const struct batch *batch,
+static void add_labels(const struct group_layout *layout, const struct batch *batch,
                        struct entry *const *entries)
 {
     join_labels(layout, batch, entries, batch->row_labels, 0);
@@ -147,7 +147,7 @@ static void add_labels(const struct layout *layout, const struct batch *batch,
     }
 }
 
-int grouping_prepare(const struct layout *layout, struct batch *batch, struct error *err)
+int grouping_prepare(const struct group_layout *layout, struct batch *batch, struct error *err)
 {
     const struct column *column;
     int rc = 0;
@@ -200,7 +200,7 @@ struct row {
 static bool fill_row(const struct grouping *grouping, struct entry *entry, struct row *row,
                      struct arena *arena)
 {
-    const struct layout *layout = grouping->layout;
+    const struct group_layout *layout = grouping->layout;
     /* Where it follows, other groups are unfinished. */
     bool sees_others = !layout->is_timed && !layout->has_min_group;
     key_cells(layout, entry, row->cells);
@@ -231,7 +231,8 @@ struct finish {
 };
 
 /* What the entry's record is sorted by. Gives the length. */
-static size_t put_place(const struct layout *layout, const struct entry *entry, uint64_t place[2])
+static size_t put_place(const struct group_layout *layout, const struct entry *entry,
+                        uint64_t place[2])
 {
     size_t count = 0;
     if (layout->is_timed)
@@ -244,7 +245,7 @@ static int make_records(void *context, struct entry *const *entries, uint32_t co
                         struct arena *scratch, struct error *err)
 {
     const struct finish *finish = context;
-    const struct layout *layout = finish->grouping->layout;
+    const struct group_layout *layout = finish->grouping->layout;
     struct record_shape shape = grouping_shape(layout);
     struct row row = {.cells = ARENA_NEW(scratch, struct cell, shape.count),
                       .labels = ARENA_NEW(scratch, label_id, shape.count),

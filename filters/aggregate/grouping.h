@@ -11,15 +11,15 @@
 
 struct grouping;
 
-struct record_shape grouping_shape(const struct layout *layout);
+struct record_shape grouping_shape(const struct group_layout *layout);
 
 /* The layout is settled, and outlives the grouping. Close it even if this fails. */
-int grouping_open(const struct layout *layout, struct quota *disk, struct budget *memory,
+int grouping_open(const struct group_layout *layout, struct quota *disk, struct budget *memory,
                   struct grouping **grouping, struct error *err);
 void grouping_close(struct grouping *grouping);
 /* Comes before grouping_add(). It makes the columns, and announces the batch's own groups, so a
  * batch that is too large is found out before any of its rows has been counted. */
-int grouping_prepare(const struct layout *layout, struct batch *batch, struct error *err);
+int grouping_prepare(const struct group_layout *layout, struct batch *batch, struct error *err);
 
 /* Takes the selected rows; any number of threads may call it at once. A cell that cannot be read
  * becomes the task's fault, and spoils the groups of the rows from there on. */

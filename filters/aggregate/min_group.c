@@ -52,7 +52,7 @@ static int find_contributors(const struct producer *producer, struct batch *batc
     return rc;
 }
 
-static int append_count(struct pipeline *input, struct layout *layout, struct aggregate of,
+static int append_count(struct pipeline *input, struct group_layout *layout, struct aggregate of,
                         uint32_t subject, struct error *err)
 {
     struct contributors *contributors = ARENA_NEW(input->arena, struct contributors, 1);
@@ -67,7 +67,7 @@ static int append_count(struct pipeline *input, struct layout *layout, struct ag
 }
 
 /* Where text gives way to numbers or times, those must be enough on their own. */
-static int add_count(struct pipeline *input, struct layout *layout, struct aggregate of,
+static int add_count(struct pipeline *input, struct group_layout *layout, struct aggregate of,
                      uint32_t subject, struct error *err)
 {
     int rc = append_count(input, layout, of, subject, err);
@@ -85,7 +85,7 @@ static bool may_draw_on(const struct pipeline *pipeline, uint32_t slot,
     return slot >= join->first && !computed;
 }
 
-int min_group_count(const struct plan *plan, struct pipeline *input, struct layout *layout,
+int min_group_count(const struct plan *plan, struct pipeline *input, struct group_layout *layout,
                     struct error *err)
 {
     if (!input->has_subject)
@@ -113,7 +113,7 @@ struct min_group {
     struct stage stage;
     uint32_t first, end; /* slots */
     uint64_t least;
-    const struct layout *layout;
+    const struct group_layout *layout;
 };
 
 static int drop_small_groups(struct stage *stage, struct task *task, struct error *err)
@@ -140,7 +140,7 @@ static int drop_small_groups(struct stage *stage, struct task *task, struct erro
     return 0;
 }
 
-int min_group_require(struct plan *plan, struct pipeline *groups, const struct layout *layout,
+int min_group_require(struct plan *plan, struct pipeline *groups, const struct group_layout *layout,
                       uint32_t first_count, struct error *err)
 {
     struct min_group *min_group = ARENA_NEW(groups->arena, struct min_group, 1);

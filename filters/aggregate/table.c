@@ -17,7 +17,7 @@ enum {
 };
 
 /* Packed entries in the spill file. Each piece starts with where its shard's previous one is. */
-struct piece {
+struct table_piece {
     uint64_t offset, size;
 };
 
@@ -26,11 +26,11 @@ struct shard {
     struct entry_set set;
     uint64_t held, overdrawn; /* bytes, and those of them that the budget did not have */
     uint64_t spilled;         /* bytes */
-    struct piece last;        /* size 0 if it has not been spilled */
+    struct table_piece last;  /* size 0 if it has not been spilled */
 };
 
 struct aggregate_table {
-    const struct layout *layout;
+    const struct group_layout *layout;
     struct quota *disk;
     struct budget *memory;
     uint64_t most, seed;
@@ -42,8 +42,9 @@ struct aggregate_table {
     struct shard shards[SHARDS];
 };
 
-int aggregate_table_open(const struct layout *layout, struct quota *disk, struct budget *memory,
-                         uint64_t most, struct aggregate_table **opened, struct error *err)
+int aggregate_table_open(const struct group_layout *layout, struct quota *disk,
+                         struct budget *memory, uint64_t most, struct aggregate_table **opened,
+                         struct error *err)
 {
     struct aggregate_table *table = *opened = malloc(sizeof *table);
     if (!table)
@@ -91,7 +92,7 @@ static int write_piece(struct aggregate_table *table, struct shard *shard, struc
     if (!rc && !table->spill)
         rc = spill_open(table->disk, &table->spill, err);
     if (!rc) {
-        shard->last = (struct piece){spill_size(table->spill), bytes->len};
+        shard->last = (struct table_piece){spill_size(table->spill), bytes->len};
         shard->spilled += bytes->len;
         rc = spill_append(table->spill, bytes->data, bytes->len, err);
     }
@@ -139,7 +140,7 @@ static int settle_shard(struct aggregate_table *table, struct shard *shard, stru
     return stays ? 0 : spill_shard(table, shard, err);
 }
 
-static inline __attribute__((always_inline)) void prefetch_entry(const struct layout *layout,
+static inline __attribute__((always_inline)) void prefetch_entry(const struct group_layout *layout,
                                                                  const struct entry *entry)
 {
     __builtin_prefetch(entry);
@@ -218,10 +219,10 @@ struct drain {
 };
 
 /* Merges a piece into `inner`, and moves to the piece before it. */
-static int load_piece(const struct aggregate_table *table, struct piece *piece,
+static int load_piece(const struct aggregate_table *table, struct table_piece *piece,
                       struct aggregate_table *inner, struct arena *scratch, struct error *err)
 {
-    const struct layout *layout = table->layout;
+    const struct group_layout *layout = table->layout;
     char *bytes = arena_alloc(scratch, piece->size);
     struct entry **entries =
         arena_alloc(scratch, piece->size / layout->key_at * sizeof(struct entry *));
@@ -292,7 +293,7 @@ static int drain_spilled(const struct drain *drain, const struct shard *shard,
         return rc;
     inner->is_inner = true;
     inner->is_brief = shard->spilled <= BRIEF_BYTES;
-    for (struct piece piece = shard->last; !rc && piece.size; arena_reset(scratch))
+    for (struct table_piece piece = shard->last; !rc && piece.size; arena_reset(scratch))
         if (inner->is_brief || !(rc = job_yield(drain->job, err)))
             rc = load_piece(table, &piece, inner, scratch, err);
     for (size_t i = 0; !rc && inner->is_brief && i < SHARDS; i++)

@@ -11,8 +11,9 @@
 struct aggregate_table;
 
 /* It takes about `most` bytes of `memory` at most. The layout must outlive it. */
-int aggregate_table_open(const struct layout *layout, struct quota *disk, struct budget *memory,
-                         uint64_t most, struct aggregate_table **table, struct error *err);
+int aggregate_table_open(const struct group_layout *layout, struct quota *disk,
+                         struct budget *memory, uint64_t most, struct aggregate_table **table,
+                         struct error *err);
 void aggregate_table_close(struct aggregate_table *table);
 
 /* What the keys of the entries that are given to it must be hashed with. */
@@ -29,7 +30,7 @@ typedef int aggregate_table_visit(void *context, struct entry *const *entries, u
 struct aggregate_table_cut {
     int64_t start;
     struct aggregate_table *later; /* NULL if nothing is to move */
-    struct text (*group_key)(const struct layout *layout, const struct entry *entry);
+    struct text (*group_key)(const struct group_layout *layout, const struct entry *entry);
     atomic_ullong *moved; /* counts them */
 };
 /* Hands over once, in no order, every entry that does not move, and frees them all. */

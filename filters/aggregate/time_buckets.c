@@ -17,7 +17,7 @@ enum { FEW_GROUPS = 4096 };
 enum { NANOSECONDS = 1000000000 };
 
 /* A ticket's cell points to it, and covers only `start`. */
-struct ticket {
+struct bucket_ticket {
     int64_t start;  /* of the row's bucket */
     int64_t closes; /* the row closes the buckets that start before this */
 };
@@ -31,7 +31,7 @@ struct time_buckets {
     struct stage issue, admit, add, advance;
     struct plan *plan;
     struct pipeline *input;
-    const struct layout *layout;
+    const struct group_layout *layout;
     struct timing timing;
     int64_t late;
     uint32_t slot; /* of the tickets */
@@ -44,13 +44,13 @@ struct time_buckets {
     struct left_out too_late, timeless;
 };
 
-static struct ticket ticket_of(const struct time_buckets *buckets, struct moment time)
+static struct bucket_ticket ticket_of(const struct time_buckets *buckets, struct moment time)
 {
     const struct interval *width = &buckets->timing.width;
     int64_t start = moment_bucket(time, width).seconds;
     time.seconds -= buckets->late / NANOSECONDS + (time.nanoseconds < buckets->late % NANOSECONDS);
-    return (struct ticket){start,
-                           time.seconds >= start ? start : moment_bucket(time, width).seconds};
+    return (struct bucket_ticket){
+        start, time.seconds >= start ? start : moment_bucket(time, width).seconds};
 }
 
 static int make_tickets(const struct producer *producer, struct batch *batch, uint32_t slot,
@@ -60,7 +60,7 @@ static int make_tickets(const struct producer *producer, struct batch *batch, ui
     const struct time_buckets *buckets = CONTAINER_OF(producer, struct time_buckets, producer);
     const struct timing *timing = &buckets->timing;
     struct moment *times = batch_array(batch, sizeof *times);
-    struct ticket *tickets = arena_alloc(batch->arena, batch->count * sizeof *tickets);
+    struct bucket_ticket *tickets = arena_alloc(batch->arena, batch->count * sizeof *tickets);
     if (!times || !tickets)
         return fail_memory(err);
     const struct column *keys;
@@ -80,14 +80,14 @@ static int make_tickets(const struct producer *producer, struct batch *batch, ui
     return rc;
 }
 
-static const struct ticket *ticket_in(struct cell cell)
+static const struct bucket_ticket *ticket_in(struct cell cell)
 {
     return (const void *)cell.text;
 }
 
 static int issue_tickets(struct stage *stage, struct task *task, struct error *err)
 {
-    const struct layout *layout = CONTAINER_OF(stage, struct time_buckets, issue)->layout;
+    const struct group_layout *layout = CONTAINER_OF(stage, struct time_buckets, issue)->layout;
     return grouping_prepare(layout, &task->batch, err); /* the tickets are its last key */
 }
 
@@ -200,7 +200,7 @@ static void close_time_buckets(void *buckets)
     grouping_close(((struct time_buckets *)buckets)->open);
 }
 
-int time_buckets_add(struct plan *plan, struct pipeline *input, const struct layout *layout,
+int time_buckets_add(struct plan *plan, struct pipeline *input, const struct group_layout *layout,
                      const struct timing *timing, struct time_buckets **added, uint32_t *slot,
                      struct error *err)
 {

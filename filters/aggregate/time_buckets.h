@@ -15,7 +15,7 @@ struct time_buckets;
 
 /* Ends the input with their stages. They live as long as the plan, and so must the layout. `slot`
  * is for the layout's last key. */
-int time_buckets_add(struct plan *plan, struct pipeline *input, const struct layout *layout,
+int time_buckets_add(struct plan *plan, struct pipeline *input, const struct group_layout *layout,
                      const struct timing *timing, struct time_buckets **buckets, uint32_t *slot,
                      struct error *err);
 /* Runs the input until it waits, ends, or has closed buckets. With SUPPLY_READY, `closed` is a

@@ -23,20 +23,20 @@ struct sortable {
     uint8_t scale;
 };
 
-struct tally {
+struct value_tally {
     struct owner owner;
     struct text key, value;
 };
 
 struct values {
-    const struct layout *groups;
+    const struct group_layout *groups;
     struct aggregate counter;
-    struct layout layout;
+    struct group_layout layout;
     struct aggregate_table *table;
     struct sorter *sorter; /* for the tallies of medians, if there are any */
 };
 
-int values_open(const struct layout *layout, struct quota *disk, struct budget *memory,
+int values_open(const struct group_layout *layout, struct quota *disk, struct budget *memory,
                 uint64_t most, struct values **opened, struct error *err)
 {
     struct values *values = *opened = malloc(sizeof *values);
@@ -104,9 +104,9 @@ static struct number number_of_sortable(struct text bytes)
     return number;
 }
 
-static struct tally tally_of(struct text bytes)
+static struct value_tally tally_of(struct text bytes)
 {
-    struct tally tally;
+    struct value_tally tally;
     memcpy(&tally.owner, bytes.data, sizeof tally.owner);
     tally.key = (struct text){bytes.data + sizeof tally.owner, tally.owner.key_len};
     tally.value = (struct text){tally.key.data + tally.key.len,
@@ -168,7 +168,7 @@ int values_add(struct values *values, const struct feed *feed, struct error *err
     return rc;
 }
 
-struct finish {
+struct values_finish {
     const struct values *values;
     struct aggregate_table *groups;
     struct job *job;
@@ -176,7 +176,8 @@ struct finish {
 };
 
 /* The state of the tally's aggregate, in its group. NULL if memory is out. */
-static void *state_for(const struct finish *finish, struct entry_set *set, struct tally tally)
+static void *state_for(const struct values_finish *finish, struct entry_set *set,
+                       struct value_tally tally)
 {
     struct entry *group =
         set_reserve(set, 1)
@@ -189,7 +190,7 @@ static void *state_for(const struct finish *finish, struct entry_set *set, struc
 static int take_tallies(void *context, struct entry *const *entries, uint32_t count,
                         struct arena *scratch, struct error *err)
 {
-    const struct finish *finish = context;
+    const struct values_finish *finish = context;
     const struct values *values = finish->values;
     struct sort_entry *numbers = arena_alloc(scratch, count * sizeof *numbers);
     if (!numbers)
@@ -198,7 +199,7 @@ static int take_tallies(void *context, struct entry *const *entries, uint32_t co
     uint32_t number_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         struct text key = entry_key(&values->layout, entries[i]);
-        struct tally tally = tally_of(key);
+        struct value_tally tally = tally_of(key);
         if (values->groups->aggregates[tally.owner.aggregate].kind->keeps == KEEPS_NUMBERS) {
             struct text whole = {(char *)entries[i], values->layout.key_at + key.len};
             numbers[number_count++] = (struct sort_entry){key, whole};
@@ -217,14 +218,14 @@ static int take_tallies(void *context, struct entry *const *entries, uint32_t co
 
 /* Takes the next tally in order, which is not aligned, and keeps its number if it is a middle one.
  */
-static void seek_middle(struct finish *finish, const char *bytes, struct entry_set *set)
+static void seek_middle(struct values_finish *finish, const char *bytes, struct entry_set *set)
 {
     const struct values *values = finish->values;
     struct entry head;
     uint64_t count;
     memcpy(&head, bytes, sizeof head);
     memcpy(&count, bytes + values->counter.offset, sizeof count);
-    struct tally tally = tally_of((struct text){bytes + values->layout.key_at, head.key_len});
+    struct value_tally tally = tally_of((struct text){bytes + values->layout.key_at, head.key_len});
     if (!tally.value.len) {
         finish->total = count;
         finish->seen = 0;
@@ -241,7 +242,7 @@ static void seek_middle(struct finish *finish, const char *bytes, struct entry_s
     finish->seen += count;
 }
 
-static int find_medians(struct finish *finish, struct error *err)
+static int find_medians(struct values_finish *finish, struct error *err)
 {
     struct sorter *sorter = finish->values->sorter;
     struct arena scratch = {0};
@@ -261,7 +262,7 @@ static int find_medians(struct finish *finish, struct error *err)
     return rc;
 }
 
-static struct text owner_key(const struct layout *layout, const struct entry *entry)
+static struct text owner_key(const struct group_layout *layout, const struct entry *entry)
 {
     return tally_of(entry_key(layout, entry)).key;
 }
@@ -271,7 +272,7 @@ int values_finish(struct values *values, struct aggregate_table *groups, struct 
 {
     cut.later = later ? later->table : NULL;
     cut.group_key = owner_key;
-    struct finish finish = {.values = values, .groups = groups, .job = job};
+    struct values_finish finish = {.values = values, .groups = groups, .job = job};
     int rc = aggregate_table_drain(values->table, &cut, job, take_tallies, &finish, err);
     return rc || !values->sorter ? rc : find_medians(&finish, err);
 }

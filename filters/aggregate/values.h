@@ -7,7 +7,7 @@
 struct values;
 
 /* `layout` is that of the groups. */
-int values_open(const struct layout *layout, struct quota *disk, struct budget *memory,
+int values_open(const struct group_layout *layout, struct quota *disk, struct budget *memory,
                 uint64_t most, struct values **values, struct error *err);
 void values_close(struct values *values);
 

@@ -12,7 +12,7 @@ enum { FIRST_ENTRIES = 1024, LOOK_AHEAD = 16 };
 #define SPILLED (UINT32_C(1) << 31)
 
 /* Open addressing, never more than half full. */
-struct entry {
+struct join_entry {
     uint32_t hash;
     uint32_t size; /* with SPILLED; 0 if the entry is free */
     union {
@@ -25,7 +25,7 @@ struct lookup {
     struct record_shape key_shape;
     struct quota *disk;
     struct account account; /* for the entries */
-    struct entry *entries;
+    struct join_entry *entries;
     uint32_t capacity, count;
     struct arena records;
     uint64_t record_bytes;
@@ -46,9 +46,9 @@ static void lookup_close(void *object)
 static int grow(struct lookup *lookup, struct error *err)
 {
     uint32_t capacity = lookup->capacity ? 2 * lookup->capacity : FIRST_ENTRIES;
-    if (!capacity || !account_charge(&lookup->account, capacity * sizeof(struct entry)))
+    if (!capacity || !account_charge(&lookup->account, capacity * sizeof(struct join_entry)))
         return fail(err, E2BIG, "it has too many rows for --memory");
-    struct entry *entries = calloc(capacity, sizeof *entries);
+    struct join_entry *entries = calloc(capacity, sizeof *entries);
     if (!entries)
         return fail_memory(err);
     for (uint32_t old = 0; old < lookup->capacity; old++) {
@@ -107,7 +107,7 @@ static uint32_t hash_of(struct cell key)
     return (uint32_t)XXH3_64bits(text.data, text.len);
 }
 
-static int load(const struct lookup *lookup, const struct entry *entry, struct batch *batch,
+static int load(const struct lookup *lookup, const struct join_entry *entry, struct batch *batch,
                 const char **record, struct error *err)
 {
     if (!(entry->size & SPILLED)) {
@@ -125,7 +125,7 @@ static int load(const struct lookup *lookup, const struct entry *entry, struct b
 
 /* Gives the key's entry and record; or a free entry and NULL. */
 static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, struct batch *batch,
-                 struct entry **entry, const char **record, struct error *err)
+                 struct join_entry **entry, const char **record, struct error *err)
 {
     const uint32_t mask = lookup->capacity - 1;
     for (uint32_t at = hash & mask; (*entry = &lookup->entries[at])->size; at = (at + 1) & mask) {
@@ -147,7 +147,7 @@ static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, st
 
 /* Puts the records one after another, and gives an entry that points at the first. */
 static int keep(struct lookup *lookup, struct batch *batch, const struct text *records,
-                struct entry *first, struct error *err)
+                struct join_entry *first, struct error *err)
 {
     size_t size = 0;
     for (uint32_t i = 0; i < batch->count; i++)
@@ -160,7 +160,7 @@ static int keep(struct lookup *lookup, struct batch *batch, const struct text *r
         return fail_memory(err);
     for (uint32_t i = 0; i < batch->count; i++)
         out = mempcpy(out, records[i].data, records[i].len);
-    *first = (struct entry){.record = bytes};
+    *first = (struct join_entry){.record = bytes};
     if (fits)
         return 0;
     first->size = SPILLED;
@@ -170,7 +170,7 @@ static int keep(struct lookup *lookup, struct batch *batch, const struct text *r
 int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *keys,
                const struct text *records, uint32_t *added, struct error *err)
 {
-    struct entry next, *entry;
+    struct join_entry next, *entry;
     batch->may_split = false; /* its keys must not be added twice */
     int rc = keep(lookup, batch, records, &next, err);
     for (*added = 0; !rc && *added < batch->count; ++*added) {
@@ -207,7 +207,7 @@ int lookup_find(const struct lookup *lookup, struct batch *batch, const struct c
         __builtin_prefetch(&lookup->entries[hashes[i + 2 * LOOK_AHEAD] & mask]);
         __builtin_prefetch(lookup->entries[hashes[i + LOOK_AHEAD] & mask].record);
         struct cell key = keys[batch->rows[i]];
-        struct entry *entry;
+        struct join_entry *entry;
         if (!cell_is_null(key) && !cell_fault(key))
             rc = probe(lookup, key, hashes[i], batch, &entry, &records[i], err);
     }

@@ -8,7 +8,7 @@
 enum lead { NO_LEAD, LEAD_LF, LEAD_SPACE };
 enum quotes { NO_QUOTES, ALL_QUOTED, SOME_QUOTED, SOME_DOUBLED };
 
-struct request {
+struct cells_request {
     const struct grid *grid;
     uint32_t field;
     const uint32_t *rows;
@@ -44,7 +44,7 @@ static struct cell undouble(const struct grid *grid, struct cell cell)
 }
 
 /* The tests of length keep cells within the block even if the shape was that of other bytes. */
-INLINE void take_as(struct request request, enum quotes quotes, enum lead lead)
+INLINE void take_as(struct cells_request request, enum quotes quotes, enum lead lead)
 {
     const char *text = request.grid->text;
     const uint32_t *before = request.grid->ends + request.field - 1;
@@ -68,7 +68,7 @@ INLINE void take_as(struct request request, enum quotes quotes, enum lead lead)
     }
 }
 
-INLINE void take_by_shape(struct request request, enum lead lead)
+INLINE void take_by_shape(struct cells_request request, enum lead lead)
 {
     uint32_t shape = request.grid->shape;
     if (!(shape & SHAPE_QUOTES))
@@ -81,7 +81,7 @@ INLINE void take_by_shape(struct request request, enum lead lead)
         take_as(request, SOME_QUOTED, lead);
 }
 
-static void take_one_by_one(struct request request)
+static void take_one_by_one(struct cells_request request)
 {
     const struct grid *grid = request.grid;
     for (uint32_t i = 0; i < request.count; i++) {
@@ -99,7 +99,7 @@ static void take_one_by_one(struct request request)
 void grid_cells(const struct grid *grid, uint32_t field, const uint32_t *rows, uint32_t count,
                 uint32_t flags, struct cell *cells)
 {
-    struct request request = {grid, field, rows, count, flags, flags, cells};
+    struct cells_request request = {grid, field, rows, count, flags, flags, cells};
     if (!grid->shape || field >= grid->dialect.fields) {
         take_one_by_one(request);
         return;

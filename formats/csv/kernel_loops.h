@@ -69,21 +69,21 @@ struct quoting {
 };
 
 /* A chunk, and where it lies. */
-struct place {
+struct scan_place {
     struct chunk chunk;
     const char *data;
     size_t at;
     uint64_t valid;
 };
 
-INLINE struct place whole_chunk(const char *data, size_t at)
+INLINE struct scan_place whole_chunk(const char *data, size_t at)
 {
-    return (struct place){chunk_load(data + at), data, at, ALL_BITS};
+    return (struct scan_place){chunk_load(data + at), data, at, ALL_BITS};
 }
 
-INLINE struct place last_chunk(const char *data, size_t at, size_t len)
+INLINE struct scan_place last_chunk(const char *data, size_t at, size_t len)
 {
-    return (struct place){load_tail(data + at, len - at), data, at, low_bits(len - at)};
+    return (struct scan_place){load_tail(data + at, len - at), data, at, low_bits(len - at)};
 }
 
 /* Whether only spaces come before the byte at `at` in its cell. */
@@ -97,7 +97,7 @@ INLINE bool follows_only_spaces(const char *data, size_t at, char separator)
 /* A doubled quote counts as closing and opening again. So a quote opens only after a delimiter or a
  * quote, and only a delimiter or a quote follows one that closes. The first that would open
  * elsewhere is bare, and the chunk is read again without it. */
-INLINE struct quoting read_quotes(struct place place, uint64_t quotes, uint64_t delimiters,
+INLINE struct quoting read_quotes(struct scan_place place, uint64_t quotes, uint64_t delimiters,
                                   char separator, struct quote_carries *carry)
 {
     for (uint64_t bare = 0;;) {
@@ -167,7 +167,7 @@ INLINE uint32_t count_cells_with(uint64_t special, uint64_t ends, uint64_t *carr
 }
 
 /* Without `with_quotes`, the text has no `"`, and no other quote. */
-INLINE void tally_chunk(struct tally *tally, struct place place, struct syntax syntax,
+INLINE void tally_chunk(struct tally *tally, struct scan_place place, struct syntax syntax,
                         char out_separator, bool with_quotes, bool with_cr)
 {
     const struct chunk chunk = place.chunk;
@@ -247,7 +247,7 @@ struct end_carries {
     uint64_t cr;
 };
 
-INLINE uint64_t field_ends(struct place place, struct syntax syntax, uint32_t shape,
+INLINE uint64_t field_ends(struct scan_place place, struct syntax syntax, uint32_t shape,
                            struct end_carries *carry)
 {
     uint64_t lfs = chunk_equal(place.chunk, '\n'), ends = lfs;
@@ -301,7 +301,7 @@ static TARGET bool mark(const char *data, size_t len, struct syntax syntax, uint
 }
 
 /* The bytes of a chunk that lie outside quotes and before any fault. Sets `*stops` at a fault. */
-INLINE uint64_t simple_bytes(struct place place, uint64_t delimiters, struct syntax syntax,
+INLINE uint64_t simple_bytes(struct scan_place place, uint64_t delimiters, struct syntax syntax,
                              struct quote_carries *carry, bool *stops)
 {
     struct quoting quoting =
@@ -312,7 +312,7 @@ INLINE uint64_t simple_bytes(struct place place, uint64_t delimiters, struct syn
 }
 
 /* Moves `*whole` past the last row that ends in the chunk. False at a fault. */
-INLINE bool pass_rows(struct place place, struct syntax syntax, struct quote_carries *carry,
+INLINE bool pass_rows(struct scan_place place, struct syntax syntax, struct quote_carries *carry,
                       size_t *whole)
 {
     bool stops;
@@ -350,7 +350,7 @@ struct listing {
 };
 
 /* False at a fault. Most chunks end one row or none, so one entry is written, needed or not. */
-INLINE bool list_chunk(struct listing *listing, struct place place, struct syntax syntax)
+INLINE bool list_chunk(struct listing *listing, struct scan_place place, struct syntax syntax)
 {
     bool stops;
     uint64_t crs = chunk_equal(place.chunk, '\r'), lfs = chunk_equal(place.chunk, '\n');

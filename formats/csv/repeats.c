@@ -10,14 +10,14 @@ enum { LEAST_BESIDE_A_NEW_NAME = 3 };
 enum likeness { LIKE_DATA, LIKE_THE_HEADER, LIKE_ITS_START, LIKE_ANOTHER_HEADER };
 
 /* How the cells of one row compare with the headings. */
-struct tally {
+struct repeat_tally {
     uint32_t found;   /* distinct headings, wherever they are */
     uint32_t words;   /* those of them that are no figures */
     uint32_t differs; /* cells that are not the heading of their own field */
     bool has_moved, has_strange_figure;
 };
 
-struct search {
+struct repeat_search {
     const struct repeats *repeats;
     const struct grid *grid;
     struct cell *cells; /* by row */
@@ -101,8 +101,8 @@ int repeats_bind(struct repeats *repeats, struct arena *arena, const struct layo
     return 0;
 }
 
-static void tally_cell(const struct search *search, uint32_t row, uint32_t field,
-                       struct tally *tally)
+static void tally_cell(const struct repeat_search *search, uint32_t row, uint32_t field,
+                       struct repeat_tally *tally)
 {
     const struct repeats *repeats = search->repeats;
     grid_cells(search->grid, field, &row, 1, 0, search->cells);
@@ -122,11 +122,11 @@ static void tally_cell(const struct search *search, uint32_t row, uint32_t field
 }
 
 /* Figures prove little: under the headings 1, 2 and 3, the row 3,2,1 is data. */
-static enum likeness judge_row(const struct search *search, uint32_t row)
+static enum likeness judge_row(const struct repeat_search *search, uint32_t row)
 {
     uint32_t fields = search->repeats->layout->form.dialect.fields;
     uint32_t width = grid_width(search->grid, row), distinct = search->repeats->distinct;
-    struct tally tally = {0};
+    struct repeat_tally tally = {0};
     for (uint32_t field = 0; field < width; field++)
         tally_cell(search, row, field, &tally);
     if (!tally.words || (tally.has_strange_figure && width <= fields))
@@ -151,7 +151,7 @@ static uint32_t too_many_misses(const struct repeats *repeats)
 }
 
 /* A first look at a regular grid, which leaves few rows. One column of figures is enough for it. */
-static uint32_t sift(const struct search *search, uint32_t *rows)
+static uint32_t sift(const struct repeat_search *search, uint32_t *rows)
 {
     const struct repeats *repeats = search->repeats;
     uint32_t fields = repeats->layout->form.dialect.fields, row = search->grid->rows / 2;
@@ -169,7 +169,7 @@ static uint32_t sift(const struct search *search, uint32_t *rows)
 }
 
 /* Spares most rows the cost of judge_row(). */
-static bool is_suspect(const struct search *search, uint32_t row)
+static bool is_suspect(const struct repeat_search *search, uint32_t row)
 {
     const struct repeats *repeats = search->repeats;
     uint32_t fields = repeats->layout->form.dialect.fields, width = grid_width(search->grid, row);
@@ -184,7 +184,7 @@ static bool is_suspect(const struct search *search, uint32_t row)
     return hits == least;
 }
 
-static int mark_headers(const struct search *search, const uint32_t *rows, uint32_t count,
+static int mark_headers(const struct repeat_search *search, const uint32_t *rows, uint32_t count,
                         bool is_cut, uint8_t *is_header, uint32_t *fault_line, struct error *err)
 {
     for (const uint32_t *row = rows; row < rows + count; row++) {
@@ -208,9 +208,9 @@ int repeats_drop(const struct repeats *repeats, const struct grid *grid, bool is
     if (!repeats->distinct || !grid->rows)
         return 0;
     struct arena *arena = batch->arena;
-    const struct search search = {repeats, grid,
-                                  arena_alloc(arena, grid->rows * sizeof(struct cell)),
-                                  ARENA_NEW(arena, uint32_t, repeats->layout->form.dialect.fields)};
+    const struct repeat_search search = {
+        repeats, grid, arena_alloc(arena, grid->rows * sizeof(struct cell)),
+        ARENA_NEW(arena, uint32_t, repeats->layout->form.dialect.fields)};
     uint32_t *rows = grid->shape ? arena_alloc(arena, grid->rows * sizeof *rows) : batch->rows;
     uint8_t *is_header = ARENA_NEW(arena, uint8_t, grid->rows);
     if (!search.cells || !search.seen_in || !rows || !is_header)

@@ -130,7 +130,7 @@ static void try_without(struct row_walk *row, bool *way)
     measure(row);
 }
 
-struct search {
+struct quote_search {
     struct row_walk *row;
     struct text line; /* the block, up to the end of the line */
     size_t budget;    /* bytes */
@@ -140,17 +140,18 @@ struct search {
     struct repair path[MOST_REPAIRS];
 };
 
-static bool is_over(const struct search *search)
+static bool is_over(const struct quote_search *search)
 {
     return !search->budget || search->readings > (search->row->dialect->fields ? 1 : 0);
 }
 
-static void spend(struct search *search, size_t bytes)
+static void spend(struct quote_search *search, size_t bytes)
 {
     search->budget -= MIN(search->budget, bytes);
 }
 
-static bool try_repair(struct search *search, struct repair repair, uint32_t width, uint32_t depth);
+static bool try_repair(struct quote_search *search, struct repair repair, uint32_t width,
+                       uint32_t depth);
 
 /* Whether a cell that ends in a quote is like `"Blue" and "Red"`, whose first inner quote closes
  * a word and whose last opens one. `word` is past the first. */
@@ -163,7 +164,7 @@ static bool has_quoted_words(struct text line, size_t word, size_t end)
 }
 
 /* The end of the cell if it is unquoted, and starts with a quoted word; else 0. */
-static size_t end_after_word(const struct search *search, struct cell_span broken)
+static size_t end_after_word(const struct quote_search *search, struct cell_span broken)
 {
     const char *data = search->line.data;
     if (broken.stop != STOP_STRAY_TEXT || broken.end - broken.start == 2 ||
@@ -180,7 +181,8 @@ static size_t end_after_word(const struct search *search, struct cell_span broke
 
 /* Tries each end that a malformed cell may have. `width` counts that cell. A writer that leaves
  * quotes bare doubles none, so no repair holds a pair of them. */
-static void try_ends(struct search *search, struct cell_span broken, uint32_t width, uint32_t depth)
+static void try_ends(struct quote_search *search, struct cell_span broken, uint32_t width,
+                     uint32_t depth)
 {
     const struct csv_dialect *dialect = search->row->dialect;
     const struct text line = search->line;
@@ -209,7 +211,8 @@ static void try_ends(struct search *search, struct cell_span broken, uint32_t wi
 }
 
 /* Reads the rest of the line after a repair. False if too few separators are left for that. */
-static bool try_repair(struct search *search, struct repair repair, uint32_t width, uint32_t depth)
+static bool try_repair(struct quote_search *search, struct repair repair, uint32_t width,
+                       uint32_t depth)
 {
     struct row_walk *row = search->row;
     const struct csv_dialect *dialect = row->dialect;
@@ -255,7 +258,7 @@ static bool may_move_a_cell(const struct row_walk *row)
 static void repair_row(struct row_walk *row)
 {
     size_t start = row->last.start;
-    struct search search;
+    struct quote_search search;
     search.row = row;
     search.line = (struct text){row->block.data, find_line_end(row->block, start)};
     search.budget = MOST_PASSES * (search.line.len - start);
