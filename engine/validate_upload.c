@@ -72,6 +72,12 @@ static int fit_table(struct upload_check *check, struct error *err)
     struct target *target = &check->target;
     const struct read_settings *read = &check->entry->spec.read;
     check->source.spec = open_spec(&check->entry->spec);
+    /* Scans with the same digest share their compiled rules, and this one has none. */
+    struct digester settings;
+    digest_begin(&settings);
+    digest_add_string(&settings, "upload");
+    digest_add(&settings, &check->entry->settings, sizeof check->entry->settings);
+    check->source.settings = digest_end(&settings);
     struct upload_facts facts;
     int rc = check_whole(check, check->staged.fd, &check->source, &facts, err);
     if (rc)

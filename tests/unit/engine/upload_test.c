@@ -325,3 +325,16 @@ Test(upload, cannot_take_the_place_of_a_table_that_a_view_joins)
     cr_assert_eq(send_bytes(ANN, "codes.csv", text_of("id\n2\n")), EACCES);
     cr_assert_eq(send_bytes(ANN, "other.csv", text_of("id\n2\n")), 0, "%s", err.message);
 }
+
+/* The upload is read under no rules, and the table beside it under all of them. */
+Test(upload, shares_no_rules_with_a_table_of_the_same_headings)
+{
+    set_up("'in/*.csv': {public: [id], columns: {pay: {label: hr}}}", "where=id>1");
+    fixture_put("in/old.csv", "id,pay,extra\n1,100,x\n");
+    struct following *following = fixture_follow(EVE, "in/old.csv?follow");
+    expect_more(following, "id,pay\n1,\n");
+    cr_assert_eq(send_bytes(BEN, "new.csv", text_of("id,pay,extra\n1,1,y\n2,200,z\n")), 0, "%s",
+                 err.message);
+    cr_expect(text_equal(stored("new.csv"), text_of("id,pay,extra\n2,200,z\n")));
+    expect_view(EVE, "in/new.csv", "id,pay\n2,\n");
+}
