@@ -194,21 +194,21 @@ static bool read_affix(struct text rest, bool is_before, struct affixes *found)
 }
 
 /* After an amount's digits: takes a word such as the M of `$1.2M`, and gives its power of ten, or
- * else 0. A T that comes before the currency is left, since `5 T€` are thousands. */
+ * else 0. A B or a T that comes before the currency is left, since `5 B$` are Brunei dollars and `5
+ * T€` are thousands. */
 static int32_t take_scale(struct text *after, const struct affixes *found)
 {
     static const struct {
         const char *word;
         int32_t power;
-    } scales[] = {{"k", 3},       {"thousand", 3}, {"lakh", 5},      {"m", 6},
-                  {"mm", 6},      {"mn", 6},       {"mio", 6},       {"million", 6},
-                  {"crore", 7},   {"b", 9},        {"bn", 9},        {"mrd", 9},
-                  {"billion", 9}, {"tn", 12},      {"trillion", 12}, {"t", 12}};
+    } scales[] = {{"k", 3},   {"thousand", 3},  {"lakh", 5},  {"m", 6},  {"mm", 6},  {"mn", 6},
+                  {"mio", 6}, {"million", 6},   {"crore", 7}, {"bn", 9}, {"mrd", 9}, {"billion", 9},
+                  {"tn", 12}, {"trillion", 12}, {"b", 9},     {"t", 12}};
     struct text start = *after;
     cursor_take_spaces(&start);
     if (!strchr("bcklmt", cursor_peek(start, 0) | 0x20)) /* which spares most codes the search */
         return 0;
-    for (size_t i = 0; i < COUNT_OF(scales) - !found->unit; i++) {
+    for (size_t i = 0; i < COUNT_OF(scales) - (found->unit ? 0 : 2); i++) {
         struct text rest = start;
         if (cursor_take(&rest, scales[i].word) && !ascii_letter(cursor_peek(rest, 0))) {
             cursor_take(&rest, ".");

@@ -67,8 +67,8 @@ Test(values, only_money_has_a_scale)
              {"($2.5 Million)", "-2500000$"}, {"USD 1.2M", "1200000USD"}, {"R$5MM", "5000000R$"},
              {"1.5M USD", "1500000USD"}, {"40 k€", "40000€"}, {"$1.2345K", "1234.5$"},
              {"$2T", "2000000000000$"}, {"5 Kč", "5Kč"}, {"5 kr", "5kr"}, {"5K", "text"},
-             {"3M", "text"}, {"1.2 million", "text"}, {"5 T€", "text"}, {"5k%", "text"},
-             {"$5 Mon", "text"}, {"$5KK", "text"}, {"$500 CR", "text"});
+             {"3M", "text"}, {"1.2 million", "text"}, {"5 T€", "text"}, {"5 B$", "text"},
+             {"5k%", "text"}, {"$5 Mon", "text"}, {"$5KK", "text"}, {"$500 CR", "text"});
     READINGS(CELL_DECIMAL_COMMA, {"1,5 Mio. €", "1500000€"});
     READINGS(CELL_DECIMAL_DOUBT, {"€1.200M", "doubt"});
 }
