@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-enum { STEP = 64 << 10, POLL_MICROSECONDS = 10000, IDLE_POLLS = 100 };
+enum { STEP = 64 << 10, POLL_MICROSECONDS = 10000, IDLE_POLLS = 100, MOST_POLLS = 6000 };
 
 static struct budget *whole_of(const struct account *account)
 {
@@ -14,6 +14,10 @@ static struct budget *whole_of(const struct account *account)
 static bool draw(struct account *account, size_t bytes)
 {
     struct budget *whole = whole_of(account);
+    if (account->borrowed && budget_take(account->budget, account->borrowed)) {
+        account->borrowed = 0;
+        whole->has_lent = false;
+    }
     if (!budget_take(account->budget, bytes)) {
         if (account->borrowed + bytes > whole->limit / 2 ||
             (!account->borrowed && atomic_exchange(&whole->has_lent, true)))
@@ -24,14 +28,17 @@ static bool draw(struct account *account, size_t bytes)
     return true;
 }
 
-/* Once no job has run for a second, none is going to give memory back. */
+/* Once no job has run for a second, none is going to give memory back. A busy mount is given a
+ * minute. */
 static bool draw_in_turn(struct account *account, size_t bytes)
 {
     struct job *job = account->job;
     struct error ignored;
     bool has_drawn = false;
     job_leave(job);
-    for (int idle = 0; !has_drawn && idle < IDLE_POLLS && !job_check(job, &ignored);) {
+    for (int idle = 0, polls = 0;
+         !has_drawn && idle < IDLE_POLLS && polls < MOST_POLLS && !job_check(job, &ignored);
+         polls++) {
         usleep(POLL_MICROSECONDS);
         idle = pool_is_idle(job->pool) ? idle + 1 : 0;
         has_drawn = draw(account, bytes);

@@ -2,7 +2,8 @@
  *
  * Sorts, groups and results take what the budget has and spill the rest, so on a busy mount it may
  * have nothing left. An account then borrows beyond it, if no other is doing so, or else waits for
- * other jobs to finish. One may always go on, so those that wait cannot hold each other up. */
+ * other jobs to finish. The one that borrows never waits, so those that do cannot hold each other
+ * up. */
 #pragma once
 
 #include "base/pool.h"

@@ -107,14 +107,14 @@ static int run_program(struct arena *arena, struct program *program, struct job 
     size_t count = program->input_count;
     const struct block **blocks = ARENA_NEW(arena, const struct block *, count);
     struct machine *machine;
+    const bool is_full = false;
     int rc = 0;
     for (size_t i = 0; !rc && i < count; i++)
         rc = program_bind(program, i, &SCHEMA, i % 2, &blocks[i], err);
-    if (rc ||
-        (rc = machine_open(arena,
-                           &(struct machine_setup){program, job->memory, .labels = labels,
-                                                   .is_full = &(bool){false}, .emit = drop_row},
-                           &machine, err)))
+    if (rc || (rc = machine_open(arena,
+                                 &(struct machine_setup){program, job->memory, .labels = labels,
+                                                         .is_full = &is_full, .emit = drop_row},
+                                 &machine, err)))
         return rc;
     rc = machine_start(machine, job, err);
     for (size_t i = 0; !rc && i < count; i++) {
