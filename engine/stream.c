@@ -58,8 +58,10 @@ static int take_output(struct stage *stage, struct task *task, struct error *err
         uint64_t ahead = task->output.len + (stream->backlog ? spill_size(stream->backlog) : 0);
         if (ahead <= share_of(stream)->disk.budget.limit / SHARE_OF_DISK)
             return share_spill(share_of(stream), &stream->backlog, &task->output, &ahead, err);
-        if ((pipeline->is_full = stream->backlog || stream->ready.len >= stream->portion))
+        if (stream->backlog || stream->ready.len >= stream->portion) {
+            pipeline->is_full = true;
             return 0;
+        }
     }
     buf_add(&stream->ready, task->output.data, task->output.len);
     if (stream->ready.len >= stream->portion)

@@ -398,7 +398,8 @@ int pipeline_run(struct pipeline *pipeline, struct job *job, struct error *err)
     if (!pipeline->is_prepared)
         prepare(pipeline, job);
     pipeline->pause_at = 0;
-    pipeline->waits = pipeline->is_full = false;
+    pipeline->waits = false;
+    pipeline->is_full = false;
     if (pipeline->parked)
         resume(pipeline, job);
     while (!pipeline->ended && !pipeline->waits && !is_paused(pipeline)) {
