@@ -64,13 +64,15 @@ int batch_column(struct batch *batch, uint32_t slot, const struct column **colum
     if (batch->columns[slot].cells)
         return 0;
     assert(batch->producers[slot] != batch->sealed);
-    struct column made = {batch_array(batch, sizeof(struct cell)), NULL};
+    struct column made = {.cells = batch_array(batch, sizeof(struct cell))};
     if (!made.cells)
         return fail_memory(err);
     int rc = batch->producers[slot]->make(batch->producers[slot], batch, slot, &made, err);
-    if (!rc)
-        batch->columns[slot] = made;
-    return rc;
+    if (rc)
+        return rc;
+    batch->columns[slot].cells = made.cells;
+    batch->columns[slot].labels = made.labels;
+    return 0;
 }
 
 int batch_defer_error(struct batch *batch, uint32_t row, const struct fault *fault,

@@ -84,6 +84,9 @@ static inline label_id labels_join(struct labeller *labeller, label_id a, label_
 struct column {
     struct cell *cells;
     label_id *labels; /* NULL unless labels are tracked and the column has some */
+    /* These two are base/vector.h's own. */
+    const struct numbers *numbers;
+    const struct dictionary *dictionary;
 };
 
 struct batch;
@@ -93,6 +96,11 @@ struct producer {
     int (*make)(const struct producer *producer, struct batch *batch, uint32_t slot,
                 struct column *column, struct error *err);
     bool may_fault; /* it can make a CELL_FAULT */
+    /* Optional; see base/vector.h. Each may leave its vector NULL. */
+    int (*make_numbers)(const struct producer *producer, struct batch *batch, uint32_t slot,
+                        const struct numbers **numbers, struct error *err);
+    int (*make_dictionary)(const struct producer *producer, struct batch *batch, uint32_t slot,
+                           const struct dictionary **dictionary, struct error *err);
 };
 
 struct batch {

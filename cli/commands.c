@@ -66,8 +66,9 @@ static const struct command commands[] = {
         .run = command_index,
         .operands = "DATA",
         .summary = "Index every table now",
-        .details = "Otherwise a table is indexed by its first read. A table with a fault is\n"
-                   "reported, and the others are still indexed.\n",
+        .details = "Otherwise a table is indexed by its first read, and later reads store the\n"
+                   "columns that they use. A table with a fault is reported, and the others are\n"
+                   "still indexed.\n",
     },
     {
         .name = "check",

@@ -272,7 +272,7 @@ int follow_open(struct plan *plan, const struct target *target, struct pipeline 
                                      .claim = claim,
                                      .fill = fill,
                                      .hint = hint,
-                                     .producer = {.make = scan_make_column}},
+                                     .producer = SCAN_PRODUCER},
                           .bell = {ring},
                           .has_rung = true,
                           .tails = {.plan = plan, .target = target, .bell = &follower->bell},

@@ -54,6 +54,14 @@ int expr_rule_is_true(const struct expr *expr, struct batch *batch, uint8_t *tru
 int expr_column(const struct expr *expr, struct batch *batch, struct column *column,
                 struct error *err);
 
+/* The same column as a vector (base/vector.h), or NULL. Sums, differences and products have
+ * numbers. A function of one column has a dictionary if that has, and runs once for each entry. */
+bool expr_is_arithmetic(const struct expr *expr);
+int expr_numbers(const struct expr *expr, struct batch *batch, const struct numbers **numbers,
+                 struct error *err);
+int expr_dictionary(const struct expr *expr, struct batch *batch,
+                    const struct dictionary **dictionary, struct error *err);
+
 /* Whether it is a call of bucket() with a constant width. */
 bool expr_is_bucket(const struct expr *expr, struct interval *width);
 /* For such a call: sets `times[row]` to its first argument, for each selected row that has one. */

@@ -5,10 +5,17 @@
 #include "expr/evaluate.h"
 #include "expr/function.h"
 #include "expr/probe.h"
+#include "expr/vectors.h"
 
 enum { STRETCH = 1024, CHECK_EVERY = 8 };
+/* A computed cell that is no longer does not count towards its row's limit, since a vector may
+ * stand in for it. */
+enum { UNCOUNTED_BYTES = 128 };
+#define NO_SLOT UINT32_MAX
+#define MANY_SLOTS (UINT32_MAX - 1)
 
 struct expr_run {
+    const struct expr *expr;
     struct batch *batch;
     struct evaluator evaluator;
     uint32_t rows_evaluated;
@@ -17,6 +24,7 @@ struct expr_run {
 static struct expr_run run_of(const struct expr *expr, struct batch *batch)
 {
     return (struct expr_run){
+        .expr = expr,
         .batch = batch,
         .evaluator = {.space.bad_is_null = expr->bad_is_null, .columns = batch->columns}};
 }
@@ -123,6 +131,80 @@ static int filter_whole(struct expr_run *run, const struct node *node, struct er
     return 0;
 }
 
+static uint32_t only_slot(const struct node *node)
+{
+    uint32_t slot = node->kind == NODE_COLUMN ? node->column.slot : NO_SLOT;
+    for (uint32_t i = 0; i < node->count; i++) {
+        uint32_t other = only_slot(node->operands[i]);
+        slot = slot == NO_SLOT || slot == other ? other : other == NO_SLOT ? slot : MANY_SLOTS;
+    }
+    return slot;
+}
+
+/* If the node reads one column, whose dictionary is short: a batch with a row for each entry. */
+static int open_entries(const struct node *node, struct batch *batch,
+                        const struct dictionary **dictionary, struct batch *entries,
+                        struct error *err)
+{
+    uint32_t slot = only_slot(node);
+    *dictionary = NULL;
+    int rc = slot < MANY_SLOTS ? batch_dictionary(batch, slot, dictionary, err) : 0;
+    if (rc || !*dictionary || (*dictionary)->count > batch->count) {
+        *dictionary = NULL;
+        return rc;
+    }
+    *entries = (struct batch){.job = batch->job, .arena = batch->arena};
+    if (!(rc = batch_begin(entries, (*dictionary)->count, NULL, slot + 1, err)))
+        entries->columns[slot].cells = (*dictionary)->entries;
+    return rc;
+}
+
+/* Tests each entry of a dictionary once. Where one is in doubt, the rows must say which. */
+static int filter_entries(const struct expr_run *outer, const struct node *node, bool *is_done,
+                          struct error *err)
+{
+    struct batch *batch = outer->batch, entries;
+    const struct dictionary *dictionary;
+    int rc = open_entries(node, batch, &dictionary, &entries, err);
+    if (rc || !dictionary)
+        return rc;
+    struct expr_run run = run_of(outer->expr, &entries);
+    if ((rc = run_end(&run, filter_whole(&run, node, err), err)) || entries.deferred_errors)
+        return rc;
+    uint8_t *passes = ARENA_NEW(batch->arena, uint8_t, dictionary->count);
+    if (!passes)
+        return fail_memory(err);
+    for (uint32_t i = 0; i < entries.count; i++)
+        passes[entries.rows[i]] = 1;
+    uint32_t kept = 0, *rows = batch->rows;
+    const uint16_t *codes = dictionary->codes;
+    for (uint32_t i = 0, count = batch->count; i < count; i++)
+        kept += passes[codes[rows[kept] = rows[i]]];
+    batch->count = kept;
+    *is_done = true;
+    return 0;
+}
+
+static int filter_numbers(struct batch *batch, const struct node *node, bool *is_done,
+                          struct error *err)
+{
+    unsigned wanted = MAY_BE_TRUE;
+    for (; node->kind == NODE_NOT; node = node->operands[0])
+        wanted = truth_not(wanted);
+    uint8_t *truths;
+    int rc = vectors_compare(node, batch, &truths, err);
+    if (rc || !truths)
+        return rc;
+    uint32_t kept = 0, *rows = batch->rows;
+    for (uint32_t i = 0, count = batch->count; i < count; i++) {
+        rows[kept] = rows[i];
+        kept += truths[i] == wanted;
+    }
+    batch->count = kept;
+    *is_done = true;
+    return 0;
+}
+
 /* A row that one side of an `and` drops is gone for good, so the other's columns can skip it. */
 static int filter(struct expr_run *run, const struct node *node, struct error *err)
 {
@@ -134,6 +216,10 @@ static int filter(struct expr_run *run, const struct node *node, struct error *e
             rc = filter(run, node->operands[i], err);
         return rc;
     }
+    bool is_done = false;
+    if ((rc = filter_numbers(run->batch, node, &is_done, err)) || is_done ||
+        (rc = filter_entries(run, node, &is_done, err)) || is_done)
+        return rc;
     rc = make_columns(node, run->batch, err);
     return rc ? rc : filter_whole(run, node, err);
 }
@@ -205,6 +291,11 @@ int expr_rule_is_true(const struct expr *expr, struct batch *batch, uint8_t *tru
     return judge(expr, batch, 1U << MAY_BE_TRUE, truths, err);
 }
 
+static uint32_t counted_len(struct cell cell)
+{
+    return cell.len > UNCOUNTED_BYTES ? cell.len : 0;
+}
+
 static int compute_cell(struct expr_run *run, const struct node *node, struct cell *cell,
                         struct error *err)
 {
@@ -217,7 +308,7 @@ static int compute_cell(struct expr_run *run, const struct node *node, struct ce
         *cell = EMPTY_CELL;
         return 0;
     }
-    if (!fault && batch->computed[run->evaluator.row] + cell->len > MAX_COMPUTED_BYTES) {
+    if (!fault && batch->computed[run->evaluator.row] + counted_len(*cell) > MAX_COMPUTED_BYTES) {
         *cell = cell_of_fault(&TOO_LONG);
         return 0;
     }
@@ -249,7 +340,51 @@ int expr_column(const struct expr *expr, struct batch *batch, struct column *col
     }
     /* Only a whole column counts, since one that was cut short is made again. */
     for (uint32_t i = 0; i < batch->count && !rc && !is_copy; i++)
-        batch->computed[batch->rows[i]] += column->cells[batch->rows[i]].len;
+        batch->computed[batch->rows[i]] += counted_len(column->cells[batch->rows[i]]);
+    return run_end(&run, rc, err);
+}
+
+bool expr_is_arithmetic(const struct expr *expr)
+{
+    return node_is_arithmetic(expr->root);
+}
+
+int expr_numbers(const struct expr *expr, struct batch *batch, const struct numbers **numbers,
+                 struct error *err)
+{
+    return expr->root->kind == NODE_COLUMN
+               ? batch_numbers(batch, expr->root->column.slot, numbers, err)
+               : vectors_compute(expr->root, batch, numbers, err);
+}
+
+int expr_dictionary(const struct expr *expr, struct batch *batch, const struct dictionary **made,
+                    struct error *err)
+{
+    const struct dictionary *source;
+    struct batch entries;
+    *made = NULL;
+    int rc = open_entries(expr->root, batch, &source, &entries, err);
+    if (rc || !source || expr->root->kind == NODE_COLUMN) {
+        *made = source;
+        return rc;
+    }
+    struct dictionary *dictionary = ARENA_NEW(batch->arena, struct dictionary, 1);
+    struct cell *cells = batch_array(&entries, sizeof *cells);
+    if (!dictionary || !cells)
+        return fail_memory(err);
+    *dictionary = (struct dictionary){source->codes, cells, source->count};
+    struct expr_run run = run_of(expr, &entries);
+    uint32_t done = 0;
+    for (; done < source->count && !(rc = move_to(&run, done, err)); done++) {
+        struct cell cell = value_cell(&run.evaluator.space, evaluate(&run.evaluator, expr->root));
+        if (cell_fault(cell) || counted_len(cell) || (rc = batch_grow(batch, cell.len, err)))
+            break;
+        cells[done] = cell.len ? cell : EMPTY_CELL;
+        if (!(cells[done].text = arena_copy(batch->arena, cell.text, cell.len)) &&
+            (rc = fail_memory(err)))
+            break;
+    }
+    *made = done == source->count ? dictionary : NULL;
     return run_end(&run, rc, err);
 }
 

@@ -171,7 +171,7 @@ int folder_open(struct plan *plan, const struct target *target, struct pipeline 
     if (!folder)
         return fail_memory(err);
     *folder = (struct folder){
-        .source = {refill, claim, fill, hint, count, narrow, {.make = scan_make_column}, false},
+        .source = {refill, claim, fill, hint, count, narrow, SCAN_PRODUCER, false},
         .plan = plan,
         .target = target,
         .members = ARENA_NEW(&plan->arena, struct table_entry *, target->table_count),

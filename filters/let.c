@@ -2,6 +2,7 @@
  */
 #include "base/limits.h"
 #include "base/util.h"
+#include "base/vector.h"
 #include "filters/stages.h"
 
 struct let {
@@ -22,12 +23,62 @@ static int join_labels(struct batch *batch, uint32_t slot, struct column *column
     return 0;
 }
 
+static int make_numbers(const struct producer *producer, struct batch *batch, uint32_t slot,
+                        const struct numbers **numbers, struct error *err)
+{
+    (void)slot;
+    return expr_numbers(CONTAINER_OF(producer, struct let, producer)->expr, batch, numbers, err);
+}
+
+static int make_dictionary(const struct producer *producer, struct batch *batch, uint32_t slot,
+                           const struct dictionary **dictionary, struct error *err)
+{
+    (void)slot;
+    return expr_dictionary(CONTAINER_OF(producer, struct let, producer)->expr, batch, dictionary,
+                           err);
+}
+
+static int write_numbers(const struct numbers *numbers, struct batch *batch, struct cell *cells,
+                         struct error *err)
+{
+    size_t size = (size_t)batch->count * SHORT_TEXT_SIZE;
+    int rc = batch_grow(batch, size, err);
+    char *end = rc ? NULL : arena_alloc(batch->arena, size);
+    if (!end)
+        return rc ? rc : fail_memory(err);
+    for (uint32_t i = 0; i < batch->count; i++) {
+        uint32_t row = batch->rows[i];
+        cells[row] = EMPTY_CELL;
+        if (numbers->scales[row] == NO_NUMBER)
+            continue;
+        end += SHORT_TEXT_SIZE;
+        char *start = numbers_write(numbers->units[row], numbers->scales[row], '.', end);
+        cells[row] = (struct cell){start, (uint32_t)(end - start), CELL_BARE | CELL_NUMBER};
+    }
+    return 0;
+}
+
+/* A bare column comes out as it is written, which its numbers do not say. */
+static int make_cells(const struct expr *expr, struct batch *batch, uint32_t slot,
+                      struct column *column, struct error *err)
+{
+    const struct numbers *numbers = NULL;
+    const struct dictionary *dictionary;
+    int rc = expr_is_arithmetic(expr) ? batch_numbers(batch, slot, &numbers, err) : 0;
+    if (rc || numbers)
+        return rc ? rc : write_numbers(numbers, batch, column->cells, err);
+    if ((rc = batch_dictionary(batch, slot, &dictionary, err)) || !dictionary)
+        return rc ? rc : expr_column(expr, batch, column, err);
+    for (uint32_t i = 0; i < batch->count; i++)
+        column->cells[batch->rows[i]] = dictionary->entries[dictionary->codes[batch->rows[i]]];
+    return 0;
+}
+
 static int compute(const struct producer *producer, struct batch *batch, uint32_t slot,
                    struct column *column, struct error *err)
 {
-    (void)slot;
     const struct expr *expr = CONTAINER_OF(producer, struct let, producer)->expr;
-    int rc = expr_column(expr, batch, column, err);
+    int rc = make_cells(expr, batch, slot, column, err);
     for (uint32_t i = 0; !rc && batch->labeller && i < expr->slot_count; i++)
         rc = join_labels(batch, expr->slots[i], column, err);
     return rc;
@@ -44,7 +95,7 @@ static int add_slot(struct pipeline *pipeline, struct expr *expr, uint32_t *slot
     struct let *let = ARENA_NEW(pipeline->arena, struct let, 1);
     if (!let)
         return fail_memory(err);
-    *let = (struct let){{compute, .may_fault = true}, expr};
+    *let = (struct let){{compute, true, make_numbers, make_dictionary}, expr};
     pipeline_use(pipeline, expr);
     return pipeline_add_slot(pipeline, &let->producer, slot, err);
 }

@@ -129,7 +129,7 @@ static int make_empty(const struct producer *producer, struct batch *batch, uint
     return 0;
 }
 
-const struct producer RECORD_PRODUCER = {make_empty, true};
+const struct producer RECORD_PRODUCER = {make_empty, .may_fault = true};
 
 static int make_room(const struct record_shape *shape, struct batch *batch, struct error *err)
 {

@@ -81,8 +81,8 @@ static int fill(struct source *source, const struct pipeline *pipeline, struct t
     return gate_row_labels(origin->passage, memo_of(batch), batch->row_labels, err);
 }
 
-int scan_make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
-                     struct column *column, struct error *err)
+static int make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
+                       struct column *column, struct error *err)
 {
     (void)producer;
     struct origin *origin = batch->origin;
@@ -98,10 +98,30 @@ int scan_make_column(const struct producer *producer, struct batch *batch, uint3
     return gate_cell_labels(origin->passage, field, memo_of(batch), &column->labels, err);
 }
 
+static int make_numbers(const struct producer *producer, struct batch *batch, uint32_t slot,
+                        const struct numbers **numbers, struct error *err)
+{
+    (void)producer;
+    struct origin *origin = batch->origin;
+    uint32_t field = field_of(origin->scan, slot);
+    return field == NO_FIELD ? 0 : gate_numbers(origin->passage, field, batch, numbers, err);
+}
+
+static int make_dictionary(const struct producer *producer, struct batch *batch, uint32_t slot,
+                           const struct dictionary **dictionary, struct error *err)
+{
+    (void)producer;
+    struct origin *origin = batch->origin;
+    uint32_t field = field_of(origin->scan, slot);
+    return field == NO_FIELD ? 0 : gate_dictionary(origin->passage, field, batch, dictionary, err);
+}
+
+const struct producer SCAN_PRODUCER = {make_column, false, make_numbers, make_dictionary};
+
 /* NO_FIELD if something else makes the slot. */
 static uint32_t field_behind(const struct batch *batch, uint32_t slot)
 {
-    if (batch->producers[slot]->make != scan_make_column)
+    if (batch->producers[slot]->make != make_column)
         return NO_FIELD;
     return field_of(((const struct origin *)batch->origin)->scan, slot);
 }
@@ -114,15 +134,18 @@ int scan_make_span(struct batch *batch, const struct schema *fields, char separa
     uint32_t run = 0;
     while (first != NO_FIELD && run < fields->count &&
            field_behind(batch, fields->fields[run].slot) == first + run &&
-           gate_may_span(origin->passage, first + run, separator))
+           gate_may_span(origin->passage, first + run))
         run++;
-    if (!(*width = run < 2 ? 0 : run))
+    *width = 0;
+    if (run < 2)
         return 0;
     struct column *column = ARENA_NEW(batch->arena, struct column, 1);
-    if (!column || !(column->cells = arena_alloc(batch->arena, batch->size * sizeof(struct cell))))
+    if (!(*span = column))
         return fail_memory(err);
-    *span = column;
-    return gate_span(origin->passage, first, run, batch->rows, batch->count, column->cells, err);
+    int rc = gate_span(origin->passage, first, run, separator, batch->rows, batch->count,
+                       &column->cells, err);
+    *width = column->cells ? run : 0;
+    return rc;
 }
 
 static int make_subjects(const struct producer *producer, struct batch *batch, uint32_t slot,
@@ -186,14 +209,8 @@ int scan_over(struct plan *plan, const struct opened *opened, const struct targe
     if (rc)
         return rc;
     scan->facts = secure_facts(scan->secure);
-    scan->source = (struct source){refill,
-                                   claim,
-                                   fill,
-                                   hint,
-                                   count,
-                                   narrow,
-                                   {.make = scan_make_column},
-                                   .replays = scan->facts->replays};
+    scan->source = (struct source){refill, claim,  fill,          hint,
+                                   count,  narrow, SCAN_PRODUCER, .replays = scan->facts->replays};
     scan->arena = arena;
     scan->entry = entry;
     scan->slots = scan->facts->fields;
@@ -238,7 +255,7 @@ struct scan *scan_of_pipeline(const struct pipeline *pipeline)
 const struct scan *scan_of_batch(const struct batch *batch)
 {
     const struct origin *origin = batch->origin;
-    return origin && batch->producers[0]->make == scan_make_column ? origin->scan : NULL;
+    return origin && batch->producers[0]->make == make_column ? origin->scan : NULL;
 }
 
 int scan_open(struct plan *plan, struct table_entry *entry, struct pipeline **pipeline,

@@ -47,8 +47,7 @@ static inline bool scan_is_real_table(const struct scan *scan)
     return scan->facts->schema.count && !scan->facts->is_lines;
 }
 
-int scan_make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
-                     struct column *column, struct error *err);
+extern const struct producer SCAN_PRODUCER;
 
 /* Takes the first few of `fields` as one column of CELL_SPAN, if they come straight from a scan and
  * lie side by side there. `*width` is how many; 0 unless it is at least 2. */

@@ -108,6 +108,7 @@ struct table_spec {
     size_t column_count;
     struct row_rule *rules;
     size_t rule_count;
+    bool is_append_only;             /* its old bytes never change */
     bool shares_rules;               /* the array is that of the one pattern which has any */
     const char *subject, *consents;  /* or NULL */
     bool is_at_odds;                 /* patterns differ on one of those two */

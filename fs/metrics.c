@@ -56,7 +56,9 @@ static void write_numbers(struct fs *fs, struct buf *text)
         unsigned long long value;
     } numbers[] = {
         {"scanned_bytes_total", "Source bytes read.", engine->metrics.scanned_bytes},
-        {"blocks_read_total", "Blocks of sources read.", engine->metrics.blocks_read},
+        {"column_bytes_total", "Bytes read from the index's columns.",
+         engine->metrics.column_bytes},
+        {"blocks_read_total", "Blocks read, from sources or columns.", engine->metrics.blocks_read},
         {"blocks_skipped_total", "Blocks that the index ruled out.",
          engine->metrics.blocks_skipped},
         {"names_resolved_total", "Times that a name was resolved to a view.", mount->resolved},

@@ -7,11 +7,6 @@
 #include "base/util.h"
 #include "labels/label.h"
 
-static const struct table_format *format_of(const struct passage *passage)
-{
-    return passage->scan->reader->format;
-}
-
 /* A bit for each row, or NULL if the index cannot tell. */
 static uint64_t *judge_by_index(const struct passage *passage, uint32_t source)
 {
@@ -118,17 +113,17 @@ static int read_cells(struct passage *passage, uint32_t field, const uint32_t *r
 {
     const struct mask *mask = passage->scan->exposures[field].mask;
     struct batch beneath = *passage->raw;
-    struct column raw = {mask ? arena_alloc(beneath.arena, beneath.size * sizeof *cells) : cells,
-                         NULL};
+    struct column raw = {.cells = mask ? arena_alloc(beneath.arena, beneath.size * sizeof *cells)
+                                       : cells};
     if (!raw.cells)
         return fail_memory(err);
-    int rc = format_of(passage)->read_column(passage->raw, field, rows, count, &raw, err);
+    int rc = row_group_cells(&passage->group, field, rows, count, raw.cells, err);
     if (rc || !mask)
         return rc;
     beneath.rows = (uint32_t *)rows;
     beneath.count = count;
     beneath.columns = &raw;
-    rc = expr_column(mask->expr, &beneath, &(struct column){cells, NULL}, err);
+    rc = expr_column(mask->expr, &beneath, &(struct column){.cells = cells}, err);
     for (uint32_t i = 0; !rc && i < count; i++)
         if (cell_fault(cells[rows[i]]))
             cells[rows[i]] = EMPTY_CELL;
@@ -261,7 +256,7 @@ int secure_fetch(const struct secure_scan *scan, struct ticket ticket, struct ar
     passage->scan = scan;
     passage->ticket = ticket;
     passage->arena = arena;
-    return opened_read(scan->opened, scan->reader, ticket.number, arena, &passage->bytes, err);
+    return row_group_fetch(&passage->group, scan->groups, ticket.number, arena, err);
 }
 
 static int open_group(struct passage *passage, struct job *job, struct error *err)
@@ -271,8 +266,9 @@ static int open_group(struct passage *passage, struct job *job, struct error *er
     if (!(passage->shows = ARENA_NEW(passage->arena, uint8_t *, scan->sources->count)))
         return fail_memory(err);
     gate_visibility(scan, block, &passage->visibility);
-    return format_of(passage)->open_group(scan->reader, block, passage->bytes, job, passage->arena,
-                                          &passage->raw, err);
+    int rc = row_group_open(&passage->group, job, err);
+    passage->raw = passage->group.raw;
+    return rc;
 }
 
 int gate_hides(struct passage *passage, struct job *job, bool *hides, struct error *err)
@@ -334,30 +330,43 @@ int secure_select(struct passage *passage, struct batch *batch, struct error *er
     return note_selection(passage, err);
 }
 
-int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
-                struct column *column, struct error *err)
+int gate_narrow(struct passage *passage, uint32_t *rows, uint32_t count, struct error *err)
 {
     if (check_rows(passage, rows, count, err))
         return EIO;
     passage->raw->rows = rows;
     passage->raw->count = count;
-    return hide_cells(passage, field, rows, count, column->cells, err);
+    return 0;
 }
 
-bool gate_may_span(const struct passage *passage, uint32_t field, char separator)
+int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
+                struct column *column, struct error *err)
 {
-    return visibility_shows_whole(&passage->visibility, field) && format_of(passage)->has_spans &&
-           format_of(passage)->has_spans(passage->raw, separator);
+    int rc = gate_narrow(passage, rows, count, err);
+    return rc ? rc : hide_cells(passage, field, rows, count, column->cells, err);
 }
 
-int gate_span(struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
-              uint32_t count, struct cell *cells, struct error *err)
+bool gate_may_span(const struct passage *passage, uint32_t field)
 {
+    return visibility_shows_whole(&passage->visibility, field);
+}
+
+int gate_span(struct passage *passage, uint32_t field, uint32_t width, char separator,
+              const uint32_t *rows, uint32_t count, struct cell **cells, struct error *err)
+{
+    const struct table_format *format = passage->scan->reader->format;
+    const struct batch *source = NULL;
     for (uint32_t i = 0; i < width; i++)
         assert(visibility_shows_whole(&passage->visibility, field + i));
-    if (check_rows(passage, rows, count, err))
-        return EIO;
-    format_of(passage)->read_spans(passage->raw, field, width, rows, count, cells);
+    *cells = NULL;
+    int rc = check_rows(passage, rows, count, err);
+    if (rc || !format->has_spans ||
+        (rc = row_group_source(&passage->group, field, width, &source, err)) || !source ||
+        !format->has_spans(source, separator))
+        return rc;
+    if (!(*cells = arena_alloc(passage->arena, source->size * sizeof **cells)))
+        return fail_memory(err);
+    format->read_spans(source, field, width, rows, count, *cells);
     return 0;
 }
 
@@ -384,8 +393,7 @@ int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count,
     if (check_rows(passage, rows, count, err))
         return EIO;
     if (spec_subject_column(&scan->entry->spec))
-        return format_of(passage)->read_column(passage->raw, scan->sources->subject, rows, count,
-                                               &(struct column){cells, NULL}, err);
+        return row_group_cells(&passage->group, scan->sources->subject, rows, count, cells, err);
     if (scan->entry->spec.subject)
         return number_subjects(passage, rows, count, cells, err);
     for (uint32_t i = 0; i < count; i++)

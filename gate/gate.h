@@ -6,7 +6,7 @@
  * field numbers. For the gate's own files only; the others have gate/scan.h. */
 #pragma once
 
-#include "gate/opened.h"
+#include "gate/row_group.h"
 #include "index/stats.h"
 
 /* The consents in force for a read. They may be replaced between batches. */
@@ -38,6 +38,7 @@ struct secure_scan {
     struct security_context context;
     const struct consent_terms *terms; /* NULL unless the purpose needs consent */
     const struct table_reader *reader;
+    struct row_groups *groups;
     const struct label_sources *sources;
     struct exposure *exposures; /* by field */
     bool *label_shows;          /* by place in the table's list of labels */
@@ -56,9 +57,9 @@ bool gate_satisfies(const struct secure_scan *scan, const char *label);
 /* What the index says of one block, for one reader.
  *
  * No hidden value may decide what is read, or a stopwatch and `where=pay>N` would find it. So a
- * zone is offered only where the reader sees that column whole. */
+ * zone is offered only if the reader sees every cell that went into it. */
 struct visibility {
-    struct zone_source zones; /* by field */
+    struct zone_source zones; /* by field; see visibility_next_class() */
     bool is_blank;            /* no row is visible */
     /* The rest is the visibility's own. */
     const struct secure_scan *scan;
@@ -67,11 +68,15 @@ struct visibility {
     bool has_stats, all_rows_show;
     uint32_t rows_shown;
     struct stats stats;
+    bool goes_by_class, has_zones;
+    uint32_t next_use, next_class, class;
     struct label_use uses[MOST_USES];
     struct zone copies[ZONED_FIELDS];
 };
 
 void gate_visibility(const struct secure_scan *scan, uint64_t block, struct visibility *visibility);
+/* Sets `zones` to the next of the classes that the visible rows fall into. False after the last. */
+bool visibility_next_class(struct visibility *visibility);
 /* How many of a block's rows are visible, if the index can tell. */
 bool visibility_rows(const struct visibility *visibility, uint32_t *rows);
 
@@ -92,9 +97,9 @@ bool visibility_has_full_column(const struct visibility *visibility);
 struct passage {
     const struct secure_scan *scan;
     struct ticket ticket;
-    struct text bytes; /* of the block, verified */
+    struct row_group group;
     struct arena *arena;
-    struct batch *raw;       /* the open row group */
+    struct batch *raw;       /* the row group's */
     uint64_t *optional;      /* by row: what its subject's record names */
     uint8_t **shows;         /* by source, then by row; judged on first use */
     uint8_t *is_selected;    /* by row; NULL if all are */
@@ -113,4 +118,6 @@ int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, 
 /* Any of the selected rows' cells of a field, as the reader may see them. */
 int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, uint32_t count,
                struct cell *cells, struct error *err);
+/* Takes note of the rows that are still selected. EIO for one that never was. */
+int gate_narrow(struct passage *passage, uint32_t *rows, uint32_t count, struct error *err);
 void keep_rows(struct batch *raw, const uint8_t *keep);

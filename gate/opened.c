@@ -52,9 +52,11 @@ int opened_get(struct opened *opened, struct arena *arena, struct engine *engine
                const struct reader *reader, struct table_entry *entry, struct job *job,
                struct error *err)
 {
+    int64_t asked_at = clock_now();
     int rc = opened_file(opened, arena, engine, reader, entry, err);
     if (rc || (rc = opened_index(engine, entry, &opened->input, job, &opened->table, err)))
         return rc;
+    opened->is_fresh = opened->table->built_at >= asked_at;
     opened->blocks = opened->table->facts.block_count;
     entry->stamp = opened->table->facts.stamp;
     rc = input_begin(&opened->input, entry->stamp.size, &opened->table->facts.coding, err);
@@ -85,7 +87,6 @@ int opened_read(const struct opened *opened, const struct table_reader *reader, 
                 struct arena *arena, struct text *text, struct error *err)
 {
     const struct table *table = opened->table;
-    opened->engine->metrics.blocks_read++;
     int rc = reader->format->fetch(reader, &opened->input, block, arena, text, err);
     struct stamp now;
     struct error ignored;

@@ -10,6 +10,7 @@ struct opened {
     struct table *table;
     uint64_t blocks;     /* how many of the table's are read */
     bool is_stretch;     /* it is only a part of a file that grows */
+    bool is_fresh;       /* it was indexed while it was being opened */
     struct share *payer; /* of its decoder, if it has one */
 };
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/util.h"
-#include "gate/opened.h"
+#include "gate/row_group.h"
 #include "index/build.h"
 #include "policy/consent_file.h"
 #include "policy/peek.h"
@@ -35,6 +35,9 @@ int inspect_index(struct engine *engine, const struct reader *reader, struct tab
         rc = table_reader_open(opened.table, &table->spec, sources, &arena, &fitted, err);
     if (!rc && !opened.table->volume)
         rc = fail(err, E2BIG, "its index cannot be stored; see --index-size, and the disk");
+    struct row_groups groups;
+    if (!rc && !(rc = row_groups_open(&groups, &opened, fitted, &arena, err)))
+        rc = row_groups_store(&groups, job, err);
     arena_free(&arena);
     return rc;
 }

@@ -25,6 +25,10 @@ int secure_open(const struct opened *opened, const struct security_context *cont
         (rc = opened_bind(opened, entry, context->reader->uid, arena, &scan->sources, err)) ||
         (rc = table_reader_open(table, &entry->spec, scan->sources, arena, &scan->reader, err)))
         return rc;
+    if (!(scan->groups = ARENA_NEW(arena, struct row_groups, 1)))
+        return fail_memory(err);
+    if ((rc = row_groups_open(scan->groups, opened, scan->reader, arena, err)))
+        return rc;
     bool may_hide = scan->sources->guarded;
     bool is_sequential = input_is_sequential(&opened->input);
     scan->facts = (struct scan_facts){.fields = scan->reader->headings.count,
@@ -110,10 +114,15 @@ static bool may_matter(const struct secure_scan *scan, const struct wanted *want
     struct visibility visibility;
     gate_visibility(scan, block, &visibility);
     struct slot_zones zones = {{zone_at, may_hold}, wanted, &visibility.zones};
-    for (size_t i = 0; !visibility.is_blank && i < wanted->condition_count; i++)
-        if (!expr_may_pass(wanted->conditions[i], &zones.zones))
-            return false;
-    return !visibility.is_blank;
+    while (visibility_next_class(&visibility)) {
+        size_t met = 0;
+        while (met < wanted->condition_count &&
+               expr_may_pass(wanted->conditions[met], &zones.zones))
+            met++;
+        if (met == wanted->condition_count)
+            return true;
+    }
+    return false;
 }
 
 bool secure_has_more(const struct secure_scan *scan)
@@ -158,7 +167,7 @@ static int search_block(const struct secure_scan *scan, uint64_t block, uint32_t
         secure_select(passage, batch, &err))
         return err.code;
     uint32_t count = MIN(batch->count, *left);
-    struct column column = {ARENA_NEW(batch->arena, struct cell, batch->size), NULL};
+    struct column column = {.cells = ARENA_NEW(batch->arena, struct cell, batch->size)};
     int rc = column.cells ? gate_column(passage, field, batch->rows, count, &column, &err) : ENOMEM;
     for (uint32_t i = 0; !rc && !*is_found && i < count; i++) {
         struct cell cell = column.cells[batch->rows[i]];

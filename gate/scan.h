@@ -9,8 +9,8 @@
  * A field is a column's number in its table. */
 #pragma once
 
-#include "base/batch.h"
 #include "base/schema.h"
+#include "base/vector.h"
 #include "gate/context.h"
 #include "gate/shared.h"
 #include "labels/pool.h"
@@ -83,11 +83,18 @@ int secure_select(struct passage *passage, struct batch *batch, struct error *er
  * row is EIO, here and below. */
 int gate_column(struct passage *passage, uint32_t field, uint32_t *rows, uint32_t count,
                 struct column *column, struct error *err);
-/* Whether a field shows whole in this batch, and stands in the file as a view with that separator
- * has it. gate_span() takes a run of such fields at once, for some of the selected rows. */
-bool gate_may_span(const struct passage *passage, uint32_t field, char separator);
-int gate_span(struct passage *passage, uint32_t field, uint32_t width, const uint32_t *rows,
-              uint32_t count, struct cell *cells, struct error *err);
+/* Likewise as a vector, for a batch's selected rows. Each leaves it NULL unless the index has
+ * stored the column in such a form. */
+int gate_numbers(struct passage *passage, uint32_t field, struct batch *batch,
+                 const struct numbers **numbers, struct error *err);
+int gate_dictionary(struct passage *passage, uint32_t field, struct batch *batch,
+                    const struct dictionary **dictionary, struct error *err);
+/* Whether a field shows whole in this batch. gate_span() takes a run of such fields as one cell, by
+ * row number, if they stand in the file as a view with that separator has them and that is quicker.
+ * Else `*cells` is NULL. */
+bool gate_may_span(const struct passage *passage, uint32_t field);
+int gate_span(struct passage *passage, uint32_t field, uint32_t width, char separator,
+              const uint32_t *rows, uint32_t count, struct cell **cells, struct error *err);
 /* The subjects of some of the selected rows, or empty cells if the table has none. They may be
  * hidden, so they are only ever to be counted. */
 int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count, struct cell *cells,

@@ -33,18 +33,61 @@ bool visibility_shows_whole(const struct visibility *visibility, uint32_t field)
     return is_whole;
 }
 
+/* Hidden rows have a say in whether a label source is clear, so beside them only the policy counts.
+ */
+static bool may_use_zone(const struct visibility *visibility, uint32_t field)
+{
+    const struct field_labels *sources = &visibility->scan->sources->fields[field];
+    for (size_t i = 0; !visibility->all_rows_show && i < sources->source_count; i++)
+        if (!visibility->scan->rule_is_clear[sources->sources[i]])
+            return false;
+    return visibility->has_zones && field < ZONED_FIELDS &&
+           visibility_shows_whole(visibility, field);
+}
+
 static const struct zone *zone_at(const struct zone_source *source, uint32_t field)
 {
     struct visibility *visibility = CONTAINER_OF(source, struct visibility, zones);
-    const struct secure_scan *scan = visibility->scan;
-    if (scan->exposures[field].is_closed)
+    if (visibility->scan->exposures[field].is_closed)
         return &ZONE_OF_NULLS;
-    if (!visibility->has_stats || !visibility->all_rows_show || field >= ZONED_FIELDS ||
-        !visibility_shows_whole(visibility, field))
+    if (!may_use_zone(visibility, field))
         return NULL;
-    return stats_zone(&visibility->stats, field, &visibility->copies[field])
-               ? &visibility->copies[field]
-               : NULL;
+    struct stats stats = visibility->goes_by_class
+                             ? stats_of_class(visibility->stats, visibility->class)
+                             : visibility->stats;
+    return stats_zone(&stats, field, &visibility->copies[field]) ? &visibility->copies[field]
+                                                                 : NULL;
+}
+
+/* One who sees all rows has the block's own statistics, which serve small classes too. */
+static bool goes_by_class(const struct visibility *visibility)
+{
+    const struct stats *stats = &visibility->stats;
+    if (!visibility->has_stats || !stats->class_count || visibility->rows_shown == UINT32_MAX)
+        return false;
+    for (uint32_t i = 0; visibility->all_rows_show && i < stats->use_count; i++)
+        if (stats->uses[i].source == WHOLE_ROW && !use_has_statistics(&stats->uses[i]))
+            return false;
+    return true;
+}
+
+bool visibility_next_class(struct visibility *visibility)
+{
+    if (!visibility->next_use && !(visibility->goes_by_class = goes_by_class(visibility))) {
+        visibility->next_use = UINT32_MAX;
+        visibility->class = ALL_CLASSES;
+        visibility->has_zones = visibility->has_stats && visibility->all_rows_show;
+        return !visibility->is_blank;
+    }
+    while (visibility->goes_by_class && visibility->next_use < visibility->stats.use_count) {
+        const struct label_use *use = &visibility->uses[visibility->next_use++];
+        visibility->class = visibility->next_class;
+        visibility->next_class += visibility->has_zones = use_has_statistics(use);
+        if (use->source == WHOLE_ROW && !visibility->is_blank &&
+            (visibility->all_rows_show || use_shows(visibility->scan, use)))
+            return true;
+    }
+    return false;
 }
 
 static bool may_hold(const struct zone_source *source, uint32_t field, struct text text)
@@ -52,7 +95,7 @@ static bool may_hold(const struct zone_source *source, uint32_t field, struct te
     const struct visibility *visibility = CONTAINER_OF(source, struct visibility, zones);
     struct text record;
     return !blooms_load(visibility->scan->table, visibility->number, &record) ||
-           blooms_may_hold(record, field, text);
+           blooms_may_hold(record, visibility->class, field, text);
 }
 
 bool visibility_judge_rows(const struct visibility *visibility, uint32_t source, uint64_t *bits)
@@ -88,6 +131,7 @@ static bool may_hide_rows(const struct secure_scan *scan)
 void gate_visibility(const struct secure_scan *scan, uint64_t block, struct visibility *visibility)
 {
     visibility->zones = (struct zone_source){zone_at, may_hold};
+    visibility->next_use = visibility->next_class = 0;
     visibility->number = block;
     visibility->scan = scan;
     visibility->block = &scan->table->blocks[block];
@@ -97,7 +141,10 @@ void gate_visibility(const struct secure_scan *scan, uint64_t block, struct visi
         visibility->rows_shown = 0;
     } else if (may_hide_rows(scan)) {
         bool known = visibility->has_stats && visibility->stats.labels_known;
-        visibility->rows_shown = known ? 0 : UINT32_MAX;
+        struct text record;
+        bool may_admit = !known && (!blooms_load(scan->table, block, &record) ||
+                                    blooms_may_admit(record, scan->context.auths));
+        visibility->rows_shown = may_admit ? UINT32_MAX : 0;
         for (uint32_t i = 0; known && i < visibility->stats.use_count; i++)
             if (visibility->uses[i].source == WHOLE_ROW && use_shows(scan, &visibility->uses[i]))
                 visibility->rows_shown += visibility->uses[i].rows;

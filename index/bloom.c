@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/util.h"
+#include "index/tokens.h"
 #include "index/volume.h"
 
 enum {
@@ -12,13 +13,16 @@ enum {
     MOST_BITS = 12,
     MOST_BLOOMS = 8,
     MOST_LABELLED = 2,
+    MOST_IN_A_CLASS = 2, /* beside those */
     LONGEST_KEY = 200,
     SAMPLE = 128,
     SAMPLE_BITS = 4096,
+    TOKENS = UINT16_MAX, /* in place of a field: the words are a set from index/tokens.h */
 };
 
 struct head {
-    uint32_t field, words;
+    uint16_t field, class;
+    uint32_t words;
 };
 
 struct bloom_choice {
@@ -66,11 +70,12 @@ static enum likeness judge_field(const struct raw_block *block, const struct sta
     return spaced > count / 2 ? LIKE_PROSE : LIKE_A_KEY;
 }
 
-static void add_bloom(const struct raw_block *block, uint32_t field, size_t bytes,
+static void add_bloom(const struct raw_block *block, uint32_t class, uint32_t field, size_t bytes,
                       struct cell *cells, struct buf *record)
 {
     const struct batch *batch = &block->batch;
-    struct head head = {field, (uint32_t)MIN(bytes / 8, (size_t)batch->count * MOST_BITS / 64 + 1)};
+    struct head head = {(uint16_t)field, (uint16_t) class,
+                        (uint32_t)MIN(bytes / 8, (size_t)batch->count * MOST_BITS / 64 + 1)};
     size_t size = sizeof head + head.words * sizeof(uint64_t);
     char *room = head.words ? buf_reserve(record, size) : NULL;
     if (!room)
@@ -85,7 +90,7 @@ static void add_bloom(const struct raw_block *block, uint32_t field, size_t byte
 }
 
 static void add_public_blooms(const struct raw_block *block, const struct stats *stats,
-                              size_t bytes, struct cell *cells, struct buf *record)
+                              uint32_t class, size_t bytes, struct cell *cells, struct buf *record)
 {
     size_t most = MIN(MAX(8 * bytes / ((size_t)LEAST_BITS * block->batch.count), 1), MOST_BLOOMS);
     struct bloom_choice choices[LIKE_A_KEY + 1] = {0}, *keys = &choices[LIKE_A_KEY],
@@ -102,29 +107,69 @@ static void add_public_blooms(const struct raw_block *block, const struct stats 
     for (uint32_t i = 0; i < prose->count && keys->count < most; i++)
         keys->fields[keys->count++] = prose->fields[i];
     for (uint32_t i = 0; i < keys->count; i++)
-        add_bloom(block, keys->fields[i], bytes / keys->count, cells, record);
+        add_bloom(block, class, keys->fields[i], bytes / keys->count, cells, record);
+}
+
+/* For the selected rows. A labelled column has a fixed share, whether it uses it or not. */
+static void add_blooms(const struct raw_block *block, const struct stats *stats, uint32_t class,
+                       struct cell *cells, struct buf *record)
+{
+    struct bloom_choice labelled = {0};
+    for (uint32_t field = 0; field < stats->zone_count && labelled.count < MOST_LABELLED; field++)
+        if (block->table->sources.fields[field].rule_count)
+            labelled.fields[labelled.count++] = field;
+    size_t share = class == ALL_CLASSES
+                       ? stats_room_left(block) / (labelled.count + 1)
+                       : (size_t)block->batch.count * MOST_IN_A_CLASS * MOST_BITS / 8;
+    for (uint32_t i = 0; i < labelled.count; i++)
+        if (judge_field(block, stats, labelled.fields[i], cells) != NO_KEY)
+            add_bloom(block, class, labelled.fields[i], share, cells, record);
+    add_public_blooms(block, stats, class, share, cells, record);
+}
+
+/* A row shows only to those who satisfy every label on it, so one column of them will do. */
+static int add_tokens(const struct raw_block *block, struct cell *cells, struct buf *record,
+                      struct error *err)
+{
+    const struct label_sources *sources = &block->table->sources;
+    const struct label_source *source = sources->list, *end = source + sources->count;
+    while (source < end && (source->rule || !source->on_row))
+        source++;
+    if (source == end)
+        return 0;
+    struct text set;
+    raw_cells(block, source->field, block->batch.rows, block->batch.count, cells);
+    int rc = tokens_gather(&block->batch, cells, &set, err);
+    if (rc || !set.len)
+        return rc;
+    buf_add(record, &(struct head){TOKENS, ALL_CLASSES, (uint32_t)(set.len / 8)},
+            sizeof(struct head));
+    buf_add(record, set.data, set.len);
+    return 0;
 }
 
 int blooms_make(const struct raw_block *block, const struct stats *stats, struct buf *record,
                 struct error *err)
 {
-    size_t bytes = stats_room_left(block);
     if (block->batch.count == 0 || block->table->sources.has_purposes)
         return 0;
     struct cell *cells = arena_alloc(block->batch.arena, block->batch.size * sizeof *cells);
     if (!cells)
         return fail_memory(err);
-    /* A labelled column has a fixed share, whether it uses it or not. */
-    struct bloom_choice labelled = {0};
-    for (uint32_t field = 0; field < stats->zone_count && labelled.count < MOST_LABELLED; field++)
-        if (block->table->sources.fields[field].rule_count)
-            labelled.fields[labelled.count++] = field;
-    size_t share = bytes / (labelled.count + 1);
-    for (uint32_t i = 0; i < labelled.count; i++)
-        if (judge_field(block, stats, labelled.fields[i], cells) != NO_KEY)
-            add_bloom(block, labelled.fields[i], share, cells, record);
-    add_public_blooms(block, stats, share, cells, record);
-    return buf_check(record, err);
+    uint32_t number = 0, covered = 0;
+    for (const struct label_use *use = stats->uses; number < stats->class_count; use++) {
+        if (!use_has_statistics(use))
+            continue;
+        struct raw_block class = *block;
+        struct stats own = stats_of_class(*stats, number);
+        class.batch.rows = stats->class_rows[number];
+        covered += class.batch.count = use->rows;
+        add_blooms(&class, &own, number++, cells, record);
+    }
+    if (covered < block->batch.count)
+        add_blooms(block, stats, ALL_CLASSES, cells, record);
+    int rc = stats->labels_known ? 0 : add_tokens(block, cells, record, err);
+    return rc ? rc : buf_check(record, err);
 }
 
 struct digest blooms_name(const struct table *table)
@@ -167,18 +212,31 @@ bool blooms_load(const struct table *table, uint64_t block, struct text *record)
     return packs_get(blooms->volume, BLOOMS_FIRST_PACK, block, record);
 }
 
-bool blooms_may_hold(struct text record, uint32_t field, struct text text)
+/* Empty if the record has none for that class and field. */
+static struct text find_words(struct text record, uint32_t class, uint32_t field)
 {
     struct head head;
     for (size_t at = 0; at + sizeof head <= record.len; at += head.words * sizeof(uint64_t)) {
         memcpy(&head, record.data + at, sizeof head);
         at += sizeof head;
-        if (head.field != field || head.words == 0 ||
-            head.words > (record.len - at) / sizeof(uint64_t))
-            continue;
-        uint64_t hash = XXH3_64bits(text.data, text.len), word;
-        memcpy(&word, record.data + at + word_of(hash, head.words) * sizeof word, sizeof word);
-        return (word & bits_of(hash)) == bits_of(hash);
+        if (head.field == field && head.class == class &&
+            head.words <= (record.len - at) / sizeof(uint64_t))
+            return (struct text){record.data + at, head.words * sizeof(uint64_t)};
     }
-    return true;
+    return (struct text){0};
+}
+
+bool blooms_may_hold(struct text record, uint32_t class, uint32_t field, struct text text)
+{
+    struct text words = find_words(record, class, field);
+    uint64_t hash = XXH3_64bits(text.data, text.len), word = UINT64_MAX;
+    if (words.len)
+        memcpy(&word, words.data + word_of(hash, (uint32_t)(words.len / sizeof word)) * sizeof word,
+               sizeof word);
+    return (word & bits_of(hash)) == bits_of(hash);
+}
+
+bool blooms_may_admit(struct text record, const struct auths *auths)
+{
+    return tokens_may_admit(find_words(record, ALL_CLASSES, TOKENS), auths);
 }

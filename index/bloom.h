@@ -5,6 +5,7 @@
 #pragma once
 
 #include "index/stats.h"
+#include "labels/auths.h"
 
 /* Appends the block's record. Its zones are known. */
 int blooms_make(const struct raw_block *block, const struct stats *stats, struct buf *record,
@@ -15,7 +16,13 @@ struct digest blooms_name(const struct table *table);
 void blooms_save(const struct table *table, struct volume_writer *writer);
 /* False if the block has none. */
 bool blooms_load(const struct table *table, uint64_t block, struct text *record);
-/* False only if no cell of the field has exactly this text. */
-bool blooms_may_hold(struct text record, uint32_t field, struct text text);
+/* False only if no cell of the field has exactly this text, in the class of that number. Where
+ * every class has statistics of its own, there are none for ALL_CLASSES. */
+enum { ALL_CLASSES = UINT16_MAX };
+bool blooms_may_hold(struct text record, uint32_t class, uint32_t field, struct text text);
+
+/* For a block whose labels are not listed: false only if those authorisations see none of its rows.
+ */
+bool blooms_may_admit(struct text record, const struct auths *auths);
 
 enum { BLOOMS_BUILD, BLOOMS_FIRST_PACK };

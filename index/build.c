@@ -3,6 +3,7 @@
  * wrong. */
 #include "index/build.h"
 
+#include "base/util.h"
 #include "formats/coding.h"
 #include "formats/csv/cutter.h"
 #include "index/bloom.h"
@@ -54,7 +55,13 @@ static int verify(const struct build *build, const struct table *table, uint64_t
     if (rc == EIO || (!rc && !same_form(&layout, &table->layout)))
         rc = fail_changed(err);
     arena_free(&arena);
-    return rc ? rc : verify_blocks(table->blocks, count, build->request->input, build->job, err);
+    /* Its two ends tell a file that was written over from one that grew. */
+    const struct input *input = build->request->input;
+    if (rc || count < 2 || !build->request->spec->is_append_only ||
+        table->facts.stamp.inode != build->facts.stamp.inode)
+        return rc ? rc : verify_blocks(table->blocks, count, input, build->job, err);
+    const struct block ends[] = {table->blocks[0], table->blocks[count - 1]};
+    return verify_blocks(ends, COUNT_OF(ends), input, build->job, err);
 }
 
 static bool may_have_grown(const struct build *build, const struct table *old)
@@ -87,6 +94,8 @@ static int adopt(struct build *build, const struct table *old, struct error *err
 static int assume(struct build *build, struct table *table, struct error *err)
 {
     table->facts = build->facts;
+    table->facts.lineage = build->kept ? build->old->facts.lineage : table->facts.build_id;
+    table->built_at = clock_now();
     int rc = input_begin(build->request->input, table->facts.stamp.size, &table->facts.coding, err);
     if (rc || (rc = detect_layout(build, &build->lessons, &table->arena, &table->layout, err)))
         return rc;

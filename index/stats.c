@@ -8,7 +8,7 @@
 enum { SHARE_PER_THOUSAND = 28, BLOCK_OVERHEAD = 256, CHOICE_BITS = 4 };
 
 struct record_head {
-    uint16_t labels_known, use_count, zone_count, unused;
+    uint16_t labels_known, use_count, zone_count, class_count;
 };
 
 static size_t words_for(uint32_t rows)
@@ -87,6 +87,26 @@ static void count_uses(struct stats *stats, const struct batch *batch, uint32_t 
     add_planes(choices, (uint32_t)(stats->uses + stats->use_count - first), batch->size);
 }
 
+/* `numbers` says which of the uses from `first` on each row has. */
+static int list_classes(struct stats *stats, const struct batch *batch, uint32_t first,
+                        const uint8_t *numbers, struct error *err)
+{
+    uint32_t uses = stats->use_count - first, *next[MOST_USES];
+    if (!stats->labels_known || uses < 2)
+        return 0;
+    uint32_t *rows = arena_alloc(batch->arena, batch->count * sizeof *rows);
+    if (!rows || !(stats->class_rows = ARENA_NEW(batch->arena, uint32_t *, uses)))
+        return fail_memory(err);
+    for (uint32_t use = 0; use < uses; rows += stats->uses[first + use++].rows) {
+        next[use] = rows;
+        if (use_has_statistics(&stats->uses[first + use]))
+            stats->class_rows[stats->class_count++] = rows;
+    }
+    for (uint32_t i = 0; i < batch->count; i++)
+        *next[numbers[batch->rows[i]]]++ = batch->rows[i];
+    return 0;
+}
+
 static int gather_labels(struct stats *stats, struct raw_block *block, struct label_pool *pool,
                          struct error *err)
 {
@@ -111,11 +131,12 @@ static int gather_labels(struct stats *stats, struct raw_block *block, struct la
         if (!source->on_row)
             count_uses(stats, batch, m, on_cells, &choices);
     }
+    uint32_t first = stats->use_count;
     count_uses(stats, batch, WHOLE_ROW, on_rows, &choices);
     if (choices.planes)
         stats->choices =
             (struct text){(const char *)choices.planes, choices.used * sizeof(uint64_t)};
-    return 0;
+    return list_classes(stats, batch, first, choices.numbers, err);
 }
 
 static void take_cells(const struct raw_block *block, uint32_t field, const uint32_t *rows,
@@ -168,12 +189,31 @@ static void survey_field(const struct raw_block *block, uint32_t field,
         zone_of(cells, batch->count, zone);
 }
 
+static void survey_classes(const struct stats *stats, const struct raw_block *block,
+                           const struct survey_room *room, struct zone *zones)
+{
+    uint32_t number = 0;
+    for (const struct label_use *use = stats->uses; number < stats->class_count; use++) {
+        if (!use_has_statistics(use))
+            continue;
+        for (uint32_t field = 0; field < stats->zone_count; field++, zones++) {
+            if (block->table->sources.fields[field].is_label)
+                continue;
+            take_cells(block, field, stats->class_rows[number], use->rows, room->by_row,
+                       room->cells);
+            zone_of(room->cells, use->rows, zones);
+        }
+        number++;
+    }
+}
+
 static int gather_zones(struct stats *stats, const struct raw_block *block, clues *found,
                         struct error *err)
 {
     struct arena *arena = block->batch.arena;
     size_t most = (size_t)block->batch.size + 3;
-    struct zone *zones = ARENA_NEW(arena, struct zone, stats->zone_count);
+    struct zone *zones =
+        ARENA_NEW(arena, struct zone, (size_t)stats->zone_count * (1 + stats->class_count));
     const struct survey_room room = {arena_alloc(arena, most * sizeof(struct cell)),
                                      arena_alloc(arena, most * sizeof(struct cell)),
                                      arena_alloc(arena, most * sizeof(uint32_t))};
@@ -183,7 +223,9 @@ static int gather_zones(struct stats *stats, const struct raw_block *block, clue
         if (!block->table->sources.fields[field].is_label)
             survey_field(block, field, &room, field < stats->zone_count ? &zones[field] : NULL,
                          &found[field]);
+    survey_classes(stats, block, &room, zones + stats->zone_count);
     stats->zones = (const char *)zones;
+    stats->class_zones = (const char *)(zones + stats->zone_count);
     return 0;
 }
 
@@ -204,10 +246,10 @@ int stats_find_clues(const struct raw_block *block, clues *found, struct error *
 void stats_encode(const struct stats *stats, struct buf *record)
 {
     struct record_head head = {stats->labels_known, stats->labels_known ? stats->use_count : 0,
-                               stats->zone_count, 0};
+                               stats->zone_count, stats->labels_known ? stats->class_count : 0};
     buf_add(record, &head, sizeof head);
     buf_add(record, stats->uses, head.use_count * sizeof *stats->uses);
-    buf_add(record, stats->zones, head.zone_count * sizeof(struct zone));
+    buf_add(record, stats->zones, (1 + head.class_count) * sizeof(struct zone) * head.zone_count);
     if (stats->labels_known && stats->choices.len)
         buf_add(record, stats->choices.data, stats->choices.len);
 }
@@ -221,7 +263,8 @@ bool stats_load(const struct table *table, uint64_t block, struct label_use *use
         return false;
     memcpy(&head, record.data, sizeof head);
     size_t uses_size = head.use_count * sizeof *uses;
-    size_t fixed = sizeof head + uses_size + head.zone_count * sizeof(struct zone);
+    size_t zones_size = head.zone_count * sizeof(struct zone);
+    size_t fixed = sizeof head + uses_size + (1 + head.class_count) * zones_size;
     if (head.use_count > MOST_USES || record.len < fixed)
         return false;
     memcpy(uses, record.data + sizeof head, uses_size);
@@ -230,7 +273,9 @@ bool stats_load(const struct table *table, uint64_t block, struct label_use *use
                             head.zone_count,
                             uses,
                             record.data + sizeof head + uses_size,
-                            {record.data + fixed, record.len - fixed}};
+                            {record.data + fixed, record.len - fixed},
+                            head.class_count,
+                            .class_zones = record.data + sizeof head + uses_size + zones_size};
     return true;
 }
 

@@ -17,6 +17,10 @@ struct label_use {
     uint32_t rows;
 };
 
+/* A class: the rows of a block that have the same label. Where there are several, each that has
+ * this many rows gets statistics of its own, in which no other row has a say. */
+enum { FEWEST_CLASS_ROWS = 32 };
+
 struct stats {
     bool labels_known; /* false if there were too many to list */
     uint32_t use_count, zone_count;
@@ -25,7 +29,22 @@ struct stats {
     /* For each label source in `uses`, in their order: which of its uses each row has, as a plane
      * of words for each bit of that number. Empty if they would take too much room. */
     struct text choices;
+    uint32_t class_count;    /* how many have zones */
+    const char *class_zones; /* theirs, in the order of `uses` */
+    uint32_t **class_rows;   /* likewise; only while building */
 };
+
+static inline bool use_has_statistics(const struct label_use *use)
+{
+    return use->source == WHOLE_ROW && use->rows >= FEWEST_CLASS_ROWS;
+}
+
+/* With the zones of a class that has them, by its number among those. */
+static inline struct stats stats_of_class(struct stats stats, uint32_t number)
+{
+    stats.zones = stats.class_zones + (size_t)number * stats.zone_count * sizeof(struct zone);
+    return stats;
+}
 
 /* Labels are interned in `pool`, if there is one, and `found` gains each field's clues. All of it
  * lives in the batch's arena. */

@@ -19,6 +19,7 @@
 
 #define PREFIX "cridfs-"
 #define VOLUME ".volume"
+#define COLUMNS ".columns"
 #define PARTIAL ".partial"
 
 /* Counting is slow, so it is done once for each such share of the limit. */
@@ -28,6 +29,7 @@ struct listed_volume {
     int64_t used_at;
     uint64_t size;
     struct file_name name;
+    bool is_columns;
 };
 
 static struct file_name name_of(const struct digest *digest, const char *ending)
@@ -132,6 +134,41 @@ static void forget_volume(struct store *store, uint64_t size)
     set_volume_bytes(store, store->volume_bytes - MIN(size, store->volume_bytes));
 }
 
+/* A file of columns is sparse. */
+static uint64_t size_of(const char *name, const struct stat *status)
+{
+    return is_named(name, COLUMNS) ? (uint64_t)status->st_blocks * 512 : (uint64_t)status->st_size;
+}
+
+/* The name of a volume's columns, or the other way round. */
+static struct file_name sibling_of(const char *name, const char *ending)
+{
+    struct file_name sibling;
+    snprintf(sibling.string, sizeof sibling.string, "%.*s%s", (int)strcspn(name, "."), name,
+             ending);
+    return sibling;
+}
+
+/* Unless another file than `status` has taken the name; NULL is any file. Columns are emptied too,
+ * since tables keep them open. The lock is held. */
+static void unlink_file(struct store *store, const char *name, const struct stat *status)
+{
+    struct stat found;
+    if (!find_file(store, name, &found) || (status && found.st_ino != status->st_ino))
+        return;
+    int fd = is_named(name, COLUMNS)
+                 ? openat(store->folder, name, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+                 : -1;
+    if (unlinkat(store->folder, name, 0) == 0)
+        forget_volume(store, size_of(name, &found));
+    if (fd >= 0) {
+        (void)!ftruncate(fd, 0);
+        close(fd);
+    }
+    if (is_named(name, VOLUME))
+        unlink_file(store, sibling_of(name, COLUMNS).string, NULL);
+}
+
 /* Counts the volumes afresh, lists them, and sweeps on the way. False if the folder cannot be read.
  */
 static bool count_folder(struct store *store, struct buf *list)
@@ -149,10 +186,14 @@ static bool count_folder(struct store *store, struct buf *list)
         struct stat status;
         if (is_named(entry->d_name, PARTIAL) && find_file(store, entry->d_name, &status))
             sweep_partial(store, entry->d_name);
-        if (!is_named(entry->d_name, VOLUME) || !find_file(store, entry->d_name, &status))
+        bool is_columns = is_named(entry->d_name, COLUMNS);
+        if (is_columns && !find_file(store, sibling_of(entry->d_name, VOLUME).string, &status))
+            unlink_file(store, entry->d_name, NULL);
+        if (!(is_columns || is_named(entry->d_name, VOLUME)) ||
+            !find_file(store, entry->d_name, &status))
             continue;
-        struct listed_volume volume = {.used_at = nanoseconds_of(status.st_atim),
-                                       .size = (uint64_t)status.st_size};
+        struct listed_volume volume = {nanoseconds_of(status.st_atim),
+                                       size_of(entry->d_name, &status), .is_columns = is_columns};
         memcpy(volume.name.string, entry->d_name, strlen(entry->d_name));
         buf_add(list, &volume, sizeof volume);
         total += volume.size;
@@ -163,9 +204,12 @@ static bool count_folder(struct store *store, struct buf *list)
     return true;
 }
 
+/* Columns go first: a table is still quick without them. */
 static int by_last_use(const void *left, const void *right)
 {
     const struct listed_volume *a = left, *b = right;
+    if (a->is_columns != b->is_columns)
+        return b->is_columns - a->is_columns;
     return (a->used_at > b->used_at) - (a->used_at < b->used_at);
 }
 
@@ -181,8 +225,7 @@ static void remove_oldest(struct store *store, struct buf *list, uint64_t room)
     if (count)
         qsort(volumes, count, sizeof *volumes, by_last_use);
     for (size_t i = 0; i < count && !has_room(store, room); i++)
-        if (unlinkat(store->folder, volumes[i].name.string, 0) == 0)
-            forget_volume(store, volumes[i].size);
+        unlink_file(store, volumes[i].name.string, NULL);
 }
 
 /* Removes no volume unless that is needed, and can be enough. */
@@ -368,11 +411,38 @@ bool store_has_volume(struct store *store, const struct digest *name, ino_t inod
 
 static void remove_file(struct store *store, const char *name, const struct stat *status)
 {
-    struct stat found;
     pthread_mutex_lock(&store->lock);
-    if (find_file(store, name, &found) && (!status || found.st_ino == status->st_ino) &&
-        unlinkat(store->folder, name, 0) == 0)
-        forget_volume(store, (uint64_t)found.st_size);
+    unlink_file(store, name, status);
+    pthread_mutex_unlock(&store->lock);
+}
+
+int store_open_columns(struct store *store, const struct digest *name, bool creates)
+{
+    struct stat status;
+    int fd = openat(
+        store->folder, name_of(name, COLUMNS).string,
+        O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOATIME | (creates ? O_CREAT : 0), 0600);
+    if (fd >= 0 && (fstat(fd, &status) != 0 || !is_our_file(&status))) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+void store_remove_columns(struct store *store, const struct digest *name)
+{
+    remove_file(store, name_of(name, COLUMNS).string, NULL);
+}
+
+bool store_spares(const struct store *store, uint64_t bytes)
+{
+    return store->budget.used + bytes <= store->budget.limit / 4 * 3;
+}
+
+void store_count_columns(struct store *store, uint64_t bytes)
+{
+    pthread_mutex_lock(&store->lock);
+    set_volume_bytes(store, store->volume_bytes + bytes);
     pthread_mutex_unlock(&store->lock);
 }
 
@@ -414,6 +484,8 @@ bool store_keep_only(struct store *store, bool (*is_kept)(void *context, struct 
     pthread_mutex_unlock(&store->lock);
     const struct listed_volume *volumes = (const void *)list.data;
     for (size_t i = 0; i < list.len / sizeof *volumes; i++) {
+        if (volumes[i].is_columns)
+            continue;
         struct stat status = {0};
         int code = read_origin(store, volumes[i].name.string, &status, &origin);
         if (code == EBADMSG || (!code && !is_kept(context, (struct text){origin.data, origin.len})))

@@ -38,6 +38,14 @@ int store_open_volume(struct store *store, const struct digest *name, struct sta
 /* As volume_remove(), unless another file than `status` has taken the name. NULL is any file. */
 void store_remove_volume(struct store *store, const struct digest *name, const struct stat *status);
 
+/* A table's file of columns (index/columns.h) goes when its volume does, and may go before. It
+ * takes only room that the store can spare, and says afterwards how much. The descriptor may be -1.
+ */
+int store_open_columns(struct store *store, const struct digest *name, bool creates);
+void store_remove_columns(struct store *store, const struct digest *name);
+bool store_spares(const struct store *store, uint64_t bytes);
+void store_count_columns(struct store *store, uint64_t bytes);
+
 /* Whether that very file has the name. */
 bool store_has_volume(struct store *store, const struct digest *name, ino_t inode);
 /* volume.c: reads the origin alone, and checks no checksum. Gives an errno: EBADMSG if the file is

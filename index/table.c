@@ -1,10 +1,12 @@
 #include "index/table.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/buf.h"
 #include "base/each.h"
 #include "formats/csv/cutter.h"
+#include "index/store_files.h"
 
 struct table *table_new(const struct digest *name)
 {
@@ -12,6 +14,8 @@ struct table *table_new(const struct digest *name)
     if (table) {
         table->references = 1;
         table->blooms.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        table->columns_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        table->columns = -1;
         table->name = *name;
     }
     return table;
@@ -30,6 +34,8 @@ static void release(void *object)
         return;
     volume_close(table->volume);
     volume_close(table->blooms.volume);
+    if (table->columns >= 0)
+        close(table->columns);
     arena_free(&table->arena);
     free(table);
 }
@@ -132,6 +138,8 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
     }
     if ((rc = volume_commit(writer, err)))
         return rc;
+    if (table->facts.lineage == table->facts.build_id)
+        store_remove_columns(store, &table->name);
     table->store = store;
     /* Another process may have put its own build there meanwhile. */
     struct volume *volume = volume_open(store, &table->name);

@@ -27,6 +27,7 @@ struct block {
 struct table_facts {
     struct stamp stamp;
     uint64_t build_id; /* ties a volume to this very build */
+    uint64_t lineage;  /* the same for as long as the file only grows */
     uint64_t block_count;
     uint32_t label_count;
     struct coding coding;
@@ -62,6 +63,9 @@ struct table {
     struct volume *volume; /* or NULL: then no block can be passed by */
     struct store *store;   /* that it is in */
     struct lazy_volume blooms;
+    int64_t built_at;             /* by clock_now(); 0 if it was loaded */
+    pthread_mutex_t columns_lock; /* these two are for index/columns.c */
+    atomic_int columns;
 };
 
 /* Keys within a table's volume. */

@@ -107,6 +107,22 @@ int label_check(struct text label, struct error *err)
     return fault ? fail(err, EINVAL, "bad label '%s': %s", text_shown(label).string, fault) : 0;
 }
 
+bool label_next_token(struct text *rest, struct text *token)
+{
+    for (const char *at = rest->data, *end = at + rest->len; at < end; at++) {
+        const char *stop = token_end(at, end);
+        size_t quote = *at == '"';
+        if (!stop && quote)
+            break;
+        if (!stop)
+            continue;
+        *token = (struct text){at + quote, (size_t)(stop - at) - 2 * quote};
+        *rest = (struct text){stop, (size_t)(end - stop)};
+        return true;
+    }
+    return false;
+}
+
 /* The length with the first and last eight bytes is the whole of a short label. */
 struct recent {
     uint64_t head, tail;

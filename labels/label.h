@@ -9,6 +9,9 @@ enum label_verdict label_judge(struct text label, const struct auths *auths);
 /* EINVAL, saying what is wrong with it. The message quotes the label. */
 int label_check(struct text label, struct error *err);
 
+/* Takes the next token off a label, without its quotes but with any escapes. False at the end. */
+bool label_next_token(struct text *rest, struct text *token);
+
 struct cell;
 /* Judges a column of labels, where a few distinct ones recur. Sets `shows[row]` to 1 or 0 for each
  * of `rows`. A malformed label shows nothing. */

@@ -139,6 +139,7 @@ static const struct yaml_key TABLE_KEYS[] = {
     {"rules", read_rules, 0, false},
     {"read", read_settings_read, 0, false},
     {"raw", read_raw, 0, false},
+    {"append_only", yaml_read_bool, offsetof(struct table_pattern, is_append_only), false},
     {"subject", yaml_read_text, offsetof(struct table_pattern, subject), false},
     {"consents", yaml_read_text, offsetof(struct table_pattern, consents), false},
     {"purposes", table_purposes_read, offsetof(struct table_pattern, purposes), false},
@@ -223,6 +224,7 @@ int table_spec_add(struct table_spec *spec, const struct table_pattern *pattern,
         add_rules(spec, pattern, arena, &failed);
     spec->purposes = appended(arena, spec->purposes, &spec->purposes_count, &pattern->purposes,
                               pattern->purposes.items != NULL, sizeof *spec->purposes, &failed);
+    spec->is_append_only |= pattern->is_append_only;
     agree(spec, &spec->subject, pattern->subject);
     agree(spec, &spec->consents, pattern->consents);
     read_settings_add(&spec->read, pattern);

@@ -14,7 +14,7 @@ struct table_pattern {
     bool serves_tables; /* else it only adds its settings to those that others serve */
     bool is_empty;      /* it only serves */
     const char *label;  /* NULL or "" for none */
-    bool has_public;
+    bool has_public, is_append_only;
     struct column_set list; /* from `public`; it has no items for "*" */
     struct column_names label_columns;
     struct column_rule *columns;

@@ -3,7 +3,7 @@
 
 #include "base/limits.h"
 #include "base/util.h"
-#include "filters/aggregate/total.h"
+#include "filters/aggregate/median.h"
 
 bool feed_number(const struct feed *feed, uint32_t index, struct number *number)
 {
@@ -43,6 +43,10 @@ static void count_add(const struct feed *feed)
 {
     const struct aggregate aggregate = *feed->aggregate;
     uint32_t count = feed->task->batch.count;
+    if (count && feed->is_one_group && !feed->cells) {
+        *(uint64_t *)state_of(feed->entries[0], &aggregate) += count;
+        return;
+    }
     for (uint32_t i = 0; i < count; i++)
         *(uint64_t *)state_of(feed->entries[i], &aggregate) +=
             !feed->cells || !cell_is_null(feed_cell(feed, i));
@@ -59,8 +63,25 @@ static int count_result(const void *state, const struct verdict *verdict, struct
     return write_number(true, (struct number){.units = *(const uint64_t *)state}, 0, verdict, err);
 }
 
+static void sum_numbers(const struct feed *feed)
+{
+    const struct aggregate aggregate = *feed->aggregate;
+    const struct numbers numbers = *feed->numbers;
+    struct entry *const *entries = feed->entries;
+    const uint32_t *rows = feed->task->batch.rows;
+    for (uint32_t i = 0, count = feed->task->batch.count; i < count; i++) {
+        struct short_number number = {numbers.units[rows[i]], numbers.scales[rows[i]]};
+        if (number.scale != NO_NUMBER)
+            total_add_short(state_of(entries[i], &aggregate), number, feed->heap);
+    }
+}
+
 static void sum_add(const struct feed *feed)
 {
+    if (feed->numbers) {
+        sum_numbers(feed);
+        return;
+    }
     const struct aggregate aggregate = *feed->aggregate;
     const struct batch *batch = &feed->task->batch;
     for (uint32_t i = 0; i < batch->count; i++) {
@@ -113,8 +134,8 @@ static int avg_result(const void *state, const struct verdict *verdict, struct e
 
 static int median_result(const void *state, const struct verdict *verdict, struct error *err)
 {
-    const struct total *middle = state;
-    return total_result(middle, middle->count == 1 ? total_sum : total_mean, verdict, err);
+    const struct total middle = median_middle(state);
+    return total_result(&middle, middle.count == 1 ? total_sum : total_mean, verdict, err);
 }
 
 struct variance {
@@ -165,7 +186,7 @@ const struct aggregate_kind AGGREGATE_COUNT = {sizeof(uint64_t), KEEPS_NOTHING, 
 const struct aggregate_kind AGGREGATE_COUNT_DISTINCT = {
     sizeof(uint64_t), KEEPS_TEXTS, NULL, count_merge, NULL, count_result};
 const struct aggregate_kind AGGREGATE_MEDIAN = {
-    sizeof(struct total), KEEPS_NUMBERS, NULL, sum_merge, sum_parts, median_result};
+    sizeof(struct median), KEEPS_NUMBERS, NULL, median_merge, sum_parts, median_result};
 static const struct aggregate_kind SUM = {
     sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, sum_result};
 static const struct aggregate_kind AVG = {
@@ -182,3 +203,13 @@ const struct aggregate_kind *const AGGREGATE_KINDS[AGG_NONE] = {[AGG_COUNT] = &A
                                                                 [AGG_MAX] = &AGGREGATE_MAX,
                                                                 [AGG_MEDIAN] = &AGGREGATE_MEDIAN,
                                                                 [AGG_STDDEV] = &STDDEV};
+
+int aggregate_numbers(const struct aggregate *aggregate, struct batch *batch,
+                      const struct numbers **numbers, struct error *err)
+{
+    *numbers = NULL;
+    if (aggregate->kind == &AGGREGATE_MEDIAN)
+        return batch_read_numbers(batch, aggregate->slot, numbers, err);
+    return aggregate->kind->add == sum_add ? batch_numbers(batch, aggregate->slot, numbers, err)
+                                           : 0;
+}

@@ -2,6 +2,7 @@
  * be merged in any order, with the same result. */
 #pragma once
 
+#include "base/vector.h"
 #include "expr/value.h"
 #include "filters/aggregate/heap.h"
 #include "filters/pipeline.h"
@@ -29,7 +30,9 @@ struct feed {
     struct entry *const *entries; /* the group of each selected row */
     struct heap *heap;
     struct workspace *space;
-    atomic_bool *has_values; /* `min` and `max` set it at a number or a time, in any group */
+    atomic_bool *has_values;       /* `min` and `max` set it at a number or a time, in any group */
+    const struct numbers *numbers; /* in place of `cells`, for a kind that takes them */
+    bool is_one_group;             /* all the entries are the same */
 };
 
 /* What a state's result depends on, and where it goes. */
@@ -64,11 +67,15 @@ struct aggregate_kind {
     int (*result)(const void *state, const struct verdict *verdict, struct error *err);
 };
 
-/* The state of the first two is a uint64_t. A median's is the total of its middle values. */
+/* The state of the first two is a uint64_t. A median's starts with a total. */
 extern const struct aggregate_kind AGGREGATE_COUNT, AGGREGATE_COUNT_DISTINCT, AGGREGATE_MEDIAN,
     AGGREGATE_MIN, AGGREGATE_MAX;
 /* By `enum aggregate_function`. */
 extern const struct aggregate_kind *const AGGREGATE_KINDS[AGG_NONE];
+
+/* Its argument as numbers, if it can be fed those in place of cells; else NULL. */
+int aggregate_numbers(const struct aggregate *aggregate, struct batch *batch,
+                      const struct numbers **numbers, struct error *err);
 
 static inline void *state_of(struct entry *entry, const struct aggregate *aggregate)
 {

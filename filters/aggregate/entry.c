@@ -199,27 +199,43 @@ static void note_first(const struct group_layout *layout, struct entry *entry,
         entry_flags(layout, entry)[k] = keys[k][task->batch.rows[index]].flags;
 }
 
+static inline __attribute__((always_inline)) struct entry *
+find_row(const struct cell *const *keys, const struct task *task, uint32_t index, uint64_t seed,
+         struct entry_set *set, struct buf *joined)
+{
+    const uint32_t row = task->batch.rows[index], key_count = set->layout->key_count;
+    struct text key =
+        key_count == 1 ? text_in(keys[0][row]) : join_cells(keys, key_count, row, joined);
+    struct entry *entry = key.data ? set_find(set, key, key_hash(key, seed)) : NULL;
+    if (entry && entry->first == NO_PLACE)
+        note_first(set->layout, entry, keys, task, index);
+    return entry;
+}
+
+int key_find(const struct cell *const *keys, const struct task *task, uint32_t index, uint64_t seed,
+             struct entry_set *set, struct entry **entry, struct error *err)
+{
+    struct buf joined = {0};
+    *entry = find_row(keys, task, index, seed, set, &joined);
+    buf_free(&joined);
+    return *entry ? 0 : fail_memory(err);
+}
+
 int keys_find(const struct cell *const *keys, const struct task *task, uint64_t seed,
               struct entry_set *set, struct entry **entries, struct error *err)
 {
-    const uint32_t *rows = task->batch.rows, count = task->batch.count;
-    const uint32_t key_count = set->layout->key_count;
+    const uint32_t count = task->batch.count,
+                   sought = set->layout->key_count ? count : MIN(count, 1);
     struct buf joined = {0};
     uint32_t i = 0;
-    for (; i < count; i++) {
-        if (i && !key_count) {
-            entries[i] = entries[0];
-            continue;
-        }
-        struct text key = key_count == 1 ? text_in(keys[0][rows[i]])
-                                         : join_cells(keys, key_count, rows[i], &joined);
-        if (!key.data || !(entries[i] = set_find(set, key, key_hash(key, seed))))
-            break;
-        if (entries[i]->first == NO_PLACE)
-            note_first(set->layout, entries[i], keys, task, i);
-    }
+    while (i < sought && (entries[i] = find_row(keys, task, i, seed, set, &joined)))
+        i++;
     buf_free(&joined);
-    return i < count ? fail_memory(err) : 0;
+    if (i < sought)
+        return fail_memory(err);
+    for (struct entry *only = count ? entries[0] : NULL; i < count; i++)
+        entries[i] = only;
+    return 0;
 }
 
 void key_cells(const struct group_layout *layout, struct entry *entry, struct cell *cells)

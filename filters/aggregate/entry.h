@@ -102,5 +102,8 @@ static inline __attribute__((always_inline)) struct entry *set_find(struct entry
  * number, with no fault among them. */
 int keys_find(const struct cell *const *keys, const struct task *task, uint64_t seed,
               struct entry_set *set, struct entry **entries, struct error *err);
+/* Likewise for the selected row at that index alone. */
+int key_find(const struct cell *const *keys, const struct task *task, uint32_t index, uint64_t seed,
+             struct entry_set *set, struct entry **entry, struct error *err);
 /* The key cells of the group's first row. They point into the entry. */
 void key_cells(const struct group_layout *layout, struct entry *entry, struct cell *cells);

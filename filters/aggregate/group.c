@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "filters/aggregate/min_group.h"
 #include "filters/aggregate/time_buckets.h"
+#include "filters/scan.h"
 #include "filters/stages.h"
 
 struct group {
@@ -35,6 +36,31 @@ static void close_grouping(void *context)
     group->grouping = NULL;
 }
 
+/* Whether it only counts all the rows of a table, which the index has done. */
+static bool only_counts(const struct group *group)
+{
+    const struct group_layout *layout = &group->layout;
+    bool does = !layout->key_count && !layout->labels && scan_of_pipeline(group->input) &&
+                group->input->stages == &group->stage;
+    for (uint32_t a = 0; does && a < layout->aggregate_count; a++)
+        does = layout->aggregates[a].slot == NO_SLOT;
+    return does;
+}
+
+static int take_input(struct group *group, struct job *job, struct error *err)
+{
+    struct pipeline *input = group->input;
+    uint64_t rows;
+    int rc = 0;
+    if (!input->ended && only_counts(group))
+        return (rc = input->source->count(input->source, job, &rows, err))
+                   ? rc
+                   : grouping_add_count(group->grouping, rows, err);
+    while (!rc && !input->ended)
+        rc = pipeline_run(input, job, err);
+    return rc;
+}
+
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
     struct group *group = CONTAINER_OF(source, struct group, source);
@@ -45,8 +71,8 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     }
     group->has_run = true;
     int rc = grouping_open(&group->layout, group->disk, job->memory, &group->grouping, err);
-    while (!rc && !group->input->ended)
-        rc = pipeline_run(group->input, job, err);
+    if (!rc)
+        rc = take_input(group, job, err);
     if (!rc)
         rc = grouping_finish(group->grouping, 0, NULL, job, err);
     if (rc)

@@ -9,11 +9,13 @@
 
 /* Room for this many keeps a few groups from colliding. */
 enum { FEWEST_GROUPS = 256 };
+enum { MOST_CODED_KEYS = 4 };
 
 struct grouping {
     const struct group_layout *layout;
     struct aggregate_table *groups;
     struct values *values; /* NULL unless an aggregate keeps them */
+    struct median_runs medians;
     struct sorter *records;
     atomic_uint lately; /* how many groups a recent batch had */
     atomic_ullong inherited;
@@ -38,6 +40,7 @@ int grouping_open(const struct group_layout *layout, struct quota *disk, struct 
     for (uint32_t a = 0; a < layout->aggregate_count; a++)
         keeps_values |= layout->aggregates[a].kind->keeps != KEEPS_NOTHING;
     uint64_t most = memory->limit / (keeps_values ? 4 : 2);
+    grouping->medians = (struct median_runs){memory, most, .lock = PTHREAD_MUTEX_INITIALIZER};
     int rc = aggregate_table_open(layout, disk, memory, most, &grouping->groups, err);
     if (!rc && keeps_values)
         rc = values_open(layout, disk, memory, most, &grouping->values, err);
@@ -50,6 +53,7 @@ void grouping_close(struct grouping *grouping)
         return;
     aggregate_table_close(grouping->groups);
     values_close(grouping->values);
+    median_runs_free(&grouping->medians);
     sorter_close(grouping->records);
     free(grouping);
 }
@@ -86,6 +90,50 @@ static int sound_cells(const struct group_layout *layout, struct task *task, uin
     return 0;
 }
 
+/* The dictionary of each key, if all have one and together they have no more combinations than the
+ * batch has rows. Else `*combinations` is 0. */
+static int find_dictionaries(const struct group_layout *layout, struct batch *batch,
+                             const struct dictionary *dictionaries[MOST_CODED_KEYS],
+                             uint64_t *combinations, struct error *err)
+{
+    int rc = 0;
+    *combinations = layout->key_count && layout->key_count <= MOST_CODED_KEYS;
+    for (uint32_t k = 0; *combinations && k < layout->key_count; k++) {
+        rc = batch_dictionary(batch, layout->keys[k], &dictionaries[k], err);
+        *combinations *= !rc && dictionaries[k] ? dictionaries[k]->count : 0;
+        *combinations *= *combinations <= batch->count;
+    }
+    return rc;
+}
+
+/* Looks up only the first row of each combination of codes. */
+static int find_by_codes(const struct dictionary *const *dictionaries, uint64_t combinations,
+                         const struct task *task, uint64_t seed, struct entry_set *set,
+                         struct entry **entries, struct error *err)
+{
+    const struct batch *batch = &task->batch;
+    const uint32_t key_count = set->layout->key_count, *rows = batch->rows;
+    struct entry **known = ARENA_NEW(batch->arena, struct entry *, combinations);
+    struct cell *cells[MOST_CODED_KEYS];
+    for (uint32_t k = 0; k < key_count; k++)
+        if (!known || !(cells[k] = batch_array(batch, sizeof(struct cell))))
+            return fail_memory(err);
+    const uint16_t *first_codes = dictionaries[0]->codes;
+    for (uint32_t i = 0, count = batch->count; i < count; i++) {
+        uint32_t row = rows[i], code = first_codes[row];
+        for (uint32_t k = 1; k < key_count; k++)
+            code = code * dictionaries[k]->count + dictionaries[k]->codes[row];
+        if (__builtin_expect(!known[code], 0)) {
+            for (uint32_t k = 0; k < key_count; k++)
+                cells[k][row] = dictionaries[k]->entries[dictionaries[k]->codes[row]];
+            if (key_find((const struct cell *const *)cells, task, i, seed, set, &known[code], err))
+                return err->code;
+        }
+        entries[i] = known[code];
+    }
+    return 0;
+}
+
 static int find_groups(struct grouping *grouping, struct task *task, struct entry_set *set,
                        struct entry **entries, struct error *err)
 {
@@ -93,12 +141,37 @@ static int find_groups(struct grouping *grouping, struct task *task, struct entr
     const struct cell **keys = ARENA_NEW(task->batch.arena, const struct cell *, layout->key_count);
     uint32_t lately = grouping->lately;
     int rc = keys && set_reserve(set, MAX(lately, FEWEST_GROUPS)) ? 0 : fail_memory(err);
-    for (uint32_t k = 0; !rc && k < layout->key_count; k++)
+    const struct dictionary *dictionaries[MOST_CODED_KEYS];
+    uint64_t combinations = 0, seed = aggregate_table_seed(grouping->groups);
+    if (!rc)
+        rc = find_dictionaries(layout, &task->batch, dictionaries, &combinations, err);
+    for (uint32_t k = 0; !rc && !combinations && k < layout->key_count; k++)
         rc = sound_cells(layout, task, layout->keys[k], &keys[k], err);
     if (!rc)
-        rc = keys_find(keys, task, aggregate_table_seed(grouping->groups), set, entries, err);
+        rc = combinations ? find_by_codes(dictionaries, combinations, task, seed, set, entries, err)
+                          : keys_find(keys, task, seed, set, entries, err);
     grouping->lately = set->count;
     return rc;
+}
+
+static int feed_aggregate(struct grouping *grouping, struct feed *feed, struct error *err)
+{
+    const struct group_layout *layout = grouping->layout;
+    const struct aggregate *aggregate = feed->aggregate;
+    const bool keeps = aggregate->kind->keeps != KEEPS_NOTHING,
+               has_argument = aggregate->slot != NO_SLOT;
+    int rc =
+        has_argument ? aggregate_numbers(aggregate, &feed->task->batch, &feed->numbers, err) : 0;
+    if (rc || (keeps && feed->numbers && !layout->is_timed &&
+               median_add(&grouping->medians, layout, feed)))
+        return rc;
+    if (has_argument && (keeps || !feed->numbers) &&
+        (rc = sound_cells(layout, feed->task, aggregate->slot, &feed->cells, err)))
+        return rc;
+    if (keeps)
+        return values_add(grouping->values, feed, err);
+    aggregate->kind->add(feed);
+    return 0;
 }
 
 static int add_aggregates(struct grouping *grouping, struct task *task, struct entry_set *set,
@@ -109,15 +182,15 @@ static int add_aggregates(struct grouping *grouping, struct task *task, struct e
     int rc = 0;
     for (uint32_t a = 0; !rc && a < layout->aggregate_count; a++) {
         const struct aggregate *aggregate = &layout->aggregates[a];
-        struct feed feed = {
-            aggregate, task, NULL, entries, &set->heap, &space, &grouping->has_values[a]};
-        if (aggregate->slot != NO_SLOT &&
-            (rc = sound_cells(layout, task, aggregate->slot, &feed.cells, err)))
-            break;
-        if (aggregate->kind->keeps == KEEPS_NOTHING)
-            aggregate->kind->add(&feed);
-        else
-            rc = values_add(grouping->values, &feed, err);
+        struct feed feed = {aggregate,
+                            task,
+                            NULL,
+                            entries,
+                            &set->heap,
+                            &space,
+                            &grouping->has_values[a],
+                            .is_one_group = set->count == 1};
+        rc = feed_aggregate(grouping, &feed, err);
     }
     arena_free(&space.scratch);
     return rc;
@@ -150,12 +223,18 @@ static void add_labels(const struct group_layout *layout, const struct batch *ba
 int grouping_prepare(const struct group_layout *layout, struct batch *batch, struct error *err)
 {
     const struct column *column;
-    int rc = 0;
-    for (uint32_t k = 0; !rc && k < layout->key_count; k++)
+    const struct dictionary *dictionaries[MOST_CODED_KEYS];
+    const struct numbers *numbers;
+    uint64_t combinations;
+    int rc = find_dictionaries(layout, batch, dictionaries, &combinations, err);
+    for (uint32_t k = 0; !rc && !combinations && k < layout->key_count; k++)
         rc = batch_column(batch, layout->keys[k], &column, err);
-    for (uint32_t a = 0; !rc && a < layout->aggregate_count; a++)
-        if (layout->aggregates[a].slot != NO_SLOT)
-            rc = batch_column(batch, layout->aggregates[a].slot, &column, err);
+    for (uint32_t a = 0; !rc && a < layout->aggregate_count; a++) {
+        const struct aggregate *aggregate = &layout->aggregates[a];
+        if (aggregate->slot != NO_SLOT &&
+            !(rc = aggregate_numbers(aggregate, batch, &numbers, err)) && !numbers)
+            rc = batch_column(batch, aggregate->slot, &column, err);
+    }
     size_t most_groups = layout->key_count ? batch->count : 1;
     return rc ? rc : batch_grow(batch, most_groups * layout->key_at, err);
 }
@@ -163,6 +242,7 @@ int grouping_prepare(const struct group_layout *layout, struct batch *batch, str
 int grouping_add(struct grouping *grouping, struct task *task, struct error *err)
 {
     struct batch *batch = &task->batch;
+    batch->may_split = false; /* its rows must not be counted twice */
     struct entry_set set = {.layout = grouping->layout};
     struct entry **entries = arena_alloc(batch->arena, batch->count * sizeof(struct entry *));
     int rc = entries ? find_groups(grouping, task, &set, entries, err) : fail_memory(err);
@@ -176,13 +256,15 @@ int grouping_add(struct grouping *grouping, struct task *task, struct error *err
     return rc;
 }
 
-/* With no key there is one group, even of no rows. */
-static int add_only_group(struct grouping *grouping, struct error *err)
+int grouping_add_count(struct grouping *grouping, uint64_t rows, struct error *err)
 {
     struct entry_set set = {.layout = grouping->layout};
     struct arena scratch = {0};
     struct text key = cell_text(EMPTY_CELL);
-    set_insert(&set, key, key_hash(key, aggregate_table_seed(grouping->groups)));
+    struct entry *entry =
+        set_insert(&set, key, key_hash(key, aggregate_table_seed(grouping->groups)));
+    for (uint32_t a = 0; entry && rows && a < set.layout->aggregate_count; a++)
+        *(uint64_t *)state_of(entry, &set.layout->aggregates[a]) = rows;
     int rc = aggregate_table_merge(grouping->groups, &set, &scratch, err);
     arena_free(&scratch);
     set_clear(&set);
@@ -276,7 +358,10 @@ int grouping_finish(struct grouping *grouping, int64_t start, struct grouping *l
     struct aggregate_table_cut cut = {0};
     if (later)
         cut = (struct aggregate_table_cut){start, later->groups, entry_key, &later->inherited};
-    int rc = grouping->layout->key_count ? 0 : add_only_group(grouping, err);
+    /* With no key there is one group, even of no rows. */
+    int rc = grouping->layout->key_count ? 0 : grouping_add_count(grouping, 0, err);
+    if (!rc && grouping->values)
+        rc = values_adopt(grouping->values, &grouping->medians, job, err);
     if (!rc && grouping->values)
         rc = values_finish(grouping->values, grouping->groups, later ? later->values : NULL, cut,
                            job, err);
@@ -287,6 +372,7 @@ int grouping_finish(struct grouping *grouping, int64_t start, struct grouping *l
                                    &(struct finish){grouping, job}, err);
     aggregate_table_close(grouping->groups);
     grouping->groups = NULL;
+    median_runs_free(&grouping->medians);
     return rc ? rc : sorter_finish(grouping->records, job, err);
 }
 

@@ -24,6 +24,8 @@ int grouping_prepare(const struct group_layout *layout, struct batch *batch, str
 /* Takes the selected rows; any number of threads may call it at once. A cell that cannot be read
  * becomes the task's fault, and spoils the groups of the rows from there on. */
 int grouping_add(struct grouping *grouping, struct task *task, struct error *err);
+/* In place of that, where there is no key and each aggregate is count(). */
+int grouping_add_count(struct grouping *grouping, uint64_t rows, struct error *err);
 /* `later` is NULL but for a timed layout. Then only the buckets before `start` are finished, to be
  * taken in order of time, and the rest move to `later`, which has the same layout. */
 int grouping_finish(struct grouping *grouping, int64_t start, struct grouping *later,

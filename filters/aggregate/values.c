@@ -34,6 +34,7 @@ struct values {
     struct group_layout layout;
     struct aggregate_table *table;
     struct sorter *sorter; /* for the tallies of medians, if there are any */
+    atomic_bool has_numbers;
 };
 
 int values_open(const struct group_layout *layout, struct quota *disk, struct budget *memory,
@@ -138,6 +139,25 @@ static void count_value(struct tallies *tallies, uint32_t aggregate, struct text
         ++*(uint64_t *)state_of(entry, &tallies->values->counter);
 }
 
+static void count_number(struct tallies *tallies, uint32_t aggregate, struct text group,
+                         const struct number *number)
+{
+    struct sortable value = sortable_of(number);
+    count_value(tallies, aggregate, group, (struct text){(char *)&value, sizeof value});
+    count_value(tallies, aggregate, group, text_of(""));
+}
+
+/* Empties the tallies. */
+static int merge_tallies(struct tallies *tallies, struct arena *scratch, struct error *err)
+{
+    int rc = buf_check(&tallies->key, err);
+    if (!rc)
+        rc = aggregate_table_merge(tallies->values->table, &tallies->set, scratch, err);
+    buf_free(&tallies->key);
+    set_clear(&tallies->set);
+    return rc;
+}
+
 int values_add(struct values *values, const struct feed *feed, struct error *err)
 {
     const struct batch *batch = &feed->task->batch;
@@ -155,16 +175,51 @@ int values_add(struct values *values, const struct feed *feed, struct error *err
             count_value(&tallies, aggregate, group, cell_text(feed_cell(feed, i)));
         } else if (feed_number(feed, i, &number)) {
             total_add_unit(state_of(feed->entries[i], feed->aggregate), number.unit, feed->heap);
-            struct sortable value = sortable_of(&number);
-            count_value(&tallies, aggregate, group, (struct text){(char *)&value, sizeof value});
-            count_value(&tallies, aggregate, group, text_of(""));
+            count_number(&tallies, aggregate, group, &number);
         }
     }
-    int rc = buf_check(&tallies.key, err);
+    if (feed->aggregate->kind->keeps == KEEPS_NUMBERS)
+        values->has_numbers = true;
+    return merge_tallies(&tallies, batch->arena, err);
+}
+
+struct adoption {
+    struct tallies tallies;
+    struct job *job;
+};
+
+/* With no run, it merges what is left. */
+static int adopt_run(void *context, const struct median_run *run, struct error *err)
+{
+    enum { MOST_TALLIES = 4096 };
+    struct adoption *adoption = context;
+    struct tallies *tallies = &adoption->tallies;
+    if (run && !set_reserve(&tallies->set, run->count))
+        return fail_memory(err);
+    for (uint32_t i = 0; run && i < run->count; i++) {
+        struct short_number plain = median_number(run->words[i]);
+        count_number(tallies, run->aggregate,
+                     (struct text){(const char *)(run->words + run->count), run->key_len},
+                     &(struct number){.units = plain.units, .scale = (int32_t)plain.scale});
+    }
+    if (run && tallies->set.count < MOST_TALLIES)
+        return 0;
+    struct arena scratch = {0};
+    int rc = merge_tallies(tallies, &scratch, err);
+    arena_free(&scratch);
+    return rc ? rc : job_yield(adoption->job, err);
+}
+
+int values_adopt(struct values *values, const struct median_runs *runs, struct job *job,
+                 struct error *err)
+{
+    struct adoption adoption = {
+        {values, aggregate_table_seed(values->table), {.layout = &values->layout}, {0}}, job};
+    int rc = values->has_numbers ? median_each_run(runs, adopt_run, &adoption, err) : 0;
     if (!rc)
-        rc = aggregate_table_merge(values->table, &tallies.set, batch->arena, err);
-    buf_free(&tallies.key);
-    set_clear(&tallies.set);
+        rc = adopt_run(&adoption, NULL, err);
+    buf_free(&adoption.tallies.key);
+    set_clear(&adoption.tallies.set);
     return rc;
 }
 

@@ -2,6 +2,7 @@
  * groups, so one group may have more of them than fit in memory. */
 #pragma once
 
+#include "filters/aggregate/median.h"
 #include "filters/aggregate/table.h"
 
 struct values;
@@ -17,3 +18,6 @@ int values_add(struct values *values, const struct feed *feed, struct error *err
  * those of the groups that `cut` moves. */
 int values_finish(struct values *values, struct aggregate_table *groups, struct values *later,
                   struct aggregate_table_cut cut, struct job *job, struct error *err);
+/* Before that: if it has tallied the numbers of any median, it tallies these too. */
+int values_adopt(struct values *values, const struct median_runs *runs, struct job *job,
+                 struct error *err);

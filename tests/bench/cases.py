@@ -12,6 +12,8 @@ from tables import (CELL_LABELLED, GZIPPED, LABELLED, PLAIN, QUOTED, ROWS, SERVE
 FASTER_PEER = "the faster peer"
 DUCKDB = "DuckDB"
 POLARS = "Polars"
+PARQUET = "the faster peer on Parquet"
+DUCKDB_TABLE = "DuckDB's table"
 ZCAT = "zcat"
 MAWK = "mawk"
 
@@ -23,7 +25,7 @@ class Case:
     sql: str  # over the views `sales` and, if `joins`, `customers`
     polars: Callable[..., pl.LazyFrame]  # takes the same tables
     speedup: float  # the target: the time of `against`, divided by that of cridfs
-    against: "str | Case" = FASTER_PEER  # a peer, ZCAT, MAWK, or cridfs itself in another case
+    against: "str | Case" = FASTER_PEER  # a peer, PARQUET, ZCAT, MAWK, or cridfs in another case
     per_byte: bool = False  # times are divided by the size of each case's file
     table: Table = PLAIN
     indexed: bool = True
@@ -34,6 +36,7 @@ class Case:
     joins: bool = False
     numbers: tuple[tuple[str, type], ...] = ()  # columns that the peers must not take for text
     any_order: bool = False  # the peers need not keep the order of rows, which would slow them
+    is_rounded: bool = False  # the peers' quotients are binary, so only nine digits are compared
 
 
 FILTER = Case(
@@ -94,10 +97,81 @@ def untidy(table: Table, indexed: bool) -> Case:
                    table=table, against=tidy, speedup=1 / 2)
 
 
-HELD = "('sales', 'sales&(eu|audit)')"
+HELD = ("sales", "sales&(eu|audit)")
 WANTED_ID = ROWS * 7 // 10
 WANTED_EMAIL = "user77777@example.org"
 PATTERN = "[0-4]{2}7[0-9]*9@ex.*org$"
+
+LOOKUP = Case(
+    "lookup: one row by ascending id",
+    query=f"where=id={WANTED_ID}",
+    sql=f"select * from sales where id = {WANTED_ID}",
+    polars=lambda sales: sales.filter(pl.col("id") == WANTED_ID),
+    speedup=100,
+)
+KEY_LOOKUP = Case(
+    "key-lookup: by a text key in no order",
+    query=f"where=email='{WANTED_EMAIL}'",
+    sql=f"select * from sales where email = '{WANTED_EMAIL}'",
+    polars=lambda sales: sales.filter(pl.col("email") == WANTED_EMAIL),
+    speedup=20,
+)
+REGEX = Case(
+    "regex: a regular expression",
+    query=f"cols=id,email&where=email~'{PATTERN}'",
+    sql=f"select id, email from sales where regexp_matches(email, '{PATTERN}')",
+    polars=lambda sales: sales.filter(pl.col("email").str.contains(PATTERN)).select("id", "email"),
+    speedup=2,
+)
+FEW_GROUPS = grouped("few-groups: count and sum by region", "region", speedup=2)
+
+
+def question(name: str, query: str, sql: str, polars: Callable[..., pl.LazyFrame]) -> Case:
+    return Case(name, query, sql, polars, speedup=1, numbers=EXACT_AMOUNT, any_order=True)
+
+
+# What someone asks who has gone to the trouble of converting the table.
+SECOND_QUESTIONS = [
+    replace(LOOKUP, query=f"{LOOKUP.query}&cols=id,item,amount",
+            sql=LOOKUP.sql.replace("*", "id, item, amount"),
+            polars=lambda sales: LOOKUP.polars(sales).select("id", "item", "amount")),
+    replace(KEY_LOOKUP, query=f"{KEY_LOOKUP.query}&cols=id,item,amount",
+            sql=KEY_LOOKUP.sql.replace("*", "id, item, amount"),
+            polars=lambda sales: KEY_LOOKUP.polars(sales).select("id", "item", "amount")),
+    question("count: all rows", "agg=n=count()", "select count(*) as n from sales",
+             lambda sales: sales.select(n=pl.len())),
+    FILTER,
+    FEW_GROUPS,
+    question("months: count by left(date,7)", "group=month=left(date,7)&agg=n=count()",
+             "select left(date, 7) as month, count(*) as n from sales group by month",
+             lambda sales: sales.group_by(month=pl.col("date").str.head(7)).agg(n=pl.len())),
+    replace(question(
+        "products: sum(a*b) and avg by region", "group=region&agg=s=sum(amount*age),a=avg(age)",
+        "select region, sum(amount * age) as s, avg(age) as a from sales group by region",
+        lambda sales: sales.group_by("region").agg(s=(pl.col("amount") * pl.col("age")).sum(),
+                                                   a=pl.mean("age"))), is_rounded=True),
+    question("arithmetic: where=a*2>b+150", "cols=id&where=age*2>amount+150",
+             "select id from sales where age * 2 > amount + 150",
+             lambda sales: sales.filter(pl.col("age") * 2 > pl.col("amount") + 150).select("id")),
+    replace(question(
+        "median: by region", "group=region&agg=m=median(amount)",
+        "select region, median(amount::double) as m from sales group by region",
+        lambda sales: sales.group_by("region").agg(m=pl.col("amount").cast(pl.Float64).median())),
+        is_rounded=True),
+    question("distinct: emails by region", "group=region&agg=n=count_distinct(email)",
+             "select region, count(distinct email) as n from sales group by region",
+             lambda sales: sales.group_by("region").agg(n=pl.n_unique("email"))),
+    REGEX,
+    replace(question(
+        "sort: all rows", "sort=amount,id&cols=id,amount",
+        "select id, amount from sales order by amount, id",
+        lambda sales: sales.select("id", "amount").sort("amount", "id")), any_order=False),
+]
+COLUMNAR = [replace(case, name=f"parquet-{case.name}", against=PARQUET, speedup=1,
+                    numbers=EXACT_AMOUNT) for case in SECOND_QUESTIONS]
+# The peers filter on the labels' text.
+COLUMNAR_LABELLED = [replace(case, name=case.name.replace("parquet-", "parquet-labels-"),
+                             table=LABELLED, options=("--auths", "sales,eu")) for case in COLUMNAR]
 
 CASES = [
     FILTER,
@@ -108,28 +182,9 @@ CASES = [
         polars=lambda sales: sales.filter(pl.col("age") < 40),
         speedup=1,
     ),
-    Case(
-        "lookup: one row by ascending id",
-        query=f"where=id={WANTED_ID}",
-        sql=f"select * from sales where id = {WANTED_ID}",
-        polars=lambda sales: sales.filter(pl.col("id") == WANTED_ID),
-        speedup=100,
-    ),
-    Case(
-        "key-lookup: by a text key in no order",
-        query=f"where=email='{WANTED_EMAIL}'",
-        sql=f"select * from sales where email = '{WANTED_EMAIL}'",
-        polars=lambda sales: sales.filter(pl.col("email") == WANTED_EMAIL),
-        speedup=20,
-    ),
-    Case(
-        "regex: a regular expression",
-        query=f"cols=id,email&where=email~'{PATTERN}'",
-        sql=f"select id, email from sales where regexp_matches(email, '{PATTERN}')",
-        polars=lambda sales: sales.filter(pl.col("email").str.contains(PATTERN)).select(
-            "id", "email"),
-        speedup=2,
-    ),
+    LOOKUP,
+    KEY_LOOKUP,
+    REGEX,
     Case(
         "wide: 2 of 100 columns",
         query="cols=c3,c72",
@@ -155,7 +210,7 @@ CASES = [
     replace(FILTER, name="gzip: filter", table=GZIPPED, speedup=1 / 1.3, against=ZCAT),
     replace(FILTER, name="gzip-unindexed: filter, no index yet", table=GZIPPED, indexed=False,
             speedup=1 / 1.3, against=ZCAT),
-    grouped("few-groups: count and sum by region", "region", speedup=2),
+    FEW_GROUPS,
     grouped("many-groups: count and sum by email", "email", speedup=1),
     Case(
         "top: the 10 largest amounts",
@@ -181,6 +236,8 @@ CASES = [
             speedup=1 / 3, against=LETTERS),
     replace(LETTERS, name="process-mawk: count letters", process=LETTER_PROCESS, awk=LETTER_AWK,
             against=MAWK),
+    *COLUMNAR,
+    *COLUMNAR_LABELLED,
 ]
 
 

@@ -1,11 +1,13 @@
-"""The cases that have both peers, as a bar chart in SVG."""
+"""The cases with labels against the peers' own formats, as a bar chart in SVG."""
 
 from html import escape
 
-from cases import DUCKDB, POLARS, Case
+from cases import COLUMNAR_LABELLED, DUCKDB, DUCKDB_TABLE, POLARS
 from report import CRIDFS, Results
 
-COLOURS = {CRIDFS: "#0b6e4f", POLARS: "#8fa9c9", DUCKDB: "#d9b36c"}
+COLOURS = {CRIDFS: "#0b6e4f", POLARS: "#8fa9c9", DUCKDB: "#d9b36c", DUCKDB_TABLE: "#a8732a"}
+LEGEND = {CRIDFS: "cridfs on CSV", POLARS: "Polars on Parquet", DUCKDB: "DuckDB on Parquet",
+          DUCKDB_TABLE: "DuckDB's own table"}
 WIDTH, LEFT, LONGEST = 820, 290, 450
 TOP, BAR, GAP = 58, 12, 12
 
@@ -19,22 +21,22 @@ def bar(x: float, y: float, width: float, side: str) -> str:
             f'fill="{COLOURS[side]}"/>')
 
 
-def svg(cases: list[Case], results: Results, caption: str) -> str:
-    times = {case.name: results[case.name].seconds for case in cases
-             if POLARS in results[case.name].seconds}
+def svg(results: Results, caption: str) -> str:
+    times = {case.name.removeprefix("parquet-labels-"): results[case.name].seconds
+             for case in COLUMNAR_LABELLED if case.name in results}
     longest = max((seconds[side] for seconds in times.values() for side in COLOURS), default=1)
     step = len(COLOURS) * BAR + GAP
     height = TOP + len(times) * step
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" '
              'font-family="sans-serif" font-size="12" fill="#222">',
              f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
-             text(12, 20, f"Time to answer from a CSV file; shorter is faster. {caption}")]
+             text(12, 20, f"Time to answer, with half of the rows hidden. {caption}")]
     for number, side in enumerate(COLOURS):
-        x = LEFT + 90 * number
-        parts += [bar(x, 32, BAR, side), text(x + BAR + 4, 41, side)]
+        x = LEFT - 60 + 140 * number
+        parts += [bar(x, 32, BAR, side), text(x + BAR + 4, 41, LEGEND[side])]
     for row, (name, seconds) in enumerate(times.items()):
         top = TOP + row * step
-        parts.append(text(LEFT - 8, top + 21, name, 'text-anchor="end"'))
+        parts.append(text(LEFT - 8, top + 27, name, 'text-anchor="end"'))
         for number, side in enumerate(COLOURS):
             y, width = top + number * BAR, LONGEST * seconds[side] / longest
             parts += [bar(LEFT, y, width, side),

@@ -5,6 +5,8 @@ missed target is only reported.
 """
 
 import os
+import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -23,7 +25,8 @@ import programs
 import report
 import scale
 import timing
-from cases import CASES, DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case, chosen
+from cases import (CASES, DUCKDB, DUCKDB_TABLE, FASTER_PEER, MAWK, PARQUET, POLARS, ZCAT, Case,
+                   chosen)
 from tables import TIDY
 from trials import Figure, Trial
 
@@ -31,6 +34,8 @@ TRIALS = [*scale.TRIALS, *following.TRIALS, *privacy.TRIALS, *programs.TRIALS, *
 
 
 def comparable(case: Case, answer: bytes) -> bytes:
+    if case.is_rounded:
+        answer = re.sub(rb"[\d.]+", lambda number: b"%.9g" % float(number[0]), answer)
     return b"".join(sorted(answer.splitlines(keepends=True))) if case.any_order else answer
 
 
@@ -59,9 +64,11 @@ def measure(build: Path, case: Case) -> report.Result:
 
     answering: list[tuple[str, Callable[[Case, Path], timing.Run]]] = [
         (report.CRIDFS, partial(mounts.first_read, build / "cridfs"))]
-    if case.against in (FASTER_PEER, POLARS, DUCKDB):
+    if case.against in (FASTER_PEER, PARQUET, POLARS, DUCKDB):
         answering += [(POLARS, peers.polars_streaming), (POLARS, peers.polars_in_memory),
                       (DUCKDB, peers.duckdb_copy)]
+    if case.against == PARQUET:
+        answering.append((DUCKDB_TABLE, peers.duckdb_table))
     if case.against == MAWK:
         answering.append((MAWK, mawk))
     forms = [(side, partial(checked, side, form)) for side, form in answering]
@@ -96,13 +103,15 @@ def main() -> None:
     if not cases and not trials:
         names = [case.name for case in CASES] + [trial.name for trial in TRIALS]
         raise SystemExit("\n  ".join(["Nothing matches. There are:", *names]))
+    shutil.rmtree(build / "bench" / mounts.SHARED_INDEX, ignore_errors=True)
     results = {case.name: measure(build, case) for case in cases}
     figures = [figure for trial in trials for figure in attempt(build, trial)]
+    figures += report.columnar_figures(results)
     print(f"\n{machine()}; {peers.VERSIONS}; medians of {timing.RUNS} runs; all answers agree.")
     if cases:
         print(f"\n{report.table(cases, results)}")
         picture = build / "bench" / "speed.svg"
-        picture.write_text(chart.svg(cases, results, f"{machine()}; {peers.VERSIONS}."))
+        picture.write_text(chart.svg(results, f"{machine()}; {peers.VERSIONS}."))
         print(f"\nThe chart is {picture}")
     if figures:
         print(f"\n{report.trial_table(figures)}")

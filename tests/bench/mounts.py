@@ -1,4 +1,4 @@
-"""cridfs, through a mount and an index that have never served a view."""
+"""cridfs, through a mount that has never served a view."""
 
 import json
 import subprocess
@@ -14,6 +14,7 @@ from tables import SERVED_NAME
 from timing import Run, timed
 
 PROCESS_NAME = "process.csv"
+SHARED_INDEX = "index"  # of the cases; an index holds no results
 PATIENCE = 30  # seconds for a mount to start or end
 
 
@@ -27,17 +28,19 @@ class Mount:
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
     def index_size(self) -> int:
-        return sum(file.stat().st_size for file in self.path.with_name("index").iterdir())
+        return sum(512 * file.stat().st_blocks for file in self.path.with_name("index").iterdir())
 
 
 @contextmanager
 def fresh_mount(program: Path, data: Path, extra: tuple[str, ...] = (), *, process: str = "",
-                settings: str = "", indexed: bool = False) -> Iterator[Mount]:
-    """`extra` are options of `cridfs mount`. A process is served as PROCESS_NAME."""
+                settings: str = "", indexed: bool = False,
+                index: Path | None = None) -> Iterator[Mount]:
+    """`extra` are options of `cridfs mount`. A process is served as PROCESS_NAME. The index is a
+    new one, unless it is given."""
     with tempfile.TemporaryDirectory(prefix="run-", dir=data.parent) as home:
         mount = Path(home, "mnt")
         mount.mkdir()
-        options = ["--index", f"{home}/index", *extra]
+        options = ["--index", str(index or f"{home}/index"), *extra]
         if process or settings:
             policy = Path(home, "policy.yaml")
             policy.touch(mode=0o600)
@@ -65,8 +68,9 @@ def fresh_mount(program: Path, data: Path, extra: tuple[str, ...] = (), *, proce
 def first_read(program: Path, case: Case, path: Path) -> Run:
     """Timed from before `open` to after the last byte."""
     name = PROCESS_NAME if case.process else f"{SERVED_NAME}?{case.query}"
+    index = path.parent.with_name(SHARED_INDEX) if case.indexed else None
     with fresh_mount(program, path.parent, case.options, process=case.process,
-                     settings=case.settings, indexed=case.indexed) as mount:
+                     settings=case.settings, indexed=case.indexed, index=index) as mount:
         try:
             return timed((mount.path / name).read_bytes)
         except OSError as error:

@@ -1,14 +1,16 @@
 """The results, as Markdown tables."""
 
 from dataclasses import dataclass
+from statistics import geometric_mean
 
-from cases import DUCKDB, FASTER_PEER, MAWK, POLARS, ZCAT, Case
+from cases import (COLUMNAR, COLUMNAR_LABELLED, DUCKDB, DUCKDB_TABLE, FASTER_PEER, MAWK, PARQUET,
+                   POLARS, ZCAT, Case)
 from trials import Figure
 
 CRIDFS = "cridfs"
 FLOOR = "wc -l"
 OTHER_CASE = "other case"
-SIDES = [FLOOR, CRIDFS, POLARS, DUCKDB, ZCAT, MAWK, OTHER_CASE]
+SIDES = [FLOOR, CRIDFS, POLARS, DUCKDB, DUCKDB_TABLE, ZCAT, MAWK, OTHER_CASE]
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def verdict(case: Case, results: Results) -> list[str]:
         ratio = f"{1 / speedup:.2f}x the time of {ZCAT}"
     else:
         peer = case.against
-        if peer == FASTER_PEER:
+        if peer in (FASTER_PEER, PARQUET):
             peer = POLARS if own[POLARS] < own[DUCKDB] else DUCKDB
         speedup = own[peer] / own[CRIDFS]
         ratio = f"{speedup:.2f}x as fast as {peer}"
@@ -49,6 +51,21 @@ def table(cases: list[Case], results: Results) -> str:
         times = [f"{seconds[side] * 1000:.1f}" if side in seconds else "" for side in SIDES]
         rows.append([case.name, *times, *verdict(case, results)])
     return markdown(rows)
+
+
+def columnar_figures(results: Results) -> list[Figure]:
+    """What the cases against Parquet say together, where they have all been run."""
+    def mean(cases: list[Case], side: str) -> float:
+        return 1000 * geometric_mean(results[case.name].seconds[side] for case in cases)
+
+    figures = [Figure(f"geometric mean, {name}", "ms", mean(cases, CRIDFS), mean(cases, DUCKDB_TABLE),
+                      DUCKDB_TABLE, 1)
+               for name, cases in (("no labels", COLUMNAR), ("labels", COLUMNAR_LABELLED))
+               if all(case.name in results for case in cases)]
+    return figures + [
+        Figure(labelled.name, "ms", mean([labelled], CRIDFS), mean([plain], CRIDFS), "no labels", 2)
+        for plain, labelled in zip(COLUMNAR, COLUMNAR_LABELLED)
+        if "lookup" in plain.name and plain.name in results and labelled.name in results]
 
 
 def trial_verdict(figure: Figure) -> list[str]:

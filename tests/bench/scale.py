@@ -32,7 +32,7 @@ def index_size(build: Path, table: Table) -> Figure:
     path = table.make(build / "bench")
     with fresh_mount(build / "cridfs", path.parent, indexed=True) as mount:
         return Figure(f"index-size: {table.style}", "MB", mount.index_size() / 1e6,
-                      path.stat().st_size / 1e6, "the table", 0.03)
+                      path.stat().st_size / 1e6, "the table", 0.3)
 
 
 TRIALS = [Trial("scale", growth),

@@ -83,7 +83,7 @@ static void fuzz_expressions(struct text input)
     for (size_t c = 0; c < COLUMNS; c++)
         zone_of(batch.columns[c].cells, ROWS, &zones[c]);
     if (expr_parse(&arena, text, &scope, &expr, &err) == 0)
-        expr_column(expr, &batch, &(struct column){(struct cell[ROWS]){{0}}, NULL}, &err);
+        expr_column(expr, &batch, &(struct column){.cells = (struct cell[ROWS]){{0}}}, &err);
     if (expr_parse_condition(&arena, text, &scope, &expr, &err) == 0 &&
         expr_rule(expr, &batch, (uint8_t[ROWS]){0}, &err) == 0 &&
         expr_filter(expr, &batch, &err) == 0)

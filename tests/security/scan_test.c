@@ -87,10 +87,13 @@ Test(secure_scan, a_hidden_row_is_refused_even_if_it_is_asked_for)
     cr_assert_eq(batch.count, 1);
 
     struct cell cells[2] = {EMPTY_CELL, EMPTY_CELL};
-    struct column column = {cells, NULL};
+    struct column column = {.cells = cells};
     uint32_t hidden[] = {1};
     cr_expect_eq(gate_column(passage, 0, hidden, 1, &column, &err), EIO);
-    cr_expect_eq(gate_span(passage, 0, 1, hidden, 1, cells, &err), EIO);
+    cr_expect_eq(gate_span(passage, 0, 1, ',', hidden, 1, &(struct cell *){0}, &err), EIO);
+    struct batch prying = {.arena = &arena, .size = 2, .count = 1, .rows = hidden};
+    cr_expect_eq(gate_numbers(passage, 0, &prying, &(const struct numbers *){0}, &err), EIO);
+    cr_expect_eq(gate_dictionary(passage, 0, &prying, &(const struct dictionary *){0}, &err), EIO);
     cr_expect_eq(gate_subjects(passage, hidden, 1, cells, &err), EIO);
     cr_expect_eq(gate_column(passage, 0, batch.rows, 1, &column, &err), 0);
     cr_expect(text_equal(cell_text(cells[0]), text_of("open")));

@@ -109,6 +109,7 @@ static void begin(struct visit *visit, uid_t uid)
 {
     const struct metrics *metrics = &fixture_engine()->metrics;
     *visit = (struct visit){.answer = {.scanned = metrics->scanned_bytes,
+                                       .column_bytes = metrics->column_bytes,
                                        .blocks_read = metrics->blocks_read,
                                        .blocks_skipped = metrics->blocks_skipped}};
     engine_job(engine, uid, &visit->job);
@@ -146,6 +147,7 @@ static struct answer finish(struct visit *visit, int code)
     answer.bytes = take(&visit->bytes);
     answer.notes = take(&visit->notes);
     answer.scanned = engine->metrics.scanned_bytes - answer.scanned;
+    answer.column_bytes = engine->metrics.column_bytes - answer.column_bytes;
     answer.blocks_read = engine->metrics.blocks_read - answer.blocks_read;
     answer.blocks_skipped = engine->metrics.blocks_skipped - answer.blocks_skipped;
     return answer;

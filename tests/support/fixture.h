@@ -26,7 +26,7 @@ struct answer {
     size_t size;
     const char *notes;
     struct view_identity identity;
-    uint64_t scanned, blocks_read, blocks_skipped; /* what it cost */
+    uint64_t scanned, column_bytes, blocks_read, blocks_skipped; /* what it cost */
 };
 
 void fixture_setup(void);

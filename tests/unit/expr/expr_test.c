@@ -58,7 +58,7 @@ static const char *computed(const char *text, const char *a, const char *b)
 {
     struct batch batch = row_of(a, b);
     struct cell cell;
-    cr_assert(!expr_column(parsed(text, false), &batch, &(struct column){&cell, NULL}, &err));
+    cr_assert(!expr_column(parsed(text, false), &batch, &(struct column){.cells = &cell}, &err));
     if (cell_fault(cell))
         return arena_printf(&arena, "!%s", cell_fault(cell)->message);
     return arena_copy(&arena, cell.text, cell.len);

@@ -124,21 +124,22 @@ Test(stats, a_few_cells_give_the_zone_and_clues_of_all)
     }
 }
 
-static void put_keyed(const char *label_heading, unsigned rows)
+/* `shift` changes the keys that have the label b. */
+static void put_keyed(const char *label_heading, unsigned rows, unsigned shift)
 {
     static const char *const LABELS[] = {"", "a", "b", "a&b", "a|b"};
     struct buf text = {0};
     buf_printf(&text, "n,key,padding%s\n", label_heading);
     for (unsigned n = 0; n < rows; n++)
-        buf_printf(&text, "%u,k%08x,%060d%s%s\n", n, n * 2654435761U, 0, *label_heading ? "," : "",
-                   *label_heading ? LABELS[n % 5] : "");
+        buf_printf(&text, "%u,k%08x,%060d%s%s\n", n, n * 2654435761U + (n % 5 / 2 == 1 ? shift : 0),
+                   0, *label_heading ? "," : "", *label_heading ? LABELS[n % 5] : "");
     fixture_put("t.csv", buf_string(&text));
     buf_free(&text);
 }
 
 Test(stats, a_lookup_by_a_key_in_no_order_reads_few_blocks)
 {
-    put_keyed("", 80000);
+    put_keyed("", 80000, 0);
     uint64_t all = expect_view(0, "t.csv?where=n<0 or length(key)=1&cols=n", "n\n").blocks_read;
     for (unsigned n = 7; n < 80000; n += 9973) {
         struct answer answer = expect_view(
@@ -158,11 +159,11 @@ Test(stats, no_bloom_speaks_of_hidden_keys)
     fixture_policy("users: {4001: [a]}\ntables: {'*': {}}\n");
     const char *const headings[] = {",@label", ",key@label"};
     for (size_t i = 0; i < 2; i++) {
-        put_keyed(headings[i], 60000);
-        struct answer hidden =
-            expect_view(4001, fixture_text("t.csv?where=key=k%08x&cols=n", 2 * 2654435761U), "n\n");
-        cr_assert_eq(hidden.blocks_read,
-                     expect_view(4001, "t.csv?where=key=k8nowhere&cols=n", "n\n").blocks_read);
+        const char *path = fixture_text("t.csv?where=key=k%08x&cols=n", 2 * 2654435761U);
+        put_keyed(headings[i], 60000, 0);
+        uint64_t with_it = expect_view(4001, path, "n\n").blocks_read;
+        put_keyed(headings[i], 60000, 1);
+        cr_assert_eq(expect_view(4001, path, "n\n").blocks_read, with_it);
         expect_view(4001, "t.csv?where=key is not null&agg=count(),sum(mod(n,5))",
                     "count(),\"sum(mod(n,5))\"\n36000,60000\n");
     }
