@@ -57,6 +57,15 @@ int numbers_new(struct batch *batch, struct numbers **made, struct error *err)
     return 0;
 }
 
+struct dictionary *dictionary_new(struct batch *batch, struct interner *interner)
+{
+    struct dictionary *dictionary = ARENA_NEW(batch->arena, struct dictionary, 1);
+    uint16_t *codes = batch_array(batch, sizeof *codes);
+    if (dictionary)
+        *dictionary = (struct dictionary){codes, interner, interner_cells(interner), 0};
+    return codes ? dictionary : NULL;
+}
+
 int batch_read_numbers(struct batch *batch, uint32_t slot, const struct numbers **numbers,
                        struct error *err)
 {

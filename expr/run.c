@@ -141,47 +141,81 @@ static uint32_t only_slot(const struct node *node)
     return slot;
 }
 
-/* If the node reads one column, whose dictionary is short: a batch with a row for each entry. */
-static int open_entries(const struct node *node, struct batch *batch,
-                        const struct dictionary **dictionary, struct batch *entries,
-                        struct error *err)
+/* A node that reads one column, at work on the entries of its dictionary. */
+struct entry_run {
+    struct expr_run run; /* its rows are codes */
+    const struct dictionary *source;
+    struct memo *memo; /* NULL if there is no such work to do */
+};
+
+static int open_entries(const struct expr *expr, const struct node *node, struct batch *batch,
+                        bool has_results, struct entry_run *entries, struct error *err)
 {
     uint32_t slot = only_slot(node);
-    *dictionary = NULL;
-    int rc = slot < MANY_SLOTS ? batch_dictionary(batch, slot, dictionary, err) : 0;
-    if (rc || !*dictionary || (*dictionary)->count > batch->count) {
-        *dictionary = NULL;
+    *entries = (struct entry_run){.run = run_of(expr, batch)};
+    int rc = slot < MANY_SLOTS ? batch_dictionary(batch, slot, &entries->source, err) : 0;
+    if (rc || !entries->source)
         return rc;
-    }
-    *entries = (struct batch){.job = batch->job, .arena = batch->arena};
-    if (!(rc = batch_begin(entries, (*dictionary)->count, NULL, slot + 1, err)))
-        entries->columns[slot].cells = (*dictionary)->entries;
-    return rc;
+    struct column *columns = arena_alloc(batch->arena, (slot + 1) * sizeof *columns);
+    if (!columns)
+        return fail_memory(err);
+    columns[slot] = (struct column){.cells = entries->source->entries};
+    entries->run.evaluator.columns = columns;
+    entries->memo = interner_memo(entries->source->interner, node, has_results);
+    return 0;
 }
 
-/* Tests each entry of a dictionary once. Where one is in doubt, the rows must say which. */
+/* Sets `answers[row]` from the memo, and has `work_out` fill that where it is still 0. `*is_whole`
+ * unless an entry's answer is NO_ANSWER; the rows must then be gone through, to say which fails. */
+enum { NO_ANSWER = UINT16_MAX };
+static inline int answer_rows(struct entry_run *entries, const struct node *node,
+                              uint16_t (*work_out)(struct entry_run *entries,
+                                                   const struct node *node),
+                              uint16_t *restrict answers, bool *is_whole, struct error *err)
+{
+    const struct batch *batch = entries->run.batch;
+    const uint16_t *codes = entries->source->codes;
+    _Atomic uint16_t *known = entries->memo->of_code;
+    uint32_t i = 0;
+    int rc = 0;
+    for (uint32_t count = batch->count, *rows = batch->rows; i < count; i++) {
+        uint16_t code = codes[rows[i]], answer = known[code];
+        if (__builtin_expect(!answer, 0)) {
+            if ((rc = move_to(&entries->run, code, err)))
+                break;
+            answer = work_out(entries, node);
+            known[code] = answer = entries->run.evaluator.space.out_of_memory ? NO_ANSWER : answer;
+        }
+        if (answer == NO_ANSWER)
+            break;
+        answers[rows[i]] = answer - 1;
+    }
+    *is_whole = i == batch->count;
+    return run_end(&entries->run, rc, err);
+}
+
+static uint16_t test_entry(struct entry_run *entries, const struct node *node)
+{
+    unsigned truths = evaluate_condition(&entries->run.evaluator, node).truths;
+    return !(truths & MAY_BE_TRUE) ? 1 : truth_is_certain(truths) ? 2 : NO_ANSWER;
+}
+
 static int filter_entries(const struct expr_run *outer, const struct node *node, bool *is_done,
                           struct error *err)
 {
-    struct batch *batch = outer->batch, entries;
-    const struct dictionary *dictionary;
-    int rc = open_entries(node, batch, &dictionary, &entries, err);
-    if (rc || !dictionary)
+    struct batch *batch = outer->batch;
+    struct entry_run entries;
+    int rc = open_entries(outer->expr, node, batch, false, &entries, err);
+    if (rc || !entries.memo)
         return rc;
-    struct expr_run run = run_of(outer->expr, &entries);
-    if ((rc = run_end(&run, filter_whole(&run, node, err), err)) || entries.deferred_errors)
+    uint16_t *passes = batch_array(batch, sizeof *passes);
+    rc = passes ? answer_rows(&entries, node, test_entry, passes, is_done, err) : fail_memory(err);
+    if (rc || !*is_done)
         return rc;
-    uint8_t *passes = ARENA_NEW(batch->arena, uint8_t, dictionary->count);
-    if (!passes)
-        return fail_memory(err);
-    for (uint32_t i = 0; i < entries.count; i++)
-        passes[entries.rows[i]] = 1;
     uint32_t kept = 0, *rows = batch->rows;
-    const uint16_t *codes = dictionary->codes;
     for (uint32_t i = 0, count = batch->count; i < count; i++)
-        kept += passes[codes[rows[kept] = rows[i]]];
+        kept += passes[rows[kept] = rows[i]];
     batch->count = kept;
-    *is_done = true;
     return 0;
 }
 
@@ -357,35 +391,36 @@ int expr_numbers(const struct expr *expr, struct batch *batch, const struct numb
                : vectors_compute(expr->root, batch, numbers, err);
 }
 
+static uint16_t compute_entry(struct entry_run *entries, const struct node *node)
+{
+    struct evaluator *evaluator = &entries->run.evaluator;
+    struct cell cell = value_cell(&evaluator->space, evaluate(evaluator, node));
+    uint16_t code;
+    bool has_code = !cell_fault(cell) && !counted_len(cell) &&
+                    interner_add(entries->memo->results, cell, &code);
+    return has_code ? code + 1 : NO_ANSWER;
+}
+
 int expr_dictionary(const struct expr *expr, struct batch *batch, const struct dictionary **made,
                     struct error *err)
 {
-    const struct dictionary *source;
-    struct batch entries;
+    if (expr->root->kind == NODE_COLUMN)
+        return batch_dictionary(batch, expr->root->column.slot, made, err);
+    struct entry_run entries;
+    bool is_whole;
     *made = NULL;
-    int rc = open_entries(expr->root, batch, &source, &entries, err);
-    if (rc || !source || expr->root->kind == NODE_COLUMN) {
-        *made = source;
+    int rc = open_entries(expr, expr->root, batch, true, &entries, err);
+    if (rc || !entries.memo)
         return rc;
-    }
-    struct dictionary *dictionary = ARENA_NEW(batch->arena, struct dictionary, 1);
-    struct cell *cells = batch_array(&entries, sizeof *cells);
-    if (!dictionary || !cells)
+    struct dictionary *dictionary = dictionary_new(batch, entries.memo->results);
+    if (!dictionary)
         return fail_memory(err);
-    *dictionary = (struct dictionary){source->codes, cells, source->count};
-    struct expr_run run = run_of(expr, &entries);
-    uint32_t done = 0;
-    for (; done < source->count && !(rc = move_to(&run, done, err)); done++) {
-        struct cell cell = value_cell(&run.evaluator.space, evaluate(&run.evaluator, expr->root));
-        if (cell_fault(cell) || counted_len(cell) || (rc = batch_grow(batch, cell.len, err)))
-            break;
-        cells[done] = cell.len ? cell : EMPTY_CELL;
-        if (!(cells[done].text = arena_copy(batch->arena, cell.text, cell.len)) &&
-            (rc = fail_memory(err)))
-            break;
-    }
-    *made = done == source->count ? dictionary : NULL;
-    return run_end(&run, rc, err);
+    if (!(rc = answer_rows(&entries, expr->root, compute_entry, dictionary->codes, &is_whole,
+                           err)) &&
+        is_whole)
+        *made = dictionary;
+    dictionary->count = interner_count(dictionary->interner);
+    return rc;
 }
 
 bool expr_is_bucket(const struct expr *expr, struct interval *width)

@@ -39,6 +39,7 @@ struct secure_scan {
     const struct consent_terms *terms; /* NULL unless the purpose needs consent */
     const struct table_reader *reader;
     struct row_groups *groups;
+    struct field_dictionary *_Atomic *dictionaries; /* by field, once they are used */
     const struct label_sources *sources;
     struct exposure *exposures; /* by field */
     bool *label_shows;          /* by place in the table's list of labels */
@@ -49,6 +50,9 @@ struct secure_scan {
     uint64_t next;     /* block */
     uint32_t next_row; /* within a block that is taken in several batches */
 };
+
+/* vectors.c: for the end of a scan. */
+void gate_free_dictionaries(void *scan);
 
 /* exposure.c: judges the table's labels and rules for the reader, and sets the schema. */
 int gate_expose(struct secure_scan *scan, struct error *err);

@@ -40,7 +40,12 @@ int secure_open(const struct opened *opened, const struct security_context *cont
                                       .numbers = opened->blocks,
                                       .edition = table->facts.build_id,
                                       .verbatim = may_hide ? NULL : table};
-    return gate_expose(scan, err);
+    if (scan->groups->producers) {
+        scan->dictionaries = arena_zeroed(arena, scan->facts.fields * sizeof(void *));
+        rc = scan->dictionaries ? arena_defer(arena, gate_free_dictionaries, scan, err)
+                                : fail_memory(err);
+    }
+    return rc ? rc : gate_expose(scan, err);
 }
 
 const struct scan_facts *secure_facts(const struct secure_scan *scan)

@@ -1,9 +1,21 @@
 /* The vectors of a column that the index has stored. They hold nothing of a hidden row or cell: a
  * chunk's own codes and entries stay beneath the gate. */
+#include <stdlib.h>
+
 #include "base/util.h"
 #include "gate/gate.h"
 
-enum { MOST_ENTRIES = 1 << 14 };
+enum { FEWEST_ROWS = 64, KNOWN_BITS = 14, CODE_BITS = 13 };
+_Static_assert(MOST_INTERNED <= 1 << CODE_BITS && 2 * MOST_INTERNED <= 1 << KNOWN_BITS, "they fit");
+
+/* The dictionary of one field, for one scan. Only cells that show are ever added. */
+struct field_dictionary {
+    struct budget *budget;
+    struct interner *interner;
+    /* So that a typed cell need not be written out to be found. Each is a value, its form and its
+     * code; or 0. They are put in any order, and one may take the place of another. */
+    _Atomic uint64_t known[1 << KNOWN_BITS];
+};
 
 /* The field's chunk, unless its cells are hidden by more than label sources. */
 static int find_chunk(struct passage *passage, uint32_t field, const struct batch *batch,
@@ -63,80 +75,113 @@ int gate_numbers(struct passage *passage, uint32_t field, struct batch *batch,
     return 0;
 }
 
-/* A chunk's codes, numbered afresh from 1 as they come in the rows that show. */
-struct renumbering {
-    uint16_t *buckets; /* open addressing; there are 2^bits */
-    unsigned bits;
-    uint64_t *old_codes; /* these two by new code */
-    uint32_t *first_rows;
-    uint32_t count, most;
-};
-
-/* False if there are too many. Only the rows that show have a say in that. */
-static bool renumber(struct renumbering *made, struct chunk chunk, const struct batch *shown,
-                     uint16_t *restrict codes)
+static void free_dictionary(struct field_dictionary *dictionary)
 {
-    const struct renumbering table = *made;
-    const uint64_t mask = ~(UINT64_MAX << table.bits);
-    for (uint32_t i = 0, count = shown->count, *rows = shown->rows; i < count; i++) {
-        uint64_t old = chunk_code(&chunk, rows[i]), at = old + (old >> table.bits) * 0x9E3779B1;
-        uint16_t code;
-        while ((code = table.buckets[at & mask]) && table.old_codes[code] != old)
-            at++;
-        if (__builtin_expect(!code, 0)) {
-            if (made->count == table.most)
-                return false;
-            code = table.buckets[at & mask] = (uint16_t)++made->count;
-            table.old_codes[code] = old;
-            table.first_rows[code] = rows[i];
-        }
-        codes[rows[i]] = code;
-    }
-    return true;
+    if (!dictionary)
+        return;
+    budget_give(dictionary->budget, sizeof *dictionary);
+    interner_free(dictionary->interner);
+    free(dictionary);
 }
 
-/* Entry 0 is the empty cell, for those that are hidden. */
-static int read_entries(const struct renumbering *table, const struct chunk *chunk,
-                        const struct batch *batch, struct dictionary *dictionary, struct error *err)
+void gate_free_dictionaries(void *object)
 {
-    struct cell *by_row = batch_array(batch, sizeof *by_row);
-    dictionary->count = table->count + 1;
-    if (!by_row || !(dictionary->entries = ARENA_NEW(batch->arena, struct cell, dictionary->count)))
-        return fail_memory(err);
-    int rc = chunk_cells(chunk, table->first_rows + 1, table->count, batch->arena, by_row, err);
-    dictionary->entries[0] = EMPTY_CELL;
-    for (uint32_t code = 1; !rc && code <= table->count; code++)
-        dictionary->entries[code] = by_row[table->first_rows[code]];
-    return rc;
+    const struct secure_scan *scan = object;
+    for (uint32_t field = 0; field < scan->facts.fields; field++)
+        free_dictionary(scan->dictionaries[field]);
+}
+
+/* NULL if there is no room for one. */
+static struct field_dictionary *dictionary_of(const struct secure_scan *scan, uint32_t field,
+                                              struct budget *budget)
+{
+    struct field_dictionary *found = scan->dictionaries[field], *made;
+    if (found || !budget_take(budget, sizeof *made))
+        return found;
+    if (!(made = calloc(1, sizeof *made))) {
+        budget_give(budget, sizeof *made);
+        return NULL;
+    }
+    made->budget = budget;
+    if ((made->interner = interner_new(budget)) &&
+        atomic_compare_exchange_strong(&scan->dictionaries[field], &found, made))
+        return made;
+    free_dictionary(made);
+    return found;
+}
+
+static __attribute__((noinline)) bool intern(struct interner *interner, const struct chunk *chunk,
+                                             uint64_t own, uint16_t *code)
+{
+    char room[SHORT_TEXT_SIZE + PADDING];
+    return interner_add(interner, chunk_cell(chunk, own, room), code);
+}
+
+/* For one of the chunk's own codes that is no entry. */
+static inline bool find_value(struct field_dictionary *dictionary, const struct chunk *chunk,
+                              uint64_t own, uint64_t value, uint64_t form, uint16_t *code)
+{
+    const int spare = CHUNK_FORM_BITS + CODE_BITS;
+    const uint64_t key = value << spare | form << CODE_BITS;
+    const bool fits = (int64_t)key >> spare == (int64_t)value;
+    _Atomic uint64_t *pair =
+        &dictionary->known[value * 0x9E3779B97F4A7C15U >> (64 - KNOWN_BITS) & ~UINT64_C(1)];
+    uint64_t first = pair[0] ^ key, second = pair[1] ^ key, found = MIN(first, second);
+    if (__builtin_expect(fits && found < 1 << CODE_BITS, 1)) {
+        *code = (uint16_t)found;
+        return true;
+    }
+    bool is_added = intern(dictionary->interner, chunk, own, code);
+    if (is_added && fits)
+        pair[first != key] = key | *code;
+    return is_added;
+}
+
+/* False if the dictionary is full. `of_entry` is zeroed, and gets 1 + the code of each entry. */
+static bool find_codes(struct field_dictionary *dictionary, const struct chunk *chunk,
+                       const struct batch *shown, uint16_t *restrict of_entry,
+                       uint16_t *restrict codes)
+{
+    const struct chunk copy = *chunk; /* which stays in registers */
+    const uint64_t offset = chunk_offset(chunk), form = chunk_form(chunk);
+    for (uint32_t i = 0, count = shown->count, *rows = shown->rows; i < count; i++) {
+        uint32_t row = rows[i];
+        uint64_t own = chunk_code(&copy, row);
+        if (own >= copy.head.entries) {
+            if (!find_value(dictionary, chunk, own, own + offset, form, &codes[row]))
+                return false;
+            continue;
+        }
+        if (__builtin_expect(!of_entry[own], 0)) {
+            if (!intern(dictionary->interner, chunk, own, &of_entry[own]))
+                return false;
+            of_entry[own]++;
+        }
+        codes[row] = of_entry[own] - 1;
+    }
+    return true;
 }
 
 int gate_dictionary(struct passage *passage, uint32_t field, struct batch *batch,
                     const struct dictionary **made, struct error *err)
 {
     const struct chunk *chunk;
+    struct field_dictionary *shared;
     struct batch shown;
     int rc = find_chunk(passage, field, batch, &chunk, err);
-    if (rc || !chunk || (rc = find_shown(passage, field, &shown, err)))
+    if (rc || !chunk || batch->count < FEWEST_ROWS ||
+        !(shared = dictionary_of(passage->scan, field, batch->job->memory)) ||
+        interner_is_full(shared->interner) || (rc = find_shown(passage, field, &shown, err)))
         return rc;
-    struct arena *arena = batch->arena;
-    uint32_t most = (uint32_t)MIN(MIN(batch->count / 4 * 3, MOST_ENTRIES), chunk->head.limit);
-    unsigned bits = 33 - (unsigned)__builtin_clz(most | 1);
-    struct renumbering table = {ARENA_NEW(arena, uint16_t, 1U << bits),
-                                bits,
-                                arena_alloc(arena, (most + 1) * sizeof(uint64_t)),
-                                arena_alloc(arena, (most + 1) * sizeof(uint32_t)),
-                                0,
-                                most};
-    struct dictionary *dictionary = ARENA_NEW(arena, struct dictionary, 1);
-    if (!table.buckets || !table.old_codes || !table.first_rows || !dictionary ||
-        !(dictionary->codes = batch_array(batch, sizeof(uint16_t))))
+    struct dictionary *dictionary = dictionary_new(batch, shared->interner);
+    uint16_t *of_entry = ARENA_NEW(batch->arena, uint16_t, chunk->head.entries);
+    if (!dictionary || !of_entry)
         return fail_memory(err);
     if (shown.count < batch->count)
         memset(dictionary->codes + batch->first, 0,
                (batch->size - batch->first) * sizeof(uint16_t));
-    if (!renumber(&table, *chunk, &shown, dictionary->codes))
-        return 0;
-    rc = read_entries(&table, chunk, batch, dictionary, err);
-    *made = rc ? NULL : dictionary;
-    return rc;
+    if (find_codes(shared, chunk, &shown, of_entry, dictionary->codes))
+        *made = dictionary;
+    dictionary->count = interner_count(shared->interner);
+    return 0;
 }

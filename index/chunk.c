@@ -265,27 +265,27 @@ static inline int64_t value_at(const struct chunk_head *head, uint64_t code, uin
     return head->least + (int64_t)(code >> head->scale_width);
 }
 
+inline struct cell chunk_cell(const struct chunk *chunk, uint64_t code, char *room)
+{
+    if (code < chunk->head.entries)
+        return entry_at(chunk, code);
+    uint8_t scale;
+    int64_t value = value_at(&chunk->head, code, &scale);
+    struct cell cell = write_value(&chunk->head, value, scale, room);
+    cell.flags |= chunk->spelling;
+    return cell;
+}
+
 int chunk_cells(const struct chunk *shared, const uint32_t *rows, uint32_t count,
                 struct arena *arena, struct cell *cells, struct error *err)
 {
     const struct chunk chunk = *shared; /* so that no store can seem to change it */
-    char *room =
-        arena_alloc(arena, chunk.head.type == TYPE_NONE ? 0 : (size_t)count * SHORT_TEXT_SIZE);
+    const size_t step = chunk.head.type == TYPE_NONE ? 0 : SHORT_TEXT_SIZE;
+    char *room = arena_alloc(arena, count * step);
     if (!room)
         return fail_memory(err);
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t code = chunk_code(&chunk, rows[i]);
-        if (code < chunk.head.entries) {
-            cells[rows[i]] = entry_at(&chunk, code);
-            continue;
-        }
-        uint8_t scale;
-        int64_t value = value_at(&chunk.head, code, &scale);
-        struct cell cell =
-            write_value(&chunk.head, value, scale, room + (size_t)i * SHORT_TEXT_SIZE);
-        cell.flags |= chunk.spelling;
-        cells[rows[i]] = cell;
-    }
+    for (size_t i = 0; i < count; i++)
+        cells[rows[i]] = chunk_cell(&chunk, chunk_code(&chunk, rows[i]), room + i * step);
     return 0;
 }
 

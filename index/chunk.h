@@ -45,6 +45,24 @@ bool chunk_has_numbers(const struct chunk *chunk);
 bool chunk_numbers(const struct chunk *chunk, const uint32_t *rows, uint32_t count,
                    struct numbers *numbers);
 
+/* The cell of one code. `room` has SHORT_TEXT_SIZE and PADDING. */
+struct cell chunk_cell(const struct chunk *chunk, uint64_t code, char *room);
+
+/* For the codes that are no entries: adding this gives a number that stands for the same cell in
+ * every chunk of the column that has the same form. */
+static inline uint64_t chunk_offset(const struct chunk *chunk)
+{
+    return ((uint64_t)chunk->head.least << chunk->head.scale_width) - chunk->head.entries;
+}
+
+static inline uint64_t chunk_form(const struct chunk *chunk)
+{
+    const struct chunk_head *head = &chunk->head;
+    return head->type | head->has_zone << 2 | (head->mark == ' ') << 3 | head->scale << 4 |
+           head->scale_width << 9;
+}
+enum { CHUNK_FORM_BITS = 12 };
+
 static inline uint64_t chunk_code(const struct chunk *chunk, uint32_t row)
 {
     uint64_t bit = (uint64_t)row * chunk->head.width;

@@ -90,8 +90,8 @@ static int sound_cells(const struct group_layout *layout, struct task *task, uin
     return 0;
 }
 
-/* The dictionary of each key, if all have one and together they have no more combinations than the
- * batch has rows. Else `*combinations` is 0. */
+/* The dictionary of each key, if all have one and together they have few combinations. Else
+ * `*combinations` is 0. */
 static int find_dictionaries(const struct group_layout *layout, struct batch *batch,
                              const struct dictionary *dictionaries[MOST_CODED_KEYS],
                              uint64_t *combinations, struct error *err)
@@ -101,7 +101,7 @@ static int find_dictionaries(const struct group_layout *layout, struct batch *ba
     for (uint32_t k = 0; *combinations && k < layout->key_count; k++) {
         rc = batch_dictionary(batch, layout->keys[k], &dictionaries[k], err);
         *combinations *= !rc && dictionaries[k] ? dictionaries[k]->count : 0;
-        *combinations *= *combinations <= batch->count;
+        *combinations *= *combinations <= MOST_INTERNED;
     }
     return rc;
 }

@@ -11,11 +11,13 @@ static struct error err;
 static uint64_t state;
 static struct field fields[SLOTS] = {{"a", 0}, {"b", 1}};
 static struct cell entries[SLOTS][ENTRIES], cells[SLOTS][ROWS];
-static uint16_t codes[SLOTS][ROWS];
+static struct interner *interners[SLOTS];
 
 static void release(void)
 {
     arena_free(&arena);
+    for (uint32_t slot = 0; slot < SLOTS; slot++)
+        interner_free(interners[slot]);
 }
 
 TestSuite(vectors, .fini = release);
@@ -107,8 +109,11 @@ static int make_dictionary(const struct producer *producer, struct batch *batch,
                            const struct dictionary **made, struct error *error)
 {
     (void)producer, (void)error;
-    struct dictionary dictionary = {codes[slot], entries[slot], ENTRIES};
-    *made = (void *)arena_copy(batch->arena, &dictionary, sizeof dictionary);
+    struct dictionary *dictionary = dictionary_new(batch, interners[slot]);
+    for (uint32_t row = 0; row < ROWS; row++)
+        interner_add(interners[slot], cells[slot][row], &dictionary->codes[row]);
+    dictionary->count = interner_count(interners[slot]);
+    *made = dictionary;
     return 0;
 }
 
@@ -122,13 +127,15 @@ static struct batch random_batch(uint64_t seed)
     state = seed;
     for (uint32_t slot = 0; slot < SLOTS; slot++) {
         producers[slot] = &PICK(KINDS);
+        interner_free(interners[slot]);
+        interners[slot] = producers[slot]->make_dictionary ? interner_new(NULL) : NULL;
         const char *fraction = below(2) ? NULL : below(2) ? "" : ".50";
         uint32_t flags = below(8) ? 0 : below(2) ? CELL_DECIMAL_COMMA : CELL_TEXT;
         for (uint32_t i = 0; i < ENTRIES; i++)
             entries[slot][i] = padded_cell(
                 &arena, fraction ? even_cell(fraction) : random_cell(seed % 3 == 0), flags);
         for (uint32_t row = 0; row < ROWS; row++)
-            cells[slot][row] = entries[slot][codes[slot][row] = (uint16_t)below(ENTRIES)];
+            cells[slot][row] = entries[slot][below(ENTRIES)];
     }
     struct batch batch = {.arena = &arena};
     REQUIRE(!batch_begin(&batch, ROWS, producers, SLOTS, &err), "no batch");
