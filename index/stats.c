@@ -97,6 +97,7 @@ static int list_classes(struct stats *stats, const struct batch *batch, uint32_t
     uint32_t *rows = arena_alloc(batch->arena, batch->count * sizeof *rows);
     if (!rows || !(stats->class_rows = ARENA_NEW(batch->arena, uint32_t *, uses)))
         return fail_memory(err);
+    stats->classes = (struct row_sets){numbers, uses};
     for (uint32_t use = 0; use < uses; rows += stats->uses[first + use++].rows) {
         next[use] = rows;
         if (use_has_statistics(&stats->uses[first + use]))
@@ -148,9 +149,35 @@ static void take_cells(const struct raw_block *block, uint32_t field, const uint
 }
 
 struct survey_room {
+    const struct stats *stats;
     struct cell *by_row, *cells;
     uint32_t *rows;
 };
+
+/* The zone of each class, from the cells in `by_row`: of those listed in `rows`, where they are
+ * enough for a zone of that kind, and else of all its rows. `zone` is the whole block's. */
+static void survey_classes(const struct raw_block *block, uint32_t field,
+                           const struct survey_room *room, uint32_t listed, uint8_t kind,
+                           struct zone *zone)
+{
+    const struct stats *stats = room->stats;
+    const struct label_use *uses = stats->uses + stats->use_count - stats->classes.count;
+    for (uint32_t set = 0, number = 0; number < stats->class_count; set++) {
+        if (!use_has_statistics(&uses[set]))
+            continue;
+        const uint32_t *own = stats->class_rows[number++];
+        uint32_t count = 0;
+        for (uint32_t i = 0; i < listed; i++) {
+            room->cells[count] = room->by_row[room->rows[i]];
+            count += stats->classes.of_row[room->rows[i]] == set;
+        }
+        zone_of(room->cells, count, zone += stats->zone_count);
+        if (listed && zone->kind == kind)
+            continue;
+        take_cells(block, field, own, uses[set].rows, room->by_row, room->cells);
+        zone_of(room->cells, uses[set].rows, zone);
+    }
+}
 
 /* False if the few cells cannot stand for all, as when a word turns up among numbers. */
 static bool survey_extremes(const struct raw_block *block, uint32_t field,
@@ -161,23 +188,29 @@ static bool survey_extremes(const struct raw_block *block, uint32_t field,
                                       [LOOK_TIME] = ZONE_TIMES,
                                       [LOOK_WORD] = ZONE_TEXT};
     uint32_t count;
-    enum look look = block->table->read->missing_count || block->batch.count < block->batch.size
-                         ? LOOK_NONE
-                         : grid_extremes(&block->grid, field, room->rows, &count);
+    enum look look =
+        block->table->read->missing_count || block->batch.count < block->batch.size
+            ? LOOK_NONE
+            : grid_extremes(&block->grid, field, room->stats->classes, room->rows, &count);
     if (look == LOOK_NONE || (look == LOOK_WORD && !clues_know_text(*found)))
         return false;
+    struct zone whole;
     take_cells(block, field, room->rows, count, room->by_row, room->cells);
-    zone_of(room->cells, count, zone);
+    zone_of(room->cells, count, &whole);
     *found = clues_of(room->cells, count, *found);
-    return zone->kind == KIND_OF[look];
+    if (whole.kind == KIND_OF[look] && zone) {
+        *zone = whole;
+        survey_classes(block, field, room, count, whole.kind, zone);
+    }
+    return whole.kind == KIND_OF[look];
 }
 
+/* `zone` may be NULL. */
 static void survey_field(const struct raw_block *block, uint32_t field,
                          const struct survey_room *room, struct zone *zone, clues *found)
 {
     const struct batch *batch = &block->batch;
-    struct zone unkept;
-    if (survey_extremes(block, field, room, zone ? zone : &unkept, found))
+    if (survey_extremes(block, field, room, zone, found))
         return;
     const struct cell *cells = batch->count < batch->size ? room->cells : room->by_row;
     if (batch->count < batch->size)
@@ -185,36 +218,20 @@ static void survey_field(const struct raw_block *block, uint32_t field,
     else
         raw_cells(block, field, batch->rows, batch->count, room->by_row);
     *found = clues_of(cells, batch->count, *found);
-    if (zone)
-        zone_of(cells, batch->count, zone);
-}
-
-static void survey_classes(const struct stats *stats, const struct raw_block *block,
-                           const struct survey_room *room, struct zone *zones)
-{
-    uint32_t number = 0;
-    for (const struct label_use *use = stats->uses; number < stats->class_count; use++) {
-        if (!use_has_statistics(use))
-            continue;
-        for (uint32_t field = 0; field < stats->zone_count; field++, zones++) {
-            if (block->table->sources.fields[field].is_label)
-                continue;
-            take_cells(block, field, stats->class_rows[number], use->rows, room->by_row,
-                       room->cells);
-            zone_of(room->cells, use->rows, zones);
-        }
-        number++;
-    }
+    if (!zone)
+        return;
+    zone_of(cells, batch->count, zone);
+    survey_classes(block, field, room, 0, ZONE_UNKNOWN, zone);
 }
 
 static int gather_zones(struct stats *stats, const struct raw_block *block, clues *found,
                         struct error *err)
 {
     struct arena *arena = block->batch.arena;
-    size_t most = (size_t)block->batch.size + 3;
+    size_t most = (size_t)block->batch.size + 3 * (1 + (size_t)stats->classes.count);
     struct zone *zones =
         ARENA_NEW(arena, struct zone, (size_t)stats->zone_count * (1 + stats->class_count));
-    const struct survey_room room = {arena_alloc(arena, most * sizeof(struct cell)),
+    const struct survey_room room = {stats, arena_alloc(arena, most * sizeof(struct cell)),
                                      arena_alloc(arena, most * sizeof(struct cell)),
                                      arena_alloc(arena, most * sizeof(uint32_t))};
     if (!zones || !room.by_row || !room.cells || !room.rows)
@@ -223,7 +240,6 @@ static int gather_zones(struct stats *stats, const struct raw_block *block, clue
         if (!block->table->sources.fields[field].is_label)
             survey_field(block, field, &room, field < stats->zone_count ? &zones[field] : NULL,
                          &found[field]);
-    survey_classes(stats, block, &room, zones + stats->zone_count);
     stats->zones = (const char *)zones;
     stats->class_zones = (const char *)(zones + stats->zone_count);
     return 0;

@@ -31,7 +31,8 @@ struct stats {
     struct text choices;
     uint32_t class_count;    /* how many have zones */
     const char *class_zones; /* theirs, in the order of `uses` */
-    uint32_t **class_rows;   /* likewise; only while building */
+    uint32_t **class_rows;   /* likewise; these two only while building */
+    struct row_sets classes; /* all of them, with zones or not */
 };
 
 static inline bool use_has_statistics(const struct label_use *use)

@@ -25,6 +25,7 @@ struct column_scan {
     /* Of a time: its length, and what follows its seconds, with a mask of any fraction's digits. */
     uint32_t len;
     uint64_t ending, fraction;
+    struct row_sets sets;
 };
 
 INLINE bool are_digits(uint64_t values)
@@ -95,6 +96,14 @@ INLINE struct text cell_at(const struct column_scan *scan, const uint32_t *befor
     return (struct text){text + start + scan->trim, before[1] - start - 2 * scan->trim};
 }
 
+INLINE bool key_of(const struct column_scan *scan, enum look look, struct text cell, wide *key)
+{
+    return look == LOOK_NUMBER ? number_key(scan, cell, key)
+           : look == LOOK_DATE ? day_key(cell, key) & (cell.len == DATE_LEN)
+           : look == LOOK_TIME ? time_key(scan, cell, key)
+                               : word_key(cell, scan->trim, key);
+}
+
 INLINE enum look scan_as(struct column_scan scan, enum look look, bool may_follow_cr, bool has_gaps,
                          uint32_t *rows, uint32_t *count)
 {
@@ -106,10 +115,7 @@ INLINE enum look scan_as(struct column_scan scan, enum look look, bool may_follo
     for (uint32_t row = 0, all = scan.grid->rows; row < all; row++, before += stride) {
         struct text cell = cell_at(&scan, before, may_follow_cr);
         wide key = 0;
-        bool fits = look == LOOK_NUMBER ? number_key(&scan, cell, &key)
-                    : look == LOOK_DATE ? day_key(cell, &key) & (cell.len == DATE_LEN)
-                    : look == LOOK_TIME ? time_key(&scan, cell, &key)
-                                        : word_key(cell, scan.trim, &key);
+        bool fits = key_of(&scan, look, cell, &key);
         /* Empty cells come at random, so no branch may ask about them alone. */
         const int64_t ignored = has_gaps ? (int64_t)(cell.len - 1) >> 63 : 0;
         if (__builtin_expect(!(fits | ignored), 0)) {
@@ -131,8 +137,50 @@ INLINE enum look scan_as(struct column_scan scan, enum look look, bool may_follo
     return look;
 }
 
+struct set_bounds {
+    wide low, high;
+    uint32_t rows[3]; /* 1 + that of the least, of the greatest, and of an empty cell */
+};
+
+/* As scan_as(), whose loop keeps its two bounds in registers, and so cannot serve for this. */
+INLINE enum look scan_sets(struct column_scan scan, enum look look, uint32_t *rows, uint32_t *count)
+{
+    struct set_bounds sets[UINT8_MAX + 1];
+    for (uint32_t i = 0; i < scan.sets.count; i++)
+        sets[i] = (struct set_bounds){.low = ~(wide)0};
+    const size_t stride = grid_stride(scan.grid);
+    const uint32_t *before = scan.grid->ends + scan.field - 1;
+    const bool may_follow_cr = scan.field == 0 && (scan.grid->shape & SHAPE_CR);
+    uint32_t listed = 0;
+    for (uint32_t row = 0, all = scan.grid->rows; row < all; row++, before += stride) {
+        struct text cell = cell_at(&scan, before, may_follow_cr);
+        struct set_bounds *set = &sets[scan.sets.of_row[row]];
+        wide key = 0;
+        if (__builtin_expect(!key_of(&scan, look, cell, &key) | !cell.len, 0)) {
+            if (cell.len)
+                rows[listed++] = row;
+            else
+                set->rows[2] = row + 1;
+            if (listed == MOST_MISFITS && row < TRIAL_ROWS)
+                return LOOK_NONE;
+            continue;
+        }
+        if (__builtin_expect(key < set->low, 0))
+            set->low = key, set->rows[0] = row + 1;
+        if (__builtin_expect(key > set->high, 0))
+            set->high = key, set->rows[1] = row + 1;
+    }
+    for (uint32_t i = 0; i < 3 * scan.sets.count; i++)
+        if (sets[i / 3].rows[i % 3])
+            rows[listed++] = sets[i / 3].rows[i % 3] - 1;
+    *count = listed;
+    return look;
+}
+
 INLINE enum look scan_look(struct column_scan scan, enum look look, uint32_t *rows, uint32_t *count)
 {
+    if (scan.sets.count)
+        return scan_sets(scan, look, rows, count);
     if (scan.field == 0 && (scan.grid->shape & SHAPE_CR))
         return scan_as(scan, look, true, scan.has_gaps, rows, count);
     return scan.has_gaps ? scan_as(scan, look, false, true, rows, count)
@@ -185,13 +233,14 @@ static struct text try_top(struct column_scan *scan)
     return first;
 }
 
-enum look grid_extremes(const struct grid *grid, uint32_t field, uint32_t *rows, uint32_t *count)
+enum look grid_extremes(const struct grid *grid, uint32_t field, struct row_sets sets,
+                        uint32_t *rows, uint32_t *count)
 {
     if (!grid->shape || grid->rows == 0 || grid->dialect.is_spaced)
         return LOOK_NONE;
     /* Where only some cells are quoted, those start with a quote, which is no look. */
     bool strips = (grid->shape & SHAPE_ALL_QUOTED) && !grid->dialect.is_lines;
-    struct column_scan scan = {grid, field, .trim = strips};
+    struct column_scan scan = {grid, field, .trim = strips, .sets = sets};
     struct text first = try_top(&scan);
     if (first.len == DATE_LEN && first.data[4] == '-')
         return scan_look(scan, LOOK_DATE, rows, count);

@@ -117,8 +117,14 @@ enum look {
 };
 /* For a regular grid: lists, in no order, the rows with the least and the greatest cell of the
  * usual look, an empty cell if there is one, and all others that look otherwise. `rows` has room
- * for three more than all. */
-enum look grid_extremes(const struct grid *grid, uint32_t field, uint32_t *rows, uint32_t *count);
+ * for three more than all. With `sets`, it does so for each of them, and needs three more for each.
+ */
+struct row_sets {
+    const uint8_t *of_row;
+    uint32_t count; /* 0 for none */
+};
+enum look grid_extremes(const struct grid *grid, uint32_t field, struct row_sets sets,
+                        uint32_t *rows, uint32_t *count);
 
 /* The size of a regular grid when written with this separator and LF, and quoted only where it
  * must be (a row of one empty cell is `""`). Only for a grid that was split with shape 0.

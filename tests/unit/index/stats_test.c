@@ -90,6 +90,13 @@ static struct text random_block(unsigned *seed)
     return block;
 }
 
+static bool same_zone(struct zone a, struct zone b)
+{
+    return a.kind == b.kind && a.has_nulls == b.has_nulls &&
+           a.has_missing_words == b.has_missing_words && !memcmp(a.low.prefix, b.low.prefix, 16) &&
+           !memcmp(a.high.prefix, b.high.prefix, 16);
+}
+
 Test(stats, a_few_cells_give_the_zone_and_clues_of_all)
 {
     struct table table = {.layout = {{.dialect = {',', .fields = 2}}, (const char *[]){"a", "b"}}};
@@ -114,14 +121,58 @@ Test(stats, a_few_cells_give_the_zone_and_clues_of_all)
             cr_assert_eq(batch_column(&block.batch, field, &column, &err), 0);
             zone_of(column->cells, block.batch.count, &wanted);
             stats_zone(&stats, field, &got);
-            bool same = got.kind == wanted.kind && got.has_nulls == wanted.has_nulls &&
-                        got.has_missing_words == wanted.has_missing_words &&
-                        !memcmp(got.low.prefix, wanted.low.prefix, 16) &&
-                        !memcmp(got.high.prefix, wanted.high.prefix, 16);
-            if (!same || found[field] != clues_of(column->cells, block.batch.count, known))
+            if (!same_zone(got, wanted) ||
+                found[field] != clues_of(column->cells, block.batch.count, known))
                 cr_assert_fail("seed %u, field %u", round, field);
         }
     }
+}
+
+/* Each block is many random ones end to end, so that its classes are large enough. */
+Test(stats, a_class_has_the_zone_of_its_own_cells)
+{
+    struct table table = {.layout = {{.dialect = {',', .fields = 2}}, (const char *[]){"a", "b"}},
+                          .spellings = (uint32_t[]){0, 0}};
+    struct row_rule rule = {.where = "coalesce(length(a), 0) = 0 or a ~ '[0-4]'", .label = "x"};
+    const struct table_spec spec = {.rules = &rule, .rule_count = 1};
+    unsigned classes = 0;
+    for (unsigned round = 0; round < 1000; round++, arena_reset(&fixture.arena)) {
+        unsigned seed = round;
+        struct text once = random_block(&seed);
+        struct buf text = {0};
+        for (int copy = 0; copy < FEWEST_CLASS_ROWS; copy++)
+            buf_add(&text, once.data, once.len);
+        struct raw_table raw;
+        struct raw_block block = {.batch.arena = &fixture.arena};
+        struct label_pool *pool;
+        struct stats stats;
+        struct error err;
+        uint32_t line;
+        const clues known = clues_of(&(struct cell){fixture_text("word"), 4, 0}, 1, 0);
+        cr_assert(
+            !label_pool_open(1 << 20, &pool, &err) &&
+                !raw_table_bind(&raw, &fixture.arena, &table, &spec, NULL, &err) &&
+                !raw_split(&block, &raw, (struct text){text.data, text.len}, 0, &line, &err) &&
+                !stats_gather(&stats, &block, pool, (clues[]){known, known}, &err),
+            "%s", err.message);
+        for (uint32_t number = 0; number < 2 * stats.class_count; number++, classes++) {
+            const uint32_t count = stats.uses[number / 2].rows,
+                           *rows = stats.class_rows[number / 2];
+            struct cell *cells = ARENA_NEW(&fixture.arena, struct cell, block.batch.size);
+            raw_cells(&block, number % 2, rows, count, cells);
+            for (uint32_t i = 0; i < count; i++)
+                cells[i] = cells[rows[i]];
+            struct stats own = stats_of_class(stats, number / 2);
+            struct zone wanted, got;
+            zone_of(cells, count, &wanted);
+            stats_zone(&own, number % 2, &got);
+            if (!same_zone(got, wanted))
+                cr_assert_fail("seed %u, class %u, field %u", round, number / 2, number % 2);
+        }
+        label_pool_close(pool);
+        buf_free(&text);
+    }
+    cr_expect_gt(classes, 1000);
 }
 
 /* `shift` changes the keys that have the label b. */
