@@ -88,6 +88,7 @@ static int open_parts(struct engine *engine, const struct engine_options *option
     unsigned threads = count_threads(options, memory);
     engine->memory.limit = memory / 2;
     engine->bookkeeping = memory / 8;
+    engine->dictionaries.limit = memory / 16;
     tune_allocator(memory, threads);
     struct site_options site = {options->data, options->config, index, options->auths,
                                 options->validate ? options->validate : validate_policy};

@@ -38,6 +38,14 @@ static struct timespec time_of(struct statx_timestamp time)
     return (struct timespec){time.tv_sec, time.tv_nsec};
 }
 
+int64_t stamp_birth(int fd)
+{
+    struct statx found;
+    bool is_known =
+        statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &found) == 0 && (found.stx_mask & STATX_BTIME);
+    return is_known ? nanoseconds_of(time_of(found.stx_btime)) : 0;
+}
+
 int stamp_stat(int fd, struct stat *status)
 {
     struct statx found;

@@ -47,3 +47,6 @@ static inline int input_errno(int rc, struct error *err)
 
 /* How a source is compressed. */
 enum packing { PACKING_NONE, PACKING_GZIP, PACKING_ZSTD };
+/* When the file was made, which tells it from an earlier one with its inode. 0 if that is unknown.
+ */
+int64_t stamp_birth(int fd);

@@ -227,6 +227,9 @@ static int store_group(void *context, uint64_t number, struct arena *scratch, st
 
 int row_groups_store(struct row_groups *all, struct job *job, struct error *err)
 {
-    return job_each(job, all->producers ? all->opened->blocks : 0, all->is_sequential, store_group,
+    if (!all->producers)
+        return 0;
+    columns_make_room(all->opened->table);
+    return job_each(job, all->opened->blocks, all->is_sequential, store_group,
                     &(struct storing){all, job}, err);
 }

@@ -37,6 +37,7 @@ struct engine {
      * blocks, tables' indexes and, up to `bookkeeping`, the caller's own records. */
     struct budget memory;
     struct budget buffers, files;
+    struct budget dictionaries; /* of scans, which are only slower without them */
     struct share shares[SHARES_OF_USERS];
     uint64_t bookkeeping;
     struct metrics metrics;

@@ -92,9 +92,9 @@ void gate_free_dictionaries(void *object)
 }
 
 /* NULL if there is no room for one. */
-static struct field_dictionary *dictionary_of(const struct secure_scan *scan, uint32_t field,
-                                              struct budget *budget)
+static struct field_dictionary *dictionary_of(const struct secure_scan *scan, uint32_t field)
 {
+    struct budget *budget = &scan->opened->engine->dictionaries;
     struct field_dictionary *found = scan->dictionaries[field], *made;
     if (found || !budget_take(budget, sizeof *made))
         return found;
@@ -170,8 +170,8 @@ int gate_dictionary(struct passage *passage, uint32_t field, struct batch *batch
     struct batch shown;
     int rc = find_chunk(passage, field, batch, &chunk, err);
     if (rc || !chunk || batch->count < FEWEST_ROWS ||
-        !(shared = dictionary_of(passage->scan, field, batch->job->memory)) ||
-        interner_is_full(shared->interner) || (rc = find_shown(passage, field, &shown, err)))
+        !(shared = dictionary_of(passage->scan, field)) || interner_is_full(shared->interner) ||
+        (rc = find_shown(passage, field, &shown, err)))
         return rc;
     struct dictionary *dictionary = dictionary_new(batch, shared->interner);
     uint16_t *of_entry = ARENA_NEW(batch->arena, uint16_t, chunk->head.entries);

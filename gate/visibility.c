@@ -66,7 +66,7 @@ static bool goes_by_class(const struct visibility *visibility)
     if (!visibility->has_stats || !stats->class_count || visibility->rows_shown == UINT32_MAX)
         return false;
     for (uint32_t i = 0; visibility->all_rows_show && i < stats->use_count; i++)
-        if (stats->uses[i].source == WHOLE_ROW && !use_has_statistics(&stats->uses[i]))
+        if (stats->uses[i].source == WHOLE_ROW && !use_has_statistics(stats, &stats->uses[i]))
             return false;
     return true;
 }
@@ -82,7 +82,8 @@ bool visibility_next_class(struct visibility *visibility)
     while (visibility->goes_by_class && visibility->next_use < visibility->stats.use_count) {
         const struct label_use *use = &visibility->uses[visibility->next_use++];
         visibility->class = visibility->next_class;
-        visibility->next_class += visibility->has_zones = use_has_statistics(use);
+        visibility->next_class += visibility->has_zones =
+            use_has_statistics(&visibility->stats, use);
         if (use->source == WHOLE_ROW && !visibility->is_blank &&
             (visibility->all_rows_show || use_shows(visibility->scan, use)))
             return true;

@@ -158,7 +158,7 @@ int blooms_make(const struct raw_block *block, const struct stats *stats, struct
         return fail_memory(err);
     uint32_t number = 0, covered = 0;
     for (const struct label_use *use = stats->uses; number < stats->class_count; use++) {
-        if (!use_has_statistics(use))
+        if (!use_has_statistics(stats, use))
             continue;
         struct raw_block class = *block;
         struct stats own = stats_of_class(*stats, number);

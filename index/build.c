@@ -43,9 +43,19 @@ static int detect_layout(const struct build *build, const struct lessons *lesson
                          layout, err);
 }
 
+/* Whether the policy promises that the table's bytes stand: it is the very same file, and longer.
+ */
+static bool is_vouched_for(const struct build *build, const struct table *table,
+                           const struct stamp *now)
+{
+    const struct table_facts *was = &table->facts;
+    return build->request->spec->is_append_only && now->size > was->stamp.size &&
+           now->inode == was->stamp.inode && was->birth && was->birth == build->facts.birth;
+}
+
 /* SOURCE_CHANGED unless the file still starts with the table's head and first `count` blocks. */
 static int verify(const struct build *build, const struct table *table, uint64_t count,
-                  struct error *err)
+                  const struct stamp *now, struct error *err)
 {
     struct arena arena = {0};
     struct layout layout;
@@ -55,10 +65,9 @@ static int verify(const struct build *build, const struct table *table, uint64_t
     if (rc == EIO || (!rc && !same_form(&layout, &table->layout)))
         rc = fail_changed(err);
     arena_free(&arena);
-    /* Its two ends tell a file that was written over from one that grew. */
+    /* Its two ends tell most files that were written over from one that grew. */
     const struct input *input = build->request->input;
-    if (rc || count < 2 || !build->request->spec->is_append_only ||
-        table->facts.stamp.inode != build->facts.stamp.inode)
+    if (rc || count < 2 || !is_vouched_for(build, table, now))
         return rc ? rc : verify_blocks(table->blocks, count, input, build->job, err);
     const struct block ends[] = {table->blocks[0], table->blocks[count - 1]};
     return verify_blocks(ends, COUNT_OF(ends), input, build->job, err);
@@ -81,7 +90,7 @@ static int adopt(struct build *build, const struct table *old, struct error *err
     uint64_t whole = may_have_grown(build, old) ? old->facts.block_count - old->facts.has_tail : 0;
     if (whole < 2)
         return 0;
-    int rc = verify(build, old, whole, err);
+    int rc = verify(build, old, whole, &build->facts.stamp, err);
     if (rc)
         return rc == SOURCE_CHANGED || rc == EIO ? 0 : rc;
     build->old = old;
@@ -119,7 +128,7 @@ static int confirm(const struct build *build, struct table *table, struct error 
     /* The byte that refuted UTF-8 may be gone. */
     table->facts.guess_is_weak |=
         table->facts.coding.is_guess && *table->facts.coding.encoding && !build->kept;
-    return verify(build, table, table->facts.block_count, err);
+    return verify(build, table, table->facts.block_count, &now, err);
 }
 
 static void set_origins(const struct index_reading *reading)
@@ -218,6 +227,7 @@ int table_build(const struct table_request *request, const struct table *old, st
 {
     struct build build = {.request = request, .store = store, .job = job};
     struct table_facts *facts = &build.facts;
+    facts->birth = stamp_birth(request->input->fd);
     randombytes_buf(&facts->build_id, sizeof facts->build_id);
     int rc = input_settled_stamp(request->input, &facts->stamp, err);
     if (!rc)

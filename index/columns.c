@@ -12,6 +12,8 @@
 /* A smaller table is read whole in no time, and a block of fewer rows has little to compress. */
 enum { FEWEST_BLOCKS = 16, FEWEST_ROWS = 64 };
 enum { SEAL = sizeof(uint64_t) };
+/* Tables that are both in use must not push out each other's columns. */
+#define LONG_IDLE (3600 * SECOND)
 
 static bool is_linked(int fd)
 {
@@ -42,15 +44,29 @@ static bool reopen(struct table *table, bool creates)
     return is_linked(table->columns);
 }
 
+static uint64_t usual_size(const struct table *table)
+{
+    const struct block *last = &table->blocks[table->facts.block_count - 1];
+    return (last->offset + last->len) / 4;
+}
+
 bool columns_attach(struct table *table)
 {
     if (!table->volume || table->facts.block_count < FEWEST_BLOCKS)
         return false;
     pthread_mutex_lock(&table->columns_lock);
-    if (reopen(table, false))
+    bool has_file = reopen(table, false);
+    if (has_file)
         mark_used(table->columns);
     pthread_mutex_unlock(&table->columns_lock);
+    if (!has_file)
+        store_retire_columns(table->store, usual_size(table), LONG_IDLE);
     return true;
+}
+
+void columns_make_room(const struct table *table)
+{
+    store_retire_columns(table->store, usual_size(table), clock_now() - table->store->opened_at);
 }
 
 void columns_drop(const struct table *table)

@@ -25,6 +25,8 @@ struct region {
 
 /* Whether the table is one that has columns. Call it before a scan; it finds the file. */
 bool columns_attach(struct table *table);
+/* For `cridfs index`: columns that this process has not used give way to those of such a table. */
+void columns_make_room(const struct table *table);
 void columns_drop(const struct table *table);
 /* Whether the block is one that has a region. */
 bool columns_cover(const struct table *table, uint64_t block);

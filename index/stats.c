@@ -9,6 +9,7 @@ enum { SHARE_PER_THOUSAND = 28, BLOCK_OVERHEAD = 256, CHOICE_BITS = 4 };
 
 struct record_head {
     uint16_t labels_known, use_count, zone_count, class_count;
+    uint32_t fewest_class_rows;
 };
 
 static size_t words_for(uint32_t rows)
@@ -100,7 +101,7 @@ static int list_classes(struct stats *stats, const struct batch *batch, uint32_t
     stats->classes = (struct row_sets){numbers, uses};
     for (uint32_t use = 0; use < uses; rows += stats->uses[first + use++].rows) {
         next[use] = rows;
-        if (use_has_statistics(&stats->uses[first + use]))
+        if (use_has_statistics(stats, &stats->uses[first + use]))
             stats->class_rows[stats->class_count++] = rows;
     }
     for (uint32_t i = 0; i < batch->count; i++)
@@ -163,7 +164,7 @@ static void survey_classes(const struct raw_block *block, uint32_t field,
     const struct stats *stats = room->stats;
     const struct label_use *uses = stats->uses + stats->use_count - stats->classes.count;
     for (uint32_t set = 0, number = 0; number < stats->class_count; set++) {
-        if (!use_has_statistics(&uses[set]))
+        if (!use_has_statistics(stats, &uses[set]))
             continue;
         const uint32_t *own = stats->class_rows[number++];
         uint32_t count = 0;
@@ -250,6 +251,8 @@ int stats_gather(struct stats *stats, struct raw_block *block, struct label_pool
 {
     uint32_t fields = block->table->fields;
     *stats = (struct stats){.labels_known = true, .zone_count = MIN(fields, ZONED_FIELDS)};
+    uint64_t tenfold = 10 * sizeof(struct zone) * stats->zone_count * block->batch.size;
+    stats->fewest_class_rows = (uint32_t)MAX(FEWEST_CLASS_ROWS, tenfold / MAX(block->grid.len, 1));
     int rc = pool ? gather_labels(stats, block, pool, err) : 0;
     return rc ? rc : gather_zones(stats, block, found, err);
 }
@@ -262,7 +265,8 @@ int stats_find_clues(const struct raw_block *block, clues *found, struct error *
 void stats_encode(const struct stats *stats, struct buf *record)
 {
     struct record_head head = {stats->labels_known, stats->labels_known ? stats->use_count : 0,
-                               stats->zone_count, stats->labels_known ? stats->class_count : 0};
+                               stats->zone_count, stats->labels_known ? stats->class_count : 0,
+                               stats->fewest_class_rows};
     buf_add(record, &head, sizeof head);
     buf_add(record, stats->uses, head.use_count * sizeof *stats->uses);
     buf_add(record, stats->zones, (1 + head.class_count) * sizeof(struct zone) * head.zone_count);
@@ -290,6 +294,7 @@ bool stats_load(const struct table *table, uint64_t block, struct label_use *use
                             uses,
                             record.data + sizeof head + uses_size,
                             {record.data + fixed, record.len - fixed},
+                            head.fewest_class_rows,
                             head.class_count,
                             .class_zones = record.data + sizeof head + uses_size + zones_size};
     return true;

@@ -18,7 +18,8 @@ struct label_use {
 };
 
 /* A class: the rows of a block that have the same label. Where there are several, each that has
- * this many rows gets statistics of its own, in which no other row has a say. */
+ * this many rows gets statistics of its own, in which no other row has a say. It needs more where
+ * rows are so short that its zones would pass a tenth of their size. */
 enum { FEWEST_CLASS_ROWS = 32 };
 
 struct stats {
@@ -29,15 +30,16 @@ struct stats {
     /* For each label source in `uses`, in their order: which of its uses each row has, as a plane
      * of words for each bit of that number. Empty if they would take too much room. */
     struct text choices;
+    uint32_t fewest_class_rows;
     uint32_t class_count;    /* how many have zones */
     const char *class_zones; /* theirs, in the order of `uses` */
     uint32_t **class_rows;   /* likewise; these two only while building */
     struct row_sets classes; /* all of them, with zones or not */
 };
 
-static inline bool use_has_statistics(const struct label_use *use)
+static inline bool use_has_statistics(const struct stats *stats, const struct label_use *use)
 {
-    return use->source == WHOLE_ROW && use->rows >= FEWEST_CLASS_ROWS;
+    return use->source == WHOLE_ROW && use->rows >= stats->fewest_class_rows;
 }
 
 /* With the zones of a class that has them, by its number among those. */

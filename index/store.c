@@ -213,6 +213,15 @@ static int by_last_use(const void *left, const void *right)
     return (a->used_at > b->used_at) - (a->used_at < b->used_at);
 }
 
+/* Gives how many there are. */
+static size_t sort_by_last_use(struct buf *list)
+{
+    size_t count = list->len / sizeof(struct listed_volume);
+    if (count)
+        qsort(list->data, count, sizeof(struct listed_volume), by_last_use);
+    return count;
+}
+
 static bool has_room(const struct store *store, uint64_t bytes)
 {
     return bytes <= store->budget.limit && store->budget.used <= store->budget.limit - bytes;
@@ -221,9 +230,7 @@ static bool has_room(const struct store *store, uint64_t bytes)
 static void remove_oldest(struct store *store, struct buf *list, uint64_t room)
 {
     struct listed_volume *volumes = (void *)list->data;
-    size_t count = list->len / sizeof *volumes;
-    if (count)
-        qsort(volumes, count, sizeof *volumes, by_last_use);
+    size_t count = sort_by_last_use(list);
     for (size_t i = 0; i < count && !has_room(store, room); i++)
         unlink_file(store, volumes[i].name.string, NULL);
 }
@@ -249,6 +256,7 @@ int store_open(const char *path, uint64_t max_bytes, struct store **store, struc
     if (!made)
         return fail_memory(err);
     made->folder = -1;
+    made->opened_at = clock_now();
     made->budget.limit = max_bytes;
     pthread_mutex_init(&made->lock, NULL);
     int code = open_folder(path, &made->folder, err);
@@ -442,8 +450,31 @@ bool store_spares(const struct store *store, uint64_t bytes)
 void store_count_columns(struct store *store, uint64_t bytes)
 {
     pthread_mutex_lock(&store->lock);
+    struct buf list = {0};
     set_volume_bytes(store, store->volume_bytes + bytes);
+    if ((store->taken_since_count += bytes) > store->budget.limit / SHARES)
+        count_folder(store, &list); /* other processes may be writing theirs */
     pthread_mutex_unlock(&store->lock);
+    buf_free(&list);
+}
+
+void store_retire_columns(struct store *store, uint64_t room, int64_t idle_for)
+{
+    if (store_spares(store, room))
+        return;
+    struct buf list = {0};
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    pthread_mutex_lock(&store->lock);
+    count_folder(store, &list);
+    size_t count = sort_by_last_use(&list);
+    const struct listed_volume *files = (const void *)list.data;
+    for (size_t i = 0; i < count && files[i].is_columns && !store_spares(store, room) &&
+                       files[i].used_at < nanoseconds_of(now) - idle_for;
+         i++)
+        unlink_file(store, files[i].name.string, NULL);
+    pthread_mutex_unlock(&store->lock);
+    buf_free(&list);
 }
 
 void store_remove_volume(struct store *store, const struct digest *name, const struct stat *status)

@@ -10,6 +10,7 @@ struct store {
     char *path;
     int folder; /* keeps its number when the folder is made again */
     struct leases *leases;
+    int64_t opened_at; /* by clock_now() */
     struct budget budget;
     atomic_ullong taken_since_count;
     pthread_mutex_t lock;  /* over changes to volumes' names, and the next field */
@@ -45,6 +46,9 @@ int store_open_columns(struct store *store, const struct digest *name, bool crea
 void store_remove_columns(struct store *store, const struct digest *name);
 bool store_spares(const struct store *store, uint64_t bytes);
 void store_count_columns(struct store *store, uint64_t bytes);
+/* Until it can spare that much, removes the columns that no scan has used for so many nanoseconds.
+ */
+void store_retire_columns(struct store *store, uint64_t room, int64_t idle_for);
 
 /* Whether that very file has the name. */
 bool store_has_volume(struct store *store, const struct digest *name, ino_t inode);

@@ -28,6 +28,7 @@ struct table_facts {
     struct stamp stamp;
     uint64_t build_id; /* ties a volume to this very build */
     uint64_t lineage;  /* the same for as long as the file only grows */
+    int64_t birth;     /* see stamp_birth() */
     uint64_t block_count;
     uint32_t label_count;
     struct coding coding;

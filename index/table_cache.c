@@ -105,6 +105,7 @@ struct digest table_cache_name(const char *data, const char *path, const char *f
         digest_add_number(&digester, spec->columns[i].mask.text != NULL);
     }
     digest_purposes(&digester, spec);
+    digest_add_number(&digester, spec->is_append_only); /* so that taking it back mends all */
     for (size_t i = 0; i < spec->rule_count; i++) {
         const struct row_rule *rule = &spec->rules[i];
         digest_add_string(&digester, rule->where);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/file.h"
 #include "base/util.h"
 #include "gate/owner.h"
 #include "tests/support/model.h"
@@ -191,10 +192,53 @@ Test(columns, outlast_an_append_which_costs_little_under_append_only)
     fixture_append("t.csv", "999999,US,99,1.00,2024-01-01,kind0,new@example.org,n\n");
     struct answer answer = fixture_read(HR, "t.csv?agg=n=max(id),max(age)");
     expect_bytes(answer.bytes, "n,max(age)\n999999,99\n", "after an append");
-    cr_expect_lt(answer.scanned, size / 3);
+    int fd = open("t.csv", O_RDONLY);
+    cr_expect(answer.scanned < size / 3 || !stamp_birth(fd));
+    close(fd);
     put_table(1); /* in place, and then longer than before */
     fixture_append("t.csv", fixture_text("7,US,7,1,2024-01-01,k,m,%0300d\n", 0));
     expect_view(BOSS, "t.csv?where=id=999999 or id=7&cols=age", "age\n7\n");
+}
+
+/* Each hides a row in the middle, in a way that is no append. */
+Test(columns, append_only_does_not_cover_a_file_that_was_replaced_or_did_not_grow)
+{
+    unsigned id = ROWS / 2;
+    while (model_mix(id) % 5 != 1)
+        id++;
+    const char *path = fixture_text("t.csv?where=id=%u&agg=n=count()", 100000 + id);
+    for (int way = 0; way < 3; way++) {
+        put_table(0);
+        fixture_policy(fixture_text(POLICY, "true"));
+        index_all();
+        expect_view(HR, path, "n\n1\n");
+        struct buf csv = {0};
+        int fd = open("t.csv", O_RDONLY);
+        cr_assert(read_rest(fd, SIZE_MAX, &csv) && close(fd) == 0);
+        memcpy(strstr(buf_string(&csv), fixture_text("\n%u,US", 100000 + id)) + 8, "EU", 2);
+        if (way)
+            add_row(&csv, ROWS, 0);
+        cr_assert(way != 1 || unlink("t.csv") == 0);
+        fd = open("t.csv", O_WRONLY | O_CREAT, 0600);
+        cr_assert(write_fully(fd, csv.data, csv.len, 0) && close(fd) == 0);
+        buf_free(&csv);
+        if (way == 2) { /* the promise is broken, and then taken back */
+            fixture_read(HR, path);
+            fixture_policy(fixture_text(POLICY, "false"));
+        }
+        expect_view(HR, path, "n\n0\n");
+    }
+}
+
+Test(columns, of_an_earlier_policy_give_way)
+{
+    fixture.options.index_size = 1600 << 10;
+    for (int edit = 0; edit < 5; edit++) {
+        fixture_policy(
+            fixture_text("tables: {t.csv: {rules: [{where: age = %d, label: x}]}}", edit));
+        index_all();
+        cr_expect_eq(fixture_read(HR, SUMS).scanned, 0, "edit %d", edit);
+    }
 }
 
 Test(columns, look_ups_skip_beside_hidden_rows_and_no_hidden_value_has_a_say)

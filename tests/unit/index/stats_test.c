@@ -136,11 +136,11 @@ Test(stats, a_class_has_the_zone_of_its_own_cells)
     struct row_rule rule = {.where = "coalesce(length(a), 0) = 0 or a ~ '[0-4]'", .label = "x"};
     const struct table_spec spec = {.rules = &rule, .rule_count = 1};
     unsigned classes = 0;
-    for (unsigned round = 0; round < 1000; round++, arena_reset(&fixture.arena)) {
+    for (unsigned round = 0; round < 300; round++, arena_reset(&fixture.arena)) {
         unsigned seed = round;
         struct text once = random_block(&seed);
         struct buf text = {0};
-        for (int copy = 0; copy < FEWEST_CLASS_ROWS; copy++)
+        for (int copy = 0; copy < 400; copy++)
             buf_add(&text, once.data, once.len);
         struct raw_table raw;
         struct raw_block block = {.batch.arena = &fixture.arena};
@@ -172,7 +172,7 @@ Test(stats, a_class_has_the_zone_of_its_own_cells)
         label_pool_close(pool);
         buf_free(&text);
     }
-    cr_expect_gt(classes, 1000);
+    cr_expect_gt(classes, 300);
 }
 
 /* `shift` changes the keys that have the label b. */
