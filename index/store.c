@@ -452,7 +452,8 @@ void store_count_columns(struct store *store, uint64_t bytes)
     pthread_mutex_lock(&store->lock);
     struct buf list = {0};
     set_volume_bytes(store, store->volume_bytes + bytes);
-    if ((store->taken_since_count += bytes) > store->budget.limit / SHARES)
+    store->taken_since_count += bytes;
+    if (store->taken_since_count > store->budget.limit / SHARES)
         count_folder(store, &list); /* other processes may be writing theirs */
     pthread_mutex_unlock(&store->lock);
     buf_free(&list);

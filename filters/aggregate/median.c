@@ -71,15 +71,17 @@ static struct median_slab *new_slab(struct median_runs *runs, size_t size)
     return slab;
 }
 
-/* Gives the end of the run. */
-static char *begin_run(struct median *median, uint32_t aggregate, struct text key, char *at)
+/* Takes its room from `*at`. */
+static struct median_run *begin_run(struct median *median, uint32_t aggregate, struct text key,
+                                    char **at)
 {
     uint32_t count = (uint32_t)median->middle.units;
-    struct median_run *run = (struct median_run *)at;
+    struct median_run *run = (struct median_run *)*at;
     *median = (struct median){.first = run, .last = run};
     *run = (struct median_run){NULL, aggregate, (uint32_t)key.len, 0};
     memcpy(run->words + count, key.data, key.len);
-    return at + run_size(count, key.len);
+    *at += run_size(count, key.len);
+    return run;
 }
 
 bool median_add(struct median_runs *runs, const struct group_layout *layout,
@@ -92,19 +94,22 @@ bool median_add(struct median_runs *runs, const struct group_layout *layout,
     size_t size;
     struct median_slab *slab =
         words && count_words(feed, words, &size) ? new_slab(runs, size) : NULL;
-    char *free_room = slab ? slab->runs : NULL;
+    for (uint32_t i = 0; !slab && i < batch->count; i++)
+        *(struct median *)state_of(feed->entries[i], &aggregate) = (struct median){0};
+    if (!slab)
+        return false;
+    char *free_room = slab->runs;
     for (uint32_t i = 0, count = batch->count; i < count; i++) {
         struct median *median = state_of(feed->entries[i], &aggregate);
-        if (!slab)
-            *median = (struct median){0};
-        if (!slab || scales[batch->rows[i]] == NO_NUMBER)
+        if (scales[batch->rows[i]] == NO_NUMBER)
             continue;
-        if (!median->first)
-            free_room = begin_run(median, (uint32_t)(feed->aggregate - layout->aggregates),
-                                  entry_key(layout, feed->entries[i]), free_room);
-        median->first->words[median->first->count++] = words[i];
+        struct median_run *run = median->first;
+        if (!run)
+            run = begin_run(median, (uint32_t)(feed->aggregate - layout->aggregates),
+                            entry_key(layout, feed->entries[i]), &free_room);
+        run->words[run->count++] = words[i];
     }
-    return slab;
+    return true;
 }
 
 int median_each_run(const struct median_runs *runs,

@@ -35,8 +35,9 @@ def converted(case: Case, path: Path, ending: str) -> Path:
         unfinished.unlink(missing_ok=True)
         with duckdb.connect() as database:
             database.execute(duckdb_view(*sources(case, path)[0]))
-            database.execute(f"copy sales to '{unfinished}' (format parquet)" if ending == ".parquet"
-                             else f"attach '{unfinished}' as own; create table own.t as from sales")
+            database.execute(
+                f"copy sales to '{unfinished}' (format parquet)" if ending == ".parquet"
+                else f"attach '{unfinished}' as own; create table own.t as from sales")
         unfinished.rename(copy)
     return copy
 

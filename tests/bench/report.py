@@ -58,8 +58,8 @@ def columnar_figures(results: Results) -> list[Figure]:
     def mean(cases: list[Case], side: str) -> float:
         return 1000 * geometric_mean(results[case.name].seconds[side] for case in cases)
 
-    figures = [Figure(f"geometric mean, {name}", "ms", mean(cases, CRIDFS), mean(cases, DUCKDB_TABLE),
-                      DUCKDB_TABLE, 1)
+    figures = [Figure(f"geometric mean, {name}", "ms", mean(cases, CRIDFS),
+                      mean(cases, DUCKDB_TABLE), DUCKDB_TABLE, 1)
                for name, cases in (("no labels", COLUMNAR), ("labels", COLUMNAR_LABELLED))
                if all(case.name in results for case in cases)]
     return figures + [

@@ -95,6 +95,42 @@ Test(mount_race, every_kind_of_work_with_appends_and_reloads)
     cr_expect_eq(mounted_command("audit", "verify", mounted_path("audit.jsonl"), NULL).status, 0);
 }
 
+enum { LARGE_ROWS = 48000 };
+
+/* Each name is new, so that no result is cached. */
+static void ask_of_columns(const void *unused)
+{
+    (void)unused;
+    const char *wanted = mounted_text("y,n,s,m\n2024,%d,%d,3\n", LARGE_ROWS, 3 * LARGE_ROWS);
+    for (int round = 0; round < 4; round++) {
+        const char *path = mounted_path("mnt/large.csv?where=kind='k'&group=y=left(day,4)"
+                                        "&agg=n=count(),s=sum(v*1),m=median(v)&limit=%d",
+                                        getuid() + 10 * round);
+        int fd = open(path, O_RDONLY);
+        const char *got = fd < 0 ? NULL : mounted_drain(fd);
+        reader_check(got && strcmp(got, wanted) == 0, path, __FILE__, __LINE__);
+        close(fd);
+    }
+}
+
+Test(mount_race, columns_are_stored_and_read_by_many_while_their_table_grows)
+{
+    mounted_put("large.csv", "w",
+                mounted_table("id,kind,day,v,note,@label\n",
+                              "%1$d,k,2024-01-31,3,n%2$070d,a\n%1$d,k,2025-01-01,4,,b\n",
+                              LARGE_ROWS));
+    mounted_start_with("--threads", "3", NULL);
+    pid_t users[USERS];
+    for (int i = 0; i < USERS; i++)
+        users[i] = mounted_spawn((uid_t)(FIRST_USER + i), ask_of_columns, NULL);
+    for (int i = 0; i < USERS; i++) {
+        mounted_put("large.csv", "a", "0,j,2024-01-01,1,,a\n");
+        cr_expect(mounted_join(users[i]), "%s", mounted_last_error((uid_t)(FIRST_USER + i)));
+    }
+    cr_expect_gt(mounted_metric("column_bytes_total"), 0);
+    mounted_stop();
+}
+
 static void read_one_row(const void *number)
 {
     int id = *(const int *)number;
