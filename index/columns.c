@@ -10,7 +10,7 @@
 #include "index/store_files.h"
 
 /* A smaller table is read whole in no time, and a block of fewer rows has little to compress. */
-enum { FEWEST_BLOCKS = 16, FEWEST_ROWS = 64 };
+enum { FEWEST_BLOCKS = 16, FEWEST_ROWS = 64, END_REGION = 128 << 10 };
 enum { SEAL = sizeof(uint64_t) };
 /* Tables that are both in use must not push out each other's columns. */
 #define LONG_IDLE (3600 * SECOND)
@@ -74,11 +74,26 @@ void columns_drop(const struct table *table)
     store_remove_columns(table->store, &table->name);
 }
 
-/* A line with no line end is a block of one row, so it has none. */
+/* The last block, and a line with no line end after it, may be of any size. They have regions too,
+ * or a compressed source would be unpacked whole for their sake. */
+static bool is_at_end(const struct table *table, uint64_t block)
+{
+    return block + 1 + table->facts.has_tail >= table->facts.block_count;
+}
+
+static bool is_tail(const struct table *table, uint64_t block)
+{
+    return table->facts.has_tail && block + 1 == table->facts.block_count;
+}
+
+/* Not one whose cells are mostly the padding of short rows, nor a line that rules must not read. */
 bool columns_cover(const struct table *table, uint64_t block)
 {
     const struct block *known = &table->blocks[block];
-    return known->rows == known->size && known->rows >= FEWEST_ROWS && !known->short_rows;
+    return known->rows == known->size &&
+           known->rows >= (is_at_end(table, block) ? 1 : FEWEST_ROWS) &&
+           (uint64_t)known->rows * table->layout.form.dialect.fields <= known->len &&
+           !(is_tail(table, block) && table->facts.tail_in_doubt);
 }
 
 static size_t directory_size(const struct region *region)
@@ -131,6 +146,8 @@ int region_open(struct region *region, struct table *table, uint64_t block, stru
     const uint64_t version[] = {table->facts.lineage, known->checksum, known->offset};
     *region = (struct region){table, metrics, (known->offset + 1) / 2, known->len / 2,
                               .seed = XXH3_64bits(version, sizeof version)};
+    region->size += is_at_end(table, block) ? END_REGION : 0;
+    region->offset += is_tail(table, block) ? END_REGION : 0;
     if (!(region->places = arena_alloc(arena, directory_size(region) + SEAL)))
         return fail_memory(err);
     read_directory(region);
@@ -149,14 +166,15 @@ int region_read(const struct region *region, uint32_t field, struct arena *arena
 bool region_wants(const struct region *region, uint32_t field)
 {
     return (region->places[field].len || !region->places[field].at) &&
-           store_spares(region->table->store, region->size) &&
+           store_spares(region->table->store, MIN(region->size, END_REGION)) &&
            directory_size(region) + SEAL <= region->size;
 }
 
 /* Where it was before, if it has been made again; else after the others. */
 static struct chunk_place find_place(const struct region *region, uint32_t field, size_t len)
 {
-    if (len && region->places[field].len == len)
+    if (len && region->places[field].len == len &&
+        region->places[field].at + len + SEAL <= region->size)
         return region->places[field];
     uint64_t end = directory_size(region) + SEAL;
     for (size_t i = 0; i < directory_size(region) / sizeof *region->places; i++)

@@ -289,6 +289,7 @@ Test(columns, a_median_is_the_same_however_its_numbers_are_kept)
 
 Test(columns, spare_a_compressed_source_from_being_unpacked)
 {
+    fixture_append("t.csv", "999999,US,30,1.00,2024-01-01,kind0,new@example.org,no line end");
     const char *path = "t.csv?where=age<40&cols=mail,id,region,age,pay,day",
                *wanted = fixture_read(HR, path).bytes;
     char bytes[4096];
@@ -331,4 +332,18 @@ Test(columns, a_label_for_each_patient_lets_a_reader_skip_the_others)
         cr_expect_leq(expect_view(NOBODY, "t.csv?cols=id", "id\n").blocks_read, 1);
         expect_view(BOSS, "t.csv?agg=n=count()", form < 2 ? "n\n0\n" : "n\n24000\n");
     }
+}
+
+Test(columns, pad_short_rows_as_the_source_does)
+{
+    struct buf csv = {0};
+    buf_add_string(&csv, "note,n,last\n");
+    for (unsigned id = 0; id < ROWS; id++)
+        buf_printf(&csv, "n%0180u,%u%s\n", id, id % 7, id % 3 ? ",x" : "");
+    fixture_put("t.csv", buf_string(&csv));
+    buf_free(&csv);
+    fixture_policy("tables: {t.csv: {}}");
+    index_all();
+    const char *path = "t.csv?group=last&agg=n=count()";
+    cr_expect_eq(expect_view(HR, path, "last,n\n,8000\nx,16000\n").scanned, 0);
 }
