@@ -1,207 +1,11 @@
-/* The consents that scans go by. A file of records is turned into a volume for each purpose: they
- * are sorted by subject, so that the last of each is found, and the shards are made one at a time,
- * in bounded memory. */
-#include <endian.h>
-#include <stdlib.h>
-
-#include "base/util.h"
+/* The consents that scans go by. */
 #include "gate/gate.h"
-#include "index/origin.h"
-#include "index/sort/sorter.h"
-#include "index/table_cache.h"
-#include "policy/consent_file.h"
 
-enum { SHARD_RECORDS = 32768, ATTEMPTS = 4 };
-
-struct consent_source {
-    const char *file, *purpose;
-    struct column_names optional;
-    struct digest name;
-};
-
-struct build {
-    const struct consent_source *source;
-    struct job *job;
-    struct consent_facts facts;
-    struct sorter *sorter;
-    struct volume_writer *writer;
-    uint64_t count;
-    struct buf shard, lapses;
-    uint64_t shards_written;
-};
-
-struct keyed {
-    uint64_t high;
-    uint32_t low, zero;
-    uint64_t number;
-};
-
-static int take_records(void *context, const struct consent_record *records, uint32_t count,
-                        struct arena *scratch, struct error *err)
+/* As the file stands now. The caller releases them. */
+static int consents_get(struct engine *engine, const struct record_source *source, struct job *job,
+                        struct record_index **consents, struct error *err)
 {
-    struct build *build = context;
-    struct sort_entry *entries = ARENA_NEW(scratch, struct sort_entry, count);
-    struct consent *consents = ARENA_NEW(scratch, struct consent, count);
-    struct keyed *keys = ARENA_NEW(scratch, struct keyed, count);
-    if (!entries || !consents || !keys)
-        return fail_memory(err);
-    uint32_t kept = 0;
-    for (const struct consent_record *record = records; record < records + count; record++) {
-        if (!record->subject.len ||
-            !text_same_name(record->purpose, text_of(build->source->purpose)))
-            continue;
-        struct consent *consent = &consents[kept];
-        *consent =
-            (struct consent){.until = record->until,
-                             .optional = consent_record_optional(record, &build->source->optional)};
-        consent_hash(&build->facts, record->subject, consent);
-        keys[kept] = (struct keyed){htobe64(consent->high), htobe32(consent->low), 0,
-                                    htobe64(build->count++)};
-        entries[kept] = (struct sort_entry){{(const char *)&keys[kept], sizeof *keys},
-                                            {(const char *)consent, sizeof *consent}};
-        build->facts.has_unreadable |= record->fault != NULL;
-        kept++;
-    }
-    return kept ? sorter_add(build->sorter, build->job, entries, kept, err) : 0;
-}
-
-static int write_shard(struct build *build, struct error *err)
-{
-    const struct consent *consents = (const void *)build->shard.data;
-    size_t count = build->shard.len / sizeof *consents, places = count + count / 2 + 1;
-    struct consent *table = calloc(places, sizeof *table);
-    if (!table)
-        return fail_memory(err);
-    for (size_t i = 0; i < count; i++) {
-        size_t at = consent_place(&consents[i], places);
-        while (table[at].until)
-            at = (at + 1) % places;
-        table[at] = consents[i];
-        if (consents[i].until && consents[i].until != NEVER_LAPSES)
-            buf_add(&build->lapses, &consents[i].until, sizeof consents[i].until);
-    }
-    volume_put(build->writer, CONSENT_FIRST_SHARD + build->shards_written++, table,
-               places * sizeof *table);
-    free(table);
-    build->shard.len = 0;
-    return buf_check(&build->shard, err);
-}
-
-static int add_consent(struct build *build, const char *payload, struct error *err)
-{
-    struct consent consent;
-    memcpy(&consent, payload, sizeof consent);
-    int rc = 0;
-    while (!rc && build->shards_written < consent_shard(&build->facts, &consent))
-        rc = write_shard(build, err);
-    const struct consent *last =
-        build->shard.len ? (const void *)(build->shard.data + build->shard.len - sizeof consent)
-                         : NULL;
-    if (last && last->high == consent.high && last->low == consent.low)
-        build->shard.len -= sizeof consent;
-    buf_add(&build->shard, &consent, sizeof consent);
-    return rc;
-}
-
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const uint32_t *)a > *(const uint32_t *)b) -
-           (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
-static int write_volume(struct build *build, struct error *err)
-{
-    while (build->count >> build->facts.shard_bits > SHARD_RECORDS)
-        build->facts.shard_bits++;
-    struct arena scratch = {0};
-    int rc = sorter_finish(build->sorter, build->job, err);
-    for (uint32_t count = 1; !rc && count; arena_reset(&scratch)) {
-        const char **payloads;
-        if (!(rc = job_yield(build->job, err)))
-            rc = sorter_take(build->sorter, &scratch, &payloads, &count, err);
-        for (uint32_t i = 0; !rc && i < count; i++)
-            rc = add_consent(build, payloads[i], err);
-    }
-    arena_free(&scratch);
-    while (!rc && build->shards_written >> build->facts.shard_bits == 0)
-        rc = write_shard(build, err);
-    buf_string(&build->lapses);
-    if (rc || (rc = buf_check(&build->lapses, err)))
-        return rc;
-    qsort(build->lapses.data, build->lapses.len / sizeof(uint32_t), sizeof(uint32_t),
-          compare_times);
-    volume_put(build->writer, CONSENT_LAPSES, build->lapses.data, build->lapses.len);
-    volume_put(build->writer, CONSENT_FACTS, &build->facts, sizeof build->facts);
-    struct buf origin = {0};
-    origin_add(&origin, NULL, build->source->file, &build->facts.stamp, NULL);
-    volume_set_origin(build->writer, &origin);
-    buf_free(&origin);
-    return 0;
-}
-
-static int build_volume(struct engine *engine, const struct consent_source *source, struct job *job,
-                        struct stamp *stamp, struct error *err)
-{
-    struct build build = {.source = source, .job = job};
-    randombytes_buf(build.facts.secret, sizeof build.facts.secret);
-    struct quota *disk = &engine_share(engine, job->user)->disk;
-    int rc = sorter_open(disk, job->memory, UINT64_MAX, &build.sorter, err);
-    if (rc)
-        return rc;
-    if (!(rc = consent_file_read(source->file, job, &build.facts.stamp, take_records, &build,
-                                 err))) {
-        build.writer = volume_begin(engine->store, &source->name);
-        if ((rc = write_volume(&build, err)))
-            volume_abandon(build.writer);
-        else
-            rc = volume_commit(build.writer, err);
-    }
-    *stamp = build.facts.stamp;
-    sorter_close(build.sorter);
-    buf_free(&build.shard);
-    buf_free(&build.lapses);
-    return rc;
-}
-
-/* Sets `*stamp` to the file's, as it stands now. */
-static struct consents *find_cached(struct site *site, const struct consent_source *source,
-                                    struct stamp *stamp)
-{
-    stamp_at(source->file, stamp);
-    return consent_cache_get(site_consents(site), &source->name, stamp);
-}
-
-static int refresh(struct engine *engine, const struct consent_source *source, struct job *job,
-                   struct consents **consents, struct error *err)
-{
-    struct stamp stamp;
-    if ((*consents = find_cached(engine->site, source, &stamp)))
-        return 0;
-    *consents = consents_load(engine->store, &source->name, &stamp);
-    for (int attempt = 0; !*consents; attempt++) {
-        if (attempt == ATTEMPTS)
-            return fail(err, EIO, "they keep changing, or do not fit in --index-size");
-        int rc = build_volume(engine, source, job, &stamp, err);
-        if (rc && rc != SOURCE_CHANGED)
-            return rc;
-        *consents = rc ? NULL : consents_load(engine->store, &source->name, &stamp);
-    }
-    consent_cache_put(site_consents(engine->site), *consents);
-    return 0;
-}
-
-/* As the file stands now: from the cache, from the store, or built. The caller releases them. */
-static int consents_get(struct engine *engine, const struct consent_source *source, struct job *job,
-                        struct consents **consents, struct error *err)
-{
-    if ((*consents = find_cached(engine->site, source, &(struct stamp){0})))
-        return 0;
-    struct claim claim = {.name = source->name};
-    int rc = table_cache_claim(engine->table_cache, &claim, job, err);
-    if (rc)
-        return rc;
-    rc = refresh(engine, source, job, consents, err);
-    table_cache_unclaim(engine->table_cache, &claim);
+    int rc = engine_records(engine, source, job, consents, err);
     if (!rc || rc == ENOMEM || job_check(job, err))
         return rc ? error_code(err->code) : 0;
     /* Even a line's number would count other people's records. */
@@ -226,10 +30,11 @@ static int describe(const struct purpose *purpose, const struct table_spec *spec
     for (size_t i = 0; !rc && i < source->optional.count; i++)
         if (!(source->optional.items[i] = arena_string(arena, source->optional.items[i])))
             return fail_memory(err);
-    if (rc || !(source->file = arena_string(arena, spec->consents)))
+    const char *file = rc ? NULL : arena_string(arena, spec->consents);
+    if (!file)
         return rc ? rc : fail_memory(err);
     source->purpose = purpose->name;
-    source->name = consents_name(source->file, source->purpose, &source->optional);
+    consent_source_bind(source, file);
     return 0;
 }
 
@@ -243,10 +48,11 @@ int context_peek_consents(const struct security_context *context, struct table_e
     struct stamp stamp;
     int rc = describe(context->purpose, &entry->spec, &scratch, &source, err);
     if (!rc) {
-        struct consents *known = find_cached(context->reader->site, &source, &stamp);
+        struct record_index *known =
+            record_cache_find(site_records(context->reader->site), &source.records, &stamp);
         entry->consents = known ? consents_version(known, clock_date())
                                 : (struct consent_version){CONSENTS_UNREAD, stamp, 0};
-        consents_release(known);
+        record_index_release(known);
     }
     arena_free(&scratch);
     return rc;
@@ -254,18 +60,18 @@ int context_peek_consents(const struct security_context *context, struct table_e
 
 static void release_use(void *use)
 {
-    consents_release(((struct consent_use *)use)->terms.consents);
+    record_index_release(((struct consent_use *)use)->terms.consents);
 }
 
 static int renew(struct consent_use *use, struct job *job, struct error *err)
 {
-    struct consents *consents;
-    int rc = consents_get(use->engine, &use->source, job, &consents, err);
+    struct record_index *consents;
+    int rc = consents_get(use->engine, &use->source.records, job, &consents, err);
     if (rc)
         return rc;
-    if (consents->facts.has_unreadable && !use->terms.consents)
+    if (consents->has_unreadable && !use->terms.consents)
         buf_add_string(use->notes, "some consent records cannot be read, and grant nothing\n");
-    consents_release(use->terms.consents);
+    record_index_release(use->terms.consents);
     use->terms = (struct consent_terms){consents, clock_date(), use->source.optional};
     return 0;
 }
@@ -279,7 +85,7 @@ static int find_use(struct engine *engine, const struct purpose *purpose,
     int rc = describe(purpose, spec, &scratch, &source, err);
     arena_free(&scratch);
     for (*found = *uses->first; !rc && *found; *found = (*found)->next)
-        if (digest_equal(&(*found)->source.name, &source.name))
+        if (digest_equal(&(*found)->source.records.name, &source.records.name))
             return 0;
     struct consent_use *use = *found = rc ? NULL : ARENA_NEW(uses->arena, struct consent_use, 1);
     if (!use)

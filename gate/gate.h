@@ -8,10 +8,11 @@
 
 #include "gate/row_group.h"
 #include "index/stats.h"
+#include "policy/consent.h"
 
 /* The consents in force for a read. They may be replaced between batches. */
 struct consent_terms {
-    struct consents *consents;
+    struct record_index *consents;
     int64_t now;
     struct column_names optional;
 };

@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "gate/row_group.h"
 #include "index/build.h"
-#include "policy/consent_file.h"
+#include "policy/consent.h"
 #include "policy/peek.h"
 #include "policy/policy.h"
 
@@ -195,20 +195,23 @@ static bool is_known_purpose(const struct purposes *purposes, struct text name)
     return false;
 }
 
-static int take_records(void *context, const struct consent_record *records, uint32_t count,
-                        struct arena *scratch, struct error *err)
+static int take_records(void *context, const struct records *records, struct arena *scratch,
+                        struct error *err)
 {
     (void)scratch, (void)err;
     struct survey *survey = context;
-    for (const struct consent_record *record = records; record < records + count; record++) {
-        const char *remark = record->fault;
-        if (!remark && record->is_unfinished)
+    for (const uint32_t *row = records->rows; row < records->rows + records->count; row++) {
+        struct text purpose = cell_text(records->cells[CONSENT_PURPOSE][*row]);
+        bool is_fault = !records->is_unfinished &&
+                        !until_read(records->cells[CONSENT_UNTIL][*row], &(uint32_t){0});
+        const char *remark = is_fault ? UNTIL_FAULT : NULL;
+        if (records->is_unfinished)
             remark = "warning: the record has no line end";
-        else if (!remark && !is_known_purpose(&survey->policy->purposes, record->purpose))
+        else if (!remark && !is_known_purpose(&survey->policy->purposes, purpose))
             remark = "warning: the policy has no such purpose";
-        if (remark && (record->fault ? survey->faults++ : survey->warnings++) < MOST_LISTED)
+        if (remark && (is_fault ? survey->faults++ : survey->warnings++) < MOST_LISTED)
             buf_printf(survey->report, "%s:%llu: %s, so it grants nothing\n", survey->file,
-                       (unsigned long long)consent_record_line(record), remark);
+                       (unsigned long long)records_line(records, *row), remark);
     }
     return 0;
 }
@@ -228,10 +231,10 @@ uint64_t inspect_consents(const struct reader *reader, struct job *job, struct b
     uint64_t faults = 0;
     for (size_t i = 0; i < patterns->count; i++) {
         struct survey survey = {reader->policy, patterns->items[i].consents, report, 0, 0};
-        struct stamp stamp;
+        struct record_reading reading = {survey.file, CONSENT_COLUMNS, take_records, &survey,
+                                         .job = job};
         struct error err;
-        if (is_first_mention(patterns, i) &&
-            consent_file_read(survey.file, job, &stamp, take_records, &survey, &err)) {
+        if (is_first_mention(patterns, i) && records_read(&reading, &err)) {
             bool has_line = strncmp(err.message, "line ", strlen("line ")) == 0;
             buf_printf(report, "%s:%s%s\n", survey.file,
                        has_line ? "" : "1: ", err.message + (has_line ? strlen("line ") : 0));

@@ -1,9 +1,9 @@
 #include "gate/shared.h"
 
 #include "index/purge.h"
+#include "index/record_index.h"
 #include "index/store.h"
 #include "index/table_cache.h"
-#include "policy/consent.h"
 
 int engine_open_index(struct engine *engine, struct error *err)
 {
@@ -22,7 +22,7 @@ void engine_forget(struct engine *engine)
 {
     purge_run(engine->purge);
     table_cache_forget(engine->table_cache, NULL);
-    consent_cache_drop_removed(site_consents(engine->site), engine->store);
+    record_cache_drop_removed(site_records(engine->site), engine->store);
 }
 
 int engine_recall(struct engine *engine, const struct costly *costly, struct job *job,
@@ -37,6 +37,21 @@ int engine_recall(struct engine *engine, const struct costly *costly, struct job
         !(rc = costly->work_out(costly->context, &origin, err)))
         memo_keep(engine->store, &costly->name, &origin, costly->value, costly->size);
     buf_free(&origin);
+    table_cache_unclaim(engine->table_cache, &claim);
+    return rc;
+}
+
+int engine_records(struct engine *engine, const struct record_source *source, struct job *job,
+                   struct record_index **index, struct error *err)
+{
+    struct record_cache *cache = site_records(engine->site);
+    if ((*index = record_cache_find(cache, source, &(struct stamp){0})))
+        return 0;
+    struct claim claim = {.name = source->name};
+    int rc = table_cache_claim(engine->table_cache, &claim, job, err);
+    if (rc)
+        return rc;
+    rc = record_cache_get(cache, source, &engine_share(engine, job->user)->disk, job, index, err);
     table_cache_unclaim(engine->table_cache, &claim);
     return rc;
 }

@@ -64,6 +64,12 @@ struct costly {
 int engine_recall(struct engine *engine, const struct costly *costly, struct job *job,
                   struct error *err);
 
+struct record_index;
+struct record_source;
+/* Likewise for the index of a file of records, as it stands now. The caller releases it. */
+int engine_records(struct engine *engine, const struct record_source *source, struct job *job,
+                   struct record_index **index, struct error *err);
+
 void engine_log(const struct engine *engine, const char *topic, const char *message);
 struct share *engine_share(struct engine *engine, uid_t user);
 /* E2BIG if the user has too many open. They go back with budget_give(). */

@@ -29,12 +29,6 @@ struct build {
     struct table *refuted; /* the last reading, if it found better spellings */
 };
 
-static bool same_form(const struct layout *a, const struct layout *b)
-{
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): zeroed */
-    return memcmp(&a->form, &b->form, sizeof a->form) == 0;
-}
-
 static int detect_layout(const struct build *build, const struct lessons *lessons,
                          struct arena *arena, struct layout *layout, struct error *err)
 {
@@ -62,7 +56,7 @@ static int verify(const struct build *build, const struct table *table, uint64_t
     int rc = input_begin(build->request->input, build->facts.stamp.size, &table->facts.coding, err);
     if (!rc)
         rc = detect_layout(build, &table->layout.form.lessons, &arena, &layout, err);
-    if (rc == EIO || (!rc && !same_form(&layout, &table->layout)))
+    if (rc == EIO || (!rc && !form_equal(&layout.form, &table->layout.form)))
         rc = fail_changed(err);
     arena_free(&arena);
     /* Its two ends tell most files that were written over from one that grew. */
@@ -111,7 +105,7 @@ static int assume(struct build *build, struct table *table, struct error *err)
     const struct table *earlier = build->kept ? build->old : build->refuted;
     if ((rc = table_assume_spellings(table, &build->request->spec->read, err)) || !earlier)
         return rc;
-    if (!same_form(&earlier->layout, &table->layout))
+    if (!form_equal(&earlier->layout.form, &table->layout.form))
         return fail_changed(err);
     memcpy(table->spellings, earlier->spellings,
            table->layout.form.dialect.fields * sizeof *table->spellings);

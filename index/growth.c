@@ -172,6 +172,52 @@ static int detect(struct growth *growth, bool is_last, struct job *job, struct t
     return rc == EIO && in_quotes ? 0 : rc;
 }
 
+bool growth_mark(const struct growth *growth, struct growth_mark *mark)
+{
+    const struct table *known = growth->known;
+    size_t fields = known ? known->layout.form.dialect.fields : 0;
+    if (!known || fields > MARKED_FIELDS || growth->rows < SETTLING_ROWS || growth->footer.end ||
+        input_is_sequential(&growth->ahead))
+        return false;
+    *mark = (struct growth_mark){growth->offset, growth->lines, growth->rows, known->facts.coding,
+                                 .has_utf8 = known->facts.has_utf8};
+    memcpy(&mark->form, &known->layout.form, sizeof mark->form);
+    memcpy(mark->clues, known->clues, fields * sizeof *known->clues);
+    memcpy(mark->spellings, known->spellings, fields * sizeof *known->spellings);
+    return true;
+}
+
+int growth_resume(struct growth *growth, const struct growth_mark *mark, struct job *job,
+                  struct error *err)
+{
+    const struct table_request *request = &growth->request;
+    struct table found = {.facts = {.coding = mark->coding, .has_utf8 = mark->has_utf8},
+                          .clues = (clues *)mark->clues,
+                          .spellings = (uint32_t *)mark->spellings};
+    int rc = begin_inputs(growth, &mark->coding, err);
+    if (!rc)
+        rc = layout_detect(&growth->ahead, request->path, request->spec, &mark->form.lessons, job,
+                           &found.arena, &found.layout, err);
+    if (!rc && found.layout.form.dialect.fields <= MARKED_FIELDS &&
+        !(growth->known = copy_table(&found)))
+        rc = fail_memory(err);
+    arena_free(&found.arena);
+    growth->offset = mark->offset;
+    growth->lines = mark->lines;
+    growth->rows = mark->rows;
+    growth->knows_footer = true;
+    return rc;
+}
+
+bool growth_reads_as(const struct growth *growth, const struct growth_mark *mark)
+{
+    const struct table *known = growth->known;
+    return known && memcmp(&known->facts.coding, &mark->coding, sizeof mark->coding) == 0 &&
+           form_equal(&known->layout.form, &mark->form) &&
+           memcmp(known->spellings, mark->spellings,
+                  mark->form.dialect.fields * sizeof *mark->spellings) == 0;
+}
+
 static bool same_header(const struct layout *a, const struct layout *b)
 {
     bool same = a->form.rows_start == b->form.rows_start &&

@@ -20,6 +20,24 @@ struct growth {
 /* Starts after the whole rows of an indexed table; `*blocks` is how many blocks hold them. */
 int growth_adopt(struct growth *growth, const struct table *table, uint64_t *blocks,
                  struct error *err);
+/* Where a growth stands, and how it reads its file. Stored as it stands. */
+enum { MARKED_FIELDS = 64 };
+struct growth_mark {
+    uint64_t offset, lines, rows;
+    struct coding coding;
+    bool has_utf8;
+    struct form form;
+    clues clues[MARKED_FIELDS];
+    uint32_t spellings[MARKED_FIELDS];
+};
+
+/* False if no other growth could start there. */
+bool growth_mark(const struct growth *growth, struct growth_mark *mark);
+/* After a look: starts at a mark. The caller has seen to it that the rows before that stand. */
+int growth_resume(struct growth *growth, const struct growth_mark *mark, struct job *job,
+                  struct error *err);
+/* Whether the file has given no reason to read the rows before the mark in another way. */
+bool growth_reads_as(const struct growth *growth, const struct growth_mark *mark);
 /* Fixes how far the next steps read. */
 int growth_look(struct growth *growth, struct error *err);
 /* `*table` is NULL if there is nothing new. It has no rows if only the header is, and must be

@@ -151,9 +151,23 @@ static bool check_grown(const struct purge *purge, const char *path, struct grow
     return stands;
 }
 
+static bool start_stands(const struct purge *purge, const struct origin_file *file)
+{
+    struct metrics uncounted = {0};
+    struct input input = {open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
+                          .metrics = &uncounted};
+    bool stands =
+        input.fd >= 0 && clock_now() < purge->deadline && range_stands(&file->start, &input);
+    if (input.fd >= 0)
+        close(input.fd);
+    return stands;
+}
+
 static bool has_only_grown(struct purge *purge, const struct origin_file *file,
                            const struct stamp *now)
 {
+    if (file->start.end)
+        return start_stands(purge, file);
     if (digest_equal(&file->table, &(struct digest){0}) || now->size < file->stamp.size)
         return false;
     if (find_grown(&purge->now, file))

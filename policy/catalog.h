@@ -7,7 +7,6 @@
 
 #include "formats/spec.h"
 #include "formats/stamp.h"
-#include "policy/consent.h"
 #include "policy/glob.h"
 #include "policy/site.h"
 
@@ -15,6 +14,13 @@
 struct staged {
     int fd;
     struct table *table; /* its index; NULL for a raw object */
+};
+
+/* What a view's version covers of the consents that a table is read under. */
+struct consent_version {
+    enum { CONSENTS_UNUSED, CONSENTS_UNREAD, CONSENTS_KNOWN } state;
+    struct stamp stamp;
+    uint32_t last_lapse;
 };
 
 struct table_entry {

@@ -1,91 +1,34 @@
-/* Who has consented to one purpose, by one version of a file of records.
+/* Who has consented to one purpose, by a file of records: `subject,purpose,optional,until`.
  *
- * They are kept in a volume, as hash tables that are searched where they lie. A subject is known by
- * 96 bits of a hash with a secret of the volume's own. Any thread may use them. */
+ * Each volume of its index (index/record_index.h) has hash tables that are searched where they lie.
+ * A subject is known by 96 bits of a hash with the index's secret. Any thread may use them. */
 #pragma once
 
-#include <pthread.h>
-
 #include "base/batch.h"
-#include "formats/spec.h"
-#include "formats/stamp.h"
-#include "index/store.h"
+#include "index/record_index.h"
+#include "policy/catalog.h"
 
-enum { CONSENT_SECRET_BYTES = 192, CONSENTS_CACHED = 32 };
 #define NEVER_LAPSES UINT32_MAX
 
-/* Stored as it stands. */
-struct consent {
-    uint64_t high; /* its top bits choose the shard */
-    uint32_t low;
-    uint32_t until;    /* in seconds since 1970; 0 in a free place, and for no consent */
-    uint64_t optional; /* a bit for each of the purpose's optional columns */
+/* An `until` cell, in seconds since 1970. False if it is neither empty nor a date or time. */
+bool until_read(struct cell cell, uint32_t *until);
+#define UNTIL_FAULT "'until' is not a date or time, such as 2030-01-31"
+
+enum { CONSENT_SUBJECT, CONSENT_PURPOSE, CONSENT_OPTIONAL, CONSENT_UNTIL };
+extern const struct column_names CONSENT_COLUMNS;
+
+struct consent_source {
+    struct record_source records;
+    const char *purpose;
+    struct column_names optional; /* the purpose's optional columns */
 };
 
-/* Likewise. */
-struct consent_facts {
-    struct stamp stamp;
-    uint8_t secret[CONSENT_SECRET_BYTES];
-    uint32_t shard_bits;
-    bool has_unreadable;
-};
+/* For one that has its purpose and optional columns. */
+void consent_source_bind(struct consent_source *source, const char *file);
 
-enum { CONSENT_FACTS, CONSENT_LAPSES /* every `until`, in order */, CONSENT_FIRST_SHARD };
+struct consent_version consents_version(const struct record_index *consents, int64_t now);
 
-struct consents {
-    atomic_uint references;
-    struct digest name;
-    struct consent_facts facts;
-    struct volume *volume;
-    struct text lapses, shards[];
-};
-
-/* What a view's version covers of them. */
-struct consent_version {
-    enum { CONSENTS_UNUSED, CONSENTS_UNREAD, CONSENTS_KNOWN } state;
-    struct stamp stamp;
-    uint32_t last_lapse;
-};
-
-/* `optional` are the purpose's optional columns. */
-struct digest consents_name(const char *file, const char *purpose,
-                            const struct column_names *optional);
-/* NULL unless the store has them, sound and of that version. */
-struct consents *consents_load(struct store *store, const struct digest *name,
-                               const struct stamp *stamp);
-void consents_release(struct consents *consents);
-struct consent_version consents_version(const struct consents *consents, int64_t now);
-
-/* Sets `high` and `low`. Outer spaces do not count. */
-void consent_hash(const struct consent_facts *facts, struct text subject, struct consent *consent);
-
-static inline uint64_t consent_shard(const struct consent_facts *facts,
-                                     const struct consent *consent)
-{
-    return consent->high >> 1 >> (63 - facts->shard_bits);
-}
-
-/* Where the search for it starts, in a shard with that many places. */
-static inline size_t consent_place(const struct consent *consent, size_t places)
-{
-    return (size_t)((uint64_t)consent->low * places >> 32);
-}
-
-/* Narrows a batch to the rows whose subjects consent at `now`, and sets `optional[row]`. */
-int consents_filter(const struct consents *consents, int64_t now, const struct cell *subjects,
+/* Narrows a batch to the rows whose subjects consent at `now`. `optional[row]` gets a bit for each
+ * optional column that the record names. */
+int consents_filter(const struct record_index *consents, int64_t now, const struct cell *subjects,
                     struct batch *batch, uint64_t *optional, struct error *err);
-
-/* Those in recent use. */
-struct consent_cache {
-    pthread_mutex_t lock; /* guards all below */
-    struct consents *items[CONSENTS_CACHED];
-    unsigned next;
-};
-
-/* Held for the caller; or NULL. */
-struct consents *consent_cache_get(struct consent_cache *cache, const struct digest *name,
-                                   const struct stamp *stamp);
-void consent_cache_put(struct consent_cache *cache, struct consents *consents);
-/* Lets go of those whose volumes the store has lost. */
-void consent_cache_drop_removed(struct consent_cache *cache, struct store *store);
-void consent_cache_empty(struct consent_cache *cache);

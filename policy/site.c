@@ -308,7 +308,7 @@ int site_open(const struct site_options *options, struct site **site, struct err
         return fail_memory(err);
     pthread_mutex_init(&made->reloading, NULL);
     pthread_mutex_init(&made->lock, NULL);
-    pthread_mutex_init(&made->consents.lock, NULL);
+    pthread_mutex_init(&made->records.lock, NULL);
     int code = set_up(made, options, err);
     if (code)
         site_close(made);
@@ -336,7 +336,7 @@ void site_close(struct site *site)
     for (size_t i = 0; i < READER_SETS; i++)
         for (size_t j = 0; j < READERS_IN_A_SET; j++)
             empty_slot(&site->readers[i][j]);
-    consent_cache_empty(&site->consents);
+    record_cache_empty(&site->records);
     if (site->root.fd >= 0)
         close(site->root.fd);
     pthread_mutex_destroy(&site->reloading);
@@ -391,9 +391,9 @@ bool site_is_shared(const struct site *site)
     return site->is_shared;
 }
 
-struct consent_cache *site_consents(struct site *site)
+struct record_cache *site_records(struct site *site)
 {
-    return &site->consents;
+    return &site->records;
 }
 
 struct policy *site_policy(struct site *site)

@@ -41,7 +41,7 @@ int site_reload(struct site *site, struct error *err);
 int site_require_closed_data(struct site *site, struct error *err);
 
 /* They are open volumes, so a site is closed before its store. */
-struct consent_cache *site_consents(struct site *site);
+struct record_cache *site_records(struct site *site);
 const char *site_data_path(const struct site *site);
 /* NULL if it was opened with no index. */
 const char *site_index_path(const struct site *site);

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "index/record_index.h"
 #include "policy/catalog.h"
 #include "policy/policy.h"
 #include "policy/root.h"
@@ -32,7 +33,7 @@ struct site {
     bool is_shared;
     int (*validate)(const struct policy *policy, struct error *err);
 
-    struct consent_cache consents; /* has a lock of its own */
+    struct record_cache records; /* has a lock of its own */
 
     pthread_mutex_t reloading; /* keeps reloads in order; taken before `lock` */
     bool needs_closed_data;    /* guarded by that */

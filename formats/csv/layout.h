@@ -36,6 +36,12 @@ struct form {
     bool may_be_one_column; /* should a row prove to hold a separator */
 };
 
+static inline bool form_equal(const struct form *a, const struct form *b)
+{
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): zeroed */
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
 struct layout {
     struct form form;
     const char **headings; /* one for each field, as written */

@@ -225,3 +225,46 @@ Test(consent, many_records_in_little_memory)
     expect_view(ADVISOR, "m.csv?purpose=savings&group=kwh&agg=count(),count(email)&header=0",
                 "1,20000,10000\n2,20000,10000\n");
 }
+
+static void put_many_records(const char *last)
+{
+    struct buf csv = {0};
+    buf_add_string(&csv, CONSENT_HEADER "a,savings,,\nb,savings,,03/04/2999\n");
+    for (int i = 0; i < 20000; i++)
+        buf_printf(&csv, "other%d,savings,,\n", i);
+    buf_add_string(&csv, last);
+    fixture_put("consents.csv", buf_string(&csv));
+    buf_free(&csv);
+}
+
+/* Indexing reads the bytes twice, and a checksum once. */
+static bool was_indexed_afresh(const char *ids)
+{
+    struct stamp stamp;
+    cr_assert(stamp_at("consents.csv", &stamp));
+    return expect_view(ADVISOR, IDS, ids).scanned > stamp.size / 2 * 3;
+}
+
+Test(consent, a_file_that_grew_is_not_indexed_from_its_start)
+{
+    put_many_records("");
+    cr_expect(was_indexed_afresh("a\n"));
+    fixture_append("consents.csv", "c,savings,,\n");
+    cr_expect_not(was_indexed_afresh("a\nc\n"));
+    fixture_append("consents.csv", WITHDRAW("a"));
+    engine_forget(fixture_engine());
+    fixture_stop();
+    cr_expect_not(was_indexed_afresh("c\n"));
+    fixture_append("consents.csv", "a,savings,,\nc,savings,,");
+    cr_expect_not(was_indexed_afresh("a\n"));
+    fixture_append("consents.csv", "25/04/2999\n"); /* which tells how to read b's date */
+    cr_expect(was_indexed_afresh("a\nb\nc\n"));
+}
+
+Test(consent, an_edit_to_old_records_is_seen_although_the_file_grew)
+{
+    put_many_records("c,savings,,2999-01-01\n");
+    expect_view(ADVISOR, IDS, "a\nc\n");
+    put_many_records("c,savings,,1999-01-01\nd,savings,,\n");
+    cr_expect(was_indexed_afresh("a\n"));
+}
