@@ -21,6 +21,16 @@ static inline bool text_equal(struct text a, struct text b)
     return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
 }
 
+/* Copies in whole vectors, so both sides must have PADDING. Gives the end. */
+static inline char *text_copy_padded(char *out, struct text text)
+{
+    char start[32]; /* the two may lie nearer than this */
+    memcpy(out, memcpy(start, text.data, sizeof start), sizeof start);
+    if (text.len > 32)
+        memcpy(out + 32, text.data + 32, text.len - 32);
+    return out + text.len;
+}
+
 static inline bool text_is_ascii(struct text text)
 {
     uint8_t bits = 0;

@@ -133,3 +133,28 @@ void zone_of(const struct cell *cells, uint32_t count, struct zone *zone)
     }
     memset(zone, 0, sizeof *zone);
 }
+
+static bool precedes(uint8_t kind, const union zone_bound *a, const union zone_bound *b)
+{
+    return kind == ZONE_NUMBERS ? a->number < b->number
+           : kind == ZONE_TIMES ? a->seconds < b->seconds
+                                : memcmp(a->prefix, b->prefix, sizeof a->prefix) < 0;
+}
+
+void zone_merge(struct zone *zone, const struct zone *other)
+{
+    uint8_t has_nulls = zone->has_nulls | other->has_nulls;
+    if (zone->kind == ZONE_NULLS) {
+        *zone = *other;
+    } else if (zone->kind == other->kind) {
+        zone->low = precedes(zone->kind, &other->low, &zone->low) ? other->low : zone->low;
+        zone->high = precedes(zone->kind, &zone->high, &other->high) ? other->high : zone->high;
+        zone->has_missing_words |= other->has_missing_words;
+        zone->has_short_years |= other->has_short_years;
+        if (other->units.low)
+            unit_span_merge(&zone->units, other->units);
+    } else if (other->kind != ZONE_NULLS) {
+        zone->kind = ZONE_UNKNOWN;
+    }
+    zone->has_nulls = has_nulls;
+}

@@ -32,3 +32,5 @@ struct zone {
 extern const struct zone ZONE_OF_NULLS;
 
 void zone_of(const struct cell *cells, uint32_t count, struct zone *zone);
+/* Widens a zone so that it fits another's cells too. It may become ZONE_UNKNOWN. */
+void zone_merge(struct zone *zone, const struct zone *other);

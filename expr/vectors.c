@@ -1,6 +1,7 @@
 #include "expr/vectors.h"
 
 #include "base/big.h"
+#include "base/isa.h"
 #include "base/util.h"
 #include "expr/function.h"
 
@@ -113,8 +114,8 @@ HOT bool combine(char sign, struct operand a, struct operand b, const struct bat
     return combine_rows(sign, true, a, b, batch, *out);
 }
 
-int vectors_compute(const struct node *node, struct batch *batch, const struct numbers **numbers,
-                    struct error *err)
+FOR_EACH_ISA int vectors_compute(const struct node *node, struct batch *batch,
+                                 const struct numbers **numbers, struct error *err)
 {
     struct operand a, b;
     struct numbers *out;
@@ -152,10 +153,50 @@ HOT void compare_rows(bool is_even, struct operand a, unsigned orders, struct op
     }
 }
 
+/* Gives a constant the scale of the other side, if that leaves it whole. */
+static void align_constant(struct operand *constant, const struct operand *other, int64_t *room)
+{
+    *room = constant->units[0];
+    if (constant->scale < other->scale && !align(room, constant->scale, other->scale))
+        *constant = (struct operand){room, &other->scale, 0, .scale = other->scale};
+}
+
+HOT uint8_t truth_of_order(int64_t x, unsigned orders, int64_t y)
+{
+    return (uint8_t)truth_of(((x < y) & orders) | ((x == y) & orders >> 1) |
+                             ((x > y) & orders >> 2));
+}
+
+/* For one scale on both sides. Where no row is left out, the loops become vector instructions. */
+FOR_EACH_ISA static void compare_units(struct operand a, unsigned orders, struct operand b,
+                                       const uint32_t *rows, uint32_t count,
+                                       uint8_t *restrict truths)
+{
+    const bool is_dense = count && a.mask && rows[count - 1] - rows[0] == count - 1;
+    if (is_dense && b.mask) {
+        const int64_t *x = a.units + rows[0], *y = b.units + rows[0];
+        for (uint32_t i = 0; i < count; i++)
+            truths[i] = truth_of_order(x[i], orders, y[i]);
+    } else if (is_dense) {
+        const int64_t *x = a.units + rows[0], y = *b.units;
+        for (uint32_t i = 0; i < count; i++)
+            truths[i] = truth_of_order(x[i], orders, y);
+    } else {
+        for (uint32_t i = 0; i < count; i++)
+            truths[i] =
+                truth_of_order(a.units[rows[i] & a.mask], orders, b.units[rows[i] & b.mask]);
+    }
+}
+
 static void compare(struct operand a, unsigned orders, struct operand b, const struct batch *batch,
                     bool joins, uint8_t *truths)
 {
-    if (are_even(&a, &b) && !joins)
+    int64_t aligned;
+    if (are_even(&a, &b) && !b.mask)
+        align_constant(&b, &a, &aligned);
+    if (are_even(&a, &b) && !joins && a.scale == b.scale)
+        compare_units(a, orders, b, batch->rows, batch->count, truths);
+    else if (are_even(&a, &b) && !joins)
         compare_rows(true, a, orders, b, batch, false, truths);
     else
         compare_rows(false, a, orders, b, batch, joins, truths);

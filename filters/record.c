@@ -57,7 +57,7 @@ char *record_put(const struct record_shape *shape, const struct cell *cells, con
             *out = (char)(fault->code | (fault->is_clash ? CLASH : 0));
             memcpy(out + 1, fault->message, len - 1);
         } else {
-            memcpy(out, cells[c].text, len);
+            text_copy_padded(out, cell_text(cells[c]));
         }
         out += len;
     }

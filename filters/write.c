@@ -16,13 +16,9 @@ struct writer {
     bool is_lines; /* no header and no quotes */
 };
 
-/* Copies in whole vectors, which the padding of both sides allows. */
 static inline char *put_bare(char *out, struct cell cell)
 {
-    memcpy(out, cell.text, 32);
-    if (cell.len > 32)
-        memcpy(out + 32, cell.text + 32, cell.len - 32);
-    return out + cell.len;
+    return text_copy_padded(out, cell_text(cell));
 }
 
 /* Takes at most twice the cell's length, and two. */

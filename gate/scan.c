@@ -267,6 +267,9 @@ int secure_count(const struct secure_scan *scan, struct job *job, const uint32_t
     bool known = true;
     for (uint64_t block = 0; block < scan->facts.numbers; block++) {
         struct visibility visibility;
+        rows[block] = scan->table->blocks[block].rows;
+        if (!scan->facts.may_hide)
+            continue;
         gate_visibility(scan, block, &visibility);
         if (!visibility_rows(&visibility, &rows[block]))
             rows[block] = UNCOUNTED, known = false;

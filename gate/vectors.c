@@ -2,6 +2,7 @@
  * chunk's own codes and entries stay beneath the gate. */
 #include <stdlib.h>
 
+#include "base/isa.h"
 #include "base/util.h"
 #include "gate/gate.h"
 
@@ -13,7 +14,7 @@ struct field_dictionary {
     struct budget *budget;
     struct interner *interner;
     /* So that a typed cell need not be written out to be found. Each is a value, its form and its
-     * code; or 0. They are put in any order, and one may take the place of another. */
+     * code; or 0. Near values have near places, and one may take the place of another. */
     _Atomic uint64_t known[1 << KNOWN_BITS];
 };
 
@@ -125,7 +126,7 @@ static inline bool find_value(struct field_dictionary *dictionary, const struct 
     const uint64_t key = value << spare | form << CODE_BITS;
     const bool fits = (int64_t)key >> spare == (int64_t)value;
     _Atomic uint64_t *pair =
-        &dictionary->known[value * 0x9E3779B97F4A7C15U >> (64 - KNOWN_BITS) & ~UINT64_C(1)];
+        &dictionary->known[2 * (value + (value >> CODE_BITS) * 0x9E3779B1U) % (1 << KNOWN_BITS)];
     uint64_t first = pair[0] ^ key, second = pair[1] ^ key, found = MIN(first, second);
     if (__builtin_expect(fits && found < 1 << CODE_BITS, 1)) {
         *code = (uint16_t)found;
@@ -138,9 +139,9 @@ static inline bool find_value(struct field_dictionary *dictionary, const struct 
 }
 
 /* False if the dictionary is full. `of_entry` is zeroed, and gets 1 + the code of each entry. */
-static bool find_codes(struct field_dictionary *dictionary, const struct chunk *chunk,
-                       const struct batch *shown, uint16_t *restrict of_entry,
-                       uint16_t *restrict codes)
+FOR_EACH_ISA static bool find_codes(struct field_dictionary *dictionary, const struct chunk *chunk,
+                                    const struct batch *shown, uint16_t *restrict of_entry,
+                                    uint16_t *restrict codes)
 {
     const struct chunk copy = *chunk; /* which stays in registers */
     const uint64_t offset = chunk_offset(chunk), form = chunk_form(chunk);

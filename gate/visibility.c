@@ -45,11 +45,56 @@ static bool may_use_zone(const struct visibility *visibility, uint32_t field)
            visibility_shows_whole(visibility, field);
 }
 
+/* The classes of a field's cells that the reader sees, as a bit for each. False if it has none, or
+ * if more than one label source has a say in its cells. */
+static bool find_cell_classes(const struct visibility *visibility, uint32_t field,
+                              struct text *record, uint32_t *shown)
+{
+    const struct secure_scan *scan = visibility->scan;
+    const struct field_labels *sources = &scan->sources->fields[field];
+    struct cell_classes classes;
+    if (sources->source_count != 1 || scan->exposures[field].mask || field >= ZONED_FIELDS ||
+        !visibility->has_stats ||
+        !stats_cell_classes(&visibility->stats, sources->sources[0], &classes) ||
+        !blooms_load(scan->table, visibility->number, record))
+        return false;
+    *shown = 0;
+    for (uint32_t i = 0; i < classes.count; i++)
+        if (use_shows(scan, &visibility->uses[cell_class_use(&classes, i)]) &&
+            use_shows(scan, &visibility->uses[cell_class_row_use(&classes, i)]))
+            *shown |= UINT32_C(1) << i;
+    return true;
+}
+
+static uint32_t first_class(uint32_t shown)
+{
+    return FIRST_CELL_CLASS + (uint32_t)__builtin_ctz(shown);
+}
+
+/* A hidden cell is null. */
+static bool zone_of_shown_cells(const struct visibility *visibility, uint32_t field,
+                                struct zone *zone)
+{
+    struct text record;
+    uint32_t shown;
+    if (!find_cell_classes(visibility, field, &record, &shown))
+        return false;
+    *zone = ZONE_OF_NULLS;
+    for (struct zone own; shown; shown &= shown - 1) {
+        if (!blooms_zone(record, first_class(shown), field, &own))
+            return false;
+        zone_merge(zone, &own);
+    }
+    return true;
+}
+
 static const struct zone *zone_at(const struct zone_source *source, uint32_t field)
 {
     struct visibility *visibility = CONTAINER_OF(source, struct visibility, zones);
     if (visibility->scan->exposures[field].is_closed)
         return &ZONE_OF_NULLS;
+    if (field < ZONED_FIELDS && zone_of_shown_cells(visibility, field, &visibility->copies[field]))
+        return &visibility->copies[field];
     if (!may_use_zone(visibility, field))
         return NULL;
     struct stats stats = visibility->goes_by_class
@@ -95,6 +140,16 @@ static bool may_hold(const struct zone_source *source, uint32_t field, struct te
 {
     const struct visibility *visibility = CONTAINER_OF(source, struct visibility, zones);
     struct text record;
+    uint32_t shown;
+    if (find_cell_classes(visibility, field, &record, &shown)) {
+        struct zone own;
+        for (; shown; shown &= shown - 1)
+            if (!blooms_zone(record, first_class(shown), field, &own) ||
+                (own.kind != ZONE_NULLS &&
+                 blooms_may_hold(record, first_class(shown), field, text)))
+                return true;
+        return false;
+    }
     return !blooms_load(visibility->scan->table, visibility->number, &record) ||
            blooms_may_hold(record, visibility->class, field, text);
 }
@@ -129,6 +184,34 @@ static bool may_hide_rows(const struct secure_scan *scan)
     return false;
 }
 
+/* How many rows show, or UINT32_MAX, in a block whose labels are too many to list. */
+static uint32_t count_by_tokens(const struct visibility *visibility)
+{
+    const struct secure_scan *scan = visibility->scan;
+    enum admission least = ADMITS_ALL;
+    struct text record;
+    if (!blooms_load(scan->table, visibility->number, &record))
+        return UINT32_MAX;
+    for (uint32_t source = 0; source < scan->sources->count; source++) {
+        if (!scan->sources->list[source].on_row || scan->rule_is_clear[source])
+            continue;
+        enum admission admission = blooms_admit(record, source, scan->context.auths);
+        least = MIN(least, admission);
+    }
+    return least == ADMITS_ALL ? visibility->block->rows : least == ADMITS_NONE ? 0 : UINT32_MAX;
+}
+
+static uint32_t count_shown(const struct visibility *visibility)
+{
+    if (!visibility->has_stats || !visibility->stats.labels_known)
+        return count_by_tokens(visibility);
+    uint32_t rows = 0;
+    for (const struct label_use *use = visibility->uses;
+         use < visibility->uses + visibility->stats.use_count; use++)
+        rows += use->source == WHOLE_ROW && use_shows(visibility->scan, use) ? use->rows : 0;
+    return rows;
+}
+
 void gate_visibility(const struct secure_scan *scan, uint64_t block, struct visibility *visibility)
 {
     visibility->zones = (struct zone_source){zone_at, may_hold};
@@ -137,19 +220,9 @@ void gate_visibility(const struct secure_scan *scan, uint64_t block, struct visi
     visibility->scan = scan;
     visibility->block = &scan->table->blocks[block];
     visibility->has_stats = stats_load(scan->table, block, visibility->uses, &visibility->stats);
-    visibility->rows_shown = visibility->block->rows;
-    if (scan->is_blank) {
-        visibility->rows_shown = 0;
-    } else if (may_hide_rows(scan)) {
-        bool known = visibility->has_stats && visibility->stats.labels_known;
-        struct text record;
-        bool may_admit = !known && (!blooms_load(scan->table, block, &record) ||
-                                    blooms_may_admit(record, scan->context.auths));
-        visibility->rows_shown = may_admit ? UINT32_MAX : 0;
-        for (uint32_t i = 0; known && i < visibility->stats.use_count; i++)
-            if (visibility->uses[i].source == WHOLE_ROW && use_shows(scan, &visibility->uses[i]))
-                visibility->rows_shown += visibility->uses[i].rows;
-    }
+    visibility->rows_shown = scan->is_blank        ? 0
+                             : may_hide_rows(scan) ? count_shown(visibility)
+                                                   : visibility->block->rows;
     if (scan->terms && visibility->rows_shown)
         visibility->rows_shown = UINT32_MAX;
     visibility->all_rows_show = visibility->rows_shown == visibility->block->rows;

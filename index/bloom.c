@@ -5,7 +5,6 @@
 #include <xxhash.h>
 
 #include "base/util.h"
-#include "index/tokens.h"
 #include "index/volume.h"
 
 enum {
@@ -14,10 +13,12 @@ enum {
     MOST_BLOOMS = 8,
     MOST_LABELLED = 2,
     MOST_IN_A_CLASS = 2, /* beside those */
+    MOST_WITH_CELL_CLASSES = 4,
     LONGEST_KEY = 200,
     SAMPLE = 128,
     SAMPLE_BITS = 4096,
-    TOKENS = UINT16_MAX, /* in place of a field: the words are a set from index/tokens.h */
+    ZONE = 1 << 14,      /* beside a field: the words are a zone */
+    TOKENS = UINT16_MAX, /* in place of a field: the words are a summary from index/tokens.h */
 };
 
 struct head {
@@ -45,14 +46,10 @@ static size_t word_of(uint64_t hash, uint32_t words)
 enum likeness { NO_KEY, LIKE_PROSE, LIKE_A_KEY };
 
 /* Text that hardly repeats. Where it does, every block has every value. */
-static enum likeness judge_field(const struct raw_block *block, const struct stats *stats,
-                                 uint32_t field, struct cell *cells)
+static enum likeness judge_text(const struct raw_block *block, uint32_t field, struct cell *cells)
 {
-    struct zone zone;
-    if (!stats_zone(stats, field, &zone) || zone.kind != ZONE_TEXT || block->batch.count == 0)
-        return NO_KEY;
-    uint32_t rows[SAMPLE], count = MIN(block->batch.count, SAMPLE), repeats = 0, spaced = 0,
-                           too_long = 0;
+    uint32_t rows[SAMPLE] = {0}, count = MIN(block->batch.count, SAMPLE), repeats = 0, spaced = 0,
+             too_long = 0;
     for (uint32_t i = 0; i < count; i++)
         rows[i] = block->batch.rows[(uint64_t)i * block->batch.count / count];
     raw_cells(block, field, rows, count, cells);
@@ -68,6 +65,14 @@ static enum likeness judge_field(const struct raw_block *block, const struct sta
     if (repeats > count / 8 || too_long > count / 2)
         return NO_KEY;
     return spaced > count / 2 ? LIKE_PROSE : LIKE_A_KEY;
+}
+
+static enum likeness judge_field(const struct raw_block *block, const struct stats *stats,
+                                 uint32_t field, struct cell *cells)
+{
+    struct zone zone;
+    bool is_text = stats_zone(stats, field, &zone) && zone.kind == ZONE_TEXT && block->batch.count;
+    return is_text ? judge_text(block, field, cells) : NO_KEY;
 }
 
 static void add_bloom(const struct raw_block *block, uint32_t class, uint32_t field, size_t bytes,
@@ -127,25 +132,83 @@ static void add_blooms(const struct raw_block *block, const struct stats *stats,
     add_public_blooms(block, stats, class, share, cells, record);
 }
 
-/* A row shows only to those who satisfy every label on it, so one column of them will do. */
-static int add_tokens(const struct raw_block *block, struct cell *cells, struct buf *record,
-                      struct error *err)
+static int add_tokens(const struct raw_block *block, uint32_t number, struct cell *cells,
+                      struct buf *record, struct error *err)
+{
+    const struct label_source *source = &block->table->sources.list[number];
+    if (source->rule || !source->on_row || number >= ALL_CLASSES)
+        return 0;
+    struct text summary;
+    raw_cells(block, source->field, block->batch.rows, block->batch.count, cells);
+    int rc = tokens_summarise(&block->batch, cells, &summary, err);
+    if (!rc && summary.len) {
+        buf_add(record, &(struct head){TOKENS, (uint16_t)number, (uint32_t)(summary.len / 8)},
+                sizeof(struct head));
+        buf_add(record, summary.data, summary.len);
+    }
+    return rc;
+}
+
+/* For the selected rows, which are one class of the field's cells. */
+static void add_cell_class(const struct raw_block *block, uint32_t class, uint32_t field,
+                           struct cell *cells, struct cell *in_order, struct buf *record)
+{
+    const struct batch *batch = &block->batch;
+    struct zone zone;
+    raw_cells(block, field, batch->rows, batch->count, cells);
+    for (uint32_t i = 0; i < batch->count; i++)
+        in_order[i] = cells[batch->rows[i]];
+    zone_of(in_order, batch->count, &zone);
+    buf_add(record, &(struct head){(uint16_t)(ZONE | field), (uint16_t) class, sizeof zone / 8},
+            sizeof(struct head));
+    buf_add(record, &zone, sizeof zone);
+    if (zone.kind == ZONE_TEXT && judge_text(block, field, cells) != NO_KEY)
+        add_bloom(block, class, field, SIZE_MAX, cells, record);
+}
+
+static int add_cell_classes(const struct raw_block *block, const struct stats *stats,
+                            uint32_t field, struct cell *cells, struct buf *record,
+                            struct error *err)
+{
+    struct raw_block class = *block;
+    struct cell_classes classes;
+    struct batch *batch = &class.batch;
+    if (!stats_cell_classes(stats, block->table->sources.fields[field].sources[0], &classes))
+        return 0;
+    struct cell *in_order = arena_alloc(batch->arena, batch->size * sizeof *in_order);
+    uint64_t *bits = arena_alloc(batch->arena, (batch->size / 64 + 1) * 2 * sizeof *bits);
+    if (!in_order || !bits ||
+        !(batch->rows = arena_alloc(batch->arena, batch->size * sizeof(uint32_t))))
+        return fail_memory(err);
+    for (uint32_t number = 0; number < classes.count; number++) {
+        if (!stats_find_cell_class(stats, &classes, number, batch->size, bits))
+            return 0;
+        batch->count = 0;
+        for (const uint32_t *row = block->batch.rows; row < block->batch.rows + block->batch.count;
+             row++) {
+            batch->rows[batch->count] = *row;
+            batch->count += bits[*row / 64] >> *row % 64 & 1;
+        }
+        add_cell_class(&class, FIRST_CELL_CLASS + number, field, cells, in_order, record);
+    }
+    return 0;
+}
+
+static int add_label_statistics(const struct raw_block *block, const struct stats *stats,
+                                struct cell *cells, struct buf *record, struct error *err)
 {
     const struct label_sources *sources = &block->table->sources;
-    const struct label_source *source = sources->list, *end = source + sources->count;
-    while (source < end && (source->rule || !source->on_row))
-        source++;
-    if (source == end)
-        return 0;
-    struct text set;
-    raw_cells(block, source->field, block->batch.rows, block->batch.count, cells);
-    int rc = tokens_gather(&block->batch, cells, &set, err);
-    if (rc || !set.len)
-        return rc;
-    buf_add(record, &(struct head){TOKENS, ALL_CLASSES, (uint32_t)(set.len / 8)},
-            sizeof(struct head));
-    buf_add(record, set.data, set.len);
-    return 0;
+    int rc = 0;
+    for (uint32_t number = 0; !rc && !stats->labels_known && number < sources->count; number++)
+        rc = add_tokens(block, number, cells, record, err);
+    for (uint32_t field = 0, left = MOST_WITH_CELL_CLASSES;
+         !rc && left && field < stats->zone_count; field++) {
+        if (sources->fields[field].source_count != 1)
+            continue;
+        rc = add_cell_classes(block, stats, field, cells, record, err);
+        left--;
+    }
+    return rc;
 }
 
 int blooms_make(const struct raw_block *block, const struct stats *stats, struct buf *record,
@@ -168,7 +231,7 @@ int blooms_make(const struct raw_block *block, const struct stats *stats, struct
     }
     if (covered < block->batch.count)
         add_blooms(block, stats, ALL_CLASSES, cells, record);
-    int rc = stats->labels_known ? 0 : add_tokens(block, cells, record, err);
+    int rc = add_label_statistics(block, stats, cells, record, err);
     return rc ? rc : buf_check(record, err);
 }
 
@@ -236,7 +299,15 @@ bool blooms_may_hold(struct text record, uint32_t class, uint32_t field, struct 
     return (word & bits_of(hash)) == bits_of(hash);
 }
 
-bool blooms_may_admit(struct text record, const struct auths *auths)
+bool blooms_zone(struct text record, uint32_t class, uint32_t field, struct zone *zone)
 {
-    return tokens_may_admit(find_words(record, ALL_CLASSES, TOKENS), auths);
+    struct text words = find_words(record, class, ZONE | field);
+    if (words.len == sizeof *zone)
+        memcpy(zone, words.data, sizeof *zone);
+    return words.len == sizeof *zone;
+}
+
+enum admission blooms_admit(struct text record, uint32_t source, const struct auths *auths)
+{
+    return tokens_admit(find_words(record, source, TOKENS), auths);
 }

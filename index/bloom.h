@@ -5,6 +5,7 @@
 #pragma once
 
 #include "index/stats.h"
+#include "index/tokens.h"
 #include "labels/auths.h"
 
 /* Appends the block's record. Its zones are known. */
@@ -21,8 +22,11 @@ bool blooms_load(const struct table *table, uint64_t block, struct text *record)
 enum { ALL_CLASSES = UINT16_MAX };
 bool blooms_may_hold(struct text record, uint32_t class, uint32_t field, struct text text);
 
-/* For a block whose labels are not listed: false only if those authorisations see none of its rows.
- */
-bool blooms_may_admit(struct text record, const struct auths *auths);
+/* The first few fields that have one label source also have a zone, and perhaps a Bloom filter, for
+ * each class of their cells (index/stats.h). False if there is none. */
+enum { FIRST_CELL_CLASS = MOST_USES };
+bool blooms_zone(struct text record, uint32_t class, uint32_t field, struct zone *zone);
+/* For a block whose labels are not listed: how many rows a label source lets a reader see. */
+enum admission blooms_admit(struct text record, uint32_t source, const struct auths *auths);
 
 enum { BLOOMS_BUILD, BLOOMS_FIRST_PACK };

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "base/hash.h"
+#include "base/isa.h"
 #include "base/moment.h"
 #include "base/util.h"
 
@@ -276,14 +277,51 @@ inline struct cell chunk_cell(const struct chunk *chunk, uint64_t code, char *ro
     return cell;
 }
 
-int chunk_cells(const struct chunk *shared, const uint32_t *rows, uint32_t count,
-                struct arena *arena, struct cell *cells, struct error *err)
+/* For the usual chunk of numbers: it has no entries and one scale, and each has at most 8 digits.
+ */
+static bool has_small_numbers(const struct chunk_head *head)
+{
+    return head->type == TYPE_NUMBER && !head->entries && !head->scale_width && head->scale < 8 &&
+           head->least >= 0 && (uint64_t)head->least + head->limit <= 100000000;
+}
+
+/* Each is written as eight digits, with the mark put among them; its cell starts after the zeros.
+ */
+enum { SMALL_TEXT_SIZE = 9 };
+FOR_EACH_ISA static void write_small_numbers(struct chunk chunk, const uint32_t *rows,
+                                             uint32_t count, char *restrict room,
+                                             struct cell *restrict cells)
+{
+    const unsigned scale = chunk.head.scale, whole = 8 - scale, width = 8 + (scale > 0);
+    const uint32_t flags = chunk.spelling | (chunk.head.mark == ',' ? 0 : CELL_BARE);
+    for (uint32_t i = 0; i < count; i++, room += SMALL_TEXT_SIZE) {
+        uint64_t digits =
+            eight_digits((uint32_t)(chunk.head.least + (int64_t)chunk_code(&chunk, rows[i])));
+        unsigned zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 8 * (whole - 1)) / 8;
+        put_digits(digits, room + 8);
+        if (scale) {
+            put_digits(digits >> 8 * whole, room + whole + 1 + 8);
+            room[whole] = chunk.head.mark;
+        }
+        cells[rows[i]] = (struct cell){room + zeros, width - zeros, flags};
+    }
+}
+
+FOR_EACH_ISA int chunk_cells(const struct chunk *shared, const uint32_t *rows, uint32_t count,
+                             struct arena *arena, struct cell *cells, struct error *err)
 {
     const struct chunk chunk = *shared; /* so that no store can seem to change it */
-    const size_t step = chunk.head.type == TYPE_NONE ? 0 : SHORT_TEXT_SIZE;
-    char *room = arena_alloc(arena, count * step);
+    const bool is_small = has_small_numbers(&chunk.head);
+    const size_t step = is_small                       ? SMALL_TEXT_SIZE
+                        : chunk.head.type == TYPE_NONE ? 0
+                                                       : SHORT_TEXT_SIZE;
+    char *room = arena_alloc(arena, count * step + SHORT_TEXT_SIZE);
     if (!room)
         return fail_memory(err);
+    if (is_small) {
+        write_small_numbers(chunk, rows, count, room, cells);
+        return 0;
+    }
     for (size_t i = 0; i < count; i++)
         cells[rows[i]] = chunk_cell(&chunk, chunk_code(&chunk, rows[i]), room + i * step);
     return 0;
@@ -295,8 +333,8 @@ bool chunk_has_numbers(const struct chunk *chunk)
 }
 
 /* For the usual chunk, which has no entries and one scale. */
-static void plain_numbers(struct chunk chunk, const uint32_t *rows, uint32_t count,
-                          struct numbers *numbers)
+FOR_EACH_ISA static void plain_numbers(struct chunk chunk, const uint32_t *rows, uint32_t count,
+                                       struct numbers *numbers)
 {
     int64_t *restrict units = numbers->units;
     const uint32_t first = rows[0], end = rows[count - 1] + 1;
@@ -310,8 +348,8 @@ static void plain_numbers(struct chunk chunk, const uint32_t *rows, uint32_t cou
     memset(numbers->scales + first, numbers->scale = chunk.head.scale, end - first);
 }
 
-bool chunk_numbers(const struct chunk *shared, const uint32_t *rows, uint32_t count,
-                   struct numbers *made)
+FOR_EACH_ISA bool chunk_numbers(const struct chunk *shared, const uint32_t *rows, uint32_t count,
+                                struct numbers *made)
 {
     const struct chunk chunk = *shared;
     const struct numbers numbers = *made;

@@ -343,3 +343,36 @@ bool stats_judge_rows(const struct stats *stats, uint32_t source, const bool *us
     }
     return true;
 }
+
+static uint32_t first_use_of(const struct stats *stats, uint32_t source)
+{
+    uint32_t first = 0;
+    while (first < stats->use_count && stats->uses[first].source != source)
+        first++;
+    return first;
+}
+
+bool stats_cell_classes(const struct stats *stats, uint32_t source, struct cell_classes *classes)
+{
+    enum { MOST_CELL_CLASSES = 32 };
+    *classes = (struct cell_classes){source, .first_use = first_use_of(stats, source),
+                                     .first_row_use = first_use_of(stats, WHOLE_ROW)};
+    classes->uses = uses_of_source(stats, classes->first_use);
+    classes->count = classes->uses * uses_of_source(stats, classes->first_row_use);
+    return stats->labels_known && classes->count && classes->count <= MOST_CELL_CLASSES;
+}
+
+bool stats_find_cell_class(const struct stats *stats, const struct cell_classes *classes,
+                           uint32_t number, uint32_t size, uint64_t *bits)
+{
+    bool is_its_own[MOST_USES] = {0};
+    uint64_t *of_rows = bits + words_for(size);
+    is_its_own[cell_class_use(classes, number)] = true;
+    is_its_own[cell_class_row_use(classes, number)] = true;
+    if (!stats_judge_rows(stats, classes->source, is_its_own, size, bits) ||
+        !stats_judge_rows(stats, WHOLE_ROW, is_its_own, size, of_rows))
+        return false;
+    for (size_t word = 0; word < words_for(size); word++)
+        bits[word] &= of_rows[word];
+    return true;
+}

@@ -65,6 +65,27 @@ bool stats_load(const struct table *table, uint64_t block, struct label_use *use
  * the statistics do not say which label of that label source each row has. */
 bool stats_judge_rows(const struct stats *stats, uint32_t source, const bool *use_shows,
                       uint32_t size, uint64_t *bits);
+/* A class of cells: those of one label source that have the same label, in rows that have the same
+ * label. There is one for each such pair of uses, though it may be empty. */
+struct cell_classes {
+    uint32_t source, count;
+    uint32_t first_use, uses, first_row_use;
+};
+
+/* False if there are too many. */
+bool stats_cell_classes(const struct stats *stats, uint32_t source, struct cell_classes *classes);
+/* The places in `uses` of the label on a class's cells, and of that on its rows. */
+static inline uint32_t cell_class_use(const struct cell_classes *classes, uint32_t number)
+{
+    return classes->first_use + number % classes->uses;
+}
+static inline uint32_t cell_class_row_use(const struct cell_classes *classes, uint32_t number)
+{
+    return classes->first_row_use + number / classes->uses;
+}
+/* As stats_judge_rows(), for the rows of one class. `bits` has twice the room. */
+bool stats_find_cell_class(const struct stats *stats, const struct cell_classes *classes,
+                           uint32_t number, uint32_t size, uint64_t *bits);
 /* How many bytes more the index may spend on a block. No cell's content has a say. */
 size_t stats_room_left(const struct raw_block *block);
 /* False if the field has none. */

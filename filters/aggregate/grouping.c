@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/isa.h"
 #include "base/util.h"
+#include "filters/aggregate/distinct.h"
 #include "filters/aggregate/values.h"
 #include "index/sort/sorter.h"
 #include "labels/pool.h"
@@ -14,7 +16,8 @@ enum { MOST_CODED_KEYS = 4 };
 struct grouping {
     const struct group_layout *layout;
     struct aggregate_table *groups;
-    struct values *values; /* NULL unless an aggregate keeps them */
+    struct distinct *distinct; /* these two are NULL unless an aggregate keeps such values */
+    struct values *values;
     struct median_runs medians;
     struct sorter *records;
     atomic_uint lately; /* how many groups a recent batch had */
@@ -36,13 +39,15 @@ int grouping_open(const struct group_layout *layout, struct quota *disk, struct 
     if (!grouping)
         return fail_memory(err);
     grouping->layout = layout;
-    bool keeps_values = false;
+    bool keeps[KEEPS_NUMBERS + 1] = {0};
     for (uint32_t a = 0; a < layout->aggregate_count; a++)
-        keeps_values |= layout->aggregates[a].kind->keeps != KEEPS_NOTHING;
-    uint64_t most = memory->limit / (keeps_values ? 4 : 2);
+        keeps[layout->aggregates[a].kind->keeps] = true;
+    uint64_t most = memory->limit / 2 / (1 + keeps[KEEPS_TEXTS] + keeps[KEEPS_NUMBERS]);
     grouping->medians = (struct median_runs){memory, most, .lock = PTHREAD_MUTEX_INITIALIZER};
     int rc = aggregate_table_open(layout, disk, memory, most, &grouping->groups, err);
-    if (!rc && keeps_values)
+    if (!rc && keeps[KEEPS_TEXTS])
+        rc = distinct_open(layout, disk, memory, most, &grouping->distinct, err);
+    if (!rc && keeps[KEEPS_NUMBERS])
         rc = values_open(layout, disk, memory, most, &grouping->values, err);
     return rc ? rc : sorter_open(disk, memory, UINT64_MAX, &grouping->records, err);
 }
@@ -52,6 +57,7 @@ void grouping_close(struct grouping *grouping)
     if (!grouping)
         return;
     aggregate_table_close(grouping->groups);
+    distinct_close(grouping->distinct);
     values_close(grouping->values);
     median_runs_free(&grouping->medians);
     sorter_close(grouping->records);
@@ -107,9 +113,10 @@ static int find_dictionaries(const struct group_layout *layout, struct batch *ba
 }
 
 /* Looks up only the first row of each combination of codes. */
-static int find_by_codes(const struct dictionary *const *dictionaries, uint64_t combinations,
-                         const struct task *task, uint64_t seed, struct entry_set *set,
-                         struct entry **entries, struct error *err)
+FOR_EACH_ISA static int find_by_codes(const struct dictionary *const *dictionaries,
+                                      uint64_t combinations, const struct task *task, uint64_t seed,
+                                      struct entry_set *set, struct entry **entries,
+                                      struct error *err)
 {
     const struct batch *batch = &task->batch;
     const uint32_t key_count = set->layout->key_count, *rows = batch->rows;
@@ -168,6 +175,8 @@ static int feed_aggregate(struct grouping *grouping, struct feed *feed, struct e
     if (has_argument && (keeps || !feed->numbers) &&
         (rc = sound_cells(layout, feed->task, aggregate->slot, &feed->cells, err)))
         return rc;
+    if (aggregate->kind->keeps == KEEPS_TEXTS)
+        return distinct_add(grouping->distinct, feed, err);
     if (keeps)
         return values_add(grouping->values, feed, err);
     aggregate->kind->add(feed);
@@ -360,6 +369,11 @@ int grouping_finish(struct grouping *grouping, int64_t start, struct grouping *l
         cut = (struct aggregate_table_cut){start, later->groups, entry_key, &later->inherited};
     /* With no key there is one group, even of no rows. */
     int rc = grouping->layout->key_count ? 0 : grouping_add_count(grouping, 0, err);
+    if (!rc && grouping->distinct)
+        rc = distinct_finish(grouping->distinct, grouping->groups, later ? later->distinct : NULL,
+                             cut, job, err);
+    distinct_close(grouping->distinct);
+    grouping->distinct = NULL;
     if (!rc && grouping->values)
         rc = values_adopt(grouping->values, &grouping->medians, job, err);
     if (!rc && grouping->values)

@@ -1,5 +1,5 @@
 /* A tally is an entry that counts one value. Its key is a `struct owner`, the group's key, and the
- * value: text as it is, or a number in a form that sorts. A median also has a tally with no value,
+ * value, in a form that sorts. A median also has a tally with no value,
  * which counts all of the group's numbers and sorts just before them. */
 #include "filters/aggregate/values.h"
 
@@ -33,7 +33,7 @@ struct values {
     struct aggregate counter;
     struct group_layout layout;
     struct aggregate_table *table;
-    struct sorter *sorter; /* for the tallies of medians, if there are any */
+    struct sorter *sorter;
     atomic_bool has_numbers;
 };
 
@@ -48,10 +48,7 @@ int values_open(const struct group_layout *layout, struct quota *disk, struct bu
                               .layout = {.aggregates = &values->counter, .aggregate_count = 1}};
     layout_settle(&values->layout);
     int rc = aggregate_table_open(&values->layout, disk, memory, most, &values->table, err);
-    for (uint32_t a = 0; !rc && !values->sorter && a < layout->aggregate_count; a++)
-        if (layout->aggregates[a].kind->keeps == KEEPS_NUMBERS)
-            rc = sorter_open(disk, memory, UINT64_MAX, &values->sorter, err);
-    return rc;
+    return rc ? rc : sorter_open(disk, memory, UINT64_MAX, &values->sorter, err);
 }
 
 void values_close(struct values *values)
@@ -169,17 +166,12 @@ int values_add(struct values *values, const struct feed *feed, struct error *err
     for (uint32_t i = 0; i < batch->count; i++) {
         struct text group = entry_key(values->groups, feed->entries[i]);
         struct number number;
-        if (cell_is_null(feed_cell(feed, i)))
-            continue;
-        if (feed->aggregate->kind->keeps == KEEPS_TEXTS) {
-            count_value(&tallies, aggregate, group, cell_text(feed_cell(feed, i)));
-        } else if (feed_number(feed, i, &number)) {
+        if (!cell_is_null(feed_cell(feed, i)) && feed_number(feed, i, &number)) {
             total_add_unit(state_of(feed->entries[i], feed->aggregate), number.unit, feed->heap);
             count_number(&tallies, aggregate, group, &number);
         }
     }
-    if (feed->aggregate->kind->keeps == KEEPS_NUMBERS)
-        values->has_numbers = true;
+    values->has_numbers = true;
     return merge_tallies(&tallies, batch->arena, err);
 }
 
@@ -241,8 +233,7 @@ static void *state_for(const struct values_finish *finish, struct entry_set *set
     return group ? state_of(group, &set->layout->aggregates[tally.owner.aggregate]) : NULL;
 }
 
-/* Counts the distinct values, and passes those of medians on to be sorted. */
-static int take_tallies(void *context, struct entry *const *entries, uint32_t count,
+static int sort_tallies(void *context, struct entry *const *entries, uint32_t count,
                         struct arena *scratch, struct error *err)
 {
     const struct values_finish *finish = context;
@@ -250,25 +241,12 @@ static int take_tallies(void *context, struct entry *const *entries, uint32_t co
     struct sort_entry *numbers = arena_alloc(scratch, count * sizeof *numbers);
     if (!numbers)
         return fail_memory(err);
-    struct entry_set set = {.layout = values->groups};
-    uint32_t number_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         struct text key = entry_key(&values->layout, entries[i]);
-        struct value_tally tally = tally_of(key);
-        if (values->groups->aggregates[tally.owner.aggregate].kind->keeps == KEEPS_NUMBERS) {
-            struct text whole = {(char *)entries[i], values->layout.key_at + key.len};
-            numbers[number_count++] = (struct sort_entry){key, whole};
-            continue;
-        }
-        uint64_t *distinct = state_for(finish, &set, tally);
-        if (distinct)
-            ++*distinct;
+        numbers[i] =
+            (struct sort_entry){key, {(char *)entries[i], values->layout.key_at + key.len}};
     }
-    int rc = aggregate_table_merge(finish->groups, &set, scratch, err);
-    set_clear(&set);
-    if (!rc && number_count)
-        rc = sorter_add(values->sorter, finish->job, numbers, number_count, err);
-    return rc;
+    return sorter_add(values->sorter, finish->job, numbers, count, err);
 }
 
 /* Takes the next tally in order, which is not aligned, and keeps its number if it is a middle one.
@@ -328,6 +306,6 @@ int values_finish(struct values *values, struct aggregate_table *groups, struct 
     cut.later = later ? later->table : NULL;
     cut.group_key = owner_key;
     struct values_finish finish = {.values = values, .groups = groups, .job = job};
-    int rc = aggregate_table_drain(values->table, &cut, job, take_tallies, &finish, err);
-    return rc || !values->sorter ? rc : find_medians(&finish, err);
+    int rc = aggregate_table_drain(values->table, &cut, job, sort_tallies, &finish, err);
+    return rc ? rc : find_medians(&finish, err);
 }

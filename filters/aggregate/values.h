@@ -1,4 +1,4 @@
-/* The values that `count_distinct` and `median` must see all of. They are tallied apart from their
+/* The numbers of a `median` that its runs (median.h) cannot take. They are tallied apart from their
  * groups, so one group may have more of them than fit in memory. */
 #pragma once
 
@@ -12,7 +12,7 @@ int values_open(const struct group_layout *layout, struct quota *disk, struct bu
                 uint64_t most, struct values **values, struct error *err);
 void values_close(struct values *values);
 
-/* For an aggregate that keeps its values. Any number of threads may call it at once. */
+/* Any number of threads may call it at once. */
 int values_add(struct values *values, const struct feed *feed, struct error *err);
 /* Merges what the values come to into their aggregates' states. Unless `later` is NULL, it gets
  * those of the groups that `cut` moves. */

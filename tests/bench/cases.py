@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import polars as pl
 
-from tables import (CELL_LABELLED, GZIPPED, LABELLED, PLAIN, QUOTED, ROWS, SERVED_NAME, SIDE_NAME,
-                    SPELLED, TIDY, UNTIDY, WIDE, Table)
+from tables import (CELL_LABELLED, GZIPPED, LABELLED, PATIENT_LABELLED, PLAIN, QUOTED, ROWS,
+                    SERVED_NAME, SIDE_NAME, SPELLED, TIDY, UNTIDY, WIDE, Table)
 
 FASTER_PEER = "the faster peer"
 DUCKDB = "DuckDB"
@@ -173,6 +173,20 @@ COLUMNAR = [replace(case, name=f"parquet-{case.name}", against=PARQUET, speedup=
 COLUMNAR_LABELLED = [replace(case, name=case.name.replace("parquet-", "parquet-labels-"),
                              table=LABELLED, options=("--auths", "sales,eu")) for case in COLUMNAR]
 
+ID_LOOKUP = SECOND_QUESTIONS[0]
+LABELLED_LOOKUPS = [
+    replace(ID_LOOKUP, name="classes-cells: lookup, half the ids hidden", table=CELL_LABELLED,
+            sql=f'{ID_LOOKUP.sql} and "id@label" in {HELD}', options=("--auths", "sales,eu"),
+            against=ID_LOOKUP, speedup=1 / 2),
+    replace(ID_LOOKUP, name="classes-audit: lookup, 100,000 labels", table=PATIENT_LABELLED,
+            options=("--auths", "audit"), against=ID_LOOKUP, speedup=1 / 2),
+    Case("classes-few: the rows of 2 of 100,000 labels", query="cols=id,amount", speedup=1,
+         sql="""select id, amount from sales where "@label" in ('p77|audit', 'p9000|audit')""",
+         polars=lambda sales: sales.filter(
+             pl.col("@label").is_in(["p77|audit", "p9000|audit"])).select("id", "amount"),
+         table=PATIENT_LABELLED, options=("--auths", "p77,p9000")),
+]
+
 CASES = [
     FILTER,
     Case(
@@ -238,6 +252,7 @@ CASES = [
             against=MAWK),
     *COLUMNAR,
     *COLUMNAR_LABELLED,
+    *LABELLED_LOOKUPS,
 ]
 
 

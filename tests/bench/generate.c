@@ -22,6 +22,8 @@ static const char *const QUOTED_NOTES[] = {"\"fragile, keep dry\"", "\"marked \"
 /* `sales` and `eu` satisfy the first two. */
 static const char *const LABELS[] = {"sales", "sales&(eu|audit)", "hr", "sales&audit"};
 
+enum { PATIENTS = 100000 };
+
 /* A linear congruential generator, of which only the high bits are used. */
 static unsigned below(uint64_t *state, unsigned bound)
 {
@@ -46,6 +48,7 @@ struct style {
 static const struct style STYLES[] = {
     {"plain", ',', "\n", false, NULL, NO_FLAW, 0},
     {"labels", ',', "\n", false, ",@label", NO_FLAW, 0},
+    {"patient-labels", ',', "\n", false, ",@label", NO_FLAW, 0},
     {"cell-labels", ',', "\n", false, ",id@label", NO_FLAW, 0},
     {"semicolons", ';', "\n", false, NULL, NO_FLAW, 0},
     {"tabs", '\t', "\n", false, NULL, NO_FLAW, 0},
@@ -157,7 +160,12 @@ int main(int argc, char **argv)
     snprintf(header, sizeof header, HEADER "%s", style->label_heading ? style->label_heading : "");
     print_cells(header, style);
     fputs(style->line_end, stdout);
-    for (unsigned long id = 1; id <= rows; id++)
-        print_row(id, &cell_state, style->label_heading ? PICK(&label_state, LABELS) : "", style);
+    for (unsigned long id = 1; id <= rows; id++) {
+        char own[32];
+        const char *label = style->label_heading ? PICK(&label_state, LABELS) : "";
+        if (strcmp(style->name, "patient-labels") == 0)
+            snprintf(own, sizeof own, "p%u|audit", below(&label_state, PATIENTS)), label = own;
+        print_row(id, &cell_state, label, style);
+    }
     return fflush(stdout) || ferror(stdout);
 }

@@ -54,6 +54,7 @@ SIDE = Table("customers", {"email": str, "tier": str, "credit": int}, rows=CUSTO
              name=SIDE_NAME)
 PLAIN = Table("plain", beside=SIDE)
 LABELLED = Table("labels", {**COLUMNS, "@label": str})
+PATIENT_LABELLED = Table("patient-labels", {**COLUMNS, "@label": str})
 CELL_LABELLED = Table("cell-labels", {**COLUMNS, "id@label": str})
 QUOTED = Table("quoted")
 SPELLED = [Table("semicolons", separator=";"), Table("tabs", separator="\t"), Table("crlf"), QUOTED]

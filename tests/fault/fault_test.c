@@ -101,6 +101,20 @@ Test(fault, stream_of_blocks)
     expect_bytes(expect_to_survive(trial), SEEN_HEADER SEEN_ROWS SEEN_ROWS SEEN_ROWS, trial.name);
 }
 
+/* Just large enough for columns, of which the query reads three blocks. */
+Test(fault, columns)
+{
+    struct buf csv = {0};
+    buf_add_string(&csv, HEADER);
+    for (int id = 0; id < 4400; id++)
+        buf_printf(&csv, "%d,%s,%d,1,SECRET%0990d,\n", id, id % 2 ? "EU" : "US", id % 4 * 1000, 0);
+    fixture_put("t.csv", buf_string(&csv));
+    buf_free(&csv);
+    expect_read(START_INDEXED,
+                "t.csv?where=id<600&group=left(region,1)&agg=sum(id*2),count_distinct(pay)",
+                "\"left(region,1)\",sum(id*2),count_distinct(pay)\nU,179400,1\n");
+}
+
 Test(fault, expressions)
 {
     expect_read(START_WARM,

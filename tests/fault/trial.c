@@ -98,7 +98,8 @@ static size_t count_descriptors(void)
     return count;
 }
 
-/* Gives the size of the files in the index, which are whole volumes unless they are empty. */
+/* Gives the size of the files in the index, which are columns or whole volumes unless they are
+ * empty. */
 static uint64_t visit_index(bool empties, const char *context)
 {
     uint64_t size = 0;
@@ -107,9 +108,10 @@ static uint64_t visit_index(bool empties, const char *context)
         struct stat status;
         if (fstatat(dirfd(folder), entry->d_name, &status, 0) != 0 || !S_ISREG(status.st_mode))
             continue;
-        if (!strstr(entry->d_name, ".volume") && status.st_size)
+        bool is_sparse = strstr(entry->d_name, ".columns");
+        if (!strstr(entry->d_name, ".volume") && !is_sparse && status.st_size)
             cr_expect_fail("%s: %s is left in the index", context, entry->d_name);
-        size += (uint64_t)status.st_size;
+        size += (uint64_t)(is_sparse ? status.st_blocks * 512 : status.st_size);
         if (empties)
             unlinkat(dirfd(folder), entry->d_name, 0);
     }

@@ -328,9 +328,76 @@ Test(columns, a_label_for_each_patient_lets_a_reader_skip_the_others)
         fixture_policy(
             "users: {4001: [clinic, p77, p9000], 4002: [audit, clinic]}\ntables: {t.csv: {}}");
         struct answer own = expect_view(HR, "t.csv?cols=id", "id\n77\n9000\n20077\n");
-        cr_expect(own.blocks_read <= 4 || form == 3, "%s", FORMS[form]);
+        cr_expect(own.blocks_read <= 4, "%s", FORMS[form]);
         cr_expect_leq(expect_view(NOBODY, "t.csv?cols=id", "id\n").blocks_read, 1);
         expect_view(BOSS, "t.csv?agg=n=count()", form < 2 ? "n\n0\n" : "n\n24000\n");
+        cr_expect_leq(expect_view(BOSS, "t.csv?where=id=5&cols=id", form < 2 ? "id\n" : "id\n5\n")
+                          .blocks_read,
+                      1, "%s", FORMS[form]);
+    }
+}
+
+/* Without its tokens, each of the odd labels looks like a sound one. */
+Test(columns, a_malformed_label_among_many_hides_its_row)
+{
+    static const char *const ODD[] = {"p1\"\"x\"\"|audit", "p1|audit\"\"", "p1|\"\"au\\\\dit\"\"",
+                                      "p1|audit)"};
+    for (size_t i = 0; i < COUNT_OF(ODD); i++) {
+        struct buf csv = {0};
+        buf_add_string(&csv, "id,note,@label\n");
+        for (unsigned id = 0; id < ROWS; id++)
+            buf_printf(&csv, "%u,n%0180u,\"%s\"\n", id, id,
+                       id == 7000 ? ODD[i] : fixture_text("p%u|audit", id));
+        fixture_put("t.csv", buf_string(&csv));
+        buf_free(&csv);
+        fixture_policy("users: {4002: [audit]}\ntables: {t.csv: {}}");
+        expect_view(BOSS, "t.csv?agg=n=count()", "n\n23999\n");
+        expect_view(BOSS, "t.csv?where=id=7000&cols=id", "id\n");
+    }
+}
+
+Test(columns, look_ups_skip_beside_hidden_cells_and_no_hidden_value_has_a_say)
+{
+    static const char *const WHERES[] = {"id=12000", "id=12001", "key='k5004'", "key='k5005'",
+                                         "id is null"};
+    static const char *const FOUND[] = {"n\n1\n", "n\n0\n", "n\n1\n", "n\n0\n", "n\n6000\n"};
+    uint64_t read[COUNT_OF(WHERES)];
+    for (unsigned seed = 0; seed < 3; seed++) {
+        struct buf csv = {0};
+        buf_add_string(&csv, "id,key,note,id@label,key@label,@label\n");
+        for (unsigned row = 0; row < ROWS; row++) {
+            unsigned id = row % 2 && seed ? (unsigned)(model_mix(row + seed) % ROWS) : row;
+            const char *label = row % 2 ? "pay" : row % 4 ? "" : "hr";
+            buf_printf(&csv, "%u,k%u,n%0*u,%s,%s,%s\n", id, id * 7 % ROWS,
+                       180 - (int)strlen(fixture_text("%u%u", id, id * 7 % ROWS)), 0, label, label,
+                       row % 4 == 3 ? "eu" : "");
+        }
+        fixture_put("t.csv", buf_string(&csv));
+        buf_free(&csv);
+        fixture_policy("users: {4001: [hr]}\ntables: {t.csv: {}}");
+        for (size_t i = 0; i < COUNT_OF(WHERES); i++) {
+            const char *path = fixture_text("t.csv?where=%s&agg=n=count()", WHERES[i]);
+            uint64_t blocks = expect_view(HR, path, FOUND[i]).blocks_read;
+            cr_expect((!seed || blocks == read[i]) && (blocks <= 2 || i == 4), "%s", path);
+            read[i] = blocks;
+        }
+    }
+}
+
+Test(columns, distinct_values_are_counted_alike_in_any_memory)
+{
+    struct buf csv = {0};
+    buf_add_string(&csv, "k,v,w\n");
+    for (int i = 0; i < 300000; i++)
+        buf_printf(&csv, "%c,%0*d,%d\n", "aab"[i % 3], i % 3 == 2 ? 1 : 90, i % 200001, i % 5);
+    buf_printf(&csv, "c,%0900000d,\nc,%0900000d,\nc,%0900000d,\n", 1, 2, 1);
+    fixture_put("m.csv", buf_string(&csv));
+    buf_free(&csv);
+    for (int round = 0; round < 2; round++) {
+        fixture.options.memory = round ? 2 << 20 : 0;
+        fixture_policy("tables: {m.csv: {}}");
+        expect_view(HR, "m.csv?group=k&agg=v=count_distinct(v),w=count_distinct(w)",
+                    "k,v,w\na,133334,5\nb,66667,5\nc,2,0\n");
     }
 }
 

@@ -23,8 +23,10 @@ static void check(struct trial *trial, struct answer answer)
     expect_bytes(answer.bytes, trial->query.bytes, trial->context);
 }
 
-static void try_seed(uint64_t seed, size_t rows)
+/* Gives how many bytes were read from the index's columns. */
+static uint64_t try_seed(uint64_t seed, size_t rows)
 {
+    uint64_t column_bytes = 0;
     struct model model;
     struct trial trials[QUERIES] = {0};
     model_make(&model, seed, rows);
@@ -44,10 +46,13 @@ static void try_seed(uint64_t seed, size_t rows)
         fixture_policy(policy);
         for (struct trial *trial = trials; trial < trials + QUERIES; trial++) {
             check(trial, fixture_read(MODEL_UID + trial->reader, trial->query.path));
-            check(trial, fixture_stream(MODEL_UID + trial->reader, trial->query.path));
+            struct answer stream = fixture_stream(MODEL_UID + trial->reader, trial->query.path);
+            check(trial, stream);
+            column_bytes += stream.column_bytes;
         }
     }
     arena_reset(&fixture.arena);
+    return column_bytes;
 }
 
 Test(model, small_tables)
@@ -66,6 +71,14 @@ Test(model, tables_of_several_blocks)
 {
     for (uint64_t seed = 100; seed < 104; seed++)
         try_seed(seed, 15000);
+}
+
+Test(model, tables_with_columns)
+{
+    uint64_t column_bytes = 0;
+    for (uint64_t seed = 400; seed < 402; seed++)
+        column_bytes += try_seed(seed, 90000);
+    cr_expect_gt(column_bytes, 0);
 }
 
 Test(model, results_too_large_for_memory)
