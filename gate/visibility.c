@@ -46,17 +46,18 @@ static bool may_use_zone(const struct visibility *visibility, uint32_t field)
 }
 
 /* The classes of a field's cells that the reader sees, as a bit for each. False if it has none, or
- * if more than one label source has a say in its cells. */
+ * if anything but one label source has a say in its cells. */
 static bool find_cell_classes(const struct visibility *visibility, uint32_t field,
                               struct text *record, uint32_t *shown)
 {
     const struct secure_scan *scan = visibility->scan;
     const struct field_labels *sources = &scan->sources->fields[field];
     struct cell_classes classes;
-    if (sources->source_count != 1 || scan->exposures[field].mask || field >= ZONED_FIELDS ||
-        !visibility->has_stats ||
+    if (sources->source_count != 1 || scan->terms || scan->exposures[field].is_optional ||
+        scan->exposures[field].mask || field >= ZONED_FIELDS || !visibility->has_stats ||
         !stats_cell_classes(&visibility->stats, sources->sources[0], &classes) ||
-        !blooms_load(scan->table, visibility->number, record))
+        !blooms_load(scan->table, visibility->number, record) ||
+        !blooms_zone(*record, FIRST_CELL_CLASS, field, &(struct zone){0}))
         return false;
     *shown = 0;
     for (uint32_t i = 0; i < classes.count; i++)

@@ -175,6 +175,10 @@ static int settle(struct distinct *distinct, struct partition *partition, struct
     /* One huge value cannot be split any further. */
     bool stays = values->len <= (is_paid ? full : LEAST_BYTES) / 2 ||
                  (distinct->is_inner && partition->count == 1);
+    if (stays && !is_paid) {
+        budget_force(distinct->memory, values->capacity - partition->charged);
+        partition->charged = values->capacity;
+    }
     if (rc || stays || (rc = spill_partition(distinct, partition, err)))
         return rc;
     if (!is_paid || values->capacity > 2 * share_of(distinct))
