@@ -34,7 +34,8 @@ HEADERS := $(shell find $(FOLDERS) tests -name '*.h')
 JAVA_FILES := $(shell find spark/src -name '*.java')
 
 # pkg-config is asked inside the recipes, so after any package has been installed.
-MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd jansson libutf8proc
+MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd jansson libutf8proc \
+	snappy liblz4 yajl libzip expat xlsxwriter
 FLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. -pthread $$(pkg-config --cflags $(MODULES))
 LIBS := $$(pkg-config --libs $(MODULES)) -lm -pthread
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \

@@ -149,6 +149,13 @@ int batch_add_labels(struct batch *batch, label_id **labels, struct error *err);
 /* For a column that chose, joined, grouped or ordered the rows: adds its labels to theirs. */
 int batch_label_rows(struct batch *batch, uint32_t slot, struct error *err);
 
+/* Gives every selected row the same cell. */
+static inline void batch_fill(const struct batch *batch, struct cell cell, struct cell *cells)
+{
+    for (uint32_t i = 0; i < batch->count; i++)
+        cells[batch->rows[i]] = cell;
+}
+
 static inline label_id column_label(const struct column *column, uint32_t row)
 {
     return column->labels ? column->labels[row] : 0;

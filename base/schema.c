@@ -10,9 +10,18 @@ int schema_add(struct schema *schema, struct arena *arena, const char *name, uin
     struct field *fields = arena_extend(arena, schema->fields, schema->count, sizeof *fields);
     if (!fields || !name)
         return fail_memory(err);
-    fields[schema->count++] = (struct field){name, slot};
+    fields[schema->count++] = (struct field){name, .slot = slot};
     schema->fields = fields;
     return 0;
+}
+
+int schema_add_like(struct schema *schema, struct arena *arena, const struct field *field,
+                    uint32_t slot, struct error *err)
+{
+    int rc = schema_add(schema, arena, field->name, slot, err);
+    if (!rc)
+        schema->fields[schema->count - 1].type = field->type;
+    return rc;
 }
 
 const struct field *schema_find(const struct schema *schema, struct text name)

@@ -3,10 +3,12 @@
 
 #include "base/arena.h"
 #include "base/text.h"
+#include "base/type.h"
 
 struct field {
     const char *name;
     uint32_t slot;
+    struct column_type type; /* that its source gives it, if any */
 };
 
 struct schema {
@@ -16,6 +18,9 @@ struct schema {
 
 int schema_add(struct schema *schema, struct arena *arena, const char *name, uint32_t slot,
                struct error *err);
+/* Adds a field's name and type, for another slot. */
+int schema_add_like(struct schema *schema, struct arena *arena, const struct field *field,
+                    uint32_t slot, struct error *err);
 /* In any letter case and without outer spaces; an exact match wins. NULL if there is none. */
 const struct field *schema_find(const struct schema *schema, struct text name);
 /* As schema_find(), but no match is EINVAL, with a "did you mean". */

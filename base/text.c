@@ -1,8 +1,10 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 #include <wctype.h>
 
@@ -174,4 +176,21 @@ struct shown text_shown(struct text text)
     }
     snprintf(shown.string + len, 4, "%s", text.len ? "..." : "");
     return shown;
+}
+
+bool text_percent_decode(char *text)
+{
+    char *out = text;
+    for (const char *in = text; *in; out++) {
+        if (in[0] == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
+            *out = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
+            if (!*out)
+                return false;
+            in += 3;
+        } else {
+            *out = *in++;
+        }
+    }
+    *out = '\0';
+    return true;
 }

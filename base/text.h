@@ -52,6 +52,9 @@ bool text_ends_with(struct text text, const char *ending);
 /* Digits only, and no overflow. */
 bool text_to_count(struct text text, uint64_t *count);
 
+/* In place. False if it held %00, which cuts the text short. */
+bool text_percent_decode(char *text);
+
 /* Takes one code point off a text that is not empty. A stray byte gives UTF8_STRAY + the byte. */
 enum { UTF8_STRAY = 0x110000 };
 uint32_t utf8_next(struct text *text);

@@ -172,7 +172,7 @@ static int bind_scan(struct follower *follower, struct error *err)
      */
     if (rc || scan->facts->is_empty)
         return rc;
-    if (stranger && has_no_known_column(scan))
+    if (stranger && !scan->facts->is_keyed && has_no_known_column(scan))
         return fail(err, EIO, "%s now has none of the view's columns; open it again", name.string);
     size_t from = plan->notes.len;
     if (stranger)
@@ -258,6 +258,9 @@ static int learn_columns(struct follower *follower, label_id *label, struct memb
     }
     if (!rc && follower->schema.count == 0)
         return fail(err, NO_HEADER_YET, "there is no header yet");
+    for (const struct tail *tail = follower->tails.first; !rc && tail; tail = tail->next)
+        if (follower->tails.target->kind == TARGET_FOLDER)
+            rc = union_add_partitions(&follower->schema, &plan->arena, &tail->entry, err);
     return rc;
 }
 

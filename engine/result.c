@@ -163,6 +163,25 @@ static int put_off(struct result *result, const struct table *table, struct erro
     return rc;
 }
 
+/* `*is_done` unless the source cannot tell the sizes of its pieces, or they are small. */
+static int put_off_measured(struct result *result, struct job *job, bool *is_done,
+                            struct error *err)
+{
+    const struct pipeline *pipeline = result->plan->pipeline;
+    const uint64_t *sizes;
+    uint64_t count = 0, size = 0;
+    int rc = pipeline->source->measure && !pipeline->ended
+                 ? pipeline->source->measure(pipeline->source, job, &sizes, &count, err)
+                 : 0;
+    for (uint64_t i = 0; !rc && i < count; i++)
+        size += sizes[i];
+    result->replays = *is_done = size > SMALL_VIEW;
+    for (uint64_t i = 0; !rc && *is_done && i < count; i++)
+        rc = add_piece(result, (struct result_piece){.spilled_at = UINT64_MAX, .place.block = i},
+                       sizes[i], err);
+    return rc;
+}
+
 /* Only at the end, since a folder's members are opened as they are read. */
 static int describe(struct result *result, struct plan *plan, struct error *err)
 {
@@ -186,8 +205,8 @@ static int fill(struct result *result, struct job *job, struct error *err)
     if (rc)
         return rc;
     pipeline_add_stage(plan->pipeline, &result->sink);
-    rc = later ? put_off(result, plan->verbatim, err) : pipeline_run(plan->pipeline, job, err);
-    if (rc)
+    rc = later ? put_off(result, plan->verbatim, err) : put_off_measured(result, job, &later, err);
+    if (rc || (!later && (rc = pipeline_run(plan->pipeline, job, err))))
         return rc;
     if ((rc = describe(result, plan, err)))
         return rc;
@@ -312,7 +331,8 @@ struct audit_reads *result_reads(const struct result *result)
 struct result_cost result_cost(const struct result *result)
 {
     return (struct result_cost){result->share, result->memory,
-                                result->spill ? spill_size(result->spill) : 0,
+                                (result->spill ? spill_size(result->spill) : 0) +
+                                    (result->plan ? result->plan->spilled : 0),
                                 result->spill || result->plan};
 }
 

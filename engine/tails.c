@@ -183,7 +183,7 @@ static int new_tail(struct tails *tails, const char *path, struct tail **made, s
     if (!tail)
         return fail_memory(err);
     tail->fd = -1;
-    tail->growing = growing_new(tails->plan->engine);
+    tail->growing = growing_new(tails->plan->engine, tails->plan->reader->uid);
     int rc = tail->growing ? name_tail(tails, tail, path, err) : fail_memory(err);
     if (!tail->reader) {
         growing_free(tail->growing);

@@ -39,7 +39,7 @@ static bool reads_as_query(const struct reader *reader, const char *path, size_t
         struct query query;
         struct stamp stamp;
         struct error ignored;
-        if (!stem || !catalog_may_be_raw(stem) || strcmp(stem, "view") == 0 ||
+        if (!stem || !catalog_is_raw(reader, stem) || strcmp(stem, "view") == 0 ||
             views_find(&reader->policy->views, text_of(stem)) ||
             catalog_folder(reader, stem, &stamp, &ignored) != ENOENT ||
             query_parse(arena, path + at, &query, &ignored) != EINVAL)

@@ -206,6 +206,10 @@ int validate_upload(struct engine *engine, struct reader *reader, const struct p
     const struct table_spec *spec = &entry->spec;
     if (entry->is_raw && spec_guards_cells(spec))
         return fail(err, EIO, "the policy gives a raw object columns, rules or purposes");
+    if (permit->query && spec->read.format != SOURCE_TEXT)
+        return fail(err, EIO,
+                    "the policy gives this upload a query, which writes only text tables; upload "
+                    "it as CSV");
     struct upload_check check = {
         .engine = engine, .job = job, .deposit = deposit, .entry = entry, .staged.fd = fd};
     int rc = 0;

@@ -26,8 +26,10 @@ struct expr_scope {
     bool in_policy;                      /* a lone word is always a column */
     bool bad_is_null;                    /* a cell that cannot be read is null, not a fault */
     const struct pseudonyms *pseudonyms; /* NULL but in a mask */
-    /* For `having`: a call that is spelled as one of these names, such as `sum(x)`, is a column. */
+    /* A call that is spelled as one of these names is a column: `file()`, or `sum(x)` in `having`.
+     */
     struct schema calls;
+    struct schema *named; /* with no schema: gets the names of the columns that are read; or NULL */
 };
 
 /* The result lives in `arena`. EINVAL, or E2BIG past a limit. */

@@ -149,7 +149,8 @@ static struct node *column_node(struct expr_parser *parser, const struct field *
 {
     struct node *node = node_new(parser->arena, NODE_COLUMN);
     if (node)
-        node->column = (struct field){arena_string(parser->arena, field->name), field->slot};
+        node->column =
+            (struct field){arena_string(parser->arena, field->name), .slot = field->slot};
     bool is_whole = node && node->column.name && note_slot(parser, field->slot);
     return allocated(parser, is_whole ? node : NULL);
 }
@@ -161,6 +162,9 @@ static struct node *parse_column(struct expr_parser *parser)
         return parse_constant(parser);
     const struct token *token = parser->token++;
     struct text name = token_contents(parser->arena, token);
+    if (name.data && parser->scope->named && !is_truth(token) &&
+        schema_add(parser->scope->named, parser->arena, name.data, 0, parser->err))
+        name.data = NULL;
     if (!name.data || !schema)
         return allocated(parser, name.data ? node_new(parser->arena, NODE_COLUMN) : NULL);
     const struct field *field;

@@ -84,7 +84,7 @@ static int apply_item(struct pipeline *pipeline, struct column_choice *choice, s
         else if (choice->kept.count == MAX_COLUMNS)
             rc = fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
         else
-            rc = schema_add(&choice->kept, pipeline->arena, field->name, field->slot, err);
+            rc = schema_add_like(&choice->kept, pipeline->arena, field, field->slot, err);
     }
     return rc;
 }
@@ -100,8 +100,8 @@ int cols_choose(struct pipeline *pipeline, const struct query_list *list, struct
     struct schema chosen = {0};
     for (uint32_t i = 0; !rc && i < from.count; i++)
         if (!choice.left_out[from.fields[i].slot])
-            rc =
-                schema_add(&chosen, pipeline->arena, from.fields[i].name, from.fields[i].slot, err);
+            rc = schema_add_like(&chosen, pipeline->arena, &from.fields[i], from.fields[i].slot,
+                                 err);
     if (!rc && chosen.count == 0)
         return fail(err, EINVAL, "'%s' leaves no column", text_shown(text_of(list->text)).string);
     pipeline->schema = chosen;

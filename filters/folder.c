@@ -4,6 +4,7 @@
  * its columns and find its faults, and again for its rows. */
 
 #include "base/util.h"
+#include "expr/expr.h"
 #include "filters/stages.h"
 #include "filters/usage.h"
 
@@ -58,35 +59,95 @@ static int add_columns(struct folder *folder, const char *path, struct error *er
     return rc ? rc : usage_add_member(folder->plan, &folder->read, &folder->schema, scan, err);
 }
 
-/* Opens each member once. What plain lines have added is taken back at the first real table. */
+struct partition_zones {
+    struct zone_source source;
+    const struct constant *constants;
+};
+
+static const struct zone *zone_at(const struct zone_source *source, uint32_t slot)
+{
+    const struct constant *constant =
+        &CONTAINER_OF(source, struct partition_zones, source)->constants[slot];
+    return constant->cell.len ? &constant->zone : NULL;
+}
+
+/* False if the names of the folders above it fail a `where` of the folder's own query. Such a
+ * member is never opened, so it is not indexed either. Any mistake is left for the plan to find. */
+static bool may_match(const struct folder *folder, const struct table_entry *member)
+{
+    const struct query *query = &folder->target->query;
+    if (!member->spec.partition_count || folder->all_lines || !query_filters_source(query))
+        return true;
+    struct arena scratch = {0};
+    struct schema columns = {0};
+    struct partition_zones zones = {{.zone_at = zone_at}, NULL};
+    struct expr_scope scope = {.schema = &columns, .in_policy = folder->target->in_policy};
+    struct error ignored;
+    int rc = 0;
+    for (uint32_t c = 0; !rc && c < folder->schema.count; c++)
+        rc = schema_add(&columns, &scratch, folder->schema.fields[c].name, c, &ignored);
+    bool may = true;
+    if (!rc && !(rc = union_add_partitions(&columns, &scratch, member, &ignored)))
+        rc = union_constants(&columns, member, &scratch, &zones.constants, &ignored);
+    for (size_t i = 0; !rc && may && i < query->where.count; i++) {
+        struct expr *condition;
+        may = expr_parse_condition(&scratch, query->where.items[i], &scope, &condition, &ignored) ||
+              expr_may_pass(condition, &zones.source);
+    }
+    arena_free(&scratch);
+    return may;
+}
+
+enum member_kind { UNOPENED, PLAIN_LINES, REAL_TABLE };
+
+/* What plain lines have added is taken back at the first real table. */
+static int survey_member(struct folder *folder, size_t number, size_t notes, uint8_t *kind,
+                         struct error *err)
+{
+    int rc = open_member(folder, number, folder->plan->job, err);
+    if (rc)
+        return rc;
+    if (folder->all_lines && scan_is_real_table(folder->scan)) {
+        folder->all_lines = false;
+        folder->schema = (struct schema){0};
+        folder->read = (struct members){0};
+        folder->plan->notes.len = notes;
+    }
+    *kind = folder->scan->facts->is_lines ? PLAIN_LINES : REAL_TABLE;
+    return *kind == REAL_TABLE || folder->all_lines
+               ? add_columns(folder, folder->members[number]->path, err)
+               : 0;
+}
+
+/* Opens each member once at most. A new column can change what a bare word in a condition means, so
+ * those that were passed by are then judged again. */
 static int survey_members(struct folder *folder, struct error *err)
 {
     struct plan *plan = folder->plan;
     size_t notes = plan->notes.len, kept = 0;
-    bool *is_lines = ARENA_NEW(&plan->arena, bool, folder->end);
-    int rc = is_lines ? 0 : fail_memory(err);
-    for (size_t i = 0; !rc && i < folder->end; i++) {
+    uint8_t *kinds = ARENA_NEW(&plan->arena, uint8_t, folder->end);
+    int rc = kinds ? 0 : fail_memory(err);
+    for (size_t i = 0; i < folder->end; i++)
         folder->members[i] = &folder->target->tables[i];
-        if ((rc = open_member(folder, i, plan->job, err)))
-            break;
-        if (folder->all_lines && scan_is_real_table(folder->scan)) {
-            folder->all_lines = false;
-            folder->schema = (struct schema){0};
-            folder->read = (struct members){0};
-            plan->notes.len = notes;
-        }
-        if (!(is_lines[i] = folder->scan->facts->is_lines) || folder->all_lines)
-            rc = add_columns(folder, folder->members[i]->path, err);
+    for (uint32_t known = UINT32_MAX; !rc && known != folder->schema.count;) {
+        known = folder->schema.count;
+        for (size_t i = 0; !rc && i < folder->end; i++)
+            if (kinds[i] == UNOPENED && may_match(folder, folder->members[i]))
+                rc = survey_member(folder, i, notes, &kinds[i], err);
     }
     close_member(folder);
     for (size_t i = 0; !rc && i < folder->end; i++) {
-        if (is_lines[i] && !folder->all_lines)
+        if (kinds[i] == PLAIN_LINES && !folder->all_lines)
             scan_note_left_out(folder->members[i]->path, plan);
-        else
+        else if (folder->schema.count)
+            rc = union_add_partitions(&folder->schema, &plan->arena, folder->members[i], err);
+        if (kinds[i] == REAL_TABLE || folder->all_lines)
             folder->members[kept++] = folder->members[i];
     }
     folder->end = kept;
-    return rc;
+    return rc ? rc
+              : catalog_note_unread(plan->reader, &folder->target->auths, folder->target->path,
+                                    &plan->notes, err);
 }
 
 static int start_member(struct folder *folder, struct job *job, struct error *err)
@@ -171,7 +232,7 @@ int folder_open(struct plan *plan, const struct target *target, struct pipeline 
     if (!folder)
         return fail_memory(err);
     *folder = (struct folder){
-        .source = {refill, claim, fill, hint, count, narrow, SCAN_PRODUCER, false},
+        .source = {refill, claim, fill, hint, count, narrow, SCAN_PRODUCER, .replays = false},
         .plan = plan,
         .target = target,
         .members = ARENA_NEW(&plan->arena, struct table_entry *, target->table_count),

@@ -76,7 +76,7 @@ int labels_add(struct plan *plan, const struct plan_node *node, struct pipeline 
         if (text_ends_with(text_trim(text_of(field->name)), "@label"))
             return fail(err, EINVAL, "labels: '%s' would be taken for a column of labels",
                         text_shown(text_of(field->name)).string);
-        if (!(rc = schema_add(&pipeline->schema, pipeline->arena, field->name, field->slot, err)))
+        if (!(rc = schema_add_like(&pipeline->schema, pipeline->arena, field, field->slot, err)))
             rc = add_column(pipeline, field->name, field->slot, err);
     }
     return rc;

@@ -103,7 +103,7 @@ static int add_slot(struct pipeline *pipeline, struct expr *expr, uint32_t *slot
 int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expression, uint32_t *slot,
              struct error *err)
 {
-    struct expr_scope scope = plan_scope(plan, &pipeline->schema);
+    struct expr_scope scope = plan_scope(plan, pipeline);
     struct expr *expr;
     int rc = expr_parse(pipeline->arena, expression, &scope, &expr, err);
     if (rc)
@@ -124,7 +124,7 @@ int let_add(struct plan *plan, const struct plan_node *node, struct pipeline **r
 {
     struct pipeline *pipeline = *rows;
     const char *name = node->let.name;
-    struct expr_scope scope = plan_scope(plan, &pipeline->schema);
+    struct expr_scope scope = plan_scope(plan, pipeline);
     struct expr *expr;
     uint32_t slot;
     int rc = expr_parse(pipeline->arena, node->let.expression, &scope, &expr, err);
@@ -135,7 +135,7 @@ int let_add(struct plan *plan, const struct plan_node *node, struct pipeline **r
         return rc;
     const struct field *replaced = schema_find(schema, text_of(name));
     if (replaced)
-        schema->fields[replaced - schema->fields].slot = slot;
+        schema->fields[replaced - schema->fields] = (struct field){replaced->name, .slot = slot};
     else if (schema->count == MAX_COLUMNS)
         return fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
     return replaced ? 0 : schema_add(schema, pipeline->arena, name, slot, err);

@@ -67,6 +67,10 @@ struct source {
                   struct error *err);
     struct producer producer;
     bool replays; /* a place can be filled again, at any time */
+    /* Optional, for one that replays and writes the output itself: the size of what each place, by
+     * its `block` from 0, will give. The sizes last as long as the source. */
+    int (*measure)(struct source *source, struct job *job, const uint64_t **sizes, uint64_t *count,
+                   struct error *err);
 };
 
 struct stage {
@@ -89,6 +93,7 @@ struct pipeline {
     struct arena *arena;
     struct source *source;
     struct schema schema;          /* after the stages added so far */
+    struct schema calls;           /* slots that are named as calls are: `file()` */
     bool *used;                    /* by slot: some stage reads it */
     struct label_pool *labels;     /* NULL unless labels are tracked */
     label_id label;                /* on every row, and on a total even of no rows */

@@ -7,9 +7,10 @@
 #include "filters/usage.h"
 #include "labels/pool.h"
 
-struct expr_scope plan_scope(const struct plan *plan, const struct schema *schema)
+struct expr_scope plan_scope(const struct plan *plan, const struct pipeline *pipeline)
 {
-    return (struct expr_scope){.schema = schema,
+    return (struct expr_scope){.schema = &pipeline->schema,
+                               .calls = pipeline->calls,
                                .in_policy = plan->target->in_policy,
                                .bad_is_null = plan->target->bad_is_null};
 }
@@ -79,7 +80,8 @@ static int finish_source(struct plan *plan, struct pipeline *pipeline, struct er
         label_id label = label_intern(plan->labels, text_of(target->view->label));
         pipeline->label = label_both(plan->labels, pipeline->label, label);
     }
-    return pipeline->slots && counts_subjects(target) ? scan_add_subject(pipeline, err) : 0;
+    int rc = pipeline->slots && target->table_count ? scan_add_file(pipeline, err) : 0;
+    return !rc && pipeline->slots && counts_subjects(target) ? scan_add_subject(pipeline, err) : rc;
 }
 
 static void explain(struct plan *plan, const struct plan_node *node,
@@ -157,7 +159,7 @@ static int plan_view(struct plan *plan, struct error *err)
         rc = plan_wire(plan, plan->request.plan, &plan->pipeline, err);
     if (rc || (rc = take_bytes(plan, err)))
         return rc;
-    if (*target->keys || target->kind != TARGET_TABLE)
+    if (*target->keys || target->kind != TARGET_TABLE || target->query.format)
         plan->verbatim = NULL;
     for (const struct filter_call *call = plan->request.filters; call; call = call->next)
         if (!call->is_secret)

@@ -135,6 +135,6 @@ int queue_open(struct queue *queue, struct plan *plan, const struct schema *colu
         rc = pipeline_open(&plan->arena, plan->labels, &queue->source, columns->count, pipeline,
                            err);
     for (uint32_t c = 0; !rc && c < columns->count; c++)
-        rc = schema_add(&(*pipeline)->schema, &plan->arena, columns->fields[c].name, c, err);
+        rc = schema_add_like(&(*pipeline)->schema, &plan->arena, &columns->fields[c], c, err);
     return rc;
 }

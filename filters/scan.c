@@ -48,7 +48,8 @@ static void fetch(const struct scan *scan, struct task *task)
 static bool claim(struct source *source, struct task *task)
 {
     struct scan *scan = scan_of(source);
-    struct wanted wanted = {scan->hints->items, scan->hints->count, scan->fields, scan->slots};
+    struct wanted wanted = {scan->hints->items, scan->hints->count, scan->fields, scan->slots,
+                            scan->constants};
     struct ticket ticket;
     if (!secure_claim(scan->secure, &wanted, task->batch.job, &ticket))
         return false;
@@ -88,8 +89,8 @@ static int make_column(const struct producer *producer, struct batch *batch, uin
     struct origin *origin = batch->origin;
     uint32_t field = field_of(origin->scan, slot);
     if (field == NO_FIELD) {
-        for (uint32_t i = 0; i < batch->count; i++)
-            column->cells[batch->rows[i]] = EMPTY_CELL;
+        batch_fill(batch, origin->scan->constants ? origin->scan->constants[slot].cell : EMPTY_CELL,
+                   column->cells);
         return 0;
     }
     int rc = gate_column(origin->passage, field, batch->rows, batch->count, column, err);
@@ -163,6 +164,23 @@ int scan_add_subject(struct pipeline *pipeline, struct error *err)
     return pipeline_add_slot(pipeline, &SUBJECTS, &pipeline->subject, err);
 }
 
+static int make_files(const struct producer *producer, struct batch *batch, uint32_t slot,
+                      struct column *column, struct error *err)
+{
+    (void)producer, (void)slot, (void)err;
+    const char *path = ((const struct origin *)batch->origin)->scan->entry->path;
+    batch_fill(batch, (struct cell){path, (uint32_t)strlen(path), 0}, column->cells);
+    return 0;
+}
+
+int scan_add_file(struct pipeline *pipeline, struct error *err)
+{
+    static const struct producer FILES = {.make = make_files};
+    uint32_t slot;
+    int rc = pipeline_add_slot(pipeline, &FILES, &slot, err);
+    return rc ? rc : schema_add(&pipeline->calls, pipeline->arena, FILE_CALL, slot, err);
+}
+
 int hints_add(struct hints *hints, struct arena *arena, const struct expr *condition,
               struct error *err)
 {
@@ -213,7 +231,7 @@ int scan_over(struct plan *plan, const struct opened *opened, const struct targe
                                    count,  narrow, SCAN_PRODUCER, .replays = scan->facts->replays};
     scan->arena = arena;
     scan->entry = entry;
-    scan->slots = scan->facts->fields;
+    scan->slots = scan->facts->is_keyed && !scan->facts->schema.count ? 0 : scan->facts->fields;
     bool has_renewed = target->follows && entry->consents.state != CONSENTS_UNUSED;
     return has_renewed ? releases_renew(plan, job, err) : 0;
 }

@@ -19,8 +19,9 @@ struct scan {
     const struct table_entry *entry;
     struct secure_scan *secure;
     const struct scan_facts *facts;
-    /* union_bind() sets these three. */
-    const uint32_t *fields; /* by slot; NULL if slots are field numbers */
+    /* union_bind() sets these four. */
+    const struct constant *constants; /* by slot, for those that are no fields; or NULL */
+    const uint32_t *fields;           /* by slot; NULL if slots are field numbers */
     uint32_t slots;
     struct hints *hints;
     const uint32_t *row_counts; /* by ticket number, once the rows have been counted */
@@ -57,8 +58,17 @@ int scan_make_span(struct batch *batch, const struct schema *fields, char separa
 /* A slot, with no name, for each row's subject. The pipeline's batches must come from scans. */
 int scan_add_subject(struct pipeline *pipeline, struct error *err);
 
+/* Likewise for `file()`, the table that each row is from. */
+int scan_add_file(struct pipeline *pipeline, struct error *err);
+
 /* union.c: tables with different columns as one. A column's slot is its position in `all`. */
 int union_add(struct schema *all, struct arena *arena, const struct scan *scan, struct error *err);
+/* Once all are added: the columns that the folders above a table give it. */
+int union_add_partitions(struct schema *all, struct arena *arena, const struct table_entry *entry,
+                         struct error *err);
+/* Sets `*constants` to what the slots of `all` hold by those folders, or else to NULL. */
+int union_constants(const struct schema *all, const struct table_entry *entry, struct arena *arena,
+                    const struct constant **constants, struct error *err);
 /* Has the scan fill those slots. `*stranger` is a column of its own that `all` lacks, or NULL. */
 int union_bind(const struct schema *all, struct hints *hints, struct scan *scan,
                const char **stranger, struct error *err);

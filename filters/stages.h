@@ -43,6 +43,10 @@ plan_operator join_add, let_add, where_add, sample_add, labels_add, part_add;
 /* write.c: fills the plan's head, and each task's output. */
 plan_operator write_add;
 
+/* output/: for write_add(). Each ends `*pipeline`, and starts one whose source writes the file. */
+int parquet_add(struct plan *plan, struct pipeline **pipeline, struct error *err);
+int workbook_add(struct plan *plan, bool has_header, struct pipeline **pipeline, struct error *err);
+
 /* let.c: a slot that holds an expression's value, with no name. A bare column keeps its own slot.
  */
 int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expression, uint32_t *slot,

@@ -11,6 +11,15 @@ static const struct field *find_column(const struct schema *all, const char *nam
     return schema_find(all, text_of(name));
 }
 
+static int add_column(struct schema *all, struct arena *arena, struct field field,
+                      struct error *err)
+{
+    if (all->count == MAX_COLUMNS)
+        return fail(err, E2BIG, "the folder's tables have more than %d columns", MAX_COLUMNS);
+    field.name = arena_string(arena, field.name);
+    return schema_add_like(all, arena, &field, all->count, err);
+}
+
 int union_add(struct schema *all, struct arena *arena, const struct scan *scan, struct error *err)
 {
     const struct schema *own = &scan->facts->schema;
@@ -18,13 +27,46 @@ int union_add(struct schema *all, struct arena *arena, const struct scan *scan, 
     int rc = 0;
     for (uint32_t i = 0; !rc && i < own->count; i++) {
         const char *name = own->fields[i].name;
-        if (!is_first && find_column(all, name, i))
+        struct field *known = is_first ? NULL : (struct field *)find_column(all, name, i);
+        if (known && memcmp(&known->type, &own->fields[i].type, sizeof known->type) != 0)
+            known->type = (struct column_type){0};
+        if (known)
             continue;
-        if (all->count == MAX_COLUMNS)
-            return fail(err, E2BIG, "the folder's tables have more than %d columns", MAX_COLUMNS);
-        rc = schema_add(all, arena, arena_string(arena, name), all->count, err);
+        rc = add_column(all, arena, own->fields[i], err);
     }
     return rc;
+}
+
+int union_add_partitions(struct schema *all, struct arena *arena, const struct table_entry *entry,
+                         struct error *err)
+{
+    int rc = 0;
+    for (size_t i = 0; !rc && i < entry->spec.partition_count; i++) {
+        const struct partition *partition = &entry->spec.partitions[i];
+        if (partition->is_shown && !schema_find(all, text_of(partition->name)))
+            rc = add_column(all, arena, (struct field){.name = partition->name}, err);
+    }
+    return rc;
+}
+
+int union_constants(const struct schema *all, const struct table_entry *entry, struct arena *arena,
+                    const struct constant **made, struct error *err)
+{
+    const struct table_spec *spec = &entry->spec;
+    struct constant *constants =
+        spec->partition_count ? ARENA_NEW(arena, struct constant, all->count) : NULL;
+    if (!(*made = constants))
+        return spec->partition_count ? fail_memory(err) : 0;
+    for (uint32_t slot = 0; slot < all->count; slot++)
+        constants[slot] = (struct constant){EMPTY_CELL, ZONE_OF_NULLS};
+    for (size_t i = spec->partition_count; i--;) {
+        const struct field *field = schema_find(all, text_of(spec->partitions[i].name));
+        if (field && spec->partitions[i].is_shown) {
+            constants[field->slot].cell = spec->partitions[i].value;
+            zone_of(&spec->partitions[i].value, 1, &constants[field->slot].zone);
+        }
+    }
+    return 0;
 }
 
 int union_bind(const struct schema *all, struct hints *hints, struct scan *scan,
@@ -46,5 +88,5 @@ int union_bind(const struct schema *all, struct hints *hints, struct scan *scan,
     scan->fields = fields;
     scan->slots = all->count;
     scan->hints = hints;
-    return 0;
+    return union_constants(all, scan->entry, scan->arena, &scan->constants, err);
 }

@@ -24,7 +24,7 @@ int where_add(struct plan *plan, const struct plan_node *node, struct pipeline *
     struct where *where = ARENA_NEW(pipeline->arena, struct where, 1);
     if (!where)
         return fail_memory(err);
-    struct expr_scope scope = plan_scope(plan, &pipeline->schema);
+    struct expr_scope scope = plan_scope(plan, pipeline);
     if (node->kind == PLAN_HAVING)
         scope.calls = group_calls(pipeline);
     int rc = expr_parse_condition(pipeline->arena, node->condition, &scope, &where->condition, err);

@@ -189,6 +189,19 @@ static void explain(struct plan *plan, const struct writer *writer, const struct
     buf_add_char(&plan->steps, '\n');
 }
 
+/* For a format that must know every row before its first byte. */
+static int add_typed_file(struct plan *plan, const struct query *query, struct pipeline **rows,
+                          struct error *err)
+{
+    const bool is_parquet = query->format == FORMAT_PARQUET;
+    if (plan->request.target.follows)
+        return fail(err, EINVAL, "follow cannot go with format=%s, which needs the last row first",
+                    is_parquet ? "parquet" : "xlsx");
+    plan_step(plan, "write %s, with a type for each column", is_parquet ? "Parquet" : "a workbook");
+    return is_parquet ? parquet_add(plan, rows, err)
+                      : workbook_add(plan, !query->no_header, rows, err);
+}
+
 int write_add(struct plan *plan, const struct plan_node *node, struct pipeline **rows,
               struct error *err)
 {
@@ -199,6 +212,10 @@ int write_add(struct plan *plan, const struct plan_node *node, struct pipeline *
     const struct target *target =
         plan->request.written_as ? plan->request.written_as : plan->target;
     const struct query *query = &target->query;
+    if (query->format == FORMAT_PARQUET || query->format == FORMAT_XLSX)
+        return add_typed_file(plan, query, rows, err);
+    if (query->format == FORMAT_JSONL && target->kind == TARGET_TABLE && !*target->keys)
+        secure_keep_literals(scan_of_pipeline(pipeline)->secure);
     struct writer *writer = ARENA_NEW(pipeline->arena, struct writer, 1);
     if (!writer)
         return fail_memory(err);

@@ -24,11 +24,12 @@ static const struct signature ORDER_MARKS[] = {
 };
 
 static const struct signature BINARIES[] = {
-    {BYTES("PK\3\4"), "a zip archive or a spreadsheet; save it as CSV"},
+    {BYTES("PK\3\4"),
+     "a zip archive or a spreadsheet; save it as CSV, or give it the ending .xlsx"},
     {BYTES("\xD0\xCF\x11\xE0"), "an Excel workbook; save it as CSV"},
     {BYTES("\x1F\x8B"), "a gzip archive; give its name the ending .gz"},
     {BYTES("\x28\xB5\x2F\xFD"), "a zstd archive; give its name the ending .zst"},
-    {BYTES("PAR1\x15"), "a Parquet file"},
+    {BYTES("PAR1\x15"), "a Parquet file; give its name the ending .parquet"},
     {BYTES("%PDF-"), "a PDF document"},
     {{0}, NULL},
 };
@@ -85,11 +86,16 @@ int coding_detect(struct input *input, uint64_t size, const char *file,
     char top[1024];
     size_t got = 0;
     int rc = input_begin(input, size, coding, err);
-    if (!rc)
-        rc = input_read(input, 0, sizeof top, top, &got, err);
-    if (!rc)
+    const bool is_text = read->format != SOURCE_PARQUET && read->format != SOURCE_SHEET &&
+                         read->format != SOURCE_XML;
+    if (!rc && is_text && !(rc = input_read(input, 0, sizeof top, top, &got, err)))
         rc = choose_encoding((struct text){top, got}, read->encoding, coding, err);
-    return rc || !*coding->encoding ? rc : input_begin(input, size, coding, err);
+    const char *part = read->sheet ? read->sheet : read->rows;
+    coding->format = (uint8_t)read->format;
+    coding->is_guess &= read->format == SOURCE_TEXT; /* JSON is UTF-8 unless it shows otherwise */
+    snprintf(coding->part, sizeof coding->part, "%s", part && coding->format ? part : "");
+    return rc || !(*coding->encoding || coding->format) ? rc
+                                                        : input_begin(input, size, coding, err);
 }
 
 void coding_guess_again(struct coding *coding)
@@ -100,7 +106,9 @@ void coding_guess_again(struct coding *coding)
 void coding_describe(const struct coding *coding, struct buf *words)
 {
     static const char *const packings[] = {"", "gzip, ", "zstd, "};
-    buf_printf(words, "%sencoding %s", packings[coding->packing],
+    static const char *const formats[] = {"",          "Parquet, ", "JSON Lines, ",
+                                          "a sheet, ", "JSON, ",    "XML, "};
+    buf_printf(words, "%s%sencoding %s", packings[coding->packing], formats[coding->format],
                *coding->encoding ? coding->encoding : "UTF-8");
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/buf.h"
 #include "base/util.h"
+#include "formats/converter.h"
 
 enum { PACKED_BYTES = 128 << 10, GZIP_ONLY = 16 + MAX_WBITS };
 enum {
@@ -194,7 +195,60 @@ struct decoder {
     struct buf unconverted;
     struct buf window; /* the bytes from `start` on */
     uint64_t start;
+    /* In place of all above the window, if the coding has such a format. */
+    struct coding coding;
+    struct input source;
+    struct converter *format_converter; /* made on first use */
 };
+
+static void close_converter(struct decoder *decoder)
+{
+    if (decoder->format_converter)
+        decoder->format_converter->close(decoder->format_converter);
+    decoder->format_converter = NULL;
+}
+
+int decoder_open_converter(const struct coding *coding, const struct input *file,
+                           struct decoder **opened, struct error *err)
+{
+    struct decoder *decoder = *opened = calloc(1, sizeof *decoder);
+    if (!decoder)
+        return fail_memory(err);
+    struct coding unconverted = decoder->coding = *coding;
+    unconverted.format = SOURCE_TEXT;
+    decoder->source =
+        (struct input){file->fd, file->metrics, file->memory, .overflow = file->overflow};
+    return input_begin(&decoder->source, file->size, &unconverted, err);
+}
+
+/* Even a table of one value repeated takes some bytes for each page or row. */
+static int check_expansion(const struct decoder *decoder, struct error *err)
+{
+    enum { SMALL_TEXT = 256 << 20, MOST_EXPANSION = 20000 };
+    const uint64_t made = decoder->start + decoder->window.len;
+    if (made <= SMALL_TEXT || made / MOST_EXPANSION <= decoder->source.size)
+        return buf_check(&decoder->window, err);
+    return fail(err, E2BIG, "the file expands to over %d times its size", MOST_EXPANSION);
+}
+
+static int convert_more(struct decoder *decoder, const struct input *input, bool *at_end,
+                        struct error *err)
+{
+    static struct converter *(*const OPENERS[])(const char *part) = {
+        [SOURCE_PARQUET] = parquet_converter,
+        [SOURCE_SHEET] = sheet_converter,
+        [SOURCE_JSON] = json_converter,
+        [SOURCE_XML] = xml_converter};
+    const size_t had = decoder->window.len;
+    decoder->source.fd = input->fd;
+    if (!decoder->format_converter &&
+        !(decoder->format_converter = OPENERS[decoder->coding.format](decoder->coding.part)))
+        return fail_memory(err);
+    int rc = decoder->format_converter->convert(decoder->format_converter, &decoder->source,
+                                                &decoder->window, err);
+    *at_end = decoder->window.len == had;
+    return rc ? rc : check_expansion(decoder, err);
+}
 
 int decoder_open(enum packing packing, const char *encoding, uint64_t memory,
                  struct decoder **opened, struct error *err)
@@ -222,6 +276,8 @@ void decoder_close(struct decoder *decoder)
         return;
     if (decoder->converts)
         iconv_close(decoder->converter);
+    close_converter(decoder);
+    input_end(&decoder->source);
     inflateEnd(&decoder->unpacker.gzip);
     ZSTD_freeDCtx(decoder->unpacker.zstd);
     buf_free(&decoder->unconverted);
@@ -231,6 +287,7 @@ void decoder_close(struct decoder *decoder)
 
 static void rewind_decoder(struct decoder *decoder)
 {
+    close_converter(decoder);
     rewind_unpacker(&decoder->unpacker);
     if (decoder->converts)
         iconv(decoder->converter, NULL, NULL, NULL, NULL);
@@ -299,7 +356,8 @@ int decoder_read(struct decoder *decoder, const struct input *input, uint64_t of
         decoder->start += passed;
         if (at_end || decoder->start + window->len >= offset + len)
             break;
-        int rc = decode_more(decoder, input, &at_end, err);
+        int rc =
+            (decoder->coding.format ? convert_more : decode_more)(decoder, input, &at_end, err);
         if (rc) {
             rewind_decoder(decoder);
             return rc;

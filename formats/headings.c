@@ -15,6 +15,15 @@ bool headings_name_means(struct headings headings, const struct field *column, s
            text_same_name(text_of(column->name), name);
 }
 
+bool headings_name_covers(struct headings headings, const struct field *column, struct text name)
+{
+    const char *heading = headings.names[column->slot];
+    for (const char *dot = heading; headings.are_nested && (dot = strchr(dot, '.')); dot++)
+        if (text_same_name((struct text){heading, (size_t)(dot - heading)}, name))
+            return true;
+    return headings_name_means(headings, column, name);
+}
+
 int headings_columns(struct headings headings, struct arena *arena, struct schema *columns,
                      struct error *err)
 {
@@ -22,6 +31,10 @@ int headings_columns(struct headings headings, struct arena *arena, struct schem
     int rc = 0;
     for (uint32_t field = 0; !rc && field < headings.count; field++)
         if (!heading_is_label(text_of(headings.names[field]), &(struct text){0}))
-            rc = schema_add(columns, arena, headings.names[field], field, err);
+            rc = schema_add_like(columns, arena,
+                                 &(struct field){headings.names[field],
+                                                 .type = headings.types ? headings.types[field]
+                                                                        : (struct column_type){0}},
+                                 field, err);
     return rc ? rc : schema_make_unique(columns, arena, err);
 }

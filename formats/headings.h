@@ -8,6 +8,17 @@
 struct headings {
     const char **names; /* one for each field, as written */
     uint32_t count;
+    const struct column_type *types; /* likewise; NULL unless the source has them */
+    bool are_nested;                 /* `a.b` is a part of `a` */
+};
+
+/* The fields that each row of a block names, in its own order. Only JSON's rows do that. */
+struct row_keys {
+    const struct row_key {
+        uint32_t field : 31;
+        uint32_t is_literal : 1; /* its value is no string */
+    } * items;
+    const uint32_t *starts; /* by row, and one more */
 };
 
 /* Whether a heading is `@label` or `NAME@label`; then `*column` is NAME, or empty. */
@@ -17,3 +28,5 @@ int headings_columns(struct headings headings, struct arena *arena, struct schem
                      struct error *err);
 /* Whether a name in the policy means this column. It covers duplicates, which were renamed. */
 bool headings_name_means(struct headings headings, const struct field *column, struct text name);
+/* That, or the name is of a struct or an object which the column is a part of. */
+bool headings_name_covers(struct headings headings, const struct field *column, struct text name);

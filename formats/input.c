@@ -123,6 +123,8 @@ int input_begin(struct input *input, uint64_t size, const struct coding *coding,
 {
     input_end(input);
     input->size = size;
+    if (coding->format != SOURCE_TEXT && coding->format != SOURCE_JSONL)
+        return decoder_open_converter(coding, input, &input->decoder, err);
     int rc = *coding->encoding ? charset_open(coding, &input->charset, err) : 0;
     bool is_wide = *coding->encoding && !input->charset;
     if (!rc && (coding->packing || is_wide))

@@ -1,21 +1,39 @@
 /* A source file's bytes, unpacked, in an encoding where ASCII stands for itself. They are read with
  * pread: a mapped file that is cut would kill us.
  *
- * A compressed file, or one in a wide encoding, is sequential: one thread reads it at a time, and
- * going back before the latest read starts it again. An encoding of single bytes is left as it is,
- * so that its blocks can be read in any order, and is turned into UTF-8 a block at a time. */
+ * A file that is compressed, converted or in a wide encoding is sequential: one thread reads it at
+ * a time, and going back before the latest read starts it again. An encoding of single bytes is
+ * left as it is, so that its blocks can be read in any order, and is turned into UTF-8 a block at a
+ * time. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/metrics.h"
 #include "base/text.h"
+#include "formats/spec.h"
 #include "formats/stamp.h"
 
 /* Stored in the index as it stands, so it is zeroed before it is filled. */
 struct coding {
     uint8_t packing;
-    bool is_guess;     /* neither the policy nor a byte order mark gave the encoding */
-    char encoding[38]; /* iconv's name for it; "" is UTF-8 */
+    bool is_guess;               /* neither the policy nor a byte order mark gave the encoding */
+    char encoding[38];           /* iconv's name for it; "" is UTF-8 */
+    uint8_t format;              /* an enum source_format */
+    char part[LONGEST_PART + 1]; /* for formats/converter.h */
+};
+
+/* Files for what a converter cannot keep in memory. `*file` starts as NULL. */
+struct overflow_files {
+    int (*append)(void *disk, void **file, const void *bytes, size_t len, struct error *err);
+    int (*read)(const void *file, uint64_t offset, void *bytes, size_t len, struct error *err);
+    void (*close)(void *file);
+};
+
+/* What a converter draws on, beside its few buffers. Any of it may be NULL. */
+struct overflow {
+    struct budget *memory;
+    const struct overflow_files *files;
+    void *disk;
 };
 
 struct input {
@@ -26,6 +44,7 @@ struct input {
     uint64_t end;    /* unless 0, reads stop at this offset */
     bool may_grow;   /* so an archive or a character that is cut short is no fault */
     bool has_ended;  /* it grows no more, so its last letter waits for no accent */
+    struct overflow overflow;
     struct decoder *decoder;
     struct charset *charset;
 };

@@ -56,3 +56,11 @@ bool spec_is_public(const struct table_spec *spec, struct text name)
     }
     return spec->list_count == 0;
 }
+
+const struct partition *spec_find_partition(const struct table_spec *spec, struct text name)
+{
+    for (size_t i = 0; i < spec->partition_count; i++)
+        if (text_same_name(text_of(spec->partitions[i].name), name))
+            return &spec->partitions[i];
+    return NULL;
+}

@@ -2,10 +2,21 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/batch.h"
 #include "base/text.h"
 
 /* As a `subject`: each row is about another person. */
 #define ROW_SUBJECT "@row"
+
+enum source_format {
+    SOURCE_TEXT,
+    SOURCE_PARQUET,
+    SOURCE_JSONL,
+    SOURCE_SHEET,
+    SOURCE_JSON,
+    SOURCE_XML
+};
+enum { LONGEST_PART = 200 };
 
 enum date_order { DATES_DETECTED, DATES_DMY, DATES_MDY, DATES_YMD };
 enum escape_setting { ESCAPE_DETECTED, ESCAPE_DOUBLE, ESCAPE_BACKSLASH };
@@ -35,6 +46,10 @@ struct read_settings {
     const char **missing;
     size_t missing_count;
     bool skip_malformed;
+    const char *rows; /* where they are in a document */
+    /* These two come from the table's name. */
+    enum source_format format;
+    const char *sheet;
 };
 
 /* A list of column names and patterns, as `public` gives it. Testing a name takes logarithmic time
@@ -97,6 +112,13 @@ struct row_rule {
     unsigned line; /* in the policy */
 };
 
+/* A column that a folder `key=value` gives the tables beneath it. */
+struct partition {
+    const char *name;
+    struct cell value;
+    bool is_shown; /* else it is for rules alone */
+};
+
 struct table_spec {
     struct read_settings read;
     const char **labels; /* on the table; none of them is empty */
@@ -114,7 +136,12 @@ struct table_spec {
     bool is_at_odds;                 /* patterns differ on one of those two */
     struct table_purposes *purposes; /* a purpose must be in each */
     size_t purposes_count;
+    struct partition *partitions;
+    size_t partition_count;
 };
+
+/* The first of that name, or NULL. */
+const struct partition *spec_find_partition(const struct table_spec *spec, struct text name);
 
 /* Whether the policy's `public` lists, if there are any, have a column of this name. */
 bool spec_is_public(const struct table_spec *spec, struct text name);

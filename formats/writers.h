@@ -19,9 +19,10 @@ static inline char plain_separator(const char *path)
     return text_ends_with(text_of(path), ".tsv") ? '\t' : ',';
 }
 
-/* json/write.c: the text that goes before each column's value; then, an object for each row. */
+/* json/write.c: the text that goes before each column's value; a string; an object for each row. */
 int jsonl_keys(struct arena *arena, const struct schema *schema, struct text **keys,
                struct error *err);
+void json_add_string(struct buf *out, struct text text);
 int jsonl_write(const struct text *keys, const struct rows *rows, struct buf *output,
                 struct error *err);
 

@@ -124,7 +124,7 @@ static int find(struct fs *fs, pid_t thread, const struct node *parent, struct f
 static bool is_probe(const char *name)
 {
     return name[0] == '.' || query_is_probe(name) ||
-           (!strpbrk(name, "?@") && !catalog_is_table_name(text_of(name)));
+           (!strpbrk(name, "?@") && !catalog_names_data(name));
 }
 
 static void refuse(struct fs *fs, fuse_req_t req, const struct node_name *name,

@@ -66,7 +66,7 @@ static int add_line(struct buf *record, struct text line, struct error *err)
 static int seal(struct engine *engine, int fd, struct buf *record, struct job *job,
                 struct error *err)
 {
-    struct input input = source_input(engine, fd);
+    struct input input = source_input(engine, job->user, fd);
     struct arena arena = {0};
     struct stamp stamp;
     int rc = input_stamp(&input, &stamp, err);

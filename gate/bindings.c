@@ -76,6 +76,12 @@ int opened_bind(const struct opened *opened, const struct table_entry *entry, ui
     digest_add(&digester, &entry->settings, sizeof entry->settings);
     for (uint32_t field = 0; field < headings.count; field++)
         digest_add_string(&digester, headings.names[field]);
+    digest_add_number(&digester, headings.are_nested);
+    digest_add(&digester, headings.types,
+               headings.types ? headings.count * sizeof *headings.types : 0);
+    digest_add_number(&digester, entry->spec.partition_count);
+    for (size_t i = 0; i < entry->spec.partition_count; i++)
+        digest_add_string(&digester, entry->spec.partitions[i].name);
     struct shared_binding blank = {.engine = engine,
                                    .name = digest_end(&digester),
                                    .users = 1,

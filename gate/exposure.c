@@ -68,8 +68,10 @@ static int expose_column(struct secure_scan *scan, const struct field *column, s
     scan->is_blank &= exposure.is_closed;
     scan->rows_may_empty |=
         exposure.is_closed || exposure.is_optional || exposure.mask || sources->source_count;
+    const struct field shown = {column->name,
+                                .type = exposure.mask ? (struct column_type){0} : column->type};
     return nameless ? 0
-                    : schema_add(&scan->facts.schema, scan->arena, column->name, column->slot, err);
+                    : schema_add_like(&scan->facts.schema, scan->arena, &shown, column->slot, err);
 }
 
 int gate_expose(struct secure_scan *scan, struct error *err)
@@ -90,7 +92,8 @@ int gate_expose(struct secure_scan *scan, struct error *err)
     for (uint32_t field = 0; field < fields; field++)
         scan->exposures[field].is_closed = true; /* label columns stay so */
     scan->is_blank = true;
-    scan->rows_may_empty = sources->columns.count > 1 && sources->columns.count < fields;
+    scan->rows_may_empty =
+        (sources->columns.count > 1 || scan->reader->is_keyed) && sources->columns.count < fields;
     int rc = 0;
     for (uint32_t i = 0; !rc && i < sources->columns.count; i++)
         rc = expose_column(scan, &sources->columns.fields[i], err);

@@ -118,6 +118,8 @@ static int read_cells(struct passage *passage, uint32_t field, const uint32_t *r
     if (!raw.cells)
         return fail_memory(err);
     int rc = row_group_cells(&passage->group, field, rows, count, raw.cells, err);
+    if (!rc && !mask && passage->scan->keeps_literals)
+        rc = gate_mark_literals(passage, field, rows, count, cells, err);
     if (rc || !mask)
         return rc;
     beneath.rows = (uint32_t *)rows;
@@ -213,7 +215,7 @@ static int hide_rows(struct passage *passage, struct error *err)
     const struct secure_scan *scan = passage->scan;
     const struct label_sources *sources = scan->sources;
     /* With one column, a visible empty cell is a row, and a hidden one is none. */
-    bool one_column = sources->columns.count == 1;
+    bool one_column = sources->columns.count == 1 && !scan->reader->is_keyed;
     if (scan->is_blank)
         passage->raw->count = 0;
     const uint64_t *bits = sources->count && !passage->visibility.all_rows_show

@@ -47,10 +47,18 @@ struct secure_scan {
     bool *rule_is_clear;        /* by label source: a rule whose label the reader satisfies */
     bool rows_may_empty;        /* a row can be left with nothing to show */
     bool is_blank;              /* every column is closed */
+    bool keeps_literals;
     struct arena *arena;
     uint64_t next;     /* block */
     uint32_t next_row; /* within a block that is taken in several batches */
 };
+
+/* scan.c: a name for something that is worked out for this reader of this version. */
+struct digest gate_memo_name(const struct secure_scan *scan, const char *what);
+/* keys.c: leaves a keyed table the columns that the reader meets, in that order. */
+int gate_order_keys(struct secure_scan *scan, struct job *job, struct error *err);
+/* profiles.c: for `cridfs index`. */
+int gate_store_profiles(struct row_group *group, struct error *err);
 
 /* vectors.c: for the end of a scan. */
 void gate_free_dictionaries(void *scan);
@@ -82,6 +90,8 @@ struct visibility {
 void gate_visibility(const struct secure_scan *scan, uint64_t block, struct visibility *visibility);
 /* Sets `zones` to the next of the classes that the visible rows fall into. False after the last. */
 bool visibility_next_class(struct visibility *visibility);
+/* Whether the reader satisfies the label of one of its `uses`. */
+bool visibility_shows_use(const struct visibility *visibility, uint32_t use);
 /* How many of a block's rows are visible, if the index can tell. */
 bool visibility_rows(const struct visibility *visibility, uint32_t *rows);
 
@@ -112,6 +122,7 @@ struct passage {
     uint32_t checked_count;
     size_t kept_bytes; /* in `shows` */
     uint8_t *spare;    /* for verdicts that are not kept */
+    bool *is_literal;  /* by field, then by row; for keys.c */
     struct visibility visibility;
 };
 
@@ -126,3 +137,6 @@ int hide_cells(struct passage *passage, uint32_t field, const uint32_t *rows, ui
 /* Takes note of the rows that are still selected. EIO for one that never was. */
 int gate_narrow(struct passage *passage, uint32_t *rows, uint32_t count, struct error *err);
 void keep_rows(struct batch *raw, const uint8_t *keep);
+/* keys.c: see secure_keep_literals(). */
+int gate_mark_literals(struct passage *passage, uint32_t field, const uint32_t *rows,
+                       uint32_t count, struct cell *cells, struct error *err);

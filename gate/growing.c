@@ -15,11 +15,11 @@ struct growing {
     struct table *indexed; /* to be given next; or NULL */
 };
 
-struct growing *growing_new(struct engine *engine)
+struct growing *growing_new(struct engine *engine, uid_t user)
 {
     struct growing *growing = calloc(1, sizeof *growing);
     if (growing)
-        *growing = (struct growing){.engine = engine, .input = source_input(engine, -1)};
+        *growing = (struct growing){.engine = engine, .input = source_input(engine, user, -1)};
     return growing;
 }
 

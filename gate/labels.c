@@ -25,7 +25,7 @@ static int add_reasons(struct passage *passage, uint32_t field, struct label_mem
         cells ? hide_cells(passage, field, open->rows, open->count, cells, err) : fail_memory(err);
     if (rc || (rc = gate_cell_labels(passage, field, memo, &labels, err)))
         return rc;
-    bool is_alone = passage->scan->sources->columns.count == 1;
+    bool is_alone = passage->scan->sources->columns.count == 1 && !passage->scan->reader->is_keyed;
     uint32_t kept = 0;
     label_id last[3] = {0};
     for (uint32_t i = 0; i < open->count; i++) {

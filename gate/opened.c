@@ -43,7 +43,7 @@ int opened_index(struct engine *engine, const struct table_entry *entry, struct 
 int opened_file(struct opened *opened, struct arena *arena, struct engine *engine,
                 const struct reader *reader, struct table_entry *entry, struct error *err)
 {
-    *opened = (struct opened){.engine = engine, .input = source_input(engine, -1)};
+    *opened = (struct opened){.engine = engine, .input = source_input(engine, reader->uid, -1)};
     int rc = catalog_open(reader, entry, &opened->input.fd, err);
     return rc ? rc : arena_defer(arena, close_opened, opened, err);
 }

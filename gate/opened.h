@@ -14,10 +14,13 @@ struct opened {
     struct share *payer; /* of its decoder, if it has one */
 };
 
-static inline struct input source_input(struct engine *engine, int fd)
+static inline struct input source_input(struct engine *engine, uid_t user, int fd)
 {
-    return (struct input){
-        .fd = fd, .metrics = &engine->metrics, .memory = engine->memory.limit / 2};
+    struct share *share = engine_share(engine, user);
+    return (struct input){.fd = fd,
+                          .metrics = &engine->metrics,
+                          .memory = engine->memory.limit / 2,
+                          .overflow = {&share->memory, &SPILL_FILES, &share->disk}};
 }
 
 /* The file alone, which is closed with `arena`. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/util.h"
+#include "gate/gate.h"
 #include "gate/row_group.h"
 #include "index/build.h"
 #include "policy/consent.h"
@@ -37,7 +38,7 @@ int inspect_index(struct engine *engine, const struct reader *reader, struct tab
         rc = fail(err, E2BIG, "its index cannot be stored; see --index-size, and the disk");
     struct row_groups groups;
     if (!rc && !(rc = row_groups_open(&groups, &opened, fitted, &arena, err)))
-        rc = row_groups_store(&groups, job, err);
+        rc = row_groups_store(&groups, gate_store_profiles, job, err);
     arena_free(&arena);
     return rc;
 }
@@ -138,7 +139,7 @@ int inspect_upload(struct engine *engine, int fd, const struct table_entry *entr
                    struct arena *arena, struct job *job, struct upload_facts *facts,
                    struct error *err)
 {
-    struct input input = source_input(engine, fd);
+    struct input input = source_input(engine, job->user, fd);
     struct table_request request = {
         .path = entry->path, .file = entry->file, .input = &input, .spec = &entry->spec};
     randombytes_buf(&request.name, sizeof request.name);
@@ -165,7 +166,7 @@ int inspect_upload(struct engine *engine, int fd, const struct table_entry *entr
 int copy_upload(struct engine *engine, int fd, struct deposit *deposit, struct arena *arena,
                 struct job *job, struct error *err)
 {
-    struct input input = source_input(engine, fd);
+    struct input input = source_input(engine, job->user, fd);
     struct stamp stamp = {0};
     char *bytes = arena_alloc(arena, COPY_BYTES);
     int rc = bytes ? input_stamp(&input, &stamp, err) : fail_memory(err);

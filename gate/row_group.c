@@ -12,7 +12,11 @@ static int make_column(const struct producer *producer, struct batch *batch, uin
                        struct column *column, struct error *err)
 {
     (void)producer;
-    return row_group_cells(batch->origin, slot, batch->rows, batch->count, column->cells, err);
+    const struct table_reader *reader = ((struct row_group *)batch->origin)->all->reader;
+    if (slot < reader->headings.count)
+        return row_group_cells(batch->origin, slot, batch->rows, batch->count, column->cells, err);
+    batch_fill(batch, reader->partitions[slot - reader->headings.count].value, column->cells);
+    return 0;
 }
 
 int row_groups_open(struct row_groups *all, const struct opened *opened,
@@ -23,10 +27,10 @@ int row_groups_open(struct row_groups *all, const struct opened *opened,
                                .lock = PTHREAD_MUTEX_INITIALIZER};
     if (opened->is_stretch || !columns_attach(opened->table))
         return 0;
-    if (!(all->producers = ARENA_NEW(arena, const struct producer *, reader->headings.count)))
+    if (!(all->producers = ARENA_NEW(arena, const struct producer *, reader->slots)))
         return fail_memory(err);
-    for (uint32_t field = 0; field < reader->headings.count; field++)
-        all->producers[field] = &STORED;
+    for (uint32_t slot = 0; slot < reader->slots; slot++)
+        all->producers[slot] = &STORED;
     return 0;
 }
 
@@ -74,7 +78,7 @@ int row_group_fetch(struct row_group *group, struct row_groups *all, uint64_t nu
 {
     *group = (struct row_group){.all = all, .number = number, .arena = arena};
     all->opened->engine->metrics.blocks_read++;
-    bool can_wait = has_region(group);
+    bool can_wait = has_region(group) && !all->needs_source;
     int rc = can_wait && all->is_sequential ? need_region(group, err) : 0;
     for (uint32_t field = 0; !rc && can_wait && all->is_sequential && field < field_count(group);
          field++)
@@ -107,7 +111,7 @@ int row_group_open(struct row_group *group, struct job *job, struct error *err)
     group->raw = &group->stored;
     group->stored = (struct batch){.job = job, .arena = group->arena};
     int rc = batch_begin(group->raw, group->all->opened->table->blocks[group->number].size,
-                         group->all->producers, field_count(group), err);
+                         group->all->producers, group->all->reader->slots, err);
     group->stored.origin = group;
     return rc;
 }
@@ -210,8 +214,37 @@ int row_group_source(struct row_group *group, uint32_t field, uint32_t width,
     return rc;
 }
 
+int row_group_keys(struct row_group *group, struct row_keys *keys, struct error *err)
+{
+    const struct table_reader *reader = group->all->reader;
+    int rc = group->bytes.data ? 0 : fetch_source(group, err);
+    return rc ? rc : reader->format->read_keys(reader, group->bytes, group->arena, keys, err);
+}
+
+int row_group_profiles(struct row_group *group, size_t len, const char **bytes, bool *is_wanted,
+                       struct error *err)
+{
+    const struct region *region = &group->region;
+    *bytes = NULL;
+    *is_wanted = false;
+    int rc = has_region(group) ? need_region(group, err) : 0;
+    if (rc || !has_region(group))
+        return rc;
+    const uint32_t field = region_profiles_field(region);
+    if (region->places[field].len == len)
+        rc = region_read(region, field, group->arena, bytes, err);
+    *is_wanted = !*bytes && region_wants(region, field);
+    return rc;
+}
+
+void row_group_keep_profiles(struct row_group *group, struct buf *bytes)
+{
+    region_write(&group->region, region_profiles_field(&group->region), bytes);
+}
+
 struct storing {
     struct row_groups *all;
+    int (*finish)(struct row_group *group, struct error *err);
     struct job *job;
 };
 
@@ -222,14 +255,17 @@ static int store_group(void *context, uint64_t number, struct arena *scratch, st
     if (!has_region(&group))
         return 0;
     int rc = row_group_fetch(&group, storing->all, number, scratch, err);
-    return rc || (rc = row_group_open(&group, storing->job, err)) ? rc : store_missing(&group, err);
+    if (rc || (rc = row_group_open(&group, storing->job, err)) || (rc = store_missing(&group, err)))
+        return rc;
+    return storing->all->is_sequential ? 0 : storing->finish(&group, err);
 }
 
-int row_groups_store(struct row_groups *all, struct job *job, struct error *err)
+int row_groups_store(struct row_groups *all, int (*finish)(struct row_group *, struct error *),
+                     struct job *job, struct error *err)
 {
     if (!all->producers)
         return 0;
     columns_make_room(all->opened->table);
     return job_each(job, all->opened->blocks, all->is_sequential, store_group,
-                    &(struct storing){all, job}, err);
+                    &(struct storing){all, finish, job}, err);
 }

@@ -17,6 +17,7 @@ struct row_groups {
     /* A sequential source cannot be read for one row group alone. So all its fields are stored, and
      * it is passed by only where they all are. */
     bool is_sequential;
+    bool needs_source;    /* for more than cells, so it is never passed by */
     pthread_mutex_t lock; /* over such a source */
 };
 
@@ -35,8 +36,9 @@ struct row_group {
 
 int row_groups_open(struct row_groups *all, const struct opened *opened,
                     const struct table_reader *reader, struct arena *arena, struct error *err);
-/* Makes every chunk that is missing. */
-int row_groups_store(struct row_groups *all, struct job *job, struct error *err);
+/* Makes every chunk that is missing, and then has `finish` add to each row group. */
+int row_groups_store(struct row_groups *all, int (*finish)(struct row_group *, struct error *),
+                     struct job *job, struct error *err);
 
 /* The first step, which for a sequential source is taken in order. `group` must not move. */
 int row_group_fetch(struct row_group *group, struct row_groups *all, uint64_t number,
@@ -52,3 +54,10 @@ int row_group_chunk(struct row_group *group, uint32_t field, const struct chunk 
  * columns is quicker. */
 int row_group_source(struct row_group *group, uint32_t field, uint32_t width,
                      const struct batch **parsed, struct error *err);
+/* For a table that is keyed. */
+int row_group_keys(struct row_group *group, struct row_keys *keys, struct error *err);
+/* `*bytes` is NULL unless the index has profiles of that size. `*is_wanted` is whether it would
+ * keep them. With no bytes, the second call notes that there can be none. */
+int row_group_profiles(struct row_group *group, size_t len, const char **bytes, bool *is_wanted,
+                       struct error *err);
+void row_group_keep_profiles(struct row_group *group, struct buf *bytes);

@@ -33,6 +33,7 @@ int secure_open(const struct opened *opened, const struct security_context *cont
     bool is_sequential = input_is_sequential(&opened->input);
     scan->facts = (struct scan_facts){.fields = scan->reader->headings.count,
                                       .is_lines = scan->reader->is_lines,
+                                      .is_keyed = scan->reader->is_keyed,
                                       .may_hide = may_hide,
                                       .is_empty = !opened->blocks && !may_hide,
                                       .is_sequential = is_sequential,
@@ -45,7 +46,9 @@ int secure_open(const struct opened *opened, const struct security_context *cont
         rc = scan->dictionaries ? arena_defer(arena, gate_free_dictionaries, scan, err)
                                 : fail_memory(err);
     }
-    return rc ? rc : gate_expose(scan, err);
+    if (rc || (rc = gate_expose(scan, err)))
+        return rc;
+    return scan->reader->is_keyed && may_hide ? gate_order_keys(scan, job, err) : 0;
 }
 
 const struct scan_facts *secure_facts(const struct secure_scan *scan)
@@ -103,13 +106,16 @@ static const struct zone *zone_at(const struct zone_source *source, uint32_t slo
     if (slot >= zones->wanted->slots)
         return NULL;
     uint32_t field = field_of(zones->wanted, slot);
-    return field == NO_FIELD ? &ZONE_OF_NULLS : zones->by_field->zone_at(zones->by_field, field);
+    if (field != NO_FIELD)
+        return zones->by_field->zone_at(zones->by_field, field);
+    return zones->wanted->constants ? &zones->wanted->constants[slot].zone : &ZONE_OF_NULLS;
 }
 
 static bool may_hold(const struct zone_source *source, uint32_t slot, struct text text)
 {
     const struct slot_zones *zones = CONTAINER_OF(source, struct slot_zones, zones);
-    return zones->by_field->may_hold(zones->by_field, field_of(zones->wanted, slot), text);
+    const uint32_t field = field_of(zones->wanted, slot);
+    return field == NO_FIELD || zones->by_field->may_hold(zones->by_field, field, text);
 }
 
 static bool may_matter(const struct secure_scan *scan, const struct wanted *wanted, uint64_t block)
@@ -240,11 +246,11 @@ static int count_blocks(void *context, struct buf *origin, struct error *err)
                     context, err);
 }
 
-static struct digest row_counts_name(const struct secure_scan *scan)
+struct digest gate_memo_name(const struct secure_scan *scan, const char *what)
 {
     struct digester digester;
     digest_begin(&digester);
-    digest_add_string(&digester, "row counts");
+    digest_add_string(&digester, what);
     digest_add_number(&digester, scan->facts.edition);
     entry_digest(scan->entry, &digester);
     context_digest(&scan->context, &digester);
@@ -276,7 +282,8 @@ int secure_count(const struct secure_scan *scan, struct job *job, const uint32_t
     }
     if (known)
         return 0;
-    struct costly costly = {row_counts_name(scan), rows, scan->facts.numbers * sizeof *rows,
-                            count_blocks, &(struct row_counts){scan, job, rows}};
+    struct costly costly = {gate_memo_name(scan, "row counts"), rows,
+                            scan->facts.numbers * sizeof *rows, count_blocks,
+                            &(struct row_counts){scan, job, rows}};
     return engine_recall(scan->opened->engine, &costly, job, err);
 }

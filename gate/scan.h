@@ -9,8 +9,10 @@
  * A field is a column's number in its table. */
 #pragma once
 
+#include "base/profile.h"
 #include "base/schema.h"
 #include "base/vector.h"
+#include "base/zone.h"
 #include "gate/context.h"
 #include "gate/shared.h"
 #include "labels/pool.h"
@@ -38,13 +40,14 @@ int secure_open(const struct opened *table, const struct security_context *conte
 struct scan_facts {
     struct schema schema; /* the columns that the reader may know of; their slots are fields */
     uint32_t fields;
-    bool is_lines;      /* the file is plain lines, and no table */
-    bool may_hide;      /* the table has rules or labels, whether or not they hide anything now */
-    bool is_empty;      /* it has no rows, and could not be hiding any */
-    bool is_sequential; /* each ticket must be fetched before the next is claimed */
-    bool replays;       /* a ticket may be fetched again, at any time */
-    uint64_t numbers;   /* tickets' numbers are below this */
-    uint64_t edition;   /* scans with the same one number their tickets alike */
+    bool is_lines; /* the file is plain lines, and no table */
+    bool is_keyed; /* its rows name their fields, so it may have none that the reader knows of */
+    bool may_hide; /* the table has rules or labels, whether or not they hide anything now */
+    bool is_empty; /* it has no rows, and could not be hiding any */
+    bool is_sequential;           /* each ticket must be fetched before the next is claimed */
+    bool replays;                 /* a ticket may be fetched again, at any time */
+    uint64_t numbers;             /* tickets' numbers are below this */
+    uint64_t edition;             /* scans with the same one number their tickets alike */
     const struct table *verbatim; /* for verbatim_piece(); NULL if anything may be hidden */
 };
 const struct scan_facts *secure_facts(const struct secure_scan *scan);
@@ -61,12 +64,19 @@ struct ticket {
 
 #define NO_FIELD UINT32_MAX
 
+/* What a slot that is no field holds in every row. */
+struct constant {
+    struct cell cell;
+    struct zone zone;
+};
+
 /* What a caller will do with the rows, so that the scan can pass by those that cannot matter. */
 struct wanted {
     const struct expr *const *conditions; /* over slots; every wanted row meets them all */
     size_t condition_count;
     const uint32_t *fields; /* by slot, a field or NO_FIELD; NULL if slots are fields */
     uint32_t slots;
+    const struct constant *constants; /* by slot; NULL if all such slots are empty */
 };
 
 bool secure_has_more(const struct secure_scan *scan);
@@ -106,6 +116,18 @@ int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *
 int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,
                      label_id **labels, struct error *err);
 
+/* Before the first claim: has the cells of JSON that were no strings come with CELL_NUMBER. */
+void secure_keep_literals(struct secure_scan *scan);
+
+/* Whether it is worth asking for profiles, and each ticket number can be fetched whole. */
+bool secure_has_profiles(const struct secure_scan *scan);
+/* Adds the reader's cells under one ticket number to a profile for each of `columns`, whose slots
+ * are fields, where the index can tell; `is_known` says where. If any is, `batch->count` is their
+ * rows. */
+int secure_profile(const struct secure_scan *scan, uint64_t number, const struct schema *columns,
+                   struct batch *batch, struct profile *profiles, bool *is_known,
+                   struct error *err);
+
 /* A zeroed item for each ticket number, which lives as long as the scan; NULL if memory is out.
  * Hidden rows have a say in its size, so it lies outside the arena, which a reader is charged for.
  */
@@ -133,7 +155,7 @@ bool verbatim_piece(const struct table *table, uint64_t number, struct verbatim_
 /* A file that is read as it grows, as a series of small tables. One thread uses it at a time. */
 struct growing;
 /* NULL if memory is out. */
-struct growing *growing_new(struct engine *engine);
+struct growing *growing_new(struct engine *engine, uid_t user);
 void growing_free(struct growing *growing);
 /* Call it first, and whenever the entry or the descriptor changes. Both stay the caller's. */
 void growing_attach(struct growing *growing, const struct table_entry *entry, int fd);

@@ -8,6 +8,11 @@ static bool use_shows(const struct secure_scan *scan, const struct label_use *us
     return use->label < scan->table->facts.label_count && scan->label_shows[use->label];
 }
 
+bool visibility_shows_use(const struct visibility *visibility, uint32_t use)
+{
+    return use_shows(visibility->scan, &visibility->uses[use]);
+}
+
 bool visibility_is_clear(const struct visibility *visibility, uint32_t source)
 {
     const struct secure_scan *scan = visibility->scan;

@@ -54,9 +54,11 @@ static int verify(const struct build *build, const struct table *table, uint64_t
     struct arena arena = {0};
     struct layout layout;
     int rc = input_begin(build->request->input, build->facts.stamp.size, &table->facts.coding, err);
-    if (!rc)
+    /* JSON's keys lie in its blocks, and finding them again would take a whole reading. */
+    const bool has_head = !table->layout.form.is_keyed;
+    if (!rc && has_head)
         rc = detect_layout(build, &table->layout.form.lessons, &arena, &layout, err);
-    if (rc == EIO || (!rc && !form_equal(&layout.form, &table->layout.form)))
+    if (rc == EIO || (!rc && has_head && !form_equal(&layout.form, &table->layout.form)))
         rc = fail_changed(err);
     arena_free(&arena);
     /* Its two ends tell most files that were written over from one that grew. */
@@ -69,8 +71,9 @@ static int verify(const struct build *build, const struct table *table, uint64_t
 
 static bool may_have_grown(const struct build *build, const struct table *old)
 {
-    if (!old || !old->volume || old->facts.stamp.size > build->facts.stamp.size ||
-        old->facts.guess_is_weak || (old->facts.fault.code && !old->facts.fault_in_tail))
+    if (!old || !old->volume || old->layout.form.is_typed ||
+        old->facts.stamp.size > build->facts.stamp.size || old->facts.guess_is_weak ||
+        (old->facts.fault.code && !old->facts.fault_in_tail))
         return false;
     struct coding coding = build->facts.coding;
     if (coding.is_guess && *old->facts.coding.encoding)
@@ -100,7 +103,11 @@ static int assume(struct build *build, struct table *table, struct error *err)
     table->facts.lineage = build->kept ? build->old->facts.lineage : table->facts.build_id;
     table->built_at = clock_now();
     int rc = input_begin(build->request->input, table->facts.stamp.size, &table->facts.coding, err);
-    if (rc || (rc = detect_layout(build, &build->lessons, &table->arena, &table->layout, err)))
+    if (!rc && build->kept && build->old->layout.form.is_keyed)
+        rc = table_copy_layout(table, &build->old->layout) ? 0 : fail_memory(err);
+    else if (!rc)
+        rc = detect_layout(build, &build->lessons, &table->arena, &table->layout, err);
+    if (rc)
         return rc;
     const struct table *earlier = build->kept ? build->old : build->refuted;
     if ((rc = table_assume_spellings(table, &build->request->spec->read, err)) || !earlier)

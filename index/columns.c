@@ -98,7 +98,7 @@ bool columns_cover(const struct table *table, uint64_t block)
 
 static size_t directory_size(const struct region *region)
 {
-    return region->table->layout.form.dialect.fields * sizeof(struct chunk_place);
+    return (region_profiles_field(region) + 1) * sizeof(struct chunk_place);
 }
 
 /* `what` is a field's number, or UINT32_MAX for the directory. */

@@ -23,6 +23,12 @@ struct region {
     struct chunk_place *places; /* by field */
 };
 
+/* In place of a field, for the profiles of them all (gate/profiles.c). */
+static inline uint32_t region_profiles_field(const struct region *region)
+{
+    return region->table->layout.form.dialect.fields;
+}
+
 /* Whether the table is one that has columns. Call it before a scan; it finds the file. */
 bool columns_attach(struct table *table);
 /* For `cridfs index`: columns that this process has not used give way to those of such a table. */

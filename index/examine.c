@@ -25,22 +25,29 @@ int examine_piece(const struct raw_table *table, const struct input *input,
         out->fault_line = count_line_ends(text.data, text.len);
         return rc;
     }
+    struct json_block json = {0};
+    if ((rc = raw_convert(table, &json, raw->batch.arena, &text, err))) {
+        out->fault_line = json.lines;
+        out->hint = json.has_new_key ? HINT_NEW_KEY : HINT_NONE;
+        return rc;
+    }
     rc = raw_split(raw, table, text, 0, &out->fault_line, err);
     out->hint = raw->grid.hint;
     if (rc)
         return rc;
-    out->is_withheld = !piece_has_line_end(piece) && raw_tail_is_unsafe(raw);
-    out->block = (struct block){.offset = piece->offset,
-                                .checksum = block_checksum(piece->bytes.data, piece->bytes.len),
-                                .len = (uint32_t)piece->bytes.len,
-                                .shape = raw_shape(raw),
-                                .size = raw->batch.size,
-                                .rows = raw->batch.count,
-                                .misfits = raw->batch.size - raw->batch.count - raw->headers,
-                                .headers = raw->headers,
-                                .comments = raw->grid.comments,
-                                .short_rows = count_padded(raw),
-                                .lines = grid_line(&raw->grid, raw->grid.rows)};
+    out->is_withheld = !json.keys && !piece_has_line_end(piece) && raw_tail_is_unsafe(raw);
+    out->block =
+        (struct block){.offset = piece->offset,
+                       .checksum = block_checksum(piece->bytes.data, piece->bytes.len),
+                       .len = (uint32_t)piece->bytes.len,
+                       .shape = raw_shape(raw),
+                       .size = raw->batch.size,
+                       .rows = raw->batch.count,
+                       .misfits = raw->batch.size - raw->batch.count - raw->headers + json.skipped,
+                       .headers = raw->headers,
+                       .comments = raw->grid.comments,
+                       .short_rows = count_padded(raw),
+                       .lines = json.keys ? json.lines : grid_line(&raw->grid, raw->grid.rows)};
     return 0;
 }
 

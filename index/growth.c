@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/util.h"
 #include "formats/coding.h"
+#include "formats/json/lines.h"
 #include "index/reading.h"
 
 enum {
@@ -54,7 +55,8 @@ static int begin_inputs(struct growth *growth, const struct coding *coding, stru
     struct input *behind = growth->request.input;
     input_end(&growth->ahead);
     behind->may_grow = true;
-    growth->ahead = (struct input){behind->fd, behind->metrics, behind->memory, .may_grow = true};
+    growth->ahead = (struct input){behind->fd, behind->metrics, behind->memory, .may_grow = true,
+                                   .overflow = behind->overflow};
     int rc = input_begin(&growth->ahead, growth->stamp.size, coding, err);
     return rc ? rc : input_begin(behind, growth->stamp.size, coding, err);
 }
@@ -70,14 +72,10 @@ static struct table *copy_table(const struct table *from)
     table->facts.coding = from->facts.coding;
     table->facts.has_utf8 = from->facts.has_utf8;
     table->facts.footer.lines = from->facts.footer.lines;
-    table->layout = (struct layout){from->layout.form, ARENA_NEW(arena, const char *, fields)};
+
     table->clues = (void *)arena_copy(arena, from->clues, fields * sizeof *from->clues);
     table->spellings = (void *)arena_copy(arena, from->spellings, fields * sizeof *from->spellings);
-    bool is_whole = table->layout.headings && table->clues && table->spellings;
-    for (size_t field = 0; is_whole && field < fields; field++)
-        is_whole =
-            (table->layout.headings[field] = arena_string(arena, from->layout.headings[field]));
-    if (is_whole)
+    if (table->clues && table->spellings && table_copy_layout(table, &from->layout))
         return table;
     table_release(table);
     return NULL;
@@ -249,7 +247,8 @@ static int take_layout(struct growth *growth, struct table *found, struct error 
 static int settle_layout(struct growth *growth, bool is_last, struct job *job, bool *is_ready,
                          struct error *err)
 {
-    if ((*is_ready = growth->rows >= SETTLING_ROWS))
+    if ((*is_ready = growth->rows >= SETTLING_ROWS ||
+                     (growth->rows && growth->known->layout.form.is_exact)))
         return 0;
     struct table found = {.references = 1};
     int rc = detect(growth, is_last, job, &found, err);
@@ -289,6 +288,26 @@ static bool learn_layout(struct growth *growth, const struct table *table)
     if (lessons.is_one_column)
         form->dialect.separator = NO_DELIMITER;
     return true;
+}
+
+/* The rows to come get a field for each key that they bring. */
+static int learn_keys(struct growth *growth, struct job *job, struct error *err)
+{
+    struct table *known = growth->known;
+    const size_t fields = known->layout.form.dialect.fields;
+    const clues *old_clues = known->clues;
+    const uint32_t *old_spellings = known->spellings;
+    int rc =
+        json_extend_layout(&growth->ahead, growth->offset, job, &known->arena, &known->layout, err);
+    if (rc || (rc = table_assume_spellings(known, &growth->request.spec->read, err))) {
+        known->layout.form.dialect.fields = (uint32_t)fields;
+        known->clues = (clues *)old_clues;
+        known->spellings = (uint32_t *)old_spellings;
+        return rc;
+    }
+    memcpy(known->clues, old_clues, fields * sizeof *old_clues);
+    memcpy(known->spellings, old_spellings, fields * sizeof *old_spellings);
+    return 0;
 }
 
 /* A report that is there at the start reads as it does without `follow`. What comes later is rows,
@@ -333,8 +352,12 @@ static int read_stretch(struct growth *growth, uint64_t len, bool takes_tail, st
         int rc = reading_run(
             &(struct index_reading){&request, job, .table = table, .stretch = &stretch}, err);
         bool is_ready, is_guess = rc == WRONG_GUESS;
-        if (!rc && learn_layout(growth, table)) {
+        const bool has_new_key =
+            !rc && table->facts.fault.code && table->facts.fault_hint == HINT_NEW_KEY;
+        if (has_new_key || (!rc && learn_layout(growth, table))) {
             table_release(table);
+            if (has_new_key && (rc = learn_keys(growth, job, err)))
+                return rc;
             continue;
         }
         if (!rc) {

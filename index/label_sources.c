@@ -12,7 +12,8 @@ enum { MOST_READINGS = 64 };
 struct binding {
     struct label_sources *sources;
     struct arena *arena;
-    struct headings headings;
+    struct headings headings; /* with the partitions' names after them */
+    struct schema tested;     /* the columns, and the partitions that are none of them */
 };
 
 static bool is_named(const struct binding *binding, const struct field *column, struct text name)
@@ -104,7 +105,7 @@ static int add_to_named(struct binding *binding, struct text name, bool is_rule,
     struct label_sources *sources = binding->sources;
     int rc = ENOENT;
     for (uint32_t i = 0; i < sources->columns.count; i++) {
-        if (!is_named(binding, &sources->columns.fields[i], name))
+        if (!headings_name_covers(binding->headings, &sources->columns.fields[i], name))
             continue;
         struct field_labels *field = &sources->fields[sources->columns.fields[i].slot];
         uint32_t **list = is_rule ? &field->rules : &field->sources;
@@ -168,7 +169,7 @@ static int add_readings(struct binding *binding, struct label_source *source, st
 {
     if (count == 0)
         return add_condition(binding, source, schema, err);
-    const struct schema *columns = &binding->sources->columns;
+    const struct schema *columns = &binding->tested;
     uint32_t read = 0;
     while (columns->fields[read].slot != slots[0])
         read++;
@@ -186,7 +187,7 @@ static int add_readings(struct binding *binding, struct label_source *source, st
 
 static bool reads_repeats(const struct binding *binding, const uint32_t *slots, uint32_t count)
 {
-    const struct schema *columns = &binding->sources->columns;
+    const struct schema *columns = &binding->tested;
     for (uint32_t s = 0; s < count; s++) {
         const struct field *read = columns->fields;
         while (read->slot != slots[s])
@@ -201,7 +202,7 @@ static bool reads_repeats(const struct binding *binding, const uint32_t *slots, 
 
 static int bind_conditions(struct binding *binding, struct label_source *source, struct error *err)
 {
-    struct schema schema = binding->sources->columns;
+    struct schema schema = binding->tested;
     int rc = add_condition(binding, source, &schema, err);
     if (rc)
         return rc;
@@ -259,9 +260,9 @@ static uint32_t find_named(struct binding *binding, const char *name, bool decid
 static int bind_column_rule(struct binding *binding, const struct column_rule *rule, size_t number,
                             struct error *err)
 {
-    if (!find_named(binding, rule->name, rule->mask.text != NULL, &(uint32_t){0}))
-        return lacks(rule->name, err);
-    return add_to_named(binding, text_of(rule->name), true, number, err);
+    find_named(binding, rule->name, rule->mask.text != NULL, &(uint32_t){0});
+    int rc = add_to_named(binding, text_of(rule->name), true, number, err);
+    return rc == ENOENT ? lacks(rule->name, err) : rc;
 }
 
 static int bind_purpose(struct binding *binding, const struct table_purpose *purpose,
@@ -297,26 +298,66 @@ static int bind_purposes(struct binding *binding, const struct table_spec *spec,
     return rc;
 }
 
+static int refuse_label_on(const struct table_spec *spec, struct text name, struct error *err)
+{
+    if (!spec_find_partition(spec, name))
+        return 0;
+    return fail(err, EIO, "a label cannot hide the column '%s', since the folders' names show it",
+                text_shown(name).string);
+}
+
+static int bind_partitions(struct binding *binding, const struct table_spec *spec,
+                           struct error *err)
+{
+    const struct schema *columns = &binding->sources->columns;
+    struct text labelled;
+    int rc = 0;
+    binding->tested = *columns;
+    if (!spec->partition_count)
+        return 0;
+    for (size_t i = 0; !rc && i < spec->column_count; i++)
+        rc = refuse_label_on(spec, text_of(spec->columns[i].name), err);
+    for (size_t i = 0; !rc && i < spec->rule_count; i++)
+        for (size_t k = 0; !rc && k < spec->rules[i].column_count; k++)
+            rc = refuse_label_on(spec, text_of(spec->rules[i].columns[k]), err);
+    for (uint32_t field = 0; !rc && field < binding->headings.count; field++)
+        if (heading_is_label(text_of(binding->headings.names[field]), &labelled))
+            rc = refuse_label_on(spec, labelled, err);
+    binding->tested = (struct schema){0};
+    for (uint32_t i = 0; !rc && i < columns->count; i++)
+        rc = schema_add(&binding->tested, binding->arena, columns->fields[i].name,
+                        columns->fields[i].slot, err);
+    for (uint32_t i = 0, slot = binding->headings.count; !rc && i < spec->partition_count;
+         i++, slot++)
+        if (!schema_find(&binding->tested, text_of(binding->headings.names[slot])))
+            rc = schema_add(&binding->tested, binding->arena, binding->headings.names[slot], slot,
+                            err);
+    return rc;
+}
+
 int label_sources_bind(struct label_sources *sources, struct arena *arena, struct headings headings,
                        const struct table_spec *spec, struct error *err)
 {
     uint32_t fields = headings.count;
-    *sources = (struct label_sources){.fields = ARENA_NEW(arena, struct field_labels, fields)};
-    const char **names = ARENA_NEW(arena, const char *, fields);
+    const size_t slots = fields + spec->partition_count;
+    *sources = (struct label_sources){.fields = ARENA_NEW(arena, struct field_labels, slots)};
+    const char **names = ARENA_NEW(arena, const char *, slots);
     if (!sources->fields || !names)
         return fail_memory(err);
-    for (uint32_t field = 0; field < fields; field++)
-        if (!(names[field] = arena_string(arena, headings.names[field])))
+    for (size_t slot = 0; slot < slots; slot++)
+        if (!(names[slot] =
+                  arena_string(arena, slot < fields ? headings.names[slot]
+                                                    : spec->partitions[slot - fields].name)))
             return fail_memory(err);
     headings.names = names;
     if (fields == 0)
         return 0;
-    struct binding binding = {sources, arena, headings};
+    struct binding binding = {sources, arena, .headings = headings};
     int rc = find_label_columns(&binding, err);
     for (size_t i = 0; !rc && i < spec->label_columns.count; i++)
         rc = require_label_column(headings, spec->label_columns.items[i], err);
-    if (!rc)
-        rc = headings_columns(headings, arena, &sources->columns, err);
+    if (!rc && !(rc = headings_columns(headings, arena, &sources->columns, err)))
+        rc = bind_partitions(&binding, spec, err);
     for (uint32_t field = 0; !rc && field < fields; field++)
         if (sources->fields[field].is_label)
             rc = bind_label_column(&binding, field, err);

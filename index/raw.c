@@ -31,6 +31,11 @@ static int make_column(const struct producer *producer, struct batch *batch, uin
     (void)producer, (void)err;
     static const struct fault CUT = {EINVAL, .message = "the last line has no line end"};
     const struct raw_block *block = CONTAINER_OF(batch, struct raw_block, batch);
+    if (slot >= block->table->fields) {
+        batch_fill(batch, block->table->partitions[slot - block->table->fields].value,
+                   column->cells);
+        return 0;
+    }
     raw_cells(block, slot, batch->rows, batch->count, column->cells);
     if (block->is_in_doubt && slot + 1 == block->table->fields)
         column->cells[0] = cell_of_fault(&CUT);
@@ -61,13 +66,16 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
                                 .layout = layout,
                                 .fields = fields,
                                 .read = &spec->read,
+                                .partitions = spec->partitions,
+                                .slots = fields + (uint32_t)spec->partition_count,
                                 .producer.make = make_column};
-    table->producers = ARENA_NEW(arena, const struct producer *, fields);
+    table->producers = ARENA_NEW(arena, const struct producer *, table->slots);
     if (!table->producers)
         return fail_memory(err);
-    for (uint32_t field = 0; field < fields; field++)
-        table->producers[field] = &table->producer;
-    int rc = check_guess(&indexed->facts.coding, spec, err);
+    for (uint32_t slot = 0; slot < table->slots; slot++)
+        table->producers[slot] = &table->producer;
+    int rc = layout->form.is_keyed ? json_keys_open(&table->keys, arena, layout, err)
+                                   : check_guess(&indexed->facts.coding, spec, err);
     if (sources)
         table->sources = *sources;
     else if (!rc)
@@ -106,6 +114,18 @@ static int drop_misfits(struct raw_block *block, struct error *err)
     return 0;
 }
 
+int raw_convert(const struct raw_table *table, struct json_block *json, struct arena *arena,
+                struct text *text, struct error *err)
+{
+    if (!table->layout->form.is_keyed)
+        return 0;
+    json->keys = &table->keys;
+    json->skips_malformed = table->read->skip_malformed;
+    int rc = json_convert(json, *text, arena, err);
+    *text = json->csv;
+    return rc;
+}
+
 int raw_split(struct raw_block *block, const struct raw_table *table, struct text text,
               uint32_t shape, uint32_t *fault_line, struct error *err)
 {
@@ -116,7 +136,7 @@ int raw_split(struct raw_block *block, const struct raw_table *table, struct tex
     int rc = grid_split(&block->grid, batch->arena, text.data, text.len, dialect, shape, fault_line,
                         err);
     if (!rc)
-        rc = batch_begin(batch, block->grid.rows, table->producers, dialect->fields, err);
+        rc = batch_begin(batch, block->grid.rows, table->producers, table->slots, err);
     if (!rc && !shape)
         rc = repeats_drop(&table->repeats, &block->grid, is_cut, batch, &block->is_header,
                           fault_line, err);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/csv/repeats.h"
+#include "formats/json/lines.h"
 #include "index/label_sources.h"
 #include "index/table.h"
 
@@ -14,6 +15,9 @@ struct raw_table {
     const struct read_settings *read;
     struct label_sources sources;
     struct repeats repeats;
+    struct json_keys keys;              /* if the layout is keyed */
+    const struct partition *partitions; /* their slots follow the fields */
+    uint32_t slots;
     struct producer producer;
     const struct producer **producers;
 };
@@ -36,6 +40,10 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
                    const struct table_spec *spec, const struct label_sources *sources,
                    struct error *err);
 
+/* Makes CSV of text that is UTF-8, if it is JSON Lines. `json` has its `row_keys`, and else zeros.
+ */
+int raw_convert(const struct raw_table *table, struct json_block *json, struct arena *arena,
+                struct text *text, struct error *err);
 /* `block->batch` must have its job and arena. For `shape` and `fault_line`, see grid_split().
  * Only with shape 0 does it look for the headings again: see raw_shape(). */
 int raw_split(struct raw_block *block, const struct raw_table *table, struct text text,

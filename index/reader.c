@@ -1,4 +1,5 @@
-/* The reader of CSV and its kin, whose row groups are blocks of whole lines. */
+/* The reader of tables whose row groups are blocks of whole lines: as they lie in the file, or as a
+ * converter gives them. */
 #include "index/reader.h"
 
 #include <inttypes.h>
@@ -31,9 +32,18 @@ static int open_group(const struct table_reader *reader, uint64_t group, struct 
         return fail_memory(err);
     block->batch = (struct batch){.job = job, .arena = arena};
     *raw = &block->batch;
-    uint32_t line;
-    return raw_split(block, &CONTAINER_OF(reader, struct csv_reader, reader)->raw, bytes,
-                     reader->table->blocks[group].shape, &line, err);
+    const struct raw_table *table = &CONTAINER_OF(reader, struct csv_reader, reader)->raw;
+    int rc = raw_convert(table, &(struct json_block){0}, arena, &bytes, err);
+    return rc ? rc
+              : raw_split(block, table, bytes, reader->table->blocks[group].shape, &(uint32_t){0},
+                          err);
+}
+
+static int read_keys(const struct table_reader *reader, struct text bytes, struct arena *arena,
+                     struct row_keys *keys, struct error *err)
+{
+    return raw_convert(&CONTAINER_OF(reader, struct csv_reader, reader)->raw,
+                       &(struct json_block){.row_keys = keys}, arena, &bytes, err);
 }
 
 static int read_column(const struct batch *raw, uint32_t field, const uint32_t *rows,
@@ -134,7 +144,8 @@ static void add_remarks(const struct table *table, const char *prefix, struct bu
         {form->lessons.is_unquoted, "the quotes do not pair up, so they are read as text"},
         {any.comments && form->dialect.finds_comments, "comment lines are skipped"},
         {any.short_rows, "short rows are padded with empty cells"},
-        {any.misfits, "rows with the wrong number of fields are withheld"},
+        {any.misfits && form->is_keyed, "malformed lines are withheld"},
+        {any.misfits && !form->is_keyed, "rows with the wrong number of fields are withheld"},
         {any.headers, "lines that repeat the headings are skipped"},
         {table->facts.tail_withheld, "the last line is withheld until it has a line end"},
     };
@@ -146,13 +157,20 @@ int table_reader_open(const struct table *table, const struct table_spec *spec,
                       const struct label_sources *sources, struct arena *arena,
                       const struct table_reader **reader, struct error *err)
 {
-    static const struct table_format CSV = {fetch,     open_group, read_column,
-                                            has_spans, read_spans, add_remarks};
+    static const struct table_format CSV = {fetch,      open_group, read_column, has_spans,
+                                            read_spans, read_keys,  add_remarks};
     struct csv_reader *csv = ARENA_NEW(arena, struct csv_reader, 1);
     if (!csv)
         return fail_memory(err);
-    csv->reader = (struct table_reader){&CSV, table, layout_headings(&table->layout),
-                                        table->layout.form.dialect.is_lines};
+    csv->reader =
+        (struct table_reader){&CSV,
+                              table,
+                              layout_headings(&table->layout),
+                              table->layout.form.dialect.is_lines,
+                              table->layout.form.is_keyed,
+                              table->layout.form.listed_fields,
+                              spec->partitions,
+                              table->layout.form.dialect.fields + (uint32_t)spec->partition_count};
     *reader = &csv->reader;
     return raw_table_bind(&csv->raw, arena, table, spec, sources, err);
 }

@@ -14,7 +14,11 @@ struct table_reader {
     const struct table_format *format;
     const struct table *table;
     struct headings headings;
-    bool is_lines; /* the file is plain lines, and no table */
+    bool is_lines;                      /* the file is plain lines, and no table */
+    bool is_keyed;                      /* each row names its own fields */
+    uint32_t listed_fields;             /* if so: the first so many exist whatever the rows say */
+    const struct partition *partitions; /* a rule may read them, in the slots after the fields */
+    uint32_t slots;
 };
 
 struct table_format {
@@ -32,6 +36,9 @@ struct table_format {
     bool (*has_spans)(const struct batch *raw, char separator);
     void (*read_spans)(const struct batch *raw, uint32_t field, uint32_t width,
                        const uint32_t *rows, uint32_t count, struct cell *cells);
+    /* For a table that is keyed. */
+    int (*read_keys)(const struct table_reader *reader, struct text bytes, struct arena *arena,
+                     struct row_keys *keys, struct error *err);
     /* Appends a line for each thing that was guessed or skipped. None may tell of a cell. */
     void (*add_remarks)(const struct table *table, const char *prefix, struct buf *lines);
 };

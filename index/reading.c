@@ -160,7 +160,10 @@ static void stop(struct reading_run *run, const struct work *work)
     /* A line number would count hidden rows. */
     if ((run->error.code == EIO || run->error.code == E2BIG) && !run->raw.sources.guarded &&
         work->piece.bytes.len)
-        error_prefix(&run->error, "line %llu",
+        error_prefix(&run->error, "%s %llu",
+                     facts->coding.format == SOURCE_JSON || facts->coding.format == SOURCE_XML
+                         ? "row"
+                         : "line",
                      (unsigned long long)run->lines + work->examined.fault_line + 1);
 }
 
@@ -216,8 +219,7 @@ static int check_head(struct table *table, const struct input *input, struct job
                       struct error *err)
 {
     struct arena scratch = job_scratch(job);
-    struct cutter cutter = {input, &(struct csv_dialect){',', .is_lines = true, .fields = 1}, 0,
-                            false};
+    struct cutter cutter = {input, &LINES_DIALECT, .offset = 0};
     uint64_t end = table->layout.form.rows_start;
     int rc = 0;
     while (!rc && !cutter.is_done && cutter.offset < end) {

@@ -291,6 +291,8 @@ static clues marks_shown(const struct layout *layout, const clues *found)
 static uint32_t decimal_flag(const struct layout *layout, const struct read_settings *read,
                              const clues *found)
 {
+    if (layout->form.is_typed || (layout->form.is_exact && !read->decimal))
+        return 0;
     if (read->decimal)
         return read->decimal == ',' ? CELL_DECIMAL_COMMA : 0;
     clues marks = marks_shown(layout, found);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "formats/input.h"
 #include "index/store.h"
 #include "index/store_files.h"
 
@@ -101,3 +102,23 @@ void spill_close(struct spill *spill)
     budget_give(&spill->disk->budget, spill->size);
     free(spill);
 }
+
+static int append_any(void *disk, void **file, const void *bytes, size_t len, struct error *err)
+{
+    struct spill *spill = *file;
+    int code = spill_add(disk, &spill, bytes, len, &(uint64_t){0}, err);
+    *file = spill;
+    return code;
+}
+
+static int read_any(const void *file, uint64_t offset, void *bytes, size_t len, struct error *err)
+{
+    return spill_read(file, offset, bytes, len, err);
+}
+
+static void close_any(void *file)
+{
+    spill_close(file);
+}
+
+const struct overflow_files SPILL_FILES = {append_any, read_any, close_any};

@@ -49,6 +49,9 @@ int spill_read(const struct spill *spill, uint64_t offset, void *bytes, size_t l
 uint64_t spill_size(const struct spill *spill);
 void spill_close(struct spill *spill);
 
+/* The same calls, for a converter. */
+extern const struct overflow_files SPILL_FILES;
+
 /* For staging an upload, a spill file can also be written anywhere, and be read as a source.
  * These two are E2BIG as spill_append() is. A hole counts as if it were written. */
 int spill_write(struct spill *spill, uint64_t offset, const void *bytes, size_t len,

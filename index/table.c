@@ -91,7 +91,10 @@ static bool load_parts(struct table *table)
     table->clues = load_array(table, KEY_CLUES, fields * sizeof *table->clues);
     table->spellings = load_array(table, KEY_SPELLINGS, fields * sizeof *table->spellings);
     table->blocks = load_array(table, KEY_BLOCKS, facts->block_count * sizeof *table->blocks);
-    return table->clues && table->spellings && table->blocks;
+    if (layout->form.is_typed)
+        layout->types = load_array(table, KEY_TYPES, fields * sizeof *layout->types);
+    return table->clues && table->spellings && table->blocks &&
+           (layout->types || !layout->form.is_typed);
 }
 
 struct table *table_load(struct store *store, const struct digest *name)
@@ -130,6 +133,8 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
     size_t fields = table->layout.form.dialect.fields;
     volume_put(writer, KEY_CLUES, table->clues, fields * sizeof *table->clues);
     volume_put(writer, KEY_SPELLINGS, table->spellings, fields * sizeof *table->spellings);
+    if (table->layout.types)
+        volume_put(writer, KEY_TYPES, table->layout.types, fields * sizeof *table->layout.types);
     volume_put(writer, KEY_BLOCKS, table->blocks, table->facts.block_count * sizeof(struct block));
     int rc = put_strings(table, writer, err);
     if (rc) {
@@ -152,6 +157,9 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
     return 0;
 }
 
+/* A line of JSON may be far shorter than its row, which has a cell for every key of the table. */
+enum { FEW_KEYS = 16, MOST_KEYED_CELLS = 1 << 19 };
+
 void table_begin_cutter(const struct table *table, const struct input *input, struct input *rows,
                         struct cutter *cutter)
 {
@@ -160,7 +168,10 @@ void table_begin_cutter(const struct table *table, const struct input *input, st
     *rows = *input;
     rows->end = footer->end ? footer->start : input->end;
     *cutter = (struct cutter){.input = rows,
-                              .dialect = &form->dialect,
+                              .dialect = form->is_keyed ? &LINES_DIALECT : &form->dialect,
+                              .most_lines = form->is_keyed && form->dialect.fields > FEW_KEYS
+                                                ? MOST_KEYED_CELLS / form->dialect.fields
+                                                : 0,
                               .offset = form->rows_start,
                               .is_done = !form->dialect.fields ||
                                          (footer->end && footer->start <= form->rows_start)};
@@ -197,6 +208,21 @@ int verify_blocks(const struct block *blocks, uint64_t count, const struct input
 {
     return job_each(job, count, input_is_sequential(input), verify_block,
                     &(struct verification){blocks, input}, err);
+}
+
+bool table_copy_layout(struct table *table, const struct layout *from)
+{
+    struct arena *arena = &table->arena;
+    struct layout *layout = &table->layout;
+    const size_t fields = from->form.dialect.fields;
+    memcpy(&layout->form, &from->form, sizeof layout->form);
+    layout->types =
+        from->types ? (void *)arena_copy(arena, from->types, fields * sizeof *from->types) : NULL;
+    bool is_whole = (layout->headings = ARENA_NEW(arena, const char *, fields)) &&
+                    (layout->types || !from->types);
+    for (size_t field = 0; is_whole && field < fields; field++)
+        is_whole = (layout->headings[field] = arena_string(arena, from->headings[field]));
+    return is_whole;
 }
 
 int table_assume_spellings(struct table *table, const struct read_settings *read, struct error *err)

@@ -77,6 +77,7 @@ enum {
     KEY_LABELS,
     KEY_CLUES,
     KEY_SPELLINGS,
+    KEY_TYPES,
     KEY_BLOCKS,
     KEY_FIRST_STATS
 };
@@ -88,6 +89,8 @@ void table_release(struct table *table);
 /* Releases it when the arena is freed; on failure, at once. */
 int table_release_with(struct table *table, struct arena *arena, struct error *err);
 
+/* Into the table's own arena. False if memory is out. */
+bool table_copy_layout(struct table *table, const struct layout *from);
 /* For a table that has its layout: no clues yet, and the spellings that go with none. */
 int table_assume_spellings(struct table *table, const struct read_settings *read,
                            struct error *err);

@@ -60,6 +60,7 @@ static void digest_read_settings(struct digester *digester, const struct read_se
     digest_add(digester, numbers, sizeof numbers);
     digest_add_string(digester, read->encoding);
     digest_add_string(digester, read->comment);
+    digest_add_string(digester, read->rows);
     for (size_t i = 0; i < read->missing_count; i++)
         digest_add_string(digester, read->missing[i]);
 }

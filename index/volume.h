@@ -10,7 +10,7 @@
 #include "index/store.h"
 
 /* Raise it whenever what is stored, or what it means, changes. */
-enum { INDEX_FORMAT = 11 };
+enum { INDEX_FORMAT = 12 };
 
 struct volume;
 struct volume_writer;

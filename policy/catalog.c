@@ -12,6 +12,7 @@
 #include "policy/own_files.h"
 #include "policy/peek.h"
 #include "policy/site_state.h"
+#include "policy/sources.h"
 
 static const char *const TABLE_ENDINGS[] = {".csv", ".tsv", ".psv", ".txt", ".dat", ".log"};
 /* In every letter case, so that no folder need be searched. The first that exists is served. */
@@ -21,7 +22,8 @@ static const char *const PACKED_ENDINGS[] = {".gz",  ".GZ",  ".Gz",  ".gZ",  ".z
 /* The names by which one file was reached: links, and last its own. A packed name counts with
  * its ending and without. */
 struct chain {
-    const char *names[2 * (MOST_LINKS + 1)];
+    const char *names[4 * (MOST_LINKS + 1)];
+    const char *sheet;
     size_t count;
     const char *file;   /* the last */
     struct stat status; /* of the last */
@@ -49,11 +51,16 @@ bool catalog_may_be_raw(const char *name)
     return !catalog_is_table_name((struct text){name, catalog_unpacked_length(name)});
 }
 
-const char *catalog_served_name(const char *name, struct arena *arena)
+bool catalog_is_raw(const struct reader *reader, const char *name)
+{
+    return catalog_may_be_raw(name) && !source_is_opened(reader->policy, name);
+}
+
+const char *catalog_served_name(const struct reader *reader, const char *name, struct arena *arena)
 {
     size_t len = catalog_unpacked_length(name);
-    return name[len] && !catalog_may_be_raw(name) ? arena_printf(arena, "%.*s", (int)len, name)
-                                                  : name;
+    return name[len] && !catalog_is_raw(reader, name) ? arena_printf(arena, "%.*s", (int)len, name)
+                                                      : name;
 }
 
 static int no_table(struct error *err)
@@ -102,8 +109,10 @@ static bool is_visible(const struct reader *reader, const struct auths *auths, c
 {
     const struct policy *policy = reader->policy;
     bool is_table = catalog_is_table_name(text_of(name)), is_barred = false;
-    bool may_be_raw = catalog_may_be_raw(name) && !is_backup_name(name);
-    *is_served = is_table && !policy->path;
+    const bool is_opened = source_is_opened(policy, name);
+    const bool may_be_raw = catalog_may_be_raw(name) && !is_opened && !is_backup_name(name) &&
+                            !source_is_backup(policy, name);
+    *is_served = is_opened || (is_table && !policy->path);
     for (size_t i = 0; i < policy->tables.count; i++) {
         const struct table_pattern *pattern = &policy->tables.items[i];
         bool hides =
@@ -142,11 +151,12 @@ static bool look_at(const struct root *root, const char *name, struct arena *are
     return is_known;
 }
 
-int catalog_source_name(const struct root *root, const char *path, struct arena *arena,
+int catalog_source_name(const struct reader *reader, const char *path, struct arena *arena,
                         const char **name, struct error *err)
 {
+    const struct root *root = &reader->site->root;
     *name = path;
-    if (catalog_may_be_raw(path) || root_has(root, path, 0))
+    if (catalog_is_raw(reader, path) || root_has(root, path, 0))
         return 0;
     for (size_t i = 0; catalog_is_absence() && i < COUNT_OF(PACKED_ENDINGS); i++) {
         const char *packed = arena_printf(arena, "%s%s", path, PACKED_ENDINGS[i]);
@@ -168,7 +178,7 @@ static int add_name(const struct reader *reader, const struct auths *auths, cons
     if (!is_visible(reader, auths, name, is_served))
         return no_table(err);
     chain->file = chain->names[chain->count++] = name;
-    const char *served = catalog_served_name(name, arena);
+    const char *served = catalog_served_name(reader, name, arena);
     if (served == name)
         return 0;
     if (!served)
@@ -177,7 +187,7 @@ static int add_name(const struct reader *reader, const struct auths *auths, cons
         return no_table(err);
     chain->names[chain->count++] = served;
     const char *source;
-    int code = catalog_source_name(&reader->site->root, served, arena, &source, err);
+    int code = catalog_source_name(reader, served, arena, &source, err);
     *is_served = *is_served && strcmp(source, name) == 0;
     return code;
 }
@@ -200,7 +210,7 @@ static int follow_chain(const struct reader *reader, const struct auths *auths, 
     if (!is_visible(reader, auths, path, &is_served) || !is_served)
         return no_table(err);
     const char *name;
-    int code = catalog_source_name(root, path, arena, &name, err);
+    int code = catalog_source_name(reader, path, arena, &name, err);
     if (code)
         return code;
     for (int links = 0; name && links <= MOST_LINKS; links++) {
@@ -213,7 +223,9 @@ static int follow_chain(const struct reader *reader, const struct auths *auths, 
         if (!is_known)
             return catalog_is_absence() ? no_table(err) : catalog_fault(path, err);
     }
-    if (name || !is_served || catalog_may_be_raw(path) != catalog_may_be_raw(chain->file) ||
+    if (name || !is_served || catalog_is_raw(reader, path) != catalog_is_raw(reader, chain->file) ||
+        (!catalog_is_raw(reader, path) &&
+         source_format_of(path) != source_format_of(chain->file)) ||
         !S_ISREG(chain->status.st_mode))
         return no_table(err);
     return refuse_own_file(reader, path, chain->file, &chain->status, err);
@@ -232,7 +244,7 @@ static int describe(const struct reader *reader, const char *path, const struct 
 {
     *table = (struct table_entry){.path = path,
                                   .file = chain->file,
-                                  .is_raw = catalog_may_be_raw(path),
+                                  .is_raw = catalog_is_raw(reader, path),
                                   .stamp = stamp_of(&chain->status),
                                   .name_count = chain->count};
     table->names = (void *)arena_copy(arena, chain->names, chain->count * sizeof *chain->names);
@@ -247,7 +259,7 @@ static int describe(const struct reader *reader, const char *path, const struct 
         }
     }
     table->settings = digest_end(&settings);
-    return code;
+    return code ? code : source_describe(table, chain->sheet, arena, err);
 }
 
 /* `p.csvbak`; or `p.bak` beside a table, since some editors put their ending in place of its own.
@@ -285,12 +297,114 @@ static int refuse_by_content(const struct reader *reader, bool is_owner,
     return verdict == PEEK_SERVED || (verdict == PEEK_NO_COLUMNS && is_owner) ? 0 : no_table(err);
 }
 
+/* A workbook that cannot be read has one sheet, so that its readers learn why. */
+static int find_sheets(const struct reader *reader, const struct chain *chain, struct arena *arena,
+                       struct column_names *sheets, struct error *err)
+{
+    static const char *UNREADABLE[] = {"unreadable"};
+    int code =
+        peek_sheets(reader, chain->file, (uint64_t)chain->status.st_size, arena, sheets, err);
+    if (code && code != ENOMEM)
+        *sheets = (struct column_names){UNREADABLE, 1};
+    return code == ENOMEM ? code : 0;
+}
+
+static int follow_to_workbook(const struct reader *reader, const struct auths *auths,
+                              const char *path, struct arena *arena, struct chain *chain,
+                              struct error *err)
+{
+    return source_format_of(path) == SOURCE_SHEET && !catalog_is_raw(reader, path)
+               ? follow_chain(reader, auths, path, arena, chain, err)
+               : no_table(err);
+}
+
+int catalog_sheets(const struct reader *reader, const struct auths *auths, const char *path,
+                   struct arena *arena, struct column_names *sheets, struct error *err)
+{
+    struct chain chain = {0};
+    int code = follow_to_workbook(reader, auths, path, arena, &chain, err);
+    return code ? code : find_sheets(reader, &chain, arena, sheets, err);
+}
+
+static int require_sheet(const struct reader *reader, const struct chain *chain,
+                         struct arena *arena, struct error *err)
+{
+    struct column_names sheets;
+    int code = find_sheets(reader, chain, arena, &sheets, err);
+    for (size_t i = 0; !code && i < sheets.count; i++)
+        if (strcmp(sheets.items[i], chain->sheet) == 0 && strlen(chain->sheet) <= LONGEST_PART)
+            return 0;
+    return code ? code : no_table(err);
+}
+
+/* For `x.json.csv` and `x.xlsx/Sheet.csv`. The table has such a name beneath each of its file's. */
+static int follow_into_file(const struct reader *reader, const struct auths *auths,
+                            const char *path, struct arena *arena, struct chain *chain,
+                            struct error *err)
+{
+    const char *file;
+    bool is_served;
+    *chain = (struct chain){0};
+    int code = source_split_path(path, arena, &file, &chain->sheet, err);
+    if (code || !file || catalog_is_raw(reader, file))
+        return code ? code : no_table(err);
+    if (!is_visible(reader, auths, path, &is_served))
+        return no_table(err);
+    if ((code = follow_chain(reader, auths, file, arena, chain, err)))
+        return code;
+    for (size_t i = 0, count = chain->count; i < count; i++) {
+        const char *name = arena_printf(arena, "%s%s", chain->names[i], path + strlen(file));
+        if (!(chain->names[chain->count++] = name))
+            return fail_memory(err);
+        if (!is_visible(reader, auths, name, &is_served) ||
+            (chain->sheet && (!i || i + 1 == count) && !source_serves_sheet(reader->policy, name)))
+            return no_table(err);
+    }
+    return chain->sheet ? require_sheet(reader, chain, arena, err) : 0;
+}
+
+static int find_file(const struct reader *reader, const struct auths *auths, const char *path,
+                     struct arena *arena, struct chain *chain, struct error *err)
+{
+    if (source_format_of(path) >= SOURCE_SHEET && !catalog_is_raw(reader, path))
+        return no_table(err); /* its tables have other names */
+    int code = follow_chain(reader, auths, path, arena, chain, err);
+    return code == ENOENT ? follow_into_file(reader, auths, path, arena, chain, err) : code;
+}
+
+const char *catalog_why_unread(const struct reader *reader, const struct auths *auths,
+                               const char *path)
+{
+    const struct policy *policy = reader->policy;
+    bool is_served, would_be = !policy->path;
+    if (!catalog_names_data(path) || !catalog_may_be_raw(path) ||
+        !is_visible(reader, auths, path, &is_served) || own_files_have_name(policy, path) ||
+        own_files_resemble(policy, path, true) || (is_served && catalog_is_raw(reader, path)))
+        return NULL;
+    for (size_t i = 0; !would_be && i < policy->tables.count; i++)
+        would_be = policy->tables.items[i].serves_tables &&
+                   glob_matches(&policy->tables.items[i].glob, path);
+    struct arena scratch = {0};
+    struct stat status;
+    const char *link;
+    const bool is_there = would_be &&
+                          look_at(&reader->site->root, path, &scratch, &status, &link) &&
+                          S_ISREG(status.st_mode);
+    arena_free(&scratch);
+    if (!is_there || (is_served && source_format_of(path) <= SOURCE_SHEET))
+        return NULL;
+    return is_served ? "its table has .csv after its name"
+           : source_format_of(path)
+               ? "such a file is a table only where a pattern of the policy ends as its name does"
+               : "it is of a kind that is not read; save it as CSV, Parquet or .xlsx";
+}
+
 int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
                   struct arena *arena, struct table_entry *table, struct error *err)
 {
     struct chain chain = {0};
     path = arena_string(arena, path);
-    int code = path ? follow_chain(reader, auths, path, arena, &chain, err) : fail_memory(err);
+    int code = path ? find_file(reader, auths, path, arena, &chain, err) : fail_memory(err);
     if (code || (code = describe(reader, path, &chain, arena, table, err)))
         return code;
     bool is_backup = false;
@@ -303,14 +417,22 @@ int catalog_table(const struct reader *reader, const struct auths *auths, const 
 int catalog_foresee(const struct reader *reader, const char *file, struct arena *arena,
                     struct table_entry *table, struct error *err)
 {
-    const char *path = catalog_served_name(file, arena);
+    const char *unpacked = catalog_served_name(reader, file, arena);
+    const enum source_format format =
+        catalog_is_raw(reader, file) ? SOURCE_TEXT : source_format_of(file);
+    const char *path =
+        unpacked && format > SOURCE_SHEET ? arena_printf(arena, "%s.csv", unpacked) : unpacked;
     bool is_served;
     if (!path)
         return fail_memory(err);
-    if (!is_visible(reader, NULL, path, &is_served) || !is_served ||
-        own_files_resemble(reader->policy, path, catalog_may_be_raw(path)))
+    if (!is_visible(reader, NULL, unpacked, &is_served) || !is_served ||
+        own_files_resemble(reader->policy, unpacked, catalog_is_raw(reader, unpacked)))
         return fail(err, EACCES, "the policy would not serve a file of this name");
-    return describe(reader, path, &(struct chain){.names = {file, path}, .count = 2, .file = file},
+    if (format == SOURCE_SHEET)
+        return fail(err, EACCES,
+                    "a workbook cannot be uploaded as a table; save each sheet as CSV");
+    return describe(reader, path,
+                    &(struct chain){.names = {file, unpacked, path}, .count = 3, .file = file},
                     arena, table, err);
 }
 
@@ -318,7 +440,7 @@ int catalog_is_taken(const struct reader *reader, const char *path, struct arena
                      bool *is_taken, struct error *err)
 {
     const char *source;
-    int code = catalog_source_name(&reader->site->root, path, arena, &source, err);
+    int code = catalog_source_name(reader, path, arena, &source, err);
     if (code)
         return code;
     *is_taken = root_has(&reader->site->root, source, 0);
@@ -359,11 +481,25 @@ int catalog_open_folder(const struct reader *reader, const char *path, int flags
     return catalog_is_absence() ? fail(err, ENOENT, "no such folder") : catalog_fault(path, err);
 }
 
+static int stamp_workbook(const struct reader *reader, const char *path, struct stamp *stamp,
+                          struct error *err)
+{
+    struct arena scratch = {0};
+    struct chain chain = {0};
+    int code = follow_to_workbook(reader, NULL, path, &scratch, &chain, err);
+    arena_free(&scratch);
+    *stamp = stamp_of(&chain.status);
+    stamp->size = 0;
+    return code == ENOENT ? fail(err, ENOENT, "no such folder") : code;
+}
+
 int catalog_folder(const struct reader *reader, const char *path, struct stamp *stamp,
                    struct error *err)
 {
     int fd;
     int code = catalog_open_folder(reader, path, O_PATH, &fd, err);
+    if (code == ENOENT && source_format_of(path) == SOURCE_SHEET)
+        return stamp_workbook(reader, path, stamp, err);
     if (code == ENOENT && views_make_folder(&reader->policy->views, path))
         code = catalog_open_folder(reader, "", O_PATH, &fd, err);
     if (code)

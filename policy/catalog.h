@@ -43,8 +43,12 @@ struct folder_entry {
 
 /* Whether a name has the ending of a table. */
 bool catalog_is_table_name(struct text name);
-/* Whether it has not, even beneath a `.gz` or `.zst`. A table is never raw. */
+/* Whether it has not, even beneath a `.gz` or `.zst`. Such a table is never raw. */
 bool catalog_may_be_raw(const char *name);
+/* That, and the policy does not make a table of it as Parquet, JSON, XML or a workbook. */
+bool catalog_is_raw(const struct reader *reader, const char *name);
+/* Whether a name has the ending of a table in any format, be that read or not. */
+bool catalog_names_data(const char *name);
 /* The length of a name without its `.gz` or `.zst`, if it has one. */
 size_t catalog_unpacked_length(const char *name);
 
@@ -52,6 +56,13 @@ size_t catalog_unpacked_length(const char *name);
  * fail its label. `auths` NULL is the owner's view, for `check` and `index`: no label hides. */
 int catalog_table(const struct reader *reader, const struct auths *auths, const char *path,
                   struct arena *arena, struct table_entry *table, struct error *err);
+/* For a path that is no table: why not, if it is a file of data that those authorisations would see
+ * were it a table. Else NULL. */
+const char *catalog_why_unread(const struct reader *reader, const struct auths *auths,
+                               const char *path);
+/* Appends a line for each of the first few such files beneath a folder. */
+int catalog_note_unread(const struct reader *reader, const struct auths *auths, const char *path,
+                        struct buf *notes, struct error *err);
 /* Whether a pattern matches any of its names. */
 bool catalog_matches(const struct table_entry *table, const struct glob *glob);
 /* The entry that a new file would have, whoever may see it. Looks at no file. EACCES if it would

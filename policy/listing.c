@@ -6,6 +6,7 @@
 
 #include "policy/permit.h"
 #include "policy/site_state.h"
+#include "policy/sources.h"
 
 /* What has been found so far. */
 struct folder_listing {
@@ -19,6 +20,8 @@ struct folder_listing {
     bool wants_one; /* the first table ends the search */
     struct table_entry *tables;
     size_t table_count;
+    struct buf *unread; /* if set, it only gets a line for each file that is not read */
+    unsigned unread_count;
 };
 
 static int add_entry(struct folder_listing *listing, const char *path, bool is_folder,
@@ -61,20 +64,66 @@ static int fail_unless_hidden(const struct folder_listing *listing, const char *
     return code == ENOENT ? ENOENT : error_code(err->code);
 }
 
+/* A file of the very name `x.json.csv` takes the place of the document's table. */
+static int add_document(struct folder_listing *listing, const char *file, struct arena *scratch,
+                        struct error *err)
+{
+    const char *path = arena_printf(scratch, "%s.csv", file);
+    struct table_entry table;
+    int code = path ? catalog_table(listing->reader, listing->auths, path, scratch, &table, err)
+                    : fail_memory(err);
+    return code || table.spec.read.format == SOURCE_TEXT ? code
+                                                         : add_table(listing, path, scratch, err);
+}
+
+static void note_unread(struct folder_listing *listing, const char *name)
+{
+    enum { MOST_NOTED = 5 };
+    const char *why = catalog_is_raw(listing->reader, name)
+                          ? catalog_why_unread(listing->reader, listing->auths, name)
+                          : NULL;
+    if (why && ++listing->unread_count <= MOST_NOTED)
+        buf_printf(listing->unread, "%s: left out, since %s\n", text_shown(text_of(name)).string,
+                   why);
+    else if (why && listing->unread_count == MOST_NOTED + 1)
+        buf_add_string(listing->unread, "and more files are left out\n");
+}
+
 /* Of several files with one served name, only the one that is served adds it. */
 static int consider_file(struct folder_listing *listing, const char *name, struct arena *scratch,
                          struct error *err)
 {
-    const char *path = catalog_served_name(name, scratch);
+    const char *path = catalog_served_name(listing->reader, name, scratch);
     if (!path)
         return fail_memory(err);
-    if (catalog_may_be_raw(path) && listing->skips_raw)
+    if (listing->unread)
+        note_unread(listing, name);
+    const bool is_raw = catalog_is_raw(listing->reader, path);
+    if (listing->unread || (is_raw && listing->skips_raw))
         return 0;
     const char *source = name;
-    if (path != name &&
-        catalog_source_name(&listing->reader->site->root, path, scratch, &source, err))
+    if (path != name && catalog_source_name(listing->reader, path, scratch, &source, err))
         return fail_unless_hidden(listing, path, scratch, err);
-    return strcmp(source, name) == 0 ? add_table(listing, path, scratch, err) : 0;
+    if (strcmp(source, name) != 0)
+        return 0;
+    return (!is_raw && source_format_of(path) > SOURCE_SHEET ? add_document : add_table)(
+        listing, path, scratch, err);
+}
+
+static int read_workbook(struct folder_listing *listing, const char *path, struct error *err)
+{
+    struct arena arena = {0}, scratch = {0};
+    struct column_names sheets = {0};
+    int code = listing->unread
+                   ? 0
+                   : catalog_sheets(listing->reader, listing->auths, path, &arena, &sheets, err);
+    for (size_t i = 0; (!code || code == ENOENT) && i < sheets.count; i++, arena_reset(&scratch)) {
+        const char *sheet = arena_printf(&scratch, "%s/%s.csv", path, sheets.items[i]);
+        code = sheet ? add_table(listing, sheet, &scratch, err) : fail_memory(err);
+    }
+    arena_free(&scratch);
+    arena_free(&arena);
+    return code == ENOENT ? 0 : code;
 }
 
 static int consider(struct folder_listing *listing, const char *folder, const struct dirent *entry,
@@ -85,7 +134,8 @@ static int consider(struct folder_listing *listing, const char *folder, const st
         return fail_memory(err);
     int code = ENOENT;
     struct stamp stamp;
-    if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+    if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN ||
+        source_format_of(path) == SOURCE_SHEET)
         code = catalog_folder(listing->reader, path, &stamp, err);
     if (code == 0)
         return add_entry(listing, path, true, err);
@@ -98,6 +148,9 @@ static int read_folder(struct folder_listing *listing, const char *path, struct 
 {
     int fd;
     int code = catalog_open_folder(listing->reader, path, O_RDONLY, &fd, err);
+    if (code == ENOENT && source_format_of(path) == SOURCE_SHEET &&
+        !catalog_folder(listing->reader, path, &(struct stamp){0}, err))
+        return read_workbook(listing, path, err);
     if (code)
         return code == ENOENT && views_make_folder(&listing->reader->policy->views, path) ? 0
                                                                                           : code;
@@ -176,6 +229,17 @@ int catalog_walk(const struct reader *reader, const struct auths *auths, const c
     struct folder_listing listing = {
         .reader = reader, .auths = auths, .arena = arena, .skips_raw = true};
     return walk(&listing, path, tables, count, err);
+}
+
+int catalog_note_unread(const struct reader *reader, const struct auths *auths, const char *path,
+                        struct buf *notes, struct error *err)
+{
+    struct arena arena = {0};
+    struct folder_listing listing = {
+        .reader = reader, .auths = auths, .arena = &arena, .unread = notes};
+    int code = walk(&listing, path, &(struct table_entry *){0}, &(size_t){0}, err);
+    arena_free(&arena);
+    return code == ENOMEM ? code : 0;
 }
 
 int catalog_walk_files(const struct reader *reader, struct arena *arena, struct table_entry **files,

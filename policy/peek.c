@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "formats/coding.h"
+#include "formats/xlsx/book.h"
 #include "policy/own_files.h"
 #include "policy/site_state.h"
 
@@ -73,6 +74,28 @@ int peek_layout(const struct reader *reader, const struct table_entry *table, st
     return input_errno(code, err);
 }
 
+int peek_sheets(const struct reader *reader, const char *file, uint64_t size, struct arena *arena,
+                struct column_names *sheets, struct error *err)
+{
+    struct metrics uncounted = {0};
+    const struct input input = {
+        root_open_at(&reader->site->root, file, O_RDONLY | O_NONBLOCK | O_NOCTTY), &uncounted,
+        .size = size};
+    if (input.fd < 0)
+        return catalog_fault(file, err);
+    struct book book = {.file = &input};
+    int code = book_open(&book, err);
+    *sheets = (struct column_names){ARENA_NEW(arena, const char *, book.sheet_count), 0};
+    for (size_t i = 0; !code && i < book.sheet_count; i++)
+        if (!book.sheets[i].is_hidden &&
+            (!sheets->items ||
+             !(sheets->items[sheets->count++] = arena_string(arena, book.sheets[i].name))))
+            code = fail_memory(err);
+    book_close(&book);
+    close(input.fd);
+    return code;
+}
+
 /* Most often this settles it, and spares a listing the detection of each file's layout. */
 static bool starts_with_public_name(const struct table_spec *spec, const char *top)
 {
@@ -116,8 +139,10 @@ static int judge(const struct policy *policy, struct peek *peek, struct arena *a
         *verdict = PEEK_OWN_COPY;
         return 0;
     }
-    /* A table has those in `columns`, or else is EIO. */
-    bool has_columns = peek->table->is_raw || !spec->list_count || spec->column_count ||
+    /* A table has those in `columns`, or else is EIO. JSON's keys may lie in hidden rows. */
+    bool has_columns = peek->table->is_raw || spec->read.format == SOURCE_JSONL ||
+                       spec->read.format > SOURCE_SHEET || !spec->list_count ||
+                       spec->column_count ||
                        (spec->read.header != HEADER_ABSENT && starts_with_public_name(spec, top));
     return has_columns ? 0 : judge_columns(peek, arena, verdict, err);
 }

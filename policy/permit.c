@@ -8,6 +8,7 @@
 #include "labels/label.h"
 #include "policy/own_files.h"
 #include "policy/site_state.h"
+#include "policy/sources.h"
 
 static int refuse(struct error *err)
 {
@@ -83,6 +84,18 @@ static int check_unused(const struct reader *reader, const char *path, struct ar
     return !rc && is_taken ? refuse_shadow(err) : rc;
 }
 
+/* `x.csv.parquet` and `x.json.csv` are names for tables that have no such file. */
+static int check_stem_unused(const struct reader *reader, const char *path, struct arena *arena,
+                             struct error *err)
+{
+    const char *file, *sheet;
+    int rc = source_split_path(path, arena, &file, &sheet, err);
+    if (!rc && !file && source_format_of(path) == SOURCE_PARQUET &&
+        !(file = arena_copy(arena, path, strlen(path) - strlen(".parquet"))))
+        rc = fail_memory(err);
+    return rc || !file || sheet ? rc : check_unused(reader, file, arena, err);
+}
+
 int permit_is_free(const struct reader *reader, const struct table_entry *entry,
                    struct arena *arena, struct error *err)
 {
@@ -92,6 +105,8 @@ int permit_is_free(const struct reader *reader, const struct table_entry *entry,
         return rc;
     if (views_make_folder(views, entry->path) || strcmp(entry->path, "view") == 0)
         return refuse_shadow(err);
+    if ((rc = check_stem_unused(reader, entry->path, arena, err)))
+        return rc;
     rc = check_unused(reader, entry->path, arena, err);
     /* A join looks beside its table first, so a file there would take the place of one at the top.
      */
@@ -118,7 +133,7 @@ int permit_file(const struct reader *reader, const char *folder, const char *nam
     if (!*name || *name == '.' || strchr(name, '/') || strlen(name) > NAME_MAX)
         return refuse(err);
     const char *file = arena_printf(arena, "%s%s%s", folder, *folder ? "/" : "", name);
-    const char *path = file ? catalog_served_name(file, arena) : NULL;
+    const char *path = file ? catalog_served_name(reader, file, arena) : NULL;
     int rc = path ? add_rules(reader, file, path, permit, err) : fail_memory(err);
     if (rc || (rc = check_folder(reader, folder, err)) ||
         (rc = check_not_own(reader, file, arena, err)) ||

@@ -148,6 +148,13 @@ static int read_missing(const struct yaml_node *node, void *target, struct error
     return read->missing ? 0 : err->code;
 }
 
+static int read_rows(const struct yaml_node *node, void *target, struct error *err)
+{
+    *(const char **)target = node->text;
+    return yaml_require(node, *node->text == '/' && strlen(node->text) <= LONGEST_PART,
+                        "a path such as /data/items, of 200 bytes at most", err);
+}
+
 static const struct yaml_key READ_KEYS[] = {
     {"delimiter", read_delimiter, offsetof(struct table_pattern, read.delimiter), false},
     {"quote", read_quote, offsetof(struct table_pattern, read.quote), false},
@@ -160,6 +167,7 @@ static const struct yaml_key READ_KEYS[] = {
     {"header", read_header, offsetof(struct table_pattern, read.header), false},
     {"encoding", read_encoding, offsetof(struct table_pattern, read.encoding), false},
     {"decimal", read_decimal, offsetof(struct table_pattern, read.decimal), false},
+    {"rows", read_rows, offsetof(struct table_pattern, read.rows), false},
     {"dates", read_dates, 0, false},
     {"missing", read_missing, 0, false},
     {"malformed", read_malformed, 0, false},
@@ -194,6 +202,8 @@ void read_settings_add(struct read_settings *read, const struct table_pattern *p
         read->header = later->header;
     if (later->encoding)
         read->encoding = later->encoding;
+    if (later->rows)
+        read->rows = later->rows;
     if (later->decimal)
         read->decimal = later->decimal;
     if (pattern->sets_dates)

@@ -49,10 +49,11 @@ struct policy *site_policy(struct site *site);
 
 /* What the catalog shares with its listings, and with permits for uploads. */
 
-/* The name that a file on disk is served by. NULL if there is no memory. */
-const char *catalog_served_name(const char *name, struct arena *arena);
+/* The name of a file on disk without the ending of its packing, if it is a table. NULL if there is
+ * no memory. */
+const char *catalog_served_name(const struct reader *reader, const char *name, struct arena *arena);
 /* The name on disk behind a served name: itself, unless there is only a packed one. */
-int catalog_source_name(const struct root *root, const char *path, struct arena *arena,
+int catalog_source_name(const struct reader *reader, const char *path, struct arena *arena,
                         const char **name, struct error *err);
 /* Whether errno says that there is nothing to serve, and not that the system is in trouble. */
 bool catalog_is_absence(void);
@@ -61,3 +62,6 @@ int catalog_fault(const char *path, struct error *err);
 /* ENOENT if there is none on disk that may be reached. The caller closes `*fd`. */
 int catalog_open_folder(const struct reader *reader, const char *path, int flags, int *fd,
                         struct error *err);
+/* The sheets of a workbook that those authorisations may look into; ENOENT if the path is none. */
+int catalog_sheets(const struct reader *reader, const struct auths *auths, const char *path,
+                   struct arena *arena, struct column_names *sheets, struct error *err);

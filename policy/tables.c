@@ -8,6 +8,7 @@
 #include "labels/label.h"
 #include "policy/catalog.h"
 #include "policy/purposes.h"
+#include "policy/sources.h"
 
 int yaml_read_label(const struct yaml_node *node, void *target, struct error *err)
 {
@@ -241,7 +242,7 @@ struct settling {
 
 static int compile_mask(const struct settling *settling, struct mask *mask, struct error *err)
 {
-    struct schema own = {&(struct field){mask->column, 0}, 1};
+    struct schema own = {&(struct field){mask->column, .slot = 0}, 1};
     struct expr_scope scope = {&own, .in_policy = true, .pseudonyms = &settling->pseudonyms};
     if (expr_parse(settling->file->arena, mask->text, &scope, &mask->expr, err))
         return fail_within(err, "%s:%u: the mask of '%s', which reads only that column",
@@ -288,7 +289,8 @@ bool pattern_protects(const struct table_pattern *pattern)
 /* Whether it has a wildcard, or may well be a folder's name. */
 static bool pattern_is_open(const struct table_pattern *pattern)
 {
-    return wildcard_is_open(text_of(pattern->text)) || catalog_may_be_raw(pattern->text);
+    return wildcard_is_open(text_of(pattern->text)) ||
+           (catalog_may_be_raw(pattern->text) && !source_format_of(pattern->text));
 }
 
 static void settle_serving(struct table_patterns *tables)

@@ -81,6 +81,11 @@ int admit_target(struct request *request, struct target *target, struct error *e
     if (target->follows && (target->query.sort || target->query.parts))
         return fail(err, EINVAL, "follow cannot go with %s, which needs the last row first",
                     target->query.sort ? "sort" : "part");
+    const enum source_format format =
+        target->kind == TARGET_TABLE ? target->tables->spec.read.format : SOURCE_TEXT;
+    if (target->follows && format != SOURCE_TEXT && format != SOURCE_JSONL)
+        return fail(err, EINVAL,
+                    "follow needs a file that grows by lines, such as CSV or JSON Lines");
     int rc = choose_purpose(request, target, err);
     if (rc || (rc = admit_deadline(request, target, err)) ||
         (rc = admit_tables(request, target, err)) || (rc = admit_inputs(request, target, err)))

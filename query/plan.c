@@ -145,8 +145,8 @@ static int check_node(struct arena *arena, const struct plan_node *node, struct 
 {
     struct expr_scope scope = {.in_policy = true};
     struct expr *expr;
-    int rc = 0;
-    if (node->kind == PLAN_LET)
+    int rc = schema_add(&scope.calls, arena, FILE_CALL, 0, err);
+    if (!rc && node->kind == PLAN_LET)
         return expr_parse(arena, node->let.expression, &scope, &expr, err);
     for (size_t i = 0; !rc && node->kind == PLAN_GROUP && i < node->group.key_count; i++)
         if (node->group.keys[i].name &&

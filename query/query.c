@@ -29,6 +29,8 @@ static const struct {
     [FORMAT_TSV] = {"tsv", ".tsv"},
     [FORMAT_JSONL] = {"jsonl", ".jsonl"},
     [FORMAT_EXCEL] = {"excel", ".csv"},
+    [FORMAT_PARQUET] = {"parquet", ".parquet"},
+    [FORMAT_XLSX] = {"xlsx", ".xlsx"},
 };
 
 static int fail_value(const struct setting *setting, const char *wanted, struct error *err)
@@ -136,7 +138,7 @@ static int set_format(const struct setting *setting, void *field, struct error *
             return 0;
         }
     }
-    return fail_value(setting, "csv, tsv, jsonl or excel", err);
+    return fail_value(setting, "csv, tsv, jsonl, excel, parquet or xlsx", err);
 }
 
 enum key_trait {
@@ -241,6 +243,11 @@ void query_inherit(struct query *query, const struct query *inner)
         query->follow = inner->follow;
 }
 
+bool query_filters_source(const struct query *query)
+{
+    return query->where.count && !query->parts && !query->join.count && !query->let.count;
+}
+
 const char *query_key_beyond(const struct query *query, const char *const *names)
 {
     uint64_t beyond = query->given;
@@ -249,30 +256,12 @@ const char *query_key_beyond(const struct query *query, const char *const *names
     return beyond ? known_keys[__builtin_ctzll(beyond)].name : NULL;
 }
 
-/* In place. False if it held %00, which would cut the text short. */
-static bool percent_decode(char *text)
-{
-    char *out = text;
-    for (const char *in = text; *in; out++) {
-        if (in[0] == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
-            *out = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
-            if (!*out)
-                return false;
-            in += 3;
-        } else {
-            *out = *in++;
-        }
-    }
-    *out = '\0';
-    return true;
-}
-
 static int parse_pair(struct arena *arena, struct query *query, struct text pair, struct error *err)
 {
     char *key = arena_copy(arena, pair.data, pair.len);
     if (!key)
         return fail_memory(err);
-    if (!percent_decode(key))
+    if (!text_percent_decode(key))
         return fail(err, EINVAL, "%%00 is not allowed, in %s", text_shown(pair).string);
     char *value = strchr(key, '=');
     if (value)
@@ -310,7 +299,8 @@ static int parse_at_form(struct arena *arena, struct query *query, struct text p
     enum query_format implied = query_format_of(pairs);
     if (implied == FORMAT_DEFAULT)
         return fail(err, EINVAL,
-                    "a name with @ must end in .csv, .tsv or .jsonl, which sets its format");
+                    "a name with @ must end in .csv, .tsv, .jsonl, .parquet or .xlsx, which sets "
+                    "its format");
     const char *ending = QUERY_FORMATS[implied].ending;
     pairs.len -= strlen(ending);
     int rc = parse_pairs(arena, query, pairs, '@', err);

@@ -10,7 +10,17 @@ struct query_values {
     size_t count;
 };
 
-enum query_format { FORMAT_DEFAULT, FORMAT_CSV, FORMAT_TSV, FORMAT_JSONL, FORMAT_EXCEL };
+enum query_format {
+    FORMAT_DEFAULT,
+    FORMAT_CSV,
+    FORMAT_TSV,
+    FORMAT_JSONL,
+    FORMAT_EXCEL,
+    FORMAT_PARQUET,
+    FORMAT_XLSX
+};
+
+#define FILE_CALL "file()"
 
 /* Text is decoded, and NULL where its key is absent. */
 struct query {
@@ -57,6 +67,8 @@ int query_encode(const char *table, const char *const *pairs, size_t count, stru
 
 /* For a query on a named view: how the view's own query writes its rows is the default. */
 void query_inherit(struct query *query, const struct query *inner);
+/* Whether its `where` is on the columns of its source, and nothing before that counts rows. */
+bool query_filters_source(const struct query *query);
 /* A key that it gives and that is none of `names`, which end with NULL; or NULL. */
 const char *query_key_beyond(const struct query *query, const char *const *names);
 /* What a name's ending stands for; FORMAT_DEFAULT if it is none of a format's. */

@@ -36,10 +36,11 @@ static int try_table(struct request *request, struct target *target, struct erro
 {
     if (!(target->tables = ARENA_NEW(request->arena, struct table_entry, 1)))
         return fail_memory(err);
-    target->kind = catalog_may_be_raw(target->path) ? TARGET_RAW : TARGET_TABLE;
     target->table_count = 1;
-    return catalog_table(request->reader, &target->auths, target->path, request->arena,
-                         target->tables, err);
+    int rc = catalog_table(request->reader, &target->auths, target->path, request->arena,
+                           target->tables, err);
+    target->kind = target->tables->is_raw ? TARGET_RAW : TARGET_TABLE;
+    return rc;
 }
 
 /* `view` at the top is the top itself, unless DATA has a folder of that name. */
@@ -73,6 +74,27 @@ static int try_stem(struct request *request, const char *folder, const char *nam
     return rc == ENOENT && may_be_folder ? try_folder(request, target, err) : rc;
 }
 
+/* `TABLE.parquet` is the whole of a table, a folder or a named view as Parquet. */
+static int try_parquet_name(struct request *request, const char *folder, const char *name,
+                            struct target *target, struct error *err)
+{
+    const size_t len = strlen(name) - MIN(strlen(name), strlen(".parquet"));
+    if (!len || strcmp(name + len, ".parquet") != 0 || target != &request->target)
+        return ENOENT;
+    const char *meant = arena_printf(request->arena, "%.*s?format=parquet", (int)len, name);
+    int rc = meant ? try_stem(request, folder, meant, len, target, err) : fail_memory(err);
+    return !rc && target->kind == TARGET_RAW ? ENOENT : rc;
+}
+
+static int fail_absent(struct request *request, const char *folder, const char *name,
+                       const struct auths *auths, struct error *err)
+{
+    const char *path = path_in(request->arena, folder, query_stem(name));
+    const char *why = path ? catalog_why_unread(request->reader, auths, path) : NULL;
+    return fail(err, ENOENT, "no such table%s%s", why ? ": the file is there, but " : "",
+                why ? why : "");
+}
+
 /* A table's own name may hold `?` or `@`, so the longest reading that exists wins. */
 static int find_target(struct request *request, const char *folder, const char *name,
                        struct target *target, struct error *err)
@@ -85,9 +107,13 @@ static int find_target(struct request *request, const char *folder, const char *
             *target = blank;
             rc = try_stem(request, folder, name, at, target, err);
         }
+        if (rc == ENOENT && at == len) {
+            *target = blank;
+            rc = try_parquet_name(request, folder, name, target, err);
+        }
     }
     if (rc == ENOENT)
-        return fail(err, ENOENT, "no such table");
+        return fail_absent(request, folder, name, &blank.auths, err);
     return rc ? rc : query_parse(request->arena, target->keys, &target->query, err);
 }
 
@@ -236,6 +262,12 @@ int request_resolve(struct request *request, struct arena *arena, const struct r
                      err);
     if (!rc && target->query.late && !target->query.follow)
         return fail(err, EINVAL, "late needs follow");
+    if (!rc && target->kind == TARGET_TABLE && !*target->keys) {
+        const enum source_format own = target->tables->spec.read.format;
+        target->query.format = own == SOURCE_PARQUET ? FORMAT_PARQUET
+                               : own == SOURCE_JSONL ? FORMAT_JSONL
+                                                     : FORMAT_DEFAULT;
+    }
     target->follows = target->query.follow;
     target->tracks_labels = target->query.labels;
     if (rc || (rc = calls_resolve(request, err)) || (rc = admit_target(request, target, err)))

@@ -163,10 +163,12 @@ int named_view_source(const struct policy *policy, const struct named_view *view
 /* Only DATA can say which tables a folder has, so those are checked when they are read. */
 static bool may_have_subject(const struct table_patterns *patterns, const char *source)
 {
-    bool is_table = catalog_is_table_name(text_of(source)), is_matched = false;
+    bool is_table = catalog_names_data(source), is_matched = false;
     for (size_t i = 0; i < patterns->count; i++) {
         const struct glob *glob = &patterns->items[i].glob;
-        bool matches = glob_matches(glob, source) || strcmp(source, "view") == 0 ||
+        /* `x.json.csv` has the settings of `x.json`. */
+        bool matches = glob_matches(glob, source) || strstr(source, ".json.csv") ||
+                       strstr(source, ".xml.csv") || strcmp(source, "view") == 0 ||
                        (!(is_table && glob->at_any_depth) && glob_may_match_beneath(glob, source));
         if (matches && patterns->items[i].subject)
             return true;

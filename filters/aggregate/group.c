@@ -141,11 +141,11 @@ static int append_key(struct group *group, uint32_t slot, struct error *err)
 static int add_key(struct plan *plan, struct group *group, const struct query_term *term,
                    struct error *err)
 {
-    struct field key;
+    struct field key = {0};
     int rc = find_key(plan, group->input, term, &key, err);
     if (rc || (rc = append_key(group, key.slot, err)))
         return rc;
-    return schema_add(&group->schema, &plan->arena, key.name, group->schema.count, err);
+    return schema_add_like(&group->schema, &plan->arena, &key, group->schema.count, err);
 }
 
 /* Whether the slot holds a call of bucket(), or the bucket of a group before this one. */

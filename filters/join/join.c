@@ -184,7 +184,7 @@ static int add_columns(struct joiner *joiner, const struct field *their_key, str
         if (field == their_key || (rc = pipeline_add_slot(pipeline, &joiner->producer, &slot, err)))
             continue;
         joiner->from[++joiner->count] = field->slot;
-        rc = schema_add(&pipeline->schema, pipeline->arena, field->name, slot, err);
+        rc = schema_add_like(&pipeline->schema, pipeline->arena, field, slot, err);
     }
     if (!rc && joiner->theirs->has_subject)
         rc = add_subject(joiner, err);

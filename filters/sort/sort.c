@@ -482,6 +482,7 @@ static int open_output(struct sort *sort, struct error *err)
     if (rc)
         return rc;
     sort->output->schema = input->schema;
+    sort->output->calls = input->calls;
     sort->output->label = input->label;
     sort->output->is_lines = input->is_lines;
     sort->output->has_subject = input->has_subject;

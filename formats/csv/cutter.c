@@ -7,6 +7,8 @@
 #include "base/util.h"
 #include "formats/csv/scanner.h"
 
+const struct csv_dialect LINES_DIALECT = {',', .is_lines = true, .fields = 1};
+
 /* A CR that is the last byte may be half of a line end. */
 static struct text without_last_cr(struct text text)
 {
@@ -127,6 +129,12 @@ int cutter_next(struct cutter *cutter, struct arena *arena, struct piece *piece,
         return rc;
     if (whole == 0)
         whole = csv_repaired_row(*bytes, cutter->dialect);
+    size_t end = 0;
+    for (uint32_t left = cutter->most_lines; left && end < whole; left--) {
+        const char *found = memchr(bytes->data + end, '\n', whole - end);
+        end = found ? (size_t)(found + 1 - bytes->data) : whole;
+    }
+    whole = end ? end : whole;
     cutter->is_done = whole == 0;
     if (whole || text_equal(*bytes, text_of("\x1A"))) /* old programs end a file with Ctrl-Z */
         bytes->len = whole;

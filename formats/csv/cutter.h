@@ -13,7 +13,10 @@ struct cutter {
     const struct csv_dialect *dialect;
     uint64_t offset;
     bool is_done;
+    uint32_t most_lines; /* in a piece; 0 for any number */
 };
+
+extern const struct csv_dialect LINES_DIALECT;
 
 /* As it was read: see input_to_utf8(). The last may be empty. */
 struct piece {

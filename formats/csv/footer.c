@@ -321,8 +321,8 @@ int footer_find(const struct input *input, uint64_t hint, const struct layout *l
 {
     const struct csv_dialect *dialect = &layout->form.dialect;
     memset(footer, 0, sizeof *footer);
-    if (read->footer.is_set ? !read->footer.lines || !dialect->fields
-                            : !dialect->fields || dialect->is_lines)
+    if (layout->form.is_exact || !dialect->fields ||
+        (read->footer.is_set ? !read->footer.lines : dialect->is_lines))
         return 0;
     struct ending ending = {
         .input = input, .form = &layout->form, .job = job, .arena = job_scratch(job)};

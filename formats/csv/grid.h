@@ -34,7 +34,7 @@ struct csv_dialect {
 };
 
 /* Another way to read the whole file, which would mend a block's fault. */
-enum csv_hint { HINT_NONE, HINT_BACKSLASHES, HINT_NO_QUOTES };
+enum csv_hint { HINT_NONE, HINT_BACKSLASHES, HINT_NO_QUOTES, HINT_NEW_KEY };
 
 struct grid {
     enum csv_hint hint;  /* set only when grid_split() fails */

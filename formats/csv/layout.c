@@ -5,6 +5,8 @@
 #include "base/util.h"
 #include "formats/csv/detection.h"
 #include "formats/csv/scanner.h"
+#include "formats/exact.h"
+#include "formats/json/lines.h"
 
 enum {
     FIRST_SAMPLE = 64 << 10,
@@ -422,6 +424,10 @@ int layout_detect(const struct input *input, const char *name, const struct tabl
     struct detection detection = {
         .input = input, .spec = spec, .name = text_of(name), .arena = arena, .layout = layout};
     memcpy(&layout->form.lessons, lessons, sizeof *lessons);
+    if (spec->read.format == SOURCE_PARQUET)
+        return exact_read_layout(input, arena, layout, err);
+    if (spec->read.format != SOURCE_TEXT && spec->read.format != SOURCE_SHEET)
+        return json_read_layout(input, spec, job, arena, layout, err);
     detection.separator = lessons->is_one_column ? NO_DELIMITER : 0;
     detection.request.spec = spec;
     begin_dialect(&spec->read, lessons, &detection.request.dialect);
@@ -448,6 +454,8 @@ bool layout_learn(const struct layout *layout, enum csv_hint hint, uint32_t reac
                   struct lessons *lessons)
 {
     const struct form *form = &layout->form;
+    if (hint == HINT_NEW_KEY)
+        return lessons->has_late_keys = true;
     if (reach > form->dialect.fields && reach <= form->most_fields) {
         /* One at a time could take a reading for each. */
         lessons->least_fields = form->lessons.least_fields ? form->most_fields : reach;
@@ -463,6 +471,10 @@ bool layout_learn(const struct layout *layout, enum csv_hint hint, uint32_t reac
 void layout_describe(const struct layout *layout, struct buf *words)
 {
     const struct form *form = &layout->form;
+    if (form->is_exact && form->dialect.fields) {
+        buf_add_string(words, form->is_keyed ? "named by their keys" : "named by its schema");
+        return;
+    }
     if (form->dialect.is_lines || !form->dialect.fields) {
         buf_add_string(words, form->dialect.is_lines ? "plain lines" : "empty");
         return;

@@ -12,6 +12,7 @@
 struct lessons {
     uint32_t least_fields; /* a row fills an unnamed column at the end */
     bool has_backslashes, is_unquoted, is_one_column;
+    bool has_late_keys; /* that are not at the top of a file of JSON */
 };
 
 /* What was guessed, or left in doubt. Each is worth a note. */
@@ -32,8 +33,14 @@ struct form {
     uint64_t head_checksum; /* of all before rows_start */
     struct lessons lessons;
     struct guesses guesses;
-    uint32_t most_fields;   /* should a row prove to fill the unnamed ones at the end */
-    bool may_be_one_column; /* should a row prove to hold a separator */
+    uint32_t most_fields;    /* should a row prove to fill the unnamed ones at the end */
+    bool may_be_one_column;  /* should a row prove to hold a separator */
+    bool is_exact, is_typed; /* see formats/exact.h */
+    /* The rows are JSON Lines (formats/json/lines.h). The first fields are those that the policy
+     * lists, and then those that it only tests. */
+    bool is_keyed;
+    uint32_t listed_fields, policy_fields;
+    uint64_t keys_checksum;
 };
 
 static inline bool form_equal(const struct form *a, const struct form *b)
@@ -44,7 +51,8 @@ static inline bool form_equal(const struct form *a, const struct form *b)
 
 struct layout {
     struct form form;
-    const char **headings; /* one for each field, as written */
+    const char **headings;     /* one for each field, as written */
+    struct column_type *types; /* likewise, if it is typed */
 };
 
 /* Reads the top of the input. `name` is the table's, for its ending. With a job, long rows wait
@@ -61,5 +69,6 @@ void layout_describe(const struct layout *layout, struct buf *words);
 
 static inline struct headings layout_headings(const struct layout *layout)
 {
-    return (struct headings){layout->headings, layout->form.dialect.fields};
+    return (struct headings){layout->headings, layout->form.dialect.fields, layout->types,
+                             layout->form.is_exact};
 }

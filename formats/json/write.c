@@ -37,6 +37,13 @@ static char *put_string(char *out, struct text text)
     return out;
 }
 
+void json_add_string(struct buf *out, struct text text)
+{
+    char *room = buf_reserve(out, LONGEST_ESCAPE * text.len + sizeof "\"\"");
+    if (room)
+        out->len = (size_t)(put_string(room, text) - out->data);
+}
+
 int jsonl_keys(struct arena *arena, const struct schema *schema, struct text **keys,
                struct error *err)
 {

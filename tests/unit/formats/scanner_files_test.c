@@ -87,7 +87,7 @@ Test(cutter, a_long_row_asks_for_room)
     FILE *file = tmpfile();
     cr_assert(fprintf(file, "%*s\n", LEN - 1, "x") == LEN && fflush(file) == 0);
     struct input input = {fileno(file), &(struct metrics){0}, .size = LEN};
-    struct cutter cutter = {&input, &(struct csv_dialect){',', .fields = 1}, 0, false};
+    struct cutter cutter = {&input, &(struct csv_dialect){',', .fields = 1}, .offset = 0};
     struct arena arena = {.admit = note_expected};
     struct piece piece;
     struct error err;
@@ -113,7 +113,7 @@ Test(cutter, a_packed_source_keeps_no_long_row_and_is_still_read_once, .timeout 
     struct arena arena = {0};
     struct error err;
     cr_assert_eq(input_begin(&input, size, &(struct coding){.packing = PACKING_GZIP}, &err), 0);
-    struct cutter cutter = {&input, &(struct csv_dialect){',', .fields = 1}, 0, false};
+    struct cutter cutter = {&input, &(struct csv_dialect){',', .fields = 1}, .offset = 0};
     struct piece pieces[4];
     for (size_t i = 0; i < 4; i++) {
         cr_assert_eq(cutter_next(&cutter, &arena, &pieces[i], &err), 0);
