@@ -69,6 +69,12 @@ static void read_logical(struct bytes *bytes, struct element *element)
     }
 }
 
+/* Some writers give a column that is no decimal the scale -1. */
+static uint8_t scale_of(int64_t scale)
+{
+    return (uint8_t)MIN((uint64_t)scale, UINT8_MAX);
+}
+
 static void read_element(struct bytes *bytes, struct element *element)
 {
     *element = (struct element){.name = text_of(""), .physical = PHYSICAL_NONE};
@@ -86,7 +92,7 @@ static void read_element(struct bytes *bytes, struct element *element)
         else if (field.id == ELEMENT_CONVERTED)
             set_converted(element, thrift_integer(bytes, field));
         else if (field.id == ELEMENT_SCALE)
-            element->scale = (uint8_t)MIN((uint64_t)thrift_integer(bytes, field), UINT8_MAX);
+            element->scale = scale_of(thrift_integer(bytes, field));
         else if (field.id == ELEMENT_LOGICAL && thrift_enter(bytes, field))
             read_logical(bytes, element);
         else
