@@ -11,6 +11,10 @@
 
 #define UNREVIEWED "unreviewed"
 
+/* As with no policy, JSON and XML are left out: most such files are no tables. */
+static const char SERVES_ALL[] =
+    "tables: {'*': {}, '*.parquet': {}, '*.jsonl': {}, '*.ndjson': {}, '*.xlsx': {}}\n";
+
 static const char TEMPLATE[] =
     "# The cridfs policy: which tables are served, and who sees which cells.\n"
     "# After an edit, run `cridfs check DATA`, then `cridfs reload MNT`.\n"
@@ -103,7 +107,7 @@ static int create_policy(const struct site_options *options, struct error *err)
     /* A folder's default ACL overrides the umask. */
     int rc = fchmod(fileno(file), 0600) ? fail_system(err, "cannot protect %s", path) : 0;
     if (!rc)
-        rc = write_text(file, path, "tables: {\"*\": {}}\n", err);
+        rc = write_text(file, path, SERVES_ALL, err);
     if (!rc)
         rc = draft_policy(options, &policy, &count, err);
     if (!rc)

@@ -43,17 +43,23 @@ int inspect_index(struct engine *engine, const struct reader *reader, struct tab
     return rc;
 }
 
+/* A workbook's sheets have one file. */
+static const char *reported_name(const struct table_entry *table)
+{
+    return table->spec.read.sheet ? table->path : table->file;
+}
+
 static uint64_t check_purposes(const struct policy *policy, const struct table_entry *table,
                                struct buf *report)
 {
     if (table->spec.consents && !table->spec.purposes_count)
         buf_printf(report,
                    "%s: warning: it has 'consents' but no 'purposes', so no consent is asked\n",
-                   table->file);
+                   reported_name(table));
     for (size_t i = 0; i < policy->purposes.count; i++) {
         struct error err;
         if (purposes_admit(&table->spec, &policy->purposes.items[i], &err) == EIO) {
-            buf_printf(report, "%s:1: %s\n", table->file, err.message);
+            buf_printf(report, "%s:1: %s\n", reported_name(table), err.message);
             return 1;
         }
     }
@@ -75,7 +81,7 @@ static uint64_t check_unlisted(const struct table_entry *table, const struct lay
         buf_printf(report,
                    "%s:%" PRIu64
                    ": column '%s' is in neither 'public' nor 'columns', so nobody gets it\n",
-                   table->file, MAX(layout->form.header_line, 1),
+                   reported_name(table), MAX(layout->form.header_line, 1),
                    text_shown(text_of(column->name)).string);
         faults++;
     }
@@ -90,9 +96,10 @@ uint64_t inspect_check(struct engine *engine, const struct reader *reader,
     struct error err;
     uint64_t faults = 1;
     if (opened_get(&opened, &arena, engine, reader, table, job, &err))
-        buf_printf(report, "%s:1: %s\n", table->file, err.message);
+        buf_printf(report, "%s:1: %s\n", reported_name(table), err.message);
     else
-        faults = survey_table(opened.table, &opened.input, table->file, &table->spec, job, report) +
+        faults = survey_table(opened.table, &opened.input, reported_name(table), &table->spec, job,
+                              report) +
                  check_unlisted(table, &opened.table->layout, &arena, report);
     faults += check_purposes(reader->policy, table, report);
     arena_free(&arena);

@@ -165,19 +165,27 @@ static const struct draft_table *find_typical(const struct draft_table *tables, 
     return count > 1 && !typical->is_empty ? typical : NULL;
 }
 
+/* The table `x.json.csv` is opened by a pattern that ends as its file does. */
+static const char *own_pattern(struct entries *entries, const struct table_entry *entry)
+{
+    struct buf path = {0};
+    buf_add(&path, entry->path,
+            strlen(entry->path) - (entry->spec.read.format > SOURCE_SHEET ? strlen(".csv") : 0));
+    return entries_pattern_in(entries, document_keep(entries->document, &path), "");
+}
+
 static void add_folder(struct entries *entries, const struct draft_table *tables, size_t count)
 {
     struct document *document = entries->document;
     const struct draft_table *typical = find_typical(tables, count);
-    char any[sizeof "*.csv"];
+    char any[sizeof "*.parquet"];
     snprintf(any, sizeof any, "*%s", ending_of(tables));
     const char *name = typical && entries->narrow ? entries->narrow(entries, typical, any) : any;
     const char *pattern =
         typical && name ? entries_pattern_in(entries, tables->folder, name) : NULL;
-    if (!pattern || entries_count_matches(entries, pattern, false) != count) {
+    if (!pattern || entries_count_matches(entries, pattern, catalog_may_be_raw(any)) != count) {
         for (size_t i = 0; i < count; i++)
-            entries_add(entries, entries_pattern_in(entries, tables[i].entry->path, ""),
-                        &tables[i]);
+            entries_add(entries, own_pattern(entries, tables[i].entry), &tables[i]);
         return;
     }
     entries_add(entries, pattern, typical);

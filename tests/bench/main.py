@@ -18,6 +18,7 @@ from pathlib import Path
 import chart
 import deadlines
 import following
+import formats
 import mounts
 import peers
 import privacy
@@ -30,7 +31,8 @@ from cases import (CASES, DUCKDB, DUCKDB_TABLE, FASTER_PEER, MAWK, PARQUET, POLA
 from tables import TIDY
 from trials import Figure, Trial
 
-TRIALS = [*scale.TRIALS, *following.TRIALS, *privacy.TRIALS, *programs.TRIALS, *deadlines.TRIALS]
+TRIALS = [*scale.TRIALS, *formats.TRIALS, *following.TRIALS, *privacy.TRIALS, *programs.TRIALS,
+          *deadlines.TRIALS]
 
 
 def comparable(case: Case, answer: bytes) -> bytes:

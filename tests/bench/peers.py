@@ -17,8 +17,8 @@ from tables import Table
 from timing import Run, timed
 
 VERSIONS = f"Polars {pl.__version__}, DuckDB {duckdb.__version__}"
-POLARS_TYPES = {int: pl.Int32, str: pl.String, Decimal: pl.Decimal(18, 2)}
-DUCKDB_TYPES = {int: "INTEGER", str: "VARCHAR", Decimal: "DECIMAL(18, 2)"}
+POLARS_TYPES = {int: pl.Int32, float: pl.Float64, str: pl.String, Decimal: pl.Decimal(18, 2)}
+DUCKDB_TYPES = {int: "INTEGER", float: "DOUBLE", str: "VARCHAR", Decimal: "DECIMAL(18, 2)"}
 
 
 def sources(case: Case, path: Path) -> list[tuple[Table, Path]]:
@@ -71,12 +71,15 @@ def polars_in_memory(case: Case, path: Path) -> Run:
     return timed(work)
 
 
-def duckdb_view(table: Table, path: Path) -> str:
+def duckdb_source(table: Table, path: Path) -> str:
     columns = {name: DUCKDB_TYPES[kind] for name, kind in table.columns.items()}
     source = str(path).replace("'", "''")
-    return f"""create view {Path(table.name).stem} as from read_csv('{source}',
-               columns = {columns}, auto_detect = false, header = true, quote = '"', escape = '"',
-               delim = '{table.separator}')"""
+    return f"""read_csv('{source}', columns = {columns}, auto_detect = false, header = true,
+               quote = '"', escape = '"', delim = '{table.separator}')"""
+
+
+def duckdb_view(table: Table, path: Path) -> str:
+    return f"create view {Path(table.name).stem} as from {duckdb_source(table, path)}"
 
 
 def stored_view(case: Case, source: str) -> str:

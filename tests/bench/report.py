@@ -71,7 +71,7 @@ def columnar_figures(results: Results) -> list[Figure]:
 def trial_verdict(figure: Figure) -> list[str]:
     if figure.target is None:
         return ["none", ""]
-    return [f"at {'least' if figure.at_least else 'most'} {figure.target:g}x",
+    return [f"at {'least' if figure.at_least else 'most'} {figure.target:.3g}x",
             "met" if figure.is_met else "MISSED"]
 
 

@@ -6,7 +6,7 @@ enum { SLOTS = 2, MOST_ROWS = 2500 };
 
 static struct arena arena;
 static struct error err;
-static struct field fields[SLOTS] = {{"a", 0}, {"Größe", 1}};
+static struct field fields[SLOTS] = {{"a", .slot = 0}, {"Größe", .slot = 1}};
 static const struct schema schema = {fields, SLOTS};
 static struct cell table[SLOTS][MOST_ROWS];
 

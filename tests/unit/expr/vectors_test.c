@@ -9,7 +9,7 @@ enum { SLOTS = 2, ROWS = 40, ENTRIES = 6, SEEDS = 6000 };
 static struct arena arena;
 static struct error err;
 static uint64_t state;
-static struct field fields[SLOTS] = {{"a", 0}, {"b", 1}};
+static struct field fields[SLOTS] = {{"a", .slot = 0}, {"b", .slot = 1}};
 static struct cell entries[SLOTS][ENTRIES], cells[SLOTS][ROWS];
 static struct interner *interners[SLOTS];
 

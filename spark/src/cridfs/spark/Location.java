@@ -47,10 +47,12 @@ final class Location {
         }
     }
 
+    private static final String ENDING = "\\.(csv|tsv|jsonl|parquet|xlsx)$";
+
     private static List<String> keysOf(String query) {
         List<String> keys = new ArrayList<>();
         char separator = query.startsWith("@") ? '@' : '&', quote = 0;
-        String text = separator == '@' ? query.replaceFirst("\\.(csv|tsv|jsonl)$", "") : query;
+        String text = separator == '@' ? query.replaceFirst(ENDING, "") : query;
         text += separator;
         for (int start = 1, at = 1; at < text.length(); at++) {
             char c = text.charAt(at);
