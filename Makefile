@@ -158,7 +158,7 @@ $(BUILD)/cridfs-spark.jar: $(shell find spark/src)
 	@jar --create --file $@ -C $(CLASSES) . -C spark/src META-INF
 
 test-spark: packages
-	@scripts/python-env $(SPARK) pyspark pandas polars duckdb
+	@scripts/python-env $(SPARK) pyspark pandas polars duckdb pyarrow openpyxl
 	@$(MAKE) all spark
 	@scripts/as-root scripts/test-spark $(BUILD) $(TESTS)
 

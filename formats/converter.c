@@ -85,6 +85,11 @@ void converted_add_real(struct buf *out, double real, bool is_single)
         if (is_single ? strtof(text, NULL) == (float)real : strtod(text, NULL) == real)
             break;
     }
+    /* %g chooses its form by the count of digits. DuckDB and Python choose by size alone. */
+    if (fabs(real) >= 1 && fabs(real) < 1e16 && strchr(text, 'e'))
+        snprintf(text, sizeof text, "%.0f", strtod(text, NULL));
+    else if (fabs(real) >= 1e16 && !strpbrk(text, "en"))
+        snprintf(text, sizeof text, "%.16e", real);
     buf_add_string(out, text);
     if (!strpbrk(text, ".en"))
         buf_add_string(out, ".0");

@@ -31,21 +31,34 @@ static bool unpack_lz4(struct text packed, char *out, size_t size)
     return LZ4_decompress_safe(packed.data, out, (int)packed.len, (int)size) == (int)size;
 }
 
-/* Hadoop puts both sizes before each block. Other writers meant a bare block by the same codec. */
+static uint32_t take_hadoop_size(struct bytes *bytes)
+{
+    uint32_t size = 0;
+    const char *head = bytes_take(bytes, sizeof size);
+    if (head)
+        memcpy(&size, head, sizeof size);
+    return be32toh(size);
+}
+
+/* Hadoop gives a frame's size, then one block or more, each after its packed size. Other writers
+ * meant a bare block by the same codec. */
 static bool unpack_hadoop_lz4(struct text packed, char *out, size_t size)
 {
     struct bytes rest = {packed.data, packed.data + packed.len, false};
-    for (const char *head; size && (head = bytes_take(&rest, 2 * sizeof(uint32_t)));) {
-        uint32_t sizes[2];
-        memcpy(sizes, head, sizeof sizes);
-        const size_t made = be32toh(sizes[0]), len = be32toh(sizes[1]);
+    for (size_t in_frame = 0; size;) {
+        in_frame = in_frame ? in_frame : take_hadoop_size(&rest);
+        const uint32_t len = take_hadoop_size(&rest);
         const char *block = bytes_take(&rest, len);
-        if (!block || made > size || !unpack_lz4((struct text){block, len}, out, made))
+        const int made = rest.failed || in_frame > size
+                             ? -1
+                             : LZ4_decompress_safe(block, out, (int)len, (int)in_frame);
+        if (made < 0)
             return false;
         out += made;
-        size -= made;
+        size -= (size_t)made;
+        in_frame -= (size_t)made;
     }
-    return !size;
+    return true;
 }
 
 int codec_unpack(uint32_t codec, struct text packed, char *out, size_t size, struct error *err)

@@ -72,7 +72,9 @@ static int unpack_page(struct leaf *leaf, const struct page_header *header, stru
     if (!room)
         return fail_memory(err);
     leaf->page.len = header->size;
-    return codec_unpack(header->is_unpacked ? CODEC_NONE : leaf->chunk.codec,
+    /* Arrow before 2.0 marked the pages that it had packed as unpacked. */
+    const bool is_unpacked = header->is_unpacked && packed.len == header->size;
+    return codec_unpack(is_unpacked ? CODEC_NONE : leaf->chunk.codec,
                         (struct text){packed.data + levels, packed.len - levels},
                         mempcpy(room, packed.data, levels), header->size - levels, err);
 }

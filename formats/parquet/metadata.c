@@ -20,6 +20,7 @@ static uint64_t take_count(struct bytes *bytes, struct thrift_field field, uint6
 
 static void set_converted(struct element *element, int64_t converted)
 {
+    enum { CONVERTED_INTERVAL = 21 };
     if (converted == CONVERTED_MAP || converted == CONVERTED_MAP_KEY_VALUE)
         element->logical = LOGICAL_MAP;
     else if (converted == CONVERTED_LIST)
@@ -35,6 +36,7 @@ static void set_converted(struct element *element, int64_t converted)
                         : UNIT_MICROS;
     element->has_zone = element->logical == LOGICAL_TIMESTAMP;
     element->is_unsigned = converted >= CONVERTED_UINT_8 && converted <= CONVERTED_UINT_64;
+    element->is_interval = converted == CONVERTED_INTERVAL;
 }
 
 static void read_unit(struct bytes *bytes, struct element *element)

@@ -17,7 +17,7 @@ struct element {
     uint32_t length; /* of PHYSICAL_FIXED */
     uint8_t physical, repetition, logical, unit, scale;
     uint8_t definition, repeats; /* the levels of a value that it has */
-    bool is_unsigned, has_zone;
+    bool is_unsigned, has_zone, is_interval;
 };
 
 struct parquet_footer {

@@ -11,7 +11,7 @@
 #include "formats/writers.h"
 
 /* What a leaf's values mean. An annotation that does not suit their type is ignored. */
-enum meaning { BYTES, BOOLEAN, INTEGER, DECIMAL, REAL, DATE, CLOCK, TIME, UUID };
+enum meaning { BYTES, BOOLEAN, INTEGER, DECIMAL, REAL, DATE, CLOCK, TIME, UUID, INTERVAL };
 
 static enum meaning meaning_of(const struct element *leaf)
 {
@@ -34,6 +34,7 @@ static enum meaning meaning_of(const struct element *leaf)
         return leaf->logical == LOGICAL_DECIMAL                        ? DECIMAL
                : leaf->physical != PHYSICAL_FIXED                      ? BYTES
                : leaf->logical == LOGICAL_UUID && leaf->length == 16   ? UUID
+               : leaf->is_interval && leaf->length == 12               ? INTERVAL
                : leaf->logical == LOGICAL_FLOAT16 && leaf->length == 2 ? REAL
                                                                        : BYTES;
     }
@@ -44,7 +45,8 @@ struct column_type render_type(const struct element *leaf)
     static const uint8_t KINDS[] = {
         [BYTES] = COLUMN_TEXT,      [BOOLEAN] = COLUMN_BOOLEAN, [INTEGER] = COLUMN_INTEGER,
         [DECIMAL] = COLUMN_DECIMAL, [REAL] = COLUMN_FLOAT,      [DATE] = COLUMN_DATE,
-        [CLOCK] = COLUMN_TEXT,      [TIME] = COLUMN_TIME,       [UUID] = COLUMN_TEXT};
+        [CLOCK] = COLUMN_TEXT,      [TIME] = COLUMN_TIME,       [UUID] = COLUMN_TEXT,
+        [INTERVAL] = COLUMN_TEXT};
     const uint8_t kind = KINDS[meaning_of(leaf)];
     const uint8_t scale = kind == COLUMN_DECIMAL ? MIN(leaf->scale, MAX_DIGITS) : 0;
     return (struct column_type){kind, scale, kind == COLUMN_TIME && leaf->has_zone,
@@ -122,16 +124,28 @@ static int64_t tick_of(const struct element *leaf)
     return leaf->unit == UNIT_MILLIS ? MILLISECOND : leaf->unit == UNIT_NANOS ? 1 : 1000;
 }
 
-static void add_time(const struct element *leaf, struct text value, struct buf *out)
+/* Nanoseconds, then a Julian day. Spark counts microseconds from that epoch in 64 bits, which
+ * overflow for its latest times. The day is then far below zero, and the overflow is undone. */
+static void add_int96(struct text value, struct buf *out)
 {
     enum { JULIAN_1970 = 2440588 };
-    const int64_t ticks = (int64_t)word_at(value.data),
-                  in_a_day = DAY_SECONDS * SECOND / tick_of(leaf);
+    const int64_t day = DAY_SECONDS * SECOND / 1000, nanoseconds = (int64_t)word_at(value.data);
+    const int64_t days = (int64_t)(int32_t)(uint32_t)word_at(value.data + 8) - JULIAN_1970;
+    const __int128 exact = (__int128)days * day + nanoseconds / 1000;
+    const int64_t wrapped = (int64_t)(uint64_t)exact;
+    if (exact < INT64_MIN && exact >= INT64_MIN - (__int128)JULIAN_1970 * day)
+        converted_add_time(out, wrapped / day, wrapped % day * 1000, false);
+    else
+        converted_add_time(out, days, nanoseconds, false);
+}
+
+static void add_time(const struct element *leaf, struct text value, struct buf *out)
+{
     if (leaf->physical == PHYSICAL_INT96) {
-        converted_add_time(out, (int64_t)(int32_t)(uint32_t)word_at(value.data + 8) - JULIAN_1970,
-                           ticks, false);
+        add_int96(value, out);
         return;
     }
+    const int64_t in_a_day = DAY_SECONDS * SECOND / tick_of(leaf);
     const int64_t since = integer_of(leaf, value);
     converted_add_time(out, since / in_a_day, since % in_a_day * tick_of(leaf), false);
     buf_add(out, "Z", leaf->has_zone);
@@ -142,6 +156,14 @@ static void add_uuid(struct text value, struct buf *out)
     for (size_t i = 0; i < value.len; i++)
         buf_printf(out, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
                    (uint8_t)value.data[i]);
+}
+
+/* Months, days and milliseconds. */
+static void add_interval(struct text value, struct buf *out)
+{
+    buf_printf(out, "%u months %u days ", (uint32_t)word_at(value.data),
+               (uint32_t)word_at(value.data + 4));
+    converted_add_clock(out, (int64_t)(uint32_t)word_at(value.data + 8) * MILLISECOND);
 }
 
 static void add_bytes(struct text value, bool as_json, struct buf *out)
@@ -167,6 +189,8 @@ static void add_as_text(const struct element *leaf, enum meaning meaning, struct
         add_time(leaf, value, out);
     else if (meaning == UUID)
         add_uuid(value, out);
+    else if (meaning == INTERVAL)
+        add_interval(value, out);
     else if (meaning == REAL)
         converted_add_real(out, real_of(value), value.len < 8);
     else if ((uint64_t)integer_of(leaf, value) <= day)
