@@ -122,7 +122,8 @@ fuzz:
 	@$(MAKE) $(FUZZ)/fuzz
 	@scripts/fuzz $(FUZZ) $(FUZZ_SECONDS) $(ONLY)
 
-$(FUZZ)/fuzz: $(patsubst %.c,$(FUZZ)/obj/%.o,$(LIBRARY_SOURCES) tests/fuzz/targets.c tests/fuzz/main.c)
+$(FUZZ)/fuzz: $(patsubst %.c,$(FUZZ)/obj/%.o,$(LIBRARY_SOURCES) $(wildcard tests/fuzz/*targets.c) \
+		tests/support/workbook.c tests/fuzz/main.c)
 	$(call SAY,link) clang $(SANITISE) -fsanitize=fuzzer -o $@ $^ $(LIBS) -lcsv
 
 $(FUZZ)/obj/%.o: %.c | have-libraries

@@ -208,7 +208,7 @@ void profile_add(struct profile *shared, const struct cell *cells, const uint32_
         if (!(profile.seen & SEEN_TEXT))
             add_value(&profile, cell);
     }
-    put_prefix(profile.least, least);
+    put_prefix(profile.least, profile.values ? least : 0);
     put_prefix(profile.most, most);
     *shared = profile;
 }

@@ -99,8 +99,20 @@ static int by_rank(const void *a, const void *b, void *ranks)
     return of[x] != of[y] ? (int)of[x] - (int)of[y] : (int)x - (int)y;
 }
 
+/* One that is malformed, or has only nulls, may have brought keys that no row has. */
+static bool has_lines_without_rows(const struct secure_scan *scan)
+{
+    for (uint64_t block = 0; block < scan->opened->blocks; block++)
+        if (scan->table->blocks[block].lines > scan->table->blocks[block].size)
+            return true;
+    return false;
+}
+
 int gate_order_keys(struct secure_scan *scan, struct job *job, struct error *err)
 {
+    if (!scan->facts.may_hide && !has_lines_without_rows(scan))
+        return 0;
+    scan->facts.verbatim = NULL;
     struct key_search search = {scan, job,
                                 .ranks = ARENA_NEW(scan->arena, uint32_t, scan->facts.fields)};
     struct schema *schema = &scan->facts.schema;

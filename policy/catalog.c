@@ -297,16 +297,19 @@ static int refuse_by_content(const struct reader *reader, bool is_owner,
     return verdict == PEEK_SERVED || (verdict == PEEK_NO_COLUMNS && is_owner) ? 0 : no_table(err);
 }
 
-/* A workbook that cannot be read has one sheet, so that its readers learn why. */
+/* A damaged workbook lists one sheet, and has any that is asked for, so that its readers learn why.
+ */
+static const char *UNREADABLE[] = {"unreadable"};
+
 static int find_sheets(const struct reader *reader, const struct chain *chain, struct arena *arena,
                        struct column_names *sheets, struct error *err)
 {
-    static const char *UNREADABLE[] = {"unreadable"};
-    int code =
-        peek_sheets(reader, chain->file, (uint64_t)chain->status.st_size, arena, sheets, err);
-    if (code && code != ENOMEM)
+    bool is_damaged = false;
+    int code = peek_sheets(reader, chain->file, (uint64_t)chain->status.st_size, arena, sheets,
+                           &is_damaged, err);
+    if (is_damaged)
         *sheets = (struct column_names){UNREADABLE, 1};
-    return code == ENOMEM ? code : 0;
+    return is_damaged ? 0 : code;
 }
 
 static int follow_to_workbook(const struct reader *reader, const struct auths *auths,
@@ -332,7 +335,8 @@ static int require_sheet(const struct reader *reader, const struct chain *chain,
     struct column_names sheets;
     int code = find_sheets(reader, chain, arena, &sheets, err);
     for (size_t i = 0; !code && i < sheets.count; i++)
-        if (strcmp(sheets.items[i], chain->sheet) == 0 && strlen(chain->sheet) <= LONGEST_PART)
+        if ((sheets.items == UNREADABLE || strcmp(sheets.items[i], chain->sheet) == 0) &&
+            strlen(chain->sheet) <= LONGEST_PART)
             return 0;
     return code ? code : no_table(err);
 }

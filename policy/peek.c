@@ -75,7 +75,7 @@ int peek_layout(const struct reader *reader, const struct table_entry *table, st
 }
 
 int peek_sheets(const struct reader *reader, const char *file, uint64_t size, struct arena *arena,
-                struct column_names *sheets, struct error *err)
+                struct column_names *sheets, bool *is_damaged, struct error *err)
 {
     struct metrics uncounted = {0};
     const struct input input = {
@@ -85,6 +85,7 @@ int peek_sheets(const struct reader *reader, const char *file, uint64_t size, st
         return catalog_fault(file, err);
     struct book book = {.file = &input};
     int code = book_open(&book, err);
+    *is_damaged = code && code != ENOMEM && !book.failure.code;
     *sheets = (struct column_names){ARENA_NEW(arena, const char *, book.sheet_count), 0};
     for (size_t i = 0; !code && i < book.sheet_count; i++)
         if (!book.sheets[i].is_hidden &&
@@ -93,7 +94,7 @@ int peek_sheets(const struct reader *reader, const char *file, uint64_t size, st
             code = fail_memory(err);
     book_close(&book);
     close(input.fd);
-    return code;
+    return input_errno(code, err);
 }
 
 /* Most often this settles it, and spares a listing the detection of each file's layout. */

@@ -193,7 +193,9 @@ static int feed(struct json_document *document, const struct input *source, stru
             yajl_parse(document->parser, (const unsigned char *)text.data + mark, text.len - mark),
             err);
     document->has_ended = true;
-    if ((rc = check(document, yajl_complete_parse(document->parser), err)) || document->is_found)
+    /* yajl overlooks a string that is left open after the document, unless a line end breaks it. */
+    if ((rc = check(document, yajl_parse(document->parser, (const unsigned char *)"\n", 1), err)) ||
+        (rc = check(document, yajl_complete_parse(document->parser), err)) || document->is_found)
         return rc;
     return fail(err, EIO, "the document has no rows at '%s'; " ROWS_ADVICE,
                 *document->path ? text_shown(text_of(document->path)).string : "/");

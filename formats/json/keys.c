@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/pool.h"
 #include "base/util.h"
+#include "base/wildcard.h"
 #include "expr/expr.h"
 #include "formats/csv/cutter.h"
 #include "formats/exact.h"
@@ -98,7 +99,7 @@ static int add_listed(struct json_keys *keys, const struct table_spec *spec, str
     for (const struct column_set *list = spec->lists; list && list < spec->lists + spec->list_count;
          list++)
         for (size_t i = 0; !rc && i < list->count; i++)
-            if (column_set_names(list, text_of(list->items[i])))
+            if (!wildcard_is_open(text_of(list->items[i])) && !strchr(list->items[i], '\\'))
                 rc = add_named(keys, spec, &list->items[i], 1, err);
     for (size_t i = 0; !rc && i < spec->column_count; i++)
         rc = add_named(keys, spec, &spec->columns[i].name, 1, err);

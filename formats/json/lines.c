@@ -342,10 +342,10 @@ static int take_lines(struct json_parser *parser, char *room)
         block->skipped += rc != 0;
         while (parser->at < parser->end && *parser->at != '\n' && *parser->at != '\r')
             parser->at++;
+        block->lines++;
         if (parser->at == parser->end)
             break;
         parser->at += 1 + (parser->end - parser->at > 1 && memcmp(parser->at, "\r\n", 2) == 0);
-        block->lines++;
     }
     return 0;
 }

@@ -52,12 +52,12 @@ static int fail_zip(const struct book *book, zip_error_t *cause, struct error *e
 static int open_archive(struct book *book, struct error *err)
 {
     char start[4] = "";
-    int rc = input_read_file(book->file, 0, MIN(book->file->size, sizeof start), start, err);
-    if (rc || memcmp(start, "\xD0\xCF\x11\xE0", sizeof start) == 0)
-        return rc ? rc
-                  : fail(err, EIO,
-                         "the workbook is encrypted, or in the old format .xls; neither is "
-                         "supported");
+    if (input_read_file(book->file, 0, MIN(book->file->size, sizeof start), start, &book->failure))
+        return (*err = book->failure).code;
+    if (memcmp(start, "\xD0\xCF\x11\xE0", sizeof start) == 0)
+        return fail(err, EIO,
+                    "the workbook is encrypted, or in the old format .xls; neither is supported");
+    int rc = 0;
     zip_error_t cause;
     zip_error_init(&cause);
     zip_source_t *source = zip_source_function_create(serve_zip, book, &cause);

@@ -10,6 +10,7 @@
 #include "policy/audit_read.h"
 #include "tests/fault/trial.h"
 #include "tests/support/privacy_fixture.h"
+#include "tests/support/workbook.h"
 
 enum { ANN = 4001 };
 
@@ -206,6 +207,41 @@ Test(fault, consents)
                                                "c,savings,,\nc,savings,,2000-01-01\n");
     fixture_policy(PRIVACY_POLICY);
     expect_read(START_COLD, "m.csv?purpose=savings&header=0", "a,a@x,,1\nb,,,2\n");
+}
+
+Test(fault, json_lines)
+{
+    fixture_put("j.jsonl",
+                "{\"z\":\"SECRET\",\"@label\":\"hr\"}\n{\"a\":{\"b\":\"x,\\ty\"},\"c\":[1]}\n");
+    set_policy("  j.jsonl: {}\n");
+    expect_read(START_COLD, "j.jsonl", "{\"a.b\":\"x,\\ty\",\"c\":[1]}\n");
+}
+
+Test(fault, documents)
+{
+    fixture_put("d.json", "[{\"a\":1},{\"a\":\"SECRET\",\"@label\":\"hr\"}]");
+    fixture_put("d.xml", "<r><e a='1'><b>x</b></e><e a='2'/></r>");
+    set_policy("  d.json: {}\n  d.xml: {}\n");
+    expect_read(START_COLD, "d.json.csv", "a\n1\n");
+    expect_read(START_COLD, "d.xml.csv", "a,b\n1,x\n2,\n");
+}
+
+Test(fault, sheet)
+{
+    const struct workbook_parts parts = {
+        "<row><c t='s'><v>0</v></c></row><row><c s='0'><v>45351</v></c></row>",
+        "<si><t>day</t></si>", .styles = "<cellXfs><xf numFmtId='14'/></cellXfs>"};
+    fixture_put_bytes("b.xlsx", workbook_make(&fixture.arena, parts));
+    set_policy("  b.xlsx: {}\n");
+    expect_read(START_COLD, "b.xlsx?cols=day", "day\n2024-02-29\n");
+}
+
+Test(fault, parquet_out_and_in)
+{
+    set_policy("  p.parquet: {}\n");
+    expect_to_survive((struct trial){START_WARM, ANN, .name = "t.csv.parquet"});
+    fixture_save(ANN, "t.csv.parquet", "p.parquet");
+    expect_read(START_COLD, "p.parquet?format=csv", SEEN_HEADER SEEN_ROWS);
 }
 
 struct logging {

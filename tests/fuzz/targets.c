@@ -40,7 +40,8 @@ static void fuzz_names(struct text input)
     arena_free(&arena);
 }
 
-static const struct schema SCHEMA = {(struct field[]){{"n", 0}, {"t", 1}, {"s", 2}}, COLUMNS};
+static const struct schema SCHEMA = {
+    (struct field[]){{"n", .slot = 0}, {"t", .slot = 1}, {"s", .slot = 2}}, COLUMNS};
 
 static struct batch sample_batch(struct arena *arena, struct job *job)
 {
@@ -182,6 +183,14 @@ static void fuzz_scanner(struct text input)
     arena_free(&arena);
 }
 
-const struct fuzz_target FUZZ_TARGETS[] = {
-    {"names", fuzz_names},   {"expressions", fuzz_expressions}, {"processes", fuzz_processes},
-    {"labels", fuzz_labels}, {"scanner", fuzz_scanner},         {0}};
+const struct fuzz_target FUZZ_TARGETS[] = {{"names", fuzz_names},
+                                           {"expressions", fuzz_expressions},
+                                           {"processes", fuzz_processes},
+                                           {"labels", fuzz_labels},
+                                           {"scanner", fuzz_scanner},
+                                           {"parquet", fuzz_parquet},
+                                           {"json-lines", fuzz_json_lines},
+                                           {"json-document", fuzz_json_document},
+                                           {"xml", fuzz_xml},
+                                           {"sheet", fuzz_sheet},
+                                           {0}};

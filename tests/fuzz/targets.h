@@ -11,3 +11,10 @@ struct fuzz_target {
 
 /* Ends with a row of zeros. */
 extern const struct fuzz_target FUZZ_TARGETS[];
+
+/* Those of format_targets.c. */
+void fuzz_parquet(struct text input);
+void fuzz_json_lines(struct text input);
+void fuzz_json_document(struct text input);
+void fuzz_xml(struct text input);
+void fuzz_sheet(struct text input);

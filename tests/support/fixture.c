@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/util.h"
+#include "gate/owner.h"
 
 struct fixture fixture;
 
@@ -47,22 +49,43 @@ void fixture_teardown(void)
     nftw(home, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
-static void write_file(const char *path, const char *mode, const char *content)
+static void write_file(const char *path, const char *mode, struct text content)
 {
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
         mkdir(arena_copy(&fixture.arena, path, (size_t)(slash - path)), 0755);
     FILE *file = fopen(path, mode);
-    cr_assert(file && fputs(content, file) >= 0 && fclose(file) == 0, "cannot write %s", path);
+    cr_assert(file && fwrite(content.data, 1, content.len, file) == content.len &&
+                  fclose(file) == 0,
+              "cannot write %s", path);
 }
 
 void fixture_put(const char *path, const char *content)
 {
-    write_file(path, "w", content);
+    write_file(path, "w", text_of(content));
 }
 
 void fixture_append(const char *path, const char *content)
 {
-    write_file(path, "a", content);
+    write_file(path, "a", text_of(content));
+}
+
+void fixture_put_bytes(const char *path, struct text content)
+{
+    write_file(path, "w", content);
+}
+
+void fixture_put_gzip(const char *path, const char *content)
+{
+    gzFile file = gzopen(path, "w");
+    cr_assert(file && gzputs(file, content) >= 0 && gzclose(file) == Z_OK, "cannot write %s", path);
+}
+
+struct text fixture_save(uid_t uid, const char *view, const char *path)
+{
+    struct answer answer = fixture_read(uid, view);
+    cr_assert_eq(answer.code, 0, "%s: %s", view, answer.message);
+    fixture_put_bytes(path, (struct text){answer.bytes, answer.size});
+    return (struct text){answer.bytes, answer.size};
 }
 
 void fixture_policy(const char *yaml)
@@ -151,6 +174,21 @@ static struct answer finish(struct visit *visit, int code)
     answer.blocks_read = engine->metrics.blocks_read - answer.blocks_read;
     answer.blocks_skipped = engine->metrics.blocks_skipped - answer.blocks_skipped;
     return answer;
+}
+
+void fixture_index(const char *path)
+{
+    struct visit visit;
+    struct reader *reader;
+    struct table_entry table;
+    begin(&visit, getuid());
+    cr_assert_eq(site_reader(engine->site, getuid(), &reader, &visit.err), 0);
+    int rc = catalog_table(reader, NULL, path, &fixture.arena, &table, &visit.err);
+    if (!rc)
+        rc = inspect_index(engine, reader, &table, &visit.job, &visit.err);
+    reader_release(reader);
+    struct answer answer = finish(&visit, rc);
+    cr_assert_eq(rc, 0, "%s: %s", path, answer.message);
 }
 
 static int compute(struct visit *visit, const char *path, struct result **result)

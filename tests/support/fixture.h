@@ -35,12 +35,18 @@ void fixture_teardown(void);
 /* These make the folders above the file too. */
 void fixture_put(const char *path, const char *content);
 void fixture_append(const char *path, const char *content);
+void fixture_put_bytes(const char *path, struct text content);
+void fixture_put_gzip(const char *path, const char *content);
+/* Saves a view as a file, and gives its bytes. */
+struct text fixture_save(uid_t uid, const char *view, const char *path);
 /* Writes the policy, and stops the engine so that the next one loads it. */
 void fixture_policy(const char *yaml);
 /* As fixture_policy(), but a running engine reloads it. */
 void fixture_reload(const char *yaml);
 
 struct engine *fixture_engine(void);
+/* As `cridfs index`, for one table. */
+void fixture_index(const char *path);
 /* The index stays, as it does after an unmount. */
 void fixture_stop(void);
 

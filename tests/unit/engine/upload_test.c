@@ -338,3 +338,25 @@ Test(upload, shares_no_rules_with_a_table_of_the_same_headings)
     cr_expect(text_equal(stored("new.csv"), text_of("id,pay,extra\n2,200,z\n")));
     expect_view(EVE, "in/new.csv", "id,pay\n2,\n");
 }
+
+Test(upload, other_formats_are_checked_or_refused)
+{
+    const char *tables = "'*.jsonl': {}, '*.parquet': {}, '*.json': {}, '*.xml': {}, '*.xlsx': {}";
+    set_up(tables, NULL);
+    expect_stored("a.jsonl", "{\"id\":1}\n", "{\"id\":1}\n");
+    expect_stored("a.xml", "<r><e id='1'/></r>", "<r><e id='1'/></r>");
+    const struct answer made = fixture_read(EVE, "in/old.csv.parquet");
+    cr_assert_eq(send_bytes(BEN, "a.parquet", (struct text){made.bytes, made.size}), 0, "%s",
+                 err.message);
+    expect_view(EVE, "in/a.parquet?cols=id", "id\n1\n");
+    expect_view(EVE, "in/a.xml.csv", "id\n1\n");
+    expect_refused("b.jsonl", "{\"id\":1}\n{\"id\":\n", EIO, "JSON");
+    expect_refused("b.json", "[{\"id\":1}", EIO, "JSON");
+    expect_refused("b.xml", "<r><e id='1'/>", EIO, "XML");
+    expect_refused("b.parquet", "id\n1\n", EIO, "Parquet");
+    expect_refused("b.xlsx", "PK", EACCES, "workbook");
+    cr_expect_neq(send_bytes(BEN, "old.csv.parquet", (struct text){made.bytes, made.size}), 0);
+    cr_expect_neq(send_bytes(BEN, "a.xml.csv", text_of("id\n2\n")), 0);
+    set_up(tables, "cols=id");
+    expect_refused("c.jsonl", "{\"id\":1}\n", EIO, "upload it as CSV");
+}

@@ -1,0 +1,118 @@
+/* Which files of other formats are tables, and what folders named `key=value` add to them. */
+#include "base/util.h"
+#include "tests/support/fixture.h"
+#include "tests/support/workbook.h"
+
+TestSuite(sources, .init = fixture_setup, .fini = fixture_teardown);
+
+enum { ANN = 4001, HR = 4002 };
+#define ALL "{public: '*'}"
+
+static void put_each_format(void)
+{
+    fixture_put("t.csv", "a\n1\n");
+    fixture_save(ANN, "t.csv.parquet", "p.parquet");
+    fixture_put("l.jsonl", "{\"a\":1}\n");
+    fixture_put("d.json", "[{\"a\":1}]");
+    fixture_put("x.xml", "<r><e a='1'/></r>");
+    fixture_put_bytes(
+        "b.xlsx",
+        workbook_make(
+            &fixture.arena,
+            (struct workbook_parts){
+                .sheet = "<row><c t='str'><v>a</v></c></row><row><c><v>1</v></c></row>"}));
+}
+
+Test(sources, a_policy_serves_only_the_endings_that_it_names)
+{
+    static const char *const tables[] = {"p.parquet", "l.jsonl", "b.xlsx/S.csv", "d.json.csv",
+                                         "x.xml.csv"};
+    static const char *const cases[][2] = {
+        {NULL, "plb"},
+        {"'*': " ALL, ""},
+        {"'*.csv': " ALL, ""},
+        {"'*.parquet': " ALL ", '*.xml': " ALL, "px"},
+        {"l.jsonl: {}, '*.json': " ALL ", '*.xlsx': " ALL, "lbd"},
+        {"'b.xlsx/S.csv': {}", "b"},
+        {"'b.xlsx/T.csv': {}", ""},
+        {"'*.parquet': " ALL ", '*.jsonl': " ALL ", 'p*': {raw: true}", "l"},
+        {"'*.parquet': " ALL ", '*.xlsx': " ALL ", '*.json': " ALL ", '*': {label: hr}", ""},
+        {"'*.xlsx': {label: hr}, '*.json': {label: hr}, '*.csv': " ALL, ""},
+        {"'*.xlsx': " ALL ", '*.json': " ALL ", '*.csv': {label: hr}", ""}};
+    put_each_format();
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        if (cases[i][0])
+            fixture_policy(fixture_text("tables: {%s}", cases[i][0]));
+        for (size_t k = 0; k < COUNT_OF(tables); k++) {
+            struct answer answer = fixture_read(ANN, fixture_text("%s?cols=a", tables[k]));
+            cr_expect_str_eq(answer.bytes, strchr(cases[i][1], *tables[k]) ? "a\n1\n" : "",
+                             "%s under %s: %s", tables[k], cases[i][0], answer.message);
+        }
+    }
+}
+
+Test(sources, a_file_that_is_not_read_is_explained_to_those_who_could_see_it)
+{
+    put_each_format();
+    fixture_put("d/old.xls", "x");
+    fixture_put("d/t.csv", "a\n1\n");
+    expect_error(ANN, "d/old.xls", ENOENT, "kind that is not read");
+    cr_expect(strstr(expect_view(ANN, "d?cols=a", "a\n1\n").notes, "old.xls: left out"));
+    fixture_policy("tables: {'*': {public: '*'}, d.json: {}, '*.xls': {label: hr}}");
+    expect_error(ANN, "p.parquet", ENOENT, "pattern of the policy");
+    expect_error(ANN, "d.json", ENOENT, ".csv after its name");
+    cr_expect_null(strstr(expect_error(ANN, "d/old.xls", ENOENT, "").message, "kind"));
+    cr_expect_str_empty(expect_view(ANN, "d?cols=a", "a\n1\n").notes);
+}
+
+Test(sources, the_bytes_of_a_table_are_never_raw)
+{
+    put_each_format();
+    fixture_put("l.jsonl.bak", "{\"a\":1}\n");
+    fixture_policy("tables: {'*': {raw: true}, '*.jsonl': {raw: false, public: '*', columns: {a: "
+                   "{label: hr}}}}");
+    cr_expect_null(strchr(fixture_read(ANN, "l.jsonl").bytes, '1'));
+    expect_error(ANN, "l.jsonl.bak", ENOENT, "");
+}
+
+Test(sources, a_file_wins_over_the_name_for_parquet)
+{
+    put_each_format();
+    fixture_put("u.csv", "a\n2\n");
+    fixture_save(ANN, "u.csv.parquet", "t.csv.parquet");
+    expect_view(ANN, "t.csv.parquet?cols=a", "a\n2\n");
+}
+
+static void put_partitions(void)
+{
+    fixture_put("s/year=2023/city=New%20York/a.csv", "n\n1\n");
+    fixture_put("s/year=2024/city=__HIVE_DEFAULT_PARTITION__/b.jsonl", "{\"n\":2,\"m\":3}\n");
+}
+
+Test(sources, partitions_are_columns_after_the_others)
+{
+    put_partitions();
+    const char *all = "n,m,year,city\n1,,2023,New York\n2,3,2024,\n";
+    expect_view(ANN, "s?format=csv", all);
+    expect_view(ANN, "s?let=f=file()&cols=f&where=n=1", "f\ns/year=2023/city=New%20York/a.csv\n");
+    fixture_save(ANN, "s.parquet", "p.parquet");
+    expect_view(ANN, "p.parquet?format=csv", all);
+    fixture_put("s/year=2025/c.parquet", "damaged");
+    expect_view(ANN, "s?where=year=2024&cols=m,year", "m,year\n3,2024\n");
+    expect_error(ANN, "s?where=year>=2024", EIO, "Parquet");
+}
+
+Test(sources, a_rule_may_test_a_partition_but_no_label_can_hide_one)
+{
+    put_partitions();
+    const char *policy =
+        "users: {4002: [hr]}\ntables: {'*.jsonl': {public: '*'}, 's/**': {public: '*', %s}}";
+    fixture_policy(fixture_text(policy, "rules: [{where: year = 2024, label: hr}]"));
+    expect_view(ANN, "s?cols=n,year", "n,year\n1,2023\n");
+    expect_view(HR, "s?cols=n,year", "n,year\n1,2023\n2,2024\n");
+    expect_view(ANN, "s?where=year=2024&agg=n=count()", "n\n0\n");
+    fixture_policy(fixture_text(policy, "columns: {year: {label: hr}}"));
+    expect_error(HR, "s?cols=n", EIO, "folders' names");
+    fixture_policy(fixture_text(policy, "rules: [{where: n = 1, label: hr, columns: [city]}]"));
+    expect_error(HR, "s?cols=n", EIO, "folders' names");
+}
