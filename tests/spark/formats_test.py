@@ -2,6 +2,7 @@
 
 import csv
 import datetime as dt
+import functools
 import io
 import json
 import math
@@ -24,7 +25,7 @@ import pyarrow as pa
 import pyarrow.compute
 import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
-from support import CRIDFS, Site, mounted, session
+from support import CRIDFS, Site, mounted, mounted_over, session
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -76,6 +77,11 @@ OTHERS = {
     "clock": (pa.time64("us"), [dt.time(0), dt.time(23, 59, 59, 999999)]),
     "null": (pa.null(), [None]),
 }
+
+
+@functools.cache
+def spark() -> SparkSession:
+    return unittest.enterModuleContext(session(connector=False))
 
 
 def sample(kinds: Mapping[str, tuple[Any, Any]], rows: int = 400) -> Any:
@@ -215,7 +221,7 @@ class SourcesTest(Case):
         self.check("t.parquet")
 
     def test_duckdb(self) -> None:
-        source = duckdb.connect().register("source", sample(FLAT | NESTED, 3000))
+        source = duckdb.connect().register("source", sample(FLAT | NESTED, 1000))
         for version in "v1", "v2":
             source.sql(f"""copy (select *, uuid() as id, row_number() over () as n,
                                         random() as x, md5(random()::text) as hash from source)
@@ -231,26 +237,59 @@ class SourcesTest(Case):
     def test_spark(self) -> None:
         table = sample(FLAT | NESTED).drop_columns(["ns", "u64", "date"])
         pq.write_table(table, self.home / "t.parquet")
-        frame = SPARK.read.parquet(str(self.home / "t.parquet"))
+        frame = spark().read.parquet(str(self.home / "t.parquet"))
         for codec, legacy, version in ("snappy", False, "v1"), ("lz4", True, "v2"):
-            SPARK.conf.set("spark.sql.parquet.writeLegacyFormat", legacy)
+            spark().conf.set("spark.sql.parquet.writeLegacyFormat", legacy)
             frame.write.option("parquet.writer.version", version).parquet(
                 str(self.data / codec), compression=codec)
             self.check(codec, pq.read_table(self.data / codec))
 
     def test_spark_extremes(self) -> None:
         """Hadoop cuts a large page into several blocks, and the latest times overflow INT96."""
-        SPARK.sql("""select repeat(md5(string(id)), 4) as hash,
-                            timestamp_micros(9089380393200000000) as late
-                     from range(0, 9000, 1, 1)""").write.parquet(str(self.data / "t"),
-                                                                 compression="lz4")
+        frame = spark().range(0, 9000, 1, 1).selectExpr(
+            "repeat(md5(string(id)), 4) as hash", "timestamp_micros(9089380393200000000) as late")
+        frame.write.parquet(str(self.data / "t"), compression="lz4")
         self.assertEqual(self.rows("t?group=late&agg=n=count(hash)")[1:],
                          [["290000-12-30T23:00:00", "9000"]])
 
+    def test_older_lists_and_maps(self) -> None:
+        """Only the Java library that Spark carries still writes these."""
+        java: Any = spark()._jvm
+        library = java.org.apache.parquet
+        schema = library.schema.MessageTypeParser.parseMessageType("""message m {
+            repeated int32 bare;
+            optional group phones { repeated group phone { required int32 n; optional int32 k; } }
+            optional group old (LIST) { repeated group array (LIST) { repeated int32 array; } }
+            optional group one (LIST) { repeated group one_tuple { required int32 n; } }
+            optional group keys (MAP) { repeated group key_value { required int32 key; } }
+            optional group map (MAP_KEY_VALUE) {
+                repeated group map { optional int32 key; optional int32 value; } } }""")
+        full, empty, null = (library.example.data.simple.SimpleGroup(schema) for _ in range(3))
+        full.append("bare", 1).append("bare", 2)
+        full.addGroup("phones").addGroup("phone").append("n", 3)
+        old = full.addGroup("old")
+        old.addGroup("array").append("array", 4).append("array", 5)
+        old.addGroup("array")
+        full.addGroup("one").addGroup("one_tuple").append("n", 6)
+        full.addGroup("keys").addGroup("key_value").append("key", 7)
+        full.addGroup("map").addGroup("map").append("key", 8).append("value", 9)
+        for name in "phones", "old", "one", "keys", "map":
+            empty.addGroup(name)
+        path = java.org.apache.hadoop.fs.Path(str(self.data / "t.parquet"))
+        writer = library.hadoop.example.ExampleParquetWriter.builder(path).withType(schema).build()
+        for row in full, empty, null:
+            writer.write(row)
+        writer.close()
+        self.assertEqual(self.rows("t.parquet?format=csv"), [
+            ["bare", "phones.phone", "old", "one", "keys", "map"],
+            ["[1,2]", '[{"n":3,"k":null}]', "[[4,5],[]]", '[{"n":6}]', '{"7":null}', '{"8":9}'],
+            ["[]", "[]", "[]", "[]", "{}", "{}"],
+            ["[]", "", "", "", "", ""]])
+
     def test_spark_partitions(self) -> None:
         rows = [(1, 2023, "EU"), (2, 2024, "a/b=c: 5%"), (3, 2024, None), (4, 2024, "EU")]
-        SPARK.createDataFrame(pa.table(list(zip(*rows)), ["id", "year", "region"])).write.parquet(
-            str(self.data / "t"), partitionBy=["year", "region"])
+        frame = spark().createDataFrame(pa.table(list(zip(*rows)), ["id", "year", "region"]))
+        frame.write.parquet(str(self.data / "t"), partitionBy=["year", "region"])
         self.assertTrue((self.data / "t/_SUCCESS").exists())
         table = pq.read_table(io.BytesIO(self.query("t.parquet"))).sort_by("id")
         self.assertEqual([tuple(row.values()) for row in table.to_pylist()], rows)
@@ -258,11 +297,13 @@ class SourcesTest(Case):
                          [["id", "year", "region"], ["4", "2024", "EU"]])
 
     def test_types_last_from_parquet_to_parquet(self) -> None:
-        table = sample(FLAT).drop_columns("f32")
+        table = sample(FLAT | {"digits": (pa.string(), ["1", "2"]),
+                               "halves": (pa.float64(), [0.5, 2.0])}).drop_columns("f32")
         pq.write_table(table, self.data / "t.parquet")
         served = pq.read_table(io.BytesIO(self.query("t.parquet")))
         self.assert_columns(served.to_pydict(), table.to_pydict())
-        self.assertEqual(served["nothing"].type, pa.int64())
+        self.assertEqual(served.select(["nothing", "halves"]).schema.types,
+                         [pa.int64(), pa.float64()])
 
 
 class WorkbooksTest(Case):
@@ -292,7 +333,8 @@ class WorkbooksTest(Case):
     def test_output(self) -> None:
         count = len(TEXTS)
         columns: Columns = {
-            "text": TEXTS, "n": [None, *range(1, count)], "x": [-2.5] * count,
+            "text": [text.replace("\r", "") for text in TEXTS],  # openpyxl leaves `_x000D_` as is
+            "n": [None, *range(1, count)], "x": [-2.5] * count,
             "ok": [True] * count, "at": [MOMENTS[0]] * count, "day": [dt.date(2024, 1, 2)] * count,
             "long": [2**62 + 1] * count}
         pq.write_table(pa.table(columns), self.data / "t.parquet")
@@ -305,6 +347,7 @@ class WorkbooksTest(Case):
 
 ROWS = 140_000
 START = dt.datetime(1969, 12, 31)
+ZONE = dt.timezone(dt.timedelta(hours=2))
 MADE: dict[str, tuple[Any, Callable[[int], Any]]] = {
     "id": (pa.int64(), lambda n: n),
     "amount": (pa.decimal128(18, 2), lambda n: Decimal(n - 70_000) / 4 if n % 9 else None),
@@ -314,7 +357,7 @@ MADE: dict[str, tuple[Any, Callable[[int], Any]]] = {
     "day": (pa.date32(), lambda n: START.date() + dt.timedelta(n // 100)),
     "at": (pa.timestamp("us"), lambda n: START + dt.timedelta(seconds=n, microseconds=n)),
     "utc": (pa.timestamp("us", "UTC"),
-            lambda n: START.replace(tzinfo=dt.timezone(dt.timedelta(hours=2))) + dt.timedelta(0, n)),
+            lambda n: START.replace(tzinfo=ZONE) + dt.timedelta(seconds=n)),
     "name": (pa.string(), lambda n: f"{'日本語' * 3 if n % 2 else 'a long shared start'} {n:06}"),
     "late": (pa.int64(), lambda n: n if n > 139_000 else None),
     "none": (pa.string(), lambda n: None),
@@ -331,7 +374,8 @@ FILTERS = ["id = 131075", "id >= 139998", "amount < -17499", "amount >= 17497", 
            "real < 0", "real > 0.0002099", "ok and id < 135010", "not ok and id > 134990",
            "day = date '1969-12-31'", "day >= date '1973-10-30'", "late is not null",
            "name = 'a long shared start 139000'", "name > '日本語日本語日本語 139900'",
-           "name is null", "none is not null"]
+           "name is null", "none is not null",
+           "at > timestamp '1970-01-01 14:52:00'"]
 
 
 class OutputTest(Case):
@@ -391,6 +435,8 @@ class OutputTest(Case):
         subprocess.run([CRIDFS, "index", self.site.data, *index], check=True, capture_output=True)
         served = subprocess.check_output([CRIDFS, "query", self.site.data, "t.csv.parquet", *index])
         self.assertTrue(served == Path(self.path).read_bytes())
+        with mounted_over(self.site.data, self.home) as site:
+            self.check(pl.read_parquet(site.mount / "t.csv.parquet").to_arrow())
 
     def test_pandas(self) -> None:
         self.check(pa.Table.from_pandas(pd.read_parquet(self.path)))
@@ -406,10 +452,14 @@ class OutputTest(Case):
             pl.sql_expr(quoted(condition))).select("id").collect()["id"].to_list())
 
     def test_spark(self) -> None:
-        frame = SPARK.read.parquet(self.path)
+        frame = spark().read.parquet(self.path)
         self.check(frame.toArrow().sort_by("id"))
-        self.check_filters(lambda condition: [
-            row.id for row in frame.where(condition).select("id").collect()])
+        frame.createOrReplaceTempView("t")
+        # One query for all, since each takes Spark a second to start.
+        found = spark().sql(" union all ".join(
+            f"select {n} as n, id from t where {where}" for n, where in enumerate(FILTERS)
+        )).toArrow().to_pandas()
+        self.check_filters(lambda where: found.id[found.n == FILTERS.index(where)].tolist())
 
     def test_small_tables(self) -> None:
         long = "é" * 200_000
@@ -430,20 +480,12 @@ class OutputTest(Case):
         yield "pyarrow", pq.read_table
         yield "DuckDB", lambda path: pa.table(duckdb.read_parquet(path))
         yield "Polars", lambda path: pl.read_parquet(path).to_arrow()
-        yield "Spark", lambda path: SPARK.read.parquet(path).toArrow()
+        yield "Spark", lambda path: spark().read.parquet(path).toArrow()
 
 
 def quoted(condition: str) -> str:
     """Some of the columns' names are words of SQL."""
-    return re.sub(r"^(real|none|day|name)\b", r'"\1"', condition)
-
-
-SPARK: SparkSession
-
-
-def setUpModule() -> None:
-    global SPARK
-    SPARK = unittest.enterModuleContext(session(connector=False))
+    return re.sub(r"^(real|none|day|name|at)\b", r'"\1"', condition)
 
 
 if __name__ == "__main__":

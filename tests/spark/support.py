@@ -23,24 +23,31 @@ class Site:
 
 
 @contextmanager
+def mounted_over(data: Path, home: Path) -> Iterator[Site]:
+    """The mount is `home`/mnt, and the index is `home`/index."""
+    site = Site(data, home / "mnt")
+    site.mount.mkdir()
+    subprocess.run([CRIDFS, "mount", data, site.mount, "--index", home / "index"], check=True)
+    try:
+        yield site
+    finally:
+        if subprocess.run([CRIDFS, "umount", site.mount]).returncode:
+            subprocess.run(["fusermount3", "-uz", site.mount], check=True)
+
+
+@contextmanager
 def mounted(files: Mapping[str, str]) -> Iterator[Site]:
     """`files` are the names and texts of DATA, where `cridfs.yaml` is the policy."""
     with tempfile.TemporaryDirectory(prefix="cridfs-spark-") as home:
-        site = Site(Path(home, "data"), Path(home, "mnt"))
-        site.data.mkdir(mode=0o700)
-        site.mount.mkdir()
+        data = Path(home, "data")
+        data.mkdir(mode=0o700)
         for name, text in files.items():
-            path = site.data / name
+            path = data / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(mode=0o600)
             path.write_bytes(text.encode())
-        subprocess.run([CRIDFS, "mount", site.data, site.mount, "--index", f"{home}/index"],
-                       check=True)
-        try:
+        with mounted_over(data, Path(home)) as site:
             yield site
-        finally:
-            if subprocess.run([CRIDFS, "umount", site.mount]).returncode:
-                subprocess.run(["fusermount3", "-uz", site.mount], check=True)
 
 
 @contextmanager
