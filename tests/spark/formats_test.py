@@ -405,7 +405,7 @@ class OutputTest(Case):
         for name in table.column_names:
             self.assertTrue(table[name].cast(MADE[name][0]).equals(self.visible[name]), name)
 
-    def check_filters(self, ids: Callable[[str], Sequence[int]]) -> None:
+    def check_filters(self, ids: Callable[[str], Any]) -> None:
         plain = duckdb.connect().register("visible", self.visible)
         plain.sql("create table t as from visible")
         for condition in FILTERS:
