@@ -99,6 +99,13 @@ static int by_rank(const void *a, const void *b, void *ranks)
     return of[x] != of[y] ? (int)of[x] - (int)of[y] : (int)x - (int)y;
 }
 
+/* A masked key is one that the policy lists. Those within it are a part of what the mask hides. */
+static void close_within_masks(struct secure_scan *scan)
+{
+    for (uint32_t field = scan->reader->listed_fields; field < scan->facts.fields; field++)
+        scan->exposures[field].is_closed |= scan->exposures[field].mask != NULL;
+}
+
 /* One that is malformed, or has only nulls, may have brought keys that no row has. */
 static bool has_lines_without_rows(const struct secure_scan *scan)
 {
@@ -113,6 +120,7 @@ int gate_order_keys(struct secure_scan *scan, struct job *job, struct error *err
     if (!scan->facts.may_hide && !has_lines_without_rows(scan))
         return 0;
     scan->facts.verbatim = NULL;
+    close_within_masks(scan);
     struct key_search search = {scan, job,
                                 .ranks = ARENA_NEW(scan->arena, uint32_t, scan->facts.fields)};
     struct schema *schema = &scan->facts.schema;

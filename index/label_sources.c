@@ -21,14 +21,18 @@ static bool is_named(const struct binding *binding, const struct field *column, 
     return headings_name_means(binding->headings, column, name);
 }
 
-/* A list must name a repeated heading as `name_2`, since that copy may be new. */
-static bool find_unlisted(struct label_sources *sources, const struct table_spec *spec)
+/* A list must name a repeated heading as `name_2`, since that copy may be new. But a key goes as
+ * it is written, since its twin may lie in a hidden row. */
+static bool find_unlisted(const struct binding *binding, const struct table_spec *spec)
 {
+    struct label_sources *sources = binding->sources;
+    const bool is_keyed = spec->read.format == SOURCE_JSONL || spec->read.format > SOURCE_SHEET;
     bool is_found = false;
     for (uint32_t i = 0; i < sources->columns.count; i++) {
         const struct field *column = &sources->columns.fields[i];
         struct field_labels *field = &sources->fields[column->slot];
-        field->is_unlisted = !field->rule_count && !spec_is_public(spec, text_of(column->name));
+        const char *name = is_keyed ? binding->headings.names[column->slot] : column->name;
+        field->is_unlisted = !field->rule_count && !spec_is_public(spec, text_of(name));
         is_found |= field->is_unlisted;
     }
     return is_found;
@@ -366,7 +370,7 @@ int label_sources_bind(struct label_sources *sources, struct arena *arena, struc
     for (size_t i = 0; !rc && i < spec->rule_count; i++)
         rc = bind_row_rule(&binding, &spec->rules[i], err);
     sources->has_purposes = spec->purposes_count;
-    sources->guarded = find_unlisted(sources, spec) || sources->count || spec_guards_cells(spec);
+    sources->guarded = find_unlisted(&binding, spec) || sources->count || spec_guards_cells(spec);
     return rc ? rc : bind_purposes(&binding, spec, err);
 }
 

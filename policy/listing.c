@@ -149,7 +149,7 @@ static int read_folder(struct folder_listing *listing, const char *path, struct 
     int fd;
     int code = catalog_open_folder(listing->reader, path, O_RDONLY, &fd, err);
     if (code == ENOENT && source_format_of(path) == SOURCE_SHEET &&
-        !catalog_folder(listing->reader, path, &(struct stamp){0}, err))
+        !(code = catalog_folder(listing->reader, path, &(struct stamp){0}, err)))
         return read_workbook(listing, path, err);
     if (code)
         return code == ENOENT && views_make_folder(&listing->reader->policy->views, path) ? 0

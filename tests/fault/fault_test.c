@@ -231,9 +231,9 @@ Test(fault, sheet)
     const struct workbook_parts parts = {
         "<row><c t='s'><v>0</v></c></row><row><c s='0'><v>45351</v></c></row>",
         "<si><t>day</t></si>", .styles = "<cellXfs><xf numFmtId='14'/></cellXfs>"};
-    fixture_put_bytes("b.xlsx", workbook_make(&fixture.arena, parts));
+    fixture_put_bytes("d/b.xlsx", workbook_make(&fixture.arena, parts));
     set_policy("  b.xlsx: {}\n");
-    expect_read(START_COLD, "b.xlsx?cols=day", "day\n2024-02-29\n");
+    expect_read(START_WARM, "d?cols=day", "day\n2024-02-29\n");
 }
 
 Test(fault, parquet_out_and_in)

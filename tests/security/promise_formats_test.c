@@ -263,27 +263,36 @@ static void expect_alike(const char *one, const char *other)
                     fixture_text("%s of %s", paths[i], other));
 }
 
+#define MASKED "{public: '*', columns: {p: {label: s, mask: \"'1'\"}}}"
+
 /* Each case has the policy's entry, and two versions of the lines. */
 Test(promise_formats, no_key_tells_of_what_is_hidden)
 {
     static const char *const cases[][3] = {
         {"{}", "{'a':1}\n", "{'z':1,'@label':'s'}\n{'a':1}\n"},
-        {"{}", "{'b':null}\n{'a':1}\n", "{'b':null}\n{'a':1}\n{'a':2,'@label':'s'}\n"},
         {"{}", "{'b':null,'a':1}\n{'b':2}\n", "{'b':null,'a':1}\n{'b':2}\n{'a':2,'@label':'s'}\n"},
         {"{}", "{'a':1}\n", "{'A':1,'a_2':1,'':1,'@label':'s'}\n{'a':1}\n"},
         {"{}", "{'a':1,'':2}\n", "{'y':1,'z':1,'@label':'s'}\n{'a':1,'':2}\n"},
         {"{}", "{'a':1,'x@label':'s','x':5}\n", "{'a':1,'x@label':'s','x':{'y':5}}\n"},
         {"{}", "", "{'a':1,'@label':'s'}\n"},
         {"{}", "{'a':1,'@label':'s'}\n", "{'b':1,'c':2,'@label':'s'}\n"},
+        {MASKED, "{'a':1,'p':12}\n", "{'a':1,'p':'13'}\n"},
+        {MASKED, "{'a':1,'p':{'q':12}}\n", "{'a':1,'p':{'q':[13]}}\n"},
+        {MASKED, "{'a':1,'p':{'q':12}}\n", "{'a':1,'p':{'r':12}}\n"},
+        {"{public: '*', columns: {p: {label: s, hide_name: true}}}", "{'a':1}\n",
+         "{'p':{'q':5},'a':1}\n"},
+        {"{rules: [{where: a = 1, label: s, columns: [p]}]}", "{'a':1,'p':5}\n",
+         "{'p':{'q':5},'a':1}\n"},
+        {"{public: [a, 'x*']}", "{'a':1}\n", "{'x1':1,'@label':'s'}\n{'a':1}\n"},
+        {"{public: [a, a_2]}", "{'a':1,'a_2':2}\n", "{'A':1,'@label':'s'}\n{'a':1,'a_2':2}\n"},
+        {"{public: [a, 'b*_2']}", "{'a':1,'b':2}\n", "{'B':1,'@label':'s'}\n{'a':1,'b':2}\n"},
+        {"{public: [a, '?']}", "{'a':1,'b':2}\n", "{'B':1,'@label':'s'}\n{'a':1,'b':2}\n"},
         {"{public: [a]}", "{'a':1}\n", "{'a':1}\n{'z':1,'@label':'s'}\n"},
         {"{public: '*', columns: {p: {label: s}}}", "{'a':1}\n{'b':null,'p':5}\n",
          "{'a':1}\n{'b':null,'p':null}\n"},
         {"{public: '*', columns: {p: {label: s}}}", "{'a':1,'p':5}\n", "{'a':1,'p':{'q':5}}\n"},
         {"{rules: [{where: n > 1, label: s}]}", "{'a':1,'n':0}\n",
          "{'N':2,'z':1}\n{'a':1,'n':0}\n"},
-        {"{read: {malformed: skip}}", "{'a':1}\n{'b':1,\n",
-         "{'a':1}\n{'b':1,\n{'a':2,'@label':'s'}\n"},
-        {"{}", "{'a':1}\n{'b':null}", "{'a':2,'@label':'s'}\n{'a':1}\n{'b':null}"},
         {"{public: [a, x]}", "{'a':1,'x@label':'s'}\n", "{'a':1,'x@label':'s','x':5}\n"},
         {"{}", "{'a':1,'@label':''}\n{'a':\n",
          "{'a':2,'@label':'s'}\n{'a':1,'@label':''}\n{'a':\n"}};

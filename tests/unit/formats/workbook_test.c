@@ -1,4 +1,6 @@
 /* Workbooks, in and out. */
+#include <glob.h>
+
 #include "base/util.h"
 #include "tests/support/fixture.h"
 #include "tests/support/workbook.h"
@@ -116,4 +118,23 @@ Test(workbook, a_view_reads_back_and_its_text_is_no_formula)
     fixture_put("t.csv", csv);
     fixture_save(ANN, "t.csv?format=xlsx", "b.xlsx");
     expect_view(ANN, "b.xlsx?format=csv", csv);
+}
+
+static size_t count_descriptors(void)
+{
+    glob_t found;
+    cr_assert_eq(glob("/proc/self/fd/*", 0, NULL, &found), 0);
+    const size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+Test(workbook, writing_one_leaves_no_file_open)
+{
+    fixture_put("t.csv", fixture_text("n\n1\n%040000d\n", 0));
+    fixture_save(ANN, "t.csv?limit=0&format=xlsx", "b.xlsx");
+    const size_t before = count_descriptors();
+    fixture_save(ANN, "t.csv?limit=1&format=xlsx", "b.xlsx");
+    cr_expect_eq(fixture_read(ANN, "t.csv?format=xlsx").code, E2BIG);
+    cr_expect_eq(count_descriptors(), before);
 }
