@@ -89,13 +89,13 @@ static void add_number(struct profile *profile, struct text text, const struct n
         digits++;
     bool has_exponent = memchr(text.data, 'e', text.len) || memchr(text.data, 'E', text.len);
     if (number->unit || number->tail_len || !is_only_a_number(text) ||
-        abs(digits - number->scale) > FLOAT_EXPONENTS ||
         (!has_exponent && (number->scale < 0 || number->scale > NUMBER_MAX_PLACES))) {
         profile->seen |= SEEN_TEXT;
         return;
     }
     profile->seen |= is_inexact(number->units, number->scale + has_exponent) ? SEEN_INEXACT : 0;
     if (has_exponent) {
+        profile->seen |= abs(digits - number->scale) > FLOAT_EXPONENTS ? SEEN_INEXACT : 0;
         profile->seen |= SEEN_EXPONENT | SEEN_UNBOUND;
         return;
     }
@@ -132,6 +132,11 @@ static bool is_truth(struct text text, bool *holds)
     return (*holds || cursor_take(&text, "false")) && !text.len;
 }
 
+static bool is_nan(struct cell cell)
+{
+    return text_equal(cell_text(cell), text_of("nan"));
+}
+
 static __attribute__((noinline)) void add_other(struct profile *profile, struct cell cell)
 {
     struct text text = text_trim(cell_text(cell));
@@ -141,6 +146,7 @@ static __attribute__((noinline)) void add_other(struct profile *profile, struct 
     enum readout readout = number_read_any(cell, &number);
     if (readout == READOUT_MISSING) {
         profile->words++;
+        profile->nans += is_nan(cell);
     } else if (readout == READOUT_OK) {
         add_number(profile, text, &number);
     } else if (is_truth(text, &holds)) {
@@ -227,6 +233,7 @@ void profile_merge(struct profile *profile, const struct profile *other)
     }
     profile->values += other->values;
     profile->words += other->words;
+    profile->nans += other->nans;
     profile->bytes += other->bytes;
     profile->seen |= other->seen;
     profile->whole_digits = MAX(profile->whole_digits, other->whole_digits);
@@ -238,8 +245,8 @@ static struct column_type type_of_numbers(const struct profile *profile, enum co
 {
     const int digits = profile->whole_digits + profile->scale;
     const bool is_float = (profile->seen & SEEN_EXPONENT) || digits > MAX_DIGITS;
-    if ((is_float || declared == COLUMN_FLOAT) && !(profile->seen & SEEN_INEXACT))
-        return (struct column_type){.kind = COLUMN_FLOAT};
+    if (declared == COLUMN_FLOAT || (is_float && !(profile->seen & SEEN_INEXACT)))
+        return (struct column_type){COLUMN_FLOAT, .is_wide = declared == COLUMN_FLOAT};
     if (is_float)
         return TEXT;
     if (!profile->scale && !(profile->seen & SEEN_HUGE) && declared != COLUMN_DECIMAL)
@@ -310,16 +317,21 @@ bool typed_read(struct column_type type, struct cell cell, union typed *value)
         value->units = holds;
         return is_read;
     }
-    if (number_read(cell, &number) != READOUT_OK)
-        return false;
+    if (number_read(cell, &number) != READOUT_OK) {
+        value->real = NAN;
+        return type_keeps_nan(type) && is_nan(cell);
+    }
     put_number(type, &number, value);
+    if (type.kind == COLUMN_FLOAT && cell.text[0] == '-')
+        value->real = -fabs(value->real);
     return true;
 }
 
 bool profile_range(const struct profile *profile, struct column_type type, union typed *low,
                    union typed *high)
 {
-    if ((profile->seen & (SEEN_BOUND | SEEN_UNBOUND)) != SEEN_BOUND)
+    if ((profile->seen & (SEEN_BOUND | SEEN_UNBOUND)) != SEEN_BOUND ||
+        (type_keeps_nan(type) && profile->nans))
         return false;
     if (type.kind == COLUMN_DATE || type.kind == COLUMN_TIME) {
         low->moment = (struct moment){.seconds = profile->low};

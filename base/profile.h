@@ -18,7 +18,7 @@ struct profile {
     uint8_t least[PROFILE_PREFIX], most[PROFILE_PREFIX]; /* the starts of the extreme texts */
     uint16_t seen;
     uint8_t scale, whole_digits;
-    uint32_t unused;
+    uint32_t nans; /* those of the words that are `nan`, as a typed source has it */
 };
 
 /* No cell is a fault. */
@@ -33,7 +33,8 @@ struct column_type profile_type(const struct profile *profile, struct column_typ
 /* How many of the cells have a value, in a column of that type. */
 static inline uint64_t profile_count(const struct profile *profile, struct column_type type)
 {
-    return profile->values - (type.kind == COLUMN_TEXT ? 0 : profile->words);
+    return profile->values - (type.kind == COLUMN_TEXT ? 0 : profile->words) +
+           (type_keeps_nan(type) ? profile->nans : 0);
 }
 
 /* A cell of a column that is not text. */

@@ -87,7 +87,7 @@ int schema_copy(struct schema *schema, struct arena *arena, struct error *err)
     *schema = (struct schema){0};
     int rc = 0;
     for (uint32_t i = 0; !rc && i < from.count; i++)
-        rc = schema_add(schema, arena, from.fields[i].name, from.fields[i].slot, err);
+        rc = schema_add_like(schema, arena, &from.fields[i], from.fields[i].slot, err);
     return rc;
 }
 

@@ -20,8 +20,13 @@ struct column_type {
     uint8_t kind;
     uint8_t scale; /* of a decimal */
     bool has_zone; /* a time's cells name one */
-    bool is_wide;  /* a decimal has over 18 digits, or a time has nanoseconds */
+    bool is_wide;  /* a decimal has over 18 digits, a time has nanoseconds, or a float may be NaN */
 };
+
+static inline bool type_keeps_nan(struct column_type type)
+{
+    return type.kind == COLUMN_FLOAT && type.is_wide;
+}
 
 static inline const char *column_kind_name(enum column_kind kind)
 {

@@ -48,7 +48,7 @@ int secure_open(const struct opened *opened, const struct security_context *cont
     }
     if (rc || (rc = gate_expose(scan, err)))
         return rc;
-    return scan->reader->is_keyed && may_hide ? gate_order_keys(scan, job, err) : 0;
+    return scan->reader->is_keyed ? gate_order_keys(scan, job, err) : 0;
 }
 
 const struct scan_facts *secure_facts(const struct secure_scan *scan)

@@ -9,7 +9,7 @@ enum { RUN_ROWS = 1 << 13, RUN_COLUMN_BYTES = 256 << 10 };
 
 /* What the size of one column's values in a run depends on. */
 struct run_cells {
-    uint32_t values, words, bytes;
+    uint32_t values, words, nans, bytes;
 };
 
 struct layout_builder {
@@ -71,6 +71,7 @@ static int add_range(struct layout_builder *builder, struct row_range range,
         profile_merge(&pages[c].profile, &profiles[c]);
         cells[c].values += (uint32_t)profiles[c].values;
         cells[c].words += (uint32_t)profiles[c].words;
+        cells[c].nans += profiles[c].nans;
         cells[c].bytes += (uint32_t)profiles[c].bytes;
         builder->is_in_group &= pages[c].profile.bytes < GROUP_COLUMN_BYTES;
         builder->is_in_run &= cells[c].bytes < RUN_COLUMN_BYTES;
@@ -188,7 +189,8 @@ static void add_page(struct layout_builder *builder, uint64_t group, uint32_t co
     for (uint64_t run = first_run; type.kind != COLUMN_BOOLEAN && run < end_run; run++) {
         const struct run_cells cells =
             ITEMS(struct run_cells, builder->run_cells)[run * builder->width + column];
-        const uint64_t own = cells.values - (type.kind == COLUMN_TEXT ? 0 : cells.words);
+        const uint64_t own =
+            profile_count(&(struct profile){cells.values, cells.words, .nans = cells.nans}, type);
         add_piece(builder,
                   (struct file_piece){start_of(&builder->run_ends, run),
                                       start_of(&builder->run_ends, run + 1), column, PIECE_VALUES},

@@ -50,7 +50,7 @@ struct column_type render_type(const struct element *leaf)
     const uint8_t kind = KINDS[meaning_of(leaf)];
     const uint8_t scale = kind == COLUMN_DECIMAL ? MIN(leaf->scale, MAX_DIGITS) : 0;
     return (struct column_type){kind, scale, kind == COLUMN_TIME && leaf->has_zone,
-                                scale > SHORT_DIGITS};
+                                scale > SHORT_DIGITS || kind == COLUMN_FLOAT};
 }
 
 static int64_t integer_of(const struct element *leaf, struct text value)

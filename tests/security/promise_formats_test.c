@@ -270,6 +270,7 @@ Test(promise_formats, no_key_tells_of_what_is_hidden)
 {
     static const char *const cases[][3] = {
         {"{}", "{'a':1}\n", "{'z':1,'@label':'s'}\n{'a':1}\n"},
+        {"{}", "{'b':null}\n{'a':1}\n", "{'b':null}\n{'a':1}\n{'a':2,'@label':'s'}\n"},
         {"{}", "{'b':null,'a':1}\n{'b':2}\n", "{'b':null,'a':1}\n{'b':2}\n{'a':2,'@label':'s'}\n"},
         {"{}", "{'a':1}\n", "{'A':1,'a_2':1,'':1,'@label':'s'}\n{'a':1}\n"},
         {"{}", "{'a':1,'':2}\n", "{'y':1,'z':1,'@label':'s'}\n{'a':1,'':2}\n"},
@@ -293,6 +294,9 @@ Test(promise_formats, no_key_tells_of_what_is_hidden)
         {"{public: '*', columns: {p: {label: s}}}", "{'a':1,'p':5}\n", "{'a':1,'p':{'q':5}}\n"},
         {"{rules: [{where: n > 1, label: s}]}", "{'a':1,'n':0}\n",
          "{'N':2,'z':1}\n{'a':1,'n':0}\n"},
+        {"{read: {malformed: skip}}", "{'a':1}\n{'b':1,\n",
+         "{'a':1}\n{'b':1,\n{'a':2,'@label':'s'}\n"},
+        {"{}", "{'a':1}\n{'b':null}", "{'a':2,'@label':'s'}\n{'a':1}\n{'b':null}"},
         {"{public: [a, x]}", "{'a':1,'x@label':'s'}\n", "{'a':1,'x@label':'s','x':5}\n"},
         {"{}", "{'a':1,'@label':''}\n{'a':\n",
          "{'a':2,'@label':'s'}\n{'a':1,'@label':''}\n{'a':\n"}};

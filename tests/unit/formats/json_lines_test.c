@@ -54,7 +54,7 @@ Test(json_lines, a_malformed_line_fails_or_is_skipped)
         for (size_t i = 0; i < COUNT_OF(cases); i++) {
             fixture_put("t.jsonl", fixture_text("{\"a\":1}\n%s\n{\"a\":2}\n", cases[i][0]));
             if (skips)
-                cr_expect(strstr(expect_view(ANN, "t.jsonl?cols=a", "a\n1\n2\n").notes, "malformed"));
+                cr_expect(strstr(expect_view(ANN, CSV, "a\n1\n2\n").notes, "malformed"));
             else
                 cr_expect_null(strstr(expect_error(ANN, CSV, EIO, cases[i][1]).message, "SECRET"));
         }
