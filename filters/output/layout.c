@@ -4,6 +4,9 @@
 #include "formats/parquet/write.h"
 
 enum { GROUP_ROWS = 1 << 17, GROUP_COLUMN_BYTES = 64 << 20 };
+/* The kernel reads ahead of a program, into what had better be the same column. So a column's pages
+ * lie together, for a band of row groups. Spark parts a file by bytes, and so needs many bands. */
+enum { BAND_GROUPS = 16 };
 /* A run is the rows whose values in one column are one piece. */
 enum { RUN_ROWS = 1 << 13, RUN_COLUMN_BYTES = 256 << 10 };
 
@@ -213,9 +216,11 @@ static void list_pieces(struct layout_builder *builder)
     }
     parquet_add_start(&layout->fixed);
     add_fixed(builder, 0);
-    for (uint64_t group = 0; group < contents.group_count; group++)
+    for (uint64_t band = 0; band < contents.group_count; band += BAND_GROUPS)
         for (uint32_t c = 0; c < builder->width; c++)
-            add_page(builder, group, c);
+            for (uint64_t group = band; group < MIN(band + BAND_GROUPS, contents.group_count);
+                 group++)
+                add_page(builder, group, c);
     const size_t start = layout->fixed.len;
     parquet_add_footer(&layout->fixed, &contents);
     add_fixed(builder, start);

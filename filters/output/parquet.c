@@ -1,5 +1,6 @@
 /* `format=parquet`: the source that writes the pieces of a file (filters/output/layout.h). A reader
  * asks for the byte ranges of the columns that it needs, and only those pieces are ever made. */
+#include "base/interner.h"
 #include "base/util.h"
 #include "filters/output/layout.h"
 #include "filters/stages.h"
@@ -10,6 +11,7 @@ struct parquet_output {
     struct arena *arena;
     struct row_store *store;
     struct file_layout layout;
+    _Atomic int32_t **days; /* by column, for one of dates: see parquet_add_dates() */
     bool is_measured;
     uint64_t next, count;
 };
@@ -19,13 +21,28 @@ static struct parquet_output *output_of(struct source *source)
     return CONTAINER_OF(source, struct parquet_output, source);
 }
 
+static int lay_out(struct parquet_output *output, struct job *job, struct error *err)
+{
+    enum { MOST_REMEMBERED = 8 };
+    const struct schema *columns = &output->layout.columns;
+    int rc = file_layout_make(&output->layout, output->store, output->arena, job, err);
+    if (rc || !(output->days = ARENA_NEW(output->arena, _Atomic int32_t *, columns->count)))
+        return rc ? rc : fail_memory(err);
+    for (uint32_t c = 0, left = MOST_REMEMBERED; left && c < columns->count; c++) {
+        if (columns->fields[c].type.kind != COLUMN_DATE)
+            continue;
+        if (!(output->days[c] = ARENA_NEW(output->arena, _Atomic int32_t, MOST_INTERNED)))
+            return fail_memory(err);
+        left--;
+    }
+    return 0;
+}
+
 static int measure(struct source *source, struct job *job, const uint64_t **sizes, uint64_t *count,
                    struct error *err)
 {
     struct parquet_output *output = output_of(source);
-    int rc = output->is_measured
-                 ? 0
-                 : file_layout_make(&output->layout, output->store, output->arena, job, err);
+    int rc = output->is_measured ? 0 : lay_out(output, job, err);
     output->is_measured = true;
     *sizes = (const uint64_t *)output->layout.sizes.data;
     *count = output->count = output->layout.sizes.len / sizeof **sizes;
@@ -48,18 +65,22 @@ static bool claim(struct source *source, struct task *task)
     return output->next < output->count && ++output->next;
 }
 
-static int write_range(const struct field *field, enum piece_kind kind, struct batch *batch,
-                       struct bit_writer *out, struct error *err)
+static int write_range(const struct field *field, _Atomic int32_t *days, enum piece_kind kind,
+                       struct batch *batch, struct bit_writer *out, struct error *err)
 {
     const struct numbers *numbers = NULL;
+    const struct dictionary *dictionary = NULL;
     const struct column *column;
-    int rc = kind == PIECE_VALUES && parquet_takes_numbers(field->type)
-                 ? batch_numbers(batch, field->slot, &numbers, err)
-                 : 0;
-    if (rc || (!numbers && (rc = batch_column(batch, field->slot, &column, err))))
+    int rc = kind != PIECE_VALUES                 ? 0
+             : parquet_takes_numbers(field->type) ? batch_numbers(batch, field->slot, &numbers, err)
+             : days ? batch_dictionary(batch, field->slot, &dictionary, err)
+                    : 0;
+    if (rc || (!numbers && !dictionary && (rc = batch_column(batch, field->slot, &column, err))))
         return rc;
     if (numbers)
         parquet_add_numbers(out->out, field->type, numbers, batch->rows, batch->count);
+    else if (dictionary)
+        parquet_add_dates(out->out, dictionary, days, batch->rows, batch->count);
     else if (kind == PIECE_PRESENCE)
         parquet_add_presence(out, field->type, column->cells, batch->rows, batch->count);
     else if (field->type.kind == COLUMN_BOOLEAN)
@@ -83,8 +104,8 @@ static int write_piece(const struct parquet_output *output, const struct file_pi
             return fail_changed(err);
         batch.rows += ranges[i].first;
         batch.count = ranges[i].count;
-        rc = write_range(&output->layout.columns.fields[piece->column], piece->kind, &batch, &out,
-                         err);
+        rc = write_range(&output->layout.columns.fields[piece->column], output->days[piece->column],
+                         piece->kind, &batch, &out, err);
         arena_reset(batch.arena);
     }
     return rc;

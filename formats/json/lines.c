@@ -3,6 +3,9 @@
 #include "formats/json/lines.h"
 
 #include <stdlib.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "base/cursor.h"
 #include "base/hash.h"
@@ -34,6 +37,14 @@ struct json_parser {
         struct text key;
         uint32_t field;
     } recent[RECENT_KEYS];
+    /* And most differ from it only in their values. These are the texts before each value of the
+     * last line that was parsed in full, and after its last; if its fields came in their order. */
+    struct usual_member {
+        struct text before;
+        uint32_t field;
+    } usual[RECENT_KEYS + 1];
+    uint32_t usual_count;
+    bool is_in_order;
     char path[LONGEST_KEY + PADDING];
 };
 
@@ -113,25 +124,40 @@ static __attribute__((noinline)) int take_string_slowly(struct json_parser *pars
     return 0;
 }
 
+typedef uint8_t sixteen __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* How many bytes of a comparison's outcome come before its first that is true. */
+static inline size_t first_true(sixteen outcome)
+{
+#ifdef __SSE2__
+    return (size_t)__builtin_ctz((unsigned)_mm_movemask_epi8((__m128i)outcome) |
+                                 1U << sizeof outcome);
+#else
+    size_t count = 0;
+    while (count < sizeof outcome && !outcome[count])
+        count++;
+    return count;
+#endif
+}
+
+/* Up to a quote, a backslash, a comma or a control character. It may pass the end. */
+static inline const char *skip_plain(const char *at, const char *end)
+{
+    for (size_t run = sizeof(sixteen); run == sizeof(sixteen) && at < end; at += run) {
+        const sixteen bytes = *(const sixteen *)at;
+        run = first_true(
+            (sixteen)((bytes == '"') | (bytes == '\\') | (bytes == ',') | (bytes < ' ')));
+    }
+    return at;
+}
+
 /* After its opening quote. */
 static inline int take_string(struct json_parser *parser, struct json_value *value)
 {
-    const uint64_t ones = UINT64_MAX / 255;
-    const char *at = parser->at;
-    bool is_plain = *at != ' ';
-    for (uint64_t stops;; at++) {
-        for (;; at += 8) {
-            const uint64_t word = word_at(at);
-            stops = word_has(word, '"') | word_has(word, '\\') | word_has(word, ',') |
-                    ((word - ' ' * ones) & ~word & ones << 7);
-            if (stops || at >= parser->end)
-                break;
-        }
-        at += stops ? __builtin_ctzll(stops) / 8 : 0;
-        if (at >= parser->end || *at != ',')
-            break;
-        is_plain = false;
-    }
+    const char *at = skip_plain(parser->at, parser->end);
+    const bool is_plain = *parser->at != ' ' && *at == '"';
+    while (at < parser->end && *at == ',')
+        at = skip_plain(at + 1, parser->end);
     if (at >= parser->end || *at != '"')
         return take_string_slowly(parser, value);
     *value = (struct json_value){{parser->at, (size_t)(at - parser->at)}, .is_plain = is_plain};
@@ -248,6 +274,17 @@ static inline int add_member(struct json_parser *parser, struct text key, struct
     return 0;
 }
 
+/* For a value that began at `start`, and has just been added. */
+static inline void note_usual(struct json_parser *parser, const char *start)
+{
+    const uint32_t number = parser->key_count - 1;
+    struct usual_member *member = &parser->usual[number % RECENT_KEYS];
+    member->before.len = (size_t)(start - member->before.data);
+    member->field = parser->recent[number % RECENT_KEYS].field;
+    member[1].before.data = parser->at;
+    parser->is_in_order &= number < RECENT_KEYS && (!number || member[-1].field < member->field);
+}
+
 static int take_object(struct json_parser *parser, size_t prefix, unsigned depth);
 
 static inline int take_member(struct json_parser *parser, size_t prefix, unsigned depth)
@@ -256,7 +293,7 @@ static inline int take_member(struct json_parser *parser, size_t prefix, unsigne
     int rc = take(parser, '"') ? take_string(parser, &name) : fail_syntax(parser, "a key");
     if (rc || !take(parser, ':'))
         return rc ? rc : fail_syntax(parser, "':'");
-    const char first = peek(parser);
+    const char first = peek(parser), *start = parser->at;
     struct text key = name.text;
     if (prefix + key.len >= LONGEST_KEY)
         return fail(parser->err, E2BIG, "a key is longer than %d bytes", LONGEST_KEY);
@@ -276,7 +313,9 @@ static inline int take_member(struct json_parser *parser, size_t prefix, unsigne
         rc = take_literal(parser, &value.text);
         value.text.len *= first != 'n';
     }
-    return rc ? rc : add_member(parser, key, value, first == '"');
+    if (!rc && !(rc = add_member(parser, key, value, first == '"')))
+        note_usual(parser, start);
+    return rc;
 }
 
 /* After its opening bracket. `prefix` is the length of the path to it, with a dot. */
@@ -316,8 +355,10 @@ static void add_row(struct json_parser *parser)
 static int take_line(struct json_parser *parser)
 {
     const uint32_t first_item = (uint32_t)(parser->items.len / sizeof(struct row_key));
+    parser->usual->before.data = parser->at;
     char first = peek(parser);
-    parser->value_bytes = parser->key_count = 0;
+    parser->value_bytes = parser->key_count = parser->usual_count = 0;
+    parser->is_in_order = !parser->block->row_keys;
     int rc = take(parser, '{') ? take_object(parser, 0, 1) : 0;
     if (!rc && (first = peek(parser)) != '\n' && first != '\r' && parser->at < parser->end)
         rc = fail(parser->err, EIO, "a line is not one JSON object");
@@ -328,7 +369,89 @@ static int take_line(struct json_parser *parser)
     if (parser->block->row_keys)
         buf_add(&parser->starts, &first_item, sizeof first_item);
     add_row(parser);
+    if (parser->is_in_order) {
+        struct text *rest = &parser->usual[parser->usual_count = parser->key_count].before;
+        rest->len = (size_t)(parser->at - rest->data);
+    }
     return 0;
+}
+
+static inline bool take_text(const char **at, const char *end, struct text text)
+{
+    const bool is_there =
+        text.len <= (size_t)(end - *at) && key_matches((struct text){*at, text.len}, text);
+    *at += is_there ? text.len : 0;
+    return is_there;
+}
+
+static inline size_t count_digits(const char *at)
+{
+    return first_true((sixteen)((sixteen)(*(const sixteen *)at - '0') > 9));
+}
+
+/* The length of a number that has only a few digits and perhaps a point; else 0. */
+static inline size_t short_number_at(const char *at)
+{
+    const size_t whole = count_digits(at);
+    const size_t places = at[whole] == '.' ? count_digits(at + whole + 1) : 0;
+    const size_t len = whole + (places ? 1 + places : 0);
+    return whole && (*at != '0' || whole == 1) && len < sizeof(sixteen) && (at[len] | 0x20) != 'e'
+               ? len
+               : 0;
+}
+
+/* For a value that is not plain, or may not be. Gives the end of its cell, or NULL if the line must
+ * be parsed in full. */
+static __attribute__((noinline)) char *add_unusual(struct json_parser *parser, char *out,
+                                                   size_t room)
+{
+    struct buf *csv = &parser->csv;
+    struct json_value value;
+    const char first = *parser->at++;
+    struct error *err = parser->err, ignored;
+    parser->at -= first != '"';
+    parser->err = &ignored;
+    const int rc = first == '"' ? take_string(parser, &value) : take_literal(parser, &value.text);
+    parser->err = err;
+    if (rc || first == 'n' || !value.text.len)
+        return rc ? NULL : out;
+    csv->len = (size_t)(out - csv->data);
+    converted_add_cell(csv, value.text);
+    return buf_reserve(csv, room);
+}
+
+/* False, with nothing taken, unless the line differs from the usual one only in its values. */
+static bool take_usual_line(struct json_parser *parser)
+{
+    const uint32_t fields = parser->block->keys->count;
+    const char *const line = parser->at, *const end = parser->end, *at = line;
+    const size_t had = parser->csv.len, room = (size_t)(end - at) + fields;
+    const struct usual_member *member = parser->usual, *const last = member + parser->usual_count;
+    char *out = buf_reserve(&parser->csv, room);
+    uint32_t field = 0;
+    for (; out && member < last && take_text(&at, end, member->before); member++) {
+        for (; field < member->field; field++)
+            *out++ = ',';
+        const bool is_string = *at == '"';
+        const char *start = at + is_string;
+        const char *stop = is_string ? skip_plain(start, end) : start + short_number_at(start);
+        if (stop < end && (is_string ? *stop == '"' && *start != ' ' : stop > start)) {
+            out = text_copy_padded(out, (struct text){start, (size_t)(stop - start)});
+            at = stop + is_string;
+        } else {
+            parser->at = at;
+            out = at < end ? add_unusual(parser, out, room) : NULL;
+            at = parser->at;
+        }
+    }
+    const bool is_usual = out && member == last && take_text(&at, end, last->before) &&
+                          (at == end || *at == '\n' || *at == '\r') &&
+                          out > parser->csv.data + had + field;
+    for (; is_usual && field < fields; field++)
+        *out++ = field + 1 < fields ? ',' : '\n';
+    parser->csv.len = is_usual ? (size_t)(out - parser->csv.data) : had;
+    parser->at = is_usual ? at : line;
+    return is_usual;
 }
 
 static int take_lines(struct json_parser *parser, char *room)
@@ -336,7 +459,9 @@ static int take_lines(struct json_parser *parser, char *room)
     struct json_block *block = parser->block;
     while (parser->at < parser->end) {
         parser->room = room;
-        int rc = take_line(parser);
+        const bool is_usual = parser->usual_count && take_usual_line(parser);
+        parser->room = room;
+        int rc = is_usual ? 0 : take_line(parser);
         if (rc && (rc != EIO || !block->skips_malformed || block->has_new_key))
             return rc;
         block->skipped += rc != 0;
@@ -365,7 +490,7 @@ int json_convert(struct json_block *block, struct text lines, struct arena *aren
     struct json_parser parser = {block, arena, err, lines.data, .end = lines.data + lines.len};
     char *room = arena_alloc(arena, lines.len + MAX_NESTING);
     parser.values = ARENA_NEW(arena, struct json_value, block->learns ? 0 : block->keys->count);
-    buf_reserve(&parser.csv, block->learns ? 0 : lines.len);
+    buf_reserve(&parser.csv, block->learns ? 0 : lines.len + block->keys->count);
     int rc = room && parser.values ? take_lines(&parser, room) : fail_memory(err);
     rc = hand_over(&parser, &parser.csv, rc);
     block->csv = (struct text){parser.csv.data, parser.csv.len};

@@ -163,6 +163,27 @@ void parquet_add_numbers(struct buf *out, struct column_type type, const struct 
         out->len = (size_t)(at - out->data);
 }
 
+void parquet_add_dates(struct buf *out, const struct dictionary *dictionary, _Atomic int32_t *days,
+                       const uint32_t *rows, uint32_t count)
+{
+    enum { NO_DATE = 1, BIAS = 1 << 30 };
+    char *at = buf_reserve(out, count * sizeof(int32_t) + 1);
+    for (uint32_t i = 0; at && i < count; i++) {
+        const uint16_t code = dictionary->codes[rows[i]];
+        int32_t day = days[code];
+        union typed value;
+        if (!day)
+            days[code] = day = typed_read((struct column_type){.kind = COLUMN_DATE},
+                                          dictionary->entries[code], &value)
+                                   ? BIAS + (int32_t)(value.moment.seconds / DAY_SECONDS)
+                                   : NO_DATE;
+        if (day != NO_DATE)
+            at = mempcpy(at, &(uint32_t){htole32((uint32_t)(day - BIAS))}, sizeof day);
+    }
+    if (at)
+        out->len = (size_t)(at - out->data);
+}
+
 static void put_empty(struct thrift_writer *writer, int id)
 {
     thrift_open(writer, id);

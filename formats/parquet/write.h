@@ -36,6 +36,11 @@ bool parquet_takes_numbers(struct column_type type);
 void parquet_add_numbers(struct buf *out, struct column_type type, const struct numbers *numbers,
                          const uint32_t *rows, uint32_t count);
 
+/* Likewise for dates. `days` has an item for each code of one scan's dictionary, and starts as
+ * zeros. */
+void parquet_add_dates(struct buf *out, const struct dictionary *dictionary, _Atomic int32_t *days,
+                       const uint32_t *rows, uint32_t count);
+
 struct parquet_page {
     uint64_t offset, size; /* with its head */
     struct profile profile;
