@@ -142,7 +142,7 @@ static bool is_alias_of_top(const struct cli_workspace *workspace, struct text s
     struct stamp stamp;
     struct error ignored;
     return text_equal(step, text_of("view")) &&
-           catalog_folder(workspace->reader, "view", &stamp, &ignored) == ENOENT;
+           catalog_folder(workspace->reader, NULL, "view", &stamp, &ignored) == ENOENT;
 }
 
 /* Appends the folders of `path` to `folder`, and returns the name after them. */

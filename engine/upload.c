@@ -41,7 +41,7 @@ static bool reads_as_query(const struct reader *reader, const char *path, size_t
         struct error ignored;
         if (!stem || !catalog_is_raw(reader, stem) || strcmp(stem, "view") == 0 ||
             views_find(&reader->policy->views, text_of(stem)) ||
-            catalog_folder(reader, stem, &stamp, &ignored) != ENOENT ||
+            catalog_folder(reader, NULL, stem, &stamp, &ignored) != ENOENT ||
             query_parse(arena, path + at, &query, &ignored) != EINVAL)
             return true;
     }

@@ -62,13 +62,14 @@ static int add_columns(struct folder *folder, const char *path, struct error *er
 struct partition_zones {
     struct zone_source source;
     const struct constant *constants;
+    uint32_t own; /* so many columns are the tables' own, whatever the folders say */
 };
 
 static const struct zone *zone_at(const struct zone_source *source, uint32_t slot)
 {
-    const struct constant *constant =
-        &CONTAINER_OF(source, struct partition_zones, source)->constants[slot];
-    return constant->cell.len ? &constant->zone : NULL;
+    const struct partition_zones *zones = CONTAINER_OF(source, struct partition_zones, source);
+    return slot >= zones->own && zones->constants[slot].cell.len ? &zones->constants[slot].zone
+                                                                 : NULL;
 }
 
 /* False if the names of the folders above it fail a `where` of the folder's own query. Such a
@@ -80,7 +81,7 @@ static bool may_match(const struct folder *folder, const struct table_entry *mem
         return true;
     struct arena scratch = {0};
     struct schema columns = {0};
-    struct partition_zones zones = {{.zone_at = zone_at}, NULL};
+    struct partition_zones zones = {{.zone_at = zone_at}, NULL, folder->schema.count};
     struct expr_scope scope = {.schema = &columns, .in_policy = folder->target->in_policy};
     struct error ignored;
     int rc = 0;

@@ -18,6 +18,18 @@ enum source_format {
 };
 enum { LONGEST_PART = 200 };
 
+/* Its table is NAME.csv. */
+static inline bool format_is_document(enum source_format format)
+{
+    return format == SOURCE_JSON || format == SOURCE_XML;
+}
+
+/* Its rows name their own fields. */
+static inline bool format_is_keyed(enum source_format format)
+{
+    return format == SOURCE_JSONL || format_is_document(format);
+}
+
 enum date_order { DATES_DETECTED, DATES_DMY, DATES_MDY, DATES_YMD };
 enum escape_setting { ESCAPE_DETECTED, ESCAPE_DOUBLE, ESCAPE_BACKSLASH };
 enum header_setting { HEADER_DETECTED, HEADER_PRESENT, HEADER_ABSENT };

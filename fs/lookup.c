@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/mounts.h"
 #include "fs/operations.h"
@@ -39,10 +40,12 @@ static bool is_served_folder(struct fs *fs, struct finding *found)
     struct reader *reader;
     struct error ignored; /* If it is no folder, the search for a view says what is wrong. */
     if ((size_t)len >= sizeof found->path ||
-        site_stranger(fs->engine->site, found->is.uid, &reader, &ignored))
+        (catalog_names_workbook(found->path)
+             ? directory_reader(fs, found->is.uid, &reader, &ignored)
+             : site_stranger(fs->engine->site, found->is.uid, &reader, &ignored)))
         return false;
     struct stamp stamp;
-    bool served = catalog_folder(reader, found->path, &stamp, &ignored) == 0;
+    bool served = catalog_folder(reader, &reader->auths, found->path, &stamp, &ignored) == 0;
     reader_release(reader);
     return served;
 }

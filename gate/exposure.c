@@ -56,6 +56,7 @@ static int expose_column(struct secure_scan *scan, const struct field *column, s
         if (gate_satisfies(scan, rule->label))
             continue;
         add_mask(&exposure, &rule->mask);
+        exposure.is_closed |= sources->encloses;
         nameless |= rule->hide_name;
     }
     for (size_t i = 0; i < scan->entry->spec.purposes_count; i++)

@@ -13,7 +13,7 @@ struct binding {
     struct label_sources *sources;
     struct arena *arena;
     struct headings headings; /* with the partitions' names after them */
-    struct schema tested;     /* the columns, and the partitions that are none of them */
+    struct schema tested;     /* the columns and the partitions */
 };
 
 static bool is_named(const struct binding *binding, const struct field *column, struct text name)
@@ -26,7 +26,7 @@ static bool is_named(const struct binding *binding, const struct field *column, 
 static bool find_unlisted(const struct binding *binding, const struct table_spec *spec)
 {
     struct label_sources *sources = binding->sources;
-    const bool is_keyed = spec->read.format == SOURCE_JSONL || spec->read.format > SOURCE_SHEET;
+    const bool is_keyed = format_is_keyed(spec->read.format);
     bool is_found = false;
     for (uint32_t i = 0; i < sources->columns.count; i++) {
         const struct field *column = &sources->columns.fields[i];
@@ -101,6 +101,18 @@ static int add_source(struct binding *binding, struct label_source source, struc
     return 0;
 }
 
+static int add_number(struct binding *binding, uint32_t slot, bool is_rule, size_t number,
+                      struct error *err)
+{
+    struct field_labels *field = &binding->sources->fields[slot];
+    uint32_t **list = is_rule ? &field->rules : &field->sources;
+    size_t *count = is_rule ? &field->rule_count : &field->source_count;
+    if (!(*list = arena_extend(binding->arena, *list, *count, sizeof **list)))
+        return fail_memory(err);
+    (*list)[(*count)++] = (uint32_t)number;
+    return 0;
+}
+
 /* Adds a number to every column of this name: a column rule's, or else a label source's. ENOENT if
  * there is no such column. */
 static int add_to_named(struct binding *binding, struct text name, bool is_rule, size_t number,
@@ -111,13 +123,26 @@ static int add_to_named(struct binding *binding, struct text name, bool is_rule,
     for (uint32_t i = 0; i < sources->columns.count; i++) {
         if (!headings_name_covers(binding->headings, &sources->columns.fields[i], name))
             continue;
-        struct field_labels *field = &sources->fields[sources->columns.fields[i].slot];
-        uint32_t **list = is_rule ? &field->rules : &field->sources;
-        size_t *count = is_rule ? &field->rule_count : &field->source_count;
-        if (!(*list = arena_extend(binding->arena, *list, *count, sizeof **list)))
-            return fail_memory(err);
-        (*list)[(*count)++] = (uint32_t)number;
-        rc = 0;
+        if ((rc = add_number(binding, sources->columns.fields[i].slot, is_rule, number, err)))
+            return rc;
+    }
+    return rc;
+}
+
+/* In some rows, `a.b` may lie within an array that is the cell `a`. */
+static int add_to_enclosing(struct binding *binding, const char *name, bool is_rule, size_t number,
+                            struct error *err)
+{
+    const struct schema *columns = &binding->sources->columns;
+    int rc = 0;
+    for (const char *dot = name; !rc && binding->headings.are_nested && (dot = strchr(dot, '.'));
+         dot++) {
+        for (uint32_t i = 0; !rc && i < columns->count; i++) {
+            if (!is_named(binding, &columns->fields[i], (struct text){name, (size_t)(dot - name)}))
+                continue;
+            binding->sources->fields[columns->fields[i].slot].encloses |= is_rule;
+            rc = add_number(binding, columns->fields[i].slot, is_rule, number, err);
+        }
     }
     return rc;
 }
@@ -137,6 +162,8 @@ static int bind_label_column(struct binding *binding, uint32_t field, struct err
         add_source(binding, (struct label_source){.field = field, .on_row = column.len == 0}, err);
     if (!rc && column.len)
         rc = add_to_named(binding, column, false, sources->count - 1, err);
+    if (!rc && column.len)
+        rc = add_to_enclosing(binding, heading.data, false, sources->count - 1, err);
     if (rc == ENOENT)
         return fail(err, EIO, "the label heading '%s' has no column", text_shown(heading).string);
     return rc;
@@ -242,6 +269,8 @@ static int bind_row_rule(struct binding *binding, const struct row_rule *rule, s
         if ((rc = add_to_named(binding, text_of(rule->columns[i]), false,
                                binding->sources->count - 1, err)) == ENOENT)
             return lacks(rule->columns[i], err);
+    for (size_t i = 0; !rc && i < rule->column_count; i++)
+        rc = add_to_enclosing(binding, rule->columns[i], false, binding->sources->count - 1, err);
     return rc;
 }
 
@@ -327,13 +356,15 @@ static int bind_partitions(struct binding *binding, const struct table_spec *spe
     for (uint32_t field = 0; !rc && field < binding->headings.count; field++)
         if (heading_is_label(text_of(binding->headings.names[field]), &labelled))
             rc = refuse_label_on(spec, labelled, err);
+    /* A rule applies by either of two columns of one name. But hidden rows may bring a key. */
     binding->tested = (struct schema){0};
-    for (uint32_t i = 0; !rc && i < columns->count; i++)
-        rc = schema_add(&binding->tested, binding->arena, columns->fields[i].name,
-                        columns->fields[i].slot, err);
+    for (const struct field *own = columns->fields; !rc && own < columns->fields + columns->count;
+         own++)
+        if (!format_is_keyed(spec->read.format) || !spec_find_partition(spec, text_of(own->name)))
+            rc = schema_add(&binding->tested, binding->arena, own->name, own->slot, err);
     for (uint32_t i = 0, slot = binding->headings.count; !rc && i < spec->partition_count;
          i++, slot++)
-        if (!schema_find(&binding->tested, text_of(binding->headings.names[slot])))
+        if (spec_find_partition(spec, text_of(spec->partitions[i].name)) == &spec->partitions[i])
             rc = schema_add(&binding->tested, binding->arena, binding->headings.names[slot], slot,
                             err);
     return rc;
@@ -371,6 +402,9 @@ int label_sources_bind(struct label_sources *sources, struct arena *arena, struc
         rc = bind_row_rule(&binding, &spec->rules[i], err);
     sources->has_purposes = spec->purposes_count;
     sources->guarded = find_unlisted(&binding, spec) || sources->count || spec_guards_cells(spec);
+    for (size_t i = 0; !rc && i < spec->column_count;
+         i++) /* only now, so that it lists no column */
+        rc = add_to_enclosing(&binding, spec->columns[i].name, true, i, err);
     return rc ? rc : bind_purposes(&binding, spec, err);
 }
 

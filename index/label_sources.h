@@ -19,6 +19,7 @@ struct field_labels {
     bool is_label;
     bool is_unlisted; /* so it exists for no reader */
     bool decides;     /* it is a label, a mask's input or a subject */
+    bool encloses;    /* one of its rules is for a name within it, whose mask does not suit it */
     bool is_tested;   /* a rule reads it */
     uint32_t *rules;  /* places in the spec's `columns` */
     size_t rule_count;

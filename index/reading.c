@@ -161,9 +161,7 @@ static void stop(struct reading_run *run, const struct work *work)
     if ((run->error.code == EIO || run->error.code == E2BIG) && !run->raw.sources.guarded &&
         work->piece.bytes.len)
         error_prefix(&run->error, "%s %llu",
-                     facts->coding.format == SOURCE_JSON || facts->coding.format == SOURCE_XML
-                         ? "row"
-                         : "line",
+                     format_is_document(facts->coding.format) ? "row" : "line",
                      (unsigned long long)run->lines + work->examined.fault_line + 1);
 }
 

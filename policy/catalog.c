@@ -111,7 +111,7 @@ static bool is_visible(const struct reader *reader, const struct auths *auths, c
     bool is_table = catalog_is_table_name(text_of(name)), is_barred = false;
     const bool is_opened = source_is_opened(policy, name);
     const bool may_be_raw = catalog_may_be_raw(name) && !is_opened && !is_backup_name(name) &&
-                            !source_is_backup(policy, name);
+                            !source_is_backup(policy, name) && !source_is_guarded(policy, name);
     *is_served = is_opened || (is_table && !policy->path);
     for (size_t i = 0; i < policy->tables.count; i++) {
         const struct table_pattern *pattern = &policy->tables.items[i];
@@ -370,7 +370,8 @@ static int follow_into_file(const struct reader *reader, const struct auths *aut
 static int find_file(const struct reader *reader, const struct auths *auths, const char *path,
                      struct arena *arena, struct chain *chain, struct error *err)
 {
-    if (source_format_of(path) >= SOURCE_SHEET && !catalog_is_raw(reader, path))
+    if ((source_format_of(path) == SOURCE_SHEET || format_is_document(source_format_of(path))) &&
+        !catalog_is_raw(reader, path))
         return no_table(err); /* its tables have other names */
     int code = follow_chain(reader, auths, path, arena, chain, err);
     return code == ENOENT ? follow_into_file(reader, auths, path, arena, chain, err) : code;
@@ -395,11 +396,12 @@ const char *catalog_why_unread(const struct reader *reader, const struct auths *
                           look_at(&reader->site->root, path, &scratch, &status, &link) &&
                           S_ISREG(status.st_mode);
     arena_free(&scratch);
-    if (!is_there || (is_served && source_format_of(path) <= SOURCE_SHEET))
+    if (!is_there || (is_served && !format_is_document(source_format_of(path))))
         return NULL;
     return is_served ? "its table has .csv after its name"
            : source_format_of(path)
-               ? "such a file is a table only where a pattern of the policy ends as its name does"
+               ? "such a file is a table only where a pattern of the policy ends in .parquet, "
+                 ".jsonl, .ndjson, .json, .xml or .xlsx"
                : "it is of a kind that is not read; save it as CSV, Parquet or .xlsx";
 }
 
@@ -425,7 +427,7 @@ int catalog_foresee(const struct reader *reader, const char *file, struct arena 
     const enum source_format format =
         catalog_is_raw(reader, file) ? SOURCE_TEXT : source_format_of(file);
     const char *path =
-        unpacked && format > SOURCE_SHEET ? arena_printf(arena, "%s.csv", unpacked) : unpacked;
+        unpacked && format_is_document(format) ? arena_printf(arena, "%s.csv", unpacked) : unpacked;
     bool is_served;
     if (!path)
         return fail_memory(err);
@@ -485,25 +487,25 @@ int catalog_open_folder(const struct reader *reader, const char *path, int flags
     return catalog_is_absence() ? fail(err, ENOENT, "no such folder") : catalog_fault(path, err);
 }
 
-static int stamp_workbook(const struct reader *reader, const char *path, struct stamp *stamp,
-                          struct error *err)
+static int stamp_workbook(const struct reader *reader, const struct auths *auths, const char *path,
+                          struct stamp *stamp, struct error *err)
 {
     struct arena scratch = {0};
     struct chain chain = {0};
-    int code = follow_to_workbook(reader, NULL, path, &scratch, &chain, err);
+    int code = follow_to_workbook(reader, auths, path, &scratch, &chain, err);
     arena_free(&scratch);
     *stamp = stamp_of(&chain.status);
     stamp->size = 0;
     return code == ENOENT ? fail(err, ENOENT, "no such folder") : code;
 }
 
-int catalog_folder(const struct reader *reader, const char *path, struct stamp *stamp,
-                   struct error *err)
+int catalog_folder(const struct reader *reader, const struct auths *auths, const char *path,
+                   struct stamp *stamp, struct error *err)
 {
     int fd;
     int code = catalog_open_folder(reader, path, O_PATH, &fd, err);
     if (code == ENOENT && source_format_of(path) == SOURCE_SHEET)
-        return stamp_workbook(reader, path, stamp, err);
+        return stamp_workbook(reader, auths, path, stamp, err);
     if (code == ENOENT && views_make_folder(&reader->policy->views, path))
         code = catalog_open_folder(reader, "", O_PATH, &fd, err);
     if (code)

@@ -76,9 +76,12 @@ int catalog_is_taken(const struct reader *reader, const char *path, struct arena
 int catalog_open(const struct reader *reader, struct table_entry *table, int *fd,
                  struct error *err);
 
-/* Folders are the same for every reader. ENOENT if it is none. */
-int catalog_folder(const struct reader *reader, const char *path, struct stamp *stamp,
-                   struct error *err);
+/* Whether a path is one where who asks can matter to catalog_folder(). */
+bool catalog_names_workbook(const char *path);
+/* ENOENT if it is none. Folders are the same for every reader, but a workbook has its labels;
+ * `auths` as above. */
+int catalog_folder(const struct reader *reader, const struct auths *auths, const char *path,
+                   struct stamp *stamp, struct error *err);
 /* The folders, and the tables that the reader may see, directly in a folder, in name order. */
 int catalog_list(const struct reader *reader, const char *path, struct arena *arena,
                  struct folder_entry **entries, size_t *count, struct error *err);

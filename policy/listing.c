@@ -106,7 +106,7 @@ static int consider_file(struct folder_listing *listing, const char *name, struc
         return fail_unless_hidden(listing, path, scratch, err);
     if (strcmp(source, name) != 0)
         return 0;
-    return (!is_raw && source_format_of(path) > SOURCE_SHEET ? add_document : add_table)(
+    return (!is_raw && format_is_document(source_format_of(path)) ? add_document : add_table)(
         listing, path, scratch, err);
 }
 
@@ -136,7 +136,7 @@ static int consider(struct folder_listing *listing, const char *folder, const st
     struct stamp stamp;
     if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN ||
         source_format_of(path) == SOURCE_SHEET)
-        code = catalog_folder(listing->reader, path, &stamp, err);
+        code = catalog_folder(listing->reader, listing->auths, path, &stamp, err);
     if (code == 0)
         return add_entry(listing, path, true, err);
     if (code == ENOENT)
@@ -149,7 +149,7 @@ static int read_folder(struct folder_listing *listing, const char *path, struct 
     int fd;
     int code = catalog_open_folder(listing->reader, path, O_RDONLY, &fd, err);
     if (code == ENOENT && source_format_of(path) == SOURCE_SHEET &&
-        !(code = catalog_folder(listing->reader, path, &(struct stamp){0}, err)))
+        !(code = catalog_folder(listing->reader, listing->auths, path, &(struct stamp){0}, err)))
         return read_workbook(listing, path, err);
     if (code)
         return code == ENOENT && views_make_folder(&listing->reader->policy->views, path) ? 0

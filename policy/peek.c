@@ -141,9 +141,8 @@ static int judge(const struct policy *policy, struct peek *peek, struct arena *a
         return 0;
     }
     /* A table has those in `columns`, or else is EIO. JSON's keys may lie in hidden rows. */
-    bool has_columns = peek->table->is_raw || spec->read.format == SOURCE_JSONL ||
-                       spec->read.format > SOURCE_SHEET || !spec->list_count ||
-                       spec->column_count ||
+    bool has_columns = peek->table->is_raw || format_is_keyed(spec->read.format) ||
+                       !spec->list_count || spec->column_count ||
                        (spec->read.header != HEADER_ABSENT && starts_with_public_name(spec, top));
     return has_columns ? 0 : judge_columns(peek, arena, verdict, err);
 }

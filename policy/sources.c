@@ -1,6 +1,7 @@
 #include "policy/sources.h"
 
 #include <limits.h>
+#include <stdio.h>
 
 #include "base/cursor.h"
 #include "base/util.h"
@@ -26,6 +27,11 @@ static const struct source_ending *ending_of(const char *name)
 enum source_format source_format_of(const char *name)
 {
     return ending_of(name) ? ending_of(name)->format : SOURCE_TEXT;
+}
+
+bool catalog_names_workbook(const char *path)
+{
+    return source_format_of(path) == SOURCE_SHEET;
 }
 
 bool catalog_names_data(const char *name)
@@ -55,7 +61,7 @@ bool source_is_opened(const struct policy *policy, const char *name)
     if (!ending || strlen(name) >= sizeof unpacked || strncmp(basename(name), "~$", 2) == 0)
         return false;
     *(char *)mempcpy(unpacked, name, catalog_unpacked_length(name)) = '\0';
-    bool is_named = !policy->path && ending->format != SOURCE_JSON && ending->format != SOURCE_XML;
+    bool is_named = !policy->path && !format_is_document(ending->format);
     bool is_raw = false, is_barred = false;
     for (size_t i = 0; i < policy->tables.count; i++) {
         const struct table_pattern *pattern = &policy->tables.items[i];
@@ -65,7 +71,8 @@ bool source_is_opened(const struct policy *policy, const char *name)
             is_raw |= matches && pattern->is_raw;
             is_barred |= matches && !pattern->is_raw;
         }
-        if (is_named || !pattern->serves_tables)
+        if (is_named || !pattern->serves_tables ||
+            (pattern->sets_raw && !pattern->has_public && !pattern->purposes.items))
             continue;
         is_named = ending->format == SOURCE_SHEET && names_sheets(pattern)
                        ? glob_may_match_beneath(&pattern->glob, name)
@@ -73,6 +80,30 @@ bool source_is_opened(const struct policy *policy, const char *name)
                              glob_matches(&pattern->glob, unpacked);
     }
     return is_named && (!is_raw || is_barred);
+}
+
+bool source_is_guarded(const struct policy *policy, const char *name)
+{
+    const struct source_ending *ending = ending_of(name);
+    char table[PATH_MAX + sizeof ".csv"], unpacked[PATH_MAX];
+    if (!ending || strlen(name) >= sizeof unpacked)
+        return false;
+    snprintf(unpacked, sizeof unpacked, "%.*s", (int)catalog_unpacked_length(name), name);
+    snprintf(table, sizeof table, "%s.csv", unpacked);
+    for (size_t i = 0; i < policy->tables.count; i++) {
+        const struct table_pattern *pattern = &policy->tables.items[i];
+        const struct text text = text_of(pattern->text);
+        if (pattern->list.items && text_ends_with(text, ending->text) &&
+            glob_matches(&pattern->glob, unpacked))
+            return true;
+        if (pattern_protects(pattern) &&
+            (ending->format == SOURCE_SHEET
+                 ? names_sheets(pattern) && glob_may_match_beneath(&pattern->glob, name)
+                 : text_ends_with(text, table + strlen(unpacked) - strlen(ending->text)) &&
+                       glob_matches(&pattern->glob, table)))
+            return true;
+    }
+    return false;
 }
 
 bool source_serves_sheet(const struct policy *policy, const char *path)

@@ -11,6 +11,8 @@ enum source_format source_format_of(const char *name);
  * that ends as the file does, so that no wildcard comes to serve a kind that its author never met.
  */
 bool source_is_opened(const struct policy *policy, const char *name);
+/* Whether a pattern guards such a file as a table, so that it must never be raw. */
+bool source_is_guarded(const struct policy *policy, const char *name);
 /* Whether a pattern serves this sheet of a workbook that is opened. */
 bool source_serves_sheet(const struct policy *policy, const char *path);
 /* Whether a name starts as that of a file which is opened: `p.parquet.bak`. */

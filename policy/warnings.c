@@ -4,6 +4,7 @@
 #include "policy/catalog.h"
 #include "policy/outsiders.h"
 #include "policy/site_state.h"
+#include "policy/sources.h"
 #include "policy/users.h"
 
 /* Such a pattern is for files that are yet to come, or only withholds. */
@@ -13,6 +14,17 @@ static bool may_match_nothing(const struct policy *policy, const struct table_pa
         if (strcmp(policy->uploads.items[i].pattern, pattern->text) == 0)
             return true;
     return pattern->sets_raw || (pattern->list.items && !pattern->list.count);
+}
+
+static const char *hint_for(const char *pattern)
+{
+    if (pattern[catalog_unpacked_length(pattern)])
+        return "; a compressed table is served without its .gz or .zst";
+    if (source_format_of(pattern) || strcasestr(pattern, ".xlsx/") ||
+        strcasestr(pattern, ".json.") || strcasestr(pattern, ".xml."))
+        return "; such a file is a table only where a pattern ends in its own extension, and none "
+               "makes it raw";
+    return "";
 }
 
 static void warn_of_patterns(const struct reader *owner, struct arena *arena, struct buf *lines)
@@ -31,11 +43,11 @@ static void warn_of_patterns(const struct reader *owner, struct arena *arena, st
         while (at < count && !glob_matches(&pattern->glob, tables[at].path) &&
                !glob_matches(&pattern->glob, tables[at].file))
             at++;
-        bool is_packed = pattern->text[catalog_unpacked_length(pattern->text)];
+
         if (at == count && !may_match_nothing(policy, pattern))
             buf_printf(lines, "%s:%u: the pattern '%s' matches nothing%s\n", policy->path,
                        pattern->line, text_shown(text_of(pattern->text)).string,
-                       is_packed ? "; a compressed table is served without its .gz or .zst" : "");
+                       hint_for(pattern->text));
     }
     if (policy->tables.count == 0)
         buf_printf(lines, "%s: no pattern under 'tables', so nothing is served\n", policy->path);

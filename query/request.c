@@ -47,7 +47,7 @@ static int try_table(struct request *request, struct target *target, struct erro
 static int try_folder(struct request *request, struct target *target, struct error *err)
 {
     struct stamp stamp;
-    int rc = catalog_folder(request->reader, target->path, &stamp, err);
+    int rc = catalog_folder(request->reader, &target->auths, target->path, &stamp, err);
     if (rc == ENOENT && strcmp(target->path, "view") == 0)
         target->path = "";
     else if (rc)

@@ -170,7 +170,8 @@ static const char *own_pattern(struct entries *entries, const struct table_entry
 {
     struct buf path = {0};
     buf_add(&path, entry->path,
-            strlen(entry->path) - (entry->spec.read.format > SOURCE_SHEET ? strlen(".csv") : 0));
+            strlen(entry->path) -
+                (format_is_document(entry->spec.read.format) ? strlen(".csv") : 0));
     return entries_pattern_in(entries, document_keep(entries->document, &path), "");
 }
 

@@ -426,7 +426,7 @@ int layout_detect(const struct input *input, const char *name, const struct tabl
     memcpy(&layout->form.lessons, lessons, sizeof *lessons);
     if (spec->read.format == SOURCE_PARQUET)
         return exact_read_layout(input, arena, layout, err);
-    if (spec->read.format != SOURCE_TEXT && spec->read.format != SOURCE_SHEET)
+    if (format_is_keyed(spec->read.format))
         return json_read_layout(input, spec, job, arena, layout, err);
     detection.separator = lessons->is_one_column ? NO_DELIMITER : 0;
     detection.request.spec = spec;

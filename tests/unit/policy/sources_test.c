@@ -116,3 +116,43 @@ Test(sources, a_rule_may_test_a_partition_but_no_label_can_hide_one)
     fixture_policy(fixture_text(policy, "rules: [{where: n = 1, label: hr, columns: [city]}]"));
     expect_error(HR, "s?cols=n", EIO, "folders' names");
 }
+
+Test(sources, raw_neither_opens_a_file_nor_gives_away_one_that_is_guarded)
+{
+    put_each_format();
+    fixture_policy("tables: {'*': {raw: true}, '*.json': {raw: false}, b.xlsx/S.csv: {label: hr},"
+                   " x.xml.csv: {label: hr}, l.jsonl: {public: [a]}}");
+    static const char *const names[] = {"d.json", "d.json.csv", "b.xlsx", "x.xml", "l.jsonl"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        expect_error(ANN, names[i], ENOENT, "no such table");
+    cr_expect_eq(fixture_read(ANN, "p.parquet").code, 0);
+}
+
+Test(sources, a_hidden_workbook_is_like_a_missing_one)
+{
+    put_each_format();
+    fixture_policy("{users: {4002: [hr]}, tables: {b.xlsx: {label: hr}}}");
+    expect_error(ANN, "b.xlsx?limit=1", ENOENT, "no such table");
+    expect_view(HR, "b.xlsx?limit=1", "a\n1\n");
+}
+
+Test(sources, a_label_on_a_nested_name_hides_an_array_that_may_hold_it)
+{
+    fixture_put("l.jsonl", "{\"id\":1,\"card\":[{\"last4\":\"22\"}]}\n");
+    fixture_policy("{users: {4002: [hr]}, tables: {l.jsonl: {public: [id, card],"
+                   " columns: {card.last4: {label: hr, mask: 'upper(\"card.last4\")'}}}}}");
+    expect_view(ANN, "l.jsonl?cols=id,card", "id,card\n1,\n");
+    expect_view(HR, "l.jsonl?cols=card", "card\n\"[{\"\"last4\"\":\"\"22\"\"}]\"\n");
+}
+
+Test(sources, a_column_and_a_folder_may_have_one_name)
+{
+    fixture_put("l/y=1/a.csv", "id,y\n1,7\n");
+    fixture_put("l/y=2/a.csv", "id,y\n2,7\n3,1\n");
+    fixture_put("j/y=2/a.jsonl", "{\"id\":1}\n{\"id\":2,\"y\":1}\n");
+    expect_view(ANN, "l?where=y=7&cols=id", "id\n1\n2\n");
+    fixture_policy("tables: {'*': {public: '*', rules: [{where: y = 1, label: hr}]},"
+                   " '*.jsonl': " ALL "}");
+    expect_view(ANN, "l?cols=id", "id\n2\n");
+    expect_view(ANN, "j?cols=id", "id\n1\n2\n");
+}
