@@ -245,7 +245,7 @@ int catalog_note_unread(const struct reader *reader, const struct auths *auths, 
 int catalog_walk_files(const struct reader *reader, struct arena *arena, struct table_entry **files,
                        size_t *count, struct error *err)
 {
-    struct table_pattern all = {.is_raw = true, .is_empty = true}; /* its glob has no names */
+    struct table_pattern all = {"*", .is_raw = true, .is_empty = true}; /* its glob has no names */
     const struct policy none = {.tables = {&all, 1},
                                 .own_files = reader->policy->own_files,
                                 .own_file_count = reader->policy->own_file_count};

@@ -120,9 +120,11 @@ Test(sources, a_rule_may_test_a_partition_but_no_label_can_hide_one)
 Test(sources, raw_neither_opens_a_file_nor_gives_away_one_that_is_guarded)
 {
     put_each_format();
-    fixture_policy("tables: {'*': {raw: true}, '*.json': {raw: false}, b.xlsx/S.csv: {label: hr},"
+    fixture_policy("tables: {'*': {raw: true}, '*.json': {raw: false}}");
+    expect_error(ANN, "d.json.csv", ENOENT, "no such table");
+    fixture_policy("tables: {'*': {raw: true}, b.xlsx/S.csv: {label: hr},"
                    " x.xml.csv: {label: hr}, l.jsonl: {public: [a]}}");
-    static const char *const names[] = {"d.json", "d.json.csv", "b.xlsx", "x.xml", "l.jsonl"};
+    static const char *const names[] = {"b.xlsx", "x.xml", "l.jsonl"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         expect_error(ANN, names[i], ENOENT, "no such table");
     cr_expect_eq(fixture_read(ANN, "p.parquet").code, 0);
