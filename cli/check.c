@@ -7,6 +7,7 @@
 #include "cli/workspace.h"
 #include "gate/owner.h"
 #include "policy/audit_file.h"
+#include "policy/personal.h"
 #include "policy/policy.h"
 
 /* Gives the number of faults. */
@@ -95,6 +96,7 @@ static int check_tables(struct cli_workspace *workspace, struct error *err)
         lines.len = 0;
         faults += inspect_check(workspace->engine, workspace->reader, &tables[i], &workspace->job,
                                 &lines);
+        personal_advise(workspace->reader, &tables[i], &lines);
         fputs(buf_string(&lines), stdout);
         fflush(stdout);
     }
@@ -102,6 +104,7 @@ static int check_tables(struct cli_workspace *workspace, struct error *err)
     faults += check_audit_log(workspace->reader->policy->audit, &lines);
     faults += check_filters(workspace->reader->policy, &lines);
     faults += inspect_consents(workspace->reader, &workspace->job, &lines);
+    faults += grants_check(&workspace->reader->policy->grants, &workspace->job, &lines);
     faults += check_views(workspace->engine, &workspace->job, &lines);
     fputs(buf_string(&lines), stdout);
     rc = buf_check(&lines, err);

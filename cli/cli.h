@@ -41,6 +41,8 @@ int command_index(const struct invocation *call, struct error *err);
 int command_check(const struct invocation *call, struct error *err);
 int command_init(const struct invocation *call, struct error *err);
 int command_upgrade(const struct invocation *call, struct error *err);
+int command_who(const struct invocation *call, struct error *err);
+int command_diff(const struct invocation *call, struct error *err);
 int command_audit(const struct invocation *call, struct error *err);
 int command_audit_validate(const struct invocation *call, struct error *err);
 int command_plan(const struct invocation *call, struct error *err);

@@ -13,10 +13,10 @@ const struct option_info OPTIONS[OPTION_COUNT] = {
     [OPTION_THREADS] = {"threads", 0, "N", "cores to compute on (default: all)"},
     [OPTION_MEMORY] = {"memory", 0, "SIZE", "bound on memory (default: 512MiB)"},
     [OPTION_INDEX_SIZE] = {"index-size", 0, "SIZE", "bound on the index's folder (default: 10GiB)"},
-    [OPTION_AUTHS] = {"auths", 0, "A,B", "your authorisations, if the policy names no users"},
+    [OPTION_AUTHS] = {"auths", 0, "A,B", "hold just these; a mount must be private"},
     [OPTION_USER] = {"user", 0, "USER", "show only this user's lines, by name or uid"},
     [OPTION_TABLE] = {"table", 0, "TABLE", "show only the reads of this table, folder or view"},
-    [OPTION_COLUMN] = {"column", 0, "NAME", "show only the reads that used this column"},
+    [OPTION_COLUMN] = {"column", 0, "NAME", "show only what concerns this column"},
     [OPTION_PURPOSE] = {"purpose", 0, "NAME", "show only this purpose"},
     [OPTION_SINCE] = {"since", 0, "TIME", "show only from this day or time on"},
     [OPTION_UNTIL] = {"until", 0, "TIME", "show only up to and including this day or time"},
@@ -59,7 +59,8 @@ static const struct command commands[] = {
         .summary = "Print one view, without a mount",
         .details = "NAME is the path that the view has in a mount. Notes and errors go to\n"
                    "standard error.\n\n"
-                   "  cridfs query /data 'sales.csv?where=age<40&limit=10' --as nobody\n",
+                   "  cridfs query /data 'sales.csv?where=age<40&limit=10' --as nobody\n"
+                   "  cridfs query /data sales.csv --auths sales,eu\n",
     },
     {
         .name = "index",
@@ -96,6 +97,27 @@ static const struct command commands[] = {
             "Each reader keeps what they saw of the tables that are there now, and gets no\n"
             "table or column that appears later. Comments stay, and the old text is saved\n"
             "beside the policy as a dot file. A policy that needs no change is left alone.\n",
+    },
+    {
+        .name = "who",
+        .run = command_who,
+        .operands = "DATA TABLE",
+        .options = 1 << OPTION_COLUMN | 1 << OPTION_JSON,
+        .summary = "List who sees a table or a column, and how much",
+        .details = "Counts the rows, and the cells that are not empty, for each user whom the\n"
+                   "policy or its grants name. It prints no cell.\n\n"
+                   "  cridfs who /data visits.csv --column diagnosis\n",
+    },
+    {
+        .name = "diff",
+        .run = command_diff,
+        .operands = "DATA FILE",
+        .options = 1 << OPTION_JSON,
+        .summary = "Say who would gain or lose what under a new policy",
+        .details =
+            "FILE is read as if it took the policy's place. The exit status is 1 if anybody\n"
+            "gains a cell. It prints no cell.\n\n"
+            "  cridfs diff /data new.yaml && cp new.yaml /data/cridfs.yaml\n",
     },
     {
         .name = "audit",
@@ -181,7 +203,7 @@ static void print_option(const struct option_info *option, FILE *out)
 static void print_overview(FILE *out)
 {
     fputs("Usage: cridfs COMMAND [OPTION]... OPERAND...\n\n"
-          "Serves CSV files as filtered views, in which each user sees only the cells that\n"
+          "Serves tables as filtered views, in which each user sees only the cells that\n"
           "their authorisations allow.\n\nCommands:\n",
           out);
     for (const struct command *each = commands; each < commands + COUNT_OF(commands); each++)

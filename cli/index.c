@@ -1,58 +1,18 @@
 /* cridfs index: brings the index of every table up to date. */
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
-#include "base/thread.h"
 #include "base/util.h"
+#include "cli/progress.h"
 #include "cli/workspace.h"
 #include "gate/owner.h"
-
-#define WIPE_LINE "\r\033[K"
-
-/* A bar on standard error, if that is a terminal. It watches a counter of bytes. */
-struct progress {
-    const atomic_ullong *counter;
-    uint64_t total, done; /* of all tables, and of the earlier ones */
-    const char *name;
-    uint64_t size, counter_at_start;
-};
-
-static void draw(void *argument)
-{
-    const struct progress *progress = argument;
-    static const char full[] = "########################";
-    const int width = sizeof full - 1;
-    uint64_t read = atomic_load(progress->counter) - progress->counter_at_start;
-    uint64_t done = progress->done + MIN(read, progress->size);
-    double share = (double)done / (double)MAX(progress->total, 1);
-
-    char line[256];
-    snprintf(line, sizeof line, "[%-*.*s] %3.0f%% of %.1f MB  %s", width, (int)(share * width),
-             full, share * 100, (double)progress->total / 1e6,
-             text_shown(text_of(progress->name)).string);
-    struct winsize window = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    fprintf(stderr, WIPE_LINE "%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
-}
 
 static bool index_table(struct cli_workspace *workspace, struct table_entry *table,
                         struct progress *progress)
 {
     struct error err;
-    struct ticker drawer = {.interval = 100 * MILLISECOND, .tick = draw, .argument = progress};
-    progress->name = table->path;
-    progress->size = table->stamp.size;
-    progress->counter_at_start = *progress->counter;
-    bool is_drawn = isatty(STDERR_FILENO);
-    if (is_drawn) {
-        draw(progress);
-        ticker_start(&drawer, &err); /* If it fails, the bar only stands still. */
-    }
+    progress_begin_step(progress, table->path, table->stamp.size);
     int rc = inspect_index(workspace->engine, workspace->reader, table, &workspace->job, &err);
-    ticker_stop(&drawer);
-    fputs(is_drawn ? WIPE_LINE : "", stderr);
-    progress->done += progress->size;
+    progress_end_step(progress);
     if (rc && !strstr(err.message, table->path))
         error_prefix(&err, "%s", text_shown(text_of(table->path)).string);
     if (rc)

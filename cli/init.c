@@ -8,8 +8,7 @@
 
 #include "cli/draft/entries.h"
 #include "cli/workspace.h"
-
-#define UNREVIEWED "unreviewed"
+#include "policy/personal.h"
 
 /* As with no policy, JSON and XML are left out: most such files are no tables. */
 static const char SERVES_ALL[] =
@@ -63,6 +62,11 @@ static int draft_tables(const struct reader *owner, struct arena *arena, struct 
     struct entries entries = {
         .document = &document, .owner = owner, .section = document.root.items};
     rc = entries_draft(&entries, tables, *count, err);
+    struct buf advice = {0};
+    for (size_t i = 0; !rc && i < *count; i++)
+        personal_advise(owner, &found[i], &advice);
+    fputs(buf_string(&advice), stdout);
+    buf_free(&advice);
     return rc ? rc : document_replace(&document, entries.section, "", policy, err);
 }
 

@@ -129,6 +129,7 @@ static int check_call(const struct command *command, struct invocation *call, st
                     command->operands, text_shown(text_of(call->args[words])).string);
     call->engine.index = call->options[OPTION_INDEX];
     call->engine.auths = call->options[OPTION_AUTHS];
+    call->engine.may_pose = command->run == command_query;
     int rc = check_options(call, command, err);
     if (!rc && command_takes_data(command))
         rc = read_engine_options(call, err);

@@ -70,7 +70,7 @@ static bool has_raw_catch_all(const struct policy *policy)
 {
     for (size_t i = 0; is_old_form(policy) && i < policy->tables.count; i++) {
         const struct table_pattern *pattern = &policy->tables.items[i];
-        if (policy_protects(policy) && pattern->is_raw && !pattern->label &&
+        if (policy->tables.protect && pattern->is_raw && !pattern->label &&
             !strchr(pattern->text, '.'))
             return true;
     }

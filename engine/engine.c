@@ -80,6 +80,55 @@ static void make_shares(struct engine *engine, uint64_t memory)
                            {.limit = SPARE_BYTES}};
 }
 
+static int get_records(void *context, uid_t user, const struct record_source *source,
+                       struct record_index **index, struct error *err)
+{
+    struct job job;
+    engine_job(context, user, &job);
+    job_enter(&job);
+    int rc = engine_records(context, source, &job, index, err);
+    job_leave(&job);
+    if (rc)
+        engine_log(context, "the grants cannot be read", err->message);
+    return rc;
+}
+
+static struct site_options site_options_of(struct engine *engine,
+                                           const struct engine_options *options, const char *index)
+{
+    return (struct site_options){options->data,
+                                 options->config,
+                                 index,
+                                 options->auths,
+                                 options->validate ? options->validate : validate_policy,
+                                 options->may_pose,
+                                 .record_getter = {get_records, engine}};
+}
+
+int engine_open_proposal(struct engine *engine, const struct engine_options *options,
+                         const char *file, struct site **site, struct error *err)
+{
+    struct site_options proposed = site_options_of(engine, options, site_index_path(engine->site));
+    proposed.proposal = file;
+    return site_open(&proposed, site, err);
+}
+
+static void look_for_drift(void *argument)
+{
+    struct engine *engine = argument;
+    if (site_rights_have_drifted(engine->site))
+        watcher_ring_all(engine->watcher);
+}
+
+/* So that a view which follows an idle file hears of a lapse or a changed grant too. */
+static int watch_for_drift(struct engine *engine, struct error *err)
+{
+    if (!site_rights_may_drift(engine->site) || atomic_exchange(&engine->watches_drift, true))
+        return 0;
+    engine->drift = (struct ticker){250 * MILLISECOND, look_for_drift, .argument = engine};
+    return ticker_start(&engine->drift, err);
+}
+
 static int open_parts(struct engine *engine, const struct engine_options *options,
                       const char *index, struct error *err)
 {
@@ -90,8 +139,7 @@ static int open_parts(struct engine *engine, const struct engine_options *option
     engine->bookkeeping = memory / 8;
     engine->dictionaries.limit = memory / 16;
     tune_allocator(memory, threads);
-    struct site_options site = {options->data, options->config, index, options->auths,
-                                options->validate ? options->validate : validate_policy};
+    const struct site_options site = site_options_of(engine, options, index);
     int rc = site_open(&site, &engine->site, err);
     if (!rc)
         rc = audit_open(engine->site, &engine->audit, err);
@@ -103,6 +151,8 @@ static int open_parts(struct engine *engine, const struct engine_options *option
         rc = engine_open_index(engine, err);
     if (!rc)
         rc = watcher_open(&engine->watcher, err);
+    if (!rc)
+        rc = watch_for_drift(engine, err);
     if (!rc)
         rc = keeper_open(&engine->keeper, err);
     return rc ? rc : pool_open(threads, &engine->pool, err);
@@ -129,6 +179,7 @@ void engine_close(struct engine *engine)
 {
     if (!engine)
         return;
+    ticker_stop(&engine->drift);
     pool_close(engine->pool);
     keeper_close(engine->keeper);
     audit_close(engine->audit);
@@ -147,5 +198,5 @@ int engine_reload(struct engine *engine, struct error *err)
     int rc = site_reload(engine->site, err);
     if (!rc)
         watcher_ring_all(engine->watcher);
-    return rc;
+    return rc ? rc : watch_for_drift(engine, err);
 }

@@ -9,6 +9,7 @@ struct engine_options {
     const char *config;
     const char *index;
     const char *auths;
+    bool may_pose; /* as a site may */
     unsigned threads;
     uint64_t memory;
     uint64_t index_size;
@@ -20,5 +21,8 @@ struct engine_options {
 int engine_open(const struct engine_options *options, struct engine **engine, struct error *err);
 /* Waits for running jobs. Views, results, streams and readers must be released first. */
 void engine_close(struct engine *engine);
+/* A second site, with the policy in `file`, whose readers the engine can serve too. */
+int engine_open_proposal(struct engine *engine, const struct engine_options *options,
+                         const char *file, struct site **site, struct error *err);
 /* As engine_forget() and site_reload(), and has those who follow a view look at the new policy. */
 int engine_reload(struct engine *engine, struct error *err);

@@ -38,7 +38,7 @@ static struct table_spec open_spec(const struct table_spec *spec)
     static struct row_rule guard = {.where = "1 = 0", .label = ""};
     struct table_spec open = {.read = spec->read, .rules = &guard};
     open.read.skip_malformed = false;
-    open.rule_count = spec_guards_cells(spec) || spec->list_count;
+    open.rule_count = spec_guards_cells(spec) || spec->list_count || spec->tag_count;
     return open;
 }
 

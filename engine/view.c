@@ -101,6 +101,11 @@ bool view_is_stream(const struct view *view)
     return view->request.target.query.stream || view_follows(view);
 }
 
+bool view_is_raw(const struct view *view)
+{
+    return view->request.target.kind == TARGET_RAW && !view->request.filters;
+}
+
 bool view_follows(const struct view *view)
 {
     return view->request.target.query.follow;

@@ -36,6 +36,8 @@ struct audit_reads *view_reads(const struct view *view, struct job *job);
 int64_t view_deadline(const struct view *view);
 /* Whether it is read through stream_open() and not view_compute(). */
 bool view_is_stream(const struct view *view);
+/* Whether it is a file that is no table, as it stands. */
+bool view_is_raw(const struct view *view);
 /* Whether it is a stream that goes on as its sources grow. */
 bool view_follows(const struct view *view);
 /* The exact size, if the index knows it. Reads no source, but may read the index. */

@@ -36,6 +36,6 @@ void converted_add_clock(struct buf *out, int64_t nanoseconds);
  * too much since it last made anything of it. */
 static inline int converter_check_token(uint64_t fed, struct error *err)
 {
-    enum { LONGEST_TOKEN = 16 << 20 };
-    return fed > LONGEST_TOKEN ? fail(err, E2BIG, "a value is longer than 16 MiB") : 0;
+    enum { LONGEST_VALUE = 16 << 20 };
+    return fed > LONGEST_VALUE ? fail(err, E2BIG, "a value is longer than 16 MiB") : 0;
 }

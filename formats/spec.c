@@ -44,17 +44,41 @@ bool column_set_names(const struct column_set *set, struct text name)
     return false;
 }
 
+static bool set_covers(const struct column_set *set, struct text name)
+{
+    for (size_t i = 0; i < set->pattern_count; i++)
+        if (wildcard_matches(text_of(set->patterns[i]), text_trim(name)))
+            return true;
+    return column_set_names(set, name);
+}
+
 bool spec_is_public(const struct table_spec *spec, struct text name)
 {
-    for (size_t list = 0; list < spec->list_count; list++) {
-        const struct column_set *set = &spec->lists[list];
-        if (column_set_names(set, name))
+    for (size_t list = 0; list < spec->list_count; list++)
+        if (set_covers(&spec->lists[list], name))
             return true;
-        for (size_t i = 0; i < set->pattern_count; i++)
-            if (wildcard_matches(text_of(set->patterns[i]), text_trim(name)))
-                return true;
-    }
     return spec->list_count == 0;
+}
+
+bool tag_covers(const struct tag *tag, struct text heading, bool is_nested)
+{
+    for (size_t start = 0, at = 0; is_nested && at <= heading.len; at++) {
+        if (at < heading.len && heading.data[at] != '.')
+            continue;
+        if (set_covers(&tag->columns, (struct text){heading.data, at}) ||
+            set_covers(&tag->columns, (struct text){heading.data + start, at - start}))
+            return true;
+        start = at + 1;
+    }
+    return set_covers(&tag->columns, heading);
+}
+
+bool spec_has_tag_for(const struct table_spec *spec, struct text heading, bool is_nested)
+{
+    for (size_t i = 0; i < spec->tag_count; i++)
+        if (tag_covers(&spec->tags[i], heading, is_nested))
+            return true;
+    return false;
 }
 
 const struct partition *spec_find_partition(const struct table_spec *spec, struct text name)

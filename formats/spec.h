@@ -116,10 +116,17 @@ struct column_rule {
     bool hide_name;
 };
 
+/* A rule for every column of certain names, in any table. The rule has the tag's name. */
+struct tag {
+    struct column_set columns;
+    struct column_rule rule;
+};
+
 struct row_rule {
-    const char *where;
+    const char *where; /* NULL for every row */
     const char *label;
-    const char **columns; /* with none, the label is on the whole row */
+    struct column_names values; /* the columns whose cells are in the label */
+    const char **columns;       /* with none, the label is on the whole row */
     size_t column_count;
     unsigned line; /* in the policy */
 };
@@ -150,6 +157,8 @@ struct table_spec {
     size_t purposes_count;
     struct partition *partitions;
     size_t partition_count;
+    const struct tag *tags; /* all that the policy has */
+    size_t tag_count;
 };
 
 /* The first of that name, or NULL. */
@@ -158,7 +167,20 @@ const struct partition *spec_find_partition(const struct table_spec *spec, struc
 /* Whether the policy's `public` lists, if there are any, have a column of this name. */
 bool spec_is_public(const struct table_spec *spec, struct text name);
 
-/* Whether it may hide a part of a table. */
+/* Whether a tag is for this heading; or, if it is nested, for one of its parts or what it lies in.
+ */
+bool tag_covers(const struct tag *tag, struct text heading, bool is_nested);
+bool spec_has_tag_for(const struct table_spec *spec, struct text heading, bool is_nested);
+
+/* Those of `columns` are numbered first, and then those of the tags. */
+static inline const struct column_rule *spec_column_rule(const struct table_spec *spec,
+                                                         size_t number)
+{
+    return number < spec->column_count ? &spec->columns[number]
+                                       : &spec->tags[number - spec->column_count].rule;
+}
+
+/* Whether it may hide a part of a table, whatever its headings. */
 static inline bool spec_guards_cells(const struct table_spec *spec)
 {
     return spec->column_count || spec->rule_count || spec->purposes_count ||

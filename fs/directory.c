@@ -50,12 +50,12 @@ static int ask_database(struct site *site, uid_t uid, struct error *err)
 {
     for (;;) {
         struct reader *reader;
-        int64_t life;
+        int64_t life, began = clock_now();
         int code = site_reader_afresh(site, uid, &reader, err);
         if (code)
             return code;
         reader_release(reader);
-        code = site_reader_at_once(site, uid, &reader, &life, err);
+        code = site_reader_at_once(site, uid, began, &reader, &life, err);
         bool is_kept = reader != NULL;
         reader_release(reader);
         if (code || is_kept)
@@ -144,10 +144,10 @@ static int start_lookup(struct fs *fs, uid_t uid, struct user_lookup **started, 
 }
 
 /* `*reader` is NULL if it must be looked up first. */
-static int known_reader(struct fs *fs, uid_t uid, struct reader **reader, int64_t *life,
-                        struct error *err)
+static int known_reader(struct fs *fs, uid_t uid, int64_t asked_at, struct reader **reader,
+                        int64_t *life, struct error *err)
 {
-    int code = site_reader_at_once(fs->engine->site, uid, reader, life, err);
+    int code = site_reader_at_once(fs->engine->site, uid, asked_at, reader, life, err);
     if (!code && *reader && *life < RENEWAL) {
         struct user_lookup *lookup;
         struct error ignored; /* Until it expires, the reader keeps what they had. */
@@ -172,7 +172,7 @@ static int wait_briefly(struct fs *fs, uid_t uid, struct error *err)
             continue;
         lookup->users--;
         code = lookup->is_running
-                   ? fail(err, EAGAIN, "the user database has not answered yet; try again")
+                   ? fail(err, EAGAIN, "your authorisations are still being looked up; try again")
                    : (*err = lookup->outcome).code;
     }
     pthread_mutex_unlock(&directory->lock);
@@ -181,10 +181,10 @@ static int wait_briefly(struct fs *fs, uid_t uid, struct error *err)
 
 int directory_reader(struct fs *fs, uid_t uid, struct reader **reader, struct error *err)
 {
-    int64_t life;
-    int code = known_reader(fs, uid, reader, &life, err);
+    int64_t life, asked_at = clock_now();
+    int code = known_reader(fs, uid, asked_at, reader, &life, err);
     while (!code && !*reader && !(code = wait_briefly(fs, uid, err)))
-        code = known_reader(fs, uid, reader, &life, err);
+        code = known_reader(fs, uid, asked_at, reader, &life, err);
     return code;
 }
 
@@ -196,7 +196,8 @@ void directory_await(struct fs *fs, const struct call *call, struct node *node,
     struct user_lookup *lookup;
     struct error ignored; /* The call meets it again, and reports it. */
     int64_t life;
-    bool waits = !known_reader(fs, uid, &reader, &life, &ignored) && (!reader || life < MARGIN);
+    bool waits =
+        !known_reader(fs, uid, clock_now(), &reader, &life, &ignored) && (!reader || life < MARGIN);
     reader_release(reader);
     if (waits) {
         pthread_mutex_lock(&fs->directory->lock);

@@ -5,29 +5,12 @@
 #include "fs/directory.h"
 #include "fs/handles.h"
 #include "fs/operations.h"
+#include "labels/label.h"
 
 struct status_handle {
     struct handle handle;
     struct buf text;
 };
-
-/* As it would be written in a label. */
-static void write_token(struct buf *text, struct text token)
-{
-    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789_-.:/";
-    if (strspn(token.data, PLAIN) == token.len) {
-        buf_add(text, token.data, token.len);
-        return;
-    }
-    buf_add_char(text, '"');
-    for (size_t i = 0; i < token.len; i++) {
-        if (token.data[i] == '"' || token.data[i] == '\\')
-            buf_add_char(text, '\\');
-        buf_add_char(text, token.data[i]);
-    }
-    buf_add_char(text, '"');
-}
 
 static int write_whoami(struct fs *fs, uid_t uid, struct buf *text, struct error *err)
 {
@@ -36,9 +19,9 @@ static int write_whoami(struct fs *fs, uid_t uid, struct buf *text, struct error
     if (code)
         return code;
     buf_printf(text, "uid: %u\nauths:", uid);
-    for (size_t i = 0; i < reader->auths.count; i++) {
+    for (size_t i = 0; i < auths_count(&reader->auths); i++) {
         buf_add_char(text, i ? ',' : ' ');
-        write_token(text, reader->auths.tokens[i]);
+        label_add_token(text, auths_at(&reader->auths, i));
     }
     buf_add_char(text, '\n');
     reader_release(reader);

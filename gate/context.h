@@ -13,6 +13,9 @@ struct security_context {
     bool tracks_labels;
 };
 
+#define fail_lacking_grants(err)                                                                   \
+    fail(err, EIO, "the grants cannot be read; `cridfs check` says why")
+
 /* EACCES unless the table may be read in this context. Reads no file. */
 int context_admit(const struct security_context *context, const struct table_entry *entry,
                   struct error *err);

@@ -60,22 +60,34 @@ static uint8_t *room_for_verdicts(struct passage *passage, uint32_t number)
     return passage->spare ? passage->spare : (passage->spare = arena_alloc(raw->arena, size));
 }
 
-static int judge_by_cells(struct passage *passage, const struct label_source *source,
-                          uint8_t *shows, struct error *err)
+static int judge_by_rule(struct passage *passage, uint32_t number, uint8_t *shows,
+                         struct error *err)
 {
+    const struct label_source *source = &passage->scan->sources->list[number];
+    const struct template_judge *judge = passage->scan->judges[number];
+    const struct cell *values[MOST_TEMPLATE_NAMES];
+    struct batch *raw = passage->raw;
+    int rc = label_source_verdicts(source, raw, shows, err);
+    for (uint32_t i = 0, count = rc ? 0 : raw->count, *rows = raw->rows; i < count; i++)
+        shows[rows[i]] = shows[rows[i]] != RULE_APPLIES;
+    if (!rc && judge && !(rc = label_source_values(source, raw, values, err)))
+        template_judge_rows(judge, values, raw->rows, raw->count, shows);
+    return rc;
+}
+
+static int judge_by_cells(struct passage *passage, uint32_t number, uint8_t *shows,
+                          struct error *err)
+{
+    const struct label_source *source = &passage->scan->sources->list[number];
     struct batch *raw = passage->raw;
     const struct column *labels;
-    int rc = source->rule ? label_source_verdicts(source, raw, shows, err)
-                          : batch_column(raw, source->field, &labels, err);
-    if (rc)
-        return rc;
-    if (source->rule)
-        for (uint32_t i = 0, count = raw->count, *rows = raw->rows; i < count; i++)
-            shows[rows[i]] = shows[rows[i]] != RULE_APPLIES;
-    else
+    if (source->label)
+        return judge_by_rule(passage, number, shows, err);
+    int rc = batch_column(raw, source->field, &labels, err);
+    if (!rc)
         labels_judge_column(labels->cells, raw->rows, raw->count, passage->scan->context.auths,
                             shows);
-    return 0;
+    return rc;
 }
 
 int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, struct error *err)
@@ -89,7 +101,7 @@ int gate_judge(struct passage *passage, uint32_t number, const uint8_t **shows, 
     if ((*shows = passage->shows[number]))
         return 0;
     uint8_t *verdicts = room_for_verdicts(passage, number);
-    int rc = verdicts ? judge_by_cells(passage, source, verdicts, err) : fail_memory(err);
+    int rc = verdicts ? judge_by_cells(passage, number, verdicts, err) : fail_memory(err);
     if (rc)
         passage->shows[number] = NULL;
     *shows = verdicts;

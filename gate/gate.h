@@ -44,9 +44,10 @@ struct secure_scan {
     const struct label_sources *sources;
     struct exposure *exposures; /* by field */
     bool *label_shows;          /* by place in the table's list of labels */
-    bool *rule_is_clear;        /* by label source: a rule whose label the reader satisfies */
-    bool rows_may_empty;        /* a row can be left with nothing to show */
-    bool is_blank;              /* every column is closed */
+    bool *rule_is_clear; /* by label source: a rule whose label the reader satisfies in every row */
+    struct template_judge **judges; /* likewise, for those that have a template */
+    bool rows_may_empty;            /* a row can be left with nothing to show */
+    bool is_blank;                  /* every column is closed */
     bool keeps_literals;
     struct arena *arena;
     uint64_t next;     /* block */

@@ -26,8 +26,7 @@ static int cell_shows(struct passage *passage, uint32_t field, uint32_t row, boo
 {
     const struct field_labels *labels = &passage->scan->sources->fields[field];
     int rc = 0;
-    *does = true;
-    for (size_t m = 0; *does && m < labels->source_count; m++) {
+    *does = true; for (size_t m = 0; *does && m < labels->source_count; m++) {
         const uint8_t *shows;
         rc = gate_judge(passage, labels->sources[m], &shows, err);
         *does = !rc && (!shows || shows[row]);
@@ -99,11 +98,11 @@ static int by_rank(const void *a, const void *b, void *ranks)
     return of[x] != of[y] ? (int)of[x] - (int)of[y] : (int)x - (int)y;
 }
 
-/* A masked key is one that the policy lists. Those within it are a part of what the mask hides. */
+/* The keys within a masked object are a part of what the mask hides. */
 static void close_within_masks(struct secure_scan *scan)
 {
     for (uint32_t field = scan->reader->listed_fields; field < scan->facts.fields; field++)
-        scan->exposures[field].is_closed |= scan->exposures[field].mask != NULL;
+        scan->exposures[field].is_closed |= scan->exposures[field].mask && scan->sources->fields[field].is_within;
 }
 
 /* One that is malformed, or has only nulls, may have brought keys that no row has. */

@@ -113,7 +113,7 @@ int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo 
         return rc;
     label_id of_column = LABEL_PUBLIC;
     for (size_t i = 0; i < sources->rule_count; i++) {
-        const char *label = passage->scan->entry->spec.columns[sources->rules[i]].label;
+        const char *label = spec_column_rule(&passage->scan->entry->spec, sources->rules[i])->label;
         if (gate_satisfies(passage->scan, label)) /* else it is masked */
             of_column = with_label(memo->pool, of_column, label);
     }

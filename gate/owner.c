@@ -185,14 +185,10 @@ int copy_upload(struct engine *engine, int fd, struct deposit *deposit, struct a
     return rc;
 }
 
-enum { MOST_LISTED = 20 };
-
 /* For `check`: the faults of one file of consents, each with its line. */
 struct survey {
     const struct policy *policy;
-    const char *file;
-    struct buf *report;
-    uint64_t faults, warnings;
+    struct record_report report;
 };
 
 static bool is_known_purpose(const struct purposes *purposes, struct text name)
@@ -217,9 +213,8 @@ static int take_records(void *context, const struct records *records, struct are
             remark = "warning: the record has no line end";
         else if (!remark && !is_known_purpose(&survey->policy->purposes, purpose))
             remark = "warning: the policy has no such purpose";
-        if (remark && (is_fault ? survey->faults++ : survey->warnings++) < MOST_LISTED)
-            buf_printf(survey->report, "%s:%llu: %s, so it grants nothing\n", survey->file,
-                       (unsigned long long)records_line(records, *row), remark);
+        if (remark)
+            record_report_add(&survey->report, records, *row, remark, is_fault);
     }
     return 0;
 }
@@ -238,17 +233,13 @@ uint64_t inspect_consents(const struct reader *reader, struct job *job, struct b
     const struct table_patterns *patterns = &reader->policy->tables;
     uint64_t faults = 0;
     for (size_t i = 0; i < patterns->count; i++) {
-        struct survey survey = {reader->policy, patterns->items[i].consents, report, 0, 0};
-        struct record_reading reading = {survey.file, CONSENT_COLUMNS, take_records, &survey,
+        struct survey survey = {reader->policy, {patterns->items[i].consents, .lines = report}};
+        struct record_reading reading = {survey.report.file, CONSENT_COLUMNS, take_records, &survey,
                                          .job = job};
         struct error err;
-        if (is_first_mention(patterns, i) && records_read(&reading, &err)) {
-            bool has_line = strncmp(err.message, "line ", strlen("line ")) == 0;
-            buf_printf(report, "%s:%s%s\n", survey.file,
-                       has_line ? "" : "1: ", err.message + (has_line ? strlen("line ") : 0));
-            faults++;
-        }
-        faults += survey.faults;
+        if (is_first_mention(patterns, i) && records_read(&reading, &err))
+            record_report_failure(&survey.report, &err);
+        faults += survey.report.faults;
     }
     return faults;
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/pool.h"
+#include "base/thread.h"
 #include "index/store.h"
 #include "index/watcher.h"
 #include "policy/audit.h"
@@ -33,6 +34,8 @@ struct engine {
     struct purge *purge;
     struct watcher *watcher;
     struct keeper *keeper;
+    struct ticker drift;
+    atomic_bool watches_drift;
     /* The part of `--memory` for results and for the state of stages. The rest is for threads'
      * blocks, tables' indexes and, up to `bookkeeping`, the caller's own records. */
     struct budget memory;

@@ -132,16 +132,16 @@ static void add_blooms(const struct raw_block *block, const struct stats *stats,
     add_public_blooms(block, stats, class, share, cells, record);
 }
 
-static int add_tokens(const struct raw_block *block, uint32_t number, struct cell *cells,
-                      struct buf *record, struct error *err)
+static int add_tokens(struct raw_block *block, uint32_t number, struct buf *record,
+                      struct error *err)
 {
     const struct label_source *source = &block->table->sources.list[number];
-    if (source->rule || !source->on_row || number >= ALL_CLASSES)
+    if ((source->label && !source->template) || !source->on_row || number >= ALL_CLASSES)
         return 0;
     struct text summary;
-    raw_cells(block, source->field, block->batch.rows, block->batch.count, cells);
-    int rc = tokens_summarise(&block->batch, cells, &summary, err);
-    if (!rc && summary.len) {
+    const struct cell *labels;
+    int rc = label_source_texts(source, &block->batch, &labels, err);
+    if (!rc && !(rc = tokens_summarise(&block->batch, labels, &summary, err)) && summary.len) {
         buf_add(record, &(struct head){TOKENS, (uint16_t)number, (uint32_t)(summary.len / 8)},
                 sizeof(struct head));
         buf_add(record, summary.data, summary.len);
@@ -194,13 +194,13 @@ static int add_cell_classes(const struct raw_block *block, const struct stats *s
     return 0;
 }
 
-static int add_label_statistics(const struct raw_block *block, const struct stats *stats,
+static int add_label_statistics(struct raw_block *block, const struct stats *stats,
                                 struct cell *cells, struct buf *record, struct error *err)
 {
     const struct label_sources *sources = &block->table->sources;
     int rc = 0;
     for (uint32_t number = 0; !rc && !stats->labels_known && number < sources->count; number++)
-        rc = add_tokens(block, number, cells, record, err);
+        rc = add_tokens(block, number, record, err);
     for (uint32_t field = 0, left = MOST_WITH_CELL_CLASSES;
          !rc && left && field < stats->zone_count; field++) {
         if (sources->fields[field].source_count != 1)
@@ -211,7 +211,7 @@ static int add_label_statistics(const struct raw_block *block, const struct stat
     return rc;
 }
 
-int blooms_make(const struct raw_block *block, const struct stats *stats, struct buf *record,
+int blooms_make(struct raw_block *block, const struct stats *stats, struct buf *record,
                 struct error *err)
 {
     if (block->batch.count == 0 || block->table->sources.has_purposes)

@@ -9,7 +9,7 @@
 #include "labels/auths.h"
 
 /* Appends the block's record. Its zones are known. */
-int blooms_make(const struct raw_block *block, const struct stats *stats, struct buf *record,
+int blooms_make(struct raw_block *block, const struct stats *stats, struct buf *record,
                 struct error *err);
 
 struct digest blooms_name(const struct table *table);

@@ -123,8 +123,8 @@ static int add_to_named(struct binding *binding, struct text name, bool is_rule,
     for (uint32_t i = 0; i < sources->columns.count; i++) {
         if (!headings_name_covers(binding->headings, &sources->columns.fields[i], name))
             continue;
-        if ((rc = add_number(binding, sources->columns.fields[i].slot, is_rule, number, err)))
-            return rc;
+        sources->fields[sources->columns.fields[i].slot].is_within |= is_rule && !is_named(binding, &sources->columns.fields[i], name);
+        if ((rc = add_number(binding, sources->columns.fields[i].slot, is_rule, number, err))) return rc;
     }
     return rc;
 }
@@ -186,7 +186,7 @@ static int add_condition(struct binding *binding, struct label_source *source,
         return fail_memory(err);
     struct expr **condition = &source->conditions[source->condition_count++];
     struct expr_scope scope = {.schema = schema, .in_policy = true};
-    int rc = expr_parse_condition(binding->arena, source->rule, &scope, condition, err);
+    int rc = expr_parse_condition(binding->arena, source->where, &scope, condition, err);
     if (rc)
         return rc;
     for (uint32_t i = 0; i < (*condition)->slot_count; i++)
@@ -248,13 +248,45 @@ static int bind_conditions(struct binding *binding, struct label_source *source,
                         source->conditions[0]->slot_count, err);
 }
 
+static int find_value(struct binding *binding, const char *name, uint32_t *slot, struct error *err)
+{
+    const struct schema *columns = &binding->tested;
+    uint32_t found = 0;
+    for (const struct field *column = columns->fields; column < columns->fields + columns->count;
+         column++) {
+        if (is_named(binding, column, text_of(name))) {
+            binding->sources->fields[ *slot = column->slot].decides = true;
+            found++;
+        }
+    }
+    return found == 1
+               ? 0
+               : fail(err, EIO, "its label has the column '%s', which %s",
+                      text_shown(text_of(name)).string, found ? "is repeated" : "the table lacks");
+}
+
+static int bind_template(struct binding *binding, struct label_source *source, struct error *err)
+{
+    int rc = label_template_parse(binding->arena, source->label, &source->template, err);
+    if (rc || !source->template)
+        return rc;
+    const struct template_names *names = &source->template->names;
+    if (!(source->value_slots = ARENA_NEW(binding->arena, uint32_t, names->count)))
+        return fail_memory(err);
+    for (uint32_t i = 0; !rc && i < names->count; i++)
+        rc = find_value(binding, names->items[i], &source->value_slots[i], err);
+    return rc;
+}
+
 static int bind_row_rule(struct binding *binding, const struct row_rule *rule, struct error *err)
 {
-    struct label_source source = {.rule = arena_string(binding->arena, rule->where),
-                                  .label = arena_string(binding->arena, rule->label),
+    struct label_source source = {arena_string(binding->arena, rule->label),
+                                  rule->where ? arena_string(binding->arena, rule->where) : NULL,
                                   .on_row = rule->column_count == 0};
-    int rc =
-        source.rule && source.label ? bind_conditions(binding, &source, err) : fail_memory(err);
+    int rc = source.label && (source.where || !rule->where) ? bind_template(binding, &source, err)
+                                                            : fail_memory(err);
+    if (!rc && source.where)
+        rc = bind_conditions(binding, &source, err);
     if (rc && rc != ENOMEM) {
         /* A "did you mean" could name a column that the reader is not to know of. */
         char *hint = strstr(err->message, "; did you mean");
@@ -339,6 +371,28 @@ static int refuse_label_on(const struct table_spec *spec, struct text name, stru
                 text_shown(name).string);
 }
 
+
+static int bind_tag(struct binding *binding, const struct table_spec *spec, size_t number,
+                    struct error *err)
+{
+    const struct tag *tag = &spec->tags[number];
+    const struct headings headings = binding->headings;
+    int rc = 0;
+    for (uint32_t i = 0; !rc && i < binding->tested.count; i++) {
+        const struct field *column = &binding->tested.fields[i];
+        if (!tag_covers(tag, text_of(headings.names[column->slot]), headings.are_nested) &&
+            !tag_covers(tag, text_of(column->name), false))
+            continue;
+        const char *heading = headings.names[column->slot], *dot = strrchr(heading, '.');
+        binding->sources->fields[column->slot].is_within |= headings.are_nested && dot && tag_covers(tag, (struct text){heading, (size_t)(dot - heading)}, true);
+        binding->sources->guarded = true;
+        binding->sources->fields[column->slot].decides |= tag->rule.mask.text != NULL;
+        if (!(rc = refuse_label_on(spec, text_of(column->name), err)))
+            rc = add_number(binding, column->slot, true, spec->column_count + number, err);
+    }
+    return rc;
+}
+
 static int bind_partitions(struct binding *binding, const struct table_spec *spec,
                            struct error *err)
 {
@@ -402,64 +456,10 @@ int label_sources_bind(struct label_sources *sources, struct arena *arena, struc
         rc = bind_row_rule(&binding, &spec->rules[i], err);
     sources->has_purposes = spec->purposes_count;
     sources->guarded = find_unlisted(&binding, spec) || sources->count || spec_guards_cells(spec);
-    for (size_t i = 0; !rc && i < spec->column_count;
-         i++) /* only now, so that it lists no column */
+    /* These come after the lists, since they make no column exist. */
+    for (size_t i = 0; !rc && i < spec->column_count; i++)
         rc = add_to_enclosing(&binding, spec->columns[i].name, true, i, err);
+    for (size_t i = 0; !rc && i < spec->tag_count; i++)
+        rc = bind_tag(&binding, spec, i, err);
     return rc ? rc : bind_purposes(&binding, spec, err);
-}
-
-int label_source_verdicts(const struct label_source *source, struct batch *raw, uint8_t *verdicts,
-                          struct error *err)
-{
-    uint8_t *other = verdicts + raw->size;
-    int rc = expr_rule(source->conditions[0], raw, verdicts, err);
-    for (size_t c = 1; !rc && c < source->condition_count; c++) {
-        rc = expr_rule(source->conditions[c], raw, other, err);
-        for (uint32_t i = 0; !rc && i < raw->count; i++)
-            if (other[raw->rows[i]] == RULE_APPLIES)
-                verdicts[raw->rows[i]] = RULE_APPLIES;
-    }
-    return rc;
-}
-
-static int add_rule_labels(const struct label_source *source, struct batch *raw,
-                           struct label_memo *memo, label_id *labels, struct error *err)
-{
-    uint8_t *verdicts = malloc(2 * (size_t)raw->size + 1);
-    int rc = verdicts ? label_source_verdicts(source, raw, verdicts, err) : fail_memory(err);
-    label_id label = label_intern(memo->pool, text_of(source->label));
-    for (uint32_t i = 0; !rc && i < raw->count; i++) {
-        uint32_t row = raw->rows[i];
-        if (verdicts[row] == RULE_APPLIES)
-            labels[row] = labels[row] ? label_memo_both(memo, labels[row], label) : label;
-    }
-    free(verdicts);
-    return rc;
-}
-
-int label_source_add_labels(const struct label_source *source, struct batch *raw,
-                            struct label_memo *memo, label_id *labels, struct error *err)
-{
-    if (source->rule)
-        return add_rule_labels(source, raw, memo, labels, err);
-    const struct column *column;
-    int rc = batch_column(raw, source->field, &column, err);
-    for (uint32_t i = 0; !rc && i < raw->count; i++) {
-        uint32_t row = raw->rows[i];
-        label_id label = label_memo_intern(memo, cell_text(column->cells[row]));
-        labels[row] = labels[row] ? label_memo_both(memo, labels[row], label) : label;
-    }
-    return rc;
-}
-
-int label_source_make_columns(const struct label_source *source, struct batch *raw,
-                              struct error *err)
-{
-    const struct column *column;
-    int rc = source->rule ? 0 : batch_column(raw, source->field, &column, err);
-    for (size_t c = 0; !rc && c < source->condition_count; c++) {
-        for (uint32_t i = 0; !rc && i < source->conditions[c]->slot_count; i++)
-            rc = batch_column(raw, source->conditions[c]->slots[i], &column, err);
-    }
-    return rc;
 }

@@ -47,7 +47,8 @@ static int check_guess(const struct coding *coding, const struct table_spec *spe
                        struct error *err)
 {
     for (size_t i = 0; coding->is_guess && *coding->encoding && i < spec->rule_count; i++)
-        for (struct text rest = text_of(spec->rules[i].where); rest.len;)
+        for (struct text rest = text_of(spec->rules[i].where ? spec->rules[i].where : "");
+             rest.len;)
             if (utf8_next(&rest) > 0xFF)
                 return fail(err, EIO,
                             "the file is not UTF-8, and a rule has letters that %s lacks; set "

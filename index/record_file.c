@@ -22,6 +22,23 @@ uint64_t records_line(const struct records *records, uint32_t row)
     return records->lines_before + grid_line(records->grid, row) + 1;
 }
 
+void record_report_add(struct record_report *report, const struct records *records, uint32_t row,
+                       const char *cause, bool is_fault)
+{
+    enum { MOST_LISTED = 20 };
+    if ((is_fault ? report->faults++ : report->warnings++) < MOST_LISTED)
+        buf_printf(report->lines, "%s:%llu: %s, so it grants nothing\n", report->file,
+                   (unsigned long long)records_line(records, row), cause);
+}
+
+void record_report_failure(struct record_report *report, const struct error *failure)
+{
+    const bool has_line = strncmp(failure->message, "line ", strlen("line ")) == 0;
+    buf_printf(report->lines, "%s:%s%s\n", report->file,
+               has_line ? "" : "1: ", failure->message + (has_line ? strlen("line ") : 0));
+    report->faults++;
+}
+
 /* A short row may have lost its end date. */
 static int check_widths(const struct raw_block *block, const struct records *records,
                         struct error *err)

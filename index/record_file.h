@@ -41,6 +41,19 @@ struct record_reading {
     struct stamp stamp;       /* gets one that is no newer than what was read */
 };
 
+/* For `cridfs check`: what is wrong with a file, as lines of `FILE:LINE: cause`. */
+struct record_report {
+    const char *file;
+    struct buf *lines;
+    uint64_t faults, warnings;
+};
+
+/* For a record that grants nothing. Only the first few are listed. */
+void record_report_add(struct record_report *report, const struct records *records, uint32_t row,
+                       const char *cause, bool is_fault);
+/* For what records_read() gave. */
+void record_report_failure(struct record_report *report, const struct error *failure);
+
 /* The rows before the bookmark have changed, or would now be read in another way. */
 enum { BOOKMARK_IS_STALE = ESTALE };
 

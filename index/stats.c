@@ -109,6 +109,28 @@ static int list_classes(struct stats *stats, const struct batch *batch, uint32_t
     return 0;
 }
 
+/* The first rows may show that there are too many to list, which spares interning them all. */
+static int sample_labels(struct stats *stats, const struct label_source *source,
+                         struct batch *batch, struct error *err)
+{
+    enum { SAMPLE = 4 * MOST_USES, BITS = 4096 };
+    uint64_t seen[BITS / 64] = {0};
+    const struct cell *labels;
+    int rc = label_source_make_columns(source, batch, err);
+    struct batch sample = *batch;
+    sample.count = MIN(sample.count, SAMPLE);
+    if (rc || (rc = label_source_texts(source, &sample, &labels, err)))
+        return rc;
+    uint32_t distinct = 0;
+    for (uint32_t i = 0; i < sample.count; i++) {
+        const uint64_t bit = token_hash(cell_text(labels[sample.rows[i]])) % BITS;
+        distinct += !(seen[bit / 64] >> bit % 64 & 1);
+        seen[bit / 64] |= UINT64_C(1) << bit % 64;
+    }
+    stats->labels_known &= distinct <= MOST_USES;
+    return 0;
+}
+
 static int gather_labels(struct stats *stats, struct raw_block *block, struct label_pool *pool,
                          struct error *err)
 {
@@ -123,6 +145,10 @@ static int gather_labels(struct stats *stats, struct raw_block *block, struct la
     if (!memo || !on_rows || !stats->uses || !choices.planes || !choices.numbers)
         return fail_memory(err);
     label_id *on_cells = on_rows + batch->size;
+    for (const struct label_source *source = sources->list; source < sources->list + sources->count;
+         source++)
+        if ((!source->label || source->template) && sample_labels(stats, source, batch, err))
+            return error_code(err->code);
     for (uint32_t m = 0; m < sources->count && stats->labels_known; m++) {
         const struct label_source *source = &sources->list[m];
         memset(on_cells, 0, batch->size * sizeof *on_cells);

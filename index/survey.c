@@ -139,8 +139,8 @@ static int survey_piece(struct block_survey *survey, const struct piece *piece,
         rc = stats_find_clues(block, survey->clues, err);
     for (uint32_t m = 0; !rc && m < survey->raw.sources.count; m++) {
         const struct label_source *source = &survey->raw.sources.list[m];
-        rc = source->rule ? survey_rule(&survey->tallies[m], source, &block->batch, err)
-                          : survey_labels(survey, block, source->field, err);
+        rc = source->label ? survey_rule(&survey->tallies[m], source, &block->batch, err)
+                           : survey_labels(survey, block, source->field, err);
     }
     survey->rows += examined->block.rows;
     survey->lines += examined->block.lines;
@@ -157,11 +157,20 @@ static void describe_labels(const struct block_survey *survey, const struct tabl
     for (size_t i = 0; i < spec->column_count; i++)
         buf_printf(report, " %s on column %s;", text_shown(text_of(spec->columns[i].label)).string,
                    text_shown(text_of(spec->columns[i].name)).string);
+    for (uint32_t c = 0; c < sources->columns.count; c++) {
+        const struct field_labels *field = &sources->fields[sources->columns.fields[c].slot];
+        for (size_t i = 0; i < field->rule_count; i++)
+            if (field->rules[i] >= spec->column_count)
+                buf_printf(
+                    report, " %s on column %s by a tag;",
+                    text_shown(text_of(spec_column_rule(spec, field->rules[i])->label)).string,
+                    text_shown(text_of(sources->columns.fields[c].name)).string);
+    }
     for (uint32_t m = 0; m < sources->count; m++) {
         const struct label_source *source = &sources->list[m];
         const char *from =
-            source->rule ? source->label : survey->table->layout.headings[source->field];
-        buf_printf(report, source->rule ? " %s by a rule;" : " from column %s;",
+            source->label ? source->label : survey->table->layout.headings[source->field];
+        buf_printf(report, source->label ? " %s by a rule;" : " from column %s;",
                    text_shown(text_of(from)).string);
     }
     if (!sources->guarded && !spec->label_count)
@@ -189,7 +198,7 @@ static void sum_up(const struct block_survey *survey, const struct table_spec *s
                    survey->file, survey->short_rows);
     describe_labels(survey, spec);
     for (uint32_t m = 0; m < sources->count; m++) {
-        const char *rule = sources->list[m].rule;
+        const char *rule = sources->list[m].where;
         if (rule)
             buf_printf(report,
                        "%s: rule \"%s\" labels %" PRIu64 " rows, %" PRIu64

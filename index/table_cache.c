@@ -105,6 +105,11 @@ struct digest table_cache_name(const char *data, const char *path, const char *f
         digest_add_string(&digester, spec->columns[i].name);
         digest_add_number(&digester, spec->columns[i].mask.text != NULL);
     }
+    digest_add_number(&digester, spec->tag_count);
+    for (size_t i = 0; i < spec->tag_count; i++) {
+        digest_names(&digester, spec->tags[i].columns.items, spec->tags[i].columns.count);
+        digest_add_number(&digester, spec->tags[i].rule.mask.text != NULL);
+    }
     digest_purposes(&digester, spec);
     digest_add_number(&digester, spec->is_append_only); /* so that taking it back mends all */
     for (size_t i = 0; i < spec->rule_count; i++) {

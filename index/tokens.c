@@ -2,9 +2,6 @@
  * a shape, common tokens are letters from `a` on, and rare ones are RARE. */
 #include "index/tokens.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "base/util.h"
 #include "labels/label.h"
 
@@ -92,7 +89,7 @@ static bool shape_of(struct summary *summary, struct text label, char shape[LONG
         if (!has_more)
             break;
         if ((shape[len++] = letter_of(summary, token)) == RARE)
-            summary->hashes[summary->hash_count++] = XXH3_64bits(token.data, token.len);
+            summary->hashes[summary->hash_count++] = token_hash(token);
     }
     shape[len] = '\0';
     return !memchr(shape, '\0', len);
@@ -159,9 +156,11 @@ int tokens_summarise(const struct batch *batch, const struct cell *labels, struc
 
 static bool may_hold_any(struct text set, const struct auths *auths)
 {
-    bool is_there = auths->holds_all || auths->count > MOST_ASKED;
+    bool is_there = auths->holds_all || auths_count(auths) > MOST_ASKED;
     for (size_t i = 0; !is_there && i < auths->count; i++)
-        place_of(set, XXH3_64bits(auths->tokens[i].data, auths->tokens[i].len), &is_there);
+        place_of(set, token_hash(auths->tokens[i]), &is_there);
+    for (size_t i = 0; !is_there && auths->granted && i < auths->granted->count; i++)
+        place_of(set, auths->granted->hashes[i], &is_there);
     return is_there;
 }
 

@@ -39,13 +39,40 @@ static inline bool find(const struct auths *auths, struct text token, bool is_es
 bool auths_has(const struct auths *auths, struct text token)
 {
     size_t place;
-    return auths->holds_all || find(auths, token, false, &place);
+    return auths->holds_all || find(auths, token, false, &place) ||
+           (auths->granted && token_set_has(auths->granted, token));
 }
 
 bool auths_has_escaped(const struct auths *auths, struct text escaped)
 {
+    char raw[2 * LONGEST_TOKEN];
     size_t place;
-    return auths->holds_all || find(auths, escaped, true, &place);
+    return auths->holds_all || find(auths, escaped, true, &place) ||
+           (auths->granted && escaped.len <= sizeof raw &&
+            token_set_has(auths->granted, token_unescape(escaped, raw)));
+}
+
+bool auths_has_prefix(const struct auths *auths, struct text prefix)
+{
+    size_t place;
+    if (auths->holds_all || find(auths, prefix, false, &place) ||
+        (place < auths->count && auths->tokens[place].len > prefix.len &&
+         memcmp(auths->tokens[place].data, prefix.data, prefix.len) == 0))
+        return true;
+    return auths->granted &&
+           auths_has_prefix(&(struct auths){auths->granted->tokens, .count = auths->granted->count},
+                            prefix);
+}
+
+size_t auths_count(const struct auths *auths)
+{
+    return auths->count + (auths->granted ? auths->granted->count : 0);
+}
+
+struct text auths_at(const struct auths *auths, size_t number)
+{
+    return number < auths->count ? auths->tokens[number]
+                                 : auths->granted->tokens[number - auths->count];
 }
 
 int auths_add(struct auths *auths, struct arena *arena, struct text token, struct error *err)
@@ -79,12 +106,8 @@ static int add_quoted(struct auths *auths, struct arena *arena, struct text quot
     char *raw = arena_alloc(arena, quoted.len);
     if (!raw)
         return fail_memory(err);
-    size_t len = 0;
-    for (size_t i = 1; i + 1 < quoted.len; i++) {
-        i += quoted.data[i] == '\\';
-        raw[len++] = quoted.data[i];
-    }
-    return auths_add(auths, arena, (struct text){raw, len}, err);
+    return auths_add(auths, arena,
+                     token_unescape((struct text){quoted.data + 1, quoted.len - 2}, raw), err);
 }
 
 int auths_parse(struct auths *auths, struct arena *arena, const char *list, struct error *err)
@@ -117,11 +140,17 @@ void auths_digest(const struct auths *auths, struct digester *digester)
     digest_add_number(digester, auths->holds_all ? UINT64_MAX : auths->count);
     for (size_t i = 0; i < auths->count; i++)
         digest_add(digester, auths->tokens[i].data, auths->tokens[i].len);
+    digest_add(digester, auths->granted ? &auths->granted->digest : (const void *)"",
+               auths->granted ? sizeof(struct digest) : 0);
+    digest_add_number(digester, auths->lacks_grants);
 }
 
 bool auths_equal(const struct auths *a, const struct auths *b)
 {
-    bool equal = a->count == b->count && a->holds_all == b->holds_all;
+    bool equal = a->count == b->count && a->holds_all == b->holds_all &&
+                 a->lacks_grants == b->lacks_grants &&
+                 (a->granted && b->granted ? digest_equal(&a->granted->digest, &b->granted->digest)
+                                           : a->granted == b->granted);
     for (size_t i = 0; equal && i < a->count; i++)
         equal = text_equal(a->tokens[i], b->tokens[i]);
     return equal;

@@ -15,7 +15,7 @@ const char *token_quoted_end(const char *at, const char *end)
         uint32_t point = utf8_next(&rest);
         if (point == '"')
             return rest.data - at > 2 ? rest.data : NULL;
-        if (point < ' ' || point == 0x7F || point >= UTF8_STRAY)
+        if (!token_may_have(point))
             return NULL;
         if (point == '\\') {
             point = rest.len ? utf8_next(&rest) : 0;
@@ -100,11 +100,42 @@ enum label_verdict label_judge(struct text label, const struct auths *auths)
     return holds ? LABEL_SHOWS : LABEL_HIDES;
 }
 
+const char *label_fault(struct text label)
+{
+    return label.len ? evaluate(label, &(struct auths){0}, &(bool){0}) : NULL;
+}
+
 int label_check(struct text label, struct error *err)
 {
-    bool holds;
-    const char *fault = label.len ? evaluate(label, &(struct auths){0}, &holds) : NULL;
+    const char *fault = label_fault(label);
     return fault ? fail(err, EINVAL, "bad label '%s': %s", text_shown(label).string, fault) : 0;
+}
+
+struct text token_unescape(struct text escaped, char *room)
+{
+    size_t len = 0;
+    for (size_t i = 0; i < escaped.len; i++) {
+        i += escaped.data[i] == '\\';
+        room[len++] = escaped.data[i];
+    }
+    return (struct text){room, len};
+}
+
+void label_add_token(struct buf *label, struct text token)
+{
+    size_t plain = 0;
+    while (plain < token.len && token_is_plain(token.data[plain]))
+        plain++;
+    if (plain == token.len) {
+        buf_add(label, token.data, token.len);
+        return;
+    }
+    buf_add_char(label, '"');
+    for (size_t i = 0; i < token.len; i++) {
+        buf_add(label, "\\", token.data[i] == '"' || token.data[i] == '\\');
+        buf_add_char(label, token.data[i]);
+    }
+    buf_add_char(label, '"');
 }
 
 bool label_next_token(struct text *rest, struct text *token)

@@ -12,6 +12,15 @@ static inline bool token_is_plain(char letter)
     return (byte | 32) - 'a' < 26 || byte - '-' <= ':' - '-' || byte == '_';
 }
 
+/* Whether a code point may stand in one that has them. */
+static inline bool token_may_have(uint32_t point)
+{
+    return point >= ' ' && point != 0x7F && point < UTF8_STRAY;
+}
+
+/* For what stands between the quotes of a well-formed token. `room` is as long. */
+struct text token_unescape(struct text escaped, char *room);
+
 /* Where the quoted token that starts at `at` ends, or NULL if it is malformed. */
 const char *token_quoted_end(const char *at, const char *end);
 

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/moment.h"
+#include "base/util.h"
 
 #define SEAL_START ",\"hash\":\""
 #define SEAL_END "\"}"
@@ -56,12 +57,16 @@ static void add_field(struct buf *line, const char *key, const char *value)
 
 static void add_auths(struct buf *line, const struct auths *auths)
 {
+    enum { MOST_GRANTED = 256 };
+    const size_t count = MIN(auths_count(auths), auths->count + MOST_GRANTED);
     buf_add_string(line, ",\"auths\":[");
-    for (size_t i = 0; i < auths->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         buf_add_string(line, i ? "," : "");
-        add_string(line, auths->tokens[i]);
+        add_string(line, auths_at(auths, i));
     }
     buf_add_char(line, ']');
+    if (count < auths_count(auths))
+        buf_printf(line, ",\"more_auths\":%zu", auths_count(auths) - count);
 }
 
 void audit_line_describe(const struct audit_record *record, struct buf *line)

@@ -258,6 +258,11 @@ static int describe(const struct reader *reader, const char *path, const struct 
             code = table_spec_add(&table->spec, &patterns->items[i], arena, err);
         }
     }
+    if (patterns->tag_count && !table->is_raw) {
+        digest_add(&settings, &patterns->tags_digest, sizeof(struct digest));
+        table->spec.tags = patterns->tags;
+        table->spec.tag_count = patterns->tag_count;
+    }
     table->settings = digest_end(&settings);
     return code ? code : source_describe(table, chain->sheet, arena, err);
 }

@@ -90,6 +90,9 @@ int catalog_list(const struct reader *reader, const char *path, struct arena *ar
 int catalog_walk(const struct reader *reader, const struct auths *auths, const char *path,
                  struct arena *arena, struct table_entry **tables, size_t *count,
                  struct error *err);
+/* Likewise for every table and raw object that is served to anybody. For the owner alone. */
+int catalog_walk_served(const struct reader *reader, struct arena *arena,
+                        struct table_entry **files, size_t *count, struct error *err);
 /* Likewise for every table and raw object in DATA that some policy could serve. They have no
  * settings. For the owner alone. */
 int catalog_walk_files(const struct reader *reader, struct arena *arena, struct table_entry **files,

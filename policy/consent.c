@@ -34,18 +34,6 @@ struct consent_tables {
     struct text lapses, shards[];
 };
 
-bool until_read(struct cell cell, uint32_t *until)
-{
-    struct moment moment;
-    *until = NEVER_LAPSES;
-    if (text_trim(cell_text(cell)).len == 0)
-        return true;
-    bool is_read =
-        moment_read(cell, &moment) == READOUT_OK && !moment.is_clock && !moment.has_short_year;
-    *until = is_read ? (uint32_t)MAX(MIN(moment.seconds, NEVER_LAPSES), 0) : 0;
-    return is_read;
-}
-
 /* Outer spaces do not count. */
 static void hash_subject(const struct record_facts *facts, struct text subject,
                          struct consent *consent)

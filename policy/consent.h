@@ -7,12 +7,7 @@
 #include "base/batch.h"
 #include "index/record_index.h"
 #include "policy/catalog.h"
-
-#define NEVER_LAPSES UINT32_MAX
-
-/* An `until` cell, in seconds since 1970. False if it is neither empty nor a date or time. */
-bool until_read(struct cell cell, uint32_t *until);
-#define UNTIL_FAULT "'until' is not a date or time, such as 2030-01-31"
+#include "policy/holders.h"
 
 enum { CONSENT_SUBJECT, CONSENT_PURPOSE, CONSENT_OPTIONAL, CONSENT_UNTIL };
 extern const struct column_names CONSENT_COLUMNS;

@@ -242,6 +242,12 @@ int catalog_note_unread(const struct reader *reader, const struct auths *auths, 
     return code == ENOMEM ? code : 0;
 }
 
+int catalog_walk_served(const struct reader *reader, struct arena *arena,
+                        struct table_entry **files, size_t *count, struct error *err)
+{
+    return walk(&(struct folder_listing){.reader = reader, .arena = arena}, "", files, count, err);
+}
+
 int catalog_walk_files(const struct reader *reader, struct arena *arena, struct table_entry **files,
                        size_t *count, struct error *err)
 {
@@ -249,9 +255,8 @@ int catalog_walk_files(const struct reader *reader, struct arena *arena, struct 
     const struct policy none = {.tables = {&all, 1},
                                 .own_files = reader->policy->own_files,
                                 .own_file_count = reader->policy->own_file_count};
-    struct folder_listing listing = {
-        .reader = &(struct reader){.site = reader->site, .policy = &none}, .arena = arena};
-    return walk(&listing, "", files, count, err);
+    return catalog_walk_served(&(struct reader){.site = reader->site, .policy = &none}, arena,
+                               files, count, err);
 }
 
 static bool may_upload(const struct reader *reader, const char *folder)

@@ -25,6 +25,17 @@ static int add_file(struct policy *policy, const struct root *root, const char *
     return 0;
 }
 
+/* A file of records is named from DATA, and gets its whole path here. */
+static int add_records(struct policy *policy, const struct root *root, const char **file,
+                       struct error *err)
+{
+    if (!*file)
+        return 0;
+    if (**file != '/')
+        *file = arena_printf(&policy->arena, "%s/%s", root->path, *file);
+    return add_file(policy, root, *file, false, err);
+}
+
 int own_files_list(struct policy *policy, const struct root *root, struct error *err)
 {
     const char *named[] = {policy->path, policy->key_file, policy->audit};
@@ -33,14 +44,10 @@ int own_files_list(struct policy *policy, const struct root *root, struct error 
         code = named[i] ? add_file(policy, root, named[i], false, err) : 0;
     for (size_t i = 0; !code && i < policy->filters.count; i++)
         code = add_file(policy, root, policy->filters.items[i].run[0], true, err);
-    for (size_t i = 0; !code && i < policy->tables.count; i++) {
-        const char **consents = &policy->tables.items[i].consents;
-        if (!*consents)
-            continue;
-        if (**consents != '/')
-            *consents = arena_printf(&policy->arena, "%s/%s", root->path, *consents);
-        code = add_file(policy, root, *consents, false, err);
-    }
+    for (size_t i = 0; !code && i < policy->tables.count; i++)
+        code = add_records(policy, root, &policy->tables.items[i].consents, err);
+    for (size_t i = 0; !code && i < policy->grants.count; i++)
+        code = add_records(policy, root, &policy->grants.items[i].file, err);
     return code;
 }
 
@@ -166,7 +173,8 @@ static bool is_policy_line(struct text line)
         return false;
     struct text value = text_trim((struct text){line.data, MIN(strcspn(line.data, "#"), line.len)});
     bool takes_path = text_equal(key, text_of("audit")) || text_equal(key, text_of("key_file"));
-    return takes_path ? !holds(value, " ") : !value.len || *value.data == '{';
+    return takes_path ? !holds(value, " ")
+                      : !value.len || *value.data == '{' || cursor_take(&value, "[{");
 }
 
 bool own_files_recognise(const struct policy *policy, const char *top)

@@ -5,6 +5,8 @@
 #include <xxhash.h>
 
 #include "formats/coding.h"
+#include "formats/csv/cutter.h"
+#include "formats/json/lines.h"
 #include "formats/xlsx/book.h"
 #include "policy/own_files.h"
 #include "policy/site_state.h"
@@ -70,6 +72,36 @@ int peek_layout(const struct reader *reader, const struct table_entry *table, st
     int code = peek_open(&peek, reader, table, err);
     if (!code)
         code = detect(&peek, arena, layout, err);
+    peek_close(&peek);
+    return input_errno(code, err);
+}
+
+static int split_top(struct peek *peek, struct arena *arena, const struct layout *layout,
+                     struct grid *grid, struct error *err)
+{
+    const struct form *form = &layout->form;
+    struct cutter cutter = {&peek->input, form->is_keyed ? &LINES_DIALECT : &form->dialect,
+                            form->rows_start, .most_lines = form->is_keyed ? 200 : 0};
+    struct piece piece;
+    struct json_keys keys;
+    struct json_block json = {&keys, .skips_malformed = true};
+    int code = cutter_next(&cutter, arena, &piece, err);
+    if (code || (code = input_to_utf8(&peek->input, arena, &piece.bytes, err)) ||
+        (form->is_keyed && ((code = json_keys_open(&keys, arena, layout, err)) ||
+                            (code = json_convert(&json, piece.bytes, arena, err)))))
+        return code;
+    const struct text text = form->is_keyed ? json.csv : piece.bytes;
+    return grid_split(grid, arena, text.data, text.len, &form->dialect, 0, &(uint32_t){0}, err);
+}
+
+int peek_rows(const struct reader *reader, const struct table_entry *table, struct arena *arena,
+              struct layout *layout, struct grid *grid, struct error *err)
+{
+    struct peek peek;
+    int code = peek_open(&peek, reader, table, err);
+    *grid = (struct grid){0};
+    if (!code && !(code = detect(&peek, arena, layout, err)) && layout->form.dialect.fields)
+        code = split_top(&peek, arena, layout, grid, err);
     peek_close(&peek);
     return input_errno(code, err);
 }

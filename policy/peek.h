@@ -18,6 +18,9 @@ int peek_judge(const struct reader *reader, const struct table_entry *table,
 /* Those of a workbook that are not hidden. */
 int peek_sheets(const struct reader *reader, const char *file, uint64_t size, struct arena *arena,
                 struct column_names *sheets, bool *is_damaged, struct error *err);
+/* For the owner alone: the first rows, split, in `arena`. */
+int peek_rows(const struct reader *reader, const struct table_entry *table, struct arena *arena,
+              struct layout *layout, struct grid *grid, struct error *err);
 /* The table's headings, without indexing it. */
 int peek_layout(const struct reader *reader, const struct table_entry *table, struct arena *arena,
                 struct layout *layout, struct error *err);

@@ -50,25 +50,6 @@ static int read_key(const struct yaml_node *node, void *target, struct error *er
     return code;
 }
 
-static int read_grant(const struct yaml_node *node, void *target, struct error *err)
-{
-    struct grant *grant = target;
-    grant->name = node->key;
-    grant->line = node->line;
-    grant->is_id = id_parse(node->key, &grant->id);
-    if (!grant->is_id && !node->key[strspn(node->key, "0123456789")])
-        return yaml_fail(node, err, "%s is too large for a uid or gid", node->key);
-    return policy_read_auths(node, &grant->auths, err);
-}
-
-static int read_grants(const struct yaml_node *node, void *target, struct error *err)
-{
-    struct grants *grants = target;
-    grants->items = yaml_read_items(node, YAML_MAP, read_grant, sizeof *grants->items, err);
-    grants->count = node->count;
-    return grants->items ? 0 : err->code;
-}
-
 static int read_deadlines(const struct yaml_node *node, void *target, struct error *err)
 {
     static const struct yaml_key KEYS[] = {{"allow", yaml_read_label, 0, true}, {0}};
@@ -76,8 +57,10 @@ static int read_deadlines(const struct yaml_node *node, void *target, struct err
 }
 
 static const struct yaml_key POLICY_KEYS[] = {
-    {"users", read_grants, offsetof(struct policy, users), false},
-    {"groups", read_grants, offsetof(struct policy, groups), false},
+    {"users", users_read, offsetof(struct policy, users), false},
+    {"groups", groups_read, offsetof(struct policy, groups), false},
+    {"grants", grants_read, offsetof(struct policy, grants), false},
+    {"tags", tags_read, offsetof(struct policy, tables), false},
     {"tables", tables_read, offsetof(struct policy, tables), false},
     {"key_file", read_key, 0, false},
     {"audit", policy_read_path, offsetof(struct policy, audit), false},

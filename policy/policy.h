@@ -6,24 +6,11 @@
 
 #include "expr/expr.h"
 #include "labels/auths.h"
+#include "policy/grants.h"
 #include "policy/programs.h"
 #include "policy/purposes.h"
 #include "policy/tables.h"
 #include "policy/views.h"
-
-/* An entry of `users` or `groups`. */
-struct grant {
-    const char *name; /* as written */
-    bool is_id;       /* the name is all digits */
-    id_t id;
-    struct auths auths;
-    unsigned line;
-};
-
-struct grants {
-    struct grant *items; /* NULL if the key is absent */
-    size_t count;
-};
 
 enum { REMEMBERED_PEEKS = 16384, POLICY_START_BYTES = 128 };
 
@@ -47,7 +34,8 @@ struct policy {
     uint8_t key[PSEUDONYM_KEY_BYTES];
     struct digest key_digest;
     struct purposes purposes;
-    struct grants users, groups;
+    struct holders users, groups;
+    struct grants grants;
     struct table_patterns tables;
     struct named_views views;
     const char *deadlines_allow; /* NULL: anybody may ask for one */
@@ -68,12 +56,12 @@ void policy_release(struct policy *policy);
 
 static inline bool policy_is_shared(const struct policy *policy)
 {
-    return policy->users.items || policy->groups.items;
+    return policy->users.items || policy->groups.items || policy->grants.items;
 }
 
 static inline bool policy_protects(const struct policy *policy)
 {
-    return policy->tables.protect;
+    return policy->tables.protect || policy->tables.tag_count;
 }
 
 /* Makes the file of the key of pseudonyms, if there is none. One that is damaged or open to others

@@ -6,6 +6,7 @@
  * a reader seems to lack are probed. */
 #include "policy/roster.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define NO_ID ((id_t)-1)
@@ -17,7 +18,7 @@ enum { SAMPLED_GROUPS = 16 };
 enum standing { UNANSWERED, NEVER_FOUND, CANONICAL, ALIAS };
 
 struct roster_entry {
-    const struct grant *grant;
+    const struct holder *holder;
     _Atomic id_t id;
     _Atomic enum standing standing;
 };
@@ -31,6 +32,7 @@ struct roster_entries {
 
 struct roster {
     struct roster_entries users, groups;
+    bool needs_names; /* for tokens with {name}, or for tables of grants */
 };
 
 /* One call of roster_grant(). */
@@ -38,19 +40,18 @@ struct roster_inquiry {
     struct account user;
     struct gids gids;
     struct arena scratch;
-    struct arena *arena;
-    struct auths *auths;
+    struct entitlement *entitlement;
 };
 
 static int compare_entries(const void *a, const void *b)
 {
-    return strcmp(((const struct roster_entry *)a)->grant->name,
-                  ((const struct roster_entry *)b)->grant->name);
+    return strcmp(((const struct roster_entry *)a)->holder->name,
+                  ((const struct roster_entry *)b)->holder->name);
 }
 
 static struct roster_entry *entry_named(const struct roster_entries *entries, const char *name)
 {
-    struct roster_entry key = {.grant = &(struct grant){.name = name}};
+    struct roster_entry key = {.holder = &(struct holder){.name = name}};
     return entries->count
                ? bsearch(&key, entries->items, entries->count, sizeof key, compare_entries)
                : NULL;
@@ -68,7 +69,7 @@ static void remember(struct roster_entry *entry, const struct account *account)
         atomic_compare_exchange_strong(&entry->standing, &unanswered, NEVER_FOUND);
         return;
     }
-    bool is_canonical = entry->grant->is_id || strcmp(entry->grant->name, account->name) == 0;
+    bool is_canonical = entry->holder->is_id || strcmp(entry->holder->name, account->name) == 0;
     entry->id = account->id;
     entry->standing = is_canonical ? CANONICAL : ALIAS;
 }
@@ -76,9 +77,9 @@ static void remember(struct roster_entry *entry, const struct account *account)
 static int resolve(enum account_kind kind, struct roster_entry *entry, struct arena *arena,
                    struct account *account, struct error *err)
 {
-    const struct grant *grant = entry->grant;
+    const struct holder *holder = entry->holder;
     int code =
-        account_find(kind, grant->is_id ? NULL : grant->name, grant->id, arena, account, err);
+        account_find(kind, holder->is_id ? NULL : holder->name, holder->id, arena, account, err);
     if (!code)
         remember(entry, account);
     return code;
@@ -91,7 +92,7 @@ static bool refresh(struct roster_entries *entries, const atomic_bool *stop)
     bool has_changed = false;
     for (size_t i = 0; i < entries->count && !(stop && *stop); i++) {
         struct roster_entry *entry = &entries->items[i];
-        if (entry->standing == CANONICAL || (entry->grant->is_id && entries->kind == ACCOUNT_USER))
+        if (entry->standing == CANONICAL || (entry->holder->is_id && entries->kind == ACCOUNT_USER))
             continue;
         id_t before = entry->id;
         struct account account;
@@ -105,25 +106,25 @@ static bool refresh(struct roster_entries *entries, const atomic_bool *stop)
     return has_changed;
 }
 
-static int make_entries(struct roster_entries *entries, const struct grants *grants,
+static int make_entries(struct roster_entries *entries, const struct holders *holders,
                         const struct roster_entries *before, struct arena *arena, struct error *err)
 {
-    if (grants->count == 0)
+    if (holders->count == 0)
         return 0;
-    if (!(entries->items = ARENA_NEW(arena, struct roster_entry, grants->count)))
+    if (!(entries->items = ARENA_NEW(arena, struct roster_entry, holders->count)))
         return fail_memory(err);
-    entries->count = grants->count;
-    for (size_t i = 0; i < grants->count; i++) {
-        const struct grant *grant = &grants->items[i];
-        const struct roster_entry *old = before ? entry_named(before, grant->name) : NULL;
+    entries->count = holders->count;
+    for (size_t i = 0; i < holders->count; i++) {
+        const struct holder *holder = &holders->items[i];
+        const struct roster_entry *old = before ? entry_named(before, holder->name) : NULL;
         struct roster_entry *entry = &entries->items[i];
-        entry->grant = grant;
-        entry->id = grant->is_id ? grant->id : NO_ID;
+        entry->holder = holder;
+        entry->id = holder->is_id ? holder->id : NO_ID;
         if (old) {
             entry->standing = old->standing;
             entry->id = old->id;
         }
-        entries->has_names |= !grant->is_id;
+        entries->has_names |= !holder->is_id;
     }
     qsort(entries->items, entries->count, sizeof *entries->items, compare_entries);
     refresh(entries, NULL);
@@ -137,7 +138,9 @@ int roster_make(struct policy *policy, const struct roster *before, struct roste
     struct roster *made = *roster = ARENA_NEW(arena, struct roster, 1);
     if (!made)
         return fail_memory(err);
-    *made = (struct roster){{.kind = ACCOUNT_USER}, {.kind = ACCOUNT_GROUP}};
+    *made = (struct roster){{.kind = ACCOUNT_USER},
+                            {.kind = ACCOUNT_GROUP},
+                            policy->users.use_names || policy->grants.count};
     if (make_entries(&made->users, &policy->users, before ? &before->users : NULL, arena, err) ||
         make_entries(&made->groups, &policy->groups, before ? &before->groups : NULL, arena, err))
         return err->code;
@@ -146,7 +149,7 @@ int roster_make(struct policy *policy, const struct roster *before, struct roste
 
 bool roster_needs_database(const struct roster *roster)
 {
-    return roster->users.has_names || roster->groups.count;
+    return roster->needs_names || roster->users.has_names || roster->groups.count;
 }
 
 bool roster_refresh(struct roster *roster, const atomic_bool *stop)
@@ -171,7 +174,7 @@ static bool is_readers(const struct roster_inquiry *inquiry, enum account_kind k
 static int add_grant(struct roster_inquiry *inquiry, const struct roster_entry *entry,
                      struct error *err)
 {
-    return auths_add_all(inquiry->auths, inquiry->arena, &entry->grant->auths, err);
+    return entitlement_add(inquiry->entitlement, entry->holder, err);
 }
 
 /* For a name that stood for one of the reader's ids, or that may do so. */
@@ -187,7 +190,7 @@ static int grant_if_confirmed(struct roster_inquiry *inquiry, enum account_kind 
     /* If its id has another canonical name now, it was renamed. */
     if (entry->standing == CANONICAL)
         code = account_find(kind, NULL, entry->id, &inquiry->scratch, &account, err);
-    if (code || (account.name && strcmp(account.name, entry->grant->name) != 0))
+    if (code || (account.name && strcmp(account.name, entry->holder->name) != 0))
         return code;
     return account.name ? add_grant(inquiry, entry, err) : fail_gone(kind, entry->id, err);
 }
@@ -201,7 +204,7 @@ static int grant_from(struct roster_inquiry *inquiry, struct roster_entries *ent
         return fail_memory(err);
     for (size_t i = 0; i < own_count; i++) {
         struct roster_entry *entry = own[i].name ? entry_named(entries, own[i].name) : NULL;
-        if (entry && !entry->grant->is_id) {
+        if (entry && !entry->holder->is_id) {
             remember(entry, &own[i]);
             matches[entry - entries->items] = true;
         }
@@ -211,9 +214,9 @@ static int grant_from(struct roster_inquiry *inquiry, struct roster_entries *ent
         struct roster_entry *entry = &entries->items[i];
         bool may_be_any = entry->standing == UNANSWERED && inquiry->user.name;
         bool has_readers_id = is_readers(inquiry, entries->kind, entry->id);
-        if (matches[i] || (entry->grant->is_id && has_readers_id))
+        if (matches[i] || (entry->holder->is_id && has_readers_id))
             code = add_grant(inquiry, entry, err);
-        else if (!entry->grant->is_id && (has_readers_id || may_be_any))
+        else if (!entry->holder->is_id && (has_readers_id || may_be_any))
             code = grant_if_confirmed(inquiry, entries->kind, entry, err);
     }
     return code;
@@ -295,28 +298,42 @@ static int grant_by_membership(struct roster_inquiry *inquiry, struct roster_ent
                                struct membership *membership, struct error *err)
 {
     if ((inquiry->user.name &&
-         account_groups(&inquiry->user, inquiry->arena, &inquiry->gids, err)) ||
+         account_groups(&inquiry->user, inquiry->entitlement->arena, &inquiry->gids, err)) ||
         grant_from_groups(inquiry, groups, err) ||
         (membership->is_known ? probe_lost(inquiry, groups, &membership->gids, err)
                               : probe_sample(inquiry, groups, err)))
         return err->code;
-    *membership = (struct membership){true, inquiry->gids};
+    *membership = (struct membership){true, .gids = inquiry->gids};
     return 0;
 }
 
-int roster_grant(struct roster *roster, uid_t uid, struct membership *membership,
-                 struct arena *arena, struct auths *auths, struct error *err)
+/* A name that was there and is gone may be an outage, and would take its tokens with it. */
+static int find_name(struct roster *roster, struct roster_inquiry *inquiry, bool had_name,
+                     struct error *err)
 {
-    struct roster_inquiry inquiry = {.user.id = uid, .arena = arena, .auths = auths};
+    const id_t uid = inquiry->user.id;
     int code = roster_needs_database(roster)
-                   ? account_find(ACCOUNT_USER, NULL, uid, &inquiry.scratch, &inquiry.user, err)
+                   ? account_find(ACCOUNT_USER, NULL, uid, &inquiry->scratch, &inquiry->user, err)
                    : 0;
+    if (code || !inquiry->user.name)
+        return !code && had_name && roster->needs_names ? fail_gone(ACCOUNT_USER, uid, err) : code;
+    inquiry->entitlement->name = arena_string(inquiry->entitlement->arena, inquiry->user.name);
+    return inquiry->entitlement->name ? 0 : fail_memory(err);
+}
+
+int roster_grant(struct roster *roster, uid_t uid, struct membership *membership,
+                 struct entitlement *entitlement, struct error *err)
+{
+    struct roster_inquiry inquiry = {.user.id = uid, .entitlement = entitlement};
+    snprintf(entitlement->uid, sizeof entitlement->uid, "%u", uid);
+    int code = find_name(roster, &inquiry, membership->has_name, err);
     if (!code)
         code = grant_from(&inquiry, &roster->users, &inquiry.user, 1, err);
     if (!code && roster->groups.count)
         code = grant_by_membership(&inquiry, &roster->groups, membership, err);
     else
         *membership = (struct membership){0};
+    membership->has_name = entitlement->name;
     arena_free(&inquiry.scratch);
     return code;
 }

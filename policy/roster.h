@@ -21,11 +21,13 @@ bool roster_refresh(struct roster *roster, const atomic_bool *stop);
 /* A uid's groups at one time. */
 struct membership {
     bool is_known; /* else the policy has no groups, or the uid has not been looked up */
+    bool has_name;
     struct gids gids;
 };
 
-/* Adds what `users` and `groups` give to a uid. `membership` comes in as the last call for that uid
- * left it, and goes out in `arena`. EIO if an outage of the database may have taken a grant away.
+/* Names the entitlement, and adds what the entries of `users` and `groups` give to a uid.
+ * `membership` comes in as the last call for that uid left it, and goes out in the entitlement's
+ * arena. EIO if an outage of the database may have taken a grant away.
  */
 int roster_grant(struct roster *roster, uid_t uid, struct membership *membership,
-                 struct arena *arena, struct auths *auths, struct error *err);
+                 struct entitlement *entitlement, struct error *err);

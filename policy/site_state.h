@@ -29,8 +29,9 @@ struct site {
     bool config_is_default;
     const char *index;         /* with no links; or NULL */
     const char *index_in_data; /* or NULL */
-    struct auths auths;        /* of a private site */
-    bool is_shared;
+    struct auths auths;        /* of a private site, or of one that poses */
+    bool is_shared, is_posing;
+    struct record_getter record_getter;
     int (*validate)(const struct policy *policy, struct error *err);
 
     struct record_cache records; /* has a lock of its own */
@@ -41,8 +42,15 @@ struct site {
     struct policy *policy;
     struct roster *roster; /* the policy's */
     uint64_t generation;   /* counts the calls of readers_expire() */
+    uint64_t grants_stamp; /* at the last look for drift */
+    uint32_t next_lapse;   /* of any reader made since one last passed */
     struct reader_slot readers[READER_SETS][READERS_IN_A_SET]; /* by uid, modulo the sets */
 };
+
+/* readers.c: has every reader made afresh when it is next wanted, with the lock held; and frees all
+ * that is known of them. */
+void readers_expire(struct site *site);
+void readers_forget(struct site *site);
 
 /* The policy in force, which the caller releases. */
 struct policy *site_policy(struct site *site);

@@ -6,6 +6,7 @@
 #include "expr/expr.h"
 #include "formats/csv/layout.h"
 #include "labels/label.h"
+#include "labels/template.h"
 #include "policy/catalog.h"
 #include "policy/purposes.h"
 #include "policy/sources.h"
@@ -69,9 +70,21 @@ static int read_rule_columns(const struct yaml_node *node, void *target, struct 
     return 0;
 }
 
+static int read_rule_label(const struct yaml_node *node, void *target, struct error *err)
+{
+    struct row_rule *rule = target;
+    struct label_template *template;
+    int code = yaml_read_text(node, &rule->label, err);
+    if (code || label_template_parse(node->file->arena, node->text, &template, err))
+        return code ? code : yaml_locate(node, err);
+    if (template)
+        rule->values = (struct column_names){template->names.items, template->names.count};
+    return 0;
+}
+
 static const struct yaml_key RULE_KEYS[] = {
-    {"where", read_condition, offsetof(struct row_rule, where), true},
-    {"label", yaml_read_label, offsetof(struct row_rule, label), true},
+    {"where", read_condition, offsetof(struct row_rule, where), false},
+    {"label", read_rule_label, 0, true},
     {"columns", read_rule_columns, 0, false},
     {0},
 };
@@ -340,5 +353,9 @@ int tables_settle(struct table_patterns *tables, const struct purposes *purposes
         for (size_t i = 0; !code && i < pattern->purposes.count; i++)
             code = settle_purpose(&settling, &pattern->purposes.items[i], err);
     }
+    for (struct tag *tag = tables->tags; !code && tag < tables->tags + tables->tag_count; tag++)
+        if (tag->rule.mask.text)
+            code = compile_mask(&(struct settling){file, purposes, {key, tag->rule.name}},
+                                &tag->rule.mask, err);
     return code;
 }

@@ -31,10 +31,13 @@ struct table_patterns {
     struct table_pattern *items; /* in the order written */
     size_t count;
     bool protect; /* some pattern hides something */
+    struct tag *tags;
+    size_t tag_count;
+    struct digest tags_digest;
 };
 
 /* Into a `struct table_patterns`. */
-yaml_reader tables_read;
+yaml_reader tables_read, tags_read;
 /* read_settings.c: into a `struct table_pattern`; and over the settings of the patterns before it.
  */
 yaml_reader read_settings_read;

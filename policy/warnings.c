@@ -87,17 +87,17 @@ static void warn_of_unserved(const struct reader *owner, struct arena *arena, st
 static void warn_of_accounts(const struct policy *policy, enum account_kind kind,
                              struct arena *arena, struct buf *lines)
 {
-    const struct grants *grants = kind == ACCOUNT_USER ? &policy->users : &policy->groups;
-    for (size_t i = 0; i < grants->count; i++) {
-        const struct grant *grant = &grants->items[i];
+    const struct holders *holders = kind == ACCOUNT_USER ? &policy->users : &policy->groups;
+    for (size_t i = 0; i < holders->count; i++) {
+        const struct holder *holder = &holders->items[i];
         struct account account;
         struct error err;
         arena_reset(arena);
-        if (!grant->is_id && !account_find(kind, grant->name, 0, arena, &account, &err) &&
+        if (!holder->is_id && !account_find(kind, holder->name, 0, arena, &account, &err) &&
             !account.name)
-            buf_printf(lines, "%s:%u: there is no %s '%s'\n", policy->path, grant->line,
+            buf_printf(lines, "%s:%u: there is no %s '%s'\n", policy->path, holder->line,
                        kind == ACCOUNT_USER ? "user" : "group",
-                       text_shown(text_of(grant->name)).string);
+                       text_shown(text_of(holder->name)).string);
     }
 }
 

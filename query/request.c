@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/util.h"
 #include "expr/program.h"
+#include "gate/context.h"
 #include "labels/label.h"
 #include "policy/policy.h"
 #include "query/plan.h"
@@ -43,6 +44,16 @@ static int try_table(struct request *request, struct target *target, struct erro
     return rc;
 }
 
+/* If so, a folder might lack members in silence. */
+static bool grants_open_tables(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->tables.count; i++)
+        if (policy->tables.items[i].label &&
+            grants_bear_on(&policy->grants, policy->tables.items[i].label))
+            return true;
+    return false;
+}
+
 /* `view` at the top is the top itself, unless DATA has a folder of that name. */
 static int try_folder(struct request *request, struct target *target, struct error *err)
 {
@@ -52,6 +63,8 @@ static int try_folder(struct request *request, struct target *target, struct err
         target->path = "";
     else if (rc)
         return rc;
+    if (target->auths.lacks_grants && grants_open_tables(request->reader->policy))
+        return fail_lacking_grants(err);
     target->kind = TARGET_FOLDER;
     target->table_count = 0;
     return catalog_walk(request->reader, &target->auths, target->path, request->arena,
@@ -124,8 +137,9 @@ static int choose_auths(struct request *request, struct target *target, struct e
         return fail_within(err, "auths");
     for (size_t i = 0; i < chosen.count; i++)
         if (!auths_has(&target->auths, chosen.tokens[i]))
-            return fail(err, EACCES, "auths: you do not hold '%s'",
-                        text_shown(chosen.tokens[i]).string);
+            return target->auths.lacks_grants ? fail_lacking_grants(err)
+                                              : fail(err, EACCES, "auths: you do not hold '%s'",
+                                                     text_shown(chosen.tokens[i]).string);
     target->auths = chosen;
     return 0;
 }

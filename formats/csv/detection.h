@@ -80,6 +80,8 @@ int detection_sniff(struct detection *detection, struct error *err);
 /* top.c: looks at the cells of the first rows. That may change the separator, the quotes and which
  * row is the header, and sets the form's guesses. */
 int top_settle(struct detection *detection, struct error *err);
+/* EIO if a line that was not taken for the header has a name that a tag covers. */
+int top_refuse_lost_tags(struct detection *detection, struct error *err);
 /* EIO, naming the setting, for a guess that moves or drops a cell. */
 int top_refuse_guesses(const struct detection *detection, struct error *err);
 /* The line that the header is on, from 1. */

@@ -341,7 +341,10 @@ static int find_guarded(struct detection *detection, struct error *err)
         headings_columns(layout_headings(detection->layout), &detection->scratch, &columns, err);
     dialect->is_guarded = spec_guards_cells(spec) || columns.count < dialect->fields;
     for (uint32_t i = 0; !rc && i < columns.count; i++)
-        dialect->is_guarded |= !spec_is_public(spec, text_of(columns.fields[i].name));
+        dialect->is_guarded |= !spec_is_public(spec, text_of(columns.fields[i].name)) ||
+                               spec_has_tag_for(spec, text_of(columns.fields[i].name), false);
+    if (!rc && spec->tag_count)
+        rc = top_refuse_lost_tags(detection, err);
     dialect->finds_comments = !dialect->is_guarded && !spec->read.comment;
     return rc || !dialect->is_guarded ? rc : top_refuse_guesses(detection, err);
 }

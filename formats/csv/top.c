@@ -219,6 +219,34 @@ static const struct sample_row *find_rival(const struct detection *detection)
     return NULL;
 }
 
+static bool has_tagged_cell(const struct table_spec *spec, const struct sample_row *row)
+{
+    for (uint32_t c = 0; c < row->count; c++)
+        if (spec_has_tag_for(spec, row->cells[c], false))
+            return true;
+    return false;
+}
+
+int top_refuse_lost_tags(struct detection *detection, struct error *err)
+{
+    const struct table_spec *spec = detection->spec;
+    const struct form *form = &detection->layout->form;
+    const size_t titles = detection->reading.titles;
+    struct sample top;
+    int rc = take_sample(&detection->scratch, &detection->reading.outlines, 0, &top, err);
+    if (rc || titles >= top.count)
+        return rc;
+    const bool has_tags = has_tagged_cell(spec, &top.rows[titles]);
+    for (size_t r = 0; !spec->read.skip.is_set && r < titles; r++)
+        if (has_tagged_cell(spec, &top.rows[r]) && (!has_tags || top.rows[r].outline.values > 1))
+            return fail(err, EIO,
+                        "a line above the header has a name that a tag covers; if it is a title, "
+                        "set `read: {skip: %u}`, or else `skip: %u`",
+                        top_header_line(detection) - 1,
+                        lines_before(detection, top.rows[r].outline.start));
+    return has_tags && form->guesses.lacks_header ? top_refuse_guesses(detection, err) : 0;
+}
+
 int top_refuse_guesses(const struct detection *detection, struct error *err)
 {
     const struct form *form = &detection->layout->form;

@@ -118,7 +118,10 @@ static int add_tested(struct json_keys *keys, const struct table_spec *spec, str
     for (size_t i = 0; !rc && i < spec->rule_count; i++, arena_reset(&scratch)) {
         struct schema named = {0};
         const struct expr_scope scope = {.in_policy = true, .named = &named};
-        rc = expr_parse(&scratch, spec->rules[i].where, &scope, &(struct expr *){0}, err);
+        const struct row_rule *rule = &spec->rules[i];
+        if (!(rc = add_named(keys, spec, rule->values.items, rule->values.count, err)) &&
+            rule->where)
+            rc = expr_parse(&scratch, rule->where, &scope, &(struct expr *){0}, err);
         for (uint32_t k = 0; !rc && k < named.count; k++)
             rc = add_named(keys, spec, &named.fields[k].name, 1, err);
     }

@@ -19,6 +19,7 @@ import chart
 import deadlines
 import following
 import formats
+import governance
 import mounts
 import peers
 import privacy
@@ -31,8 +32,8 @@ from cases import (CASES, DUCKDB, DUCKDB_TABLE, FASTER_PEER, MAWK, PARQUET, POLA
 from tables import TIDY
 from trials import Figure, Trial
 
-TRIALS = [*scale.TRIALS, *formats.TRIALS, *following.TRIALS, *privacy.TRIALS, *programs.TRIALS,
-          *deadlines.TRIALS]
+TRIALS = [*scale.TRIALS, *formats.TRIALS, *governance.TRIALS, *following.TRIALS, *privacy.TRIALS,
+          *programs.TRIALS, *deadlines.TRIALS]
 
 
 def comparable(case: Case, answer: bytes) -> bytes:
