@@ -107,7 +107,7 @@ def many_grants(build: Path) -> list[Figure]:
 def appended(build: Path) -> list[Figure]:
     def one_round() -> tuple[float, float]:
         team = write_team(data, 1)
-        patient = (data / "small.csv").read_text().splitlines()[1].split(",")[1]
+        patient = (data / "small.csv").read_text().splitlines()[-1].split(",")[1]
         with hospital(build, data, indexed=False) as mount:
             whole = timed((mount / "small.csv?cols=id").read_bytes)
             with team.open("a") as out:
