@@ -195,21 +195,18 @@ static bool same_terms(const struct stream *stream, const struct reader *old,
     return same;
 }
 
-/* A table on which nothing is labelled does not care about grants. Its plan forgets the old ones,
- * so that a labelled file which takes its place is refused. */
-static bool outlives_grants(struct plan *plan, const struct reader *old)
+/* A table on which nothing is labelled does not care about grants. */
+static bool outlives_grants(const struct plan *plan, const struct reader *old)
 {
-    struct target *target = &plan->request.target;
+    const struct target *target = &plan->request.target;
     struct auths before = old->auths;
     before.granted = plan->latest->auths.granted;
     before.lacks_grants = plan->latest->auths.lacks_grants;
-    if (!plan->pipeline || plan->hides || target->kind != TARGET_TABLE || target_part(target, 0) ||
-        target->tables->spec.label_count || target->purpose || target->query.auths ||
-        plan->request.filters || !auths_equal(&before, &plan->latest->auths) ||
-        !digest_equal(&old->policy_digest, &plan->latest->policy_digest))
-        return false;
-    target->auths.granted = NULL;
-    return target->auths.lacks_grants = true;
+    return plan->pipeline && !plan->hides && target->kind == TARGET_TABLE &&
+           !target_part(target, 0) && !target->tables->spec.label_count && !target->purpose &&
+           !target->query.auths && !plan->request.filters &&
+           auths_equal(&before, &plan->latest->auths) &&
+           digest_equal(&old->policy_digest, &plan->latest->policy_digest);
 }
 
 /* A view that follows never ends, so its reader's right to it is checked at every read. */
@@ -220,7 +217,12 @@ static int keep_up(struct stream *stream, struct job *job, struct error *err)
     int rc = site_reader_for_job(plan->engine->site, old->uid, job, &plan->latest, err);
     if (rc)
         return rc;
-    bool is_unchanged = same_terms(stream, old, plan->latest) || outlives_grants(plan, old);
+    bool is_unchanged = same_terms(stream, old, plan->latest);
+    if (!is_unchanged && (is_unchanged = outlives_grants(plan, old))) {
+        /* So that a labelled file which takes the table's place is refused. */
+        plan->request.target.auths.granted = NULL;
+        plan->request.target.auths.lacks_grants = true;
+    }
     reader_release(old);
     if (!is_unchanged)
         return fail(err, EACCES, "what you may see of this view has changed; open it again");

@@ -283,3 +283,60 @@ int review_table(struct engine *engine, const struct reader *const readers[SIDES
     arena_free(&table.arena);
     return input_errno(rc, err);
 }
+
+static int give_policy_labels(const struct table_spec *spec, struct label_taker taker,
+                              struct error *err)
+{
+    int rc = 0;
+    for (size_t i = 0; !rc && i < spec->label_count; i++)
+        rc = taker.take(taker.context, text_of(spec->labels[i]), err);
+    for (size_t i = 0; !rc && i < spec->column_count + spec->tag_count; i++)
+        rc = taker.take(taker.context, text_of(spec_column_rule(spec, i)->label), err);
+    for (size_t i = 0; !rc && i < spec->rule_count; i++)
+        if (!spec->rules[i].values.count)
+            rc = taker.take(taker.context, text_of(spec->rules[i].label), err);
+    return rc;
+}
+
+struct label_walk {
+    const struct secure_scan *scan;
+    struct job *job;
+    struct label_taker taker;
+};
+
+static int give_block_labels(void *context, uint64_t block, struct arena *scratch,
+                             struct error *err)
+{
+    const struct label_walk *walk = context;
+    const struct label_sources *sources = walk->scan->sources;
+    struct row_group group = {0};
+    int rc = row_group_fetch(&group, walk->scan->groups, block, scratch, err);
+    if (!rc)
+        rc = row_group_open(&group, walk->job, err);
+    for (const struct label_source *source = sources->list;
+         !rc && source < sources->list + sources->count; source++) {
+        const struct cell *labels;
+        if (source->label && !source->template)
+            continue;
+        rc = label_source_texts(source, group.raw, &labels, err);
+        for (uint32_t i = 0; !rc && i < group.raw->count; i++)
+            rc = walk->taker.take(walk->taker.context, cell_text(labels[group.raw->rows[i]]), err);
+    }
+    return rc;
+}
+
+int review_labels(struct engine *engine, const struct reader *overseer,
+                  const struct table_entry *entry, struct job *job, struct label_taker taker,
+                  struct error *err)
+{
+    struct table_review table = {engine, .job = job};
+    int rc = give_policy_labels(&entry->spec, taker, err);
+    if (!rc)
+        rc = add_side(&table, overseer, BEFORE, entry->path, err);
+    const struct secure_scan *scan = rc || !table.witness_count ? NULL : table.witnesses[0]->scan;
+    if (scan && scan->sources->count)
+        rc = job_each(job, scan->facts.numbers, true, give_block_labels,
+                      &(struct label_walk){scan, job, taker}, err);
+    arena_free(&table.arena);
+    return rc == EIO ? 0 : input_errno(rc, err);
+}

@@ -1,7 +1,7 @@
 /* For the owner's `who` and `diff`: how much of a table a reader sees, under one policy or two.
  *
  * It goes through the same secure scans as a read does, under each purpose that the reader may
- * state. Only counts come out, and only cells that are not empty count. */
+ * state. Only counts and labels come out, and only cells that are not empty count. */
 #pragma once
 
 #include "gate/shared.h"
@@ -28,3 +28,14 @@ int review_table(struct engine *engine, const struct reader *const readers[SIDES
                  struct arena *arena, struct job *job, struct review *review, struct error *err);
 /* The count for a column of that name, which is added if need be. NULL if memory is out. */
 struct column_count *review_column(struct review *review, struct arena *arena, const char *name);
+
+struct label_taker {
+    int (*take)(void *context, struct text label, struct error *err);
+    void *context;
+};
+
+/* Gives every label that the policy or its rows put on a table, often many times. One that cannot
+ * be read has only the policy's. */
+int review_labels(struct engine *engine, const struct reader *overseer,
+                  const struct table_entry *entry, struct job *job, struct label_taker taker,
+                  struct error *err);

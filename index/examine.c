@@ -3,6 +3,7 @@
 #include "base/quoting.h"
 #include "base/util.h"
 #include "formats/coding.h"
+#include "index/tagged_keys.h"
 
 static uint32_t count_padded(const struct raw_block *raw)
 {
@@ -33,7 +34,7 @@ int examine_piece(const struct raw_table *table, const struct input *input,
     }
     rc = raw_split(raw, table, text, 0, &out->fault_line, err);
     out->hint = raw->grid.hint;
-    if (rc)
+    if (rc || (rc = tagged_keys_check(raw, text, &out->fault_line, err)))
         return rc;
     out->is_withheld = !json.keys && !piece_has_line_end(piece) && raw_tail_is_unsafe(raw);
     out->block =

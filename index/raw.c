@@ -69,6 +69,8 @@ int raw_table_bind(struct raw_table *table, struct arena *arena, const struct ta
                                 .read = &spec->read,
                                 .partitions = spec->partitions,
                                 .slots = fields + (uint32_t)spec->partition_count,
+                                .tags = spec->tags,
+                                .tag_count = spec->tag_count,
                                 .producer.make = make_column};
     table->producers = ARENA_NEW(arena, const struct producer *, table->slots);
     if (!table->producers)

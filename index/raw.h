@@ -18,6 +18,8 @@ struct raw_table {
     struct json_keys keys;              /* if the layout is keyed */
     const struct partition *partitions; /* their slots follow the fields */
     uint32_t slots;
+    const struct tag *tags;
+    size_t tag_count;
     struct producer producer;
     const struct producer **producers;
 };

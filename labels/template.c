@@ -105,6 +105,15 @@ bool token_template_may_give(const struct token_template *template, struct text 
                       (struct text){token.data + token.len - last->text.len, last->text.len});
 }
 
+struct text token_template_value(const struct token_template *template, struct text token)
+{
+    const struct template_piece *pieces = template->pieces;
+    if (pieces[0].name < 0 || pieces[1].name >= 0 || !token_template_may_give(template, token))
+        return (struct text){token.data, 0};
+    return (struct text){token.data + pieces[0].text.len,
+                         token.len - pieces[0].text.len - pieces[1].text.len};
+}
+
 /* The label with a letter in place of each name and each brace, so that it reads as any other. */
 static char *without_places(struct arena *arena, const char *label)
 {

@@ -32,6 +32,8 @@ struct text token_template_fill(const struct token_template *template, const str
                                 char *room);
 /* False if no values would make it this token, as far as its two ends tell. */
 bool token_template_may_give(const struct token_template *template, struct text token);
+/* For a template with one place: the value that makes it this token. Else it is empty. */
+struct text token_template_value(const struct token_template *template, struct text token);
 
 struct label_template {
     struct template_names names;

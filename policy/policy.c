@@ -41,7 +41,8 @@ static int read_key(const struct yaml_node *node, void *target, struct error *er
 {
     struct policy *policy = target;
     int code = policy_read_path(node, &policy->key_file, err);
-    if (!code && key_load(policy->key_file, policy->key, err))
+    const bool is_unmade = !code && policy->is_proposal && access(policy->key_file, F_OK) != 0;
+    if (!code && !is_unmade && key_load(policy->key_file, policy->key, err))
         return yaml_locate(node, err);
     struct digester digester;
     digest_begin(&digester);
@@ -119,7 +120,8 @@ static int load(struct policy *policy, const char *path, struct digester *digest
     return code;
 }
 
-int policy_read(int fd, const char *path, struct policy **policy, struct error *err)
+int policy_read(int fd, const char *path, bool is_proposal, struct policy **policy,
+                struct error *err)
 {
     struct policy *made = malloc(sizeof *made);
     if (!made) {
@@ -127,7 +129,7 @@ int policy_read(int fd, const char *path, struct policy **policy, struct error *
             close(fd);
         return fail_memory(err);
     }
-    *made = (struct policy){.holders = 1, .fd = fd};
+    *made = (struct policy){.holders = 1, .fd = fd, .is_proposal = is_proposal};
     struct digester digester;
     digest_begin(&digester);
     int code = fd >= 0 ? load(made, path, &digester, err) : 0;

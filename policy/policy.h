@@ -20,6 +20,7 @@ struct policy {
     struct digest digest;
     const char *path; /* NULL if there is no policy: then every table is served */
     int fd;           /* kept open, so that no table is given its inode number; or -1 */
+    bool is_proposal; /* it is only reviewed, so it makes no key file */
     struct stat status;
     const char *start;       /* of its text, by which a copy is known */
     _Atomic uint64_t *peeks; /* what peek_judge() remembers under it */
@@ -44,7 +45,8 @@ struct policy {
 };
 
 /* Reads the file, and takes `fd` over even on failure. With -1, makes the lack of a policy. */
-int policy_read(int fd, const char *path, struct policy **policy, struct error *err);
+int policy_read(int fd, const char *path, bool is_proposal, struct policy **policy,
+                struct error *err);
 /* Whether a policy has such a key at its top. */
 bool policy_has_key(struct text name);
 /* Into a `const char *`: a path, which is made absolute from the policy's folder. */

@@ -237,7 +237,7 @@ int site_stranger(struct site *site, uid_t uid, struct reader **reader, struct e
     return code;
 }
 
-int site_stand_in(struct site *site, const struct holder *holder, const char *name,
+int site_stand_in(struct site *site, const struct holders *holders, const char *name,
                   struct reader **reader, struct error *err)
 {
     struct held_reader *held;
@@ -246,8 +246,9 @@ int site_stand_in(struct site *site, const struct holder *holder, const char *na
         return code;
     struct entitlement entitlement = entitlement_of(held);
     entitlement.name = name;
-    if ((holder && (code = entitlement_add(&entitlement, holder, err))) ||
-        (code = add_common(held, &entitlement, err)))
+    for (size_t i = 0; !code && i < holders->count; i++)
+        code = entitlement_add(&entitlement, &holders->items[i], err);
+    if (code || (code = add_common(held, &entitlement, err)))
         reader_release(&held->reader);
     else
         *reader = &held->reader;

@@ -30,7 +30,7 @@ static int load_proposal(const struct site *site, const char *file, struct polic
     int fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return fail_system(err, "%s: cannot read the policy", file);
-    int code = policy_read(fd, site->config, policy, err);
+    int code = policy_read(fd, site->config, true, policy, err);
     if (!code && !(code = own_files_list(*policy, &site->root, err)) && site->validate)
         code = site->validate(*policy, err);
     if (!code || strncmp(err->message, site->config, len) != 0)
@@ -44,7 +44,7 @@ static int load_policy(const struct site *site, bool may_lack, struct policy **p
 {
     int fd;
     int code = open_policy(site, may_lack, &fd, err);
-    if (code || (code = policy_read(fd, site->config, policy, err)) || fd < 0)
+    if (code || (code = policy_read(fd, site->config, false, policy, err)) || fd < 0)
         return code;
     code = outsiders_check_policy(*policy, site->config_as_typed, err);
     if (!code)

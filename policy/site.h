@@ -75,9 +75,9 @@ void site_refresh_names(struct site *site, const atomic_bool *stop);
  * call. */
 bool site_rights_may_drift(struct site *site);
 bool site_rights_have_drifted(struct site *site);
-/* For the owner's reviews: one who has no account, but perhaps an entry in the policy and a name.
+/* For the owner's reviews: one who has no account, but perhaps entries in the policy and a name.
  */
-int site_stand_in(struct site *site, const struct holder *holder, const char *name,
+int site_stand_in(struct site *site, const struct holders *holders, const char *name,
                   struct reader **reader, struct error *err);
 /* One who holds nothing, for what is the same for every user. Never waits. */
 int site_stranger(struct site *site, uid_t uid, struct reader **reader, struct error *err);

@@ -34,6 +34,7 @@ struct policy_diff {
     struct change *changes;
     size_t change_count;
     struct progress progress;
+    bool has_unread_view; /* under the new policy, so its gains are not known */
 };
 
 static int add_served(struct policy_diff *diff, struct served served, struct error *err)
@@ -139,6 +140,8 @@ static int compare_served(struct policy_diff *diff, const struct person *person,
                           &scratch, &workspace->job, &review, err);
     progress_end_step(&diff->progress);
     warn_of_faults(served, &review);
+    diff->has_unread_view |=
+        !served->is_table && review.faults[AFTER].code && !review.faults[BEFORE].code;
     rc = rc ? fail_within(err, "%s", text_shown(text_of(served->path)).string)
             : add_changes(diff, person, served->path, &review, err);
     arena_free(&scratch);
@@ -174,8 +177,8 @@ static bool belongs_in_json(const struct policy_diff *diff, const struct change 
         return person_is_named(change->person);
     for (const struct change *other = diff->changes; other < diff->changes + diff->change_count;
          other++)
-        if (other->gained && person_is_named(other->person) && other->table == change->table &&
-            strcmp(other->column, change->column) == 0)
+        if (other->gained && (person_is_named(other->person) || other < change) &&
+            other->table == change->table && strcmp(other->column, change->column) == 0)
             return false;
     return true;
 }
@@ -231,7 +234,9 @@ static int report(struct policy_diff *diff, struct error *err)
     int rc =
         (diff->workspace->call->options[OPTION_JSON] ? print_json : print_table)(diff, order, err);
     if (rc || (!users && !others_gain))
-        return rc;
+        return rc || !diff->has_unread_view
+                   ? rc
+                   : fail(err, EIO, "a view could not be reviewed under the new policy");
     return fail(err, EACCES, "%zu named user%s would gain cells%s", users, plural(users),
                 !others_gain ? ""
                 : users      ? ", and so would others"
@@ -247,7 +252,7 @@ static int compare_all(struct policy_diff *diff, struct error *err)
     for (unsigned side = 0; !rc && side < SIDES; side++)
         if (!(rc = add_files(diff, side, err)))
             rc = add_releases(diff, side, err);
-    if (rc || (rc = people_find(diff->workspace, diff->sites, &people, err)))
+    if (rc || (rc = people_find(diff->workspace, diff->sites, NULL, &people, err)))
         return rc;
     diff->progress.total *= people.count;
     for (size_t i = 0; !rc && i < people.count; i++)

@@ -10,7 +10,8 @@ struct output_tally {
     struct review *review;
     struct arena *arena;
     unsigned side;
-    struct buf hashes[SIDES]; /* by column: the sum of its cells' */
+    struct buf hashes[SIDES]; /* by column: of its cells, with their rows' numbers */
+    uint64_t row;
     struct buf line;
 };
 
@@ -26,7 +27,8 @@ static int add_cell(struct output_tally *tally, const char *name, struct text te
             buf_add(&tally->hashes[side], &(uint64_t){0}, sizeof(uint64_t));
     if (tally->hashes[BEFORE].failed || tally->hashes[AFTER].failed)
         return fail_memory(err);
-    ((uint64_t *)tally->hashes[tally->side].data)[number] += XXH3_64bits(text.data, text.len);
+    uint64_t *hash = (uint64_t *)tally->hashes[tally->side].data + number;
+    *hash = XXH3_64bits_withSeed(text.data, text.len, *hash + tally->row);
     column->cells += tally->side == BEFORE;
     ++*(tally->side == BEFORE ? &column->lost : &column->gained);
     return 0;
@@ -49,6 +51,7 @@ static int add_row(struct output_tally *tally, struct text line, struct error *e
                           err);
     }
     json_decref(row);
+    tally->row++;
     tally->review->rows += tally->side == BEFORE;
     return rc;
 }
@@ -73,16 +76,17 @@ static int add_rows(struct output_tally *tally, struct stream *stream, struct jo
     return rc;
 }
 
-/* A raw object is the same for all who get it. A view with a filter is known by its bytes. */
+/* A raw object is the same for all who get it. A view with a filter is known by its bytes, unless
+ * they never end. */
 static int add_whole(struct output_tally *tally, struct view *view, struct job *job,
                      struct error *err)
 {
     struct stream *stream = NULL;
     struct buf *bytes = &tally->line;
     XXH3_state_t *hash = XXH3_createState();
-    int rc = !hash || XXH3_64bits_reset(hash) ? fail_memory(err)
-             : view_is_raw(view)              ? 0
-                                              : stream_open(view, job, &stream, err);
+    int rc = !hash || XXH3_64bits_reset(hash)          ? fail_memory(err)
+             : view_is_raw(view) || view_follows(view) ? 0
+                                                       : stream_open(view, job, &stream, err);
     for (bytes->len = 0;
          !rc && stream && !(rc = stream_read(stream, job, bytes, err)) && bytes->len;
          bytes->len = 0)
@@ -99,7 +103,7 @@ static int add_output(struct cli_workspace *workspace, struct reader *reader, co
 {
     const char *name = basename(path);
     const char *folder = arena_copy(tally->arena, path, (size_t)(name - path) - (name > path));
-    const char *rows = arena_printf(tally->arena, "%s?format=jsonl", name);
+    const char *rows = arena_printf(tally->arena, "%s?format=jsonl&follow=0", name);
     struct view *view = NULL;
     struct stream *stream = NULL;
     if (!folder || !rows)
@@ -107,8 +111,7 @@ static int add_output(struct cli_workspace *workspace, struct reader *reader, co
     int rc = view_find(workspace->engine, reader, folder, rows, &view, err);
     if (!rc && !(rc = stream_open(view, &workspace->job, &stream, err)))
         rc = add_rows(tally, stream, &workspace->job, err);
-    else if (!view && !(rc = view_find(workspace->engine, reader, folder, name, &view, err)) &&
-             !view_follows(view))
+    else if (!view && !(rc = view_find(workspace->engine, reader, folder, name, &view, err)))
         rc = add_whole(tally, view, &workspace->job, err);
     stream_close(stream);
     view_release(view);
@@ -121,7 +124,7 @@ int review_view(struct cli_workspace *workspace, struct reader *const readers[SI
     struct output_tally tally = {review, .arena = arena};
     int rc = 0;
     *review = (struct review){0};
-    for (; !rc && tally.side < SIDES; tally.side++) {
+    for (; !rc && tally.side < SIDES; tally.side++, tally.row = 0) {
         rc =
             readers[tally.side] ? add_output(workspace, readers[tally.side], path, &tally, err) : 0;
         review->faults[tally.side] = rc ? *err : (struct error){0};

@@ -91,7 +91,8 @@ static int find_subject(struct inquiry *inquiry, struct reader *overseer, struct
                  : catalog_table(overseer, NULL, inquiry->path, arena, &entry, err);
     inquiry->is_table = !rc && entry.path && !entry.is_raw;
     inquiry->size = MAX(entry.stamp.size, 1);
-    if (rc == ENOENT && !catalog_folder(overseer, NULL, inquiry->path, &entry.stamp, &(struct error){0}))
+    if (rc == ENOENT &&
+        !catalog_folder(overseer, NULL, inquiry->path, &entry.stamp, &(struct error){0}))
         rc = 0;
     if (rc || !inquiry->column || (rc = count_share(inquiry, overseer, &review, arena, err)))
         return rc;
@@ -178,7 +179,9 @@ static int inquire(struct cli_workspace *workspace, struct error *err)
     if (find_subject(&inquiry, overseer, err))
         rc = fail_within(err, "%s", text_shown(text_of(inquiry.path)).string);
     reader_release(overseer);
-    if (rc || (rc = people_find(workspace, (struct site *[]){site, NULL}, &people, err)) ||
+    if (rc ||
+        (rc = people_find(workspace, (struct site *[]){site, NULL},
+                          inquiry.is_table ? inquiry.path : NULL, &people, err)) ||
         (rc = measure_all(&inquiry, &people, err)))
         return rc;
     qsort(inquiry.shares, inquiry.count, sizeof *inquiry.shares, largest_first);

@@ -155,10 +155,32 @@ Test(governance, a_tag_labels_its_columns_in_any_table_and_lists_none)
     fixture_policy(USERS TAGS "tables: {a.csv: {}, b.csv: {public: [id]}, c.jsonl: {}}");
     expect_view(BEN, "a.csv", "id,E-Mail,Work Email,phone,PHONE_2\n1,x,a,1,4\n");
     expect_view(ANN, "a.csv?cols=3-", "Work Email,phone,PHONE_2\nabc,123,456\n");
-    expect_view(ANN, "a.csv?cols=id,phone&labels", "@label,id,id@label,phone,phone@label\n,1,,123,pii\n");
+    expect_view(ANN, "a.csv?cols=id,phone&labels",
+                "@label,id,id@label,phone,phone@label\n,1,,123,pii\n");
     expect_view(ANN, "b.csv", "id\n1\n");
     expect_view(BEN, "c.jsonl?format=csv", "id,to.phone\n1,1\n");
     expect_view(BEN, "a.csv?where=phone=123&cols=id", "id\n");
+}
+
+Test(governance, a_tagged_key_within_an_array_is_never_served_without_its_tag)
+{
+    static const char *const cases[][2] = {
+        {"'*mail*'", "[{\"a\":{\"b\":1},\"E\\u006dail\":\"x\"}]"},
+        {"email", "[[1,{\"a\":[{\"email\":{\"home\":\"x\"}}]}]]"},
+        {"to.b.c", "[{\"a\":{\"x\":1},\"b\":{\"c\":\"x\"}}]"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        static const char POLICY[] =
+            USERS "tags: {t: {columns: [%s%s], label: pii}}\ntables: {t.jsonl: {public: [%s]}}";
+        fixture_put("t.jsonl", "{\"id\":1,\"to\":[\"email\",{\"c\":\"\\\"email\\\":\"}]}\n");
+        fixture_policy(fixture_text(POLICY, cases[i][0], "", "id, to"));
+        expect_view(BEN, "t.jsonl?where=to~'email'&cols=id&format=csv", "id\n1\n");
+        fixture_put("t.jsonl", fixture_text("{\"id\":1}\n{\"id\":2,\"to\":%s}\n", cases[i][1]));
+        expect_error(BEN, "t.jsonl", EIO, "the tag 't'");
+        fixture_policy(fixture_text(POLICY, cases[i][0], ", to", "id, to"));
+        expect_view(BEN, "t.jsonl?format=csv", "id,to\n1,\n2,\n");
+        fixture_policy(fixture_text(POLICY, cases[i][0], "", "id"));
+        expect_view(BEN, "t.jsonl?format=csv", "id\n1\n2\n");
+    }
 }
 
 Test(governance, no_guess_moves_a_cell_from_under_a_tag)

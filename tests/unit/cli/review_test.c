@@ -79,6 +79,46 @@ Test(review, diff_tells_a_program_of_a_gain_that_only_unnamed_users_make)
                                "\"gained\":3,\"lost\":0}]");
 }
 
+static void set_policy(const char *policy)
+{
+    cr_assert_eq(shell("cat >data/cridfs.yaml <<'E'\n%s\nE\n", policy), 0);
+}
+
+Test(review, users_whom_only_a_label_names_are_found)
+{
+    expect_output(
+        "printf 'id,doctor,nurse\\n1,4007,4008\\n2,4008,4007\\n3,4009,4009\\n' >data/t.csv", "");
+    set_policy("users: {'*': ['user:{uid}']}\n"
+               "tables: {t.csv: {public: [id], rules: [{label: 'audit|user:{doctor}'}]}}");
+    expect_output("cridfs who data t.csv | tr -s ' '",
+                  "USER ROWS CELLS MASKED\n4007 1 1 0\n4008 1 1 0\n4009 1 1 0\n");
+    expect_diff("s/{doctor}/{nurse}/", 1, "4007 t.csv id 1 1\n4008 t.csv id 1 1\n");
+    expect_diff("s/audit|user:{doctor}/user:4009/", 1,
+                "4009 t.csv id 2 0\n4007 t.csv id 0 1\n4008 t.csv id 0 1\n");
+    expect_diff("s/audit|//", 0, "");
+}
+
+Test(review, diff_tries_a_member_of_all_groups)
+{
+    set_policy("groups: {7001: [a], 7002: [b]}\ntables: {t.csv: {label: s, public: [id]}}");
+    expect_diff("s/label: s/label: 'a\\&b'/", 1, "(anyone in all groups) t.csv id 3 0\n");
+}
+
+Test(review, diff_sees_into_a_released_view)
+{
+    set_policy("users: {4001: [a]}\ntables: {t.csv: {label: s, public: '*'}}\n"
+               "views: {f.csv: {from: 't.csv?cols=id&follow', auths: [s], label: s},\n"
+               "  v.csv: {from: 't.csv?cols=id', auths: [s], label: a}}");
+    expect_diff("3s/label: s/label: a/", 1, "4001 f.csv id 3 0\n");
+    expect_diff("4s/cols=id/&\\&sort=-zone/", 1, "4001 v.csv id 3 3\n");
+}
+
+Test(review, diff_makes_no_key)
+{
+    expect_diff("\\$akey_file: new.key", 0, "");
+    expect_output("ls data | xargs", "cridfs.yaml logo.png t.csv team.csv\n");
+}
+
 Test(review, auths_pose_under_any_policy_but_not_on_a_mount)
 {
     expect_output("cridfs query data t.csv?cols=ssn --auths zone:EU,pii", "ssn\n111\n");
