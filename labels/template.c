@@ -1,5 +1,6 @@
 #include "labels/template.h"
 
+#include "base/hash.h"
 #include "base/util.h"
 #include "labels/label.h"
 #include "labels/syntax.h"
@@ -265,6 +266,43 @@ void label_template_write(const struct label_template *template, const struct ce
     }
 }
 
+static inline uint16_t filter_bit(struct text value, uint32_t token)
+{
+    return (uint16_t)key_hash(value, token);
+}
+
+/* Only for a token with one place, and for a reader who would not fill the filter. */
+static void add_to_filter(struct template_judge *judge, uint32_t number)
+{
+    enum { MOST_FILTERED = 32768 };
+    const struct token_template *token = &judge->template->tokens[number];
+    const size_t count = auths_count(judge->auths);
+    char room[LONGEST_TOKEN + PADDING] = "";
+    if (token->pieces[1].name >= 0 || judge->auths->holds_all || count > MOST_FILTERED)
+        return;
+    judge->filtered |= 1U << number;
+    for (size_t i = 0; i < count; i++) {
+        const struct text value = token_template_value(token, auths_at(judge->auths, i));
+        if (!value.len || value.len > LONGEST_TOKEN)
+            continue;
+        const uint16_t bit =
+            filter_bit((struct text){memcpy(room, value.data, value.len), value.len}, number);
+        judge->filter[bit / 64] |= UINT64_C(1) << bit % 64;
+    }
+}
+
+static inline unsigned pass_filter(const struct template_judge *judge, const struct text *values)
+{
+    unsigned passed = judge->may_hold & ~judge->filtered;
+    for (unsigned left = judge->filtered; left; left &= left - 1) {
+        const uint32_t number = (uint32_t)__builtin_ctz(left);
+        const uint16_t bit =
+            filter_bit(values[judge->template->tokens[number].pieces->name], number);
+        passed |= (unsigned)(judge->filter[bit / 64] >> bit % 64 & 1) << number;
+    }
+    return passed;
+}
+
 void template_judge_begin(struct template_judge *judge, const struct label_template *template,
                           const struct auths *auths)
 {
@@ -277,6 +315,9 @@ void template_judge_begin(struct template_judge *judge, const struct label_templ
     for (unsigned held = 0; held >> template->computed_count == 0; held++)
         judge->shows[held] =
             walk_terms(&(struct shape_walk){template->shape, .counts = fixed | held});
+    for (uint32_t i = 0; !judge->shows[0] && i < template->computed_count; i++)
+        if (judge->may_hold >> i & 1)
+            add_to_filter(judge, i);
 }
 
 void template_judge_rows(const struct template_judge *judge, const struct cell *const *cells,
@@ -288,7 +329,7 @@ void template_judge_rows(const struct template_judge *judge, const struct cell *
     for (uint32_t i = 0; judge->shows[judge->may_hold] && i < count; i++) {
         unsigned held = 0;
         take_values(template, cells, rows[i], values);
-        for (unsigned left = judge->may_hold; left; left &= left - 1) {
+        for (unsigned left = pass_filter(judge, values); left; left &= left - 1) {
             const struct text token =
                 join_pieces(&template->tokens[__builtin_ctz(left)], values, room);
             if (token.len && auths_has(judge->auths, token) && can_be_spelled(token))

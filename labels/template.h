@@ -57,6 +57,10 @@ struct template_judge {
     const struct auths *auths;
     unsigned may_hold;                     /* a bit for each token with values */
     bool shows[1 << MOST_COMPUTED_TOKENS]; /* by which of those are held */
+    /* Most rows are somebody else's. A Bloom filter of the values in the reader's own tokens says
+     * so without making a token. */
+    unsigned filtered; /* a bit for each token that it is for */
+    uint64_t filter[1024];
 };
 
 void template_judge_begin(struct template_judge *judge, const struct label_template *template,
