@@ -26,7 +26,8 @@ static int cell_shows(struct passage *passage, uint32_t field, uint32_t row, boo
 {
     const struct field_labels *labels = &passage->scan->sources->fields[field];
     int rc = 0;
-    *does = true; for (size_t m = 0; *does && m < labels->source_count; m++) {
+    *does = true;
+    for (size_t m = 0; *does && m < labels->source_count; m++) {
         const uint8_t *shows;
         rc = gate_judge(passage, labels->sources[m], &shows, err);
         *does = !rc && (!shows || shows[row]);
@@ -102,7 +103,8 @@ static int by_rank(const void *a, const void *b, void *ranks)
 static void close_within_masks(struct secure_scan *scan)
 {
     for (uint32_t field = scan->reader->listed_fields; field < scan->facts.fields; field++)
-        scan->exposures[field].is_closed |= scan->exposures[field].mask && scan->sources->fields[field].is_within;
+        scan->exposures[field].is_closed |=
+            scan->exposures[field].mask && scan->sources->fields[field].is_within;
 }
 
 /* One that is malformed, or has only nulls, may have brought keys that no row has. */

@@ -123,8 +123,10 @@ static int add_to_named(struct binding *binding, struct text name, bool is_rule,
     for (uint32_t i = 0; i < sources->columns.count; i++) {
         if (!headings_name_covers(binding->headings, &sources->columns.fields[i], name))
             continue;
-        sources->fields[sources->columns.fields[i].slot].is_within |= is_rule && !is_named(binding, &sources->columns.fields[i], name);
-        if ((rc = add_number(binding, sources->columns.fields[i].slot, is_rule, number, err))) return rc;
+        sources->fields[sources->columns.fields[i].slot].is_within |=
+            is_rule && !is_named(binding, &sources->columns.fields[i], name);
+        if ((rc = add_number(binding, sources->columns.fields[i].slot, is_rule, number, err)))
+            return rc;
     }
     return rc;
 }
@@ -371,7 +373,6 @@ static int refuse_label_on(const struct table_spec *spec, struct text name, stru
                 text_shown(name).string);
 }
 
-
 static int bind_tag(struct binding *binding, const struct table_spec *spec, size_t number,
                     struct error *err)
 {
@@ -384,7 +385,9 @@ static int bind_tag(struct binding *binding, const struct table_spec *spec, size
             !tag_covers(tag, text_of(column->name), false))
             continue;
         const char *heading = headings.names[column->slot], *dot = strrchr(heading, '.');
-        binding->sources->fields[column->slot].is_within |= headings.are_nested && dot && tag_covers(tag, (struct text){heading, (size_t)(dot - heading)}, true);
+        binding->sources->fields[column->slot].is_within |=
+            headings.are_nested && dot &&
+            tag_covers(tag, (struct text){heading, (size_t)(dot - heading)}, true);
         binding->sources->guarded = true;
         binding->sources->fields[column->slot].decides |= tag->rule.mask.text != NULL;
         if (!(rc = refuse_label_on(spec, text_of(column->name), err)))

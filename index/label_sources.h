@@ -24,7 +24,7 @@ struct field_labels {
     bool is_unlisted; /* so it exists for no reader */
     bool decides;     /* it is a label or a part of one, a mask's input or a subject */
     bool encloses;    /* one of its rules is for a name within it, whose mask does not suit it */
-    bool is_within; /* one of them is for an object that it lies in */
+    bool is_within;   /* one of them is for an object that it lies in */
     bool is_tested;   /* a rule reads it */
     uint32_t *rules;  /* for spec_column_rule() */
     size_t rule_count;

@@ -104,7 +104,7 @@ int entitlement_add(struct entitlement *entitlement, const struct holder *holder
     const struct text values[VALUES] = {
         [VALUE_NAME] =
             text_of(strncat(name, entitlement->name ? entitlement->name : "", LONGEST_TOKEN + 1)),
-        [VALUE_UID] = text_of(strcat(uid, entitlement->uid))};
+        [VALUE_UID] = text_of(memcpy(uid, entitlement->uid, sizeof entitlement->uid))};
     int code = 0;
     for (size_t i = 0; !code && i < holder->holding_count; i++) {
         const struct token_template *template = &holder->holdings[i].token;

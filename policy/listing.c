@@ -70,8 +70,9 @@ static int add_document(struct folder_listing *listing, const char *file, struct
 {
     const char *path = arena_printf(scratch, "%s.csv", file);
     struct table_entry table;
-    int code = path ? catalog_table(listing->reader, listing->auths, path, scratch, &table, err)
-                    : fail_memory(err);
+    if (!path)
+        return fail_memory(err);
+    int code = catalog_table(listing->reader, listing->auths, path, scratch, &table, err);
     return code || table.spec.read.format == SOURCE_TEXT ? code
                                                          : add_table(listing, path, scratch, err);
 }

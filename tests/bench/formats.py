@@ -97,8 +97,8 @@ def json_lines_source(build: Path) -> list[Figure]:
 
     def polars() -> bytes:
         sales = pl.scan_ndjson(path, schema={c: peers.POLARS_TYPES[k] for c, k in kinds.items()})
-        return case.polars(sales.filter(pl.col("@label").is_in(HELD))).collect(
-            engine="streaming").write_csv().encode()
+        rows = case.polars(sales.filter(pl.col("@label").is_in(HELD))).collect(engine="streaming")
+        return str(rows.write_csv()).encode()
 
     columns = {column: peers.DUCKDB_TYPES[kind] for column, kind in kinds.items()}
     view = peers.stored_view(case, f"read_ndjson('{path}', columns = {columns})")

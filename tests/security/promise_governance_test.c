@@ -22,7 +22,7 @@ static const char *const PATHS[] = {"t.csv",
                                     "t.csv?where=fee>500",
                                     "t.csv?where=email~'a'&agg=count()",
                                     "t.csv?group=ward&agg=count(),sum(fee),max(email)",
-"t.csv?where=id<99&group=ward&agg=sum(fee)&labels",
+                                    "t.csv?where=id<99&group=ward&agg=sum(fee)&labels",
                                     "t.csv?sort=-fee&limit=5&labels",
                                     "t.csv?format=parquet"};
 

@@ -39,7 +39,7 @@ Test(policy, faults_name_their_line_and_cause)
         {TABLE "label: \xff", ":3: bad YAML"},
         {TABLE "columns: {ssn: {hide_name: true}}", ":3: 'ssn' needs a 'label'"},
         {TABLE "columns: {ssn: {label: a, hide_name: 2}}", ":3: 'hide_name' must be true"},
-        {TABLE "rules: [{label: a}]", ":3: each item of 'rules' needs a 'where'"},
+        {TABLE "rules: [{where: x}]", ":3: each item of 'rules' needs a 'label'"},
         {TABLE "rules: [{where: 'a >', label: a}]", ":3: where: "},
         {TABLE "rules: [{where: a > 1, label: a, columns: []}]", ":3: 'columns' is empty"},
         {TABLE "read: {malformed: keep}", ":3: 'malformed' must be skip"},
