@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "tests/support/fixture.h"
 
-TestSuite(promise_governance, .init = fixture_setup, .fini = fixture_teardown, .timeout = 300);
+TestSuite(promise_governance, .init = fixture_setup, .fini = fixture_teardown, .timeout = 120);
 
 enum { READER = 4001, DOCTORS = 7 };
 
