@@ -13,7 +13,8 @@ static bool has_long_head(struct cell cell)
 
 static size_t stored_len(struct cell cell)
 {
-    return cell_fault(cell) ? 1 + strlen(cell_fault(cell)->message) + 1 : cell.len;
+    return cell.flags & CELL_FAULT ? 1 + strlen(((const struct fault *)cell.text)->message) + 1
+                                   : cell.len;
 }
 
 static char *put_word(char *out, uint32_t word)
@@ -45,7 +46,6 @@ char *record_put(const struct record_shape *shape, const struct cell *cells, con
     if (shape->has_labels)
         out = put_word(out, row_label);
     for (uint32_t c = 0; c < shape->count; c++) {
-        const struct fault *fault = cell_fault(cells[c]);
         uint32_t len = (uint32_t)stored_len(cells[c]);
         if (has_long_head(cells[c]))
             out = put_word(put_word(put_word(out, UINT32_MAX), len), cells[c].flags);
@@ -53,7 +53,8 @@ char *record_put(const struct record_shape *shape, const struct cell *cells, con
             out = put_word(out, len << FLAG_BITS | cells[c].flags);
         if (shape->has_labels)
             out = put_word(out, labels[c]);
-        if (fault) {
+        if (cells[c].flags & CELL_FAULT) {
+            const struct fault *fault = (const void *)cells[c].text;
             *out = (char)(fault->code | (fault->is_clash ? CLASH : 0));
             memcpy(out + 1, fault->message, len - 1);
         } else {

@@ -226,8 +226,9 @@ static int report(struct policy_diff *diff, struct error *err)
         return fail_memory(err);
     for (size_t i = 0; i < diff->change_count; i++) {
         const struct change *change = &diff->changes[order[i] = i];
-        users += change->gained && change->person != last && person_is_named(change->person);
-        others_gain |= change->gained && !person_is_named(change->person);
+        const bool is_named = person_is_named(change->person);
+        users += change->gained && is_named && change->person != last;
+        others_gain |= change->gained && !is_named;
         last = change->gained ? change->person : last;
     }
     qsort_r(order, diff->change_count, sizeof *order, largest_gain_first, diff->changes);

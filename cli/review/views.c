@@ -130,7 +130,7 @@ int review_view(struct cli_workspace *workspace, struct reader *const readers[SI
         review->faults[tally.side] = rc ? *err : (struct error){0};
         rc = rc == ENOMEM ? rc : 0;
     }
-    for (size_t c = 0; !rc && c < review->column_count; c++)
+    for (size_t c = 0; !rc && c < tally.hashes[BEFORE].len / sizeof(uint64_t); c++)
         if (((uint64_t *)tally.hashes[BEFORE].data)[c] == ((uint64_t *)tally.hashes[AFTER].data)[c])
             review->columns[c].gained = review->columns[c].lost = 0;
     buf_free(&tally.hashes[BEFORE]);

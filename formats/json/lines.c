@@ -289,7 +289,7 @@ static int take_object(struct json_parser *parser, size_t prefix, unsigned depth
 
 static inline int take_member(struct json_parser *parser, size_t prefix, unsigned depth)
 {
-    struct json_value name, value = {.is_plain = true};
+    struct json_value name = {.text = {parser->at, 0}}, value = {.is_plain = true};
     int rc = take(parser, '"') ? take_string(parser, &name) : fail_syntax(parser, "a key");
     if (rc || !take(parser, ':'))
         return rc ? rc : fail_syntax(parser, "':'");
@@ -356,7 +356,7 @@ static int take_line(struct json_parser *parser)
 {
     const uint32_t first_item = (uint32_t)(parser->items.len / sizeof(struct row_key));
     parser->usual->before.data = parser->at;
-    char first = peek(parser);
+    char first;
     parser->value_bytes = parser->key_count = parser->usual_count = 0;
     parser->is_in_order = !parser->block->row_keys;
     int rc = take(parser, '{') ? take_object(parser, 0, 1) : 0;

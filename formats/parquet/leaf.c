@@ -115,7 +115,7 @@ static int check_value(struct text value, struct error *err)
 static int read_dictionary(struct leaf *leaf, struct error *err)
 {
     struct page_header header;
-    struct bytes page;
+    struct bytes page = {0};
     int rc = read_page(leaf, leaf->dictionary_offset, &header, &page, err);
     if (rc || (rc = values_begin(&leaf->values, leaf->element, ENCODING_PLAIN, page, err)))
         return rc;
