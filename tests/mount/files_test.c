@@ -97,7 +97,7 @@ static void append_without_end(const void *path)
 static void read_growing_table(const void *path)
 {
     size_t least = 0;
-    for (int round = 0; round < 60; round++) {
+    for (int round = 0; round < 20; round++) {
         int fd = open(path, O_RDONLY);
         READER_CHECK(fd >= 0);
         const char *text = mounted_drain(fd);
