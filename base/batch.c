@@ -108,3 +108,16 @@ int batch_label_rows(struct batch *batch, uint32_t slot, struct error *err)
     }
     return 0;
 }
+
+int batch_label_column(struct batch *batch, uint32_t slot, struct column *column, struct error *err)
+{
+    const struct column *read;
+    int rc = batch_column(batch, slot, &read, err);
+    if (rc || !read->labels || (rc = batch_add_labels(batch, &column->labels, err)))
+        return rc;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        uint32_t row = batch->rows[i];
+        column->labels[row] = labels_join(batch->labeller, column->labels[row], read->labels[row]);
+    }
+    return 0;
+}

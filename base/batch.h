@@ -148,6 +148,9 @@ int batch_add_computed(struct batch *batch, struct error *err);
 int batch_add_labels(struct batch *batch, label_id **labels, struct error *err);
 /* For a column that chose, joined, grouped or ordered the rows: adds its labels to theirs. */
 int batch_label_rows(struct batch *batch, uint32_t slot, struct error *err);
+/* Likewise for one that a column is being computed from. */
+int batch_label_column(struct batch *batch, uint32_t slot, struct column *column,
+                       struct error *err);
 
 /* Gives every selected row the same cell. */
 static inline void batch_fill(const struct batch *batch, struct cell cell, struct cell *cells)

@@ -204,7 +204,7 @@ void profile_add(struct profile *shared, const struct cell *cells, const uint32_
     prefix most = prefix_of(profile.most, PROFILE_PREFIX);
     for (uint32_t i = 0; i < count; i++) {
         const struct cell cell = cells[rows[i]];
-        if (cell_is_null(cell))
+        if (cell_is_null(cell) || cell_fault(cell))
             continue;
         const prefix start = prefix_of(cell.text, cell.len);
         least = MIN(least, start);
@@ -264,6 +264,12 @@ static struct column_type type_of_moments(const struct profile *profile)
         (is_wide && (profile->low < -most_seconds || profile->high > most_seconds)))
         return TEXT;
     return (struct column_type){COLUMN_TIME, 0, profile->seen & SEEN_ZONED, is_wide};
+}
+
+bool profile_is_text(const struct profile *profile)
+{
+    const unsigned kinds = profile->seen & SEEN_KINDS;
+    return (kinds & SEEN_TEXT) || (kinds & (kinds - 1));
 }
 
 struct column_type profile_type(const struct profile *profile, struct column_type declared)

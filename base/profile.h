@@ -5,6 +5,7 @@
 
 #include "base/batch.h"
 #include "base/moment.h"
+#include "base/number.h"
 #include "base/type.h"
 
 enum { PROFILE_PREFIX = 16 };
@@ -21,7 +22,7 @@ struct profile {
     uint32_t nans; /* those of the words that are `nan`, as a typed source has it */
 };
 
-/* No cell is a fault. */
+/* A fault counts as null. */
 void profile_add(struct profile *profile, const struct cell *cells, const uint32_t *rows,
                  uint32_t count);
 void profile_merge(struct profile *profile, const struct profile *other);
@@ -29,6 +30,16 @@ void profile_merge(struct profile *profile, const struct profile *other);
 /* `declared` is the type that a source gives the column, if any. It holds where the cells fit it.
  */
 struct column_type profile_type(const struct profile *profile, struct column_type declared);
+
+/* Whether no more cells could give it any other type. */
+bool profile_is_text(const struct profile *profile);
+
+/* Whether it is a word such as NA, which stands for no value in a column that is not text. */
+static inline bool cell_is_missing_word(struct cell cell)
+{
+    return !cell_is_null(cell) && !number_read_short(cell, &(struct short_number){0}) &&
+           number_read_any(cell, &(struct number){0}) == READOUT_MISSING;
+}
 
 /* How many of the cells have a value, in a column of that type. */
 static inline uint64_t profile_count(const struct profile *profile, struct column_type type)

@@ -20,7 +20,8 @@ int schema_add_like(struct schema *schema, struct arena *arena, const struct fie
 {
     int rc = schema_add(schema, arena, field->name, slot, err);
     if (!rc)
-        schema->fields[schema->count - 1].type = field->type;
+        schema->fields[schema->count - 1] =
+            (struct field){field->name, slot, field->type, field->origin};
     return rc;
 }
 
@@ -33,6 +34,15 @@ const struct field *schema_find(const struct schema *schema, struct text name)
         if (text_same_name(text_of(schema->fields[i].name), name))
             return &schema->fields[i];
     return NULL;
+}
+
+const struct field *schema_find_near(const struct schema *schema, const char *name,
+                                     uint32_t position)
+{
+    if (position < schema->count &&
+        text_same_name(text_of(schema->fields[position].name), text_of(name)))
+        return &schema->fields[position];
+    return schema_find(schema, text_of(name));
 }
 
 int schema_require(const struct schema *schema, struct text name, const struct field **field,

@@ -5,10 +5,19 @@
 #include "base/text.h"
 #include "base/type.h"
 
+struct plan_node;
+
+/* Where a column was made: see filters/types.h. */
+struct column_origin {
+    const struct plan_node *node;
+    uint32_t position;
+};
+
 struct field {
     const char *name;
     uint32_t slot;
     struct column_type type; /* that its source gives it, if any */
+    struct column_origin origin;
 };
 
 struct schema {
@@ -18,11 +27,14 @@ struct schema {
 
 int schema_add(struct schema *schema, struct arena *arena, const char *name, uint32_t slot,
                struct error *err);
-/* Adds a field's name and type, for another slot. */
+/* Adds a field's name, type and origin, for another slot. */
 int schema_add_like(struct schema *schema, struct arena *arena, const struct field *field,
                     uint32_t slot, struct error *err);
 /* In any letter case and without outer spaces; an exact match wins. NULL if there is none. */
 const struct field *schema_find(const struct schema *schema, struct text name);
+/* Likewise, but tables mostly agree, so that position is tried first. */
+const struct field *schema_find_near(const struct schema *schema, const char *name,
+                                     uint32_t position);
 /* As schema_find(), but no match is EINVAL, with a "did you mean". */
 int schema_require(const struct schema *schema, struct text name, const struct field **field,
                    struct error *err);

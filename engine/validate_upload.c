@@ -63,8 +63,10 @@ static const char *misreading(const struct target *target, const struct read_set
     if (read->encoding && strcasecmp(read->encoding, "utf-8") != 0 &&
         strcasecmp(read->encoding, "utf8") != 0)
         return "encoding";
-    return read->decimal == ',' && (query->let.count || query->agg || query->group) ? "decimal"
-                                                                                    : NULL;
+    return read->decimal == ',' &&
+                   (query->let.count || query->agg || query->group || query->window || query->then)
+               ? "decimal"
+               : NULL;
 }
 
 static int fit_table(struct upload_check *check, struct error *err)

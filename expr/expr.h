@@ -21,6 +21,16 @@ struct pseudonyms {
     const char *scope;  /* unless the call names one */
 };
 
+/* Tells a query the types of columns: see filters/types.h. Rules and masks have none. */
+struct typist {
+    int (*kind_of)(const struct typist *typist, uint32_t slot, enum column_kind *kind,
+                   struct error *err);
+    /* Unless the column is text, changes `*slot` to one in which words such as NA are empty. */
+    int (*drop_words)(const struct typist *typist, uint32_t *slot, struct error *err);
+    struct plan *plan;
+    struct pipeline *pipeline;
+};
+
 struct expr_scope {
     const struct schema *schema;         /* NULL checks the syntax alone: any column name will do */
     bool in_policy;                      /* a lone word is always a column */
@@ -30,6 +40,7 @@ struct expr_scope {
      */
     struct schema calls;
     struct schema *named; /* with no schema: gets the names of the columns that are read; or NULL */
+    struct typist types;  /* or zeros */
 };
 
 /* The result lives in `arena`. EINVAL, or E2BIG past a limit. */

@@ -3,6 +3,8 @@
 #include "expr/parse.h"
 
 #include "base/limits.h"
+#include "base/profile.h"
+#include "base/suggest.h"
 #include "base/util.h"
 #include "expr/function.h"
 
@@ -17,6 +19,7 @@ struct expr_parser {
     unsigned brackets;
     unsigned prefixes; /* `not`s and signs that are open */
     struct error *err;
+    const struct node *tested; /* the left side of the `=` or `in` that is being parsed */
 };
 
 typedef struct node *rule(struct expr_parser *parser);
@@ -328,15 +331,54 @@ static struct node *parse_sum(struct expr_parser *parser)
     return parse_arithmetic(parser, "+-", parse_product);
 }
 
+/* No cell of such a column is a word, so the test could only be a slip. */
+static int refuse_word(const struct expr_parser *parser, const struct node *tested)
+{
+    const struct typist *types = &parser->scope->types;
+    const struct token *token = parser->token;
+    enum column_kind kind = COLUMN_TEXT;
+    int rc = types->kind_of && tested->kind == NODE_COLUMN && !is_truth(token)
+                 ? types->kind_of(types, tested->column.slot, &kind, parser->err)
+                 : 0;
+    if (rc || kind == COLUMN_TEXT)
+        return rc;
+    struct suggestion suggestion = suggestion_for(token->text);
+    for (uint32_t i = 0; i < parser->scope->schema->count; i++)
+        suggestion_offer(&suggestion, parser->scope->schema->fields[i].name);
+    const bool is_null =
+        token_is(token, "null") ||
+        cell_is_missing_word((struct cell){token->text.data, (uint32_t)token->text.len, 0});
+    return fail(parser->err, EINVAL, "'%s' is no column, and '%s' is of type %s%s",
+                text_shown(token->text).string, text_shown(text_of(tested->column.name)).string,
+                column_kind_name(kind),
+                is_null            ? "; test with `is null` or `is not null`"
+                : *suggestion.hint ? suggestion.hint
+                                   : "; text goes in 'single quotes'");
+}
+
 /* After `=` or in a list, where a lone word that names no column is text: even OR, the state. */
 static struct node *parse_choice(struct expr_parser *parser)
 {
     const struct token *token = parser->token;
     const struct expr_scope *scope = parser->scope;
+    const struct node *tested = parser->tested;
     if (token->kind == TOKEN_WORD && !is_one_of(&token[1], "(+-*/") && !scope->in_policy &&
         scope->schema && !schema_find(scope->schema, token->text))
-        return parse_constant(parser);
-    return parse_sum(parser);
+        return refuse_word(parser, tested) ? NULL : parse_constant(parser);
+    struct node *node = parse_sum(parser);
+    parser->tested = tested;
+    return node;
+}
+
+static struct node *parse_null_test(struct expr_parser *parser, struct node *value)
+{
+    const struct typist *types = &parser->scope->types;
+    if (types->drop_words && value->kind == NODE_COLUMN) {
+        if (types->drop_words(types, &value->column.slot, parser->err))
+            return NULL;
+        value = allocated(parser, note_slot(parser, value->column.slot) ? value : NULL);
+    }
+    return finish(parser, over(parser, NODE_IS_NULL, value));
 }
 
 static struct node *parse_between(struct expr_parser *parser, struct node *value)
@@ -352,7 +394,7 @@ static struct node *parse_worded_test(struct expr_parser *parser, struct node *v
     bool is = take(parser, "is");
     bool negated = take(parser, "not");
     if (is && take(parser, "null"))
-        value = finish(parser, over(parser, NODE_IS_NULL, value));
+        value = parse_null_test(parser, value);
     else if (!is && take(parser, "in"))
         value = finish(parser, parse_list(parser, over(parser, NODE_IN, value), parse_choice));
     else if (!is && take(parser, "between"))
@@ -382,6 +424,7 @@ static struct node *parse_test(struct expr_parser *parser)
         {"!~", 0, true},
     };
     struct node *value = parse_sum(parser);
+    parser->tested = value;
     for (size_t i = 0; value && i < COUNT_OF(tests); i++) {
         if (!take(parser, tests[i].symbol))
             continue;

@@ -68,8 +68,10 @@ struct partition_zones {
 static const struct zone *zone_at(const struct zone_source *source, uint32_t slot)
 {
     const struct partition_zones *zones = CONTAINER_OF(source, struct partition_zones, source);
-    return slot >= zones->own && zones->constants[slot].cell.len ? &zones->constants[slot].zone
-                                                                 : NULL;
+    return slot >= zones->own && zones->constants[slot].cell.len &&
+                   !cell_is_missing_word(zones->constants[slot].cell)
+               ? &zones->constants[slot].zone
+               : NULL;
 }
 
 /* False if the names of the folders above it fail a `where` of the folder's own query. Such a

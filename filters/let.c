@@ -10,19 +10,6 @@ struct let {
     struct expr *expr;
 };
 
-static int join_labels(struct batch *batch, uint32_t slot, struct column *column, struct error *err)
-{
-    const struct column *read;
-    int rc = batch_column(batch, slot, &read, err);
-    if (rc || !read->labels || (rc = batch_add_labels(batch, &column->labels, err)))
-        return rc;
-    for (uint32_t i = 0; i < batch->count; i++) {
-        uint32_t row = batch->rows[i];
-        column->labels[row] = labels_join(batch->labeller, column->labels[row], read->labels[row]);
-    }
-    return 0;
-}
-
 static int make_numbers(const struct producer *producer, struct batch *batch, uint32_t slot,
                         const struct numbers **numbers, struct error *err)
 {
@@ -80,7 +67,7 @@ static int compute(const struct producer *producer, struct batch *batch, uint32_
     const struct expr *expr = CONTAINER_OF(producer, struct let, producer)->expr;
     int rc = make_cells(expr, batch, slot, column, err);
     for (uint32_t i = 0; !rc && batch->labeller && i < expr->slot_count; i++)
-        rc = join_labels(batch, expr->slots[i], column, err);
+        rc = batch_label_column(batch, expr->slots[i], column, err);
     return rc;
 }
 
@@ -119,24 +106,32 @@ int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expressio
     return 0;
 }
 
-int let_add(struct plan *plan, const struct plan_node *node, struct pipeline **rows,
-            struct error *err)
+int let_slot_in(const struct expr_scope *scope, struct pipeline *pipeline, const char *expression,
+                uint32_t *slot, struct error *err)
 {
-    struct pipeline *pipeline = *rows;
-    const char *name = node->let.name;
-    struct expr_scope scope = plan_scope(plan, pipeline);
     struct expr *expr;
-    uint32_t slot;
-    int rc = expr_parse(pipeline->arena, node->let.expression, &scope, &expr, err);
-    if (rc || (rc = add_slot(pipeline, expr, &slot, err)))
-        return rc;
+    int rc = expr_parse(pipeline->arena, expression, scope, &expr, err);
+    return rc ? rc : add_slot(pipeline, expr, slot, err);
+}
+
+int let_name(struct pipeline *pipeline, const char *name, uint32_t slot, struct error *err)
+{
     struct schema *schema = &pipeline->schema;
-    if ((rc = schema_copy(schema, pipeline->arena, err)))
-        return rc;
+    if (schema_copy(schema, pipeline->arena, err))
+        return ENOMEM;
     const struct field *replaced = schema_find(schema, text_of(name));
     if (replaced)
         schema->fields[replaced - schema->fields] = (struct field){replaced->name, .slot = slot};
     else if (schema->count == MAX_COLUMNS)
         return fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
     return replaced ? 0 : schema_add(schema, pipeline->arena, name, slot, err);
+}
+
+int let_add(struct plan *plan, const struct plan_node *node, struct pipeline **rows,
+            struct error *err)
+{
+    const struct expr_scope scope = plan_scope(plan, *rows);
+    uint32_t slot;
+    int rc = let_slot_in(&scope, *rows, node->let.expression, &slot, err);
+    return rc ? rc : let_name(*rows, node->let.name, slot, err);
 }

@@ -26,6 +26,24 @@ int pipeline_open(struct arena *arena, struct label_pool *labels, struct source 
     return rc;
 }
 
+int pipeline_open_like(const struct pipeline *input, struct source *source,
+                       struct pipeline **opened, struct error *err)
+{
+    int rc = pipeline_open(input->arena, input->labels, source, input->slots, opened, err);
+    if (rc)
+        return rc;
+    struct pipeline *output = *opened;
+    output->schema = input->schema;
+    output->calls = input->calls;
+    output->label = input->label;
+    output->is_lines = input->is_lines;
+    output->has_subject = input->has_subject;
+    output->subject = input->subject;
+    output->joined = input->joined;
+    output->joined_count = input->joined_count;
+    return 0;
+}
+
 int pipeline_add_slot(struct pipeline *pipeline, const struct producer *producer, uint32_t *slot,
                       struct error *err)
 {

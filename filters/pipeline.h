@@ -127,6 +127,9 @@ struct pipeline {
 /* The source makes slots 0 to `slots` - 1. */
 int pipeline_open(struct arena *arena, struct label_pool *labels, struct source *source,
                   uint32_t slots, struct pipeline **pipeline, struct error *err);
+/* One for the same rows once they have been held back: it has the same slots and columns. */
+int pipeline_open_like(const struct pipeline *input, struct source *source,
+                       struct pipeline **pipeline, struct error *err);
 int pipeline_add_slot(struct pipeline *pipeline, const struct producer *producer, uint32_t *slot,
                       struct error *err);
 void pipeline_add_stage(struct pipeline *pipeline, struct stage *stage);

@@ -4,15 +4,17 @@
 
 #include "base/util.h"
 #include "filters/stages.h"
+#include "filters/types.h"
 #include "filters/usage.h"
 #include "labels/pool.h"
 
-struct expr_scope plan_scope(const struct plan *plan, const struct pipeline *pipeline)
+struct expr_scope plan_scope(struct plan *plan, struct pipeline *pipeline)
 {
     return (struct expr_scope){.schema = &pipeline->schema,
                                .calls = pipeline->calls,
                                .in_policy = plan->target->in_policy,
-                               .bad_is_null = plan->target->bad_is_null};
+                               .bad_is_null = plan->target->bad_is_null,
+                               .types = types_of(plan, pipeline)};
 }
 
 static int open_scan(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
@@ -55,12 +57,17 @@ static int add_cols(struct plan *plan, const struct plan_node *node, struct pipe
 }
 
 static plan_operator *const OPERATORS[] = {
-    [PLAN_SCAN] = open_scan,       [PLAN_VIEW] = open_view,    [PLAN_PROCESS] = process_open,
-    [PLAN_BARRIER] = release_open, [PLAN_FAULT] = raise_fault, [PLAN_PART] = part_add,
-    [PLAN_JOIN] = join_add,        [PLAN_LET] = let_add,       [PLAN_WHERE] = where_add,
-    [PLAN_SAMPLE] = sample_add,    [PLAN_EVERY] = sample_add,  [PLAN_GROUP] = group_add,
-    [PLAN_HAVING] = where_add,     [PLAN_SORT] = sort_add,     [PLAN_SLICE] = add_slice,
-    [PLAN_COLS] = add_cols,        [PLAN_LABELS] = labels_add, [PLAN_WRITE] = write_add};
+    [PLAN_SCAN] = open_scan,       [PLAN_VIEW] = open_view,
+    [PLAN_PROCESS] = process_open, [PLAN_BARRIER] = release_open,
+    [PLAN_FAULT] = raise_fault,    [PLAN_PART] = part_add,
+    [PLAN_JOIN] = join_add,        [PLAN_LET] = let_add,
+    [PLAN_WHERE] = where_add,      [PLAN_SAMPLE] = sample_add,
+    [PLAN_EVERY] = sample_add,     [PLAN_GROUP] = group_add,
+    [PLAN_HAVING] = where_add,     [PLAN_SORT] = sort_add,
+    [PLAN_SLICE] = add_slice,      [PLAN_COLS] = add_cols,
+    [PLAN_LABELS] = labels_add,    [PLAN_WRITE] = write_add,
+    [PLAN_UNION] = append_add,     [PLAN_DISTINCT] = distinct_rows_add,
+    [PLAN_WINDOW] = window_add,    [PLAN_DESCRIBE] = describe_add};
 
 static bool counts_subjects(const struct target *target)
 {
@@ -89,7 +96,8 @@ static void explain(struct plan *plan, const struct plan_node *node,
 {
     size_t before = plan->steps.len;
     plan_describe(node, plan->target, &plan->steps);
-    if (node->kind == PLAN_WHERE && pipeline->takes_hints)
+    if (node->kind == PLAN_WHERE && pipeline->takes_hints &&
+        pipeline->source->producer.make == SCAN_PRODUCER.make)
         buf_add_string(&plan->steps, " (blocks that the index rules out are not read)");
     if (plan->steps.len > before)
         buf_add_char(&plan->steps, '\n');
@@ -100,14 +108,15 @@ int plan_wire(struct plan *plan, const struct plan_node *node, struct pipeline *
 {
     int rc = node->input ? plan_wire(plan, node->input, pipeline, err) : 0;
     /* An empty file is an empty view, whatever is asked of it. */
-    if (rc || (node->input && !(*pipeline)->slots && node->kind != PLAN_WRITE))
+    if (rc || (node->input && !(*pipeline)->slots && node->kind != PLAN_WRITE &&
+               node->kind != PLAN_UNION))
         return rc;
     const struct target *outer = plan->target;
     plan->target = plan->request.bound[node->target];
     rc = OPERATORS[node->kind](plan, node, pipeline, err);
     if (!rc && !node->input)
         rc = finish_source(plan, *pipeline, err);
-    if (!rc)
+    if (!rc && !(rc = types_note_origin(*pipeline, node, err)))
         explain(plan, node, *pipeline);
     plan->target = outer;
     return rc && plan_key(node) ? fail_within(err, "%s", plan_key(node)) : rc;

@@ -25,6 +25,7 @@ struct plan {
     struct label_pool *labels;   /* NULL unless labels are tracked */
     struct consent_use *consents;
     struct release *releases;
+    struct known_type *types;
     struct usage *usage;       /* these two are NULL if there is no audit log */
     struct audit_reads *reads; /* the outermost plan's alone */
     uint64_t files, bytes;     /* taken from its reader's share */
@@ -65,7 +66,7 @@ typedef int plan_operator(struct plan *plan, const struct plan_node *node,
 /* Wires a node and all beneath it, as a pipeline of their own. */
 plan_operator plan_wire;
 /* For the expressions of the target being planned. */
-struct expr_scope plan_scope(const struct plan *plan, const struct pipeline *pipeline);
+struct expr_scope plan_scope(struct plan *plan, struct pipeline *pipeline);
 /* A plan for a part of another, whose labels, notes and steps are its own. It has no pipeline yet.
  */
 int plan_nest(const struct plan *outer, struct plan **plan, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/util.h"
+#include "filters/types.h"
 
 enum { CHUNK_BYTES = 96 << 10, SHARE_OF_BUDGET = 8 };
 
@@ -136,5 +137,7 @@ int queue_open(struct queue *queue, struct plan *plan, const struct schema *colu
                            err);
     for (uint32_t c = 0; !rc && c < columns->count; c++)
         rc = schema_add_like(&(*pipeline)->schema, &plan->arena, &columns->fields[c], c, err);
+    if (!rc)
+        types_forget_origins(&(*pipeline)->schema); /* nothing but cells may cross a barrier */
     return rc;
 }

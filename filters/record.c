@@ -30,6 +30,20 @@ static uint32_t take_word(const char **at)
     return word;
 }
 
+int record_shape_carry(struct record_shape *shape, struct pipeline *input,
+                       const struct pipeline *output, struct error *err)
+{
+    uint32_t *slots = ARENA_NEW(input->arena, uint32_t, input->slots);
+    *shape = (struct record_shape){.slots = slots, .has_labels = input->labels != NULL};
+    for (uint32_t slot = 0; slots && slot < input->slots; slot++) {
+        if (output->used[slot]) {
+            input->used[slot] = true;
+            slots[shape->count++] = slot;
+        }
+    }
+    return slots ? 0 : fail_memory(err);
+}
+
 size_t record_size(const struct record_shape *shape, const struct cell *cells)
 {
     size_t words = shape->has_labels ? 1 + 2 * (size_t)shape->count : shape->count, bytes = 0;

@@ -11,6 +11,11 @@ struct record_shape {
     bool has_labels;
 };
 
+/* For the slots that are read in a pipeline from pipeline_open_like(), which `input` must then
+ * make. */
+int record_shape_carry(struct record_shape *shape, struct pipeline *input,
+                       const struct pipeline *output, struct error *err);
+
 size_t record_size(const struct record_shape *shape, const struct cell *cells);
 /* `labels` has one for each cell; it and `row_label` are read only if the shape has labels. Gives
  * the end. `out` must have PADDING. */

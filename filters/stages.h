@@ -38,7 +38,14 @@ plan_operator release_open;
 int releases_renew(struct plan *plan, struct job *job, struct error *err);
 
 /* Each is in the file of its name, but where_add() also does `having`. */
-plan_operator join_add, let_add, where_add, sample_add, labels_add, part_add;
+plan_operator join_add, let_add, where_add, sample_add, labels_add, part_add, append_add,
+    describe_add;
+/* window/window.c */
+plan_operator window_add, distinct_rows_add;
+/* compound.c: a slot, with no heading, for several columns as one key. For a join, it is null if
+ * any of them is. */
+int compound_add(struct pipeline *pipeline, struct schema parts, bool is_for_join,
+                 struct field *key, struct error *err);
 
 /* write.c: fills the plan's head, and each task's output. */
 plan_operator write_add;
@@ -51,12 +58,21 @@ int workbook_add(struct plan *plan, bool has_header, struct pipeline **pipeline,
  */
 int let_slot(struct plan *plan, struct pipeline *pipeline, const char *expression, uint32_t *slot,
              struct error *err);
+/* let.c: a new slot for an expression in that scope; and a name for a slot, in place of any column
+ * that has it. */
+int let_slot_in(const struct expr_scope *scope, struct pipeline *pipeline, const char *expression,
+                uint32_t *slot, struct error *err);
+int let_name(struct pipeline *pipeline, const char *name, uint32_t slot, struct error *err);
 /* let.c: the expression that makes the slot, or NULL if none does. */
 const struct expr *let_expression(const struct pipeline *pipeline, uint32_t slot);
 
 /* These two must see every row first, so each ends `*pipeline` and starts another in its place. It
  * runs the old one when its own rows are first asked for; by then, `used` is final. */
 plan_operator group_add, sort_add;
+struct aggregate;
+/* As group_add() with no key. The one row has a slot for each aggregate, and no headings. */
+int group_totals(struct plan *plan, const struct aggregate *aggregates, uint32_t count,
+                 struct pipeline **pipeline, struct error *err);
 /* For a pipeline that group_add() started: the aggregates that only `having` calls. */
 struct schema group_calls(const struct pipeline *groups);
 

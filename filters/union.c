@@ -2,15 +2,6 @@
 #include "base/limits.h"
 #include "filters/scan.h"
 
-/* Tables mostly agree, so the same position is tried first. */
-static const struct field *find_column(const struct schema *all, const char *name,
-                                       uint32_t position)
-{
-    if (position < all->count && text_same_name(text_of(all->fields[position].name), text_of(name)))
-        return &all->fields[position];
-    return schema_find(all, text_of(name));
-}
-
 static int add_column(struct schema *all, struct arena *arena, struct field field,
                       struct error *err)
 {
@@ -27,7 +18,7 @@ int union_add(struct schema *all, struct arena *arena, const struct scan *scan, 
     int rc = 0;
     for (uint32_t i = 0; !rc && i < own->count; i++) {
         const char *name = own->fields[i].name;
-        struct field *known = is_first ? NULL : (struct field *)find_column(all, name, i);
+        struct field *known = is_first ? NULL : (struct field *)schema_find_near(all, name, i);
         if (known && memcmp(&known->type, &own->fields[i].type, sizeof known->type) != 0)
             known->type = (struct column_type){0};
         if (known)
@@ -79,7 +70,7 @@ int union_bind(const struct schema *all, struct hints *hints, struct scan *scan,
     memset(fields, 0xFF, all->count * sizeof *fields); /* NO_FIELD */
     *stranger = NULL;
     for (uint32_t i = own->count; i--;) {
-        const struct field *column = find_column(all, own->fields[i].name, i);
+        const struct field *column = schema_find_near(all, own->fields[i].name, i);
         if (column)
             fields[column->slot] = own->fields[i].slot;
         else

@@ -37,15 +37,10 @@ static int choose_purpose(const struct request *request, struct target *target, 
                           &target->purpose, err);
 }
 
-static bool has_groups(const struct target *target)
-{
-    return target->query.group || target->query.agg;
-}
-
 static int admit_inputs(struct request *request, struct target *target, struct error *err)
 {
     bool is_release = target->kind == TARGET_RELEASE;
-    uint64_t least = has_groups(target) ? 0 : target->min_group;
+    uint64_t least = query_has_groups(&target->query) ? 0 : target->min_group;
     if (!is_release && target->view)
         least = MAX(least, target->view->min_group);
     if (least && target->kind != TARGET_VIEW)
@@ -78,9 +73,9 @@ static int admit_deadline(struct request *request, const struct target *target, 
 
 int admit_target(struct request *request, struct target *target, struct error *err)
 {
-    if (target->follows && (target->query.sort || target->query.parts))
-        return fail(err, EINVAL, "follow cannot go with %s, which needs the last row first",
-                    target->query.sort ? "sort" : "part");
+    const char *key = target->follows ? query_key_against_follow(&target->query) : NULL;
+    if (key)
+        return fail(err, EINVAL, "follow cannot go with %s, which needs the last row first", key);
     const enum source_format format =
         target->kind == TARGET_TABLE ? target->tables->spec.read.format : SOURCE_TEXT;
     if (target->follows && format != SOURCE_TEXT && format != SOURCE_JSONL)

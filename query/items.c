@@ -1,6 +1,5 @@
 #include "query/items.h"
 
-#include "base/suggest.h"
 #include "base/util.h"
 #include "expr/token.h"
 
@@ -86,111 +85,39 @@ int query_split_term(struct arena *arena, struct text item, struct query_term *t
     return (term->expression = arena_copy(arena, item.data, item.len)) ? 0 : fail_memory(err);
 }
 
+const char *join_kind_name(enum join_kind kind)
+{
+    static const char *const NAMES[] = {"join", "inner", "left", "semi", "anti", "union"};
+    return NAMES[kind];
+}
+
+static int add_join_keys(struct arena *arena, struct text keys, struct query_join *join,
+                         struct error *err)
+{
+    for (struct text pair, ours; query_next_item(&keys, ',', &pair);) {
+        if (!(join->keys = arena_extend(arena, join->keys, join->key_count, sizeof *join->keys)))
+            return fail_memory(err);
+        query_next_item(&pair, '=', &ours);
+        join->keys[join->key_count++] = (struct join_key){ours, pair.data ? pair : ours};
+    }
+    return 0;
+}
+
 /* A table's name may have brackets too, so the keys are in the last pair. */
-int query_split_join(struct arena *arena, const char *value, struct query_join *join,
-                     struct error *err)
+int query_split_join(struct arena *arena, enum join_kind kind, const char *value,
+                     struct query_join *join, struct error *err)
 {
     struct text text = text_trim(text_of(value)), keys = {text.data, 0}, rest = text, before;
+    *join = (struct query_join){.kind = kind};
+    if (kind == JOIN_UNION)
+        return (join->name = query_unquoted(arena, text)) ? 0 : fail_memory(err);
     while (query_next_item(&rest, '(', &before) && rest.data)
         if (query_next_item(&rest, ')', &keys) && !rest.data)
             keys.len -= text_ends_with(keys, ")"); /* a heading in it has a lone bracket */
     if (!keys.len || keys.data == text.data + 1 || !text_ends_with(text, ")") ||
         keys.data + keys.len + 1 != text.data + text.len)
-        return fail(err, EINVAL, "join must be NAME(key) or NAME(key=theirs), not '%s'",
-                    text_shown(text).string);
+        return fail(err, EINVAL, "%s must be NAME(key) or NAME(key=theirs), not '%s'",
+                    join_kind_name(kind), text_shown(text).string);
     join->name = query_unquoted(arena, text_trim(between(text.data, keys.data - 1)));
-    query_next_item(&keys, '=', &join->ours);
-    join->theirs = keys.data ? keys : join->ours;
-    return join->name ? 0 : fail_memory(err);
-}
-
-static const char *const AGGREGATES[AGG_NONE] = {"count", "count_distinct", "sum",   "avg", "min",
-                                                 "max",   "median",         "stddev"};
-
-static enum aggregate_function aggregate_named(struct text name)
-{
-    enum aggregate_function function = 0;
-    while (function < AGG_NONE && !text_same_name(name, text_of(AGGREGATES[function])))
-        function++;
-    return function;
-}
-
-static int no_aggregate(struct text name, struct error *err)
-{
-    static const struct synonym synonyms[] = {{"mean", "avg"},
-                                              {"average", "avg"},
-                                              {"total", "sum"},
-                                              {"minimum", "min"},
-                                              {"maximum", "max"},
-                                              {"sd", "stddev"},
-                                              {"std", "stddev"},
-                                              {"stddev_samp", "stddev"},
-                                              {"n", "count"},
-                                              {"nunique", "count_distinct"},
-                                              {"n_distinct", "count_distinct"},
-                                              {"distinct", "count_distinct"},
-                                              {"stddev_pop", NULL},
-                                              {"stdevp", NULL},
-                                              {"countif", NULL},
-                                              {"mad", NULL}};
-    struct suggestion suggestion = suggestion_for(name);
-    suggestion_translate(&suggestion, synonyms, COUNT_OF(synonyms));
-    for (size_t i = 0; i < AGG_NONE; i++)
-        suggestion_offer_function(&suggestion, AGGREGATES[i]);
-    return fail(err, EINVAL, "no aggregate '%s'%s", text_shown(name).string,
-                *suggestion.hint
-                    ? suggestion.hint
-                    : "; use count, count_distinct, sum, avg, min, max, median or stddev");
-}
-
-static int add_call(struct arena *arena, const struct query_term *term,
-                    struct query_aggregates *aggregates, struct error *err)
-{
-    struct text rest = text_of(term->expression), name, argument, first;
-    query_next_item(&rest, '(', &name);
-    if (!query_next_item(&rest, ')', &argument) || !name.len || !rest.data || rest.len)
-        return fail(err, EINVAL, "'%s' is not one aggregate, such as count() or total=sum(x)",
-                    text_shown(term->whole).string);
-    struct query_aggregate call = {aggregate_named(name), term->name, term->expression, NULL};
-    if (call.function == AGG_NONE)
-        return no_aggregate(text_trim(name), err);
-    rest = argument = text_trim(argument);
-    bool is_absent = !argument.len || text_equal(argument, text_of("*"));
-    query_next_item(&rest, ',', &first);
-    if (rest.data || (is_absent && call.function != AGG_COUNT))
-        return fail(err, EINVAL, "%s takes one column or expression", AGGREGATES[call.function]);
-    aggregates->items = arena_extend(arena, aggregates->items, aggregates->count, sizeof call);
-    if (!aggregates->items ||
-        (!is_absent && !(call.argument = arena_copy(arena, argument.data, argument.len))))
-        return fail_memory(err);
-    aggregates->items[aggregates->count++] = call;
-    return 0;
-}
-
-int query_add_aggregate(struct arena *arena, struct text item, struct query_aggregates *aggregates,
-                        struct error *err)
-{
-    struct query_term term;
-    int rc = query_split_term(arena, item, &term, err);
-    term.name = term.name ? term.name : term.expression;
-    return rc ? rc : add_call(arena, &term, aggregates, err);
-}
-
-int query_add_called(struct arena *arena, const char *condition,
-                     struct query_aggregates *aggregates, struct error *err)
-{
-    int rc = 0;
-    for (struct text rest = text_of(condition), argument; !rc && rest.len;) {
-        struct token name = token_scan(&rest);
-        struct text after = rest;
-        struct token next = token_scan(&after);
-        if (aggregate_named(name.text) == AGG_NONE || !token_is(&next, "("))
-            continue;
-        query_next_item(&after, ')', &argument);
-        struct text call = between(name.text.data, after.data ? after.data : rest.data + rest.len);
-        struct query_term term = {call, NULL, arena_copy(arena, call.data, call.len)};
-        rc = term.expression ? add_call(arena, &term, aggregates, err) : fail_memory(err);
-        rest = after;
-    }
-    return rc;
+    return join->name ? add_join_keys(arena, keys, join, err) : fail_memory(err);
 }

@@ -1,4 +1,4 @@
-/* What is inside the values of a query: lists, `NAME=EXPR`, joins and calls of aggregates.
+/* What is inside the values of a query: lists, `NAME=EXPR` and joins.
  *
  * All of it is cut at the tokens of expr/token.h, so a word, a quote or a bracket ends here where
  * it ends in an expression. A heading may stand bare in a list whatever it holds, so a lone quote
@@ -35,41 +35,20 @@ struct query_term {
 int query_split_term(struct arena *arena, struct text item, struct query_term *term,
                      struct error *err);
 
-/* `NAME(ours)` or `NAME(ours=theirs)`. The keys keep their quotes. */
+/* The keys that read another table or view. */
+enum join_kind { JOIN_ONE, JOIN_INNER, JOIN_LEFT, JOIN_SEMI, JOIN_ANTI, JOIN_UNION };
+
+const char *join_kind_name(enum join_kind kind);
+
+/* `NAME(key,ours=theirs)`, or for a union just `NAME`. The keys keep their quotes. */
 struct query_join {
+    enum join_kind kind;
     const char *name;
-    struct text ours, theirs;
-};
-int query_split_join(struct arena *arena, const char *value, struct query_join *join,
-                     struct error *err);
-
-enum aggregate_function {
-    AGG_COUNT,
-    AGG_COUNT_DISTINCT,
-    AGG_SUM,
-    AGG_AVG,
-    AGG_MIN,
-    AGG_MAX,
-    AGG_MEDIAN,
-    AGG_STDDEV,
-    AGG_NONE
+    struct join_key {
+        struct text ours, theirs;
+    } * keys;
+    size_t key_count;
 };
 
-struct query_aggregate {
-    enum aggregate_function function;
-    const char *heading;  /* NULL if only `having` calls it */
-    const char *call;     /* as written: `sum(qty*price)` */
-    const char *argument; /* a heading or an expression; NULL for count() */
-};
-
-struct query_aggregates {
-    struct query_aggregate *items;
-    size_t count;
-};
-/* Appends one item of `agg`. EINVAL unless it is one call of an aggregate, with or without a name.
- */
-int query_add_aggregate(struct arena *arena, struct text item, struct query_aggregates *aggregates,
-                        struct error *err);
-/* Appends the aggregates that a condition calls. */
-int query_add_called(struct arena *arena, const char *condition,
-                     struct query_aggregates *aggregates, struct error *err);
+int query_split_join(struct arena *arena, enum join_kind kind, const char *value,
+                     struct query_join *join, struct error *err);

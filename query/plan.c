@@ -37,7 +37,8 @@ static int bind_group(struct binder *binder, const struct query *query, struct e
     if (query_split_list(arena, query->group, &keys, err) ||
         query_split_list(arena, query->agg, &calls, err))
         return error_code(err->code);
-    struct plan_group group = {ARENA_NEW(arena, struct query_term, keys.count), keys.count, {0}};
+    struct plan_group group = {ARENA_NEW(arena, struct query_term, keys.count), keys.count,
+                               .step = query};
     if (!group.keys)
         return fail_memory(err);
     for (size_t i = 0; i < keys.count; i++)
@@ -54,17 +55,41 @@ static int bind_group(struct binder *binder, const struct query *query, struct e
     return rc;
 }
 
-/* The keys after `join`, in the order in which they apply. */
+static int bind_window(struct binder *binder, const struct query *query, struct error *err)
+{
+    struct plan_node node = {PLAN_WINDOW, .window = {query->window, .items.is_window = true}};
+    struct query_list items;
+    if (query_split_list(binder->arena, query->window, &items, err) ||
+        query_split_list(binder->arena, query->by, &node.window.by, err) ||
+        query_split_list(binder->arena, query->order, &node.window.order, err))
+        return error_code(err->code);
+    for (size_t i = 0; i < items.count; i++)
+        if (query_add_aggregate(binder->arena, items.items[i], &node.window.items, err))
+            return fail_within(err, "window");
+    return push(binder, node, err);
+}
+
+static int bind_columns(struct binder *binder, enum plan_kind kind, const char *list,
+                        struct error *err)
+{
+    struct plan_node node = {.kind = kind};
+    int rc = query_split_list(binder->arena, *list ? list : NULL, &node.cols, err);
+    return rc ? rc : push(binder, node, err);
+}
+
+/* The keys of one step after its joins, in the order in which they apply. */
 static int bind_keys(struct binder *binder, const struct query *query, struct error *err)
 {
     struct plan_node sort = {PLAN_SORT, .sort.most = query->offset +
                                                      MIN(query->limit, UINT64_MAX - query->offset)};
-    struct plan_node cols = {.kind = PLAN_COLS};
+
     int rc = 0;
     for (size_t i = 0; !rc && i < query->let.count; i++)
         rc = bind_let(binder, query->let.items[i], err);
     for (size_t i = 0; !rc && i < query->where.count; i++)
         rc = push(binder, (struct plan_node){PLAN_WHERE, .condition = query->where.items[i]}, err);
+    if (!rc && query->distinct)
+        rc = bind_columns(binder, PLAN_DISTINCT, query->distinct, err);
     if (!rc && query->sample >= 0)
         rc = push(binder, (struct plan_node){PLAN_SAMPLE, .sample = {query->sample, query->seed}},
                   err);
@@ -72,15 +97,18 @@ static int bind_keys(struct binder *binder, const struct query *query, struct er
         rc = push(binder, (struct plan_node){PLAN_EVERY, .every = query->every}, err);
     if (!rc && (query->group || query->agg))
         rc = bind_group(binder, query, err);
+    if (!rc && query->window)
+        rc = bind_window(binder, query, err);
     if (!rc && query->sort &&
         !(rc = query_split_list(binder->arena, query->sort, &sort.sort.keys, err)))
         rc = push(binder, sort, err);
     if (!rc && (query->offset || query->limit != UINT64_MAX))
         rc = push(binder, (struct plan_node){PLAN_SLICE, .slice = {query->offset, query->limit}},
                   err);
-    if (!rc && query->cols && !(rc = query_split_list(binder->arena, query->cols, &cols.cols, err)))
-        rc = push(binder, cols, err);
-    return rc;
+    if (!rc && query->cols)
+        rc = bind_columns(binder, PLAN_COLS, query->cols, err);
+    return !rc && query->describe ? push(binder, (struct plan_node){.kind = PLAN_DESCRIBE}, err)
+                                  : rc;
 }
 
 static int bind_target(struct request *request, struct target *target, const struct plan_node **top,
@@ -94,6 +122,24 @@ static int push_with_branches(struct request *request, struct binder *binder, st
     for (size_t i = 0; !rc && i < count; i++)
         rc = bind_target(request, &targets[i], &node.branches[i], err);
     return rc ? rc : push(binder, node, err);
+}
+
+static int bind_step(struct request *request, struct binder *binder, const struct query *step,
+                     struct join *joins, struct error *err)
+{
+    static const enum plan_kind ORDER[] = {PLAN_UNION, PLAN_JOIN};
+    int rc = 0;
+    for (size_t turn = 0; turn < COUNT_OF(ORDER); turn++)
+        for (size_t i = 0; !rc && i < step->own_joins; i++)
+            if ((joins[i].keys.kind == JOIN_UNION) == (ORDER[turn] == PLAN_UNION))
+                rc = push_with_branches(request, binder,
+                                        (struct plan_node){ORDER[turn], .join = joins[i].keys},
+                                        &joins[i].target, 1, err);
+    if (rc || (rc = bind_keys(binder, step, err)) != EINVAL)
+        return rc;
+    const struct error *fault = (const void *)arena_copy(binder->arena, err, sizeof *err);
+    return fault ? push(binder, (struct plan_node){PLAN_FAULT, .fault = fault}, err)
+                 : fail_memory(err);
 }
 
 static int bind_target(struct request *request, struct target *target, const struct plan_node **top,
@@ -114,15 +160,10 @@ static int bind_target(struct request *request, struct target *target, const str
     target->source = binder.top;
     if (!rc && target->query.parts)
         rc = push(&binder, (struct plan_node){.kind = PLAN_PART}, err);
-    for (size_t i = 0; !rc && i < target->query.join.count; i++)
-        rc = push_with_branches(request, &binder,
-                                (struct plan_node){PLAN_JOIN, .join = target->joins[i].keys},
-                                &target->joins[i].target, 1, err);
-    if (!rc && (rc = bind_keys(&binder, &target->query, err)) == EINVAL) {
-        const struct error *fault = (const void *)arena_copy(binder.arena, err, sizeof *err);
-        rc = fault ? push(&binder, (struct plan_node){PLAN_FAULT, .fault = fault}, err)
-                   : fail_memory(err);
-    }
+    size_t joins = 0;
+    for (const struct query *step = &target->query; !rc && step;
+         joins += step->own_joins, step = step->then)
+        rc = bind_step(request, &binder, step, step->own_joins ? &target->joins[joins] : NULL, err);
     *top = binder.top;
     return rc;
 }
@@ -152,18 +193,26 @@ static int check_node(struct arena *arena, const struct plan_node *node, struct 
         if (node->group.keys[i].name &&
             expr_parse(arena, node->group.keys[i].expression, &scope, &expr, err))
             rc = fail_within(err, "group");
+    const struct query_aggregates *calls = node->kind == PLAN_HAVING
+                                               ? &node->input->group.aggregates
+                                           : node->kind == PLAN_GROUP  ? &node->group.aggregates
+                                           : node->kind == PLAN_WINDOW ? &node->window.items
+                                                                       : NULL;
+    for (size_t i = 0; !rc && calls && i < calls->count; i++)
+        rc = calls->items[i].function == AGG_FORMULA
+                 ? expr_parse(arena, calls->items[i].call, &scope, &expr, err)
+                 : schema_add(&scope.calls, arena, calls->items[i].call, 0, err);
     if (node->kind != PLAN_WHERE && node->kind != PLAN_HAVING)
         return rc;
-    for (size_t i = 0; !rc && node->kind == PLAN_HAVING && i < node->input->group.aggregates.count;
-         i++)
-        rc = schema_add(&scope.calls, arena, node->input->group.aggregates.items[i].call, 0, err);
     return rc ? rc : expr_parse_condition(arena, node->condition, &scope, &expr, err);
 }
 
 int plan_check(struct arena *arena, const struct query *query, struct error *err)
 {
     struct binder binder = {.arena = arena};
-    int rc = bind_keys(&binder, query, err);
+    int rc = 0;
+    for (const struct query *step = query; !rc && step; step = step->then)
+        rc = bind_keys(&binder, step, err);
     for (const struct plan_node *node = binder.top; !rc && node; node = node->input)
         if ((rc = check_node(arena, node, err)) && plan_key(node))
             rc = fail_within(err, "%s", plan_key(node));
@@ -172,25 +221,26 @@ int plan_check(struct arena *arena, const struct query *query, struct error *err
 
 const char *plan_key(const struct plan_node *node)
 {
-    static const char *const KEYS[PLAN_WRITE + 1] = {[PLAN_JOIN] = "join",
-                                                     [PLAN_LET] = "let",
-                                                     [PLAN_WHERE] = "where",
-                                                     [PLAN_HAVING] = "having",
-                                                     [PLAN_COLS] = "cols"};
-    return KEYS[node->kind];
+    static const char *const KEYS[PLAN_WRITE + 1] = {
+        [PLAN_DISTINCT] = "distinct", [PLAN_WINDOW] = "window", [PLAN_LET] = "let",
+        [PLAN_WHERE] = "where",       [PLAN_HAVING] = "having", [PLAN_COLS] = "cols"};
+    return node->kind == PLAN_JOIN || node->kind == PLAN_UNION ? join_kind_name(node->join.kind)
+                                                               : KEYS[node->kind];
 }
 
 static void describe_group(const struct plan_group *group, const struct target *target,
                            struct buf *words)
 {
-    const struct query *query = &target->query;
+    const struct query *query = group->step;
     if (query->group)
         buf_printf(words, "group by %s%s", query->group, group->aggregates.count ? ", and " : "");
     if (group->aggregates.count) {
         buf_printf(words, "compute %s", query->agg ? query->agg : "");
-        for (size_t i = 0; i < group->aggregates.count; i++)
-            if (!group->aggregates.items[i].heading)
-                buf_printf(words, "%s%s", i ? "," : "", group->aggregates.items[i].call);
+        size_t i = group->aggregates.count;
+        while (i && !group->aggregates.items[i - 1].heading)
+            i--;
+        for (; i < group->aggregates.count; i++)
+            buf_printf(words, "%s%s", i ? "," : "", group->aggregates.items[i].call);
         buf_add_string(words, query->group ? " for each group" : " over all rows");
     }
     if (target->follows)
@@ -215,6 +265,20 @@ void plan_describe(const struct plan_node *node, const struct target *target, st
     case PLAN_WHERE:
     case PLAN_HAVING:
         buf_printf(words, "keep the rows where %s", node->condition);
+        break;
+    case PLAN_DISTINCT:
+        buf_printf(words, "keep the first row for each %s",
+                   node->cols.text ? node->cols.text : "set of cells");
+        break;
+    case PLAN_WINDOW:
+        buf_printf(words, "compute %s for each row", node->window.text);
+        if (node->window.by.text)
+            buf_printf(words, ", among those with its %s", node->window.by.text);
+        if (node->window.order.text)
+            buf_printf(words, ", in the order of %s", node->window.order.text);
+        break;
+    case PLAN_DESCRIBE:
+        buf_add_string(words, "describe each column");
         break;
     case PLAN_SAMPLE:
         buf_printf(words, "keep a random share of %g of the rows, with seed %" PRIu64,

@@ -6,6 +6,7 @@
  * run knows which there are; filters/plan.h wires a run by walking the tree. */
 #pragma once
 
+#include "query/aggregates.h"
 #include "query/request.h"
 
 enum plan_kind {
@@ -18,16 +19,20 @@ enum plan_kind {
     /* The rest have an input. */
     PLAN_FAULT, /* in place of keys that cannot be parsed */
     PLAN_PART,
-    PLAN_JOIN, /* its branch is the other view */
+    PLAN_UNION, /* the branch of these two is the other view */
+    PLAN_JOIN,
     PLAN_LET,
     PLAN_WHERE,
+    PLAN_DISTINCT,
     PLAN_SAMPLE,
     PLAN_EVERY,
     PLAN_GROUP,
     PLAN_HAVING, /* its input is a PLAN_GROUP */
+    PLAN_WINDOW,
     PLAN_SORT,
     PLAN_SLICE,
     PLAN_COLS,
+    PLAN_DESCRIBE,
     PLAN_LABELS,
     PLAN_WRITE,
 };
@@ -35,6 +40,7 @@ enum plan_kind {
 struct plan_group {
     struct query_term *keys;
     size_t key_count;
+    const struct query *step;           /* that it comes from */
     struct query_aggregates aggregates; /* those of `agg`, then those that `having` calls */
 };
 
@@ -56,13 +62,18 @@ struct plan_node {
         uint64_t every;
         struct plan_group group;
         struct {
+            const char *text;
+            struct query_aggregates items;
+            struct query_list by, order;
+        } window;
+        struct {
             struct query_list keys;
             uint64_t most; /* rows that will be read; UINT64_MAX for all */
         } sort;
         struct {
             uint64_t offset, limit;
         } slice;
-        struct query_list cols;
+        struct query_list cols; /* or the keys of `distinct` */
     };
 };
 

@@ -18,7 +18,8 @@
 struct setting {
     struct arena *arena;
     const char *key;
-    const char *value; /* NULL without an `=` */
+    const char *value;  /* NULL without an `=` */
+    struct query *step; /* the latest */
 };
 
 static const struct {
@@ -42,7 +43,7 @@ static int fail_value(const struct setting *setting, const char *wanted, struct 
 static int set_text(const struct setting *setting, void *field, struct error *err)
 {
     (void)err;
-    *(const char **)field = setting->value;
+    *(const char **)field = setting->value ? setting->value : "";
     return 0;
 }
 
@@ -55,6 +56,32 @@ static int add_text(const struct setting *setting, void *field, struct error *er
     items[values->count++] = setting->value;
     values->items = items;
     return 0;
+}
+
+static int add_join(const struct setting *setting, void *field, struct error *err)
+{
+    struct query_joins *joins = field;
+    enum join_kind kind = JOIN_ONE;
+    while (strcmp(join_kind_name(kind), setting->key) != 0)
+        kind++;
+    joins->items = arena_extend(setting->arena, joins->items, joins->count, sizeof *joins->items);
+    joins->kinds = arena_extend(setting->arena, joins->kinds, joins->count, sizeof kind);
+    if (!joins->items || !joins->kinds)
+        return fail_memory(err);
+    joins->items[joins->count] = setting->value;
+    joins->kinds[joins->count++] = kind;
+    setting->step->own_joins++;
+    return 0;
+}
+
+static const struct query NO_KEYS = {.sample = -1, .limit = UINT64_MAX};
+
+static int add_step(const struct setting *setting, void *field, struct error *err)
+{
+    if (setting->value)
+        return fail(err, EINVAL, "then takes no value, as in limit=10&then&agg=sum(x)");
+    *(const void **)field = arena_copy(setting->arena, &NO_KEYS, sizeof NO_KEYS);
+    return *(const void **)field ? 0 : fail_memory(err);
 }
 
 static int set_count(const struct setting *setting, void *field, struct error *err)
@@ -145,6 +172,7 @@ enum key_trait {
     KEY_REPEATS = 1 << 0,
     KEY_MAY_BE_BARE = 1 << 1,  /* `stream` */
     KEY_MAY_BE_EMPTY = 1 << 2, /* `auths=` */
+    KEY_OF_STEP = 1 << 3,      /* else it holds for the whole name */
 };
 
 static const struct key {
@@ -157,19 +185,31 @@ static const struct key {
     {"purpose", set_text, offsetof(struct query, purpose), 0},
     {"version", set_text, offsetof(struct query, version), 0},
     {"part", set_part, offsetof(struct query, part), 0},
-    {"join", add_text, offsetof(struct query, join), KEY_REPEATS},
-    {"let", add_text, offsetof(struct query, let), KEY_REPEATS},
-    {"where", add_text, offsetof(struct query, where), KEY_REPEATS},
-    {"sample", set_share, offsetof(struct query, sample), 0},
-    {"seed", set_count, offsetof(struct query, seed), 0},
-    {"every", set_step, offsetof(struct query, every), 0},
-    {"group", set_text, offsetof(struct query, group), 0},
-    {"agg", set_text, offsetof(struct query, agg), 0},
-    {"having", set_text, offsetof(struct query, having), 0},
-    {"sort", set_text, offsetof(struct query, sort), 0},
-    {"offset", set_count, offsetof(struct query, offset), 0},
-    {"limit", set_count, offsetof(struct query, limit), 0},
-    {"cols", set_text, offsetof(struct query, cols), 0},
+    {"union", add_join, offsetof(struct query, join), KEY_REPEATS},
+    {"join", add_join, offsetof(struct query, join), KEY_REPEATS},
+    {"inner", add_join, offsetof(struct query, join), KEY_REPEATS},
+    {"left", add_join, offsetof(struct query, join), KEY_REPEATS},
+    {"semi", add_join, offsetof(struct query, join), KEY_REPEATS},
+    {"anti", add_join, offsetof(struct query, join), KEY_REPEATS},
+
+    {"let", add_text, offsetof(struct query, let), KEY_OF_STEP | KEY_REPEATS},
+    {"where", add_text, offsetof(struct query, where), KEY_OF_STEP | KEY_REPEATS},
+    {"distinct", set_text, offsetof(struct query, distinct), KEY_OF_STEP | KEY_MAY_BE_BARE},
+    {"sample", set_share, offsetof(struct query, sample), KEY_OF_STEP},
+    {"seed", set_count, offsetof(struct query, seed), KEY_OF_STEP},
+    {"every", set_step, offsetof(struct query, every), KEY_OF_STEP},
+    {"group", set_text, offsetof(struct query, group), KEY_OF_STEP},
+    {"agg", set_text, offsetof(struct query, agg), KEY_OF_STEP},
+    {"having", set_text, offsetof(struct query, having), KEY_OF_STEP},
+    {"window", set_text, offsetof(struct query, window), KEY_OF_STEP},
+    {"by", set_text, offsetof(struct query, by), KEY_OF_STEP},
+    {"order", set_text, offsetof(struct query, order), KEY_OF_STEP},
+    {"sort", set_text, offsetof(struct query, sort), KEY_OF_STEP},
+    {"offset", set_count, offsetof(struct query, offset), KEY_OF_STEP},
+    {"limit", set_count, offsetof(struct query, limit), KEY_OF_STEP},
+    {"cols", set_text, offsetof(struct query, cols), KEY_OF_STEP},
+    {"describe", set_flag, offsetof(struct query, describe), KEY_OF_STEP | KEY_MAY_BE_BARE},
+    {"then", add_step, offsetof(struct query, then), KEY_OF_STEP | KEY_MAY_BE_BARE},
     {"format", set_format, offsetof(struct query, format), 0},
     {"header", set_opposite_flag, offsetof(struct query, no_header), KEY_MAY_BE_BARE},
     {"labels", set_flag, offsetof(struct query, labels), KEY_MAY_BE_BARE},
@@ -213,12 +253,19 @@ static int query_set(struct arena *arena, struct query *query, const char *name,
         return fail(err, EINVAL, "unknown key '%s'%s", text_shown(text_of(name)).string,
                     suggestion.hint);
     }
-    if ((query->given & bit_of(key)) && !(key->traits & KEY_REPEATS))
+    struct query *step = query;
+    while (step->then)
+        step = step->then;
+    struct query *owner = key->traits & KEY_OF_STEP ? step : query;
+    if ((owner->own_keys & bit_of(key)) && !(key->traits & KEY_REPEATS))
         return fail(err, EINVAL, "%s is given twice", key->name);
+    if (key->set == set_part && step != query)
+        return fail(err, EINVAL, "part cuts the table itself, so it goes before the first then");
     query->given |= bit_of(key);
+    owner->own_keys |= bit_of(key);
     if (value ? !*value && !(key->traits & KEY_MAY_BE_EMPTY) : !(key->traits & KEY_MAY_BE_BARE))
         return fail(err, EINVAL, "%s lacks its value", key->name);
-    return key->set(&(struct setting){arena, name, value}, (char *)query + key->field, err);
+    return key->set(&(struct setting){arena, name, value, step}, (char *)owner + key->field, err);
 }
 
 enum query_format query_format_of(struct text name)
@@ -245,7 +292,27 @@ void query_inherit(struct query *query, const struct query *inner)
 
 bool query_filters_source(const struct query *query)
 {
-    return query->where.count && !query->parts && !query->join.count && !query->let.count;
+    return query->where.count && !query->parts && !query->own_joins && !query->let.count;
+}
+
+bool query_has_groups(const struct query *query)
+{
+    return query_gives(query, "group") || query_gives(query, "agg");
+}
+
+const char *query_key_against_follow(const struct query *query)
+{
+    static const char *const KEYS[] = {"sort", "part", "union", "distinct", "window", "describe"};
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+        if (query_gives(query, KEYS[i]))
+            return KEYS[i];
+    return NULL;
+}
+
+int query_join_at(struct arena *arena, const struct query *query, size_t number,
+                  struct query_join *join, struct error *err)
+{
+    return query_split_join(arena, query->join.kinds[number], query->join.items[number], join, err);
 }
 
 const char *query_key_beyond(const struct query *query, const char *const *names)
@@ -334,23 +401,35 @@ struct text query_stem(const char *name)
     return (struct text){name, strcspn(name, strchr(name, '?') ? "?" : "@")};
 }
 
+static int check_step(const struct query *step, struct error *err)
+{
+    if ((step->own_keys & bit_of(find_key("seed"))) && step->sample < 0)
+        return fail(err, EINVAL, "seed needs sample, as in sample=0.1&seed=7");
+    if (step->having && !step->group && !step->agg)
+        return fail(err, EINVAL, "having needs group or agg; for rows, use where");
+    if (step->by && !step->window)
+        return fail(err, EINVAL, "by needs window; for a row for each key, use group");
+    if (step->order && !step->window)
+        return fail(err, EINVAL, "order needs window; to order the rows, use sort");
+    return 0;
+}
+
 int query_parse(struct arena *arena, const char *keys, struct query *query, struct error *err)
 {
-    *query = (struct query){.sample = -1, .limit = UINT64_MAX};
+    *query = NO_KEYS;
     int rc = parse_keys(arena, keys, query, err);
-    if (!rc && query_gives(query, "seed") && query->sample < 0)
-        return fail(err, EINVAL, "seed needs sample, as in sample=0.1&seed=7");
-    if (!rc && query->having && !query->group && !query->agg)
-        return fail(err, EINVAL, "having needs group or agg; for rows, use where");
+    for (const struct query *step = query; !rc && step; step = step->then)
+        rc = check_step(step, err);
     return rc;
 }
 
 int upload_parse_query(struct arena *arena, const char *keys, struct query *query,
                        struct error *err)
 {
-    static const char *const KEYS[] = {"let", "where",  "sample", "seed",   "every", "group",
-                                       "agg", "having", "sort",   "offset", "limit", "cols",
-                                       "bad", "labels", "filter", NULL};
+    static const char *const KEYS[] = {"let",   "where",  "sample", "seed",     "every",  "group",
+                                       "agg",   "having", "sort",   "offset",   "limit",  "cols",
+                                       "bad",   "labels", "filter", "distinct", "window", "by",
+                                       "order", "then",   NULL};
     keys = arena_printf(arena, "?%s", keys + (*keys == '?'));
     int rc = keys ? query_parse(arena, keys, query, err) : fail_memory(err);
     const char *key = rc ? NULL : query_key_beyond(query, KEYS);

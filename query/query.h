@@ -22,20 +22,33 @@ enum query_format {
 
 #define FILE_CALL "file()"
 
-/* Text is decoded, and NULL where its key is absent. */
+/* The joins and unions of all the steps, in the order written. */
+struct query_joins {
+    const char **items;
+    enum join_kind *kinds;
+    size_t count;
+};
+
+/* Text is decoded, and NULL where its key is absent. What holds for the whole name is in the first
+ * step. */
 struct query {
     const char *auths;
     const char *purpose;
     const char *version;
     uint64_t part, parts; /* both 0 if absent */
-    struct query_values join, let, where, filter;
-    double sample; /* the share to keep; negative if absent */
+    struct query *then;   /* the next step, or NULL */
+    struct query_joins join;
+    size_t own_joins; /* how many of them are this step's */
+    struct query_values let, where, filter;
+    const char *distinct; /* "" for all columns */
+    double sample;        /* the share to keep; negative if absent */
     uint64_t seed;
     uint64_t every; /* 0 if absent */
-    const char *group, *agg, *having, *sort;
+    const char *group, *agg, *having, *window, *by, *order, *sort;
     uint64_t offset;
     uint64_t limit; /* UINT64_MAX if absent */
     const char *cols;
+    bool describe;
     enum query_format format;
     bool no_header;
     bool labels;
@@ -44,7 +57,8 @@ struct query {
     int64_t late;     /* in nanoseconds */
     bool bad_is_null;
     bool explain;
-    uint64_t given; /* a bit for each known key */
+    uint64_t given;    /* a bit for each known key, in any step */
+    uint64_t own_keys; /* likewise, in this one */
 };
 
 /* Whether clients only probe for such a name, as for `.crc`. */
@@ -69,6 +83,13 @@ int query_encode(const char *table, const char *const *pairs, size_t count, stru
 void query_inherit(struct query *query, const struct query *inner);
 /* Whether its `where` is on the columns of its source, and nothing before that counts rows. */
 bool query_filters_source(const struct query *query);
+/* Whether any step has `group` or `agg`. */
+bool query_has_groups(const struct query *query);
+/* A key that it gives and that needs the last row before the first; or NULL. */
+const char *query_key_against_follow(const struct query *query);
+/* Takes apart one of its joins or unions. */
+int query_join_at(struct arena *arena, const struct query *query, size_t number,
+                  struct query_join *join, struct error *err);
 /* A key that it gives and that is none of `names`, which end with NULL; or NULL. */
 const char *query_key_beyond(const struct query *query, const char *const *names);
 /* What a name's ending stands for; FORMAT_DEFAULT if it is none of a format's. */

@@ -214,10 +214,11 @@ static int check_nesting(const struct target *target, struct error *err)
     return 0;
 }
 
-static int resolve_join(struct request *request, const struct target *target, const char *value,
-                        struct join *join, struct error *err)
+static int resolve_join(struct request *request, const struct target *target, size_t number,
+                        struct error *err)
 {
-    int rc = query_split_join(request->arena, value, &join->keys, err);
+    struct join *join = &target->joins[number];
+    int rc = query_join_at(request->arena, &target->query, number, &join->keys, err);
     if (rc)
         return rc;
     const char *slash = strrchr(target->path, '/'), *name = join->keys.name;
@@ -231,7 +232,9 @@ static int resolve_join(struct request *request, const struct target *target, co
         request->targets = targets;
         rc = resolve(request, target, target->in_policy, "", name, &join->target, err);
     }
-    return rc ? fail_within(err, "join: %s", text_shown(text_of(name)).string) : 0;
+    return rc ? fail_within(err, "%s: %s", join_kind_name(join->keys.kind),
+                            text_shown(text_of(name)).string)
+              : 0;
 }
 
 static int resolve(struct request *request, const struct target *outer, bool in_policy,
@@ -253,11 +256,11 @@ static int resolve(struct request *request, const struct target *outer, bool in_
     if ((rc = check_nesting(target, err)) ||
         (target->view && (rc = resolve_view(request, target, err))))
         return rc;
-    const struct query_values *joins = &target->query.join;
+    const struct query_joins *joins = &target->query.join;
     if (!(target->joins = ARENA_NEW(request->arena, struct join, joins->count)))
         return fail_memory(err);
     for (size_t i = 0; !rc && i < joins->count; i++)
-        rc = resolve_join(request, target, joins->items[i], &target->joins[i], err);
+        rc = resolve_join(request, target, i, err);
     return rc;
 }
 

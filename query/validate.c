@@ -24,11 +24,11 @@ static int validate_view(struct validation *validation, const struct named_view 
 static int validate_name(struct validation *validation, const char *name, struct error *err);
 
 /* A join looks beside its table first, and only DATA can say whether that finds a table. */
-static int validate_join(struct validation *validation, struct text table, const char *value,
-                         struct error *err)
+static int validate_join(struct validation *validation, struct text table,
+                         const struct query *query, size_t number, struct error *err)
 {
     struct query_join join;
-    int rc = query_split_join(&validation->arena, value, &join, err);
+    int rc = query_join_at(&validation->arena, query, number, &join, err);
     if (rc)
         return rc;
     const char *slash = memrchr(table.data, '/', table.len);
@@ -48,7 +48,7 @@ static int validate_name(struct validation *validation, const char *name, struct
         return fail(err, EINVAL, "explain and version are for a view's readers to give");
     rc = plan_check(&validation->arena, &query, err);
     for (size_t i = 0; !rc && i < query.join.count; i++)
-        rc = validate_join(validation, stem, query.join.items[i], err);
+        rc = validate_join(validation, stem, &query, i, err);
     for (size_t i = 0; !rc && i < query.filter.count; i++)
         rc = call_parse(&validation->arena, query.filter.items[i], &validation->policy->filters,
                         NULL, &(struct filter_call){0}, err);
@@ -91,7 +91,7 @@ static bool may_have_groups(struct validation *validation, const struct named_vi
     struct error ignored;
     if (query_parse(&validation->arena, view->from + stem.len, &query, &ignored))
         return false;
-    return query.group || query.agg ||
+    return query_has_groups(&query) ||
            may_have_groups(validation, views_find(&validation->policy->views, stem));
 }
 

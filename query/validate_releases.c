@@ -1,6 +1,7 @@
 /* What a view releases must not change when its source gains a column, and the people behind a
  * total must be countable. */
 #include "base/cursor.h"
+#include "base/util.h"
 #include "expr/program.h"
 #include "policy/catalog.h"
 #include "query/validate.h"
@@ -51,7 +52,7 @@ static int reach_name(struct release_search *search, const char *name,
     const char *slash = memrchr(stem.data, '/', stem.len);
     for (size_t i = 0; !rc && i < query.join.count; i++) {
         struct query_join join;
-        if ((rc = query_split_join(search->arena, query.join.items[i], &join, err)) ||
+        if ((rc = query_join_at(search->arena, &query, i, &join, err)) ||
             (rc = reach_name(search, join.name, release, err)) || !slash)
             continue;
         const char *beside =
@@ -127,15 +128,20 @@ int refuse_positions(struct arena *arena, const char *name, struct error *err)
     int rc = split_name(arena, name, &stem, &query, err);
     for (size_t i = 0; !rc && i < query.join.count; i++) {
         struct query_join join;
-        if (!(rc = query_split_join(arena, query.join.items[i], &join, err)) &&
-            !(rc = refuse_position(join.ours, "", err)) &&
-            !(rc = refuse_position(join.theirs, "", err)))
-            rc = refuse_positions(arena, join.name, err);
+        rc = query_join_at(arena, &query, i, &join, err);
+        for (size_t k = 0; !rc && k < join.key_count; k++)
+            if (!(rc = refuse_position(join.keys[k].ours, "", err)))
+                rc = refuse_position(join.keys[k].theirs, "", err);
+        rc = rc ? rc : refuse_positions(arena, join.name, err);
     }
-    if (rc || (rc = refuse_in_list(query.group, "", err)) ||
-        (rc = refuse_in_list(query.sort, "+-", err)))
-        return rc;
-    return refuse_in_list(query.cols, "!", err);
+    for (const struct query *step = &query; !rc && step; step = step->then) {
+        const char *const lists[][2] = {{step->distinct, ""}, {step->group, ""},
+                                        {step->by, ""},       {step->order, "+-"},
+                                        {step->sort, "+-"},   {step->cols, "!"}};
+        for (size_t i = 0; !rc && i < COUNT_OF(lists); i++)
+            rc = refuse_in_list(lists[i][0], lists[i][1], err);
+    }
+    return rc;
 }
 
 static int require_names(const struct named_view *view, struct arena *arena, struct error *err)

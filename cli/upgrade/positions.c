@@ -130,22 +130,23 @@ static int rename_join(struct renaming *renaming, struct buf *source, struct tex
                        const char **value, struct error *err)
 {
     struct query_join join;
-    int rc = query_split_join(renaming->document->arena, *value, &join, err);
-    if (rc)
-        return rc;
+    int rc = query_split_join(renaming->document->arena, JOIN_ONE, *value, &join, err);
+    if (rc || join.key_count > 1)
+        return rc ? rc : fail(err, EINVAL, "write the names of the join's keys");
+    const struct join_key key = *join.keys;
     struct buf out = {0};
-    buf_add(&out, *value, (size_t)(join.ours.data - *value));
-    rc = rename_list(renaming, buf_string(source), join.ours, "", &out, err);
+    buf_add(&out, *value, (size_t)(key.ours.data - *value));
+    rc = rename_list(renaming, buf_string(source), key.ours, "", &out, err);
     const char *slash = memrchr(table.data, '/', table.len);
     int folder = slash ? (int)(slash + 1 - table.data) : 0;
-    if (join.theirs.data != join.ours.data || item_is_position(join.ours, ""))
+    if (key.theirs.data != key.ours.data || item_is_position(key.ours, ""))
         buf_add_char(&out, '=');
     for (bool is_due = !rc && text_ends_with(text_of(buf_string(&out)), "="); is_due; folder = 0) {
         struct buf theirs = {0};
         buf_printf(&theirs, "%.*s%s%s", folder, table.data, join.name,
                    strchr(join.name, '?') ? "" : "?");
-        rc = rename_list(renaming, document_keep(renaming->document, &theirs), join.theirs, "",
-                         &out, err);
+        rc = rename_list(renaming, document_keep(renaming->document, &theirs), key.theirs, "", &out,
+                         err);
         is_due = rc == ENOENT && folder; /* it is not beside the table, so at the top */
     }
     buf_add_char(&out, ')');
@@ -157,6 +158,11 @@ static int rename_join(struct renaming *renaming, struct buf *source, struct tex
 static int rename_keys(struct renaming *renaming, struct text stem, struct query *query,
                        struct error *err)
 {
+    bool is_plain = !query->then && !query->distinct && !query->window;
+    for (size_t i = 0; i < query->join.count; i++)
+        is_plain &= query->join.kinds[i] == JOIN_ONE;
+    if (!is_plain)
+        return fail(err, EINVAL, "write their names in place of the positions");
     struct buf source = {0};
     buf_printf(&source, "%.*s?", (int)stem.len, stem.data);
     int rc = 0;

@@ -5,15 +5,15 @@
 #include "base/util.h"
 #include "filters/aggregate/median.h"
 
-bool feed_number(const struct feed *feed, uint32_t index, struct number *number)
+bool feed_read(const struct feed *feed, uint32_t index, struct cell cell, const char *column,
+               struct number *number)
 {
-    struct cell cell = feed_cell(feed, index);
     struct short_number plain;
     if (number_read_short(cell, &plain)) {
         *number = (struct number){.units = plain.units, .scale = (int32_t)plain.scale};
         return true;
     }
-    struct value value = value_of_cell(feed->space, cell, feed->aggregate->column);
+    struct value value = value_of_cell(feed->space, cell, column);
     value_to_number(feed->space, &value);
     if (value.kind == VALUE_NUMBER) {
         *number = value.number;
@@ -134,7 +134,7 @@ static int avg_result(const void *state, const struct verdict *verdict, struct e
 
 static int median_result(const void *state, const struct verdict *verdict, struct error *err)
 {
-    const struct total middle = median_middle(state);
+    const struct total middle = median_middle(state, verdict->aggregate->share);
     return total_result(&middle, middle.count == 1 ? total_sum : total_mean, verdict, err);
 }
 
@@ -149,7 +149,7 @@ static void stddev_add(const struct feed *feed)
         struct number number;
         if (feed_number(feed, i, &number)) {
             total_add(&spread->values, &number, feed->heap);
-            total_add_square(&spread->squares, &number, feed->heap);
+            total_add_product(&spread->squares, &number, &number, feed->heap);
         }
     }
 }
@@ -194,15 +194,19 @@ static const struct aggregate_kind AVG = {
 static const struct aggregate_kind STDDEV = {
     sizeof(struct variance), KEEPS_NOTHING, stddev_add, stddev_merge, stddev_parts, stddev_result};
 
-const struct aggregate_kind *const AGGREGATE_KINDS[AGG_NONE] = {[AGG_COUNT] = &AGGREGATE_COUNT,
-                                                                [AGG_COUNT_DISTINCT] =
-                                                                    &AGGREGATE_COUNT_DISTINCT,
-                                                                [AGG_SUM] = &SUM,
-                                                                [AGG_AVG] = &AVG,
-                                                                [AGG_MIN] = &AGGREGATE_MIN,
-                                                                [AGG_MAX] = &AGGREGATE_MAX,
-                                                                [AGG_MEDIAN] = &AGGREGATE_MEDIAN,
-                                                                [AGG_STDDEV] = &STDDEV};
+const struct aggregate_kind *const AGGREGATE_KINDS[WINDOW_ROW_NUMBER] = {
+    [AGG_COUNT] = &AGGREGATE_COUNT,
+    [AGG_COUNT_DISTINCT] = &AGGREGATE_COUNT_DISTINCT,
+    [AGG_SUM] = &SUM,
+    [AGG_AVG] = &AVG,
+    [AGG_MIN] = &AGGREGATE_MIN,
+    [AGG_MAX] = &AGGREGATE_MAX,
+    [AGG_MEDIAN] = &AGGREGATE_MEDIAN,
+    [AGG_STDDEV] = &STDDEV,
+    [AGG_QUANTILE] = &AGGREGATE_MEDIAN,
+    [AGG_FIRST] = &AGGREGATE_FIRST,
+    [AGG_LAST] = &AGGREGATE_LAST,
+    [AGG_CORR] = &AGGREGATE_CORR};
 
 int aggregate_numbers(const struct aggregate *aggregate, struct batch *batch,
                       const struct numbers **numbers, struct error *err)

@@ -6,7 +6,7 @@
 #include "expr/value.h"
 #include "filters/aggregate/heap.h"
 #include "filters/pipeline.h"
-#include "query/items.h"
+#include "query/aggregates.h"
 
 struct entry;
 struct aggregate_kind;
@@ -18,8 +18,9 @@ struct aggregate {
     uint32_t slot;      /* of its argument; NO_SLOT for count() */
     const char *column; /* these two are for messages: `qty*price`, and `sum(qty*price)` */
     const char *text;
-    uint32_t offset;  /* of its state in an entry; set by layout_settle() */
-    bool may_be_none; /* a count for min_group that is enough if it is 0 */
+    uint32_t offset;       /* of its state in an entry; set by layout_settle() */
+    bool may_be_none;      /* a count for min_group that is enough if it is 0 */
+    struct fraction share; /* of a median or a quantile */
 };
 
 /* One batch, as one aggregate takes it. */
@@ -49,7 +50,7 @@ struct part {
     void **at;
     size_t size;
 };
-enum { MOST_PARTS = 2 };
+enum { MOST_PARTS = 5 };
 
 /* What is kept of each group's values, outside its state. */
 enum keeps { KEEPS_NOTHING, KEEPS_TEXTS, KEEPS_NUMBERS };
@@ -69,9 +70,20 @@ struct aggregate_kind {
 
 /* The state of the first two is a uint64_t. A median's starts with a total. */
 extern const struct aggregate_kind AGGREGATE_COUNT, AGGREGATE_COUNT_DISTINCT, AGGREGATE_MEDIAN,
-    AGGREGATE_MIN, AGGREGATE_MAX;
+    AGGREGATE_MIN, AGGREGATE_MAX, AGGREGATE_FIRST, AGGREGATE_LAST, AGGREGATE_LEAST_TEXT,
+    AGGREGATE_MOST_TEXT, AGGREGATE_CORR;
 /* By `enum aggregate_function`. */
-extern const struct aggregate_kind *const AGGREGATE_KINDS[AGG_NONE];
+extern const struct aggregate_kind *const AGGREGATE_KINDS[WINDOW_ROW_NUMBER];
+
+struct plan;
+/* bind.c: a function that is only for windows gets no kind. */
+int aggregate_bind(struct plan *plan, struct pipeline *pipeline, const struct query_aggregate *call,
+                   struct aggregate *aggregate, struct error *err);
+/* correlation.c: a slot for its two arguments as one; and whether such a cell, which is not null,
+ * has two numbers. */
+int correlation_add_pairs(struct pipeline *pipeline, struct field x, struct field y, uint32_t *slot,
+                          struct error *err);
+bool correlation_takes(struct cell cell);
 
 /* Its argument as numbers, if it can be fed those in place of cells; else NULL. */
 int aggregate_numbers(const struct aggregate *aggregate, struct batch *batch,
@@ -96,4 +108,10 @@ static inline uint64_t row_place(const struct task *task, uint32_t index)
 
 /* Gives a number that has a plain form, or is infinite. False if the cell is missing, or has ended
  * the batch. */
-bool feed_number(const struct feed *feed, uint32_t index, struct number *number);
+bool feed_read(const struct feed *feed, uint32_t index, struct cell cell, const char *column,
+               struct number *number);
+
+static inline bool feed_number(const struct feed *feed, uint32_t index, struct number *number)
+{
+    return feed_read(feed, index, feed_cell(feed, index), feed->aggregate->column, number);
+}

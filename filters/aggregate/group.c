@@ -180,31 +180,27 @@ static int add_time_buckets(struct plan *plan, struct group *group, struct error
     return rc ? rc : append_key(group, slot, err);
 }
 
-static int find_argument(struct plan *plan, struct pipeline *pipeline, const char *argument,
-                         struct aggregate *aggregate, struct error *err)
-{
-    /* A number here is a number, not a position; and 'text' is text. */
-    const struct field *field;
-    aggregate->column = argument;
-    if (is_position(text_of(argument)) || *argument == '\'' ||
-        cols_find(pipeline, text_of(argument), &field, err))
-        return let_slot(plan, pipeline, argument, &aggregate->slot, err);
-    aggregate->slot = field->slot;
-    aggregate->column = field->name;
-    return 0;
-}
-
+/* A formula gets its slot once there is a pipeline of groups. */
 static int add_aggregate(struct plan *plan, struct group *group, const struct query_aggregate *call,
                          struct error *err)
 {
-    struct aggregate aggregate = {AGGREGATE_KINDS[call->function], NO_SLOT, .text = call->call};
-    int rc =
-        call->argument ? find_argument(plan, group->input, call->argument, &aggregate, err) : 0;
+    struct aggregate aggregate;
+    if (call->function == AGG_FORMULA)
+        return schema_add(&group->schema, &plan->arena, call->heading, NO_SLOT, err);
+    int rc = aggregate_bind(plan, group->input, call, &aggregate, err);
     if (rc || (rc = layout_add(&group->layout, group->input, aggregate, err)))
         return rc;
     uint32_t slot = grouping_shape(&group->layout).count - 1;
     return call->heading ? schema_add(&group->schema, &plan->arena, call->heading, slot, err)
                          : schema_add(&group->calls, &plan->arena, call->call, slot, err);
+}
+
+/* Whether some item of `agg` is this one, or is a formula that calls it. */
+static bool is_in_agg(const struct query_aggregates *aggregates, size_t number)
+{
+    while (number < aggregates->count && !aggregates->items[number].heading)
+        number++;
+    return number < aggregates->count;
 }
 
 static int add_items(struct plan *plan, struct group *group, const struct plan_group *items,
@@ -217,42 +213,85 @@ static int add_items(struct plan *plan, struct group *group, const struct plan_g
         return error_code(err->code);
     for (size_t i = 0; i < items->aggregates.count; i++)
         if (add_aggregate(plan, group, &items->aggregates.items[i], err))
-            return fail_within(err, "%s", items->aggregates.items[i].heading ? "agg" : "having");
+            return fail_within(err, "%s", is_in_agg(&items->aggregates, i) ? "agg" : "having");
     group->own_slots = grouping_shape(&group->layout).count;
     if (plan->target->min_group && min_group_count(plan, group->input, &group->layout, err))
         return error_code(err->code);
-    layout_settle(&group->layout);
     return schema_make_unique(&group->schema, &plan->arena, err);
 }
 
-int group_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
-              struct error *err)
+/* Each can use the keys, and the items before it. */
+static int add_formulas(struct plan *plan, const struct group *group,
+                        const struct plan_group *items, struct pipeline *groups, struct error *err)
 {
-    struct pipeline *input = *pipeline;
+    struct schema before = {groups->schema.fields, (uint32_t)items->key_count};
+    struct expr_scope scope = plan_scope(plan, groups);
+    scope.schema = &before;
+    scope.calls = group->calls;
+    for (size_t i = 0; i < items->aggregates.count; i++) {
+        const struct query_aggregate *item = &items->aggregates.items[i];
+        if (item->function == AGG_FORMULA &&
+            let_slot_in(&scope, groups, item->call, &before.fields[before.count].slot, err))
+            return fail_within(err, "agg");
+        before.count += item->heading != NULL;
+    }
+    return 0;
+}
+
+static struct group *new_group(struct plan *plan, struct pipeline *input)
+{
     struct group *group = ARENA_NEW(&plan->arena, struct group, 1);
-    if (!group)
-        return fail_memory(err);
-    *group = (struct group){
-        .stage.run = take_rows,
-        .source = {.refill = refill, .claim = claim, .fill = fill, .producer = RECORD_PRODUCER},
-        .input = input,
-        .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
-        .layout = {.labels = input->labels,
-                   .label = input->label,
-                   .has_min_group = plan->target->min_group != 0,
-                   .bad_is_null = plan->target->bad_is_null}};
-    int rc = add_items(plan, group, &node->group, err);
-    if (rc || (rc = arena_defer(&plan->arena, close_grouping, group, err)) ||
-        (rc = pipeline_open(&plan->arena, input->labels, &group->source,
-                            grouping_shape(&group->layout).count, pipeline, err)))
+    if (group)
+        *group = (struct group){
+            .stage.run = take_rows,
+            .source = {.refill = refill, .claim = claim, .fill = fill, .producer = RECORD_PRODUCER},
+            .input = input,
+            .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
+            .layout = {.labels = input->labels,
+                       .label = input->label,
+                       .bad_is_null = plan->target->bad_is_null}};
+    return group;
+}
+
+static int open_groups(struct plan *plan, struct group *group, struct pipeline **pipeline,
+                       struct error *err)
+{
+    struct pipeline *input = group->input;
+    layout_settle(&group->layout);
+    int rc = arena_defer(&plan->arena, close_grouping, group, err);
+    if (rc || (rc = pipeline_open(&plan->arena, input->labels, &group->source,
+                                  grouping_shape(&group->layout).count, pipeline, err)))
         return rc;
     if (!group->time_buckets)
         pipeline_add_stage(input, &group->stage);
     (*pipeline)->schema = group->schema;
     (*pipeline)->label = input->label;
-    return plan->target->min_group
-               ? min_group_require(plan, *pipeline, &group->layout, group->own_slots, err)
-               : 0;
+    return 0;
+}
+
+int group_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+              struct error *err)
+{
+    struct group *group = new_group(plan, *pipeline);
+    if (!group)
+        return fail_memory(err);
+    group->layout.has_min_group = plan->target->min_group != 0;
+    int rc = add_items(plan, group, &node->group, err);
+    if (rc || (rc = open_groups(plan, group, pipeline, err)) ||
+        (plan->target->min_group &&
+         (rc = min_group_require(plan, *pipeline, &group->layout, group->own_slots, err))))
+        return rc;
+    return add_formulas(plan, group, &node->group, *pipeline, err);
+}
+
+int group_totals(struct plan *plan, const struct aggregate *aggregates, uint32_t count,
+                 struct pipeline **pipeline, struct error *err)
+{
+    struct group *group = new_group(plan, *pipeline);
+    int rc = group ? 0 : fail_memory(err);
+    for (uint32_t a = 0; !rc && a < count; a++)
+        rc = layout_add(&group->layout, group->input, aggregates[a], err);
+    return rc ? rc : open_groups(plan, group, pipeline, err);
 }
 
 struct schema group_calls(const struct pipeline *groups)

@@ -192,20 +192,28 @@ static struct range select_word(const struct median_run *first, struct range ran
     return range;
 }
 
-struct total median_middle(const struct median *median)
+/* Two such numbers cannot overflow, so they need no heap. */
+static void add_word(struct total *total, int64_t word, uint32_t times)
+{
+    const struct short_number plain = median_number(word);
+    total_add_times(total, &(struct number){.units = plain.units, .scale = (int32_t)plain.scale},
+                    times, NULL);
+}
+
+struct total median_middle(const struct median *median, struct fraction share)
 {
     struct total middle = median->middle;
     if (middle.count || !median->first)
         return middle;
     struct range all = range_above(median->first, INT64_MIN);
-    uint64_t rank = (all.count - 1) / 2;
+    const struct quantile_place place = quantile_place(all.count, share);
+    uint64_t rank = place.rank;
     struct range lower = select_word(median->first, all, &rank);
-    /* Two such numbers cannot overflow, so they need no heap. */
-    total_add_short(&middle, median_number(lower.low), NULL);
-    if (all.count % 2 == 0) {
+    add_word(&middle, lower.low, place.weights[0]);
+    if (place.weights[1]) {
         int64_t upper =
             rank + 1 < lower.count ? lower.low : range_above(median->first, lower.low + 1).low;
-        total_add_short(&middle, median_number(upper), NULL);
+        add_word(&middle, upper, place.weights[1]);
     }
     return middle;
 }

@@ -44,5 +44,19 @@ void median_runs_free(struct median_runs *runs);
 
 struct short_number median_number(int64_t word);
 void median_merge(void *state, const void *other, struct heap *heap);
-/* The total of the one or two numbers in the middle. */
-struct total median_middle(const struct median *median);
+/* The total of the one or two numbers at that share, each as often as it weighs. */
+struct total median_middle(const struct median *median, struct fraction share);
+
+/* A quantile lies between the number that has `rank` before it and the next. */
+struct quantile_place {
+    uint64_t rank;
+    uint32_t weights[2]; /* 1 and 0, if it is the first itself */
+};
+
+static inline struct quantile_place quantile_place(uint64_t count, struct fraction share)
+{
+    const unsigned __int128 place = (unsigned __int128)(count - 1) * share.above;
+    const uint32_t beyond = (uint32_t)(place % share.below);
+    return (struct quantile_place){(uint64_t)(place / share.below),
+                                   {beyond ? share.below - beyond : 1, beyond}};
+}

@@ -21,8 +21,11 @@ static bool contributes(const struct aggregate *of, struct cell cell)
     struct number number;
     if (!cell.text || cell_is_null(cell) || cell_fault(cell))
         return false;
-    if (kind == &AGGREGATE_COUNT || kind == &AGGREGATE_COUNT_DISTINCT)
+    if (kind == &AGGREGATE_COUNT || kind == &AGGREGATE_COUNT_DISTINCT || kind == &AGGREGATE_FIRST ||
+        kind == &AGGREGATE_LAST)
         return true;
+    if (kind == &AGGREGATE_CORR)
+        return correlation_takes(cell);
     if (!takes_text(kind))
         return number_read(cell, &number) == READOUT_OK;
     struct reading reading;
@@ -92,8 +95,8 @@ int min_group_count(const struct plan *plan, struct pipeline *input, struct grou
         return fail(
             err, EINVAL, "%s",
             request_has_subject(plan->target)
-                ? "min_group cannot count the subjects of a joined table, or after another group "
-                  "or a process"
+                ? "min_group cannot count the subjects of a joined table, or after another group, "
+                  "a window, a union or a process"
                 : "min_group needs a table with a 'subject'");
     uint32_t own = layout->aggregate_count;
     int rc =

@@ -85,20 +85,28 @@ void total_add(struct total *total, const struct number *number, struct heap *he
     total->count++;
 }
 
-static struct big square_of(struct big big)
+void total_add_times(struct total *total, const struct number *number, uint32_t times,
+                     struct heap *heap)
 {
-    return big_product(big, big);
+    total_add(total, number, heap);
+    if (times > 1)
+        total_add_product(total, number, &(struct number){.units = times - 1}, heap);
+    total->count += times - 1;
 }
 
-void total_add_square(struct total *total, const struct number *number, struct heap *heap)
+void total_add_product(struct total *total, const struct number *a, const struct number *b,
+                       struct heap *heap)
 {
-    int64_t units = (int64_t)number->units;
-    if (number_is_infinite(number))
+    if (number_is_infinite(a) || number_is_infinite(b))
         return;
-    if (units == number->units)
-        add_units(total, (__int128)units * units, 2 * (uint32_t)number->scale, heap);
+    if ((int64_t)a->units == a->units && (int64_t)b->units == b->units)
+        add_units(total, (__int128)(int64_t)a->units * (int64_t)b->units,
+                  (uint32_t)(a->scale + b->scale), heap);
     else
-        add_big(total, square_of(big_of(number->units, (uint64_t)number->scale)), heap);
+        add_big(
+            total,
+            big_product(big_of(a->units, (uint64_t)a->scale), big_of(b->units, (uint64_t)b->scale)),
+            heap);
 }
 
 void total_merge(struct total *total, const struct total *other, struct heap *heap)
@@ -155,25 +163,51 @@ bool total_mean(const struct total *total, struct number *mean)
     return number_divide(mean, &divisor, mean);
 }
 
+/* n Σxy − Σx Σy, in units of `*scale`. It is exact until the end, so nothing is lost when the two
+ * nearly cancel. */
+static long double spread_of(const struct total *x, const struct total *y,
+                             const struct total *products, int32_t *scale)
+{
+    struct big spread = big_of_total(products),
+               product = big_product(big_of_total(x), big_of_total(y));
+    big_times(&spread, x->count);
+    big_negate(&product);
+    big_add(&spread, product);
+    const bool minus = big_drop_sign(&spread);
+    long double real = 0;
+    for (int i = BIG_LIMBS; i--;)
+        real = real * 0x1p64L + spread.limbs[i];
+    *scale = (int32_t)spread.scale;
+    return minus ? -real : real;
+}
+
+static bool round_real(long double real, int32_t scale, struct number *number)
+{
+    *number = (struct number){.scale = scale};
+    if (real != 0) {
+        int shift = DEVIATION_DIGITS - 1 - (int)floorl(log10l(fabsl(real)));
+        number->units = llroundl(real * powl(10, shift));
+        number->scale += shift;
+    }
+    struct number one = number_of(1); /* as a quotient, it has no trailing zeros */
+    return number_divide(number, &one, number);
+}
+
 bool total_deviation(const struct total *total, const struct total *squares,
                      struct number *deviation)
 {
-    /* n Σx² − (Σx)² is exact, so nothing is lost when the two nearly cancel. */
-    struct big spread = big_of_total(squares), square = square_of(big_of_total(total));
-    big_times(&spread, total->count);
-    big_negate(&square);
-    big_add(&spread, square);
-    long double root = 0, count = total->count;
-    for (int i = BIG_LIMBS; i--;)
-        root = root * 0x1p64L + spread.limbs[i];
-    root = sqrtl(root / (count * (count - 1)));
+    int32_t scale;
+    const long double spread = spread_of(total, total, squares, &scale), count = total->count;
+    return round_real(sqrtl(spread / (count * (count - 1))), scale / 2, deviation);
+}
 
-    *deviation = (struct number){.scale = (int32_t)spread.scale / 2};
-    if (root > 0) {
-        int shift = DEVIATION_DIGITS - 1 - (int)floorl(log10l(root));
-        deviation->units = llroundl(root * powl(10, shift));
-        deviation->scale += shift;
-    }
-    struct number one = number_of(1); /* as a quotient, it has no trailing zeros */
-    return number_divide(deviation, &one, deviation);
+bool total_correlation(const struct total totals[2], const struct total squares[2],
+                       const struct total *products, struct number *correlation)
+{
+    int32_t scales[3];
+    const long double x = spread_of(&totals[0], &totals[0], &squares[0], &scales[0]);
+    const long double y = spread_of(&totals[1], &totals[1], &squares[1], &scales[1]);
+    const long double both = spread_of(&totals[0], &totals[1], products, &scales[2]);
+    return x > 0 && y > 0 &&
+           round_real(both / sqrtl(x * y), scales[2] - (scales[0] + scales[1]) / 2, correlation);
 }

@@ -22,7 +22,10 @@ struct __attribute__((packed, aligned(8))) total {
 void total_add_unit(struct total *total, unit_id unit, struct heap *heap);
 /* A number that is added must have a plain form, or be infinite. */
 void total_add(struct total *total, const struct number *number, struct heap *heap);
-void total_add_square(struct total *total, const struct number *number, struct heap *heap);
+void total_add_times(struct total *total, const struct number *number, uint32_t times,
+                     struct heap *heap);
+void total_add_product(struct total *total, const struct number *a, const struct number *b,
+                       struct heap *heap);
 void total_merge(struct total *total, const struct total *other, struct heap *heap);
 
 static inline void total_add_short(struct total *total, struct short_number number,
@@ -56,3 +59,6 @@ bool total_sum(const struct total *total, struct number *sum);
 bool total_mean(const struct total *total, struct number *mean);
 bool total_deviation(const struct total *total, const struct total *squares,
                      struct number *deviation);
+/* Of two finite totals. False if either has no spread. */
+bool total_correlation(const struct total totals[2], const struct total squares[2],
+                       const struct total *products, struct number *correlation);

@@ -264,13 +264,15 @@ static void seek_middle(struct values_finish *finish, const char *bytes, struct 
         finish->seen = 0;
         return;
     }
-    for (uint64_t middle = (finish->total - 1) / 2; middle <= finish->total / 2; middle++) {
-        if (middle < finish->seen || middle >= finish->seen + count)
+    const struct quantile_place place =
+        quantile_place(finish->total, values->groups->aggregates[tally.owner.aggregate].share);
+    for (unsigned side = 0; side < 2 && place.weights[side]; side++) {
+        if (place.rank + side < finish->seen || place.rank + side >= finish->seen + count)
             continue;
         struct number number = number_of_sortable(tally.value);
         struct total *total = state_for(finish, set, tally);
         if (total)
-            total_add(total, &number, &set->heap);
+            total_add_times(total, &number, place.weights[side], &set->heap);
     }
     finish->seen += count;
 }

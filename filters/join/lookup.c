@@ -11,13 +11,17 @@
 enum { FIRST_ENTRIES = 1024, LOOK_AHEAD = 16 };
 #define SPILLED (UINT32_C(1) << 31)
 
-/* Open addressing, never more than half full. */
+/* Open addressing, never more than half full. Where repeats are kept, an entry has a ring of links
+ * instead of a record. A link is an entry too, whose `hash` is the number of the next. */
 struct join_entry {
     uint32_t hash;
     uint32_t size; /* with SPILLED; 0 if the entry is free */
     union {
         const char *record;
         uint64_t offset;
+        struct {
+            uint32_t last, count;
+        } ring;
     };
 };
 
@@ -30,7 +34,15 @@ struct lookup {
     struct arena records;
     uint64_t record_bytes;
     struct spill *spill;
+    enum repeats_rule rule;
+    struct buf links;
+    uint64_t all_records, all_bytes, largest;
 };
+
+static struct join_entry *link_at(const struct lookup *lookup, uint32_t number)
+{
+    return (struct join_entry *)lookup->links.data + number;
+}
 
 static void lookup_close(void *object)
 {
@@ -38,6 +50,7 @@ static void lookup_close(void *object)
     budget_give(lookup->account.budget, lookup->record_bytes);
     account_close(&lookup->account);
     free(lookup->entries);
+    buf_free(&lookup->links);
     arena_free(&lookup->records);
     if (lookup->spill)
         spill_close(lookup->spill);
@@ -66,13 +79,14 @@ static int grow(struct lookup *lookup, struct error *err)
     return 0;
 }
 
-int lookup_open(struct arena *arena, const struct record_shape *shape, struct quota *disk,
-                struct job *job, struct lookup **opened, struct error *err)
+int lookup_open(struct arena *arena, const struct record_shape *shape, enum repeats_rule rule,
+                struct quota *disk, struct job *job, struct lookup **opened, struct error *err)
 {
     struct lookup *lookup = *opened = ARENA_NEW(arena, struct lookup, 1);
     if (!lookup)
         return fail_memory(err);
-    *lookup = (struct lookup){{1, NULL, shape->has_labels}, disk, .account = {job->memory, job}};
+    *lookup = (struct lookup){
+        {1, NULL, shape->has_labels}, disk, .account = {job->memory, .job = job}, .rule = rule};
     int rc = arena_defer(arena, lookup_close, lookup, err);
     return rc ? rc : grow(lookup, err);
 }
@@ -89,8 +103,7 @@ static bool is_whole_number(struct cell key, uint32_t mark)
     return digits && !rest.len && !may_be_thousands;
 }
 
-/* What must be the same in keys that match: their text, less the `.0` of a whole number. */
-static __attribute__((noinline)) struct text matched_part(struct cell key)
+__attribute__((noinline)) struct text lookup_matched_part(struct cell key)
 {
     uint32_t end = key.len;
     while (end && key.text[end - 1] == '0')
@@ -102,7 +115,7 @@ static __attribute__((noinline)) struct text matched_part(struct cell key)
 static uint32_t hash_of(struct cell key)
 {
     struct text text = key.len > 2 && !(key.flags & CELL_FAULT) && key.text[key.len - 1] == '0'
-                           ? matched_part(key)
+                           ? lookup_matched_part(key)
                            : cell_text(key);
     return (uint32_t)XXH3_64bits(text.data, text.len);
 }
@@ -131,14 +144,17 @@ static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, st
     for (uint32_t at = hash & mask; (*entry = &lookup->entries[at])->size; at = (at + 1) & mask) {
         if ((*entry)->hash != hash)
             continue;
-        int rc = load(lookup, *entry, batch, record, err);
+        int rc =
+            load(lookup,
+                 lookup->rule == REPEATS_ARE_KEPT ? link_at(lookup, (*entry)->ring.last) : *entry,
+                 batch, record, err);
         if (rc)
             return rc;
         struct cell theirs;
         label_id label, row_label;
         record_get(&lookup->key_shape, *record, batch->arena, &theirs, &label, &row_label);
         if (text_equal(cell_text(theirs), cell_text(key)) ||
-            text_equal(matched_part(theirs), matched_part(key)))
+            text_equal(lookup_matched_part(theirs), lookup_matched_part(key)))
             return 0;
     }
     *record = NULL;
@@ -167,6 +183,27 @@ static int keep(struct lookup *lookup, struct batch *batch, const struct text *r
     return spill_add(lookup->disk, &lookup->spill, bytes, size, &first->offset, err);
 }
 
+/* `entry` is its key's, or a free one. */
+static int add_link(struct lookup *lookup, struct join_entry *entry, struct join_entry link,
+                    struct error *err)
+{
+    const size_t before = lookup->links.capacity, number = lookup->links.len / sizeof link;
+    if (!buf_reserve(&lookup->links, sizeof link))
+        return fail_memory(err);
+    if (number == UINT32_MAX ||
+        (lookup->links.capacity > before &&
+         !account_charge(&lookup->account, lookup->links.capacity - before)))
+        return fail(err, E2BIG, "it has too many rows for --memory");
+    if (!entry->size)
+        *entry = (struct join_entry){link.hash, 1, .ring = {(uint32_t)number, 0}};
+    link.hash = entry->ring.count ? link_at(lookup, entry->ring.last)->hash : (uint32_t)number;
+    buf_add(&lookup->links, &link, sizeof link);
+    link_at(lookup, entry->ring.last)->hash = (uint32_t)number;
+    entry->ring.last = (uint32_t)number;
+    entry->ring.count++;
+    return 0;
+}
+
 int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *keys,
                const struct text *records, uint32_t *added, struct error *err)
 {
@@ -179,11 +216,19 @@ int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *ke
         const char *known;
         next.hash = hash_of(key);
         if ((2 * lookup->count >= lookup->capacity && (rc = grow(lookup, err))) ||
-            (rc = probe(lookup, key, next.hash, batch, &entry, &known, err)) || known)
+            (rc = probe(lookup, key, next.hash, batch, &entry, &known, err)) ||
+            (known && lookup->rule == REPEATS_STOP))
             break;
-        *entry = next;
-        entry->size |= len;
-        lookup->count++;
+        struct join_entry own = next;
+        own.size |= len;
+        if (lookup->rule == REPEATS_ARE_KEPT)
+            rc = add_link(lookup, entry, own, err);
+        else if (!known)
+            *entry = own;
+        lookup->count += !known;
+        lookup->all_records++;
+        lookup->all_bytes += len;
+        lookup->largest = MAX(lookup->largest, len);
         if (next.size & SPILLED)
             next.offset += len;
         else
@@ -192,24 +237,62 @@ int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *ke
     return rc;
 }
 
-int lookup_find(const struct lookup *lookup, struct batch *batch, const struct cell *keys,
-                const char ***found, struct error *err)
+/* Either of `records` and `matches` is NULL; the other is zeroed, with an item for each selected
+ * row. */
+static inline int find(const struct lookup *lookup, struct batch *batch, const struct cell *keys,
+                       const char **records, struct matches *matches, struct error *err)
 {
     const uint32_t count = batch->count, mask = lookup->capacity - 1;
-    const char **records = *found = ARENA_NEW(batch->arena, const char *, count);
     uint32_t *hashes = ARENA_NEW(batch->arena, uint32_t, count + 2 * LOOK_AHEAD);
-    if (!records || !hashes)
+    if (!hashes || (!records && !matches))
         return fail_memory(err);
     for (uint32_t i = 0; i < count; i++)
         hashes[i] = hash_of(keys[batch->rows[i]]);
     int rc = 0;
     for (uint32_t i = 0; !rc && i < count; i++) {
+        const struct join_entry *near = &lookup->entries[hashes[i + LOOK_AHEAD] & mask];
         __builtin_prefetch(&lookup->entries[hashes[i + 2 * LOOK_AHEAD] & mask]);
-        __builtin_prefetch(lookup->entries[hashes[i + LOOK_AHEAD] & mask].record);
+        __builtin_prefetch(matches && near->size ? (const char *)link_at(lookup, near->ring.last)
+                                                 : near->record);
         struct cell key = keys[batch->rows[i]];
         struct join_entry *entry;
+        const char *record = NULL;
         if (!cell_is_null(key) && !cell_fault(key))
-            rc = probe(lookup, key, hashes[i], batch, &entry, &records[i], err);
+            rc = probe(lookup, key, hashes[i], batch, &entry, &record, err);
+        if (records)
+            records[i] = record;
+        else if (!rc && record)
+            matches[i] = (struct matches){lookup_next(lookup, entry->ring.last), entry->ring.count};
     }
     return rc;
+}
+
+int lookup_find(const struct lookup *lookup, struct batch *batch, const struct cell *keys,
+                const char ***records, struct error *err)
+{
+    return find(lookup, batch, keys, *records = ARENA_NEW(batch->arena, const char *, batch->count),
+                NULL, err);
+}
+
+int lookup_find_all(const struct lookup *lookup, struct batch *batch, const struct cell *keys,
+                    struct matches **matches, struct error *err)
+{
+    return find(lookup, batch, keys, NULL,
+                *matches = ARENA_NEW(batch->arena, struct matches, batch->count), err);
+}
+
+uint32_t lookup_next(const struct lookup *lookup, uint32_t link)
+{
+    return link_at(lookup, link)->hash;
+}
+
+int lookup_load(const struct lookup *lookup, uint32_t link, struct batch *batch,
+                const char **record, struct error *err)
+{
+    return load(lookup, link_at(lookup, link), batch, record, err);
+}
+
+struct record_sizes lookup_sizes(const struct lookup *lookup)
+{
+    return (struct record_sizes){lookup->all_bytes / MAX(lookup->all_records, 1), lookup->largest};
 }

@@ -4,9 +4,12 @@
  * Under `bad=null`, text is null in a column that has a number or a time anywhere. Until each
  * column has shown one, batches go to a second sorter with their text as text, and with what it
  * takes to make their keys again. */
+#include "filters/sort/sort.h"
+
 #include "base/util.h"
 #include "expr/value.h"
 #include "filters/record.h"
+#include "filters/scan.h"
 #include "filters/sort/key.h"
 #include "filters/stages.h"
 #include "filters/usage.h"
@@ -32,6 +35,8 @@ struct sort {
     uint32_t column_count;
     uint64_t most;
     bool bad_is_null, has_started, has_failed;
+    bool is_means;
+    struct hints hints;
     struct record_shape shape;
     struct sorter *sorter;
     struct sorter *unsure; /* only under `bad=null` */
@@ -217,7 +222,7 @@ static int add_rows(struct sort *sort, struct task *task, bool is_sure, struct s
 {
     struct batch *batch = &task->batch;
     int rc = 0;
-    for (uint32_t c = 0; !rc && c < sort->column_count; c++)
+    for (uint32_t c = 0; !rc && !sort->is_means && c < sort->column_count; c++)
         rc = batch_label_rows(batch, sort->columns[c].field.slot, err);
     struct text *records;
     if (rc || (rc = records_of_batch(&sort->shape, sort->shape.slots, batch, &records, err)))
@@ -276,6 +281,9 @@ static int collect(struct stage *stage, struct task *task, struct error *err)
     struct batch *batch = &task->batch;
     int rc = 0;
     const struct column *column;
+    for (size_t i = 0; !rc && i < sort->hints.count; i++)
+        rc = expr_filter(sort->hints.items[i], batch, err);
+    batch->deferred_errors = NULL; /* the `where` itself will find them */
     for (uint32_t c = 0; !rc && c < sort->column_count; c++)
         if (!(rc = batch_column(batch, sort->columns[c].field.slot, &column, err)) &&
             sort->bad_is_null)
@@ -374,22 +382,12 @@ static int check_mix(const struct sort_column *column, struct error *err)
 /* Records hold the slots that are read after the sort. */
 static int choose_shape(struct sort *sort, struct error *err)
 {
-    struct pipeline *input = sort->input;
-    uint32_t *slots = ARENA_NEW(input->arena, uint32_t, input->slots);
-    sort->key_slots = ARENA_NEW(input->arena, uint32_t, sort->column_count);
-    if (!slots || !sort->key_slots)
+    if (!(sort->key_slots = ARENA_NEW(sort->input->arena, uint32_t, sort->column_count)))
         return fail_memory(err);
     for (uint32_t c = 0; c < sort->column_count; c++)
         sort->key_slots[c] = sort->columns[c].field.slot;
     sort->key_shape = (struct record_shape){.count = sort->column_count};
-    sort->shape = (struct record_shape){.slots = slots, .has_labels = input->labels != NULL};
-    for (uint32_t slot = 0; slot < input->slots; slot++) {
-        if (sort->output->used[slot]) {
-            input->used[slot] = true;
-            slots[sort->shape.count++] = slot;
-        }
-    }
-    return 0;
+    return record_shape_carry(&sort->shape, sort->input, sort->output, err);
 }
 
 static void close_sorter(void *context)
@@ -448,68 +446,95 @@ static int fill(struct source *source, const struct pipeline *pipeline, struct t
     return records_fill(&sort->shape, records, task->place.count, pipeline, task, err);
 }
 
-/* A heading that itself starts with a sign is taken as it stands, unless the rest is one too. */
-static int add_column(struct sort *sort, struct text item, struct error *err)
+static int hint(struct source *source, const struct expr *condition, struct error *err)
 {
-    struct pipeline *pipeline = sort->input;
+    struct sort *sort = CONTAINER_OF(source, struct sort, source);
+    for (uint32_t i = 0; i < condition->slot_count; i++)
+        if (condition->slots[i] >= sort->input->slots)
+            return 0;
+    return hints_add(&sort->hints, sort->input->arena, condition, err);
+}
+
+void sort_add_tie_key(const struct pipeline *sorted, const struct batch *batch, uint32_t row,
+                      struct buf *key)
+{
+    const struct sort *sort = CONTAINER_OF(sorted->source, struct sort, source);
+    for (const struct sort_column *column = sort->columns;
+         column < sort->columns + sort->column_count; column++) {
+        const struct cell cell = batch->columns[column->field.slot].cells[row];
+        struct sort_keying keying = {.text_is_null = column->has_values};
+        char *start = buf_reserve(key, sort_key_room(cell)),
+             *end = start ? sort_key_put(cell, &keying, start) : NULL;
+        if (start)
+            key->len = (size_t)((end ? end : sort_key_put(EMPTY_CELL, &keying, start)) - key->data);
+    }
+}
+
+/* A heading that itself starts with a sign is taken as it stands, unless the rest is one too. */
+int sort_key_find(struct pipeline *pipeline, struct text item, struct sort_key *key,
+                  struct error *err)
+{
     bool has_sign = item.len && (item.data[0] == '-' || item.data[0] == '+');
-    bool descends = has_sign && item.data[0] == '-';
     const struct field *field;
     int rc =
         cols_find(pipeline, (struct text){item.data + has_sign, item.len - has_sign}, &field, err);
     if (rc && (!has_sign || !(field = schema_find(&pipeline->schema, item))))
         return rc;
-    for (uint32_t c = 0; c < sort->column_count; c++)
-        if (sort->columns[c].field.slot == field->slot)
-            return 0; /* it could break no tie */
-    sort->columns =
-        arena_extend(pipeline->arena, sort->columns, sort->column_count, sizeof *sort->columns);
-    if (!sort->columns)
-        return fail_memory(err);
-    sort->columns[sort->column_count++] =
-        (struct sort_column){.field = *field, .descends = descends && !rc};
-    pipeline->used[field->slot] = true;
+    *key = (struct sort_key){*field, has_sign && item.data[0] == '-' && !rc};
     return 0;
 }
 
-static int open_output(struct sort *sort, struct error *err)
+static void add_column(struct sort *sort, struct sort_key key)
 {
-    struct pipeline *input = sort->input;
-    sort->source = (struct source){
-        .refill = refill, .claim = claim, .fill = fill, .producer = RECORD_PRODUCER};
-    int rc =
-        pipeline_open(input->arena, input->labels, &sort->source, input->slots, &sort->output, err);
-    if (rc)
+    for (uint32_t c = 0; c < sort->column_count; c++)
+        if (sort->columns[c].field.slot == key.field.slot)
+            return; /* it could break no tie */
+    sort->columns[sort->column_count++] =
+        (struct sort_column){.field = key.field, .descends = key.descends};
+    sort->input->used[key.field.slot] = true;
+}
+
+/* `most` is 0 for a sort that is a means. */
+static int add_sort(struct plan *plan, const struct sort_key *keys, size_t count, uint64_t most,
+                    struct pipeline **pipeline, struct error *err)
+{
+    struct sort *sort = ARENA_NEW(&plan->arena, struct sort, 1);
+    struct sort_column *columns = ARENA_NEW(&plan->arena, struct sort_column, count);
+    if (!sort || !columns)
+        return fail_memory(err);
+    *sort = (struct sort){
+        .stage.run = collect,
+        .source = {refill, claim, fill, most ? NULL : hint, .producer = RECORD_PRODUCER},
+        .input = *pipeline,
+        .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
+        .columns = columns,
+        .most = most ? most : UINT64_MAX,
+        .is_means = !most,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .bad_is_null = plan->target->bad_is_null};
+    for (size_t i = 0; i < count; i++)
+        add_column(sort, keys[i]);
+    int rc = pipeline_open_like(sort->input, &sort->source, &sort->output, err);
+    if (rc || (rc = arena_defer(&plan->arena, close_sorter, sort, err)))
         return rc;
-    sort->output->schema = input->schema;
-    sort->output->calls = input->calls;
-    sort->output->label = input->label;
-    sort->output->is_lines = input->is_lines;
-    sort->output->has_subject = input->has_subject;
-    sort->output->subject = input->subject;
-    sort->output->joined = input->joined;
-    sort->output->joined_count = input->joined_count;
-    return arena_defer(input->arena, close_sorter, sort, err);
+    pipeline_add_stage(sort->input, &sort->stage);
+    *pipeline = sort->output;
+    return usage_carry(plan, sort->input, NULL, *pipeline, 0, (*pipeline)->slots, err);
+}
+
+int sort_as_a_means(struct plan *plan, const struct sort_key *keys, uint32_t count,
+                    struct pipeline **pipeline, struct error *err)
+{
+    return add_sort(plan, keys, count, 0, pipeline, err);
 }
 
 int sort_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
              struct error *err)
 {
-    struct sort *sort = ARENA_NEW((*pipeline)->arena, struct sort, 1);
-    if (!sort)
-        return fail_memory(err);
-    *sort = (struct sort){.stage.run = collect,
-                          .input = *pipeline,
-                          .disk = &engine_share(plan->engine, plan->reader->uid)->disk,
-                          .most = MAX(node->sort.most, 1),
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .bad_is_null = plan->target->bad_is_null};
-    int rc = 0;
-    for (size_t i = 0; !rc && i < node->sort.keys.count; i++)
-        rc = add_column(sort, node->sort.keys.items[i], err);
-    if (rc || (rc = open_output(sort, err)))
-        return rc;
-    pipeline_add_stage(sort->input, &sort->stage);
-    *pipeline = sort->output;
-    return usage_carry(plan, sort->input, NULL, *pipeline, 0, (*pipeline)->slots, err);
+    const struct query_list *list = &node->sort.keys;
+    struct sort_key *keys = ARENA_NEW(&plan->arena, struct sort_key, list->count);
+    int rc = keys ? 0 : fail_memory(err);
+    for (size_t i = 0; !rc && i < list->count; i++)
+        rc = sort_key_find(*pipeline, list->items[i], &keys[i], err);
+    return rc ? rc : add_sort(plan, keys, list->count, MAX(node->sort.most, 1), pipeline, err);
 }

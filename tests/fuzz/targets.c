@@ -13,7 +13,7 @@ static void check_values(struct arena *arena, const struct query *query)
     const struct filters filters = {&(struct filter){.name = "f", .allow = ""}, 1};
     struct error err;
     for (size_t i = 0; i < query->join.count; i++)
-        query_split_join(arena, query->join.items[i], &(struct query_join){0}, &err);
+        query_join_at(arena, query, i, &(struct query_join){0}, &err);
     for (size_t i = 0; i < query->filter.count; i++)
         call_parse(arena, query->filter.items[i], &filters, NULL, &(struct filter_call){0}, &err);
     plan_check(arena, query, &err);
