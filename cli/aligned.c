@@ -4,27 +4,48 @@
 #include <stdio.h>
 #include <utf8proc.h>
 
-#include "base/buf.h"
 #include "base/util.h"
 #include "policy/audit_line.h"
 
-enum { GAP = 2 };
+#define ELLIPSIS "\xE2\x80\xA6"
+
+/* Gives its width. */
+static size_t add_safe_point(struct buf *safe, uint32_t point)
+{
+    const size_t start = safe->len;
+    char bytes[4];
+    if (point >= UTF8_STRAY) {
+        buf_printf(safe, "\\x%02X", point - UTF8_STRAY);
+    } else if (point == '\n' || point == '\r' || point == '\t') {
+        buf_printf(safe, "\\%c", point == '\n' ? 'n' : point == '\r' ? 'r' : 't');
+    } else if (audit_is_unprintable(point)) {
+        buf_printf(safe, "\\u%04x", point);
+    } else {
+        buf_add(safe, bytes, utf8_put(bytes, point));
+        return (size_t)utf8proc_charwidth((int32_t)point);
+    }
+    return safe->len - start;
+}
+
+size_t add_safe_text(struct buf *safe, struct text text, size_t room)
+{
+    size_t width = 0, kept = safe->len, kept_width = 0; /* these two leave room for the mark */
+    while (text.len && width <= room) {
+        width += add_safe_point(safe, utf8_next(&text));
+        kept = width < room ? safe->len : kept;
+        kept_width = width < room ? width : kept_width;
+    }
+    if (width <= room)
+        return width;
+    safe->len = kept;
+    buf_add_string(safe, room ? ELLIPSIS : "");
+    return kept_width + (room > 0);
+}
 
 static const char *made_safe(struct arena *arena, const char *cell)
 {
     struct buf safe = {0};
-    for (struct text rest = text_of(cell); rest.len;) {
-        const char *start = rest.data;
-        const uint32_t point = utf8_next(&rest);
-        if (point >= UTF8_STRAY)
-            buf_printf(&safe, "\\x%02X", point - UTF8_STRAY);
-        else if (point == '\n' || point == '\r' || point == '\t')
-            buf_printf(&safe, "\\%c", point == '\n' ? 'n' : point == '\r' ? 'r' : 't');
-        else if (audit_is_unprintable(point))
-            buf_printf(&safe, "\\u%04x", point);
-        else
-            buf_add(&safe, start, (size_t)(rest.data - start));
-    }
+    add_safe_text(&safe, text_of(cell), SIZE_MAX);
     const char *copy = arena_string(arena, buf_string(&safe));
     copy = safe.failed ? NULL : copy;
     buf_free(&safe);
@@ -65,7 +86,7 @@ int aligned_print(const struct aligned *table, struct error *err)
         if (c + 1 == table->columns)
             putchar('\n');
         else
-            printf("%*s", GAP + (is_right ? 0 : room), "");
+            printf("%*s", ALIGNED_GAP + (is_right ? 0 : room), "");
     }
     return 0;
 }

@@ -5,7 +5,14 @@
 #include <jansson.h>
 
 #include "base/arena.h"
+#include "base/buf.h"
 #include "base/text.h"
+
+enum { ALIGNED_GAP = 2 };
+
+/* Appends any bytes as a terminal may show them, and gives their width there. If they are wider
+ * than `room`, they are cut and end in an ellipsis. */
+size_t add_safe_text(struct buf *safe, struct text text, size_t room);
 
 /* The caller sets the first three. */
 struct aligned {

@@ -37,6 +37,7 @@ int command_mount(const struct invocation *call, struct error *err);
 int command_umount(const struct invocation *call, struct error *err);
 int command_reload(const struct invocation *call, struct error *err);
 int command_query(const struct invocation *call, struct error *err);
+int command_query_validate(const struct invocation *call, struct error *err);
 int command_index(const struct invocation *call, struct error *err);
 int command_check(const struct invocation *call, struct error *err);
 int command_init(const struct invocation *call, struct error *err);

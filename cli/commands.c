@@ -54,13 +54,18 @@ static const struct command commands[] = {
     {
         .name = "query",
         .run = command_query,
+        .validate = command_query_validate,
         .operands = "DATA NAME",
         .options = 1 << OPTION_AS,
-        .summary = "Print one view, without a mount",
-        .details = "NAME is the path that the view has in a mount. Notes and errors go to\n"
-                   "standard error.\n\n"
-                   "  cridfs query /data 'sales.csv?where=age<40&limit=10' --as nobody\n"
-                   "  cridfs query /data sales.csv --auths sales,eu\n",
+        .summary = "Print one view, from DATA or a mount",
+        .details =
+            "NAME is the path that the view has in a mount. Notes and errors go to\n"
+            "standard error. A terminal gets an aligned table, and a pipe the view's bytes.\n\n"
+            "DATA may be a mount, or a folder in one. It is then read as you, with no\n"
+            "options, and a / in the query needs no escape.\n\n"
+            "  cridfs query /mnt/views 'sales.csv?let=half=age/2'\n"
+            "  cridfs query /data 'sales.csv?where=age<40&limit=10' --as nobody\n"
+            "  cridfs query /data sales.csv --auths sales,eu\n",
     },
     {
         .name = "index",

@@ -6,10 +6,7 @@
 #include <sys/queue.h>
 #include <time.h>
 
-enum {
-    LOG_BYTES = 60 << 10,
-    TIME_BYTES = sizeof "2025-01-31T23:59:59Z" - 1,
-};
+enum { LOG_BYTES = 60 << 10 };
 
 struct log {
     uid_t uid;
@@ -76,19 +73,29 @@ static void add_escaped(struct buf *line, struct text text, bool is_name)
     }
 }
 
-static void format_line(struct buf *line, struct topic topic, struct text message)
+void error_log_spell_time(char stamp[ERROR_LOG_TIME_BYTES + 1])
 {
-    char stamp[TIME_BYTES + 1] = "";
     struct tm fields;
     time_t now = time(NULL);
-    strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &fields));
-    buf_add(line, stamp, TIME_BYTES);
+    strftime(stamp, ERROR_LOG_TIME_BYTES + 1, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &fields));
+}
+
+void error_log_spell_topic(struct buf *line, const char *folder, const char *name)
+{
     buf_add_char(line, ' ');
-    add_escaped(line, text_of(topic.folder), true);
-    if (*topic.folder)
+    add_escaped(line, text_of(folder), true);
+    if (*folder)
         buf_add_char(line, '/');
-    add_escaped(line, text_of(topic.name), true);
+    add_escaped(line, text_of(name), true);
     buf_add_string(line, ": ");
+}
+
+static void format_line(struct buf *line, struct topic topic, struct text message)
+{
+    char stamp[ERROR_LOG_TIME_BYTES + 1] = "";
+    error_log_spell_time(stamp);
+    buf_add(line, stamp, ERROR_LOG_TIME_BYTES);
+    error_log_spell_topic(line, topic.folder, topic.name);
     add_escaped(line, message, false);
     buf_add_char(line, '\n');
 }
@@ -128,7 +135,8 @@ static void remove_same(struct buf *lines, const struct buf *line)
         char *old = lines->data + at;
         len = line_length(old);
         if (len == line->len &&
-            memcmp(old + TIME_BYTES, line->data + TIME_BYTES, len - TIME_BYTES) == 0) {
+            memcmp(old + ERROR_LOG_TIME_BYTES, line->data + ERROR_LOG_TIME_BYTES,
+                   len - ERROR_LOG_TIME_BYTES) == 0) {
             lines->len -= len;
             memmove(old, old + len, lines->len - at);
             return;

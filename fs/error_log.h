@@ -26,3 +26,8 @@ void error_log_restate(struct error_log *error_log, struct topic topic, const ch
 /* An entry for each line of `notes`. */
 void error_log_add_notes(struct error_log *error_log, struct topic topic, const char *notes);
 void error_log_read(struct error_log *error_log, uid_t uid, struct buf *lines);
+
+/* The parts of a line before its message, for those who look for one. */
+enum { ERROR_LOG_TIME_BYTES = sizeof "2025-01-31T23:59:59Z" - 1 };
+void error_log_spell_time(char stamp[ERROR_LOG_TIME_BYTES + 1]);
+void error_log_spell_topic(struct buf *line, const char *folder, const char *name);

@@ -1,30 +1,14 @@
-/* cridfs query: one view to standard output. */
-#include <poll.h>
-#include <signal.h>
+/* `cridfs query` on DATA, with an engine of its own. */
 #include <sys/eventfd.h>
 #include <syslog.h>
 #include <unistd.h>
 
 #include "base/util.h"
+#include "cli/query/output.h"
+#include "cli/query/places.h"
 #include "cli/workspace.h"
 
 enum { PIECE_BYTES = 1 << 20 };
-
-static int write_out(const char *bytes, size_t len, struct error *err)
-{
-    while (len) {
-        ssize_t written = write(STDOUT_FILENO, bytes, len);
-        if (written >= 0) {
-            bytes += written;
-            len -= (size_t)written;
-        } else if (errno == EAGAIN) { /* the parent left the descriptor non-blocking */
-            poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            return fail_system(err, "cannot write to standard output");
-        }
-    }
-    return 0;
-}
 
 /* For a view that is ready: ETIME if that came too late. Printing may take any time. */
 static int end_deadline(struct job *job, struct error *err)
@@ -44,7 +28,7 @@ static int log_read(struct cli_workspace *workspace, struct access access,
 
 /* The view is computed whole first, so a view that fails prints nothing. */
 static int print_result(struct cli_workspace *workspace, struct view *view,
-                        const struct access *access, struct error *err)
+                        const struct access *access, struct output *output, struct error *err)
 {
     char *piece = arena_alloc(&workspace->arena, PIECE_BYTES);
     if (!piece)
@@ -63,7 +47,7 @@ static int print_result(struct cli_workspace *workspace, struct view *view,
         size_t len = MIN(size - at, PIECE_BYTES);
         rc = result_read(result, &workspace->job, at, len, piece, err);
         if (!rc)
-            rc = write_out(piece, len, err);
+            rc = output_write(output, piece, len, err);
     }
     result_release(result);
     return rc;
@@ -80,21 +64,19 @@ static void ring(struct bell *bell)
     eventfd_write(CONTAINER_OF(bell, struct alarm, bell)->fd, 1);
 }
 
-/* EPIPE if standard output's reader goes away first. */
-static int await_rows(const struct alarm *alarm, struct job *job, struct error *err)
+static int await_rows(const struct alarm *alarm, struct output *output, struct job *job,
+                      struct error *err)
 {
-    struct pollfd sources[] = {{.fd = alarm->fd, .events = POLLIN}, {.fd = STDOUT_FILENO}};
     job_leave(job);
-    bool failed = poll(sources, COUNT_OF(sources), -1) < 0 && errno != EINTR;
-    int rc = failed ? fail_system(err, "cannot wait for new rows") : 0;
+    int rc = output_await(output, alarm->fd, -1, err);
     job_enter(job);
     eventfd_t rings;
     eventfd_read(alarm->fd, &rings);
-    return sources[1].revents ? fail(err, EPIPE, "standard output is closed") : rc;
+    return rc;
 }
 
-static int copy_stream(struct stream *stream, const struct alarm *alarm, struct job *job,
-                       struct error *err)
+static int copy_stream(struct stream *stream, const struct alarm *alarm, struct output *output,
+                       struct job *job, struct error *err)
 {
     struct buf bytes = {0}, notes = {0};
     bool is_idle;
@@ -106,9 +88,9 @@ static int copy_stream(struct stream *stream, const struct alarm *alarm, struct 
         print_remarks("note", buf_string(&notes));
         is_idle = rc == EAGAIN && stream_follows(stream);
         if (is_idle)
-            rc = await_rows(alarm, job, err);
+            rc = await_rows(alarm, output, job, err);
         else if (!rc)
-            rc = write_out(bytes.data, bytes.len, err);
+            rc = output_write(output, bytes.data, bytes.len, err);
     } while (!rc && (bytes.len || is_idle));
     buf_free(&bytes);
     buf_free(&notes);
@@ -116,7 +98,7 @@ static int copy_stream(struct stream *stream, const struct alarm *alarm, struct 
 }
 
 static int print_stream(struct cli_workspace *workspace, struct view *view,
-                        const struct access *access, struct error *err)
+                        const struct access *access, struct output *output, struct error *err)
 {
     struct alarm alarm = {{ring}, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (alarm.fd < 0)
@@ -129,7 +111,7 @@ static int print_stream(struct cli_workspace *workspace, struct view *view,
         if (!rc)
             rc = log_read(workspace, *access, stream_reads(stream), err);
         if (!rc)
-            rc = copy_stream(stream, &alarm, &workspace->job, err);
+            rc = copy_stream(stream, &alarm, output, &workspace->job, err);
         stream_close(stream);
     }
     close(alarm.fd);
@@ -168,8 +150,12 @@ static int print_found(struct cli_workspace *workspace, struct view *view,
         job_hurry(&workspace->job, workspace->began + view_deadline(view));
         workspace->job.expires = true;
     }
-    int rc = (view_is_stream(view) ? print_stream : print_result)(workspace, view, access, err);
-    return rc == EPIPE ? 0 : rc; /* a reader such as `head` has all that it wants */
+    struct output output;
+    output_open(&output, access->name);
+    int rc =
+        (view_is_stream(view) ? print_stream : print_result)(workspace, view, access, &output, err);
+    rc = output_close(&output, rc, err);
+    return rc == EPIPE ? 0 : rc; /* it is no refusal, for the audit log */
 }
 
 /* What is for the owner alone may tell of hidden cells, and standard error may be a reader's. */
@@ -194,8 +180,7 @@ static int print_view(struct cli_workspace *workspace, struct error *err)
     return rc;
 }
 
-int command_query(const struct invocation *call, struct error *err)
+int query_data(const struct invocation *call, struct error *err)
 {
-    signal(SIGPIPE, SIG_IGN); /* so that the engine is closed in good order */
     return workspace_run(call, print_view, err);
 }
