@@ -24,6 +24,10 @@ FILES = {
     "kinds.csv": "n,code,price,day,at,ok,x,late,none\n"
                  + "1,12,1.5,2024-01-31,2024-01-31T10:00Z,true,1.5e-3,1,\n" * 3000
                  + "NA,007,-2.125,,2024-01-31T10:00:01.5+01:00,False,2,one,\n",
+    "edges.csv": "big,wide,fine,local,ok,sure,day,sum\n"
+                 "1000000000000000000,0.1234567890123456789,2024-01-31T10:00:00.123456789Z,"
+                 '2024-01-31 10:00:00.5,true,true,31/01/2024,"1,234.5"\n'
+                 "1,1,,2024-02-01,NA,,01/02/2024,NA\n",
     "prix@é.csv": "id;prix\n1;1.234\n2;0,5\n",
     "halves.csv": "n\n0.5\n0.5\n2\n",
     "small.csv": "b,s,f\n127,32767,0.1\n127,32767,16777217\n-1,5,1e-50\nNA,,\n",
@@ -53,6 +57,7 @@ tables:
     purposes: {{savings: {{columns: [id, kwh], optional: [email]}}}}
 views:
   young.csv: {{from: "people.csv?where=age<40"}}
+  piped.csv: {{from: "halves.csv?stream"}}
 """,
 }
 
@@ -181,6 +186,27 @@ class Sources(unittest.TestCase):
         self.assertEqual([kind for _, kind in load("kinds.csv").dtypes],
                          ["bigint", "string", "decimal(18,3)", "date", "timestamp", "boolean",
                           "double", "string", "string"])
+
+    def test_an_inferred_type_loses_nothing(self) -> None:
+        edges = load("edges.csv")
+        self.assertEqual([kind for _, kind in edges.dtypes],
+                         ["decimal(38,0)", "decimal(38,19)", "string", "timestamp_ntz", "string",
+                          "boolean", "date", "decimal(18,1)"])
+        self.assertEqual(
+            rows(edges.selectExpr(*(f"string({name})" for name in edges.columns))),
+            [("1000000000000000000", "0.1234567890123456789", "2024-01-31T10:00:00.123456789Z",
+              "2024-01-31 10:00:00.5", "true", "true", "2024-01-31", "1234.5"),
+             ("1", "1.0000000000000000000", None, "2024-02-01 00:00:00", "NA", None, "2024-02-01",
+              None)])
+
+    def test_types_are_those_of_the_view(self) -> None:
+        for name, expected in {"people.csv?cols=age": [("age", "bigint")],  # `old` is hidden
+                               "edges.csv?cols=ok&limit=1": [("ok", "boolean")],
+                               "piped.csv": [("n", "decimal(18,1)")],
+                               "headed.csv": [("n", "string")],
+                               "empty.csv": []}.items():
+            with self.subTest(name):
+                self.assertEqual(load(name).dtypes, expected)
 
     def test_labels(self) -> None:
         self.assertEqual(rows(load("people.csv").select("age", "email")),

@@ -1,118 +1,93 @@
 package cridfs.spark;
 
-import java.time.YearMonth;
-import java.util.Arrays;
-import java.util.EnumSet;
-import java.util.Locale;
-import java.util.Set;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.List;
+import org.apache.parquet.format.FileMetaData;
+import org.apache.parquet.format.LogicalType;
+import org.apache.parquet.format.RowGroup;
+import org.apache.parquet.format.SchemaElement;
+import org.apache.parquet.format.Statistics;
+import org.apache.parquet.format.TimestampType;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.unsafe.types.UTF8String;
 
-/**
- * Finds a column's type from every visible cell. Whatever is not plainly something else is text.
- */
+/** Spark's types for those that cridfs gives a view's columns, which its Parquet footer states. */
 final class Inference {
-    private enum Shape { NUMBER, SCIENTIFIC, BOOLEAN, DATE, LOCAL_TIME, ZONED_TIME, TEXT }
+    private static final long LEAST_OF_19_DIGITS = 1_000_000_000_000_000_000L;
 
-    private static final Set<String> MISSING = Set.of("na", "n/a", "nan", "null", "none", "-");
-    private static final Pattern SCIENTIFIC =
-        Pattern.compile("-?\\d(\\.\\d+[eE][-+]?|[eE][-+])\\d{1,3}");
-    private static final Pattern TIME =
-        Pattern.compile("(\\d{4})-(0[1-9]|1[0-2])-(\\d\\d)([T ](?:[01]\\d|2[0-3]):[0-5]\\d"
-                        + "(?::[0-5]\\d(?:\\.\\d{1,6})?)?(Z|[-+](?:0\\d|1[0-4]):[0-5]\\d)?)?");
-
-    private final Set<Shape> seen = EnumSet.noneOf(Shape.class);
-    private int wholeDigits, places;
-    private boolean hasMissingWords;
+    private Inference() {
+    }
 
     static StructType schemaOf(Source source) {
-        StructType texts = new StructType(), schema = new StructType();
-        for (String heading : source.headings)
-            texts = texts.add(heading, DataTypes.StringType);
-        if (!source.takesLets)
-            return texts;
-        Inference[] columns = new Inference[texts.size()];
-        Arrays.setAll(columns, i -> new Inference());
-        try (Rows rows =
-                 new Rows(Reading.ofColumns(source, source.pinned, source.columns(texts)))) {
-            while (rows.next())
-                for (int i = 0; i < columns.length; i++)
-                    if (!rows.get().isNullAt(i))
-                        columns[i].see(rows.get().getUTF8String(i));
-        }
-        for (int i = 0; i < columns.length; i++)
-            schema = schema.add(source.headings.get(i), columns[i].type());
+        boolean isTyped = source.takesLets && !source.headings.isEmpty();
+        FileMetaData footer = isTyped ? Footer.of(source.chosen) : null;
+        StructType schema = new StructType();
+        for (int i = 0; i < source.headings.size(); i++)
+            schema = schema.add(source.headings.get(i),
+                                isTyped ? typeOf(source, footer, i) : DataTypes.StringType);
         return schema;
     }
 
-    private void see(UTF8String cell) {
-        if (seen.contains(Shape.TEXT))
-            return;
-        if (measureNumber(cell)) {
-            seen.add(Shape.NUMBER);
-            return;
-        }
-        String text = cell.toString();
-        // cridfs takes NA for a missing number or time, but not for a missing truth.
-        if (MISSING.contains(text.toLowerCase(Locale.ROOT)))
-            hasMissingWords = true;
-        else
-            seen.add(shapeOf(text));
+    private static DataType typeOf(Source source, FileMetaData footer, int column) {
+        SchemaElement element = footer.getSchema().get(1 + column); // the first is the root
+        if (element.isSetLogicalType())
+            return typeOf(element.getLogicalType());
+        return switch (element.getType()) {
+        case INT64 -> has19Digits(footer, column) ? DataTypes.createDecimalType(38, 0):
+            DataTypes.LongType;
+        case DOUBLE -> DataTypes.DoubleType;
+            case BOOLEAN
+            -> hasOnlyTruths(source, source.headings.get(column)) ? DataTypes.BooleanType:
+            DataTypes.StringType;
+            default -> DataTypes.StringType;
+        };
     }
 
-    /** False for a code such as 007. */
-    private boolean measureNumber(UTF8String cell) {
-        int length = cell.numBytes(), first = cell.getByte(0) == '-' ? 1 : 0, point = length;
-        for (int i = first; i < length; i++) {
-            if (cell.getByte(i) == '.' && point == length && i < length - 1)
-                point = i;
-            else if (!Cells.isDigit(cell.getByte(i)))
-                return false;
+    private static DataType typeOf(LogicalType type) {
+        if (type.isSetDECIMAL())
+            return DataTypes.createDecimalType(type.getDECIMAL().getPrecision(),
+                                               type.getDECIMAL().getScale());
+        if (type.isSetTIMESTAMP())
+            return typeOf(type.getTIMESTAMP());
+        return type.isSetDATE() ? DataTypes.DateType : DataTypes.StringType;
+    }
+
+    /** Spark's times would lose the nanoseconds. */
+    private static DataType typeOf(TimestampType time) {
+        if (time.getUnit().isSetNANOS())
+            return DataTypes.StringType;
+        return time.isIsAdjustedToUTC() ? DataTypes.TimestampType : DataTypes.TimestampNTZType;
+    }
+
+    /** The sum of a few such numbers would overflow a long. */
+    private static boolean has19Digits(FileMetaData footer, int column) {
+        for (RowGroup group : footer.getRow_groups()) {
+            Statistics range = group.getColumns().get(column).getMeta_data().getStatistics();
+            if (range != null && range.isSetMin_value() &&
+                (longOf(range.getMin_value()) <= -LEAST_OF_19_DIGITS ||
+                 longOf(range.getMax_value()) >= LEAST_OF_19_DIGITS))
+                return true;
         }
-        if (point == first || (point - first > 1 && cell.getByte(first) == '0'))
-            return false;
-        wholeDigits = Math.max(wholeDigits, point - first);
-        places = Math.max(places, length - 1 - point);
+        return false;
+    }
+
+    private static long longOf(byte[] bytes) {
+        return ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN).getLong();
+    }
+
+    /** An expression takes NA for a missing number or time, but not for a missing truth. */
+    private static boolean hasOnlyTruths(Source source, String heading) {
+        List<Column> text = source.columns(new StructType().add(heading, DataTypes.StringType));
+        View odd = source.pinned;
+        if (source.takesWhere)
+            odd = odd.with("where=not(lower(" + text.get(0).value() + ") in ('true','false'))");
+        try (Rows rows = new Rows(Reading.ofColumns(source, odd, text))) {
+            while (rows.next())
+                if (!rows.get().isNullAt(0) && !rows.get().getString(0).matches("(?i)true|false"))
+                    return false;
+        }
         return true;
-    }
-
-    private static Shape shapeOf(String text) {
-        if (text.equalsIgnoreCase("true") || text.equalsIgnoreCase("false"))
-            return Shape.BOOLEAN;
-        Matcher time = TIME.matcher(text);
-        if (!time.matches())
-            return SCIENTIFIC.matcher(text).matches() ? Shape.SCIENTIFIC : Shape.TEXT;
-        int year = Integer.parseInt(time.group(1)), month = Integer.parseInt(time.group(2));
-        if (year == 0 || !YearMonth.of(year, month).isValidDay(Integer.parseInt(time.group(3))))
-            return Shape.TEXT;
-        return time.group(4) == null ? Shape.DATE
-        : time.group(5) == null      ? Shape.LOCAL_TIME
-                                     : Shape.ZONED_TIME;
-    }
-
-    private DataType type() {
-        int digits = wholeDigits + places;
-        if (only(Shape.NUMBER) && digits <= 18 && places == 0)
-            return DataTypes.LongType;
-        if (only(Shape.NUMBER))
-            return digits > 38 ? DataTypes.StringType
-                               : DataTypes.createDecimalType(digits <= 18 ? 18 : 38, places);
-        if (only(Shape.NUMBER, Shape.SCIENTIFIC))
-            return DataTypes.DoubleType;
-        if (only(Shape.BOOLEAN) && !hasMissingWords)
-            return DataTypes.BooleanType;
-        if (only(Shape.DATE))
-            return DataTypes.DateType;
-        if (only(Shape.DATE, Shape.LOCAL_TIME))
-            return DataTypes.TimestampNTZType;
-        return only(Shape.ZONED_TIME) ? DataTypes.TimestampType : DataTypes.StringType;
-    }
-
-    private boolean only(Shape... shapes) {
-        return !seen.isEmpty() && Set.of(shapes).containsAll(seen);
     }
 }

@@ -24,6 +24,8 @@ final class Source {
 
     final View table;
     /** The table with the user's keys and the version. */
+    final View chosen;
+    /** The same, without a cols that would hide what a let adds. */
     final View pinned;
     final List<String> headings;
     final boolean takesLets, takesWhere, pushdown, badIsNull;
@@ -52,6 +54,7 @@ final class Source {
             throw new IllegalArgumentException("cridfs: a column is named twice in " + headings);
         takesLets = !has(own, RESHAPING);
         takesWhere = takesLets && !has(own, PICKING);
+        chosen = own;
         // The headings have recorded what the user's cols chose.
         pinned = takesLets ? without(own, Set.of("cols")) : own;
         // An empty file gives an empty view, even of a count, which Spark would take for a null.
