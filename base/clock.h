@@ -31,3 +31,9 @@ static inline int64_t clock_date(void)
     clock_gettime(CLOCK_REALTIME, &now);
     return now.tv_sec;
 }
+
+/* Days since 1970, in UTC. */
+static inline int32_t clock_today(void)
+{
+    return (int32_t)(clock_date() / 86400);
+}

@@ -55,6 +55,13 @@ static inline bool moment_is_guessed(struct moment moment, uint32_t flags)
 /* Only 2024-01-31, with or without a time of day. */
 bool moment_read_iso(struct text text, struct moment *moment);
 
+/* moment_pattern.c: formats such as `%d/%m/%Y %H:%M`. */
+enum moment_fields { FIELDS_DATE = 1, FIELDS_CLOCK = 2, FIELDS_ZONE = 4 };
+/* What is wrong with a format, or NULL. `*fields` is the set of those that it has. */
+const char *moment_check_format(struct text format, unsigned *fields);
+/* The format has been checked. Of the cell's flags, only its century counts. */
+bool moment_read_as(struct cell cell, struct text format, struct moment *moment);
+
 /* Negative, zero or positive. */
 static inline int moment_compare(struct moment a, struct moment b)
 {
@@ -73,12 +80,20 @@ static inline int64_t date_days(struct date date)
     return (int64_t)days + date.day - 2472633;
 }
 
+int month_length(int year, int month);
 struct date moment_date(struct moment moment);
 int moment_hour(struct moment moment);
+int moment_minute(struct moment moment);
 /* Monday is 1. */
 int moment_weekday(struct moment moment);
 
 bool interval_read(struct text text, struct interval *interval);
+/* As interval_read(), but it may have a sign, or be zero. */
+bool interval_read_signed(struct text text, struct interval *interval);
+/* A day that the new month lacks becomes its last. */
+struct moment moment_add(struct moment moment, const struct interval *interval);
+/* How many whole intervals lie between the two; negative if `to` is the earlier. */
+int64_t moment_difference(struct moment from, struct moment to, const struct interval *interval);
 /* The start of the bucket that holds the moment. */
 struct moment moment_bucket(struct moment moment, const struct interval *interval);
 

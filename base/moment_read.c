@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/cursor.h"
+#include "base/moment_fields.h"
 #include "base/word.h"
 
 static inline bool is_date(struct date date)
@@ -85,7 +86,7 @@ static char take_mark(struct text *rest)
     return mark;
 }
 
-static bool take_month_name(struct text *rest, int *month)
+bool moment_take_month_name(struct text *rest, int *month)
 {
     static const char *const names[] = {"january",   "february", "march",    "april",
                                         "may",       "june",     "july",     "august",
@@ -129,7 +130,7 @@ struct moment_parts {
     bool has_short_year;
 };
 
-static int full_year(int digits, uint32_t flags)
+int moment_full_year(int digits, uint32_t flags)
 {
     int set = (int)((flags & CELL_YEARS) >> CELL_YEARS_SHIFT);
     int first = set ? set + YEARS_BIAS : USUAL_YEARS_FROM;
@@ -158,7 +159,7 @@ static enum readout take_after_month(struct text *rest, struct moment_parts *dra
             return READOUT_UNREADABLE;
     }
     if (draft->has_short_year)
-        draft->date.year = full_year(draft->date.year, draft->flags);
+        draft->date.year = moment_full_year(draft->date.year, draft->flags);
     return mark ? READOUT_OK : READOUT_UNREADABLE;
 }
 
@@ -166,8 +167,8 @@ static enum readout take_after_month(struct text *rest, struct moment_parts *dra
 static enum readout settle_short_year(struct moment_parts *draft, bool is_named)
 {
     struct date *date = &draft->date;
-    struct date reversed = {full_year(date->day, draft->flags), date->month, date->year};
-    date->year = full_year(date->year, draft->flags);
+    struct date reversed = {moment_full_year(date->day, draft->flags), date->month, date->year};
+    date->year = moment_full_year(date->year, draft->flags);
     enum readout readout = is_named ? READOUT_OK : settle_order(date, draft->flags);
     bool may_be_first = (draft->flags & CELL_YEAR_DOUBT) && is_date(reversed);
     if ((draft->flags & CELL_YEAR_FIRST) || (may_be_first && !is_date(*date))) {
@@ -190,13 +191,13 @@ static bool take_compact_date(struct text *rest, struct date *date)
 static enum readout take_date(struct text *rest, struct moment_parts *draft)
 {
     struct date *date = &draft->date;
-    if (take_month_name(rest, &date->month))
+    if (moment_take_month_name(rest, &date->month))
         return take_after_month(rest, draft);
     bool year_first = take_field(rest, 4, 4, &date->year);
     if (!year_first && !take_field(rest, 1, 2, &date->day))
         return take_compact_date(rest, date) ? READOUT_OK : READOUT_UNREADABLE;
     char mark = take_mark(rest);
-    bool named = take_month_name(rest, &date->month);
+    bool named = moment_take_month_name(rest, &date->month);
     if (named && year_first && !rest->len) {
         date->day = 1;
         return READOUT_OK;
@@ -260,8 +261,7 @@ static bool take_clock(struct text *rest, struct moment *moment)
     return day_end || ((hour < 24 || moment->is_clock) && minute < 60 && second <= 60);
 }
 
-/* Moves the moment to UTC. */
-static bool take_zone(struct text *rest, struct moment *moment)
+bool moment_take_zone(struct text *rest, struct moment *moment)
 {
     cursor_take_spaces(rest);
     if (cursor_take(rest, "z"))
@@ -289,7 +289,7 @@ static bool take_time(struct text *rest, struct moment *moment)
 {
     cursor_take(rest, ",");
     return (cursor_take(rest, "t") || cursor_take_spaces(rest)) && take_clock(rest, moment) &&
-           take_zone(rest, moment);
+           moment_take_zone(rest, moment);
 }
 
 static __attribute__((noinline)) enum readout read_any(struct text text, uint32_t flags,

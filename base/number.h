@@ -128,6 +128,12 @@ bool number_remainder(const struct number *a, const struct number *b, struct num
 bool number_round(const struct number *number, int32_t places, struct number *result);
 bool number_floor(const struct number *number, struct number *result);
 
+/* number_power.c: what is not exact has 15 significant digits and no trailing zeros. Each is false
+ * as above. No operand is infinite, and the result must be a real number. */
+bool number_root(const struct number *number, struct number *result);
+bool number_logarithm(const struct number *number, struct number *result);
+bool number_power(const struct number *base, const struct number *exponent, struct number *result);
+
 /* Writes the plain form and a NUL. Gives its length, or 0 if there are too many digits. */
 size_t number_format(const struct number *number, char out[NUMBER_TEXT_SIZE]);
 /* The same as a cell, which keeps the unit in its flags. */
