@@ -12,6 +12,7 @@
 #include "engine/access.h"
 #include "filters/stages.h"
 #include "programs/pipe.h"
+#include "query/identity.h"
 
 enum { FIRST_PORTION = 512, LARGEST_PORTION = 1 << 20, MOST_READY = 4 << 20, SHARE_OF_DISK = 8 };
 /* How long bytes that are ready wait for company, where nothing is hidden. */
@@ -175,12 +176,12 @@ int stream_of_plan(struct plan *plan, struct stream **stream, struct error *err)
     return 0;
 }
 
-/* Both are asked at one moment, so that only the policy can make them differ. */
+/* Both are asked at one moment, so that only the policy or the day can make them differ. */
 static bool same_terms(const struct stream *stream, const struct reader *old,
                        const struct reader *new)
 {
     if (digest_equal(&old->policy_digest, &new->policy_digest) &&
-        auths_equal(&old->auths, &new->auths))
+        auths_equal(&old->auths, &new->auths) && old->today == new->today)
         return true;
     struct arena scratch = {0};
     struct request before, after;
@@ -217,6 +218,10 @@ static int keep_up(struct stream *stream, struct job *job, struct error *err)
     int rc = site_reader_for_job(plan->engine->site, old->uid, job, &plan->latest, err);
     if (rc)
         return rc;
+    if (old->today != plan->latest->today && target_uses_today(&plan->request.target)) {
+        reader_release(old);
+        return fail(err, ESTALE, "today() has changed at midnight UTC; open the view again");
+    }
     bool is_unchanged = same_terms(stream, old, plan->latest);
     if (!is_unchanged && (is_unchanged = outlives_grants(plan, old))) {
         /* So that a labelled file which takes the table's place is refused. */

@@ -218,7 +218,7 @@ static int compile_now(struct workspace *space, struct text source, struct patte
 static enum match match_caseless(struct evaluator *evaluator, const struct patterns *patterns,
                                  struct value subject)
 {
-    struct matcher *matcher = &evaluator->matcher;
+    struct matcher *matcher = &evaluator->space.matcher;
     enum match found = pattern_match(patterns->caseless, matcher, cell_text(subject.cell));
     if (found != MATCH_NO || (!patterns->folded && text_is_ascii(cell_text(subject.cell))))
         return found;
@@ -244,13 +244,10 @@ static struct value match(struct evaluator *evaluator, const struct node *node)
         return err.code == ENOMEM ? value_out_of_memory(space)
                                   : value_unreadable(space, &source, "a regular expression");
     enum match found = space->caseless ? match_caseless(evaluator, &patterns, subject)
-                                       : pattern_match(patterns.written, &evaluator->matcher,
+                                       : pattern_match(patterns.written, &evaluator->space.matcher,
                                                        cell_text(subject.cell));
-    if (found == MATCH_NO_MEMORY)
-        return value_out_of_memory(space);
-    if (found == MATCH_PAST_LIMIT)
-        return value_fault(space, E2BIG, "the regular expression '%s' is past its match limit",
-                           text_shown(cell_text(source.cell)).string);
+    if (found > MATCH_YES)
+        return value_of_failed_match(space, found, cell_text(source.cell));
     return value_of_truth(found == MATCH_YES);
 }
 
@@ -311,5 +308,5 @@ struct outcome evaluate_condition(struct evaluator *evaluator, const struct node
 void evaluator_free(struct evaluator *evaluator)
 {
     arena_free(&evaluator->space.scratch);
-    matcher_free(&evaluator->matcher);
+    matcher_free(&evaluator->space.matcher);
 }

@@ -13,7 +13,6 @@ enum cleaning {
 /* For one thread. All zeros will do for a tree that names no column. */
 struct evaluator {
     struct workspace space;
-    struct matcher matcher;
     const struct column *columns; /* by slot; those that the tree names must have been made */
     /* In a process: gives the value of a NODE_VARIABLE or a NODE_ENTRY. */
     struct value (*environment)(struct evaluator *evaluator, const struct node *node);

@@ -41,7 +41,11 @@ struct expr_scope {
     struct schema calls;
     struct schema *named; /* with no schema: gets the names of the columns that are read; or NULL */
     struct typist types;  /* or zeros */
+    int32_t today;        /* in days since 1970; 0 takes it from the clock */
 };
+
+/* False only if no expression in the text calls today(). */
+bool expr_may_call_today(const char *text);
 
 /* The result lives in `arena`. EINVAL, or E2BIG past a limit. */
 int expr_parse(struct arena *arena, const char *text, const struct expr_scope *scope,

@@ -242,11 +242,11 @@ static struct node *parse_call(struct expr_parser *parser)
     struct node *node = begin_call(parser);
     if (node && !token_is(&parser->token[1], ")"))
         node = parse_list(parser, node, parse_or);
+    else if (node)
+        parser->token += 2;
     if (!node)
         return NULL;
-    int rc = node->function == &PSEUDONYM
-                 ? pseudonym_bind(parser->arena, node, parser->scope->pseudonyms, parser->err)
-                 : function_check_count(node->function, node->count, parser->err);
+    int rc = function_bind(parser->arena, node, parser->scope, parser->err);
     if (!rc && finish(parser, node))
         return node;
     parser->token = name;

@@ -139,48 +139,96 @@ int pattern_compile_folded(struct arena *arena, struct text source, unsigned opt
     return rc == ENOMEM ? rc : 0;
 }
 
+uint32_t pattern_group_count(const struct pattern *pattern)
+{
+    uint32_t count = 0;
+    pcre2_pattern_info(pattern->code, PCRE2_INFO_CAPTURECOUNT, &count);
+    return count;
+}
+
 static bool prepare(struct matcher *matcher)
 {
-    if (!matcher->context)
-        matcher->context = pcre2_match_context_create(NULL);
-    if (!matcher->context)
-        return false;
-    pcre2_set_heap_limit(matcher->context, MOST_STACK >> 10);
-    matcher->data = pcre2_match_data_create(1, NULL);
-    return matcher->data;
+    if (!matcher->context && (matcher->context = pcre2_match_context_create(NULL)))
+        pcre2_set_heap_limit(matcher->context, MOST_STACK >> 10);
+    return matcher->context;
 }
 
-static int run(const struct pattern *pattern, struct matcher *matcher, struct text subject)
+struct search search_begin(const struct pattern *pattern, struct matcher *matcher,
+                           struct text subject)
 {
-    const pcre2_code *code =
-        pattern->for_ascii && text_is_ascii(subject) ? pattern->for_ascii : pattern->code;
+    return (struct search){pattern, matcher, subject,
+                           .is_ascii = pattern->for_ascii && text_is_ascii(subject)};
+}
+
+static int run(const struct search *search)
+{
+    const struct pattern *pattern = search->pattern;
     return (pattern->jit ? pcre2_jit_match : pcre2_match)(
-        code, (PCRE2_SPTR)subject.data, subject.len, 0, 0, matcher->data, matcher->context);
+        search->is_ascii ? pattern->for_ascii : pattern->code, (PCRE2_SPTR)search->subject.data,
+        search->subject.len, search->from, search->options, search->data, search->matcher->context);
 }
 
-enum match pattern_match(const struct pattern *pattern, struct matcher *matcher,
-                         struct text subject)
+static inline enum match find(const struct search *search)
 {
-    if (!matcher->data && !prepare(matcher))
+    struct matcher *matcher = search->matcher;
+    if (!search->data || !prepare(matcher))
         return MATCH_NO_MEMORY;
-    size_t steps = MIN(LEAST_STEPS + STEPS_PER_BYTE * subject.len, MOST_STEPS);
+    size_t steps = MIN(LEAST_STEPS + STEPS_PER_BYTE * search->subject.len, MOST_STEPS);
     pcre2_set_match_limit(matcher->context, (uint32_t)steps);
-    int result = run(pattern, matcher, subject);
+    int result = run(search);
     if (result == PCRE2_ERROR_JIT_STACKLIMIT && !matcher->stack) {
         matcher->stack = pcre2_jit_stack_create(FIRST_STACK, MOST_STACK, NULL);
         if (!matcher->stack)
             return MATCH_NO_MEMORY;
         pcre2_jit_stack_assign(matcher->context, NULL, matcher->stack);
-        result = run(pattern, matcher, subject);
+        result = run(search);
     }
+    if (result >= PCRE2_ERROR_NOMATCH)
+        return result >= 0 ? MATCH_YES : MATCH_NO;
+    return result == PCRE2_ERROR_NOMEMORY ? MATCH_NO_MEMORY : MATCH_PAST_LIMIT;
+}
+
+enum match pattern_match(const struct pattern *pattern, struct matcher *matcher,
+                         struct text subject)
+{
+    if (!matcher->data)
+        matcher->data = pcre2_match_data_create(1, NULL);
+    struct search search = search_begin(pattern, matcher, subject);
+    search.data = matcher->data;
+    enum match found = find(&search);
     /* The interpreter keeps its heap in there, and one that has grown meets its limit elsewhere. */
     if (!pattern->jit) {
         pcre2_match_data_free(matcher->data);
         matcher->data = NULL;
     }
-    if (result >= PCRE2_ERROR_NOMATCH)
-        return result >= 0 ? MATCH_YES : MATCH_NO;
-    return result == PCRE2_ERROR_NOMEMORY ? MATCH_NO_MEMORY : MATCH_PAST_LIMIT;
+    return found;
+}
+
+enum match search_next(struct search *search)
+{
+    if (!search->data)
+        search->data = pcre2_match_data_create(pattern_group_count(search->pattern) + 1, NULL);
+    enum match found = find(search);
+    if (found != MATCH_YES)
+        return found;
+    const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(search->data);
+    bool is_stuck = ends[0] >= ends[1] || ends[1] == search->from;
+    search->options = PCRE2_NO_UTF_CHECK | (is_stuck ? PCRE2_NOTEMPTY_ATSTART : 0);
+    search->from = ends[1];
+    return found;
+}
+
+struct text search_group(const struct search *search, uint32_t group)
+{
+    const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(search->data) + 2 * (size_t)group;
+    if (ends[0] == PCRE2_UNSET || ends[0] > ends[1])
+        return (struct text){search->subject.data + search->from, 0};
+    return (struct text){search->subject.data + ends[0], ends[1] - ends[0]};
+}
+
+void search_end(struct search *search)
+{
+    pcre2_match_data_free(search->data);
 }
 
 void matcher_free(struct matcher *matcher)

@@ -26,4 +26,24 @@ int pattern_compile_folded(struct arena *arena, struct text source, unsigned opt
  */
 enum match pattern_match(const struct pattern *pattern, struct matcher *matcher,
                          struct text subject);
+
+/* The matches of a pattern in one subject, from left to right. */
+struct search {
+    const struct pattern *pattern;
+    struct matcher *matcher;
+    struct text subject;
+    bool is_ascii;
+    size_t from;
+    uint32_t options;
+    struct pcre2_real_match_data_8 *data;
+};
+
+struct search search_begin(const struct pattern *pattern, struct matcher *matcher,
+                           struct text subject);
+enum match search_next(struct search *search);
+/* Of the last match, which is itself group 0. It is empty if the group took no part. */
+struct text search_group(const struct search *search, uint32_t group);
+void search_end(struct search *search);
+uint32_t pattern_group_count(const struct pattern *pattern);
+
 void matcher_free(struct matcher *matcher);

@@ -2,6 +2,7 @@
  * is then parsed twice: alone, to check it, and again once its input's columns are known. */
 #include "expr/program.h"
 
+#include "base/clock.h"
 #include "expr/statement.h"
 
 struct handler {
@@ -121,6 +122,7 @@ int program_parse(struct arena *arena, const char *source, struct program **pars
     if (!program || !(program->source = arena_string(arena, source)))
         return fail_memory(err);
     program->arena = arena;
+    program->today = clock_today();
     struct token *tokens;
     const char *at;
     if (tokens_of_lines(arena, text_of(program->source), &tokens, &at, err))

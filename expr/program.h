@@ -18,6 +18,7 @@ struct program {
 
     /* The rest is for expr/ alone. */
     const char *source;
+    int32_t today;            /* one day for all its blocks, whenever they are bound */
     struct handler *handlers; /* all `on` blocks, in the order written */
     size_t handler_count;
     struct variables state;

@@ -86,8 +86,8 @@ static struct probe_kernel kernel_from(struct expr_run *run, uint32_t start, boo
 {
     const struct batch *batch = run->batch;
     return (struct probe_kernel){
-        batch->columns, batch->rows + start,     MIN(batch->count - start, STRETCH),
-        for_rule,       &run->evaluator.matcher, batch->job};
+        batch->columns, batch->rows + start,           MIN(batch->count - start, STRETCH),
+        for_rule,       &run->evaluator.space.matcher, batch->job};
 }
 
 static int filter_row(struct expr_run *run, const struct node *node, uint32_t row, unsigned *truths,

@@ -223,10 +223,11 @@ static int resolve(struct names *names, const struct token *name, const struct t
 void compiler_begin(struct compiler *compiler, struct program *program, struct block *block,
                     const struct token *token, struct error *err)
 {
-    *compiler = (struct compiler){.names = {{.in_policy = true}, &block->reads, resolve},
-                                  .program = program,
-                                  .token = token,
-                                  .block = block,
-                                  .value_count = program->state_values,
-                                  .err = err};
+    *compiler = (struct compiler){
+        .names = {{.in_policy = true, .today = program->today}, &block->reads, resolve},
+        .program = program,
+        .token = token,
+        .block = block,
+        .value_count = program->state_values,
+        .err = err};
 }

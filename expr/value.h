@@ -6,6 +6,7 @@
 
 #include "base/fold.h"
 #include "base/reading.h"
+#include "expr/pattern.h"
 
 enum value_kind {
     VALUE_NULL,
@@ -14,6 +15,7 @@ enum value_kind {
     VALUE_TEXT, /* text that stays text */
     VALUE_NUMBER,
     VALUE_TIME,
+    VALUE_PATTERN, /* only as an argument */
 };
 
 struct value {
@@ -24,12 +26,14 @@ struct value {
         struct number number;
         struct moment moment;
         const struct fault *fault;
+        const struct patterns *patterns;
     };
 };
 
 /* One thread's place to compute. Values live in `scratch`, until workspace_reset(). */
 struct workspace {
     struct arena scratch;
+    struct matcher matcher;
     size_t computed; /* bytes of text since then; what `scratch` holds depends on earlier rows */
     bool bad_is_null;
     bool in_rule;       /* no century is guessed */

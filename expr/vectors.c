@@ -16,9 +16,14 @@ struct operand {
     int64_t constant;
 };
 
+static char sign_of(const struct node *call)
+{
+    return strcmp(call->function->name, "div") == 0 ? '/' : call->function->name[0];
+}
+
 bool node_is_arithmetic(const struct node *node)
 {
-    return node->kind == NODE_CALL && strchr("+-*", node->function->name[0]);
+    return node->kind == NODE_CALL && strchr("+-*/", sign_of(node));
 }
 
 static bool is_short_constant(const struct node *node)
@@ -114,6 +119,26 @@ HOT bool combine(char sign, struct operand a, struct operand b, const struct bat
     return combine_rows(sign, true, a, b, batch, *out);
 }
 
+/* Each quotient has a scale of its own. False if one does not fit. */
+static bool divide_rows(struct operand a, struct operand b, const struct batch *batch,
+                        struct numbers *out)
+{
+    out->scale = NO_NUMBER;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        uint32_t row = batch->rows[i];
+        struct number x = {.units = a.units[row & a.mask], .scale = a.scales[row & a.mask]};
+        struct number y = {.units = b.units[row & b.mask], .scale = b.scales[row & b.mask]};
+        if (x.scale == NO_NUMBER || y.scale == NO_NUMBER || !y.units)
+            x = (struct number){.scale = NO_NUMBER};
+        else if (!number_divide(&x, &y, &x) || x.scale > SHORT_DIGITS ||
+                 x.units != (int64_t)x.units)
+            return false;
+        out->units[row] = (int64_t)x.units;
+        out->scales[row] = (uint8_t)x.scale;
+    }
+    return true;
+}
+
 FOR_EACH_ISA int vectors_compute(const struct node *node, struct batch *batch,
                                  const struct numbers **numbers, struct error *err)
 {
@@ -127,8 +152,9 @@ FOR_EACH_ISA int vectors_compute(const struct node *node, struct batch *batch,
     if (rc || !a.units || (rc = find_operand(node->operands[node->count - 1], batch, &b, err)) ||
         !b.units || (rc = numbers_new(batch, &out, err)))
         return rc;
-    char sign = node->function->name[0];
-    if (sign == '*'   ? combine('*', a, b, batch, out)
+    char sign = sign_of(node);
+    if (sign == '/'   ? divide_rows(a, b, batch, out)
+        : sign == '*' ? combine('*', a, b, batch, out)
         : sign == '+' ? combine('+', a, b, batch, out)
                       : combine('-', a, b, batch, out))
         *numbers = out;

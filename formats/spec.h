@@ -159,6 +159,8 @@ struct table_spec {
     size_t partition_count;
     const struct tag *tags; /* all that the policy has */
     size_t tag_count;
+    /* What today() is for its rules and for its masks, in days since 1970; 0 if none calls it. */
+    int32_t rule_day, mask_day;
 };
 
 /* The first of that name, or NULL. */

@@ -66,6 +66,9 @@ static int expose_column(struct secure_scan *scan, const struct field *column, s
             table_purposes_find(&scan->entry->spec.purposes[i], scan->context.purpose->name),
             &exposure);
     exposure.is_closed |= nameless;
+    if (exposure.mask && mask_for_day(&exposure.mask, scan->context.reader->policy->key,
+                                      scan->entry->spec.mask_day, scan->arena, err))
+        return error_code(err->code);
     scan->exposures[column->slot] = exposure;
     scan->is_blank &= exposure.is_closed;
     scan->rows_may_empty |=

@@ -14,6 +14,7 @@ struct binding {
     struct arena *arena;
     struct headings headings; /* with the partitions' names after them */
     struct schema tested;     /* the columns and the partitions */
+    int32_t today;
 };
 
 static bool is_named(const struct binding *binding, const struct field *column, struct text name)
@@ -187,7 +188,7 @@ static int add_condition(struct binding *binding, struct label_source *source,
     if (!source->conditions)
         return fail_memory(err);
     struct expr **condition = &source->conditions[source->condition_count++];
-    struct expr_scope scope = {.schema = schema, .in_policy = true};
+    struct expr_scope scope = {.schema = schema, .in_policy = true, .today = binding->today};
     int rc = expr_parse_condition(binding->arena, source->where, &scope, condition, err);
     if (rc)
         return rc;
@@ -444,7 +445,7 @@ int label_sources_bind(struct label_sources *sources, struct arena *arena, struc
     headings.names = names;
     if (fields == 0)
         return 0;
-    struct binding binding = {sources, arena, .headings = headings};
+    struct binding binding = {sources, arena, .headings = headings, .today = spec->rule_day};
     int rc = find_label_columns(&binding, err);
     for (size_t i = 0; !rc && i < spec->label_columns.count; i++)
         rc = require_label_column(headings, spec->label_columns.items[i], err);

@@ -112,6 +112,8 @@ struct digest table_cache_name(const char *data, const char *path, const char *f
     }
     digest_purposes(&digester, spec);
     digest_add_number(&digester, spec->is_append_only); /* so that taking it back mends all */
+    if (spec->rule_day) /* the index holds the labels that its rules gave on that day */
+        digest_add_number(&digester, (uint64_t)spec->rule_day);
     for (size_t i = 0; i < spec->rule_count; i++) {
         const struct row_rule *rule = &spec->rules[i];
         digest_add_string(&digester, rule->where);

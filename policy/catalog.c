@@ -251,11 +251,14 @@ static int describe(const struct reader *reader, const char *path, const struct 
     const struct table_patterns *patterns = &reader->policy->tables;
     struct digester settings;
     digest_begin(&settings);
+    bool rules_use_today = false, masks_use_today = patterns->tags_use_today && !table->is_raw;
     int code = table->names ? 0 : fail_memory(err);
     for (size_t i = 0; !code && i < patterns->count; i++) {
         if (!patterns->items[i].is_empty && catalog_matches(table, &patterns->items[i].glob)) {
             digest_add(&settings, &patterns->items[i].digest, sizeof(struct digest));
             code = table_spec_add(&table->spec, &patterns->items[i], arena, err);
+            rules_use_today |= patterns->items[i].rules_use_today;
+            masks_use_today |= patterns->items[i].masks_use_today;
         }
     }
     if (patterns->tag_count && !table->is_raw) {
@@ -263,6 +266,10 @@ static int describe(const struct reader *reader, const char *path, const struct 
         table->spec.tags = patterns->tags;
         table->spec.tag_count = patterns->tag_count;
     }
+    table->spec.rule_day = rules_use_today ? reader->today : 0;
+    table->spec.mask_day = masks_use_today ? reader->today : 0;
+    if (rules_use_today || masks_use_today)
+        digest_add_number(&settings, (uint64_t)reader->today);
     table->settings = digest_end(&settings);
     return code ? code : source_describe(table, chain->sheet, arena, err);
 }

@@ -64,6 +64,8 @@ static struct digest settings_of(const struct reader *reader, const struct table
 bool moves_same_settings(const struct reader *old, const struct reader *new,
                          const struct table_entry *table)
 {
+    if (old->today != new->today && (table->spec.rule_day || table->spec.mask_day))
+        return false;
     if (digest_equal(&old->policy_digest, &new->policy_digest))
         return true;
     struct digest before = settings_of(old, table), after = settings_of(new, table);

@@ -84,7 +84,11 @@ static int begin_reader(struct site *site, uid_t uid, struct held_reader **held,
     pthread_mutex_lock(&site->lock);
     struct policy *policy = policy_hold(site->policy);
     **held = (struct held_reader){
-        .reader = {.site = site, .policy = policy, .uid = uid, .policy_digest = policy->digest},
+        .reader = {.site = site,
+                   .policy = policy,
+                   .uid = uid,
+                   .policy_digest = policy->digest,
+                   .today = clock_today()},
         .holders = 1,
         .policy = policy,
         .roster = site->roster,
@@ -177,6 +181,8 @@ int site_reader_afresh(struct site *site, uid_t uid, struct reader **reader, str
 /* One that was begun since the caller asked will do, however fast its grants are changing. */
 static bool is_current(const struct held_reader *held, int64_t asked_at)
 {
+    if (held->reader.today != clock_today())
+        return false;
     return held->reader.site->is_posing ||
            (clock_date() < held->next_lapse &&
             (held->began >= asked_at || held->grants_stamp == grants_stamp(&held->policy->grants)));

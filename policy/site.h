@@ -31,6 +31,7 @@ struct reader {
     uid_t uid;
     struct auths auths;
     struct digest policy_digest; /* of the policy's content alone: the same on every mount */
+    int32_t today;               /* in UTC, in days since 1970 */
 };
 
 /* Paths are made absolute here, so the process may change its folder afterwards. A policy's fault

@@ -251,6 +251,7 @@ struct settling {
     const struct yaml_file *file;
     const struct purposes *purposes;
     struct pseudonyms pseudonyms;
+    bool *uses_today; /* is set if a mask does */
 };
 
 static int compile_mask(const struct settling *settling, struct mask *mask, struct error *err)
@@ -262,7 +263,23 @@ static int compile_mask(const struct settling *settling, struct mask *mask, stru
                            settling->file->name, mask->line,
                            text_shown(text_of(mask->column)).string);
     mask->scope = strcasestr(mask->text, "pseudonym") ? settling->pseudonyms.scope : "";
+    *settling->uses_today |= expr_may_call_today(mask->text);
     return 0;
+}
+
+int mask_for_day(const struct mask **mask, const uint8_t *key, int32_t day, struct arena *arena,
+                 struct error *err)
+{
+    if (!expr_may_call_today((*mask)->text))
+        return 0;
+    struct mask *copy = (void *)arena_copy(arena, *mask, sizeof *copy);
+    if (!copy)
+        return fail_memory(err);
+    *mask = copy;
+    struct schema own = {&(struct field){copy->column, .slot = 0}, 1};
+    struct expr_scope scope = {&own, .in_policy = true,
+                               .pseudonyms = &(struct pseudonyms){key, copy->scope}, .today = day};
+    return expr_parse(arena, copy->text, &scope, &copy->expr, err);
 }
 
 static int settle_purpose(const struct settling *settling, struct table_purpose *purpose,
@@ -346,7 +363,11 @@ int tables_settle(struct table_patterns *tables, const struct purposes *purposes
         settle_serving(tables);
     for (size_t number = 0; !code && number < tables->count; number++) {
         struct table_pattern *pattern = &tables->items[number];
-        const struct settling settling = {file, purposes, {key, pattern->text}};
+        const struct settling settling = {
+            file, purposes, {key, pattern->text}, &pattern->masks_use_today};
+        for (size_t i = 0; i < pattern->rule_count; i++)
+            pattern->rules_use_today |=
+                pattern->rules[i].where && expr_may_call_today(pattern->rules[i].where);
         for (size_t i = 0; !code && i < pattern->column_count; i++)
             if (pattern->columns[i].mask.text)
                 code = compile_mask(&settling, &pattern->columns[i].mask, err);
@@ -355,7 +376,8 @@ int tables_settle(struct table_patterns *tables, const struct purposes *purposes
     }
     for (struct tag *tag = tables->tags; !code && tag < tables->tags + tables->tag_count; tag++)
         if (tag->rule.mask.text)
-            code = compile_mask(&(struct settling){file, purposes, {key, tag->rule.name}},
-                                &tag->rule.mask, err);
+            code = compile_mask(
+                &(struct settling){file, purposes, {key, tag->rule.name}, &tables->tags_use_today},
+                &tag->rule.mask, err);
     return code;
 }

@@ -25,6 +25,7 @@ struct table_pattern {
     struct table_purposes purposes;
     struct read_settings read;
     bool sets_malformed, sets_dates, sets_missing;
+    bool rules_use_today, masks_use_today;
 };
 
 struct table_patterns {
@@ -34,6 +35,7 @@ struct table_patterns {
     struct tag *tags;
     size_t tag_count;
     struct digest tags_digest;
+    bool tags_use_today;
 };
 
 /* Into a `struct table_patterns`. */
@@ -59,3 +61,8 @@ int tables_require_closed(const struct table_patterns *tables, const char *file,
 /* Adds a pattern's settings to those of the patterns before it. */
 int table_spec_add(struct table_spec *spec, const struct table_pattern *pattern,
                    struct arena *arena, struct error *err);
+
+/* A mask is compiled with its policy, which outlasts a day. This changes `*mask` to a copy for
+ * `day`, if it calls today(). */
+int mask_for_day(const struct mask **mask, const uint8_t *key, int32_t day, struct arena *arena,
+                 struct error *err);

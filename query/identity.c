@@ -2,6 +2,9 @@
  * into it; nor an inode, which may differ from one machine to the next. */
 #include "query/identity.h"
 
+#include <stdlib.h>
+
+#include "base/clock.h"
 #include "base/util.h"
 #include "policy/policy.h"
 
@@ -10,6 +13,7 @@ struct identifier {
     struct digester shown, key;
     int64_t modified;
     bool is_provisional; /* some consents have yet to be read */
+    bool asks_today;     /* a query or a process calls today() */
 };
 
 struct security_context target_context(const struct reader *reader, const struct target *target)
@@ -23,6 +27,51 @@ static void add_context(struct digester *digester, const struct reader *reader,
 {
     struct security_context context = target_context(reader, target);
     context_digest(&context, digester);
+}
+
+static bool keys_call_today(const char *keys)
+{
+    if (!strchr(keys, '%'))
+        return expr_may_call_today(keys);
+    char *decoded = strdup(keys);
+    bool may = !decoded || !text_percent_decode(decoded) || expr_may_call_today(decoded);
+    free(decoded);
+    return may;
+}
+
+static bool process_calls_today(const struct target *target)
+{
+    return target->program && expr_may_call_today(target->view->process);
+}
+
+static bool settings_call_today(const struct table_entry *table)
+{
+    return table->spec.rule_day || table->spec.mask_day;
+}
+
+bool target_uses_today(const struct target *target)
+{
+    bool does = keys_call_today(target->keys) || process_calls_today(target);
+    for (size_t i = 0; !does && i < target->table_count; i++)
+        does = settings_call_today(&target->tables[i]);
+    for (size_t i = 0; !does && target_part(target, i); i++)
+        does = target_uses_today(target_part(target, i));
+    return does;
+}
+
+/* Some clients go by the time of the last change, so that moves too. */
+static void add_today(struct identifier *identifier)
+{
+    const int64_t today = identifier->reader->today;
+    digest_add_number(&identifier->shown, (uint64_t)today);
+    digest_add_number(&identifier->key, (uint64_t)today);
+    identifier->modified = MAX(identifier->modified, today * DAY_SECONDS * SECOND);
+}
+
+static void add_call_of_today(struct identifier *identifier)
+{
+    identifier->asks_today = true;
+    add_today(identifier);
 }
 
 static void add_table(struct identifier *identifier, const struct table_entry *table)
@@ -39,6 +88,8 @@ static void add_table(struct identifier *identifier, const struct table_entry *t
     entry_digest(table, &identifier->key);
     identifier->modified =
         MAX(identifier->modified, MAX(table->stamp.modified, table->consents.stamp.modified));
+    if (settings_call_today(table))
+        add_today(identifier);
 }
 
 static void add_target(struct identifier *identifier, const struct target *target);
@@ -47,6 +98,8 @@ static void add_source(struct identifier *identifier, const struct target *targe
 {
     digest_add_string(&identifier->key, target->path);
     add_context(&identifier->key, identifier->reader, target);
+    if (process_calls_today(target))
+        add_call_of_today(identifier);
     for (size_t i = 0; i < target->table_count; i++)
         add_table(identifier, &target->tables[i]);
     for (size_t i = 0; i < target->input_count; i++)
@@ -56,6 +109,8 @@ static void add_source(struct identifier *identifier, const struct target *targe
 static void add_target(struct identifier *identifier, const struct target *target)
 {
     add_source(identifier, target);
+    if (keys_call_today(target->keys))
+        add_call_of_today(identifier);
     for (size_t i = 0; i < target->query.join.count; i++)
         add_target(identifier, &target->joins[i].target);
 }
@@ -79,6 +134,9 @@ int request_identify(const struct request *request, struct view_identity *identi
     digest_add_string(&identifier.key, request->path);
     *identity = (struct view_identity){digest_end(&identifier.key), digest_hex(&version),
                                        identifier.modified, 0};
+    /* A query may have had its day from the clock, at any time since its reader did. */
+    if (identifier.asks_today && request->reader->today != clock_today())
+        return fail(err, ESTALE, "today() has changed at midnight UTC; open the view again");
     const char *wanted = request->target.query.version;
     if (wanted && !identifier.is_provisional && strcmp(wanted, identity->version.string) != 0)
         return fail(err, ESTALE, "version '%s' is gone", text_shown(text_of(wanted)).string);

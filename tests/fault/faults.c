@@ -272,3 +272,17 @@ WRAP(writev, ssize_t, (int fd, const struct iovec *parts, int count))
     return len < parts->iov_len ? real_write(fd, parts->iov_base, len)
                                 : real_writev(fd, parts, count);
 }
+
+static _Atomic int64_t days_ahead;
+
+void faults_pass_midnight(void)
+{
+    days_ahead++;
+}
+
+WRAP(clock_gettime, int, (clockid_t clock, struct timespec *now))
+{
+    int rc = real_clock_gettime(clock, now);
+    now->tv_sec += clock == CLOCK_REALTIME ? days_ahead * 86400 : 0;
+    return rc;
+}

@@ -19,3 +19,6 @@ struct fault_plan {
 void faults_begin(struct fault_plan fault);
 /* The function that failed first, or NULL if there were too few calls. */
 const char *faults_end(void);
+
+/* Puts this process's calendar a day ahead. */
+void faults_pass_midnight(void);

@@ -400,8 +400,8 @@ Test(values, a_hint_names_what_was_meant_or_nothing)
     expect_error(ANN, "t.csv?let=x=len(v)", EINVAL, "did you mean 'length'");
     expect_error(ANN, "t.csv?let=x=rond(v)", EINVAL, "did you mean 'round'");
     expect_error(ANN, "t.csv?where=v=max(v)", EINVAL, "agg=max(x)");
-    const char *const others[] = {"let=x=now()",   "let=x=power(v,2)", "let=x=log(v)",
-                                  "let=x=date(v)", "agg=mode(v)",      "agg=var(v)"};
+    const char *const others[] = {"let=x=tower(v)", "let=x=days(v)", "let=x=date(v)", "agg=mode(v)",
+                                  "agg=var(v)"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         cr_expect_null(
             strstr(expect_error(ANN, fixture_text("t.csv?%s", others[i]), EINVAL, "no ").message,
