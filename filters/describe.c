@@ -159,13 +159,23 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     return rc ? rc : queue_seal(&description->queue, err);
 }
 
+/* A heading needs PADDING, which the arena gives. */
+static int open_rows(struct plan *plan, struct queue *queue, struct pipeline **pipeline,
+                     struct error *err)
+{
+    static const char *const HEADINGS[] = {"column",   "type", "values", "missing",
+                                           "distinct", "min",  "max"};
+    struct schema columns = {0};
+    int rc = 0;
+    for (uint32_t c = 0; !rc && c < COUNT_OF(HEADINGS); c++)
+        rc = schema_add(&columns, &plan->arena, arena_string(&plan->arena, HEADINGS[c]), c, err);
+    return rc ? rc : queue_open(queue, plan, &columns, pipeline, err);
+}
+
 int describe_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
                  struct error *err)
 {
     (void)node;
-    static struct field HEADINGS[] = {{.name = "column"},  {.name = "type"},     {.name = "values"},
-                                      {.name = "missing"}, {.name = "distinct"}, {.name = "min"},
-                                      {.name = "max"}};
     struct pipeline *input = *pipeline;
     const uint32_t count = input->schema.count;
     struct description *description = ARENA_NEW(&plan->arena, struct description, 1);
@@ -190,8 +200,7 @@ int describe_add(struct plan *plan, const struct plan_node *node, struct pipelin
     totals[(size_t)count * TOTALS] =
         (struct aggregate){&AGGREGATE_COUNT, NO_SLOT, .text = "describe"};
     if (rc || (rc = group_totals(plan, totals, count * TOTALS + 1, &description->totals, err)) ||
-        (rc = queue_open(&description->queue, plan, &(struct schema){HEADINGS, COUNT_OF(HEADINGS)},
-                         pipeline, err)))
+        (rc = open_rows(plan, &description->queue, pipeline, err)))
         return rc;
     pipeline_add_stage(description->totals, &description->stage);
     (*pipeline)->label = input->label;

@@ -84,7 +84,9 @@ static bool may_match(const struct folder *folder, const struct table_entry *mem
     struct arena scratch = {0};
     struct schema columns = {0};
     struct partition_zones zones = {{.zone_at = zone_at}, NULL, folder->schema.count};
-    struct expr_scope scope = {.schema = &columns, .in_policy = folder->target->in_policy};
+    struct expr_scope scope = {.schema = &columns,
+                               .in_policy = folder->target->in_policy,
+                               .today = folder->plan->reader->today};
     struct error ignored;
     int rc = 0;
     for (uint32_t c = 0; !rc && c < folder->schema.count; c++)

@@ -14,7 +14,8 @@ struct expr_scope plan_scope(struct plan *plan, struct pipeline *pipeline)
                                .calls = pipeline->calls,
                                .in_policy = plan->target->in_policy,
                                .bad_is_null = plan->target->bad_is_null,
-                               .types = types_of(plan, pipeline)};
+                               .types = types_of(plan, pipeline),
+                               .today = plan->reader->today};
 }
 
 static int open_scan(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,

@@ -134,7 +134,7 @@ int request_identify(const struct request *request, struct view_identity *identi
     digest_add_string(&identifier.key, request->path);
     *identity = (struct view_identity){digest_end(&identifier.key), digest_hex(&version),
                                        identifier.modified, 0};
-    /* A query may have had its day from the clock, at any time since its reader did. */
+    /* A process may have had its day from the clock, at any time since its reader did. */
     if (identifier.asks_today && request->reader->today != clock_today())
         return fail(err, ESTALE, "today() has changed at midnight UTC; open the view again");
     const char *wanted = request->target.query.version;

@@ -41,7 +41,7 @@ static char separator_of(struct text stem, bool has_keys, const struct query *qu
         return own == FORMAT_TSV ? '\t' : ',';
     const bool is_lines = text_ends_with(stem, ".log") || text_ends_with(stem, ".txt") ||
                           text_ends_with(stem, ".dat");
-    return has_keys && (!is_lines || query->group || query->agg) ? ',' : 0;
+    return has_keys && (!is_lines || query_has_groups(query) || query->describe) ? ',' : 0;
 }
 
 void output_open(struct output *output, const char *name)

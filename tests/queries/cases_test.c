@@ -1,5 +1,6 @@
 /* The text files in cases/. Each is a run of paragraphs, whose first lines say what the rest is:
- * `file NAME` a table, `view NAME` its bytes, and `fault NAME` a part of its message, with EINVAL. */
+ * `file NAME` a table, `view NAME` its bytes, and `fault NAME` a part of its message, with EINVAL.
+ */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -11,8 +12,8 @@ static char project[4096];
 
 static void setup(void)
 {
-cr_assert_not_null(getcwd(project, sizeof project));
-fixture_setup();
+    cr_assert_not_null(getcwd(project, sizeof project));
+    fixture_setup();
 }
 
 TestSuite(cases, .init = setup, .fini = fixture_teardown);
@@ -46,9 +47,14 @@ static void run_cases(const char *feature)
     fclose(file);
 }
 
-#define CASES(feature) Test(cases, feature) { run_cases(#feature); }
+#define CASES(feature)                                                                             \
+    Test(cases, feature)                                                                           \
+    {                                                                                              \
+        run_cases(#feature);                                                                       \
+    }
 
 CASES(aggregates)
+CASES(functions)
 CASES(joins)
 CASES(steps)
 CASES(types)
