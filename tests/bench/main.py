@@ -24,6 +24,7 @@ import mounts
 import peers
 import privacy
 import programs
+import questions
 import report
 import scale
 import timing
@@ -32,7 +33,8 @@ from cases import (CASES, DUCKDB, DUCKDB_TABLE, FASTER_PEER, MAWK, PARQUET, POLA
 from tables import TIDY
 from trials import Figure, Trial
 
-TRIALS = [*scale.TRIALS, *formats.TRIALS, *governance.TRIALS, *following.TRIALS, *privacy.TRIALS,
+TRIALS = [*scale.TRIALS, *formats.TRIALS, *governance.TRIALS, *questions.TRIALS,
+          *following.TRIALS, *privacy.TRIALS,
           *programs.TRIALS, *deadlines.TRIALS]
 
 
