@@ -116,6 +116,10 @@ static int add_side(struct plan *plan, struct pipeline *output, struct append_si
                                 &side->to[c], err)))
             rc = usage_carry(plan, side->rows, &field->slot, output, side->to[c], 1, err);
     }
+    if (plan->labels)
+        output->absence_label =
+            label_both(plan->labels, output->absence_label,
+                       label_both(plan->labels, side->rows->label, side->rows->absence_label));
     pipeline_add_stage(side->rows, &side->pack);
     return rc ? rc : relay_open(&side->relay, plan, side->rows, err);
 }

@@ -36,6 +36,7 @@ int pipeline_open_like(const struct pipeline *input, struct source *source,
     output->schema = input->schema;
     output->calls = input->calls;
     output->label = input->label;
+    output->absence_label = input->absence_label;
     output->is_lines = input->is_lines;
     output->has_subject = input->has_subject;
     output->subject = input->subject;

@@ -89,16 +89,21 @@ struct joined_subject {
     uint32_t first, subject;
 };
 
+#define UNCOUNTABLE                                                                                \
+    UINT32_MAX /* for a subject: the join's rows are about people, but no slot says whom */
+
 struct pipeline {
     struct arena *arena;
     struct source *source;
-    struct schema schema;          /* after the stages added so far */
-    struct schema calls;           /* slots that are named as calls are: `file()` */
-    bool *used;                    /* by slot: some stage reads it */
-    struct label_pool *labels;     /* NULL unless labels are tracked */
-    label_id label;                /* on every row, and on a total even of no rows */
-    bool has_subject;              /* only for min_group */
-    uint32_t subject;              /* its slot */
+    struct schema schema;      /* after the stages added so far */
+    struct schema calls;       /* slots that are named as calls are: `file()` */
+    bool *used;                /* by slot: some stage reads it */
+    struct label_pool *labels; /* NULL unless labels are tracked */
+    label_id label;            /* on every row, and on a total even of no rows */
+    label_id absence_label; /* after a union, whose rows have their own: on what tells that rows are
+                               absent */
+    bool has_subject;       /* only for min_group */
+    uint32_t subject;       /* its slot */
     struct joined_subject *joined; /* likewise, for the tables that it joins */
     size_t joined_count;
     bool is_raw;   /* its source writes the output */

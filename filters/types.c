@@ -157,6 +157,13 @@ int types_without_words(struct plan *plan, struct pipeline *pipeline, uint32_t *
     return pipeline_add_slot(pipeline, &wordless->producer, slot, err);
 }
 
+uint32_t types_slot_with_words(const struct pipeline *pipeline, uint32_t slot)
+{
+    const struct producer *producer = pipeline->producers[slot];
+    return producer->make == drop_words ? CONTAINER_OF(producer, struct wordless, producer)->of
+                                        : slot;
+}
+
 static int ask_kind(const struct typist *typist, uint32_t slot, enum column_kind *kind,
                     struct error *err)
 {

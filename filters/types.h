@@ -15,3 +15,5 @@ struct typist types_of(struct plan *plan, struct pipeline *pipeline);
 /* Unless the column is text, changes `*slot` to one in which words such as NA are empty. */
 int types_without_words(struct plan *plan, struct pipeline *pipeline, uint32_t *slot,
                         struct error *err);
+/* The reverse, for any slot. */
+uint32_t types_slot_with_words(const struct pipeline *pipeline, uint32_t slot);

@@ -79,10 +79,12 @@ struct plan;
 /* bind.c: a function that is only for windows gets no kind. */
 int aggregate_bind(struct plan *plan, struct pipeline *pipeline, const struct query_aggregate *call,
                    struct aggregate *aggregate, struct error *err);
-/* correlation.c: a slot for its two arguments as one; and whether such a cell, which is not null,
- * has two numbers. */
+/* correlation.c: a slot for its two arguments as one. */
 int correlation_add_pairs(struct pipeline *pipeline, struct field x, struct field y, uint32_t *slot,
                           struct error *err);
+/* False unless the slot is such a one. */
+bool correlation_parts(const struct pipeline *pipeline, uint32_t slot, uint32_t parts[2]);
+/* Whether a cell of it, which is not null, has two numbers. */
 bool correlation_takes(struct cell cell);
 
 /* Its argument as numbers, if it can be fed those in place of cells; else NULL. */

@@ -54,6 +54,14 @@ int correlation_add_pairs(struct pipeline *pipeline, struct field x, struct fiel
     return pipeline_add_slot(pipeline, &column->producer, slot, err);
 }
 
+bool correlation_parts(const struct pipeline *pipeline, uint32_t slot, uint32_t parts[2])
+{
+    const struct producer *producer = pipeline->producers[slot];
+    for (int side = 0; producer->make == make_pairs && side < 2; side++)
+        parts[side] = CONTAINER_OF(producer, struct pair_column, producer)->fields[side].slot;
+    return producer->make == make_pairs;
+}
+
 bool correlation_takes(struct cell cell)
 {
     const struct pair *pair = (const void *)cell.text;

@@ -258,6 +258,8 @@ static int open_groups(struct plan *plan, struct group *group, struct pipeline *
 {
     struct pipeline *input = group->input;
     layout_settle(&group->layout);
+    if (input->labels && !group->layout.key_count) /* it has a row even for no rows */
+        group->layout.label = label_both(input->labels, input->label, input->absence_label);
     int rc = arena_defer(&plan->arena, close_grouping, group, err);
     if (rc || (rc = pipeline_open(&plan->arena, input->labels, &group->source,
                                   grouping_shape(&group->layout).count, pipeline, err)))
@@ -266,6 +268,7 @@ static int open_groups(struct plan *plan, struct group *group, struct pipeline *
         pipeline_add_stage(input, &group->stage);
     (*pipeline)->schema = group->schema;
     (*pipeline)->label = input->label;
+    (*pipeline)->absence_label = input->absence_label;
     return 0;
 }
 

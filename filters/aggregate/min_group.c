@@ -1,7 +1,9 @@
 #include "filters/aggregate/min_group.h"
 
+#include "base/profile.h"
 #include "base/util.h"
 #include "filters/stages.h"
+#include "filters/types.h"
 
 /* Makes the subject of each row that an aggregate takes a value from; else an empty cell. */
 struct contributors {
@@ -21,9 +23,10 @@ static bool contributes(const struct aggregate *of, struct cell cell)
     struct number number;
     if (!cell.text || cell_is_null(cell) || cell_fault(cell))
         return false;
-    if (kind == &AGGREGATE_COUNT || kind == &AGGREGATE_COUNT_DISTINCT || kind == &AGGREGATE_FIRST ||
-        kind == &AGGREGATE_LAST)
+    if (kind == &AGGREGATE_COUNT || kind == &AGGREGATE_COUNT_DISTINCT)
         return true;
+    if (kind == &AGGREGATE_FIRST || kind == &AGGREGATE_LAST)
+        return !cell_is_missing_word(cell);
     if (kind == &AGGREGATE_CORR)
         return correlation_takes(cell);
     if (!takes_text(kind))
@@ -81,6 +84,10 @@ static int add_count(struct pipeline *input, struct group_layout *layout, struct
 static bool may_draw_on(const struct pipeline *pipeline, uint32_t slot,
                         const struct joined_subject *join)
 {
+    uint32_t pair[2];
+    if (correlation_parts(pipeline, slot, pair))
+        return may_draw_on(pipeline, pair[0], join) || may_draw_on(pipeline, pair[1], join);
+    slot = types_slot_with_words(pipeline, slot);
     const struct expr *computed = slot >= join->first ? let_expression(pipeline, slot) : NULL;
     for (uint32_t i = 0; computed && i < computed->slot_count; i++)
         if (may_draw_on(pipeline, computed->slots[i], join))
@@ -88,16 +95,20 @@ static bool may_draw_on(const struct pipeline *pipeline, uint32_t slot,
     return slot >= join->first && !computed;
 }
 
+static int fail_uncountable(struct error *err)
+{
+    return fail(err, EINVAL,
+                "min_group cannot count the subjects of a joined table, or after another group, a "
+                "window, a union or a process");
+}
+
 int min_group_count(const struct plan *plan, struct pipeline *input, struct group_layout *layout,
                     struct error *err)
 {
     if (!input->has_subject)
-        return fail(
-            err, EINVAL, "%s",
-            request_has_subject(plan->target)
-                ? "min_group cannot count the subjects of a joined table, or after another group, "
-                  "a window, a union or a process"
-                : "min_group needs a table with a 'subject'");
+        return request_has_subject(plan->target)
+                   ? fail_uncountable(err)
+                   : fail(err, EINVAL, "min_group needs a table with a 'subject'");
     uint32_t own = layout->aggregate_count;
     int rc =
         own ? 0
@@ -107,7 +118,9 @@ int min_group_count(const struct plan *plan, struct pipeline *input, struct grou
         rc = add_count(input, layout, of, input->subject, err);
         for (size_t j = 0; !rc && of.slot != NO_SLOT && j < input->joined_count; j++)
             if (may_draw_on(input, of.slot, &input->joined[j]))
-                rc = add_count(input, layout, of, input->joined[j].subject, err);
+                rc = input->joined[j].subject == UNCOUNTABLE
+                         ? fail_uncountable(err)
+                         : add_count(input, layout, of, input->joined[j].subject, err);
     }
     return rc;
 }

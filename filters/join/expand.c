@@ -88,6 +88,15 @@ static int check_growth(struct stage *stage, struct task *task, struct error *er
     return 0;
 }
 
+/* Whether something in the plan may have had enough before the last row. */
+static bool may_stop_early(const struct plan_node *node)
+{
+    bool may = node->kind == PLAN_SLICE || node->kind == PLAN_PART || node->kind == PLAN_PROCESS;
+    for (size_t i = 0; !may && i < node->branch_count; i++)
+        may = may_stop_early(node->branches[i]);
+    return may || (node->input && may_stop_early(node->input));
+}
+
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
     struct expansion *expansion = CONTAINER_OF(source, struct expansion, source);
@@ -100,10 +109,10 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     expansion->next = (struct match_cursor){0};
     if (rc || (rc = relay_run(&expansion->relay, job, supply, err)))
         return rc;
-    const bool may_stop = joiner->ours->counters || joiner->plan->request.target.query.stream;
-    return expansion->has_overflowed && !may_stop && input->failure.code
-               ? (*err = input->failure).code
-               : 0;
+    const struct request *request = &joiner->plan->request;
+    const bool is_doomed = expansion->has_overflowed && !request->target.query.stream &&
+                           !may_stop_early(request->plan);
+    return is_doomed && input->failure.code ? (*err = input->failure).code : 0;
 }
 
 static bool claim(struct source *source, struct task *task)

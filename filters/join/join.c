@@ -152,6 +152,7 @@ int joiner_spread(const struct joiner *joiner, struct batch *batch, const struct
             !record_get(&joiner->shape, records[i], batch->arena, cells, labels, &row_label))
             return fail_memory(err);
         for (uint32_t c = 0; !records[i] && c < width; c++) {
+            row_label = joiner->theirs->absence_label;
             cells[c] = keys && cell_fault(keys[row]) ? keys[row] : EMPTY_CELL;
             labels[c] = 0;
         }
@@ -188,7 +189,9 @@ static int add_subject(struct joiner *joiner, struct error *err)
     if (!pipeline->joined)
         return fail_memory(err);
     struct joined_subject *joined = &pipeline->joined[pipeline->joined_count++];
-    joined->first = joiner->first_slot;
+    *joined = (struct joined_subject){joiner->first_slot, UNCOUNTABLE};
+    if (!joiner->theirs->has_subject || joiner->theirs->joined_count)
+        return 0;
     joiner->from[++joiner->count] = joiner->theirs->subject;
     return pipeline_add_slot(pipeline, &joiner->producer, &joined->subject, err);
 }
@@ -208,7 +211,7 @@ static int add_columns(struct joiner *joiner, const bool *is_key, struct error *
                 ? schema_add_like(&pipeline->schema, pipeline->arena, &theirs->fields[c], slot, err)
                 : fail(err, E2BIG, "more than %d columns", MAX_COLUMNS);
     }
-    if (!rc && joiner->theirs->has_subject)
+    if (!rc && (joiner->theirs->has_subject || joiner->is_about_people))
         rc = add_subject(joiner, err);
     if (rc || (rc = schema_make_unique(&pipeline->schema, pipeline->arena, err)))
         return rc;
@@ -259,6 +262,15 @@ static int attach(struct joiner *joiner, const struct query_join *join, struct e
     return adds_columns ? add_columns(joiner, is_key, err) : 0;
 }
 
+/* For a join that chooses which rows there are. */
+static void label_choice(const struct joiner *joiner, struct label_pool *labels)
+{
+    struct pipeline *ours = joiner->ours;
+    label_id *absence = joiner->kind == JOIN_ANTI ? &ours->label : &ours->absence_label;
+    ours->label = label_both(labels, ours->label, joiner->theirs->label);
+    *absence = label_both(labels, *absence, joiner->theirs->absence_label);
+}
+
 int join_add(struct plan *plan, const struct plan_node *node, struct pipeline **rows,
              struct error *err)
 {
@@ -267,6 +279,7 @@ int join_add(struct plan *plan, const struct plan_node *node, struct pipeline **
         "keep the rows that have a match", "keep the rows that have no match"};
     const struct query_join *join = &node->join;
     const struct shown name = text_shown(text_of(join->name));
+    const struct target *other = plan->request.bound[node->branches[0]->target];
     struct joiner *joiner = ARENA_NEW(&plan->arena, struct joiner, 1);
     if (!joiner)
         return fail_memory(err);
@@ -277,7 +290,9 @@ int join_add(struct plan *plan, const struct plan_node *node, struct pipeline **
                               .plan = plan,
                               .kind = join->kind,
                               .name = join->name,
-                              .ours = *rows};
+                              .ours = *rows,
+                              .is_about_people =
+                                  other->kind != TARGET_RELEASE && request_has_subject(other)};
     int rc = find_key(*rows, join, NULL, &joiner->our_key, err);
     if (rc)
         return rc;
@@ -286,8 +301,8 @@ int join_add(struct plan *plan, const struct plan_node *node, struct pipeline **
     if (plan_wire(plan, node->branches[0], &joiner->theirs, err))
         return fail_within(err, "%s", name.string);
     plan_step(plan, "(end of the rows of %s)", name.string);
-    if (plan->labels && join->kind != JOIN_ONE && join->kind != JOIN_LEFT) /* it chose the rows */
-        (*rows)->label = label_both(plan->labels, (*rows)->label, joiner->theirs->label);
+    if (plan->labels && join->kind != JOIN_ONE && join->kind != JOIN_LEFT)
+        label_choice(joiner, plan->labels);
     if (joiner->theirs->slots == 0) /* an empty file has no columns to add, and no match */
         return join->kind == JOIN_INNER || join->kind == JOIN_SEMI ? slice_add(*rows, 0, 0, err)
                                                                    : 0;

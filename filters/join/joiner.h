@@ -11,6 +11,7 @@ struct joiner {
     struct plan *plan;
     enum join_kind kind;
     const char *name;
+    bool is_about_people;           /* some table behind it has a subject */
     struct pipeline *ours, *theirs; /* the first is the one that gets the columns */
     struct field our_key, their_key;
     uint32_t first_slot, count; /* the slots that it adds */
