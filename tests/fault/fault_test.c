@@ -182,6 +182,31 @@ Test(fault, join)
     expect_read(START_WARM, "t.csv?join=u.csv(region)&cols=id,boss", "id,boss\n1,Una\n3,Una\n5,\n");
 }
 
+Test(fault, joins_with_many_matches)
+{
+    fixture_put("u.csv", "region,boss,@label\nUS,Una,\nUS,SECRET,hr\nUS,Uli,\n");
+    expect_read(START_WARM, "t.csv?semi=t.csv(id,region)&left=u.csv(region)&cols=id,boss",
+                "id,boss\n1,Una\n1,Uli\n3,Una\n3,Uli\n5,\n");
+}
+
+Test(fault, union_and_distinct)
+{
+    fixture_put("u.csv", "region,id\nUS,7\nUK,8\n");
+    expect_read(START_WARM, "t.csv?union=u.csv&distinct=region&cols=id", "id\n1\n5\n8\n");
+}
+
+Test(fault, window_and_then)
+{
+    expect_read(START_WARM,
+                "t.csv?window=r=rank(),s=sum(id),p=lag(id)&by=region&order=-id&then&cols=r,s,p",
+                "r,s,p\n2,4,3\n1,3,\n1,5,\n");
+}
+
+Test(fault, describe)
+{
+    expect_read(START_WARM, "t.csv?cols=pay&describe&header=0", "pay,integer,2,1,2,10,50\n");
+}
+
 Test(fault, process)
 {
     set_policy(

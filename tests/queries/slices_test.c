@@ -72,6 +72,24 @@ Test(slices, give_the_bytes_of_whole_batches)
         expect_alike(QUERIES[i], 0);
 }
 
+Test(slices, pass_through_steps_joins_and_windows)
+{
+    static const char *const QUERIES[] = {
+        GROW "then&where=length(x)>9&offset=700&limit=900",
+        GROW "then&inner=u.csv(n)&labels",
+        "left=u.csv(n)&" GROW "offset=5",
+        "union=u.csv&" GROW "cols=id,x,v",
+        GROW "distinct=x&cols=id",
+        GROW "window=r=row_number(),before=lag(x)&by=n&order=-x&cols=id,r,before",
+        GROW "cols=id,x,n&describe",
+    };
+    fixture_put("u.csv", "id,n,v,note\n1,1,a,\n2,1,b,\n");
+    for (size_t i = 0; i < sizeof QUERIES / sizeof *QUERIES; i++) {
+        expect_alike(QUERIES[i], 0);
+        arena_reset(&fixture.arena);
+    }
+}
+
 Test(slices, are_made_again_after_a_count_and_so_need_no_disk)
 {
     static const char *const QUERIES[] = {

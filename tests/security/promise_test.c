@@ -23,6 +23,27 @@ static const char *const fixed_paths[] = {
     "tally.csv?explain",
 };
 
+static const char *const step_paths[] = {
+    "t.csv?sort=-c1&limit=5&then&agg=sum(c1),count()&labels",
+    "t.csv?join=u.csv(c0,c2)&labels",
+    "t.csv?inner=u.csv(c2)&labels",
+    "u.csv?left=t.csv(c1)&labels",
+    "t.csv?semi=u.csv(c1)&labels",
+    "u.csv?anti=t.csv(c1)&labels",
+    "t.csv?inner=u.csv(c1)&distinct=c0&window=rank()&order=c1&explain",
+    "u.csv?union=t.csv&labels",
+    "t.csv?distinct=c2&labels",
+    "t.csv?cols=c1,c2&then&distinct",
+    "t.csv?window=row_number(),rank(),dense_rank(),lag(c0),lead(c3)&by=c2&order=-c1&labels",
+    "t.csv?window=sum(c1),median(c1)&order=c0",
+    "t.csv?window=count(c1),last(c3)&by=c2&labels",
+    "t.csv?describe&labels",
+    "t.csv?group=c2&agg=mean(c1),quantile(c1,0.9),first(c3),last(c3),corr(c0,c1)&labels",
+    "t.csv?agg=r=div(sum(c1),count(c1))",
+    "t.csv?where=c1 is null",
+    "t.csv?where=c1!=slip",
+};
+
 static const char TALLY[] =
     "{process: 'state n = {}; state sum = 0;"
     " on \"t.csv\" { if c0 is not null { n[c0] = coalesce(n[c0], 0) + 1 } }"
@@ -92,6 +113,41 @@ static void try_seeds(uint64_t first, unsigned count, size_t least_rows)
     cr_assert_gt(disturbed, count / 2);
 }
 
+static void try_steps(uint64_t seed, size_t rows)
+{
+    struct model model;
+    const char *before[COUNT_OF(step_paths)];
+    size_t served = 0;
+    arena_reset(&fixture.arena);
+    model_make_keyed(&model, seed, rows);
+    model_write_tables(&model);
+    unsigned reader = model_random(&model, MODEL_READERS - 1);
+    fixture_policy(model_policy(&model));
+    for (size_t i = 0; i < COUNT_OF(step_paths); i++) {
+        before[i] = observe(MODEL_UID + reader, step_paths[i]);
+        served += strstr(before[i], "errno 0:") == before[i];
+    }
+    cr_assert_gt(served, COUNT_OF(step_paths) / 2, "seed %ju", (uintmax_t)seed);
+    model_disturb(&model, reader);
+    model_write_tables(&model);
+    for (size_t i = 0; i < COUNT_OF(step_paths); i++)
+        expect_bytes(
+            observe(MODEL_UID + reader, step_paths[i]), before[i],
+            fixture_text("seed %ju, reader %u, %s", (uintmax_t)seed, reader, step_paths[i]));
+}
+
+Test(promise, holds_for_steps_joins_and_windows)
+{
+    for (uint64_t seed = 3000; seed < 3020; seed++)
+        try_steps(seed, 5 + seed % 40);
+}
+
+Test(promise, holds_for_steps_when_memory_is_short)
+{
+    fixture.options.memory = 1 << 20;
+    try_steps(3100, 3000);
+}
+
 Test(promise, holds_for_small_tables)
 {
     try_seeds(1000, 20, 0);
@@ -128,6 +184,16 @@ Test(promise, an_error_does_not_count_hidden_rows)
     expect_error(MODEL_UID, "t.csv?where=n>0", EINVAL, "x");
     expect_alike("n,@label\n1,\n2,,3\n", "n,@label\n1,\n4,s\n2,,3\n", "t.csv");
     expect_error(MODEL_UID, "t.csv", EIO, "fields");
+}
+
+Test(promise, a_hidden_cell_does_not_change_a_type)
+{
+    static const char *const PATHS[] = {"t.csv?describe", "t.csv?agg=count(n)",
+                                        "t.csv?where=n is null", "t.csv?where=n!=slip",
+                                        "t.csv?union=t.csv&then&where=n is null"};
+    for (size_t i = 0; i < COUNT_OF(PATHS); i++)
+        expect_alike("n,n@label,@label\n1,,\nNA,,\n2,s,\n",
+                     "n,n@label,@label\n1,,\nword,,s\nNA,,\nword,s,\n", PATHS[i]);
 }
 
 Test(promise, a_note_does_not_count_hidden_rows)

@@ -70,6 +70,25 @@ Test(release, gives_what_the_plain_view_gives)
     expect_view(NOBODY, "v.csv?agg=n=sum(x)", "n\n4.0\n");
 }
 
+Test(release, min_group_counts_subjects_and_not_their_matches)
+{
+    fixture_put("s.csv", "id,g,x\na,two,1\nb,two,2\nc,one,1\n");
+    fixture_put("kinds.csv", "g,y\none,1\none,2\none,3\ntwo,4\n");
+    const char *kept[] = {"inner=kinds.csv(g)", "left=kinds.csv(g)", "semi=kinds.csv(g)",
+                          "inner=kinds.csv(g)&then", "distinct=id"};
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        expect_bytes(groups_of(fixture_text("s.csv?%s&group=g&agg=sum(x)", kept[i])), "two\n",
+                     kept[i]);
+    fixture_put("s2.csv", "id,g,pay\nboss,two,9\nd,one,1\ne,one,2\n");
+    expect_bytes(groups_of("s.csv?inner=s2.csv(g)&group=g&agg=sum(pay)"), "", "one on a side");
+    expect_bytes(groups_of("s.csv?left=s2.csv(g)&let=p=pay&then&group=g&agg=max(p)"), "", "later");
+    const char *refused[] = {"window=x=sum(x)&then", "union=s.csv"};
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        release(fixture_text("s.csv?%s&group=g&agg=sum(x)", refused[i]), ", min_group: 2");
+        expect_error(NOBODY, "v.csv", EIO, "cannot be served");
+    }
+}
+
 Test(release, min_group_counts_the_subjects_behind_each_aggregate)
 {
     fixture_put("s.csv", "id,g,x\n"
@@ -81,7 +100,7 @@ Test(release, min_group_counts_the_subjects_behind_each_aggregate)
     for (size_t i = 0; i < COUNT_OF(numeric); i++)
         expect_bytes(groups_of(fixture_text("s.csv?group=g&agg=count(),%s(x)", numeric[i])),
                      "two\n", numeric[i]);
-    expect_bytes(groups_of("s.csv?group=g&agg=count(x)"), "two\nmissing\n", "count");
+    expect_bytes(groups_of("s.csv?group=g&agg=count(x)"), "two\n", "count");
     expect_bytes(groups_of("s.csv?group=g&agg=count_distinct(x)"), "two\nmissing\n", "distinct");
     expect_bytes(groups_of("s.csv?group=g&agg=count()"), "two\nnull\nmissing\n", "rows");
     expect_bytes(groups_of("s.csv?group=g"), "two\nnull\nmissing\n", "keys");

@@ -26,6 +26,29 @@ static const char *const queries[] = {
     "tally.csv?where=k is not null",
 };
 
+static const char *const step_queries[] = {
+    "t.csv?let=k=c0&let=w=c1*2&then&let=v=concat(w,c2)&where=k>=0",
+    "t.csv?join=u.csv(c0,c2)&let=k=c0&let=v=c1_2&where=k>=0",
+    "t.csv?inner=u.csv(c2)&let=k=c0&let=v=c1_2&where=k>=0",
+    "t.csv?left=u.csv(c2)&let=k=c0&let=v=c1_2&where=k>=0",
+    "t.csv?semi=u.csv(c2)&let=k=c0&let=v=c1&where=k>=0",
+    "t.csv?anti=u.csv(c1)&let=k=c0&let=v=c3&where=k>=0",
+    "t.csv?union=u.csv&let=k=c0&let=v=c1&where=k>=0",
+    "t.csv?let=k=c0&let=v=c1&where=k>=0 and c2 is not null&distinct=c2",
+    "t.csv?let=k=c0&where=k>=0 and c2 is not null&window=v=row_number()&by=c2",
+    "t.csv?let=k=c0&where=k>=0&window=v=rank()&order=-c1",
+    "t.csv?let=k=c0&where=k>=0 and c2 is not null&window=v=dense_rank()&by=c2&order=c1",
+    "t.csv?let=k=c0&where=k>=0&window=v=lag(c1)&order=k",
+    "t.csv?let=k=c0&where=k>=0 and c2 is not null&window=v=lead(c1,2)&by=c2",
+    "t.csv?let=k=c0&where=k>=0&window=v=sum(c1)&order=-k",
+    "t.csv?let=k=c0&where=k>=0 and c2 is not null&window=v=max(c1)-c1&by=c2",
+    "t.csv?describe&then&let=k=column&let=v=concat(type,values,missing,max)",
+    "t.csv?where=c2 is not null&group=k=c2&agg=v=div(sum(c1),count())",
+    "t.csv?where=c2 is not null&group=k=c2&agg=v=concat(first(c1),last(c3))",
+    "t.csv?where=c2 is not null&group=k=c2&agg=v=mean(c1)+quantile(c1,0.9)",
+    "t.csv?where=c2 is not null&group=k=c2&agg=v=corr(c0,c1)",
+};
+
 static void add_views(struct model *model)
 {
     model_add_view(model, "doubled.csv",
@@ -62,7 +85,7 @@ static size_t check_reader(unsigned reader, const char *path, const char *contex
     return count;
 }
 
-static void try_seeds(uint64_t first, uint64_t end)
+static void try_seeds(uint64_t first, uint64_t end, const char *const *views, size_t count)
 {
     size_t shown = 0, saved = 0;
     for (uint64_t seed = first; seed < end; seed++) {
@@ -73,8 +96,8 @@ static void try_seeds(uint64_t first, uint64_t end)
         model_write_tables(&model);
         const char *policy = model_policy(&model);
         fixture_policy(policy);
-        for (size_t i = 0; i < COUNT_OF(queries); i++) {
-            const char *path = fixture_text("%s&cols=k,v&bad=null", queries[i]);
+        for (size_t i = 0; i < count; i++) {
+            const char *path = fixture_text("%s&cols=k,v&bad=null", views[i]);
             const char *context =
                 fixture_text("%s, seed %ju, under\n%s", path, (uintmax_t)seed, policy);
             fixture_put(MODEL_SAVED, read_as(SAVER, fixture_text("%s&labels", path)));
@@ -88,10 +111,15 @@ static void try_seeds(uint64_t first, uint64_t end)
 
 Test(round_trip, shows_no_value_made_from_a_hidden_cell)
 {
-    try_seeds(0, 12);
+    try_seeds(0, 12, queries, COUNT_OF(queries));
 }
 
 Test(round_trip, holds_for_more_policies)
 {
-    try_seeds(112, 124);
+    try_seeds(112, 124, queries, COUNT_OF(queries));
+}
+
+Test(round_trip, holds_for_steps_joins_and_windows)
+{
+    try_seeds(200, 216, step_queries, COUNT_OF(step_queries));
 }
