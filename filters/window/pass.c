@@ -57,13 +57,32 @@ static struct labelled_cell count_value(const struct window_walk *walk, uint64_t
         walk->pass->passed};
 }
 
+/* Of the rows from `distance` before this one up to it, which all decide what cell is that far
+ * back. Rows go in runs of `distance`: `label` is of this run so far, and `tails[i]` of the last
+ * run from its row i on, until this run's row i takes the place. */
+static label_id label_of_stretch(const struct window_walk *walk, struct window_call *call)
+{
+    struct labeller *labeller = walk->row.batch.labeller;
+    const uint64_t at = (walk->pass->row_number - 1) % call->distance;
+    const bool reaches = walk->pass->row_number > call->distance;
+    for (uint32_t i = call->distance - 1; reaches && !at && i; i--)
+        call->tails[i - 1] = labels_join(labeller, call->tails[i - 1], call->tails[i]);
+    call->label = at ? labels_join(labeller, call->label, walk->own) : walk->own;
+    const label_id label =
+        reaches ? labels_join(labeller, call->tails[at], call->label) : walk->own;
+    call->tails[at] = walk->own;
+    return label;
+}
+
 static struct labelled_cell value_behind(const struct window_walk *walk, struct window_call *call)
 {
     struct buf *held = &call->held[walk->pass->row_number % call->distance];
     struct labelled_cell value = {EMPTY_CELL, 0}, own = argument_of(walk, call);
     if (walk->pass->row_number > call->distance)
         value = recall(held, walk->row.batch.arena);
-    own.label = labels_join(walk->row.batch.labeller, own.label, walk->own);
+    if (walk->row.batch.labeller)
+        value.label =
+            labels_join(walk->row.batch.labeller, value.label, label_of_stretch(walk, call));
     hold(call, held, own);
     return value;
 }
@@ -240,9 +259,7 @@ static int take_row(struct window_walk *walk, const uint32_t *previous_row, stru
             return fail_memory(err);
         column->cells[walk->number] = value.cell;
         if (column->labels)
-            column->labels[walk->number] =
-                call->kind == CALL_BEHIND ? labels_join(batch->labeller, value.label, walk->own)
-                                          : value.label;
+            column->labels[walk->number] = value.label;
     }
     pass->has_begun = true;
     return 0;
@@ -295,7 +312,8 @@ int window_pass_add(struct window_pass *pass, struct error *err)
         call->distance = call->kind == CALL_BEHIND   ? call->distance
                          : call->kind == CALL_SPREAD ? 2
                                                      : 0;
-        if (!(call->held = ARENA_NEW(rows->arena, struct buf, call->distance)))
+        if (!(call->held = ARENA_NEW(rows->arena, struct buf, call->distance)) ||
+            !(call->tails = ARENA_NEW(rows->arena, label_id, call->distance)))
             return fail_memory(err);
         if (call->argument != NO_SLOT)
             rows->used[call->argument] = true;

@@ -22,6 +22,7 @@ struct window_call {
     struct running running;
     /* The rest is the pass's own. */
     label_id label;   /* of all that the aggregate has drawn on */
+    label_id *tails;  /* `distance` of them, for the rows that lag and lead pass over */
     struct buf *held; /* `distance` records of one cell */
     size_t held_bytes;
 };

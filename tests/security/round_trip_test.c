@@ -123,3 +123,13 @@ Test(round_trip, holds_for_steps_joins_and_windows)
 {
     try_seeds(200, 216, step_queries, COUNT_OF(step_queries));
 }
+
+/* Else a reader who finds the value nearer than it should be learns of a hidden row between. */
+Test(round_trip, lag_and_lead_carry_the_labels_of_the_rows_that_they_pass_over)
+{
+    fixture_policy("users: {4007: [a]}\ntables: {'*': {public: '*'}}\n");
+    fixture_put("t.csv", "k,@label\n1,\n2,\n3,\n4,\n5,a\n6,\n7,\n8,\n9,\n10,\n");
+    fixture_put(MODEL_SAVED, read_as(SAVER, "t.csv?window=p=lag(k,3),n=lead(k,2)&labels"));
+    expect_view(MODEL_UID, MODEL_SAVED,
+                "k,p,n\n1,,3\n2,,4\n3,,\n4,1,\n6,,8\n7,,9\n8,,10\n9,6,\n10,7,\n");
+}
