@@ -194,7 +194,7 @@ static void place_row(struct window_walk *walk)
         walk->own =
             labels_join(batch->labeller, walk->own,
                         column_label(&batch->columns[pass->keys.fields[k].slot], walk->number));
-    if (pass->counts_rows)
+    if (batch->labeller && pass->counts_rows)
         pass->passed = labels_join(batch->labeller, pass->passed, walk->own);
 }
 
