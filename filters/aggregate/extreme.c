@@ -146,6 +146,8 @@ static void add(const struct feed *feed)
     bool wants_most = feed->aggregate->kind == &AGGREGATE_MAX, has_values = false;
     for (uint32_t i = 0; i < feed->task->batch.count; i++) {
         struct cell cell = feed_cell(feed, i);
+        if (!cell.len)
+            continue;
         struct extreme *extreme = state_of(feed->entries[i], feed->aggregate);
         struct candidate rival = {(void *)cell.text, row_place(feed->task, i), .len = cell.len,
                                   .flags = cell.flags};

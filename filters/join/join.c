@@ -148,6 +148,8 @@ int joiner_spread(const struct joiner *joiner, struct batch *batch, const struct
     for (uint32_t i = 0; i < batch->count; i++) {
         uint32_t row = batch->rows[i];
         label_id row_label = 0;
+        if (i + 12 < batch->count) /* they lie anywhere */
+            __builtin_prefetch(records[i + 12]);
         if (records[i] &&
             !record_get(&joiner->shape, records[i], batch->arena, cells, labels, &row_label))
             return fail_memory(err);
