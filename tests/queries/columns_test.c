@@ -131,7 +131,7 @@ Test(columns, change_no_answer)
             expect_bytes(transcript(uid, QUERIES[i]), wanted[uid - NOBODY][i], QUERIES[i]);
 }
 
-#define SUMS "t.csv?group=region&agg=sum(age),count(day)"
+#define SUMS "t.csv?group=region&agg=sum(age),count_distinct(day)"
 
 static void expect_from_columns(const char *wanted)
 {

@@ -26,6 +26,7 @@ struct model_column {
     const struct model_label *label; /* in the policy, or NULL */
     bool hide_name;
     bool has_label_column;
+    bool is_typed; /* the reader sees numbers in it and no text, so NA is null */
 };
 
 struct model_row {

@@ -30,6 +30,21 @@ static bool read_number(struct draft *draft, const char *cell, long *number)
     return is_number;
 }
 
+struct relation with_types(struct relation relation)
+{
+    relation.columns = (void *)arena_copy(&fixture.arena, relation.columns,
+                                          relation.column_count * sizeof *relation.columns);
+    for (size_t c = 0; c < relation.column_count; c++) {
+        size_t numbers = 0, values = 0;
+        for (size_t r = 0; r < relation.row_count; r++) {
+            numbers += parse(relation.rows[r][c], &(long){0});
+            values += !is_missing(relation.rows[r][c]);
+        }
+        relation.columns[c].is_typed = numbers && numbers == values;
+    }
+    return relation;
+}
+
 /* Gives the first new column. Its cells, and those of the others, are empty. */
 static size_t widen(struct relation *relation, size_t extra)
 {
@@ -61,7 +76,7 @@ static const char *unused_name(const struct relation *relation, size_t count, co
 void join_stage(struct draft *draft)
 {
     struct relation *relation = &draft->relation;
-    struct relation side = model_visible(draft->model->side, draft->reader);
+    struct relation side = with_types(model_visible(draft->model->side, draft->reader));
     size_t key = pick(draft, relation->column_count), extra = side.column_count - 1;
     const char *name = relation->columns[key].name;
     add_ordered_key(draft, fixture_text("join=" MODEL_SIDE "(%s%s)", name,
@@ -286,6 +301,9 @@ static const char **group_row(struct draft *draft, const struct grouping *groupi
         for (size_t i = 0; i < count; i++) {
             cells[i] = draft->relation.rows[members[i]][grouping->aggregates[a].column];
             cells[i] = grouping->aggregates[a].text_is_null && is_text(cells[i]) ? "" : cells[i];
+            if (grouping->aggregates[a].function == COUNT && is_missing(cells[i]) &&
+                draft->relation.columns[grouping->aggregates[a].column].is_typed)
+                cells[i] = "";
         }
         row[order->count + a] = aggregate_of(draft, grouping->aggregates[a].function, cells, count);
     }

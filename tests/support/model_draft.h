@@ -22,6 +22,7 @@ void add_key(struct draft *draft, const char *key);
 void add_ordered_key(struct draft *draft, const char *key);
 
 /* model_analytics.c */
+struct relation with_types(struct relation relation);
 void join_stage(struct draft *draft);
 void let_stage(struct draft *draft);
 void sample_stage(struct draft *draft);

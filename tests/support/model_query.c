@@ -71,7 +71,10 @@ static enum truth judge(struct draft *draft, const struct condition *condition, 
 {
     const char *cell = row[condition->comparison.column];
     if (condition->shape == IS_NULL)
-        return *cell ? TRUTH_FALSE : TRUTH_TRUE;
+        return !*cell || (draft->relation.columns[condition->comparison.column].is_typed &&
+                          strcmp(cell, "NA") == 0)
+                   ? TRUTH_TRUE
+                   : TRUTH_FALSE;
     if (condition->shape == COMPARE) {
         enum truth truth = model_compare(&condition->comparison, cell);
         draft->may_fail |= truth == TRUTH_UNREADABLE && !draft->bad_is_null;
@@ -206,7 +209,7 @@ struct model_query model_query(struct model *model, unsigned reader)
     struct draft draft = {.model = model,
                           .reader = reader,
                           .source = MODEL_TABLE,
-                          .relation = model_visible(model, reader)};
+                          .relation = with_types(model_visible(model, reader))};
     draft.bad_is_null = pick(&draft, 5) < 2;
     draft.no_header = pick(&draft, 10) == 0;
     add_stages(&draft);

@@ -103,7 +103,7 @@ Test(group, names_what_is_wrong)
     expect_error(ANN, "t.csv?agg=sum()", EINVAL, "sum takes one");
     expect_error(ANN, "t.csv?agg=max(qty,price)", EINVAL, "max takes one");
     expect_error(ANN, "t.csv?agg=qty", EINVAL, "not one aggregate");
-    expect_error(ANN, "t.csv?agg=sum(qty)+sum(price)", EINVAL, "not one aggregate");
+    expect_error(ANN, "t.csv?agg=qty+price", EINVAL, "not one aggregate");
     expect_error(ANN, "t.csv?agg=median(region)", EINVAL, "'eu' in column 'region'");
     expect_error(ANN, "t.csv?group=region+1", EINVAL, "'eu' in column 'region'");
     expect_view(ANN, "t.csv?group=k=region+1&agg=s=sum(region),n=count()&bad=null", "k,s,n\n,,6\n");
