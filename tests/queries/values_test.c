@@ -396,7 +396,7 @@ Test(values, money_is_still_defused_for_a_spreadsheet)
 Test(values, a_hint_names_what_was_meant_or_nothing)
 {
     put_column("1");
-    expect_error(ANN, "t.csv?agg=mean(v)", EINVAL, "did you mean 'avg'");
+    expect_error(ANN, "t.csv?agg=average(v)", EINVAL, "did you mean 'avg'");
     expect_error(ANN, "t.csv?let=x=len(v)", EINVAL, "did you mean 'length'");
     expect_error(ANN, "t.csv?let=x=rond(v)", EINVAL, "did you mean 'round'");
     expect_error(ANN, "t.csv?where=v=max(v)", EINVAL, "agg=max(x)");

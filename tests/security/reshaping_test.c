@@ -8,7 +8,7 @@ static void release(const char *from)
 {
     fixture_policy(
         fixture_text("users: {4001: []}\ntables: {'*.csv': {label: s, subject: '@row'}}\n"
-                     "views: {v.csv: {from: \"%s\", auths: [s], min_group: 3}}",
+                     "views: {v.csv: {from: \"%s\", auths: [s], label: '', min_group: 3}}",
                      from));
 }
 
