@@ -18,8 +18,10 @@ enum { KEPT_DIGITS = 15, ROOT_DIGITS = MAX_DIGITS / 2 };
 static real shifted(real value, int64_t exponent)
 {
     real factor = 1, square = 10;
-    for (int64_t rest = exponent < 0 ? -exponent : exponent; rest; rest /= 2, square *= square)
+    for (int64_t rest = exponent < 0 ? -exponent : exponent; rest; rest /= 2) {
         factor *= rest % 2 ? square : 1;
+        square *= square;
+    }
     return exponent < 0 ? value / factor : value * factor;
 }
 

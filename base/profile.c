@@ -204,7 +204,7 @@ void profile_add(struct profile *shared, const struct cell *cells, const uint32_
     prefix most = prefix_of(profile.most, PROFILE_PREFIX);
     for (uint32_t i = 0; i < count; i++) {
         const struct cell cell = cells[rows[i]];
-        if (cell_is_null(cell) || cell_fault(cell))
+        if (cell_is_null(cell) || (cell.flags & CELL_FAULT))
             continue;
         const prefix start = prefix_of(cell.text, cell.len);
         least = MIN(least, start);

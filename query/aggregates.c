@@ -117,7 +117,7 @@ static bool read_second(struct query_aggregate *call)
 static int read_arguments(struct arena *arena, const struct signature *signature, struct text list,
                           struct query_aggregate *call, struct error *err)
 {
-    const char **arguments[] = {&call->argument, &call->other};
+
     unsigned count = 0;
     bool is_whole = true;
     if (!list.len || text_equal(list, text_of("*")))
@@ -125,7 +125,7 @@ static int read_arguments(struct arena *arena, const struct signature *signature
     for (struct text item; query_next_item(&list, ',', &item); count++) {
         is_whole &= (item = text_trim(item)).len > 0;
         if (count < signature->most &&
-            !(*arguments[count] = arena_copy(arena, item.data, item.len)))
+            !(*(count ? &call->other : &call->argument) = arena_copy(arena, item.data, item.len)))
             return fail_memory(err);
     }
     return is_whole && count >= signature->least && count <= signature->most && read_second(call)
