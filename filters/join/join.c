@@ -226,6 +226,7 @@ static int find_key(struct pipeline *pipeline, const struct query_join *join, bo
                     struct field *key, struct error *err)
 {
     struct schema parts = {0};
+    *key = (struct field){.name = ""};
     for (const struct join_key *pair = join->keys; pair < join->keys + join->key_count; pair++) {
         const struct field *field;
         if (cols_find(pipeline, is_key ? pair->theirs : pair->ours, &field, err) ||

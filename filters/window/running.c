@@ -104,10 +104,10 @@ void running_add(struct running *running, struct task *row, struct workspace *sp
         &running->heap,
         space,
         .has_values = &has_values};
-    if (kind->keeps == KEEPS_NUMBERS) {
-        add_to_halves(running, &feed);
-    } else if (kind->keeps == KEEPS_NOTHING) {
+    if (!feed.cells || kind->keeps == KEEPS_NOTHING) {
         kind->add(&feed);
+    } else if (kind->keeps == KEEPS_NUMBERS) {
+        add_to_halves(running, &feed);
     } else if (!cell_is_null(feed_cell(&feed, 0))) {
         const struct text text = cell_text(feed_cell(&feed, 0));
         if (set_reserve(&running->seen, 1))

@@ -49,7 +49,8 @@ static struct run start(uid_t uid, const char *place, const char *name, unsigned
     setenv("XDG_CACHE_HOME", mounted_path("cache"), 1);
     pid_t pid = fork();
     if (pid == 0) {
-        int program = open(getenv("CRIDFS"), O_RDONLY); /* its folder may be closed to the user */
+        const char *path = getenv("CRIDFS");
+        int program = path ? open(path, O_RDONLY) : -1; /* its folder may be closed to the user */
         READER_CHECK(dup2(ends[1], STDOUT_FILENO) >= 0 && dup2(ends[1], STDERR_FILENO) >= 0);
         READER_CHECK(close(ends[0]) == 0 && setgid(uid) == 0 && setuid(uid) == 0);
         fexecve(program, (char **)words, environ);
