@@ -75,7 +75,7 @@ static bool add_short_real(struct buf *out, double real, bool is_single)
 
 void converted_add_real(struct buf *out, double real, bool is_single)
 {
-    char text[32] = "nan";
+    char text[48] = "nan";
     if (!isnan(real) && add_short_real(out, real, is_single))
         return;
     const bool is_tiny =
