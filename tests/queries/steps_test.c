@@ -77,6 +77,8 @@ Test(steps, a_join_that_explodes_fails_soon_unless_a_limit_ends_it)
     expect_view(READER, "t.csv?inner=t.csv(k)&cols=id,id_2&offset=29999&limit=2",
                 "id,id_2\n0,29999\n1,0\n");
     expect_view(READER, "t.csv?inner=t.csv(k)&limit=5&then&agg=n=count()", "n\n5\n");
+    fixture_put("u.csv", "k,v\n0,x\n");
+    expect_view(READER, "t.csv?inner=t.csv(k)&inner=u.csv(k)&limit=1&cols=id,v", "id,v\n0,x\n");
 }
 
 Test(steps, joins_and_then_follow)
