@@ -35,7 +35,7 @@ JAVA_FILES := $(shell find spark/src -name '*.java')
 
 # pkg-config is asked inside the recipes, so after any package has been installed.
 MODULES := fuse3 lmdb libxxhash libpcre2-8 yaml-0.1 libsodium zlib libzstd jansson libutf8proc \
-	snappy liblz4 yajl libzip expat xlsxwriter
+	snappy liblz4 yajl libzip expat xlsxwriter libseccomp libsystemd
 FLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra -I. -pthread $$(pkg-config --cflags $(MODULES))
 LIBS := $$(pkg-config --libs $(MODULES)) -lm -pthread
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
@@ -98,7 +98,7 @@ $(ASAN)/cridfs: $(SOURCES:%.c=$(ASAN)/obj/%.o)
 # The linker sends calls through tests/fault/faults.c: those of a library only if it is static.
 WRAPPED = $(shell sed -nE 's/^WRAP[A-Z_]*.([a-z0-9_]+),.*/\1/p' tests/fault/faults.c)
 FAULT_LINK = $(WRAPPED:%=-Wl,--wrap=%) \
-	-Wl,-Bstatic -llmdb -lpcre2-8 -lyaml -lz -lzstd -lcsv -Wl,-Bdynamic
+	-Wl,-Bstatic -llmdb -lpcre2-8 -lyaml -lz -lzstd -lexpat -lcsv -Wl,-Bdynamic
 
 $(ASAN)/tests: $(patsubst %.c,$(ASAN)/obj/%.o,$(LIBRARY_SOURCES) $(TEST_SOURCES) $(FAULT_SOURCES)) \
 		| $(ASAN)/mock-host.so
@@ -132,7 +132,8 @@ $(FUZZ)/obj/%.o: %.c | have-libraries
 
 # Benchmark
 
-bench: packages
+bench:
+	@scripts/packages build bench
 	@$(MAKE) all $(BUILD)/bench/generate
 	@scripts/bench $(BUILD) $(ONLY)
 

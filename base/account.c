@@ -47,14 +47,23 @@ static bool draw_in_turn(struct account *account, size_t bytes)
     return has_drawn;
 }
 
+static size_t next_draw(const struct account *account)
+{
+    return MAX(account->used - account->drawn, STEP);
+}
+
+bool account_is_too_large(const struct account *account)
+{
+    return account->drawn + next_draw(account) > account->budget->limit - account->budget->reserve;
+}
+
 bool account_charge(struct account *account, size_t bytes)
 {
     account->used += bytes;
     if (account->used <= account->drawn)
         return true;
-    size_t more = MAX(account->used - account->drawn, STEP);
-    return account->drawn + more <= account->budget->limit - account->budget->reserve &&
-           (draw(account, more) || draw_in_turn(account, more));
+    return !account_is_too_large(account) &&
+           (draw(account, next_draw(account)) || draw_in_turn(account, next_draw(account)));
 }
 
 static void give_back(struct account *account, size_t bytes)

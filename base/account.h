@@ -19,5 +19,7 @@ struct account {
 /* False if the account is too large for the budget, or if open files keep the memory. What is
  * refused still counts as used, until it is refunded or the account is closed. */
 bool account_charge(struct account *account, size_t bytes);
+/* After a refusal: whether it was for the first of those reasons. */
+bool account_is_too_large(const struct account *account);
 void account_refund(struct account *account, size_t bytes);
 void account_close(struct account *account);

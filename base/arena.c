@@ -164,3 +164,15 @@ void arena_free(struct arena *arena)
     if (was.admitted)
         was.admit(&was, 0);
 }
+
+const char **arena_strings(struct arena *arena, const char *const *strings)
+{
+    size_t count = 0;
+    while (strings[count])
+        count++;
+    const char **copies = ARENA_NEW(arena, const char *, count + 1);
+    for (size_t i = 0; copies && i < count; i++)
+        if (!(copies[i] = arena_string(arena, strings[i])))
+            return NULL;
+    return copies;
+}

@@ -35,6 +35,8 @@ void *arena_zeroed(struct arena *arena, size_t size);
 /* A copy with a NUL after it. */
 char *arena_copy(struct arena *arena, const void *bytes, size_t len);
 char *arena_string(struct arena *arena, const char *string);
+/* Of a list that ends with NULL. */
+const char **arena_strings(struct arena *arena, const char *const *strings);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 /* An array of `count` items with room for one more, which is zeroed. `items` is NULL or what an

@@ -73,3 +73,14 @@ struct fd_path fd_path(int fd)
     snprintf(path.string, sizeof path.string, "/proc/self/fd/%d", fd);
     return path;
 }
+
+bool read_small_text(int folder, const char *path, char text[SMALL_TEXT_BYTES])
+{
+    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t len = read(fd, text, SMALL_TEXT_BYTES - 1);
+    close(fd);
+    text[len > 0 ? len : 0] = '\0';
+    return len > 0;
+}

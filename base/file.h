@@ -13,6 +13,10 @@ bool append_fully(int fd, const void *bytes, size_t len);
 /* Appends until the file ends, or `bytes` has failed or holds more than `most`. False sets errno.
  */
 bool read_rest(int fd, size_t most, struct buf *bytes);
+/* The start of a file such as those of /proc, with a NUL after it. False if it has none. */
+enum { SMALL_TEXT_BYTES = 4096 };
+bool read_small_text(int folder, const char *path, char text[SMALL_TEXT_BYTES]);
+
 /* So that a new file's name survives a crash. Not every folder can be opened or synced. */
 void sync_folder_of(const char *path);
 

@@ -3,12 +3,15 @@
 #include "base/moment_fields.h"
 #include "base/util.h"
 
-struct draft {
+struct time_draft {
     struct text rest;
     uint32_t flags;
     struct date date;
     int day_of_year, hour, minute, second;
-    struct moment moment; /* what a zone, a fraction and the rest add */
+    bool is_afternoon;
+    bool is_epoch; /* it counts from a moment in UTC, whatever zone stands beside it */
+    uint64_t epoch;
+    struct moment moment; /* its fraction, and what its zone adds */
 };
 
 /* Takes the letter of a directive whose `%` is gone. `%-d` is `%d`. */
@@ -53,7 +56,7 @@ const char *moment_check_format(struct text format, unsigned *fields)
 }
 
 /* Fields may touch, so it takes `most` digits at most. */
-static bool take_number(struct draft *draft, size_t least, size_t most, int *value)
+static bool take_number(struct time_draft *draft, size_t least, size_t most, int *value)
 {
     size_t len = 0;
     for (*value = 0; len < most && ascii_digit(cursor_peek(draft->rest, 0)); len++)
@@ -61,7 +64,7 @@ static bool take_number(struct draft *draft, size_t least, size_t most, int *val
     return len >= least;
 }
 
-static bool take_short_year(struct draft *draft)
+static bool take_short_year(struct time_draft *draft)
 {
     bool is_there = take_number(draft, 2, 2, &draft->date.year);
     draft->date.year = moment_full_year(draft->date.year, draft->flags);
@@ -69,7 +72,7 @@ static bool take_short_year(struct draft *draft)
     return is_there;
 }
 
-static bool take_weekday(struct draft *draft)
+static bool take_weekday(struct time_draft *draft)
 {
     static const char *const names[][2] = {{"mon", "day"},   {"tue", "sday"}, {"wed", "nesday"},
                                            {"thu", "rsday"}, {"fri", "day"},  {"sat", "urday"},
@@ -83,21 +86,20 @@ static bool take_weekday(struct draft *draft)
     return false;
 }
 
-static bool take_twelve_hours(struct draft *draft)
+static bool take_twelve_hours(struct time_draft *draft)
 {
     bool is_hour = take_number(draft, 1, 2, &draft->hour) && draft->hour >= 1 && draft->hour <= 12;
     draft->hour %= 12;
     return is_hour;
 }
 
-static bool take_half_of_day(struct draft *draft)
+static bool take_half_of_day(struct time_draft *draft)
 {
-    bool is_afternoon = cursor_take(&draft->rest, "pm");
-    draft->moment.seconds += is_afternoon ? DAY_SECONDS / 2 : 0;
-    return is_afternoon || cursor_take(&draft->rest, "am");
+    draft->is_afternoon = cursor_take(&draft->rest, "pm");
+    return draft->is_afternoon || cursor_take(&draft->rest, "am");
 }
 
-static bool take_fraction(struct draft *draft)
+static bool take_fraction(struct time_draft *draft)
 {
     struct text digits = cursor_digits(&draft->rest);
     for (size_t i = 0; i < 9; i++)
@@ -106,18 +108,15 @@ static bool take_fraction(struct draft *draft)
     return digits.len;
 }
 
-static bool take_epoch(struct draft *draft)
+static bool take_epoch(struct time_draft *draft)
 {
-    uint64_t seconds;
-    if (!text_to_count(cursor_digits(&draft->rest), &seconds) || seconds >> 40)
-        return false;
-    draft->moment.seconds += (int64_t)seconds;
-    return true;
+    draft->is_epoch = true;
+    return text_to_count(cursor_digits(&draft->rest), &draft->epoch) && !(draft->epoch >> 40);
 }
 
-static bool take_all(struct draft *draft, struct text format);
+static bool take_all(struct time_draft *draft, struct text format);
 
-static bool take_field(struct draft *draft, char letter)
+static bool take_field(struct time_draft *draft, char letter)
 {
     size_t before = draft->rest.len;
     switch (letter) {
@@ -165,7 +164,7 @@ static bool take_field(struct draft *draft, char letter)
     }
 }
 
-static bool take_all(struct draft *draft, struct text format)
+static bool take_all(struct time_draft *draft, struct text format)
 {
     bool fits = true;
     while (fits && format.len) {
@@ -180,7 +179,7 @@ static bool take_all(struct draft *draft, struct text format)
 }
 
 /* False if there is no such day. */
-static bool count_days(const struct draft *draft, int64_t *days)
+static bool count_days(const struct time_draft *draft, int64_t *days)
 {
     struct date date = draft->date;
     if (date.month < 1 || date.month > 12 || date.day < 1 ||
@@ -196,14 +195,17 @@ static bool count_days(const struct draft *draft, int64_t *days)
 
 bool moment_read_as(struct cell cell, struct text format, struct moment *moment)
 {
-    struct draft draft = {text_trim(cell_text(cell)), cell.flags, .date = {1970, 1, 1}};
+    struct time_draft draft = {text_trim(cell_text(cell)), cell.flags, .date = {1970, 1, 1}};
     unsigned fields;
     int64_t days;
     if (moment_check_format(format, &fields) || !take_all(&draft, format) || draft.rest.len ||
         !count_days(&draft, &days))
         return false;
     *moment = draft.moment;
-    moment->seconds += ((days * 24 + draft.hour) * 60 + draft.minute) * 60 + draft.second;
+    const int hour = draft.is_afternoon ? draft.hour % 12 + 12 : draft.hour;
+    moment->seconds += ((days * 24 + hour) * 60 + draft.minute) * 60 + draft.second;
+    if (draft.is_epoch)
+        moment->seconds = (int64_t)draft.epoch;
     moment->is_clock = !(fields & FIELDS_DATE);
     return true;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -16,6 +17,7 @@
 #define PATIENCE (20 * MILLISECOND)
 /* Work shorter than this is not worth waking another thread. */
 #define WORTH_SHARING (MILLISECOND / 5)
+#define BETWEEN_OFFERS (MILLISECOND / 10)
 
 /* A place in line for a core: for a thread that waits, or for work that has no thread yet. */
 struct ticket {
@@ -137,6 +139,7 @@ static void take_core(const struct ticket *ticket)
 static void *thread_main(void *argument)
 {
     struct pool *pool = argument;
+
     pthread_mutex_lock(&pool->lock);
     while (pool->ready.first || (!pool->closing && pool->idle_threads <= pool->cores + 2)) {
         if (!pool->ready.first) {
@@ -224,6 +227,14 @@ void pool_close(struct pool *pool)
     pthread_mutex_unlock(&pool->lock);
     pthread_join(pool->watchdog, NULL);
     free(pool);
+}
+
+void pool_reserve(struct pool *pool, const unsigned *parts, unsigned count)
+{
+    pthread_mutex_lock(&pool->lock);
+    runqueue_reserve(&pool->queue, parts, count);
+    runqueue_review(&pool->queue, clock_now());
+    pthread_mutex_unlock(&pool->lock);
 }
 
 unsigned pool_depth(const struct pool *pool)
@@ -339,6 +350,11 @@ void job_hurry(struct job *job, int64_t deadline)
         move_deadline(job->pool, &job->deadline, deadline);
 }
 
+void job_relax(struct job *job)
+{
+    move_deadline(job->pool, &job->deadline, 0);
+}
+
 void job_lend(struct job *job, const struct job *waiter)
 {
     int64_t deadline = waiter ? runqueue_deadline(waiter) : 0;
@@ -359,10 +375,29 @@ int job_check(const struct job *job, struct error *err)
     return job->cancelled ? fail(err, ECANCELED, "the read was cancelled") : 0;
 }
 
+/* On full cores, the kernel leaves a thread that wakes waiting for milliseconds, be it a FUSE
+ * thread or the reader of a view that is ready. So work with no deadline offers the processor
+ * between blocks. It gives a fifth of its time at most, since another program may take all that it
+ * gets. */
+static void let_wakers_run(void)
+{
+    static _Thread_local int64_t next_offer;
+    const int64_t now = clock_now();
+    if (held.is_urgent || now < next_offer)
+        return;
+    sched_yield();
+    next_offer = now + BETWEEN_OFFERS + 5 * (clock_now() - now);
+}
+
 static bool turn_is_over(const struct job *job)
 {
     const struct runqueue *queue = &job->pool->queue;
-    return queue->count && runqueue_displaces(queue, job, &held, clock_now());
+    if (!queue->count)
+        return false;
+    const bool is_over = runqueue_displaces(queue, job, &held, clock_now());
+    if (!is_over)
+        let_wakers_run();
+    return is_over;
 }
 
 int job_yield(struct job *job, struct error *err)

@@ -19,6 +19,8 @@
  * may well be in line for this very core. */
 #define JOB_GRACE (2 * MILLISECOND)
 
+enum { MOST_RESERVATIONS = 16, WHOLE_SHARE = 1000 };
+
 struct pool;
 
 /* Whose work this is, and what it may draw on. It owns nothing. */
@@ -27,8 +29,9 @@ struct job {
     struct budget *memory;
     struct metrics *metrics;
     uid_t user;
-    /* By clock_now(); 0 for none. They order the work. Change them only with job_hurry() and
-     * job_lend(), once the job has started. */
+    unsigned reservations; /* a bit for each of pool_reserve()'s that is its user's */
+    /* By clock_now(); 0 for none. They order the work. Change them only with job_hurry(),
+     * job_relax() and job_lend(), once the job has started. */
     atomic_llong deadline, lent_deadline;
     bool expires;          /* at its deadline, job_check() gives ETIME */
     atomic_bool cancelled; /* any thread may set it */
@@ -40,6 +43,9 @@ struct job {
 int pool_open(unsigned cores, struct pool **pool, struct error *err);
 /* Waits for all work that was started. */
 void pool_close(struct pool *pool);
+/* Sets aside these parts of WHOLE_SHARE, which add up to less, for the jobs that have their bits.
+ */
+void pool_reserve(struct pool *pool, const unsigned *parts, unsigned count);
 /* How many wait for a core. */
 unsigned pool_depth(const struct pool *pool);
 unsigned pool_cores(const struct pool *pool);
@@ -57,6 +63,8 @@ void job_leave(struct job *job);
 
 /* Brings the job's deadline forward to this, if it is later or has none. */
 void job_hurry(struct job *job, int64_t deadline);
+/* Takes its own deadline away. */
+void job_relax(struct job *job);
 /* For a job that another waits on: it runs by the waiter's deadlines too. NULL takes back all that
  * was lent; do that when a waiter leaves, or a deadline long past goes ahead of every other. */
 void job_lend(struct job *job, const struct job *waiter);

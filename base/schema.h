@@ -20,9 +20,12 @@ struct field {
     struct column_origin origin;
 };
 
+/* It may be copied by value, and searched by many threads. Whoever moves or renames fields in place
+ * must call schema_copy() or schema_make_unique() before the next search. */
 struct schema {
     struct field *fields;
     uint32_t count;
+    struct name_index *index; /* schema_add() keeps one for a wide schema; NULL will do too */
 };
 
 int schema_add(struct schema *schema, struct arena *arena, const char *name, uint32_t slot,

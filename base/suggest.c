@@ -41,10 +41,10 @@ struct suggestion suggestion_for(struct text typed)
 void suggestion_offer(struct suggestion *suggestion, const char *known)
 {
     struct text word = text_of(known);
-    if (word.len > LONGEST || suggestion->typed.len > LONGEST)
+    const size_t longer = MAX(word.len, suggestion->typed.len);
+    if (longer > LONGEST || longer - MIN(word.len, suggestion->typed.len) >= suggestion->distance)
         return;
     size_t distance = edit_distance(suggestion->typed, word);
-    size_t longer = MAX(word.len, suggestion->typed.len);
     /* Two changes make any short word of another. */
     if (distance < suggestion->distance && distance < longer && distance <= MAX(longer / 3, 1)) {
         suggestion->distance = distance;

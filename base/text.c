@@ -47,13 +47,19 @@ struct text text_trim(struct text text)
 }
 
 /* Through upper case first, so that both forms of sigma meet. */
-static uint32_t next_folded(struct text *text)
+static inline uint32_t next_folded(struct text *text)
 {
+    if ((uint8_t)*text->data < 0x80) {
+        text->len--;
+        return unicode_lower((uint8_t)*text->data++);
+    }
     return unicode_lower(unicode_upper(utf8_next(text)));
 }
 
 bool text_same_name(struct text a, struct text b)
 {
+    if (text_equal(a, b))
+        return true;
     a = text_trim(a);
     b = text_trim(b);
     while (a.len && b.len)

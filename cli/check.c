@@ -9,6 +9,7 @@
 #include "policy/audit_file.h"
 #include "policy/personal.h"
 #include "policy/policy.h"
+#include "policy/root.h"
 
 /* Gives the number of faults. */
 static uint64_t check_audit_log(const char *path, struct buf *lines)
@@ -40,6 +41,19 @@ static uint64_t check_filters(const struct policy *policy, struct buf *lines)
         faults += fault != NULL;
     }
     return faults;
+}
+
+/* A folder that is not there yet is made with the first program. */
+static uint64_t check_deploy(const struct deploy *deploy, struct arena *arena, struct buf *lines)
+{
+    const char *folder = deploy->folder;
+    if (folder && access(folder, F_OK) != 0 && errno == ENOENT)
+        folder = path_beside(arena, folder, ".");
+    if (!folder || access(folder, W_OK | X_OK) == 0)
+        return 0;
+    buf_printf(lines, "%s: programs cannot be deployed there: %s\n", deploy->folder,
+               strerror(errno));
+    return 1;
 }
 
 static int try_view(struct engine *engine, struct reader *reader, const char *path, struct job *job,
@@ -103,6 +117,7 @@ static int check_tables(struct cli_workspace *workspace, struct error *err)
     lines.len = 0;
     faults += check_audit_log(workspace->reader->policy->audit, &lines);
     faults += check_filters(workspace->reader->policy, &lines);
+    faults += check_deploy(&workspace->reader->policy->deploy, &workspace->arena, &lines);
     faults += inspect_consents(workspace->reader, &workspace->job, &lines);
     faults += grants_check(&workspace->reader->policy->grants, &workspace->job, &lines);
     faults += check_views(workspace->engine, &workspace->job, &lines);

@@ -46,5 +46,6 @@ int command_who(const struct invocation *call, struct error *err);
 int command_diff(const struct invocation *call, struct error *err);
 int command_audit(const struct invocation *call, struct error *err);
 int command_audit_validate(const struct invocation *call, struct error *err);
+int command_graph(const struct invocation *call, struct error *err);
 int command_plan(const struct invocation *call, struct error *err);
 int command_path(const struct invocation *call, struct error *err);

@@ -125,6 +125,15 @@ static const struct command commands[] = {
             "  cridfs diff /data new.yaml && cp new.yaml /data/cridfs.yaml\n",
     },
     {
+        .name = "graph",
+        .run = command_graph,
+        .operands = "DATA",
+        .summary = "Draw what reads what, and which labels reach it",
+        .details = "Prints the tables, views, outputs of processes and filters as Graphviz DOT.\n"
+                   "It prints labels, and no other cell.\n\n"
+                   "  cridfs graph /data | dot -Tsvg > topology.svg\n",
+    },
+    {
         .name = "audit",
         .run = command_audit,
         .validate = command_audit_validate,
@@ -141,13 +150,13 @@ static const struct command commands[] = {
     {
         .name = "plan",
         .run = command_plan,
-        .operands = "FILE",
-        .options = 1 << OPTION_JSON | 1 << OPTION_AS | 1 << OPTION_INDEX | 1 << OPTION_AUTHS,
+        .operands = "DATA|FILE",
+        .options = 1 << OPTION_JSON | 1 << OPTION_AS,
         .summary = "Work out whether analytics meet their deadlines",
         .details =
             "Prints each analytic's worst response and its slack. The exit status is 1 if a\n"
-            "deadline may be missed. A stage has a cost, or a view that is run to measure one.\n"
-            "FILE is like this:\n\n"
+            "deadline may be missed. For DATA, the analytics are the views with a `period`.\n"
+            "In a FILE, a stage has a cost, or a view that is run to measure one:\n\n"
             "  cores: 2\n"
             "  analytics:\n"
             "    alarm:\n"

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 
-#define VERSION "0.1.0"
+#define VERSION "0.2.0"
 
 enum {
     EXIT_USAGE = 2,

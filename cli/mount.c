@@ -6,13 +6,16 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <syslog.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "cli/plan/plan.h"
 #include "cli/workspace.h"
 #include "fs/libfuse.h"
 #include "fs/mounts.h"
 #include "fs/session.h"
 #include "policy/root.h"
+#include "programs/sandbox.h"
 
 enum { NO_PARENT = -1 };
 
@@ -69,10 +72,11 @@ static void raise_file_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static void print_warnings(struct site *site)
+static void print_warnings(struct engine *engine)
 {
     struct buf lines = {0};
-    site_warnings(site, &lines);
+    site_warnings(engine->site, &lines);
+    plan_warnings(engine, &lines);
     print_remarks("warning", buf_string(&lines));
     buf_free(&lines);
 }
@@ -141,14 +145,17 @@ static int serve(const struct invocation *call, const char *mount, int *parent, 
     int code = open_engine(call, &engine, err);
     if (code)
         return code;
-    print_warnings(engine->site);
+    keeper_claim_cgroup(engine->keeper, *parent == NO_PARENT ? 0 : getppid());
+    print_warnings(engine);
     struct session *session;
     code = session_open(engine, mount, &session, err);
     if (!code) {
         if (*parent != NO_PARENT)
             code = detach(parent, err);
-        if (!code)
+        if (!code) {
+            sd_notify(false, "READY=1");
             code = session_wait(session, err);
+        }
         session_close(session);
     }
     engine_close(engine);

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "policy/policy.h"
+#include "query/request.h"
 
 int workspace_run(const struct invocation *call,
                   int (*work)(struct cli_workspace *workspace, struct error *err),
@@ -44,6 +46,18 @@ int workspace_read(struct cli_workspace *workspace, const char *folder, const ch
         access_log(workspace->engine, &access, NULL);
     }
     view_release(view);
+    return rc;
+}
+
+int workspace_resolve(const struct reader *reader, struct arena *arena, const char *path,
+                      struct request *request, struct error *err)
+{
+    const struct purposes *purposes = &reader->policy->purposes;
+    int rc = request_resolve(request, arena, reader, "", path, err);
+    for (size_t i = 0; rc == EACCES && i < purposes->count; i++) {
+        const char *name = arena_printf(arena, "%s?purpose=%s", path, purposes->items[i].name);
+        rc = name ? request_resolve(request, arena, reader, "", name, err) : fail_memory(err);
+    }
     return rc;
 }
 

@@ -25,6 +25,12 @@ typedef int view_user(struct cli_workspace *workspace, struct view *view,
 int workspace_read(struct cli_workspace *workspace, const char *folder, const char *name,
                    view_user *use, struct error *err);
 
+/* Resolves a named view. One that leaves the purpose to its readers gets the first that will do,
+ * which is then in the request's path. */
+struct request;
+int workspace_resolve(const struct reader *reader, struct arena *arena, const char *path,
+                      struct request *request, struct error *err);
+
 /* Prints each line to standard error, as `cridfs: KIND: line`. */
 void print_remarks(const char *kind, const char *lines);
 

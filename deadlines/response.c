@@ -60,7 +60,7 @@ static bool find_rivals(const struct workload *workload, const struct step *stag
     rivals->utilisation = 0;
     for (size_t i = 0; i < workload->stage_count; i++) {
         const struct step *other = workload->stages[i];
-        if (other->core != stage->core ||
+        if (other->core != stage->core || other->analytic->share != own->share ||
             (workload->priority == PRIORITY_DEADLINE && other->analytic->deadline > own->deadline))
             continue;
         if (other == stage ||

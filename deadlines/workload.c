@@ -172,14 +172,22 @@ int workload_parse(struct arena *arena, const char *name, struct text source,
         {0},
     };
     *workload = (struct workload){.max_utilisation = 1};
-    if (!(workload->stages = ARENA_NEW(arena, struct step *, MAX_STAGES)))
-        return fail_memory(err);
+
     struct yaml_node root;
     int rc = yaml_parse(arena, name, source, &root, err);
     if (rc)
         return rc;
     root.key = root.name = "plan";
     rc = yaml_read_keys(&root, keys, workload, err);
+    return rc ? rc : workload_link(workload, name, arena, err);
+}
+
+int workload_link(struct workload *workload, const char *name, struct arena *arena,
+                  struct error *err)
+{
+    int rc =
+        (workload->stages = ARENA_NEW(arena, struct step *, MAX_STAGES)) ? 0 : fail_memory(err);
+
     for (size_t i = 0; !rc && i < workload->analytic_count; i++) {
         struct analytic *analytic = &workload->analytics[i];
         analytic->root.analytic = analytic;

@@ -35,6 +35,7 @@ struct step {
 struct analytic {
     const char *name;
     int64_t period, deadline;
+    unsigned share; /* of the cores; those in another cannot delay it */
     struct step root;
     struct step **stages; /* its part of the workload's */
     size_t stage_count;
@@ -59,6 +60,10 @@ struct workload {
 /* A fault is EINVAL, and reads `NAME:LINE: cause`. The workload lives in the arena. */
 int workload_parse(struct arena *arena, const char *name, struct text source,
                    struct workload *workload, struct error *err);
+
+/* For one that has its cores and its analytics: lists the stages. `name` is its file's. */
+int workload_link(struct workload *workload, const char *name, struct arena *arena,
+                  struct error *err);
 
 /* Finds the worst response times, under fixed priorities with pre-emption on each core. Every stage
  * must have its cost and its core. */

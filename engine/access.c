@@ -67,6 +67,7 @@ void access_log(struct engine *engine, const struct access *access, struct audit
         .purpose = access->view ? request_purpose(&view_request(access->view)->target)
                                 : purpose_of_name(&arena, access->name),
         .code = access->code,
+        .program = access->program,
     };
     struct error ignored;
     if (record.view && !(is_read(access) && describe_read(access, &record, &ignored)))

@@ -13,6 +13,7 @@ struct access {
     const struct view *view;   /* if it was found; else the purpose is taken from the name */
     struct audit_reads *reads; /* for a read, if they are at hand */
     int code;
+    const char *program; /* as in struct audit_record */
 };
 
 /* As audit_add(). */

@@ -9,7 +9,9 @@
 
 #include "base/limits.h"
 #include "base/util.h"
-#include "programs/sandbox.h"
+#include "filters/recording.h"
+#include "policy/policy.h"
+#include "programs/warm.h"
 #include "query/validate.h"
 
 #define DEFAULT_MEMORY (UINT64_C(512) << 20)
@@ -123,10 +125,17 @@ static void look_for_drift(void *argument)
 /* So that a view which follows an idle file hears of a lapse or a changed grant too. */
 static int watch_for_drift(struct engine *engine, struct error *err)
 {
-    if (!site_rights_may_drift(engine->site) || atomic_exchange(&engine->watches_drift, true))
+    if (engine->drift.is_running)
         return 0;
     engine->drift = (struct ticker){250 * MILLISECOND, look_for_drift, .argument = engine};
     return ticker_start(&engine->drift, err);
+}
+
+static void reserve_cores(struct engine *engine)
+{
+    struct policy *policy = site_policy(engine->site);
+    pool_reserve(engine->pool, policy->reserve.parts, policy->reserve.count);
+    policy_release(policy);
 }
 
 static int open_parts(struct engine *engine, const struct engine_options *options,
@@ -151,11 +160,19 @@ static int open_parts(struct engine *engine, const struct engine_options *option
         rc = engine_open_index(engine, err);
     if (!rc)
         rc = watcher_open(&engine->watcher, err);
-    if (!rc)
+    if (!rc && site_rights_may_drift(engine->site))
         rc = watch_for_drift(engine, err);
     if (!rc)
+        rc = recordings_open(memory / 16, &engine->recordings, err);
+    if (!rc)
         rc = keeper_open(&engine->keeper, err);
-    return rc ? rc : pool_open(threads, &engine->pool, err);
+    if (!rc)
+        rc = warmer_open(engine, &engine->warmer, err);
+    if (!rc)
+        rc = pool_open(threads, &engine->pool, err);
+    if (!rc)
+        reserve_cores(engine);
+    return rc;
 }
 
 int engine_open(const struct engine_options *options, struct engine **opened, struct error *err)
@@ -181,6 +198,8 @@ void engine_close(struct engine *engine)
         return;
     ticker_stop(&engine->drift);
     pool_close(engine->pool);
+    recordings_close(engine->recordings);
+    warmer_close(engine->warmer);
     keeper_close(engine->keeper);
     audit_close(engine->audit);
     watcher_close(engine->watcher);
@@ -192,11 +211,27 @@ void engine_close(struct engine *engine)
     free(engine);
 }
 
+void engine_drop_recordings(struct engine *engine, bool is_all)
+{
+    recordings_drop(engine->recordings, is_all);
+}
+
+/* Nothing may fail once the new policy is in force, so the ticker is started in case it is needed.
+ */
 int engine_reload(struct engine *engine, struct error *err)
 {
+    static pthread_mutex_t reloading = PTHREAD_MUTEX_INITIALIZER;
     engine_forget(engine);
-    int rc = site_reload(engine->site, err);
-    if (!rc)
+    engine_drop_recordings(engine, true);
+    pthread_mutex_lock(&reloading);
+    int rc = watch_for_drift(engine, err);
+    if (!rc && !(rc = site_reload(engine->site, err))) {
         watcher_ring_all(engine->watcher);
-    return rc ? rc : watch_for_drift(engine, err);
+        warmer_wake(engine->warmer);
+        reserve_cores(engine);
+    }
+    if (!site_rights_may_drift(engine->site))
+        ticker_stop(&engine->drift);
+    pthread_mutex_unlock(&reloading);
+    return rc;
 }

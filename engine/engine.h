@@ -24,5 +24,8 @@ void engine_close(struct engine *engine);
 /* A second site, with the policy in `file`, whose readers the engine can serve too. */
 int engine_open_proposal(struct engine *engine, const struct engine_options *options,
                          const char *file, struct site **site, struct error *err);
+/* Forgets the runs of processes that have had their time, or all of them. */
+void engine_drop_recordings(struct engine *engine, bool is_all);
+
 /* As engine_forget() and site_reload(), and has those who follow a view look at the new policy. */
 int engine_reload(struct engine *engine, struct error *err);

@@ -1,10 +1,10 @@
 /* The source that reads a table or a folder as it grows.
  *
- * It works in sweeps, one for each time that its bell has rung. A sweep reads each file as far as
- * it reached when its turn came, through the same scan and gate as any table. */
+ * It works in sweeps, one for each time that its bell has rung. A sweep reads each file that has
+ * changed, as far as it reached when its turn came, through the same scan and gate as any table. */
 #include "base/util.h"
 #include "engine/access.h"
-#include "engine/tails.h"
+#include "engine/tail_survey.h"
 #include "filters/stages.h"
 #include "filters/usage.h"
 
@@ -13,6 +13,7 @@ struct follower {
     struct bell bell;
     atomic_bool has_rung;
     struct tails tails;
+    struct tail_survey survey;
     struct schema schema; /* a column's slot is its position */
     bool all_lines;
     struct hints hints;
@@ -47,6 +48,7 @@ static void close_follower(void *object)
 {
     struct follower *follower = object;
     close_scan(follower);
+    tail_survey_close(&follower->survey);
     tails_close(&follower->tails);
 }
 
@@ -90,7 +92,7 @@ static int next_scan(struct follower *follower, struct tail *tail, struct job *j
 static void end_turn(struct follower *follower)
 {
     tails_rest(&follower->tails, follower->tail);
-    follower->tail = follower->tail->next;
+    follower->tail = follower->tail->next_due;
     follower->has_begun = false;
 }
 
@@ -189,8 +191,8 @@ static int refill(struct source *source, struct job *job, enum supply *supply, s
     struct follower *follower = follower_of(source);
     int rc = 0;
     if (!follower->tail && atomic_exchange(&follower->has_rung, false) &&
-        !(rc = tails_survey(&follower->tails, err)))
-        follower->tail = follower->tails.first;
+        !(rc = tail_survey_changes(&follower->survey, err)))
+        follower->tail = follower->tails.first_due;
     while (!rc && follower->tail) {
         if (follower->scan && secure_has_more(follower->scan->secure)) {
             *supply = SUPPLY_READY;
@@ -236,8 +238,8 @@ static int learn_columns(struct follower *follower, label_id *label, struct memb
                          struct error *err)
 {
     struct plan *plan = follower->tails.plan;
-    int rc = tails_survey(&follower->tails, err);
-    for (follower->tail = follower->tails.first; !rc && follower->tail; end_turn(follower)) {
+    int rc = tail_survey_all(&follower->survey, err);
+    for (follower->tail = follower->tails.first_due; !rc && follower->tail; end_turn(follower)) {
         struct tail *tail = follower->tail;
         rc = next_scan(follower, tail, plan->job, err);
         struct scan *scan = rc ? NULL : follower->scan;
@@ -256,9 +258,10 @@ static int learn_columns(struct follower *follower, label_id *label, struct memb
         close_scan(follower);
         growing_rewind(tail->growing);
     }
+    follower->survey.must_be_whole = true; /* so that the first sweep has them all */
     if (!rc && follower->schema.count == 0)
         return fail(err, NO_HEADER_YET, "there is no header yet");
-    for (const struct tail *tail = follower->tails.first; !rc && tail; tail = tail->next)
+    for (const struct tail *tail = follower->tails.first_due; !rc && tail; tail = tail->next_due)
         if (follower->tails.target->kind == TARGET_FOLDER)
             rc = union_add_partitions(&follower->schema, &plan->arena, &tail->entry, err);
     return rc;
@@ -278,7 +281,8 @@ int follow_open(struct plan *plan, const struct target *target, struct pipeline 
                                      .producer = SCAN_PRODUCER},
                           .bell = {ring},
                           .has_rung = true,
-                          .tails = {.plan = plan, .target = target, .bell = &follower->bell},
+                          .tails = {.plan = plan, .target = target, .inbox = {&follower->bell}},
+                          .survey = {&follower->tails},
                           .all_lines = true};
     label_id label = LABEL_PUBLIC;
     struct members members = {0};

@@ -43,10 +43,11 @@ struct result {
     struct plan *plan; /* while there is a piece to make */
     bool replays;
     struct spill *spill;
-    struct buf origin; /* only if it keeps files open */
+    struct buf origin;            /* only if it keeps files open */
+    atomic_size_t scratch_lately; /* that making a piece again has needed */
 
     pthread_mutex_t lock; /* guards the two below */
-    struct recent {
+    struct recent_piece {
         const struct result_piece *piece;
         struct buf bytes;
     } recent[RECENT_PIECES];
@@ -388,13 +389,13 @@ static void keep_recent(struct result *result, const struct result_piece *piece,
     pthread_mutex_lock(&result->lock);
     /* Long pieces all have the same place. */
     size_t number = bytes->len > LARGEST_RECENT ? 0 : result->next_recent++ % RECENT_PIECES;
-    struct recent *recent = &result->recent[number];
+    struct recent_piece *recent = &result->recent[number];
     budget_give(buffers, recent->bytes.len);
     buf_free(&recent->bytes);
-    *recent = (struct recent){0};
+    *recent = (struct recent_piece){0};
     if ((bytes->len > COSTLY_PIECE || buffers->used <= buffers->limit / 2) &&
         budget_take(buffers, bytes->len)) {
-        *recent = (struct recent){piece, *bytes};
+        *recent = (struct recent_piece){piece, *bytes};
         *bytes = (struct buf){0};
     }
     pthread_mutex_unlock(&result->lock);
@@ -408,8 +409,11 @@ static int replay(struct result *result, const struct result_piece *piece, struc
         return 0;
     struct task task = {.batch = batch, .place = piece->place};
     int rc = job_check(batch.job, err);
+    /* Many reads come at once. Those that must wait for room do so before they hold any. */
+    arena_expect(batch.arena, result->scratch_lately);
     if (!rc)
         rc = pipeline_replay(result->plan->pipeline, &task, err);
+    result->scratch_lately = batch.arena->size;
     if (rc == SOURCE_CHANGED || (!rc && task.output.len != whole))
         rc = fail(err, EIO, "the source was rewritten after this view was opened");
     if (!rc)

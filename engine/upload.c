@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "engine/deploy.h"
 #include "engine/validate_upload.h"
 #include "index/store.h"
+#include "policy/deployed.h"
 #include "policy/policy.h"
 
 /* What upload_prepare() leaves. */
@@ -12,6 +14,7 @@ struct prepared {
     struct reader *reader;
     struct permit permit;
     const char *name;
+    struct program_hash hash;
     struct deposit *deposit; /* NULL if there is nothing to publish */
 };
 
@@ -51,6 +54,10 @@ static bool reads_as_query(const struct reader *reader, const char *path, size_t
 static int permit_name(const struct reader *reader, const char *folder, const char *name,
                        struct arena *arena, struct permit *permit, struct error *err)
 {
+    if (is_deploy_folder(folder)) {
+        *permit = (struct permit){.max_size = reader->policy->deploy.max_size};
+        return deployed_permit(reader, name, err);
+    }
     int rc = permit_file(reader, folder, name, arena, permit, err);
     if (!rc && reads_as_query(reader, permit->entry.path, *folder ? strlen(folder) + 1 : 0, arena))
         return fail(err, EACCES, "the name of an upload may not read as a query");
@@ -80,8 +87,9 @@ int upload_begin(struct engine *engine, struct reader *reader, const char *folde
 {
     struct arena arena = {0};
     struct permit permit;
-    int rc = *name == '.' ? permit_folder(reader, folder, &permit, err)
-                          : permit_name(reader, folder, name, &arena, &permit, err);
+    int rc = *name == '.' && !is_deploy_folder(folder)
+                 ? permit_folder(reader, folder, &permit, err)
+                 : permit_name(reader, folder, name, &arena, &permit, err);
     arena_free(&arena);
     if (rc)
         return rc;
@@ -167,9 +175,15 @@ static bool is_same_work(const struct prepared *a, const struct prepared *b)
 
 static int fill(struct upload *upload, struct prepared *next, struct job *job, struct error *err)
 {
-    int rc = deposit_open(upload->engine->site, upload->folder, &next->deposit, err);
-    if (rc || (rc = validate_upload(upload->engine, next->reader, &next->permit,
-                                    spill_fd(upload->staged), next->deposit, job, err)))
+    const int staged = spill_fd(upload->staged);
+    int rc;
+    if (is_deploy_folder(upload->folder))
+        rc = deploy_prepare(next->reader, next->name, staged, upload_size(upload), &next->deposit,
+                            &next->hash, err);
+    else if (!(rc = deposit_open(upload->engine->site, upload->folder, &next->deposit, err)))
+        rc = validate_upload(upload->engine, next->reader, &next->permit, staged, next->deposit,
+                             job, err);
+    if (rc)
         return input_errno(rc, err);
     job_leave(job);
     rc = deposit_sync(next->deposit, err);
@@ -200,15 +214,29 @@ int upload_prepare(struct upload *upload, const char *name, struct job *job, str
     return rc;
 }
 
+const char *upload_program_hash(const struct upload *upload)
+{
+    return *upload->prepared.hash.string ? upload->prepared.hash.string : NULL;
+}
+
+/* Another upload may have taken the name or the room since this one was prepared. */
+static int store(const struct upload *upload, struct prepared *prepared, struct error *err)
+{
+    if (is_deploy_folder(upload->folder)) {
+        int rc = deployed_check_room(prepared->reader, prepared->name, upload_size(upload), err);
+        return rc ? rc : deposit_replace(prepared->deposit, prepared->name, err);
+    }
+    int rc = permit_is_free(prepared->reader, &prepared->permit.entry, &prepared->arena, err);
+    return rc ? rc : deposit_link(prepared->deposit, prepared->name, err);
+}
+
 int upload_publish(struct upload *upload, struct error *err)
 {
     struct prepared *prepared = &upload->prepared;
     if (!prepared->deposit)
         return fail(err, EIO, "the upload has not been checked since it was last written");
     pthread_mutex_lock(&publishing);
-    int rc = permit_is_free(prepared->reader, &prepared->permit.entry, &prepared->arena, err);
-    if (!rc)
-        rc = deposit_link(prepared->deposit, prepared->name, err);
+    int rc = store(upload, prepared, err);
     pthread_mutex_unlock(&publishing);
     undo(prepared);
     return rc;

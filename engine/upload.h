@@ -1,5 +1,6 @@
 /* An upload: a file that is staged in private, checked, passed through its query, and then stored
- * in DATA whole or not at all. One thread uses an upload at a time. */
+ * in DATA whole or not at all. One in DEPLOY_FOLDER is a program instead, and may
+ * replace another. One thread uses an upload at a time. */
 #pragma once
 
 #include "engine/view.h"
@@ -27,6 +28,8 @@ uint64_t upload_size(const struct upload *upload);
 /* All the slow work, on what has been written so far, under the policy in force now. It leaves a
  * file on DATA's disk that has no name yet. A later write undoes it. */
 int upload_prepare(struct upload *upload, const char *name, struct job *job, struct error *err);
+/* The SHA-256 of a program that has been prepared; else NULL. */
+const char *upload_program_hash(const struct upload *upload);
 /* Gives that file its name, durably. EEXIST if the name has been taken meanwhile. */
 int upload_publish(struct upload *upload, struct error *err);
 

@@ -1,6 +1,6 @@
 #include "engine/validate_upload.h"
 
-#include "engine/packer.h"
+#include "engine/compressor.h"
 #include "engine/stream.h"
 #include "formats/writers.h"
 #include "gate/attributes.h"
@@ -118,7 +118,7 @@ static int make_target(struct upload_check *check, const char *keys, struct erro
 static int pour(struct upload_check *check, struct stream *stream, struct error *err)
 {
     struct buf bytes = {0};
-    struct packer *packer = NULL;
+    struct compressor *compressor = NULL;
     int rc = 0;
     for (bool is_last = false; !rc && !is_last;) {
         size_t before = bytes.len;
@@ -127,16 +127,17 @@ static int pour(struct upload_check *check, struct stream *stream, struct error 
             break;
         is_last = bytes.len == before;
         struct text text = {bytes.data, bytes.len};
-        if (!packer && !is_last && bytes.len < MAGIC_BYTES)
+        if (!compressor && !is_last && bytes.len < MAGIC_BYTES)
             continue;
-        if (!packer)
-            rc = packer_open(&check->arena, check->packing, text, check->deposit, &packer, err);
+        if (!compressor)
+            rc = compressor_open(&check->arena, check->packing, text, check->deposit, &compressor,
+                                 err);
         if (!rc && text.len)
-            rc = packer_write(packer, text, err);
+            rc = compressor_write(compressor, text, err);
         bytes.len = 0;
     }
     buf_free(&bytes);
-    return rc ? rc : packer_write(packer, (struct text){"", 0}, err);
+    return rc ? rc : compressor_write(compressor, (struct text){"", 0}, err);
 }
 
 static int check_labels_kept(struct upload_check *check, const struct schema *written,

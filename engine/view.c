@@ -96,6 +96,20 @@ int64_t view_deadline(const struct view *view)
     return MIN(view->request.deadline, INT64_MAX / 2); /* so that a time can be added */
 }
 
+int64_t view_period(const struct view *view)
+{
+    static const char *const KEYS[] = {"purpose", "format", "header", NULL};
+    const struct target *target = &view->request.target;
+    return target->view && target->view->period && !query_key_beyond(&target->query, KEYS)
+               ? target->view->period
+               : 0;
+}
+
+const char *view_path(const struct view *view)
+{
+    return view->request.target.path;
+}
+
 bool view_is_stream(const struct view *view)
 {
     return view->request.target.query.stream || view_follows(view);

@@ -34,6 +34,11 @@ int view_plan(const struct view *view, struct bell *bell, struct job *job, struc
 struct audit_reads *view_reads(const struct view *view, struct job *job);
 /* How long it may take to become ready, in nanoseconds; 0 for any time. The caller sees to that. */
 int64_t view_deadline(const struct view *view);
+/* How often it is to be computed ahead, in nanoseconds. That is 0 but for a named view with a
+ * `period`, and no key that works on its rows. */
+int64_t view_period(const struct view *view);
+/* Of its table, folder or named view. */
+const char *view_path(const struct view *view);
 /* Whether it is read through stream_open() and not view_compute(). */
 bool view_is_stream(const struct view *view);
 /* Whether it is a file that is no table, as it stands. */

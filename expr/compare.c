@@ -49,17 +49,28 @@ static enum value_kind kind_for_cells(struct value *a, struct value *b, bool is_
     return are_dates ? VALUE_TIME : VALUE_TEXT;
 }
 
+static bool has_eight_digits(const struct number *number)
+{
+    return !number->scale && number->units >= 10000000 && number->units <= 99991231;
+}
+
+bool value_may_be_date(struct workspace *space, struct value number)
+{
+    if (!has_eight_digits(&number.number))
+        return false;
+    value_to_text(space, &number);
+    return is_compact_date(number.cell);
+}
+
 static enum value_kind kind_beside_number(struct workspace *space, const struct value *cell,
                                           struct value number)
 {
     struct reading reading;
-    if (number.number.scale || number.number.units < 10000000 || number.number.units > 99991231)
+    if (!has_eight_digits(&number.number))
         return VALUE_NUMBER;
     read_cell(cell->cell, &reading);
-    if (reading.kind != READING_TIME)
-        return VALUE_NUMBER;
-    value_to_text(space, &number);
-    return is_compact_date(number.cell) ? VALUE_TIME : VALUE_NUMBER;
+    return reading.kind == READING_TIME && value_may_be_date(space, number) ? VALUE_TIME
+                                                                            : VALUE_NUMBER;
 }
 
 static enum value_kind common_kind(struct workspace *space, struct value *a, struct value *b,
@@ -86,6 +97,8 @@ static void lend_spelling(struct value *value, const struct value *other)
 /* A cell that only looks like a date must not turn a rule's comparison into one of text. */
 static void settle_spellings(const struct workspace *space, struct value *a, struct value *b)
 {
+    if (!((a->cell.flags | b->cell.flags) & CELL_DATE_SPELLING))
+        return;
     if (space->in_rule) {
         a->cell.flags &= ~(uint32_t)CELL_CODES;
         b->cell.flags &= ~(uint32_t)CELL_CODES;
@@ -148,6 +161,22 @@ static struct outcome compare_times(struct workspace *space, const struct value 
     return outcome_without(&clash);
 }
 
+enum value_kind value_read_beside(struct workspace *space, struct value *value,
+                                  struct value constant)
+{
+    settle_spellings(space, value, &constant);
+    enum value_kind kind = common_kind(space, value, &constant, false);
+    convert(space, value, kind);
+    return kind;
+}
+
+int value_order(enum value_kind kind, const struct value *a, const struct value *b)
+{
+    return kind == VALUE_NUMBER ? number_compare(&a->number, &b->number)
+           : kind == VALUE_TIME ? moment_compare(a->moment, b->moment)
+                                : text_compare(cell_text(a->cell), cell_text(b->cell));
+}
+
 struct outcome value_compare(struct workspace *space, struct value a, unsigned orders,
                              struct value b)
 {
@@ -157,8 +186,7 @@ struct outcome value_compare(struct workspace *space, struct value a, unsigned o
     if (orders == ORDER_EQUAL && is_plain_cell(&a) && is_plain_cell(&b) &&
         cell_truth(a.cell) >= 0 && cell_truth(a.cell) == cell_truth(b.cell))
         return (struct outcome){MAY_BE_TRUE, NULL};
-    if ((a.cell.flags | b.cell.flags) & CELL_DATE_SPELLING)
-        settle_spellings(space, &a, &b);
+    settle_spellings(space, &a, &b);
     enum value_kind kind = common_kind(space, &a, &b, orders != ORDER_EQUAL);
     convert(space, &a, kind);
     convert(space, &b, kind);
@@ -171,7 +199,5 @@ struct outcome value_compare(struct workspace *space, struct value a, unsigned o
         return outcome_without(a.kind <= b.kind ? &a : &b);
     if (kind == VALUE_TIME)
         return compare_times(space, &a, orders, &b);
-    int order = kind == VALUE_NUMBER ? number_compare(&a.number, &b.number)
-                                     : text_compare(cell_text(a.cell), cell_text(b.cell));
-    return outcome_of_order(order, orders);
+    return outcome_of_order(value_order(kind, &a, &b), orders);
 }

@@ -1,5 +1,6 @@
 #include "expr/evaluate.h"
 
+#include "expr/choices.h"
 #include "expr/function.h"
 
 static struct cell cleaned(struct workspace *space, struct cell cell, enum cleaning cleaning)
@@ -185,15 +186,33 @@ static struct outcome test_between(struct evaluator *evaluator, const struct nod
     return merge(truth_and(low.truths, high.truths), low, high);
 }
 
-static struct outcome test_in(struct evaluator *evaluator, const struct node *node)
+/* Adds to `any` whether the value equals one of these items. */
+static struct outcome test_items(struct evaluator *evaluator, struct value value,
+                                 const struct node *const *items, uint32_t count,
+                                 struct outcome any)
 {
-    struct value value = evaluate(evaluator, node->operands[0]);
-    struct outcome any = {MAY_BE_FALSE, NULL};
-    for (uint32_t i = 1; i < node->count && any.truths != MAY_BE_TRUE; i++) {
-        struct outcome next = compare_with(evaluator, value, ORDER_EQUAL, node->operands[i]);
+    for (uint32_t i = 0; i < count && any.truths != MAY_BE_TRUE; i++) {
+        struct outcome next = compare_with(evaluator, value, ORDER_EQUAL, items[i]);
         any = merge(truth_or(any.truths, next.truths), any, next);
     }
     return any;
+}
+
+static struct outcome test_in(struct evaluator *evaluator, const struct node *node)
+{
+    const struct choices *choices = node->choices;
+    struct value value = evaluate(evaluator, node->operands[0]);
+    struct outcome any = {MAY_BE_FALSE, NULL};
+    if (!choices)
+        return test_items(evaluator, value, (const struct node *const *)node->operands + 1,
+                          node->count - 1, any);
+    for (uint32_t run = 0; run < choices->run_count; run++) {
+        uint32_t count;
+        const struct node *const *near =
+            choices_near(choices, run, &evaluator->space, value, &count);
+        any = test_items(evaluator, value, near, count, any);
+    }
+    return test_items(evaluator, value, choices->others, choices->other_count, any);
 }
 
 static struct outcome test_null(struct evaluator *evaluator, const struct node *node)

@@ -6,7 +6,7 @@
 enum { MOST_ARGUMENTS = 3 };
 
 /* Where in a text another is looked for. */
-enum place { PLACE_NONE, PLACE_ANYWHERE, PLACE_START, PLACE_END };
+enum text_place { PLACE_NONE, PLACE_ANYWHERE, PLACE_START, PLACE_END };
 
 struct function {
     const char *name;
@@ -19,7 +19,7 @@ struct function {
     uint32_t least;
     enum node_kind kind; /* other than NODE_CALL where a null argument does not decide */
     bool is_condition;
-    enum place place;
+    enum text_place place;
 };
 
 /* In any letter case. No match is EINVAL, with a "did you mean". */
@@ -31,7 +31,7 @@ int function_bind(struct arena *arena, struct node *call, const struct expr_scop
 void function_convert(const struct function *function, uint32_t index, struct workspace *space,
                       struct value *argument);
 
-bool text_holds(struct text text, struct text part, enum place place);
+bool text_holds(struct text text, struct text part, enum text_place place);
 /* The fault for a match that has neither succeeded nor found nothing. */
 struct value value_of_failed_match(struct workspace *space, enum match failure, struct text source);
 

@@ -133,15 +133,28 @@ CALL(logarithm)
     return computed(space, number_is_infinite(number) || number_logarithm(number, number), args, 0);
 }
 
-static double estimate(const struct number *number)
-{
-    return number_is_infinite(number) ? (double)number->units * INFINITY : number_estimate(number);
-}
-
 static bool has_fraction(const struct number *number)
 {
     struct number whole;
     return number->scale > 0 && number_floor(number, &whole) && number_compare(number, &whole);
+}
+
+/* Beside an infinite number, only a base's sign matters, and how its size compares with 1. */
+static double rough_base(const struct value *base)
+{
+    struct number size = base->number, one = number_of(1);
+    size.units = size.units < 0 ? -size.units : size.units;
+    const int order = number_compare(&size, &one);
+    return rough(base) * (order > 0 ? 2 : order < 0 ? 0.5 : 1);
+}
+
+/* Likewise an exponent's sign, and whether it is odd. */
+static double rough_exponent(const struct value *exponent)
+{
+    struct number two = number_of(2), rest;
+    const bool is_odd = !number_is_infinite(&exponent->number) &&
+                        number_remainder(&exponent->number, &two, &rest) && rest.units;
+    return rough(exponent) * (is_odd ? 1 : 2);
 }
 
 CALL(power)
@@ -151,7 +164,7 @@ CALL(power)
         return value_null();
     if (!has_infinity(args))
         return computed(space, number_power(base, exponent, base), args, 0);
-    double limit = pow(estimate(base), estimate(exponent));
+    double limit = pow(rough_base(&args[0]), rough_exponent(&args[1]));
     return limit == 1 ? value_of_whole(1) : value_of_rough(limit);
 }
 

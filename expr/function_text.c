@@ -3,7 +3,7 @@
 #include "base/util.h"
 #include "expr/function_kinds.h"
 
-bool text_holds(struct text text, struct text part, enum place place)
+bool text_holds(struct text text, struct text part, enum text_place place)
 {
     if (part.len > text.len)
         return false;

@@ -356,7 +356,8 @@ static int emit(struct machine *machine, const struct statement *statement, labe
 {
     if (context == MACHINE_HIDDEN)
         return 0;
-    for (uint32_t c = 0; c < machine->setup.program->columns.count; c++) {
+    for (uint32_t c = 0; c < machine->setup.program->outputs[statement->output].columns.count;
+         c++) {
         machine->cells[c] = EMPTY_CELL;
         machine->labels[c] = 0;
     }
@@ -377,8 +378,8 @@ static int emit(struct machine *machine, const struct statement *statement, labe
     }
     if (hides && !shows)
         return 0;
-    return machine->setup.emit(machine->setup.context, machine->cells, machine->labels, context,
-                               machine->err);
+    return machine->setup.emit(machine->setup.context, statement->output, machine->cells,
+                               machine->labels, context, machine->err);
 }
 
 static inline int run_one(struct machine *machine, const struct statement *statement,
@@ -459,10 +460,13 @@ int machine_open(struct arena *arena, const struct machine_setup *setup, struct 
         .setup = *setup,
         .account.budget = setup->memory,
         .tracks = setup->labeller != NULL};
+    uint32_t widest = 0;
+    for (uint32_t i = 0; i < program->output_count; i++)
+        widest = MAX(widest, program->outputs[i].columns.count);
     machine->variables = ARENA_NEW(arena, struct held, program->value_count);
     machine->maps = ARENA_NEW(arena, struct map, program->map_count);
-    machine->cells = ARENA_NEW(arena, struct cell, program->columns.count);
-    machine->labels = ARENA_NEW(arena, label_id, program->columns.count);
+    machine->cells = ARENA_NEW(arena, struct cell, widest);
+    machine->labels = ARENA_NEW(arena, label_id, widest);
     if (!machine->variables || !machine->maps || !machine->cells || !machine->labels)
         return fail_memory(err);
     for (uint32_t i = 0; i < program->map_count; i++)
@@ -474,7 +478,7 @@ int machine_open(struct arena *arena, const struct machine_setup *setup, struct 
 
 /* A key that comes out as a fault is computed again when it is needed. So the limit on a row's
  * computed text only bounds what is done ahead, and cannot fail a key that a slice makes twice. */
-int block_prepare(const struct block *block, struct batch *batch, void **prepared,
+int block_prepare(const struct program_block *block, struct batch *batch, void **prepared,
                   struct error *err)
 {
     struct column *keys = *prepared = ARENA_NEW(batch->arena, struct column, block->key_count);
@@ -483,7 +487,7 @@ int block_prepare(const struct block *block, struct batch *batch, void **prepare
     for (uint32_t i = 0; !rc && i < block->reads.slot_count; i++)
         rc = batch_column(batch, block->reads.slots[i], &column, err);
     for (uint32_t i = 0; !rc && i < block->key_count; i++) {
-        const struct expr *key = &block->keys[i].expr;
+        const struct expr *key = &block->keys[i];
         if (key->root->kind == NODE_COLUMN)
             keys[i] = batch->columns[key->root->column.slot];
         else if ((keys[i].cells = batch_array(batch, sizeof(struct cell))))
@@ -500,7 +504,7 @@ int machine_start(struct machine *machine, struct job *job, struct error *err)
     return leave(machine, run(machine, machine->setup.program->start, 0));
 }
 
-int machine_run(struct machine *machine, const struct block *block, struct batch *batch,
+int machine_run(struct machine *machine, const struct program_block *block, struct batch *batch,
                 const void *prepared, struct error *err)
 {
     enter(machine, batch->job, err);

@@ -2,6 +2,7 @@
 #include "expr/node.h"
 
 #include "base/util.h"
+#include "expr/choices.h"
 #include "expr/evaluate.h"
 #include "expr/function.h"
 #include "expr/probe.h"
@@ -133,7 +134,7 @@ static int check(struct arena *arena, struct node *node, struct workspace *space
     case NODE_IN:
         type_constants(node, node->kind == NODE_BETWEEN ||
                                  (node->kind == NODE_COMPARE && node->orders != ORDER_EQUAL));
-        return 0;
+        return node->kind == NODE_IN ? choices_prepare(arena, node, err) : 0;
     case NODE_MATCH:
         return compile_patterns(arena, node, err);
     default:

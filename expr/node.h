@@ -49,8 +49,9 @@ struct node {
         struct field column;
         struct reference reference; /* of NODE_VARIABLE and NODE_ENTRY */
         const struct function *function;
-        unsigned orders;          /* of NODE_COMPARE */
-        struct patterns patterns; /* all NULL unless constant */
+        unsigned orders;               /* of NODE_COMPARE */
+        const struct choices *choices; /* of a long NODE_IN; else NULL */
+        struct patterns patterns;      /* all NULL unless constant */
     };
 };
 

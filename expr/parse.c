@@ -220,17 +220,17 @@ static struct node *begin_call(struct expr_parser *parser)
 /* The call that the next tokens spell, if it is a column already. Moves past it. */
 static const struct field *take_computed_call(struct expr_parser *parser)
 {
-    const char *start = parser->token->text.data;
-    for (uint32_t i = 0; i < parser->scope->calls.count; i++) {
-        const struct field *call = &parser->scope->calls.fields[i];
-        size_t len = strlen(call->name);
-        if (strncmp(start, call->name, len) != 0)
-            continue;
-        while (parser->token->text.data < start + len)
-            parser->token++;
-        return call;
-    }
-    return NULL;
+    if (!parser->scope->calls.count)
+        return NULL;
+    const struct token *end = &parser->token[2];
+    for (long depth = 1; depth && end->kind != TOKEN_END; end++)
+        depth += token_is(end, "(") - token_is(end, ")");
+    const struct text written = tokens_text(parser->token, end);
+    const struct field *call = schema_find(&parser->scope->calls, written);
+    if (!call || !text_equal(text_of(call->name), written))
+        return NULL;
+    parser->token = end;
+    return call;
 }
 
 static struct node *parse_call(struct expr_parser *parser)

@@ -43,7 +43,7 @@ struct probe {
     bool has_clocks;        /* for PROBE_TIMES: the constants are times of day */
     uint8_t clock_forms;    /* for PROBE_TIMES: those of the constants */
     struct text part;
-    enum place place;
+    enum text_place place;
     const struct patterns *patterns;
 };
 

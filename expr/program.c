@@ -57,22 +57,27 @@ static int add_handler(struct compiler *compiler)
     return skip_braces(compiler);
 }
 
-static int parse_top(struct program *program, const struct token *first, struct error *err)
+static int parse_top(struct program *program, const struct token *first,
+                     const struct override *overrides, struct error *err)
 {
     struct compiler compiler;
-    struct block block = {0};
+    struct program_block block = {0};
     compiler_begin(&compiler, program, &block, first, err);
     struct statement **link = &program->start;
     for (;;) {
         compiler_skip_breaks(&compiler);
         if (compiler.token->kind == TOKEN_END)
             return 0;
-        int rc = compiler_take(&compiler, "state") ? compile_state(&compiler, link)
+        const bool is_config = compiler_take(&compiler, "config");
+        int rc = is_config                           ? compile_config(&compiler)
+                 : compiler_take(&compiler, "state") ? compile_state(&compiler, link)
                  : compiler_take(&compiler, "on")
                      ? add_handler(&compiler)
-                     : compiler_unexpected(&compiler, "`state` or `on`");
+                     : compiler_unexpected(&compiler, "`config`, `state` or `on`");
         if (rc)
             return program_locate(program, compiler.token->text.data, err);
+        if (is_config && (rc = setting_override(program->arena, program->settings, overrides, err)))
+            return rc;
         if (*link)
             link = &(*link)->next;
         program->value_count = program->state_values;
@@ -87,7 +92,7 @@ static struct statement **end_of(struct statement **link)
 }
 
 static int parse_block(struct program *program, const struct handler *handler,
-                       struct expr_scope scope, struct block *block, struct error *err)
+                       struct expr_scope scope, struct program_block *block, struct error *err)
 {
     struct compiler compiler;
     compiler_begin(&compiler, program, block, handler->body, err);
@@ -107,7 +112,7 @@ static int check_blocks(struct program *program, struct error *err)
 {
     int rc = 0;
     for (size_t i = 0; !rc && i < program->handler_count; i++) {
-        struct block block = {0};
+        struct program_block block = {0};
         rc = parse_block(program, &program->handlers[i], (struct expr_scope){0}, &block, err);
         if (program->handlers[i].input == SIZE_MAX)
             *end_of(&program->end) = block.first;
@@ -118,6 +123,12 @@ static int check_blocks(struct program *program, struct error *err)
 int program_parse(struct arena *arena, const char *source, struct program **parsed,
                   struct error *err)
 {
+    return program_parse_with(arena, source, NULL, parsed, err);
+}
+
+int program_parse_with(struct arena *arena, const char *source, const struct override *overrides,
+                       struct program **parsed, struct error *err)
+{
     struct program *program = *parsed = ARENA_NEW(arena, struct program, 1);
     if (!program || !(program->source = arena_string(arena, source)))
         return fail_memory(err);
@@ -127,17 +138,17 @@ int program_parse(struct arena *arena, const char *source, struct program **pars
     const char *at;
     if (tokens_of_lines(arena, text_of(program->source), &tokens, &at, err))
         return program_locate(program, at, err);
-    int rc = parse_top(program, tokens + 1, err);
-    if (rc || (rc = check_blocks(program, err)) || program->columns.count)
+    int rc = parse_top(program, tokens + 1, overrides, err);
+    if (rc || (rc = check_blocks(program, err)) || program->output_count)
         return rc;
     error_set(err, EINVAL, "the process has no `emit`, so it gives nothing");
     return program_locate(program, program->source, err);
 }
 
 int program_bind(struct program *program, size_t number, const struct schema *schema,
-                 bool bad_is_null, const struct block **bound, struct error *err)
+                 bool bad_is_null, const struct program_block **bound, struct error *err)
 {
-    struct block *block = ARENA_NEW(program->arena, struct block, 1);
+    struct program_block *block = ARENA_NEW(program->arena, struct program_block, 1);
     if (!block)
         return fail_memory(err);
     *bound = block;

@@ -2,10 +2,33 @@
 #pragma once
 
 #include "expr/expr.h"
+#include "expr/value.h"
 
 struct variables {
     struct variable *items;
-    uint32_t count;
+    struct schema names; /* each has its item's position for a slot */
+};
+
+/* What its `emit`s of one name give. */
+struct program_output {
+    const char *name;      /* NULL if they have none; it is then the only one */
+    struct schema columns; /* in slots 0, 1, 2… */
+};
+
+enum { MOST_OUTPUTS = 64 };
+
+/* A `config` line. */
+struct setting {
+    const struct setting *next; /* an earlier one */
+    const char *name;
+    struct text written; /* its value, as the process or an override spells it */
+    struct value value;
+};
+
+/* Another value for the setting of this name. The first in a list holds. */
+struct override {
+    const struct override *next;
+    struct text name, value;
 };
 
 struct program {
@@ -13,7 +36,9 @@ struct program {
     size_t input_count;
     const char **labels; /* the texts of its `label` statements */
     size_t label_count;
-    struct schema columns; /* that it emits, in slots 0, 1, 2… */
+    struct program_output *outputs; /* in order of first mention */
+    uint32_t output_count;
+    struct setting *settings;
     struct arena *arena;
 
     /* The rest is for expr/ alone. */
@@ -32,16 +57,19 @@ struct program {
  * message starts `line L, column C: `, counted within `source`. */
 int program_parse(struct arena *arena, const char *source, struct program **program,
                   struct error *err);
+/* An override that names no setting is passed over. One of the wrong kind is EINVAL. */
+int program_parse_with(struct arena *arena, const char *source, const struct override *overrides,
+                       struct program **program, struct error *err);
 
 /* An `on "…"` block, compiled for the columns of its input. */
-struct block {
+struct program_block {
     struct expr reads; /* only its slots are set */
     struct statement *first;
-    struct prepared_key *keys;
+    struct expr *keys; /* of maps; they read only columns, so any thread can compute them ahead */
     uint32_t key_count;
 };
 
 /* It changes nothing that the program points to. So runs can share one, each through a copy of the
  * struct that has the run's own arena. */
 int program_bind(struct program *program, size_t number, const struct schema *schema,
-                 bool bad_is_null, const struct block **block, struct error *err);
+                 bool bad_is_null, const struct program_block **block, struct error *err);

@@ -11,6 +11,8 @@ enum { STRETCH = 1024, CHECK_EVERY = 8 };
 /* A computed cell that is no longer does not count towards its row's limit, since a vector may
  * stand in for it. */
 enum { UNCOUNTED_BYTES = 128 };
+/* A probe tries every item of a list. Past this many, the row evaluator's search is faster. */
+enum { MOST_PROBED_ITEMS = 256 };
 #define NO_SLOT UINT32_MAX
 #define MANY_SLOTS (UINT32_MAX - 1)
 
@@ -57,7 +59,7 @@ static int move_to(struct expr_run *run, uint32_t row, struct error *err)
 static void estimate(const struct node *node, const struct probe_kernel *kernel,
                      uint8_t *restrict truths)
 {
-    if (node->probe) {
+    if (node->probe && node->probe->count <= MOST_PROBED_ITEMS) {
         probe_run(node->probe, kernel, truths);
         memset(truths + kernel->count, 0, STRETCH - kernel->count);
         return;

@@ -1,31 +1,32 @@
 /* What the names in a process mean.
  *
  * A "quoted" name is always a column. A word is, in this order: a loop's variable, a local that an
- * earlier statement of the block assigns, state, or a column. */
+ * earlier statement of the block assigns, state or a setting, or a column. */
 #include "base/suggest.h"
 #include "base/util.h"
 #include "expr/statement.h"
 
 static const struct variable *find_among(const struct variables *variables, struct text name)
 {
-    for (uint32_t i = variables->count; i-- > 0;)
-        if (variables->items[i].name && text_same_name(text_of(variables->items[i].name), name))
-            return &variables->items[i];
-    return NULL;
+    const struct field *field = schema_find(&variables->names, name);
+    return field ? &variables->items[field->slot] : NULL;
 }
 
 const struct variable *compiler_find(const struct compiler *compiler, const struct token *name)
 {
     if (name->kind != TOKEN_WORD)
         return NULL;
+    for (const struct loop_variable *loop = compiler->loops; loop; loop = loop->outer)
+        if (text_same_name(text_of(loop->variable.name), name->text))
+            return &loop->variable;
     const struct variable *local = find_among(&compiler->locals, name->text);
     return local ? local : find_among(&compiler->program->state, name->text);
 }
 
 static void offer(struct suggestion *suggestion, const struct variables *variables, bool maps)
 {
-    for (uint32_t i = 0; i < variables->count; i++)
-        if (variables->items[i].name && variables->items[i].is_map == maps)
+    for (uint32_t i = 0; variables->items && i < variables->names.count; i++)
+        if (variables->items[i].is_map == maps)
             suggestion_offer(suggestion, variables->items[i].name);
 }
 
@@ -49,21 +50,41 @@ int compiler_find_map(struct compiler *compiler, uint32_t *map)
     return find_map(compiler, compiler->token, map);
 }
 
-int compiler_declare(struct compiler *compiler, struct variables *among, struct variable variable)
+static int name_variable(struct compiler *compiler, struct variable *variable)
 {
     static const char *const reserved[] = {"and", "or", "not", "in", "is", "null", "if", "else"};
-    struct arena *arena = compiler->program->arena;
     bool is_free = compiler->token->kind == TOKEN_WORD;
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         is_free &= !token_is(compiler->token, reserved[i]);
     if (!is_free)
         return compiler_unexpected(compiler, "the name of a variable");
-    variable.name = token_contents(arena, compiler->token).data;
-    among->items = arena_extend(arena, among->items, among->count, sizeof variable);
-    if (!variable.name || !among->items)
+    variable->name = token_contents(compiler->program->arena, compiler->token).data;
+    return variable->name ? 0 : fail_memory(compiler->err);
+}
+
+int compiler_declare_loop(struct compiler *compiler, uint32_t number)
+{
+    struct loop_variable *loop = ARENA_NEW(compiler->program->arena, struct loop_variable, 1);
+    if (!loop)
         return fail_memory(compiler->err);
-    among->items[among->count++] = variable;
-    return 0;
+    *loop = (struct loop_variable){{.number = number}, compiler->loops};
+    int rc = name_variable(compiler, &loop->variable);
+    if (!rc)
+        compiler->loops = loop;
+    return rc;
+}
+
+int compiler_declare(struct compiler *compiler, struct variables *among, struct variable variable)
+{
+    struct arena *arena = compiler->program->arena;
+    const uint32_t position = among->names.count;
+    int rc = name_variable(compiler, &variable);
+    if (rc)
+        return rc;
+    if (!(among->items = arena_extend(arena, among->items, position, sizeof variable)))
+        return fail_memory(compiler->err);
+    among->items[position] = variable;
+    return schema_add(&among->names, arena, variable.name, position, compiler->err);
 }
 
 uint32_t compiler_add_values(struct compiler *compiler, uint32_t count)
@@ -97,7 +118,10 @@ static int add_first_value(struct compiler *compiler, uint32_t number)
 
 int compiler_need_variable(struct compiler *compiler)
 {
-    if (compiler_find(compiler, compiler->token))
+    const struct variable *known = compiler_find(compiler, compiler->token);
+    if (known && known->setting)
+        return fail(compiler->err, EINVAL, "'%s' is a setting, which never changes", known->name);
+    if (known)
         return 0;
     uint32_t number = compiler_add_values(compiler, 1);
     bool is_always_assigned = compiler->depth == 1 && token_is(&compiler->token[1], "=");
@@ -134,12 +158,6 @@ int compiler_shadow_columns(struct compiler *compiler)
     return 0;
 }
 
-struct text tokens_text(const struct token *first, const struct token *end)
-{
-    const char *start = first->text.data;
-    return (struct text){start, (size_t)(end[-1].text.data - start) + end[-1].text.len};
-}
-
 static bool reads_variables(const struct node *node)
 {
     bool found = node->kind == NODE_VARIABLE || node->kind == NODE_ENTRY;
@@ -150,19 +168,20 @@ static bool reads_variables(const struct node *node)
 
 static int prepare_key(struct compiler *compiler, struct text written, struct node *entry)
 {
-    struct block *block = compiler->block;
-    uint32_t i = 0;
-    while (i < block->key_count && !text_equal(block->keys[i].written, written))
-        i++;
-    entry->reference.prepared = i + 1;
-    if (i < block->key_count)
+    struct program_block *block = compiler->block;
+    struct arena *arena = compiler->program->arena;
+    const struct field *known = schema_find(&compiler->keys, written);
+    if (known && text_equal(text_of(known->name), written)) {
+        entry->reference.prepared = known->slot;
         return 0;
-    block->keys = arena_extend(compiler->program->arena, block->keys, i, sizeof *block->keys);
-    if (!block->keys)
+    }
+    if (!(block->keys = arena_extend(arena, block->keys, block->key_count, sizeof *block->keys)))
         return fail_memory(compiler->err);
-    struct expr key = {entry->operands[0], .bad_is_null = compiler->names.scope.bad_is_null};
-    block->keys[block->key_count++] = (struct prepared_key){written, key};
-    return 0;
+    block->keys[block->key_count++] =
+        (struct expr){entry->operands[0], .bad_is_null = compiler->names.scope.bad_is_null};
+    entry->reference.prepared = block->key_count;
+    return schema_add(&compiler->keys, arena, arena_copy(arena, written.data, written.len),
+                      block->key_count, compiler->err);
 }
 
 static int resolve_entry(struct compiler *compiler, const struct token *name,
@@ -182,7 +201,12 @@ static int resolve_entry(struct compiler *compiler, const struct token *name,
 static int check_column(const struct compiler *compiler, const struct token *name)
 {
     const struct schema *schema = compiler->names.scope.schema;
+    if (compiler->has_row &&
+        (!schema || name->kind != TOKEN_WORD || schema_find(schema, name->text)))
+        return 0;
     struct suggestion suggestion = suggestion_for(name->text);
+    for (const struct loop_variable *loop = compiler->loops; loop; loop = loop->outer)
+        suggestion_offer(&suggestion, loop->variable.name);
     offer(&suggestion, &compiler->locals, false);
     offer(&suggestion, &compiler->program->state, false);
     struct shown shown = text_shown(name->text);
@@ -191,7 +215,7 @@ static int check_column(const struct compiler *compiler, const struct token *nam
                     *suggestion.hint ? suggestion.hint
                                      : "; only an `on \"…\"` block has columns, and only `state` "
                                        "outlasts one");
-    if (!schema || name->kind != TOKEN_WORD || schema_find(schema, name->text) || !*suggestion.hint)
+    if (!*suggestion.hint)
         return 0;
     for (uint32_t i = 0; i < schema->count; i++)
         suggestion_offer(&suggestion, schema->fields[i].name);
@@ -212,15 +236,22 @@ static int resolve(struct names *names, const struct token *name, const struct t
         return fail(err, EINVAL, "'%s' is a map, not a value: read an entry as %s[key]",
                     variable->name, variable->name);
     if (variable->is_state && names->scope.schema && schema_find(names->scope.schema, name->text))
-        return fail(err, EINVAL, "'%s' is both state and a column of this input: rename the state",
+        return fail(err, EINVAL,
+                    variable->setting
+                        ? "'%s' is both a setting and a column of this input: rename the setting"
+                        : "'%s' is both state and a column of this input: rename the state",
                     variable->name);
-    if (!(*node = node_new(compiler->program->arena, NODE_VARIABLE)))
+    if (!(*node = node_new(compiler->program->arena,
+                           variable->setting ? NODE_CONSTANT : NODE_VARIABLE)))
         return fail_memory(err);
-    (*node)->reference.number = variable->number;
+    if (variable->setting)
+        (*node)->constant = variable->setting->value;
+    else
+        (*node)->reference.number = variable->number;
     return 0;
 }
 
-void compiler_begin(struct compiler *compiler, struct program *program, struct block *block,
+void compiler_begin(struct compiler *compiler, struct program *program, struct program_block *block,
                     const struct token *token, struct error *err)
 {
     *compiler = (struct compiler){

@@ -54,7 +54,7 @@ static bool is_at_end(const struct compiler *compiler, const struct token *token
     return is_break(token) || token->kind == TOKEN_END || (compiler->depth && token_is(token, "}"));
 }
 
-static int end_statement(struct compiler *compiler)
+int compile_end(struct compiler *compiler)
 {
     if (is_at_end(compiler, compiler->token) || token_is(&compiler->token[-1], "}"))
         return 0;
@@ -67,8 +67,8 @@ static int parse(struct compiler *compiler, enum extent extent, struct node **no
                            node, compiler->err);
 }
 
-/* What is assigned or emitted. Only here is `null` a value, so `x = null` is never a test. */
-static int parse_value(struct compiler *compiler, struct node **node)
+/* Only here is `null` a value, so `x = null` is never a test. */
+int compile_value(struct compiler *compiler, struct node **node)
 {
     const struct token *token = compiler->token;
     if (!token_is(token, "null") || !(is_at_end(compiler, &token[1]) || token_is(&token[1], ",")))
@@ -96,7 +96,7 @@ static int parse_entry_assignment(struct compiler *compiler, struct statement *s
         return rc;
     compiler->target = tokens_text(name, compiler->token);
     if (!(rc = compiler_expect(compiler, "=")))
-        rc = parse_value(compiler, &statement->value);
+        rc = compile_value(compiler, &statement->value);
     compiler->target = (struct text){0};
     return rc;
 }
@@ -118,7 +118,7 @@ static int parse_assignment(struct compiler *compiler, struct statement *stateme
     if (token_is(&name[2], "{"))
         return parse_clear(compiler, statement);
     compiler->token += 2;
-    int rc = parse_value(compiler, &statement->value);
+    int rc = compile_value(compiler, &statement->value);
     if (rc)
         return rc;
     const struct token *end = compiler->token;
@@ -219,7 +219,7 @@ static int declare_loop_variable(struct compiler *compiler, const struct token *
 {
     const struct token *next = compiler->token;
     compiler->token = name;
-    int rc = compiler_declare(compiler, &compiler->locals, (struct variable){.number = number});
+    int rc = compiler_declare_loop(compiler, number);
     if (!rc)
         compiler->token = next;
     return rc;
@@ -236,7 +236,7 @@ static int parse_for(struct compiler *compiler, struct statement *statement)
             return fail(compiler->err, EINVAL, "the key and the value need different names");
         compiler->token++;
     } while (!statement->has_value && compiler_take(compiler, ","));
-    uint32_t first = compiler->locals.count;
+    const struct loop_variable *outer = compiler->loops;
     statement->variable = compiler_add_values(compiler, LOOP_VARIABLES);
     int rc = compiler_expect(compiler, "in");
     if (!rc)
@@ -247,12 +247,11 @@ static int parse_for(struct compiler *compiler, struct statement *statement)
         rc = declare_loop_variable(compiler, item + 2, statement->variable + LOOP_VALUE);
     if (!rc)
         rc = compile_braces(compiler, &statement->body);
-    for (uint32_t i = 0; !rc && i <= statement->has_value; i++)
-        compiler->locals.items[first + i].name = NULL;
+    compiler->loops = outer;
     return rc;
 }
 
-static int note_column(struct compiler *compiler, uint32_t *column)
+static int note_column(struct compiler *compiler, struct schema *columns, uint32_t *column)
 {
     struct program *program = compiler->program;
     struct text name = token_contents(program->arena, compiler->token);
@@ -261,12 +260,24 @@ static int note_column(struct compiler *compiler, uint32_t *column)
     if (!text_trim(name).len || text_ends_with(text_trim(name), "@label"))
         return fail(compiler->err, EINVAL, "a column cannot be named '%s'",
                     text_shown(name).string);
-    const struct field *field = schema_find(&program->columns, name);
-    *column = field ? field->slot : program->columns.count;
+    const struct field *field = schema_find(columns, name);
+    *column = field ? field->slot : columns->count;
     if (*column >= MAX_COLUMNS)
         return fail(compiler->err, E2BIG, "more than %d columns", MAX_COLUMNS);
-    return field ? 0
-                 : schema_add(&program->columns, program->arena, name.data, *column, compiler->err);
+    return field ? 0 : schema_add(columns, program->arena, name.data, *column, compiler->err);
+}
+
+static int claim_column(struct compiler *compiler, const struct statement *emit, uint32_t column)
+{
+    for (; compiler->emitter_count <= column; compiler->emitter_count++)
+        if (!(compiler->emitters = arena_extend(compiler->program->arena, compiler->emitters,
+                                                compiler->emitter_count, sizeof(void *))))
+            return fail_memory(compiler->err);
+    if (compiler->emitters[column] == emit)
+        return fail(compiler->err, EINVAL, "'%s' is emitted twice in one row",
+                    text_shown(compiler->token->text).string);
+    compiler->emitters[column] = emit;
+    return 0;
 }
 
 static int parse_emitted(struct compiler *compiler, const struct statement *statement,
@@ -275,24 +286,66 @@ static int parse_emitted(struct compiler *compiler, const struct statement *stat
     const struct token *name = compiler->token;
     if (name->kind != TOKEN_WORD && name->kind != TOKEN_NAME)
         return compiler_unexpected(compiler, "the name of a column, as in `emit name = value`");
-    int rc = note_column(compiler, &cell->column);
-    for (uint32_t i = 0; !rc && i < statement->count; i++)
-        if (statement->cells[i].column == cell->column)
-            return fail(compiler->err, EINVAL, "'%s' is emitted twice in one row",
-                        text_shown(name->text).string);
-    if (rc)
+    int rc = note_column(compiler, &compiler->program->outputs[statement->output].columns,
+                         &cell->column);
+    if (rc || (rc = claim_column(compiler, statement, cell->column)))
         return rc;
     if (token_is(&name[1], ",") || is_at_end(compiler, &name[1]))
         return parse(compiler, EXTENT_OPERAND, &cell->value);
     compiler->token++;
     if (!compiler_take(compiler, "="))
         return compiler_unexpected(compiler, "'=', as in `emit name = value`");
-    return parse_value(compiler, &cell->value);
+    return compile_value(compiler, &cell->value);
+}
+
+static int add_output(struct compiler *compiler, const char *name)
+{
+    struct program *program = compiler->program;
+    if (program->output_count && !(name && program->outputs->name))
+        return fail(compiler->err, EINVAL,
+                    "either every `emit` names an output, as in `emit alerts: a, b`, or none does");
+    if (name && (!*name || *name == '.' || strpbrk(name, "/?@")))
+        return fail(compiler->err, EINVAL, "'%s' cannot name an output, which is a file",
+                    text_shown(text_of(name)).string);
+    if (program->output_count == MOST_OUTPUTS)
+        return fail(compiler->err, E2BIG, "more than %d outputs", MOST_OUTPUTS);
+    program->outputs = arena_extend(program->arena, program->outputs, program->output_count,
+                                    sizeof *program->outputs);
+    if (!program->outputs)
+        return fail_memory(compiler->err);
+    program->outputs[program->output_count++].name = name;
+    return 0;
+}
+
+static bool is_output(const struct program_output *output, const char *name)
+{
+    return name && output->name ? text_same_name(text_of(name), text_of(output->name))
+                                : name == output->name;
+}
+
+/* Takes any `NAME:`. */
+static int parse_output(struct compiler *compiler, uint32_t *number)
+{
+    const struct program *program = compiler->program;
+    const struct token *token = compiler->token;
+    const bool is_named =
+        (token->kind == TOKEN_WORD || token->kind == TOKEN_NAME) && token_is(&token[1], ":");
+    const char *name = is_named ? token_contents(program->arena, token).data : NULL;
+    if (is_named && !name)
+        return fail_memory(compiler->err);
+    for (*number = 0; *number < program->output_count; ++*number)
+        if (is_output(&program->outputs[*number], name))
+            break;
+    int rc = *number < program->output_count ? 0 : add_output(compiler, name);
+    compiler->token += !rc && is_named ? 2 : 0;
+    return rc;
 }
 
 static int parse_emit(struct compiler *compiler, struct statement *statement)
 {
     statement->kind = STATEMENT_EMIT;
+    if (parse_output(compiler, &statement->output))
+        return error_code(compiler->err->code);
     do {
         statement->cells = arena_extend(compiler->program->arena, statement->cells,
                                         statement->count, sizeof *statement->cells);
@@ -321,7 +374,7 @@ static int parse_statement(struct compiler *compiler, struct statement *statemen
         return parse_label(compiler, statement);
     if (compiler_take(compiler, "emit"))
         return parse_emit(compiler, statement);
-    if (token_is(first, "state") || token_is(first, "on"))
+    if (token_is(first, "config") || token_is(first, "state") || token_is(first, "on"))
         return fail(compiler->err, EINVAL, "`%s` cannot stand inside a block",
                     text_shown(first->text).string);
     return compiler_unexpected(compiler, "a statement: `name = value`, if, for, label or emit");
@@ -340,7 +393,7 @@ int compile_braces(struct compiler *compiler, struct statement **first)
             break;
         if ((rc = new_statement(compiler, link)) || (rc = parse_statement(compiler, *link)))
             break;
-        rc = end_statement(compiler);
+        rc = compile_end(compiler);
     }
     compiler->depth--;
     return rc;
@@ -363,9 +416,9 @@ int compile_state(struct compiler *compiler, struct statement **statement)
     if (rc || (rc = compiler_expect(compiler, "=")))
         return rc;
     compiler->token += state.is_map;
-    rc =
-        state.is_map ? compiler_expect(compiler, "}") : parse_value(compiler, &(*statement)->value);
-    if (rc || (rc = end_statement(compiler)))
+    rc = state.is_map ? compiler_expect(compiler, "}")
+                      : compile_value(compiler, &(*statement)->value);
+    if (rc || (rc = compile_end(compiler)))
         return rc;
     const struct token *end = compiler->token;
     compiler->token = name;

@@ -248,3 +248,9 @@ int tokens_of_lines(struct arena *arena, struct text source, struct token **toke
     *at = splitter.at;
     return rc;
 }
+
+struct text tokens_text(const struct token *first, const struct token *end)
+{
+    const char *start = first->text.data;
+    return (struct text){start, (size_t)(end[-1].text.data - start) + end[-1].text.len};
+}

@@ -37,3 +37,5 @@ int tokens_of_expression(struct arena *arena, struct text text, struct token **t
 /* For a process, without its comments. After a failure, `at` is the place of the fault. */
 int tokens_of_lines(struct arena *arena, struct text source, struct token **tokens, const char **at,
                     struct error *err);
+/* From the first token up to the last, as in the source. */
+struct text tokens_text(const struct token *first, const struct token *end);

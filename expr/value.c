@@ -118,7 +118,8 @@ struct value value_clash(struct workspace *space, const struct value *a, const s
 
 struct value value_too_many_digits(struct workspace *space)
 {
-    return value_fault(space, E2BIG, "arithmetic is limited to %d digits", MAX_DIGITS);
+    return value_fault(space, E2BIG, "arithmetic is limited to %d digits and %d decimal places",
+                       MAX_DIGITS, NUMBER_MAX_PLACES);
 }
 
 char *value_room(struct workspace *space, size_t len, struct value *failure)

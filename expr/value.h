@@ -154,5 +154,12 @@ void value_fold(struct workspace *space, struct value *value, enum fold fold);
 struct outcome value_test(struct workspace *space, struct value value);
 struct outcome value_compare(struct workspace *space, struct value a, unsigned orders,
                              struct value b);
+/* Changes `value` as a comparison with the constant would, and gives the kind that it compares. */
+enum value_kind value_read_beside(struct workspace *space, struct value *value,
+                                  struct value constant);
+/* Of two values that have been read as that kind: negative, zero or positive. */
+int value_order(enum value_kind kind, const struct value *a, const struct value *b);
+/* Whether a number is a date beside a date, as 20240131 is. */
+bool value_may_be_date(struct workspace *space, struct value number);
 /* The cell that stands for the value. It may point into the scratch. */
 struct cell value_cell(struct workspace *space, struct value value);

@@ -8,6 +8,14 @@
 #include "filters/stages.h"
 #include "filters/usage.h"
 
+/* The columns that a `where` can name, when it is tried on the names of a member's folders. Those
+ * of the folders come first, so that the list can grow with the tables' own. */
+struct trial_columns {
+    struct arena arena;
+    struct schema schema;
+    uint32_t partitions;
+};
+
 struct folder {
     struct source source;
     struct plan *plan;
@@ -19,6 +27,7 @@ struct folder {
     bool is_pinned; /* by a count or a version, so members may not even grow */
     struct hints hints;
     struct members read;
+    struct union_map map;
     uint64_t *rows; /* by member, once counted */
 
     struct arena arena; /* the open member's */
@@ -62,38 +71,71 @@ static int add_columns(struct folder *folder, const char *path, struct error *er
 struct partition_zones {
     struct zone_source source;
     const struct constant *constants;
-    uint32_t own; /* so many columns are the tables' own, whatever the folders say */
+    uint32_t count;
 };
 
 static const struct zone *zone_at(const struct zone_source *source, uint32_t slot)
 {
     const struct partition_zones *zones = CONTAINER_OF(source, struct partition_zones, source);
-    return slot >= zones->own && zones->constants[slot].cell.len &&
+    return slot < zones->count && zones->constants[slot].cell.len &&
                    !cell_is_missing_word(zones->constants[slot].cell)
                ? &zones->constants[slot].zone
                : NULL;
 }
 
+/* Those of the member's folders that no table has as a column of its own. */
+static int list_partitions(const struct folder *folder, const struct table_entry *member,
+                           struct arena *arena, struct schema *partitions, struct error *err)
+{
+    struct schema all = {0};
+    int rc = union_add_partitions(&all, arena, member, err);
+    for (uint32_t c = 0; !rc && c < all.count; c++)
+        if (!schema_find(&folder->schema, text_of(all.fields[c].name)))
+            rc = schema_add(partitions, arena, all.fields[c].name, partitions->count, err);
+    return rc;
+}
+
+static int update_trial(struct trial_columns *trial, const struct schema *partitions,
+                        const struct schema *own, struct error *err)
+{
+    struct schema *schema = &trial->schema;
+    bool is_alike = trial->partitions == partitions->count && schema->count >= partitions->count;
+    for (uint32_t c = 0; is_alike && c < partitions->count; c++)
+        is_alike = strcmp(schema->fields[c].name, partitions->fields[c].name) == 0;
+    if (!is_alike) {
+        arena_free(&trial->arena);
+        *trial = (struct trial_columns){.partitions = partitions->count};
+    }
+    int rc = 0;
+    for (uint32_t c; !rc && (c = schema->count) < partitions->count + own->count;) {
+        const char *name = c < partitions->count
+                               ? arena_string(&trial->arena, partitions->fields[c].name)
+                               : own->fields[c - partitions->count].name;
+        rc = schema_add(schema, &trial->arena, name, c, err);
+    }
+    return rc;
+}
+
 /* False if the names of the folders above it fail a `where` of the folder's own query. Such a
  * member is never opened, so it is not indexed either. Any mistake is left for the plan to find. */
-static bool may_match(const struct folder *folder, const struct table_entry *member)
+static bool may_match(const struct folder *folder, struct trial_columns *trial,
+                      const struct table_entry *member)
 {
     const struct query *query = &folder->target->query;
     if (!member->spec.partition_count || folder->all_lines || !query_filters_source(query))
         return true;
     struct arena scratch = {0};
-    struct schema columns = {0};
-    struct partition_zones zones = {{.zone_at = zone_at}, NULL, folder->schema.count};
-    struct expr_scope scope = {.schema = &columns,
+    struct schema partitions = {0};
+    struct partition_zones zones = {.source.zone_at = zone_at};
+    struct expr_scope scope = {.schema = &trial->schema,
                                .in_policy = folder->target->in_policy,
                                .today = folder->plan->reader->today};
     struct error ignored;
-    int rc = 0;
-    for (uint32_t c = 0; !rc && c < folder->schema.count; c++)
-        rc = schema_add(&columns, &scratch, folder->schema.fields[c].name, c, &ignored);
+    int rc = list_partitions(folder, member, &scratch, &partitions, &ignored);
+    if (!rc && !(rc = update_trial(trial, &partitions, &folder->schema, &ignored)))
+        rc = union_constants(&partitions, member, &scratch, &zones.constants, &ignored);
+    zones.count = partitions.count;
     bool may = true;
-    if (!rc && !(rc = union_add_partitions(&columns, &scratch, member, &ignored)))
-        rc = union_constants(&columns, member, &scratch, &zones.constants, &ignored);
     for (size_t i = 0; !rc && may && i < query->where.count; i++) {
         struct expr *condition;
         may = expr_parse_condition(&scratch, query->where.items[i], &scope, &condition, &ignored) ||
@@ -130,6 +172,7 @@ static int survey_members(struct folder *folder, struct error *err)
 {
     struct plan *plan = folder->plan;
     size_t notes = plan->notes.len, kept = 0;
+    struct trial_columns trial = {0};
     uint8_t *kinds = ARENA_NEW(&plan->arena, uint8_t, folder->end);
     int rc = kinds ? 0 : fail_memory(err);
     for (size_t i = 0; i < folder->end; i++)
@@ -137,9 +180,10 @@ static int survey_members(struct folder *folder, struct error *err)
     for (uint32_t known = UINT32_MAX; !rc && known != folder->schema.count;) {
         known = folder->schema.count;
         for (size_t i = 0; !rc && i < folder->end; i++)
-            if (kinds[i] == UNOPENED && may_match(folder, folder->members[i]))
+            if (kinds[i] == UNOPENED && may_match(folder, &trial, folder->members[i]))
                 rc = survey_member(folder, i, notes, &kinds[i], err);
     }
+    arena_free(&trial.arena);
     close_member(folder);
     for (size_t i = 0; !rc && i < folder->end; i++) {
         if (kinds[i] == PLAIN_LINES && !folder->all_lines)
@@ -159,7 +203,8 @@ static int start_member(struct folder *folder, struct job *job, struct error *er
 {
     const char *stranger;
     int rc = open_member(folder, folder->next++, job, err);
-    if (rc || (rc = union_bind(&folder->schema, &folder->hints, folder->scan, &stranger, err)))
+    if (rc || (rc = union_rebind(&folder->map, &folder->schema, &folder->hints, folder->scan,
+                                 &stranger, err)))
         return rc;
     return stranger ? fail_changed(err) : 0;
 }
@@ -242,6 +287,7 @@ int folder_open(struct plan *plan, const struct target *target, struct pipeline 
         .target = target,
         .members = ARENA_NEW(&plan->arena, struct table_entry *, target->table_count),
         .end = target->table_count,
+        .map.arena = &plan->arena,
         .all_lines = true,
         .is_pinned = plan->request.target.query.version != NULL};
     int rc =

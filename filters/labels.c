@@ -40,7 +40,7 @@ static int write_labels(const struct producer *producer, struct batch *batch, ui
                                 : labels_join(batch->labeller, labels->pipeline->label,
                                               batch_row_label(batch, row));
         if (label != last)
-            cell = label_cell(labels->pipeline->labels, last = label);
+            cell = label_cell(label_memo_of(batch)->pool, last = label);
         column->cells[row] = cell;
     }
     return rc;

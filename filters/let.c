@@ -117,7 +117,10 @@ int let_slot_in(const struct expr_scope *scope, struct pipeline *pipeline, const
 int let_name(struct pipeline *pipeline, const char *name, uint32_t slot, struct error *err)
 {
     struct schema *schema = &pipeline->schema;
-    if (schema_copy(schema, pipeline->arena, err))
+    /* Earlier steps still look at these fields, but never past their own count. Only fields with an
+     * index are known to have room for more, and the others are few. */
+    if ((!schema->index || schema_find(schema, text_of(name))) &&
+        schema_copy(schema, pipeline->arena, err))
         return ENOMEM;
     const struct field *replaced = schema_find(schema, text_of(name));
     if (replaced)

@@ -29,10 +29,12 @@ static int open_scan(struct plan *plan, const struct plan_node *node, struct pip
     return (target->kind == TARGET_RAW ? raw_open : scan_open)(plan, target->tables, pipeline, err);
 }
 
+static plan_operator wire;
+
 static int open_view(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
                      struct error *err)
 {
-    int rc = plan_wire(plan, node->branches[0], pipeline, err);
+    int rc = wire(plan, node->branches[0], pipeline, err);
     return rc ? fail_within(err, "%s", plan->target->path) : 0;
 }
 
@@ -104,10 +106,66 @@ static void explain(struct plan *plan, const struct plan_node *node,
         buf_add_char(&plan->steps, '\n');
 }
 
+/* Whether the operator keeps no label from one batch to the next, and hands none to another
+ * pipeline. */
+static bool passes_rows(const struct plan_node *node)
+{
+    switch (node->kind) {
+    case PLAN_JOIN:
+        return node->join.kind == JOIN_ONE || node->join.kind == JOIN_SEMI ||
+               node->join.kind == JOIN_ANTI;
+    case PLAN_PART:
+    case PLAN_LET:
+    case PLAN_WHERE:
+    case PLAN_SAMPLE:
+    case PLAN_EVERY:
+    case PLAN_SLICE:
+    case PLAN_COLS:
+    case PLAN_LABELS:
+    case PLAN_WRITE:
+        return true;
+    default:
+        return false;
+    }
+}
+
+struct label_sharing {
+    struct stage stage;
+    const struct pipeline *pipeline;
+};
+
+static int share_labels(struct stage *stage, struct task *task, struct error *err)
+{
+    const struct label_sharing *sharing = CONTAINER_OF(stage, struct label_sharing, stage);
+    return labels_share(&task->batch, sharing->pipeline->slots, err);
+}
+
+/* A scan's labels last only as long as their batch (see labels/pool.h), unless they pass this. */
+static int add_label_sharing(struct pipeline *pipeline, struct error *err)
+{
+    if (!pipeline->labels || !pipeline->slots)
+        return 0;
+    struct label_sharing *sharing = ARENA_NEW(pipeline->arena, struct label_sharing, 1);
+    if (!sharing)
+        return fail_memory(err);
+    *sharing = (struct label_sharing){{share_labels, .takes_deferred_errors = true}, pipeline};
+    pipeline_add_stage(pipeline, &sharing->stage);
+    return 0;
+}
+
 int plan_wire(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
               struct error *err)
 {
-    int rc = node->input ? plan_wire(plan, node->input, pipeline, err) : 0;
+    int rc = wire(plan, node, pipeline, err);
+    return rc ? rc : add_label_sharing(*pipeline, err);
+}
+
+/* As plan_wire(), for a caller that only passes the rows on. */
+static int wire(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,
+                struct error *err)
+{
+    int rc =
+        node->input ? (passes_rows(node) ? wire : plan_wire)(plan, node->input, pipeline, err) : 0;
     /* An empty file is an empty view, whatever is asked of it. */
     if (rc || (node->input && !(*pipeline)->slots && node->kind != PLAN_WRITE &&
                node->kind != PLAN_UNION))
@@ -130,7 +188,7 @@ static void close_labels(void *pool)
 
 static int track_labels(struct plan *plan, struct error *err)
 {
-    int rc = label_pool_open(plan->engine->memory.limit / 8, &plan->labels, err);
+    int rc = label_pool_open(plan->engine->memory.limit / 4, &plan->labels, err);
     return rc ? rc : arena_defer(&plan->arena, close_labels, plan->labels, err);
 }
 
@@ -166,7 +224,7 @@ static int plan_view(struct plan *plan, struct error *err)
     if (!rc && target->query.labels)
         rc = track_labels(plan, err);
     if (!rc)
-        rc = plan_wire(plan, plan->request.plan, &plan->pipeline, err);
+        rc = wire(plan, plan->request.plan, &plan->pipeline, err);
     if (rc || (rc = take_bytes(plan, err)))
         return rc;
     if (*target->keys || target->kind != TARGET_TABLE || target->query.format)
@@ -257,6 +315,19 @@ int plan_staged(struct engine *engine, struct reader *reader, const struct targe
     return hand_over(plan, rc ? rc : plan_view(plan, err), opened);
 }
 
+int plan_trace(struct engine *engine, struct reader *reader, const char *path, struct job *job,
+               const struct tracer *tracer, struct error *err)
+{
+    struct plan *plan = new_plan(engine, reader, NULL, job);
+    if (!plan)
+        return fail_memory(err);
+    int rc = request_resolve(&plan->request, &plan->arena, reader, "", path, err);
+    if (!rc && !(rc = usage_open_trace(plan, err)) && !(rc = plan_view(plan, err)))
+        rc = usage_report(plan, tracer, err);
+    plan_close(plan);
+    return input_errno(rc, err);
+}
+
 int plan_nest(const struct plan *outer, struct plan **plan, struct error *err)
 {
     if (!(*plan = new_plan(outer->engine, outer->reader, outer->bell, outer->job)))
@@ -265,6 +336,7 @@ int plan_nest(const struct plan *outer, struct plan **plan, struct error *err)
     (*plan)->latest = reader_hold(outer->latest);
     (*plan)->request = outer->request;
     (*plan)->usage = outer->usage;
+    (*plan)->is_nested = true;
     return 0;
 }
 

@@ -30,6 +30,7 @@ struct plan {
     struct audit_reads *reads; /* the outermost plan's alone */
     uint64_t files, bytes;     /* taken from its reader's share */
     uint64_t spilled;          /* bytes that it keeps on the disk for as long as it lasts */
+    bool is_nested;            /* by plan_nest() */
     bool hides;                /* some table that it reads may have hidden cells */
 
     struct pipeline
@@ -57,6 +58,18 @@ int plan_resolved(struct engine *engine, struct reader *reader, struct shared_re
 /* Likewise for an upload, whose target is given and must outlive the plan. */
 int plan_staged(struct engine *engine, struct reader *reader, const struct target *target,
                 struct job *job, struct plan **plan, struct error *err);
+
+/* Hears of what can reach a view: the rows of a table (`column` is NULL), each of its columns that
+ * is used, and each label that a process adds. Any of them may come twice. */
+struct tracer {
+    int (*column)(void *context, const char *table, const char *column, struct error *err);
+    int (*label)(void *context, const char *label, struct error *err);
+    void *context;
+};
+
+/* Plans a view that does not follow, and does not run it. */
+int plan_trace(struct engine *engine, struct reader *reader, const char *path, struct job *job,
+               const struct tracer *tracer, struct error *err);
 
 /* Wires one node, whose input is `*pipeline` if it has one. An operator that keeps or drops rows,
  * or adds columns, adds to that pipeline. A source, and an operator that makes rows of its own, be

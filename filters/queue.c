@@ -6,21 +6,14 @@
 
 enum { CHUNK_BYTES = 96 << 10, SHARE_OF_BUDGET = 8 };
 
-struct chunk {
-    struct buf bytes; /* empty if it is spilled */
-    uint64_t offset;  /* in the spill */
-    size_t len;
-    uint32_t rows;
-};
-
-static struct chunk *chunk_at(const struct queue *queue, size_t number)
+static struct queue_chunk *chunk_at(const struct queue *queue, size_t number)
 {
-    return (struct chunk *)queue->chunks.data + number;
+    return (struct queue_chunk *)queue->chunks.data + number;
 }
 
 static size_t chunk_count(const struct queue *queue)
 {
-    return queue->chunks.len / sizeof(struct chunk);
+    return queue->chunks.len / sizeof(struct queue_chunk);
 }
 
 int queue_add(struct queue *queue, const struct cell *cells, const label_id *labels,
@@ -42,14 +35,27 @@ int queue_add(struct queue *queue, const struct cell *cells, const label_id *lab
     return queue->open.len < CHUNK_BYTES ? 0 : queue_seal(queue, err);
 }
 
+int queue_add_records(struct queue *queue, struct buf *records, uint32_t rows, struct error *err)
+{
+    int rc = queue_seal(queue, err);
+    if (rc)
+        return rc;
+    const struct buf spare = queue->open;
+    queue->open = *records;
+    *records = spare;
+    queue->open_rows = rows;
+    queue->bytes += queue->open.len;
+    return queue_seal(queue, err);
+}
+
 int queue_seal(struct queue *queue, struct error *err)
 {
     if (!queue->open_rows)
         return 0;
-    if (!buf_reserve(&queue->chunks, sizeof(struct chunk)))
+    if (!buf_reserve(&queue->chunks, sizeof(struct queue_chunk)))
         return fail_memory(err);
     struct budget *memory = &queue->share->memory;
-    struct chunk chunk = {.len = queue->open.len, .rows = queue->open_rows};
+    struct queue_chunk chunk = {.len = queue->open.len, .rows = queue->open_rows};
     size_t size = queue->open.capacity;
     int rc = 0;
     if (queue->charged + size <= memory->limit / SHARE_OF_BUDGET && budget_take(memory, size)) {
@@ -75,8 +81,8 @@ static bool claim(struct source *source, struct task *task)
     return true;
 }
 
-static int read_chunk(const struct queue *queue, const struct chunk *chunk, struct arena *arena,
-                      const char **bytes, struct error *err)
+static int read_chunk(const struct queue *queue, const struct queue_chunk *chunk,
+                      struct arena *arena, const char **bytes, struct error *err)
 {
     if ((*bytes = chunk->bytes.data))
         return 0;
@@ -89,7 +95,7 @@ static int fill(struct source *source, const struct pipeline *pipeline, struct t
                 struct error *err)
 {
     const struct queue *queue = CONTAINER_OF(source, struct queue, source);
-    const struct chunk *chunk = chunk_at(queue, task->place.block);
+    const struct queue_chunk *chunk = chunk_at(queue, task->place.block);
     struct arena *arena = task->batch.arena;
     const char **records = arena_alloc(arena, chunk->rows * sizeof *records);
     struct cell *cells = ARENA_NEW(arena, struct cell, queue->shape.count);

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "filters/queue.h"
 #include "filters/stages.h"
+#include "filters/usage.h"
 
 enum { ROUND_BYTES = 1 << 20 };
 
@@ -86,6 +87,8 @@ static int plan_inside(struct release *release, const struct plan_node *node, st
     if (!node->branch_count)
         return (*err = *release->outer->target->secret_fault).code;
     int rc = plan_nest(release->outer, &release->inner, err);
+    if (!rc && usage_traces(release->outer))
+        release->inner->usage = NULL;
     if (rc || (rc = plan_wire(release->inner, node->branches[0], &release->inner->pipeline, err)))
         return rc;
     struct pipeline *pipeline = release->inner->pipeline;

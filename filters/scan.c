@@ -22,11 +22,6 @@ static uint32_t field_of(const struct scan *scan, uint32_t slot)
     return scan->fields ? scan->fields[slot] : slot;
 }
 
-static struct label_memo *memo_of(const struct batch *batch)
-{
-    return CONTAINER_OF(batch->labeller, struct label_memo, labeller);
-}
-
 static int refill(struct source *source, struct job *job, enum supply *supply, struct error *err)
 {
     (void)job, (void)err;
@@ -79,7 +74,7 @@ static int fill(struct source *source, const struct pipeline *pipeline, struct t
     batch->origin = origin;
     if (!batch->labeller || (rc = batch_add_labels(batch, &batch->row_labels, err)))
         return rc;
-    return gate_row_labels(origin->passage, memo_of(batch), batch->row_labels, err);
+    return gate_row_labels(origin->passage, label_memo_of(batch), batch->row_labels, err);
 }
 
 static int make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
@@ -96,7 +91,7 @@ static int make_column(const struct producer *producer, struct batch *batch, uin
     int rc = gate_column(origin->passage, field, batch->rows, batch->count, column, err);
     if (rc || !batch->labeller)
         return rc;
-    return gate_cell_labels(origin->passage, field, memo_of(batch), &column->labels, err);
+    return gate_cell_labels(origin->passage, field, label_memo_of(batch), &column->labels, err);
 }
 
 static int make_numbers(const struct producer *producer, struct batch *batch, uint32_t slot,
@@ -137,15 +132,16 @@ int scan_make_span(struct batch *batch, const struct schema *fields, char separa
            field_behind(batch, fields->fields[run].slot) == first + run &&
            gate_may_span(origin->passage, first + run))
         run++;
-    *width = 0;
+    *width = MAX(run, 1);
+    *span = NULL;
     if (run < 2)
         return 0;
     struct column *column = ARENA_NEW(batch->arena, struct column, 1);
-    if (!(*span = column))
+    if (!column)
         return fail_memory(err);
     int rc = gate_span(origin->passage, first, run, separator, batch->rows, batch->count,
                        &column->cells, err);
-    *width = column->cells ? run : 0;
+    *span = column->cells ? column : NULL;
     return rc;
 }
 

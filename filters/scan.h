@@ -50,8 +50,8 @@ static inline bool scan_is_real_table(const struct scan *scan)
 
 extern const struct producer SCAN_PRODUCER;
 
-/* Takes the first few of `fields` as one column of CELL_SPAN, if they come straight from a scan and
- * lie side by side there. `*width` is how many; 0 unless it is at least 2. */
+/* Sets `*width` to how many of the first of `fields` come straight from a scan and lie side by side
+ * there, or else to 1. `*span` is all those as one column of CELL_SPAN, or NULL if it cannot be. */
 int scan_make_span(struct batch *batch, const struct schema *fields, char separator,
                    const struct column **span, uint32_t *width, struct error *err);
 
@@ -66,9 +66,23 @@ int union_add(struct schema *all, struct arena *arena, const struct scan *scan, 
 /* Once all are added: the columns that the folders above a table give it. */
 int union_add_partitions(struct schema *all, struct arena *arena, const struct table_entry *entry,
                          struct error *err);
-/* Sets `*constants` to what the slots of `all` hold by those folders, or else to NULL. */
+/* Sets `*constants` to what the slots of `all` hold by those folders. */
 int union_constants(const struct schema *all, const struct table_entry *entry, struct arena *arena,
                     const struct constant **constants, struct error *err);
-/* Has the scan fill those slots. `*stranger` is a column of its own that `all` lacks, or NULL. */
+
+/* What binds one table after another to the same `all`, each at the cost of its own columns. All
+ * zeros but `arena` is a new one. */
+struct union_map {
+    struct arena *arena;
+    uint32_t *fields;
+    struct constant *constants;
+    uint32_t *filled, filled_count; /* the slots of the table that was bound last */
+};
+
+/* As union_bind(). The scan that the map bound before must not be used again. */
+int union_rebind(struct union_map *map, const struct schema *all, struct hints *hints,
+                 struct scan *scan, const char **stranger, struct error *err);
+/* Has the scan fill the slots of `all`. `*stranger` is a column of its own that `all` lacks, or
+ * NULL. */
 int union_bind(const struct schema *all, struct hints *hints, struct scan *scan,
                const char **stranger, struct error *err);

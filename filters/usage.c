@@ -1,5 +1,7 @@
 #include "filters/usage.h"
 
+#include <stdlib.h>
+
 #include "policy/policy.h"
 
 /* Beyond this many pairs of a table and a column, a folder's columns are listed once for all. */
@@ -7,9 +9,9 @@ enum { MOST_PAIRS = 65536 };
 
 struct member {
     const char *path;
-    const char *linked; /* the table that it is a link to, or NULL */
-    const bool *has;    /* by slot; NULL if it has every column */
-    uint32_t slots;
+    const char *linked;    /* the table that it is a link to, or NULL */
+    const uint32_t *slots; /* of its columns, in order; NULL if it has every one */
+    uint32_t slot_count;
 };
 
 struct source_use {
@@ -18,6 +20,8 @@ struct source_use {
     const struct pipeline *pipeline;
     struct schema schema;
     struct members members;
+    const char *label; /* in place of all those, from a process */
+    bool is_disregarded;
 };
 
 struct carry {
@@ -32,16 +36,30 @@ struct usage {
     struct arena *arena;
     struct source_use *sources;
     struct carry *carries;
+    bool traces;
 };
+
+static int begin(struct plan *plan, bool traces, struct error *err)
+{
+    if (!(plan->usage = ARENA_NEW(&plan->arena, struct usage, 1)))
+        return fail_memory(err);
+    *plan->usage = (struct usage){&plan->arena, .traces = traces};
+    return 0;
+}
 
 int usage_open(struct plan *plan, struct error *err)
 {
-    if (!plan->reader->policy->audit)
-        return 0;
-    if (!(plan->usage = ARENA_NEW(&plan->arena, struct usage, 1)))
-        return fail_memory(err);
-    plan->usage->arena = &plan->arena;
-    return 0;
+    return plan->reader->policy->audit ? begin(plan, false, err) : 0;
+}
+
+int usage_open_trace(struct plan *plan, struct error *err)
+{
+    return begin(plan, true, err);
+}
+
+bool usage_traces(const struct plan *plan)
+{
+    return plan->usage && plan->usage->traces;
 }
 
 static int name_member(const struct table_entry *entry, struct arena *arena, struct member *member,
@@ -56,22 +74,36 @@ static int name_member(const struct table_entry *entry, struct arena *arena, str
     return member->path && (!is_link || member->linked) ? 0 : fail_memory(err);
 }
 
+static int by_slot(const void *left, const void *right)
+{
+    const uint32_t *a = left, *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
 /* A folder's tables mostly have the same columns, and then share one list. */
-static int make_member(const struct scan *scan, const struct member *previous, struct arena *arena,
-                       struct member *member, struct error *err)
+static int make_member(const struct scan *scan, const struct schema *all,
+                       const struct member *previous, struct arena *arena, struct member *member,
+                       struct error *err)
 {
     int rc = name_member(scan->entry, arena, member, err);
-    if (rc || !scan->fields)
+    if (rc || !all)
         return rc;
-    member->slots = scan->slots;
-    bool is_alike = previous && previous->slots == scan->slots;
-    for (uint32_t slot = 0; is_alike && slot < scan->slots; slot++)
-        is_alike = previous->has[slot] == (scan->fields[slot] != NO_FIELD);
-    bool *has = is_alike ? NULL : ARENA_NEW(arena, bool, scan->slots + 1);
-    for (uint32_t slot = 0; has && slot < scan->slots; slot++)
-        has[slot] = scan->fields[slot] != NO_FIELD;
-    member->has = is_alike ? previous->has : has;
-    return member->has ? 0 : fail_memory(err);
+    const struct schema *own = &scan->facts->schema;
+    uint32_t *slots = arena_alloc(scan->arena, own->count * sizeof *slots);
+    if (!slots)
+        return fail_memory(err);
+    for (uint32_t i = 0; i < own->count; i++) {
+        const struct field *column = schema_find_near(all, own->fields[i].name, i);
+        if (column)
+            slots[member->slot_count++] = column->slot;
+    }
+    qsort(slots, member->slot_count, sizeof *slots, by_slot);
+    const size_t size = member->slot_count * sizeof *slots;
+    const bool is_alike = previous && previous->slots &&
+                          previous->slot_count == member->slot_count &&
+                          memcmp(previous->slots, slots, size) == 0;
+    member->slots = is_alike ? previous->slots : (const void *)arena_copy(arena, slots, size);
+    return member->slots ? 0 : fail_memory(err);
 }
 
 int usage_add_member(struct plan *plan, struct members *members, const struct schema *all,
@@ -80,14 +112,11 @@ int usage_add_member(struct plan *plan, struct members *members, const struct sc
     if (!plan->usage)
         return 0;
     struct arena *arena = plan->usage->arena;
-    const char *stranger;
-    if (all && union_bind(all, scan->hints, scan, &stranger, err))
-        return error_code(err->code);
     if (!(members->items =
               arena_extend(arena, members->items, members->count, sizeof *members->items)))
         return fail_memory(err);
     struct member *member = &members->items[members->count++];
-    return make_member(scan, member == members->items ? NULL : member - 1, arena, member, err);
+    return make_member(scan, all, member == members->items ? NULL : member - 1, arena, member, err);
 }
 
 int usage_add_source(struct plan *plan, const struct pipeline *pipeline,
@@ -100,7 +129,7 @@ int usage_add_source(struct plan *plan, const struct pipeline *pipeline,
     if (!source)
         return fail_memory(err);
     *source = (struct source_use){usage->sources, plan->target->path, pipeline, pipeline->schema,
-                                  *members};
+                                  .members = *members};
     usage->sources = source;
     return 0;
 }
@@ -141,7 +170,8 @@ static void list_columns(struct audit_lists *lists, const struct member *member,
 {
     for (uint32_t i = 0; i < used->count; i++) {
         const struct field *field = &used->fields[i];
-        if (member->has && (field->slot >= member->slots || !member->has[field->slot]))
+        if (member->slots &&
+            !bsearch(&field->slot, member->slots, member->slot_count, sizeof field->slot, by_slot))
             continue;
         audit_list_column(lists, member->path, field->name);
         if (member->linked)
@@ -220,7 +250,7 @@ int usage_of_newcomer(const struct scan *scan, const struct pipeline *pipeline,
                                 .pipeline = pipeline,
                                 .schema = *schema,
                                 .members = {&member, 1}};
-    int rc = make_member(scan, NULL, &lists.arena, &member, err);
+    int rc = make_member(scan, schema, NULL, &lists.arena, &member, err);
     return conclude(&lists, rc ? rc : list_source(&lists, &source, err), reads, err);
 }
 
@@ -228,4 +258,49 @@ int usage_of_request(const struct request *request, struct audit_reads **reads, 
 {
     struct audit_lists lists = {.lacks_columns = true};
     return conclude(&lists, list_target(&lists, &request->target, err), reads, err);
+}
+
+int usage_add_label(struct plan *plan, const char *label, struct error *err)
+{
+    struct usage *usage = plan->usage;
+    struct source_use *use = ARENA_NEW(usage->arena, struct source_use, 1);
+    if (!use)
+        return fail_memory(err);
+    *use = (struct source_use){usage->sources, .label = label};
+    usage->sources = use;
+    return 0;
+}
+
+struct source_use *usage_latest(const struct plan *plan)
+{
+    return plan->usage ? plan->usage->sources : NULL;
+}
+
+void usage_disregard(struct source_use *latest, const struct source_use *earlier)
+{
+    for (; latest != earlier; latest = latest->next)
+        latest->is_disregarded = true;
+}
+
+static int report_member(const struct source_use *source, const struct member *member,
+                         const struct tracer *tracer, struct error *err)
+{
+    int rc = tracer->column(tracer->context, member->path, NULL, err);
+    for (uint32_t i = 0; !rc && i < source->schema.count; i++)
+        if (source->pipeline->used[source->schema.fields[i].slot])
+            rc = tracer->column(tracer->context, member->path, source->schema.fields[i].name, err);
+    return rc;
+}
+
+int usage_report(const struct plan *plan, const struct tracer *tracer, struct error *err)
+{
+    int rc = 0;
+    carry_back(plan->usage);
+    for (const struct source_use *at = plan->usage->sources; !rc && at; at = at->next) {
+        if (!at->is_disregarded && at->label)
+            rc = tracer->label(tracer->context, at->label, err);
+        for (size_t i = 0; !rc && !at->is_disregarded && i < at->members.count; i++)
+            rc = report_member(at, &at->members.items[i], tracer, err);
+    }
+    return rc;
 }

@@ -14,7 +14,7 @@ struct members {
 };
 
 int usage_open(struct plan *plan, struct error *err);
-/* `all` is the union that the scan has been added to, and which it is then bound to; or NULL. */
+/* `all` is the union that the scan has been added to, or NULL. */
 int usage_add_member(struct plan *plan, struct members *members, const struct schema *all,
                      struct scan *scan, struct error *err);
 /* For a pipeline that has no stage yet. */
@@ -32,3 +32,14 @@ int usage_of_newcomer(const struct scan *scan, const struct pipeline *pipeline,
                       const struct schema *schema, struct audit_reads **reads, struct error *err);
 /* The tables alone, for a view that could not be planned. */
 int usage_of_request(const struct request *request, struct audit_reads **reads, struct error *err);
+
+/* A trace tells what can reach a view's reader. Unlike the audit log, it leaves out what lies
+ * behind a view with `auths`, and what a process reads only for its other outputs. */
+int usage_open_trace(struct plan *plan, struct error *err);
+bool usage_traces(const struct plan *plan);
+/* For a trace: a label that a process adds. */
+int usage_add_label(struct plan *plan, const char *label, struct error *err);
+/* The last that has been added, or NULL; and leaves out those after `earlier`, up to `latest`. */
+struct source_use *usage_latest(const struct plan *plan);
+void usage_disregard(struct source_use *latest, const struct source_use *earlier);
+int usage_report(const struct plan *plan, const struct tracer *tracer, struct error *err);

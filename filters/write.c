@@ -6,7 +6,7 @@
 #include "filters/stages.h"
 #include "formats/writers.h"
 
-struct writer {
+struct text_writer {
     struct stage stage;
     struct schema schema;
     enum query_format format;
@@ -79,7 +79,7 @@ static size_t text_size(const struct rows *chosen)
 }
 
 /* `bytes` is their text_size(). */
-static int write_rows(const struct writer *writer, const struct rows *chosen, size_t bytes,
+static int write_rows(const struct text_writer *writer, const struct rows *chosen, size_t bytes,
                       struct buf *output, struct error *err)
 {
     if (writer->format == FORMAT_JSONL)
@@ -97,27 +97,32 @@ static int write_rows(const struct writer *writer, const struct rows *chosen, si
 }
 
 /* As task_columns(), but neighbours that can be copied from the source at once are one column. */
-static int choose_spans(const struct writer *writer, struct task *task, struct rows *chosen,
+static int choose_spans(const struct text_writer *writer, struct task *task, struct rows *chosen,
                         struct error *err)
 {
     struct batch *batch = &task->batch;
-    const struct column **one,
-        **columns = ARENA_NEW(batch->arena, const struct column *, writer->schema.count);
+    const struct column **columns =
+        ARENA_NEW(batch->arena, const struct column *, writer->schema.count);
     int rc = columns ? 0 : fail_memory(err);
     uint32_t width = 0;
-    for (struct schema rest = writer->schema; !rc && rest.count; width++) {
+    for (uint32_t at = 0; !rc && at < writer->schema.count;) {
+        struct schema run = {writer->schema.fields + at, .count = writer->schema.count - at};
+        const struct column **own;
         uint32_t taken;
-        rc = scan_make_span(batch, &rest, writer->separator, &columns[width], &taken, err);
-        if (!rc && !taken &&
-            !(rc = task_columns(task, &(struct schema){rest.fields, 1}, &one, err)))
-            columns[width] = *one;
-        rest = (struct schema){rest.fields + MAX(taken, 1), rest.count - MAX(taken, 1)};
+        rc = scan_make_span(batch, &run, writer->separator, &columns[width], &taken, err);
+        at += run.count = taken;
+        if (rc || columns[width]) {
+            width++;
+        } else if (!(rc = task_columns(task, &run, &own, err))) {
+            memcpy(columns + width, own, taken * sizeof(void *));
+            width += taken;
+        }
     }
     *chosen = (struct rows){columns, width, batch->rows, batch->count};
     return rc;
 }
 
-static int choose_cells(const struct writer *writer, struct task *task, struct rows *chosen,
+static int choose_cells(const struct text_writer *writer, struct task *task, struct rows *chosen,
                         struct error *err)
 {
     const struct column **columns;
@@ -129,7 +134,7 @@ static int choose_cells(const struct writer *writer, struct task *task, struct r
 /* The limit is on a row's own cells, since whether a batch has spans depends on hidden ones. */
 static int write_batch(struct stage *stage, struct task *task, struct error *err)
 {
-    const struct writer *writer = CONTAINER_OF(stage, struct writer, stage);
+    const struct text_writer *writer = CONTAINER_OF(stage, struct text_writer, stage);
     struct batch *batch = &task->batch;
     bool has_spans =
         writer->format != FORMAT_JSONL && writer->format != FORMAT_EXCEL && !batch->sealed;
@@ -152,7 +157,7 @@ static int write_batch(struct stage *stage, struct task *task, struct error *err
     return rc ? rc : write_rows(writer, &chosen, bytes, &task->output, err);
 }
 
-static int write_header(const struct writer *writer, struct plan *plan, struct error *err)
+static int write_header(const struct text_writer *writer, struct plan *plan, struct error *err)
 {
     uint32_t width = writer->schema.count, row = 0;
     struct cell *cells = ARENA_NEW(&plan->arena, struct cell, width);
@@ -170,7 +175,7 @@ static int write_header(const struct writer *writer, struct plan *plan, struct e
     return write_rows(writer, &header, text_size(&header), &plan->head, err);
 }
 
-static void explain(struct plan *plan, const struct writer *writer, const struct query *query)
+static void explain(struct plan *plan, const struct text_writer *writer, const struct query *query)
 {
     if (writer->is_lines) {
         plan_step(plan, "write plain lines");
@@ -216,7 +221,7 @@ int write_add(struct plan *plan, const struct plan_node *node, struct pipeline *
         return add_typed_file(plan, query, rows, err);
     if (query->format == FORMAT_JSONL && target->kind == TARGET_TABLE && !*target->keys)
         secure_keep_literals(scan_of_pipeline(pipeline)->secure);
-    struct writer *writer = ARENA_NEW(pipeline->arena, struct writer, 1);
+    struct text_writer *writer = ARENA_NEW(pipeline->arena, struct text_writer, 1);
     if (!writer)
         return fail_memory(err);
     writer->stage.run = write_batch;

@@ -11,19 +11,19 @@
         literal, sizeof(literal) - 1                                                               \
     }
 
-struct signature {
+struct file_signature {
     struct text start;
     const char *meaning;
 };
 
 /* UTF-32LE starts as UTF-16LE does, so it comes first. */
-static const struct signature ORDER_MARKS[] = {
+static const struct file_signature ORDER_MARKS[] = {
     {BYTES("\xEF\xBB\xBF"), ""},         {BYTES("\xFF\xFE\0\0"), "UTF-32LE"},
     {BYTES("\0\0\xFE\xFF"), "UTF-32BE"}, {BYTES("\xFF\xFE"), "UTF-16LE"},
     {BYTES("\xFE\xFF"), "UTF-16BE"},     {{0}, NULL},
 };
 
-static const struct signature BINARIES[] = {
+static const struct file_signature BINARIES[] = {
     {BYTES("PK\3\4"),
      "a zip archive or a spreadsheet; save it as CSV, or give it the ending .xlsx"},
     {BYTES("\xD0\xCF\x11\xE0"), "an Excel workbook; save it as CSV"},
@@ -34,7 +34,7 @@ static const struct signature BINARIES[] = {
     {{0}, NULL},
 };
 
-static const char *meaning_of(const struct signature *known, struct text top)
+static const char *meaning_of(const struct file_signature *known, struct text top)
 {
     for (; known->meaning; known++)
         if (top.len >= known->start.len && !memcmp(top.data, known->start.data, known->start.len))

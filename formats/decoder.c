@@ -11,6 +11,7 @@
 #include "base/buf.h"
 #include "base/util.h"
 #include "formats/converter.h"
+#include "formats/xlsx/shelf.h"
 
 enum { PACKED_BYTES = 128 << 10, GZIP_ONLY = 16 + MAX_WBITS };
 enum {
@@ -370,4 +371,9 @@ int decoder_read(struct decoder *decoder, const struct input *input, uint64_t of
     if (*got > INPUT_KEPT_BYTES)
         shrink_window(decoder, before + *got - INPUT_TAIL_BYTES);
     return 0;
+}
+
+void decoder_forget(uint64_t room)
+{
+    shelf_clear(room);
 }

@@ -11,6 +11,8 @@ int decoder_open(enum packing packing, const char *encoding, uint64_t memory,
 int decoder_open_converter(const struct coding *coding, const struct input *file,
                            struct decoder **decoder, struct error *err);
 void decoder_close(struct decoder *decoder);
+/* Closes what converters keep open between reads, and sets how many bytes that may take. */
+void decoder_forget(uint64_t room);
 /* As input_read(). */
 int decoder_read(struct decoder *decoder, const struct input *input, uint64_t offset, size_t len,
                  char *bytes, size_t *got, struct error *err);

@@ -15,15 +15,6 @@ bool headings_name_means(struct headings headings, const struct field *column, s
            text_same_name(text_of(column->name), name);
 }
 
-bool headings_name_covers(struct headings headings, const struct field *column, struct text name)
-{
-    const char *heading = headings.names[column->slot];
-    for (const char *dot = heading; headings.are_nested && (dot = strchr(dot, '.')); dot++)
-        if (text_same_name((struct text){heading, (size_t)(dot - heading)}, name))
-            return true;
-    return headings_name_means(headings, column, name);
-}
-
 int headings_columns(struct headings headings, struct arena *arena, struct schema *columns,
                      struct error *err)
 {

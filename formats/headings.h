@@ -28,5 +28,3 @@ int headings_columns(struct headings headings, struct arena *arena, struct schem
                      struct error *err);
 /* Whether a name in the policy means this column. It covers duplicates, which were renamed. */
 bool headings_name_means(struct headings headings, const struct field *column, struct text name);
-/* That, or the name is of a struct or an object which the column is a part of. */
-bool headings_name_covers(struct headings headings, const struct field *column, struct text name);

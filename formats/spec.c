@@ -4,10 +4,39 @@
 
 #include "base/wildcard.h"
 
+/* A set has one of these for each item, and after those one for each pattern, under the hash of its
+ * anchor: the plain text at its start, or that at its end if it is longer. */
 struct hashed_name {
     uint64_t hash;
     struct text name;
 };
+
+/* So few patterns are all tried. */
+enum { FEW_PATTERNS = 8 };
+
+/* An anchor's hash is the sum of its letters, each times the next power of the base. So a letter
+ * can be added at its end, or taken off its start, in one step. */
+#define ANCHOR_BASE UINT64_C(0x9E3779B97F4A7C15)
+#define ANCHOR_BASE_INVERSE UINT64_C(0xF1DE83E19937733D)
+
+static uint64_t next_letter(struct text *text)
+{
+    return unicode_lower(unicode_upper(utf8_next(text)));
+}
+
+static uint64_t anchor_hash(struct text pattern)
+{
+    size_t first = strcspn(pattern.data, "*?[\\"), last = pattern.len;
+    while (last && !strchr("*?[]\\", pattern.data[last - 1]))
+        last--;
+    struct text anchor = first >= pattern.len - last
+                             ? (struct text){pattern.data, first}
+                             : (struct text){pattern.data + last, pattern.len - last};
+    uint64_t hash = 0;
+    for (uint64_t power = 1; anchor.len; power *= ANCHOR_BASE)
+        hash += next_letter(&anchor) * power;
+    return hash;
+}
 
 static int compare_names(const void *left, const void *right)
 {
@@ -17,35 +46,67 @@ static int compare_names(const void *left, const void *right)
 
 int column_set_prepare(struct column_set *set, struct arena *arena, struct error *err)
 {
-    set->names = ARENA_NEW(arena, struct hashed_name, set->count);
+    set->names = ARENA_NEW(arena, struct hashed_name, 2 * set->count);
     set->patterns = ARENA_NEW(arena, const char *, set->count);
     if (!set->names || !set->patterns)
         return fail_memory(err);
+    struct hashed_name *anchors = set->names + set->count;
     for (size_t i = 0; i < set->count; i++) {
         struct text name = text_of(set->items[i]);
         set->names[i] = (struct hashed_name){text_name_hash(name), name};
-        if (strpbrk(set->items[i], "*?[\\"))
+        if (strpbrk(set->items[i], "*?[\\")) {
+            anchors[set->pattern_count] = (struct hashed_name){anchor_hash(name), name};
             set->patterns[set->pattern_count++] = set->items[i];
+        }
     }
     qsort(set->names, set->count, sizeof *set->names, compare_names);
+    qsort(anchors, set->pattern_count, sizeof *anchors, compare_names);
     return 0;
 }
 
-bool column_set_names(const struct column_set *set, struct text name)
+/* Tries those of a sorted list that have the wanted hash. */
+static bool any_matches(const struct hashed_name *list, size_t count, struct hashed_name wanted,
+                        bool (*matches)(struct text item, struct text name))
 {
-    const struct hashed_name wanted = {text_name_hash(name), name}, *end = set->names + set->count;
-    const struct hashed_name *at =
-        bsearch(&wanted, set->names, set->count, sizeof wanted, compare_names);
-    while (at && at > set->names && at[-1].hash == wanted.hash)
+    const struct hashed_name *at = bsearch(&wanted, list, count, sizeof wanted, compare_names);
+    while (at && at > list && at[-1].hash == wanted.hash)
         at--;
-    for (; at && at < end && at->hash == wanted.hash; at++)
-        if (text_same_name(at->name, name))
+    for (; at && at < list + count && at->hash == wanted.hash; at++)
+        if (matches(at->name, wanted.name))
             return true;
     return false;
 }
 
+bool column_set_names(const struct column_set *set, struct text name)
+{
+    return any_matches(set->names, set->count, (struct hashed_name){text_name_hash(name), name},
+                       text_same_name);
+}
+
+/* Tries only the patterns whose anchor is one of the name's starts or ends. */
+static bool matches_by_anchor(const struct column_set *set, struct text name)
+{
+    const struct hashed_name *anchors = set->names + set->count;
+    struct hashed_name wanted = {0, name};
+    struct text rest = name;
+    for (uint64_t power = 1; rest.len; power *= ANCHOR_BASE) {
+        wanted.hash += next_letter(&rest) * power;
+        if (any_matches(anchors, set->pattern_count, wanted, wildcard_matches))
+            return true;
+    }
+    for (rest = name; rest.len;) {
+        wanted.hash = (wanted.hash - next_letter(&rest)) * ANCHOR_BASE_INVERSE;
+        if (rest.len && any_matches(anchors, set->pattern_count, wanted, wildcard_matches))
+            return true;
+    }
+    return any_matches(anchors, set->pattern_count, (struct hashed_name){0, name},
+                       wildcard_matches);
+}
+
 static bool set_covers(const struct column_set *set, struct text name)
 {
+    if (set->pattern_count > FEW_PATTERNS)
+        return column_set_names(set, name) || matches_by_anchor(set, text_trim(name));
     for (size_t i = 0; i < set->pattern_count; i++)
         if (wildcard_matches(text_of(set->patterns[i]), text_trim(name)))
             return true;

@@ -90,22 +90,19 @@ bool stamp_at(const char *path, struct stamp *stamp)
 
 /* File times come from a coarse clock, so two writes in one tick can share a stamp. A time in the
  * future is another machine's, and is not waited for. */
-static void wait_out_tick(int64_t changed)
+bool stamp_is_recent(const struct stamp *stamp)
 {
-    int64_t tick = changed % SECOND == 0 ? 2 * SECOND : 0;
-    for (;;) {
-        struct timespec now;
-        clock_gettime(CLOCK_REALTIME_COARSE, &now);
-        int64_t left = changed + tick - nanoseconds_of(now);
-        if (left < 0 || left > tick + 20 * MILLISECOND)
-            return;
-        nanosleep(&(struct timespec){0, MILLISECOND / 2}, NULL);
-    }
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    const int64_t tick = stamp->changed % SECOND == 0 ? 2 * SECOND : 0,
+                  left = stamp->changed + tick - nanoseconds_of(now);
+    return left >= 0 && left <= tick + 20 * MILLISECOND;
 }
 
 void stamp_settle(int fd, const struct stamp *stamp)
 {
-    wait_out_tick(stamp->changed);
+    while (stamp_is_recent(stamp))
+        nanosleep(&(struct timespec){0, MILLISECOND / 2}, NULL);
     /* A write sets the time first and copies afterwards. This seek waits for one under way. */
     lseek(fd, 0, SEEK_DATA);
     /* An overlay's pages and mappings belong to the file beneath, which only a full sync reaches.

@@ -31,6 +31,8 @@ static inline bool stamp_equal(const struct stamp *a, const struct stamp *b)
 int stamp_stat(int fd, struct stat *status);
 /* Likewise by name, following links. False sets errno, and leaves the stamp all zeros. */
 bool stamp_at(const char *path, struct stamp *stamp);
+/* Whether stamp_settle() would wait for the clock. */
+bool stamp_is_recent(const struct stamp *stamp);
 /* Waits until any further write, even through a mapping, must give another stamp. What is read
  * afterwards may be kept under this one. */
 void stamp_settle(int fd, const struct stamp *stamp);

@@ -183,6 +183,13 @@ void cache_put(struct cache *cache, struct result *result)
         drop_oldest(cache, shortage, share);
 }
 
+void cache_drop(struct cache *cache, const struct digest *key)
+{
+    pthread_mutex_lock(&cache->lock);
+    struct kept **found = tfind(key, &cache->by_key, compare_keys);
+    drop_and_unlock(cache, found ? *found : NULL);
+}
+
 /* The disk is asked with the lock free. */
 void cache_drop_outdated(struct cache *cache)
 {
@@ -194,12 +201,8 @@ void cache_drop_outdated(struct cache *cache)
             results[count++] = result_hold(at->result);
     pthread_mutex_unlock(&cache->lock);
     for (size_t i = 0; i < count; i++) {
-        if (result_is_outdated(results[i])) {
-            pthread_mutex_lock(&cache->lock);
-            struct kept **found =
-                tfind(&result_identity(results[i])->key, &cache->by_key, compare_keys);
-            drop_and_unlock(cache, found ? *found : NULL);
-        }
+        if (result_is_outdated(results[i]))
+            cache_drop(cache, &result_identity(results[i])->key);
         result_release(results[i]);
     }
     free(results);

@@ -20,6 +20,7 @@ void cache_close(struct cache *cache);
 struct result *cache_get(struct cache *cache, const struct digest *key);
 /* Holds the result under its own key, if there is memory to note it. */
 void cache_put(struct cache *cache, struct result *result);
+void cache_drop(struct cache *cache, const struct digest *key);
 /* Drops the results that keep files of the index for a version that is gone. */
 void cache_drop_outdated(struct cache *cache);
 void cache_clear(struct cache *cache);

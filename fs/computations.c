@@ -17,39 +17,104 @@ struct computation {
     enum goal goal;
     struct view *view;
     struct job job;
-    bool is_grounded;
+    bool is_grounded, has_deadline; /* which line it stands in */
+    SLIST_HEAD(, activation) activations;
     LIST_ENTRY(computation) link;
+    struct multimap_link by_address, by_key, in_line;
 };
 
 static void fly(void *argument);
 
-/* A user who has to wait has some in the air, and the end of each lets the next go. */
-static bool has_room(const struct computation *computation)
+static uint64_t line_of(uid_t user, bool has_deadline)
 {
-    const struct fs *fs = computation->fs;
+    return (uint64_t)user << 1 | has_deadline;
+}
+
+static void enter_line(struct computation *computation, bool is_grounded)
+{
+    struct computations *all = &computation->fs->computations;
+    computation->is_grounded = is_grounded;
+    computation->has_deadline = computation->job.deadline != 0;
+    multimap_add(is_grounded ? &all->grounded : &all->in_the_air, &computation->in_line,
+                 line_of(computation->job.user, computation->has_deadline));
+    all->count_in_the_air[computation->has_deadline] += !is_grounded;
+}
+
+static void leave_line(struct computation *computation)
+{
+    struct computations *all = &computation->fs->computations;
+    multimap_remove(computation->is_grounded ? &all->grounded : &all->in_the_air,
+                    &computation->in_line);
+    all->count_in_the_air[computation->has_deadline] -= !computation->is_grounded;
+}
+
+/* After it may have gained or lost its deadline. */
+static void review_line(struct computation *computation)
+{
+    if (computation->has_deadline == (computation->job.deadline != 0))
+        return;
+    leave_line(computation);
+    enter_line(computation, computation->is_grounded);
+}
+
+static uint64_t short_key(const struct view *view)
+{
+    uint64_t key;
+    memcpy(&key, &view_identity(view)->key, sizeof key);
+    return key;
+}
+
+static void list(struct computation *computation)
+{
+    struct computations *all = &computation->fs->computations;
+    LIST_INSERT_HEAD(&all->all, computation, link);
+    multimap_add(&all->by_address, &computation->by_address, (uintptr_t)computation);
+    if (computation->goal != GOAL_STREAM)
+        multimap_add(&all->by_key, &computation->by_key, short_key(computation->view));
+    enter_line(computation, true);
+}
+
+static void unlist(struct computation *computation)
+{
+    struct computations *all = &computation->fs->computations;
+    LIST_REMOVE(computation, link);
+    multimap_remove(&all->by_address, &computation->by_address);
+    if (computation->goal != GOAL_STREAM)
+        multimap_remove(&all->by_key, &computation->by_key);
+    leave_line(computation);
+}
+
+/* A user who has to wait has some in the air, and the end of each lets the next go. */
+static bool has_room(struct fs *fs, uid_t user, bool has_deadline)
+{
     uint64_t room = MAX(fs->engine->memory.limit / MEMORY_FOR_A_COMPUTATION, FEWEST_IN_THE_AIR);
-    uint64_t all = 0, own = 0;
-    for (const struct computation *at = LIST_FIRST(&fs->computations); at;
-         at = LIST_NEXT(at, link)) {
-        bool is_rival = !at->is_grounded && !at->job.deadline == !computation->job.deadline;
-        all += is_rival;
-        own += is_rival && at->job.user == computation->job.user;
-    }
-    return own < OWN_IN_THE_AIR || all < room;
+    if (fs->computations.count_in_the_air[has_deadline] < room)
+        return true;
+    unsigned own = 0;
+    MULTIMAP_EACH (link, &fs->computations.in_the_air, line_of(user, has_deadline))
+        if (++own == OWN_IN_THE_AIR)
+            return false;
+    return true;
+}
+
+static struct computation *clear_oldest(struct fs *fs, uid_t user, bool has_deadline)
+{
+    struct multimap_link *link =
+        multimap_first(&fs->computations.grounded, line_of(user, has_deadline));
+    if (!link || !has_room(fs, user, has_deadline))
+        return NULL;
+    struct computation *computation = CONTAINER_OF(link, struct computation, in_line);
+    leave_line(computation);
+    enter_line(computation, false);
+    return computation;
 }
 
 /* Lets go the user's oldest grounded computation of either kind that has room, if there is one. */
 static struct computation *clear_next(struct fs *fs, uid_t user)
 {
-    struct computation *oldest[2] = {0}, *next = NULL;
     pthread_mutex_lock(&fs->lock);
-    for (struct computation *at = LIST_FIRST(&fs->computations); at; at = LIST_NEXT(at, link))
-        if (at->is_grounded && at->job.user == user)
-            oldest[!at->job.deadline] = at;
-    for (size_t kind = 0; !next && kind < COUNT_OF(oldest); kind++)
-        next = oldest[kind] && has_room(oldest[kind]) ? oldest[kind] : NULL;
-    if (next)
-        next->is_grounded = false;
+    struct computation *next = clear_oldest(fs, user, true);
+    next = next ? next : clear_oldest(fs, user, false);
     pthread_mutex_unlock(&fs->lock);
     return next;
 }
@@ -75,8 +140,15 @@ static void finish(struct computation *computation, struct arrival *outcome)
 {
     struct fs *fs = computation->fs;
     pthread_mutex_lock(&fs->lock);
-    LIST_REMOVE(computation, link);
+    unlist(computation);
+    for (struct activation *at = SLIST_FIRST(&computation->activations); at;
+         at = SLIST_NEXT(at, link))
+        at->computation = NULL;
     pthread_mutex_unlock(&fs->lock);
+    for (struct activation *at = SLIST_FIRST(&computation->activations), *next; at; at = next) {
+        next = SLIST_NEXT(at, link);
+        at->arrive(at, outcome->result);
+    }
 
     for (struct waiter *waiter; (waiter = waits_take(fs->waits, computation));) {
         struct subscriber *subscriber = CONTAINER_OF(waiter, struct subscriber, waiter);
@@ -129,26 +201,30 @@ static void fly(void *argument)
 /* Nobody waits for room that another user has used up. */
 static struct computation *find(struct fs *fs, enum goal goal, const struct view *view, uid_t user)
 {
-    if (goal == GOAL_STREAM)
-        return NULL;
-    for (struct computation *computation = LIST_FIRST(&fs->computations); computation;
-         computation = LIST_NEXT(computation, link))
+    MULTIMAP_EACH (link, &fs->computations.by_key, short_key(view)) {
+        struct computation *computation = CONTAINER_OF(link, struct computation, by_key);
         if (computation->goal == goal && !computation->job.cancelled &&
             (!computation->is_grounded || computation->job.user == user) &&
             digest_equal(&view_identity(computation->view)->key, &view_identity(view)->key))
             return computation;
+    }
     return NULL;
 }
 
-static struct computation *add(struct fs *fs, enum goal goal, struct view *view, uid_t user)
+/* The lock is held. NULL if memory is out. */
+static struct computation *find_or_add(struct fs *fs, enum goal goal, struct view *view, uid_t user,
+                                       int64_t deadline)
 {
-    struct computation *computation = malloc(sizeof *computation);
-    if (!computation)
-        return NULL;
-    *computation =
-        (struct computation){.fs = fs, .goal = goal, .view = view_hold(view), .is_grounded = true};
-    engine_job(fs->engine, user, &computation->job);
-    LIST_INSERT_HEAD(&fs->computations, computation, link);
+    struct computation *computation = find(fs, goal, view, user);
+    if (!computation && (computation = malloc(sizeof *computation))) {
+        *computation = (struct computation){.fs = fs, .goal = goal, .view = view_hold(view)};
+        engine_job(fs->engine, user, &computation->job);
+        list(computation);
+    }
+    if (computation) {
+        job_hurry(&computation->job, deadline);
+        review_line(computation);
+    }
     return computation;
 }
 
@@ -157,12 +233,9 @@ void computations_join(struct fs *fs, enum goal goal, struct view *view,
 {
     uid_t user = fuse_req_ctx(subscriber->waiter.req)->uid;
     pthread_mutex_lock(&fs->lock);
-    struct computation *computation = find(fs, goal, view, user);
-    if (!computation)
-        computation = add(fs, goal, view, user);
+    struct computation *computation =
+        find_or_add(fs, goal, view, user, subscriber->waiter.deadline);
     if (computation) {
-        if (subscriber->waiter.deadline)
-            job_hurry(&computation->job, subscriber->waiter.deadline);
         subscriber->waiter.awaited = computation;
         waits_add(fs->waits, &subscriber->waiter);
     }
@@ -177,21 +250,56 @@ void computations_join(struct fs *fs, enum goal goal, struct view *view,
     }
 }
 
-void computations_cancel_empty(struct fs *fs)
+void computations_activate(struct fs *fs, struct view *view, int64_t deadline,
+                           struct activation *activation)
+{
+    const uid_t user = view_reader(view)->uid;
+    struct result *cached = cache_get(fs->cache, &view_identity(view)->key);
+    pthread_mutex_lock(&fs->lock);
+    struct computation *computation = activation->computation =
+        cached ? NULL : find_or_add(fs, GOAL_RESULT, view, user, deadline);
+    if (computation)
+        SLIST_INSERT_HEAD(&computation->activations, activation, link);
+    pthread_mutex_unlock(&fs->lock);
+    if (computation)
+        take_off(fs, user);
+    else
+        activation->arrive(activation, cached);
+    result_release(cached);
+}
+
+void computations_relax(struct fs *fs, const struct activation *activation)
 {
     pthread_mutex_lock(&fs->lock);
-    for (struct computation *computation = LIST_FIRST(&fs->computations), *next; computation;
-         computation = next) {
-        next = LIST_NEXT(computation, link);
-        bool is_empty = !waits_has(fs->waits, computation);
-        if (fs->closing || is_empty)
-            computation->job.cancelled = true;
-        if (is_empty && computation->is_grounded) {
-            LIST_REMOVE(computation, link);
-            view_release(computation->view);
-            free(computation);
-        }
+    struct computation *computation = activation->computation;
+    if (computation && !waits_has(fs->waits, computation)) {
+        job_relax(&computation->job);
+        review_line(computation);
     }
+    pthread_mutex_unlock(&fs->lock);
+}
+
+/* The lock is held. */
+static void cancel_if_unwanted(struct computation *computation)
+{
+    if (!SLIST_EMPTY(&computation->activations) || waits_has(computation->fs->waits, computation))
+        return;
+    computation->job.cancelled = true;
+    if (computation->is_grounded) {
+        unlist(computation);
+        view_release(computation->view);
+        free(computation);
+    }
+}
+
+/* The computation may have finished meanwhile. */
+void computations_leave(struct fs *fs, const struct subscriber *subscriber)
+{
+    pthread_mutex_lock(&fs->lock);
+    struct multimap_link *link =
+        multimap_first(&fs->computations.by_address, (uintptr_t)subscriber->waiter.awaited);
+    if (link)
+        cancel_if_unwanted(CONTAINER_OF(link, struct computation, by_address));
     pthread_mutex_unlock(&fs->lock);
 }
 
@@ -199,6 +307,18 @@ void computations_stop(struct fs *fs)
 {
     pthread_mutex_lock(&fs->lock);
     fs->closing = true;
+    for (struct computation *at = LIST_FIRST(&fs->computations.all), *next; at; at = next) {
+        next = LIST_NEXT(at, link);
+        at->job.cancelled = true;
+        cancel_if_unwanted(at);
+    }
     pthread_mutex_unlock(&fs->lock);
-    computations_cancel_empty(fs);
+}
+
+void computations_close(struct fs *fs)
+{
+    multimap_free(&fs->computations.by_address);
+    multimap_free(&fs->computations.by_key);
+    multimap_free(&fs->computations.grounded);
+    multimap_free(&fs->computations.in_the_air);
 }

@@ -30,7 +30,25 @@ struct subscriber {
 
 void computations_join(struct fs *fs, enum goal goal, struct view *view,
                        struct subscriber *subscriber);
-/* Cancels those that nobody waits for any more. */
-void computations_cancel_empty(struct fs *fs);
+
+/* Waits for a result as a subscriber does, but for no request. */
+struct activation {
+    /* Called once, on any thread, with the result that is now in the cache; or NULL. */
+    void (*arrive)(struct activation *activation, const struct result *result);
+    /* The mount's lock guards these. */
+    struct computation *computation;
+    SLIST_ENTRY(activation) link;
+};
+
+/* For the view's own reader. The deadline only orders the work. */
+void computations_activate(struct fs *fs, struct view *view, int64_t deadline,
+                           struct activation *activation);
+/* Takes that deadline away, unless a request waits for the same. */
+void computations_relax(struct fs *fs, const struct activation *activation);
+
+/* For one that has given up or expired. Its computation is cancelled if nobody else waits. */
+void computations_leave(struct fs *fs, const struct subscriber *subscriber);
 /* Cancels all, and any that start later. */
 void computations_stop(struct fs *fs);
+/* After all tasks have ended, and the waits are closed. */
+void computations_close(struct fs *fs);

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#include "base/util.h"
+
 enum { MOST_LOOKUPS = 1024 };
 #define PROMPTLY (200 * MILLISECOND)
 #define RENEWAL (20 * SECOND)       /* before a reader expires */
@@ -23,6 +25,7 @@ struct user_lookup {
     int64_t began, ended;
     struct error outcome;
     LIST_ENTRY(user_lookup) link;
+    struct multimap_link by_user;
 };
 
 struct directory {
@@ -31,7 +34,32 @@ struct directory {
     pthread_mutex_t lock; /* guards all below; taken before the locks of all other parts */
     pthread_cond_t news;
     LIST_HEAD(, user_lookup) lookups;
+    struct multimap by_user;
+    unsigned running;
 };
+
+static bool has_just_failed(const struct user_lookup *lookup)
+{
+    return !lookup->is_running && lookup->outcome.code &&
+           clock_now() < lookup->ended + FAILURE_LIFE;
+}
+
+static bool is_worth_keeping(const struct user_lookup *lookup)
+{
+    return lookup->users || has_just_failed(lookup) ||
+           (lookup->was_slow && clock_now() < lookup->ended + SLOWNESS_LIFE);
+}
+
+/* Says whether it did. The lock is held. */
+static bool drop_if_spent(struct user_lookup *lookup)
+{
+    if (is_worth_keeping(lookup))
+        return false;
+    LIST_REMOVE(lookup, link);
+    multimap_remove(&lookup->fs->directory->by_user, &lookup->by_user);
+    free(lookup);
+    return true;
+}
 
 /* Called with the lock held, and lets go of it meanwhile. */
 static void resume_delays(struct user_lookup *lookup)
@@ -76,48 +104,30 @@ static void *run_lookup(void *argument)
     lookup->ended = clock_now();
     lookup->was_slow = lookup->ended - lookup->began > PROMPTLY;
     lookup->is_running = false;
+    fs->directory->running--;
     pthread_cond_broadcast(&fs->directory->news);
     resume_delays(lookup);
     lookup->users--;
+    drop_if_spent(lookup);
     pthread_mutex_unlock(&fs->directory->lock);
     fs_end_task(fs);
     return NULL;
 }
 
-static bool has_just_failed(const struct user_lookup *lookup)
-{
-    return !lookup->is_running && lookup->outcome.code &&
-           clock_now() < lookup->ended + FAILURE_LIFE;
-}
-
-static bool is_worth_keeping(const struct user_lookup *lookup)
-{
-    return lookup->users || has_just_failed(lookup) ||
-           (lookup->was_slow && clock_now() < lookup->ended + SLOWNESS_LIFE);
-}
-
-/* Finds or makes the uid's, and drops those that no longer matter. The lock is held. */
+/* Finds or makes the uid's. The lock is held. */
 static int find_lookup(struct fs *fs, uid_t uid, struct user_lookup **found, struct error *err)
 {
-    size_t running = 0;
-    for (struct user_lookup *lookup = LIST_FIRST(&fs->directory->lookups), *next; lookup;
-         lookup = next) {
-        next = LIST_NEXT(lookup, link);
-        running += lookup->is_running;
-        if (!is_worth_keeping(lookup)) {
-            LIST_REMOVE(lookup, link);
-            free(lookup);
-        } else if (lookup->uid == uid) {
-            *found = lookup;
-            return 0;
-        }
-    }
-    if (running >= MOST_LOOKUPS)
+    struct multimap_link *link = multimap_first(&fs->directory->by_user, uid);
+    *found = link ? CONTAINER_OF(link, struct user_lookup, by_user) : NULL;
+    if (*found && !drop_if_spent(*found))
+        return 0;
+    if (fs->directory->running >= MOST_LOOKUPS)
         return fail(err, EIO, "%d users are waiting for the user database already", MOST_LOOKUPS);
     if (!(*found = malloc(sizeof **found)))
         return fail_memory(err);
     **found = (struct user_lookup){.fs = fs, .uid = uid};
     LIST_INSERT_HEAD(&fs->directory->lookups, *found, link);
+    multimap_add(&fs->directory->by_user, &(*found)->by_user, uid);
     return 0;
 }
 
@@ -138,6 +148,7 @@ static int start_lookup(struct fs *fs, uid_t uid, struct user_lookup **started, 
     pthread_detach(thread);
     fs_add_task(fs); /* The thread ends it only after it has had the lock. */
     lookup->is_running = true;
+    fs->directory->running++;
     lookup->began = clock_now();
     lookup->users++;
     return 0;
@@ -174,6 +185,7 @@ static int wait_briefly(struct fs *fs, uid_t uid, struct error *err)
         code = lookup->is_running
                    ? fail(err, EAGAIN, "your authorisations are still being looked up; try again")
                    : (*err = lookup->outcome).code;
+        drop_if_spent(lookup);
     }
     pthread_mutex_unlock(&directory->lock);
     return code;
@@ -217,9 +229,15 @@ void directory_forget_failures(struct fs *fs)
     pthread_mutex_unlock(&fs->directory->lock);
 }
 
-static void refresh_names(void *argument)
+static void refresh(void *argument)
 {
     struct fs *fs = argument;
+    pthread_mutex_lock(&fs->directory->lock);
+    for (struct user_lookup *at = LIST_FIRST(&fs->directory->lookups), *next; at; at = next) {
+        next = LIST_NEXT(at, link);
+        drop_if_spent(at);
+    }
+    pthread_mutex_unlock(&fs->directory->lock);
     site_refresh_names(fs->engine->site, &fs->directory->stopped);
 }
 
@@ -228,7 +246,7 @@ int directory_open(struct fs *fs, struct error *err)
     if (!(fs->directory = malloc(sizeof *fs->directory)))
         return fail_memory(err);
     *fs->directory = (struct directory){
-        .refresher = {.interval = NAMES_INTERVAL, .tick = refresh_names, .argument = fs},
+        .refresher = {.interval = NAMES_INTERVAL, .tick = refresh, .argument = fs},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .news = PTHREAD_COND_INITIALIZER};
     return ticker_start(&fs->directory->refresher, err);
@@ -257,5 +275,6 @@ void directory_close(struct fs *fs)
         next = LIST_NEXT(lookup, link);
         free(lookup);
     }
+    multimap_free(&fs->directory->by_user);
     free(fs->directory);
 }

@@ -1,11 +1,12 @@
-/* A list, since each user has few. A thread of its own answers the calls that have waited for a
- * name, and drops the drafts that were abandoned. */
+/* A thread of its own answers the calls that have waited for a name, and drops the drafts that were
+ * abandoned. */
 #include "fs/drafts.h"
 
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "fs/deployments.h"
 #include "fs/directory.h"
 
 enum { MAX_DRAFTS_PER_USER = 64 };
@@ -15,17 +16,20 @@ enum { MAX_DRAFTS_PER_USER = 64 };
  * take up the caller's next request first. So for this long, any FLUSH may have been the last. */
 #define RELEASE_GRACE (250 * MILLISECOND)
 
-TAILQ_HEAD(delays, waiter);
-
 static void tell_keeper(struct drafts *drafts)
 {
     drafts->has_news = true;
     pthread_cond_signal(&drafts->news);
 }
 
+struct access access_of_upload(const struct node_name *name)
+{
+    return access_of(is_deploy_folder(name->folder) ? AUDIT_DEPLOY : AUDIT_UPLOAD, name, NULL);
+}
+
 static void log_refusal(struct fs *fs, const struct node_name *name, int code)
 {
-    struct access access = access_of(AUDIT_UPLOAD, name, NULL);
+    struct access access = access_of_upload(name);
     access.code = code;
     access_log(fs->engine, &access, NULL);
 }
@@ -47,6 +51,16 @@ static void free_draft(struct draft *draft)
     free(draft);
 }
 
+static void take_out(struct draft *draft)
+{
+    struct drafts *drafts = draft->fs->drafts;
+    LIST_REMOVE(draft, link);
+    multimap_remove(&drafts->by_name, &draft->by_name);
+    multimap_remove(&drafts->by_user, &draft->by_user);
+    if (draft->may_be_closing)
+        LIST_REMOVE(draft, closing);
+}
+
 void draft_release(struct draft *draft)
 {
     if (!draft)
@@ -55,7 +69,7 @@ void draft_release(struct draft *draft)
     pthread_mutex_lock(&drafts->lock);
     bool is_last = --draft->holds == 0;
     if (is_last)
-        LIST_REMOVE(draft, link);
+        take_out(draft);
     pthread_mutex_unlock(&drafts->lock);
     if (is_last)
         free_draft(draft);
@@ -97,12 +111,23 @@ void draft_describe(const struct draft *draft, fuse_req_t req)
     fuse_reply_attr(req, &status, 0);
 }
 
+/* Each user has dot names of their own, and programs. */
+static bool is_private(const struct node_name *name)
+{
+    return name->name[0] == '.' || is_deploy_folder(name->folder);
+}
+
+static uint64_t key_of(const struct node_name *name)
+{
+    return inode_number(name->folder, name->name) + (is_private(name) ? name->uid : 0);
+}
+
 static struct draft *find(struct drafts *drafts, const struct node_name *name, bool is_anyones)
 {
-    for (struct draft *draft = LIST_FIRST(&drafts->all); draft; draft = LIST_NEXT(draft, link)) {
+    MULTIMAP_EACH (link, &drafts->by_name, key_of(name)) {
+        struct draft *draft = CONTAINER_OF(link, struct draft, by_name);
         const struct node_name *its = &draft->node->is;
-        if (draft->is_named && (is_anyones || its->uid == name->uid) &&
-            strcmp(its->name, name->name) == 0 && strcmp(its->folder, name->folder) == 0)
+        if (draft->is_named && (is_anyones || its->uid == name->uid) && node_names_match(its, name))
             return draft;
     }
     return NULL;
@@ -121,24 +146,25 @@ struct draft *drafts_find(struct fs *fs, const struct node_name *name)
 struct draft *drafts_of_node(struct fs *fs, const struct node *node)
 {
     struct content content;
-    if (node->is.kind == NODE_PLACEHOLDER && !node_content(fs->nodes, node, &content))
+    if ((node->is.kind == NODE_PLACEHOLDER || node_is_program(node)) &&
+        !node_content(fs->nodes, node, &content))
         return drafts_find(fs, &node->is);
     if (node->is.kind != NODE_DRAFT)
         return NULL;
     pthread_mutex_lock(&fs->drafts->lock);
-    struct draft *draft = LIST_FIRST(&fs->drafts->all);
-    while (draft && draft->node != node)
-        draft = LIST_NEXT(draft, link);
+    struct draft *draft = NULL;
+    MULTIMAP_EACH (link, &fs->drafts->by_name, key_of(&node->is))
+        if (CONTAINER_OF(link, struct draft, by_name)->node == node)
+            draft = CONTAINER_OF(link, struct draft, by_name);
     if (draft)
         draft->holds++;
     pthread_mutex_unlock(&fs->drafts->lock);
     return draft;
 }
 
-/* Each user has dot names of their own. */
 static int check_free(struct drafts *drafts, const struct node_name *name, struct error *err)
 {
-    if (find(drafts, name, name->name[0] != '.'))
+    if (find(drafts, name, !is_private(name)))
         return fail(err, EEXIST, "a file of this name is being uploaded; choose another name");
     return 0;
 }
@@ -146,8 +172,10 @@ static int check_free(struct drafts *drafts, const struct node_name *name, struc
 static int check_count(struct drafts *drafts, uid_t uid, struct error *err)
 {
     unsigned count = 0;
-    for (struct draft *draft = LIST_FIRST(&drafts->all); draft; draft = LIST_NEXT(draft, link))
-        count += draft->node->is.uid == uid && (draft->is_named || draft->opens);
+    MULTIMAP_EACH (link, &drafts->by_user, uid) {
+        const struct draft *draft = CONTAINER_OF(link, struct draft, by_user);
+        count += draft->is_named || draft->opens;
+    }
     if (count >= MAX_DRAFTS_PER_USER)
         return fail(err, EDQUOT, "you have %u unfinished uploads; close, rename or remove some",
                     count);
@@ -176,8 +204,11 @@ static int enlist(struct draft *draft, const struct node_name *name, struct erro
     pthread_mutex_lock(&drafts->lock);
     bool failed = check_free(drafts, name, err) || check_count(drafts, name->uid, err) ||
                   nodes_enter(draft->fs->nodes, name, NULL, &draft->node, err);
-    if (!failed)
+    if (!failed) {
         LIST_INSERT_HEAD(&drafts->all, draft, link);
+        multimap_add(&drafts->by_name, &draft->by_name, key_of(name));
+        multimap_add(&drafts->by_user, &draft->by_user, name->uid);
+    }
     pthread_mutex_unlock(&drafts->lock);
     return failed ? error_code(err->code) : 0;
 }
@@ -210,23 +241,50 @@ int drafts_begin(struct fs *fs, const struct node_name *name, struct draft **dra
     return code;
 }
 
+/* Its folder's listing; and for its own user, the program itself or any query, which may call it.
+ */
+static bool program_bears_on(const struct node_name *program, const struct node_name *name)
+{
+    if (!is_deploy_folder(name->folder))
+        return program->uid == name->uid && strpbrk(name->name, "?@");
+    return name->kind == NODE_STATUS_FOLDER ||
+           (program->uid == name->uid && strcmp(program->name, name->name) == 0);
+}
+
 /* The file itself, a query of it, a pattern that may take it in, or its folder's listing. */
 static bool bears_on(const struct node_name *file, const struct node_name *name)
 {
+    if (is_deploy_folder(file->folder))
+        return program_bears_on(file, name);
     size_t len = strlen(file->name);
     return strcmp(file->folder, name->folder) == 0 &&
            (name->kind == NODE_FOLDER || memchr(name->name, '*', strcspn(name->name, "?")) ||
             (strncmp(name->name, file->name, len) == 0 && strchr("?@", name->name[len])));
 }
 
+void draft_may_be_closing(struct draft *draft)
+{
+    if (!draft->may_be_closing)
+        LIST_INSERT_HEAD(&draft->fs->drafts->closing, draft, closing);
+    draft->may_be_closing = true;
+}
+
+static bool is_closing(const struct draft *draft)
+{
+    return draft->is_named && draft->flushed &&
+           (draft->is_released || clock_now() < draft->flushed + RELEASE_GRACE);
+}
+
 /* A file that was closed after `since` does not count, so no writer can keep a reader waiting. */
 static bool are_closing(struct drafts *drafts, const struct node_name *name, int64_t since)
 {
-    for (struct draft *draft = LIST_FIRST(&drafts->all); draft; draft = LIST_NEXT(draft, link))
-        if (draft->is_named && draft->flushed && draft->flushed <= since &&
-            (draft->is_released || clock_now() < draft->flushed + RELEASE_GRACE) &&
-            bears_on(&draft->node->is, name))
+    for (struct draft *draft = LIST_FIRST(&drafts->closing), *next; draft; draft = next) {
+        next = LIST_NEXT(draft, closing);
+        if (!(draft->may_be_closing = is_closing(draft)))
+            LIST_REMOVE(draft, closing);
+        else if (draft->flushed <= since && bears_on(&draft->node->is, name))
             return !drafts->stopped;
+    }
     return false;
 }
 
@@ -256,56 +314,63 @@ void drafts_await(struct fs *fs, const struct call *call, struct node *node)
 /* Called with the lock held, and lets go of it meanwhile. Says whether any still waits. */
 static bool answer_delays(struct fs *fs)
 {
-    struct delays due = TAILQ_HEAD_INITIALIZER(due), early = TAILQ_HEAD_INITIALIZER(early);
-    struct waiter *waiter, *next;
-    while ((waiter = waits_take(fs->waits, fs->drafts))) {
+    STAILQ_HEAD(, delay) due = STAILQ_HEAD_INITIALIZER(due), early = STAILQ_HEAD_INITIALIZER(early);
+    for (struct waiter *waiter; (waiter = waits_take(fs->waits, fs->drafts));) {
         struct delay *delay = CONTAINER_OF(waiter, struct delay, waiter);
-        struct delays *list =
-            are_closing(fs->drafts, &delay->node->is, delay->since) ? &early : &due;
-        TAILQ_INSERT_TAIL(list, waiter, link);
+        if (are_closing(fs->drafts, &delay->node->is, delay->since))
+            STAILQ_INSERT_TAIL(&early, delay, link);
+        else
+            STAILQ_INSERT_TAIL(&due, delay, link);
     }
-    bool any_waits = !TAILQ_EMPTY(&early);
-    for (waiter = TAILQ_FIRST(&early); waiter; waiter = next) {
-        next = TAILQ_NEXT(waiter, link);
-        waits_add(fs->waits, waiter);
+    for (struct delay *delay = STAILQ_FIRST(&early), *next; delay; delay = next) {
+        next = STAILQ_NEXT(delay, link);
+        waits_add(fs->waits, &delay->waiter);
     }
     pthread_mutex_unlock(&fs->drafts->lock);
-    for (waiter = TAILQ_FIRST(&due); waiter; waiter = next) {
-        next = TAILQ_NEXT(waiter, link);
-        delay_end(waiter, 0);
+    for (struct delay *delay = STAILQ_FIRST(&due), *next; delay; delay = next) {
+        next = STAILQ_NEXT(delay, link);
+        delay_end(&delay->waiter, 0);
     }
     pthread_mutex_lock(&fs->drafts->lock);
-    return any_waits;
+    return !STAILQ_EMPTY(&early);
 }
 
-/* Likewise lets go of the lock. Says whether there was one. */
-static bool drop_one_abandoned(struct fs *fs)
+/* Likewise lets go of the lock. */
+static void drop_abandoned(struct fs *fs)
 {
-    struct draft *draft = LIST_FIRST(&fs->drafts->all);
-    while (draft &&
-           !(draft->is_named && draft->holds == 1 && draft->touched + LIFETIME < clock_now()))
-        draft = LIST_NEXT(draft, link);
-    if (!draft)
-        return false;
-    LIST_REMOVE(draft, link);
+    LIST_HEAD(, draft) abandoned = LIST_HEAD_INITIALIZER(abandoned);
+    for (struct draft *draft = LIST_FIRST(&fs->drafts->all), *next; draft; draft = next) {
+        next = LIST_NEXT(draft, link);
+        if (draft->is_named && draft->holds == 1 && draft->touched + LIFETIME < clock_now()) {
+            take_out(draft);
+            LIST_INSERT_HEAD(&abandoned, draft, link);
+        }
+    }
     pthread_mutex_unlock(&fs->drafts->lock);
-    error_log_add(fs->error_log, topic_of(&draft->node->is),
-                  "this upload was left unfinished for an hour, and has been dropped");
-    free_draft(draft);
+    for (struct draft *draft = LIST_FIRST(&abandoned), *next; draft; draft = next) {
+        next = LIST_NEXT(draft, link);
+        error_log_add(fs->error_log, topic_of(&draft->node->is),
+                      "this upload was left unfinished for an hour, and has been dropped");
+        free_draft(draft);
+    }
     pthread_mutex_lock(&fs->drafts->lock);
-    return true;
 }
 
 static void *keep(void *argument)
 {
     struct fs *fs = argument;
     struct drafts *drafts = fs->drafts;
+    int64_t next_sweep = 0;
     pthread_mutex_lock(&drafts->lock);
     while (!drafts->stopped) {
         drafts->has_news = false;
-        int64_t pause = answer_delays(fs) ? RELEASE_GRACE / 8 : SWEEP_INTERVAL;
-        struct timespec until = timespec_of(clock_now() + pause);
-        if (!drop_one_abandoned(fs) && !drafts->has_news)
+        if (clock_now() >= next_sweep) {
+            drop_abandoned(fs);
+            next_sweep = clock_now() + SWEEP_INTERVAL;
+        }
+        struct timespec until =
+            timespec_of(answer_delays(fs) ? clock_now() + RELEASE_GRACE / 8 : next_sweep);
+        if (!drafts->has_news)
             pthread_cond_clockwait(&drafts->news, &drafts->lock, CLOCK_MONOTONIC, &until);
     }
     answer_delays(fs);
@@ -351,5 +416,7 @@ void drafts_close(struct fs *fs)
         next = LIST_NEXT(draft, link);
         free_draft(draft);
     }
+    multimap_free(&fs->drafts->by_name);
+    multimap_free(&fs->drafts->by_user);
     free(fs->drafts);
 }

@@ -7,7 +7,7 @@
 #include "engine/upload.h"
 #include "fs/fs.h"
 
-struct step;
+struct draft_step;
 
 struct draft {
     struct fs *fs;
@@ -27,15 +27,19 @@ struct draft {
     bool was_opened, is_released, is_running;
     int64_t touched;
     int64_t flushed; /* 0 if it has been written since */
-    STAILQ_HEAD(, step) steps;
+    STAILQ_HEAD(, draft_step) steps;
     LIST_ENTRY(draft) link;
+    struct multimap_link by_name, by_user;
+    bool may_be_closing; /* it is in that list */
+    LIST_ENTRY(draft) closing;
 };
 
 struct drafts {
     pthread_t keeper;
     pthread_mutex_t lock; /* guards all below; taken before the locks of nodes and waits */
     pthread_cond_t news;
-    LIST_HEAD(, draft) all;
+    LIST_HEAD(, draft) all, closing;
+    struct multimap by_name, by_user;
     bool has_news, stopped;
 };
 
@@ -68,11 +72,14 @@ bool draft_unlink(struct draft *draft);
 /* The same, whatever its state. */
 void draft_end(struct draft *draft);
 
+/* For one that has just been flushed or released. The table's lock is held. */
+void draft_may_be_closing(struct draft *draft);
 /* Whether what the name means may be about to change, because a writer has just closed a file. */
 bool drafts_are_closing(struct fs *fs, const struct node_name *name);
 /* Answers the call as soon as that is not so for the node: most often at once. */
 void drafts_await(struct fs *fs, const struct call *call, struct node *node);
 
+struct access access_of_upload(const struct node_name *name);
 /* Tells the user's errors, the metrics and the audit log of an upload that is not stored. */
 void upload_refused(struct fs *fs, const struct node_name *name, const struct error *err);
 

@@ -6,11 +6,14 @@
 #include <sys/queue.h>
 #include <time.h>
 
+#include "base/util.h"
+#include "fs/multimap.h"
+
 enum { LOG_BYTES = 60 << 10 };
 
 struct log {
-    uid_t uid;
     struct buf lines;
+    struct multimap_link by_user;
     TAILQ_ENTRY(log) link;
 };
 
@@ -18,6 +21,7 @@ struct error_log {
     size_t max_bytes;
     pthread_mutex_t lock;       /* guards all below */
     TAILQ_HEAD(logs, log) logs; /* the latest writer first */
+    struct multimap by_user;
     size_t bytes;
 };
 
@@ -35,6 +39,7 @@ int error_log_open(size_t max_bytes, struct error_log **error_log, struct error 
 static void drop_log(struct error_log *error_log, struct log *log)
 {
     TAILQ_REMOVE(&error_log->logs, log, link);
+    multimap_remove(&error_log->by_user, &log->by_user);
     error_log->bytes -= sizeof *log + log->lines.capacity;
     buf_free(&log->lines);
     free(log);
@@ -48,6 +53,7 @@ void error_log_close(struct error_log *error_log)
         next = TAILQ_NEXT(log, link);
         drop_log(error_log, log);
     }
+    multimap_free(&error_log->by_user);
     free(error_log);
 }
 
@@ -102,10 +108,8 @@ static void format_line(struct buf *line, struct topic topic, struct text messag
 
 static struct log *find_log(struct error_log *error_log, uid_t uid)
 {
-    struct log *log = TAILQ_FIRST(&error_log->logs);
-    while (log && log->uid != uid)
-        log = TAILQ_NEXT(log, link);
-    return log;
+    struct multimap_link *link = multimap_first(&error_log->by_user, uid);
+    return link ? CONTAINER_OF(link, struct log, by_user) : NULL;
 }
 
 static struct log *bring_to_front(struct error_log *error_log, uid_t uid)
@@ -117,7 +121,7 @@ static struct log *bring_to_front(struct error_log *error_log, uid_t uid)
         log = calloc(1, sizeof *log);
         if (!log)
             return NULL;
-        log->uid = uid;
+        multimap_add(&error_log->by_user, &log->by_user, uid);
         error_log->bytes += sizeof *log;
     }
     TAILQ_INSERT_HEAD(&error_log->logs, log, link);

@@ -8,9 +8,11 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "fs/computations.h"
+#include "fs/deployments.h"
 #include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/handles.h"
+#include "fs/periodic.h"
 #include "fs/pins.h"
 
 enum {
@@ -31,6 +33,7 @@ static void tidy(void *argument)
     struct fs *fs = argument;
     pins_drop_loans(fs);
     cache_drop_outdated(fs->cache);
+    engine_drop_recordings(fs->engine, false);
     engine_forget(fs->engine);
 }
 
@@ -46,6 +49,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
                         .janitor = {.interval = 30 * SECOND, .tick = tidy, .argument = made},
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .quiet = PTHREAD_COND_INITIALIZER};
+    TAILQ_INIT(&made->pins);
     engine->log = log_for_owner;
     engine_forget(engine);
     size_t quarter = engine->bookkeeping / 4;
@@ -54,7 +58,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
     if (cache_open(limits, engine, &made->cache, err) || ticker_start(&made->janitor, err) ||
         error_log_open(quarter, &made->error_log, err) ||
         nodes_open(made->owner, 2 * quarter, &made->nodes, err) || waits_open(&made->waits, err) ||
-        directory_open(made, err) || drafts_open(made, err)) {
+        directory_open(made, err) || drafts_open(made, err) || periodic_open(made, err)) {
         fs_close(made);
         return error_code(err->code);
     }
@@ -64,6 +68,7 @@ int fs_open(struct engine *engine, struct fs **fs, struct error *err)
 
 void fs_close(struct fs *fs)
 {
+    periodic_stop(fs);
     directory_stop(fs);
     drafts_stop(fs);
     computations_stop(fs);
@@ -75,9 +80,11 @@ void fs_close(struct fs *fs)
 
     handles_close_all(fs);
     waits_close(fs->waits);
+    periodic_close(fs);
     drafts_close(fs);
     directory_close(fs);
-    pins_clear(fs);
+    computations_close(fs);
+    pins_close(fs);
     nodes_close(fs->nodes);
     error_log_close(fs->error_log);
     ticker_stop(&fs->janitor);
@@ -154,7 +161,8 @@ bool delay_add(struct fs *fs, const struct call *call, struct node *node, const 
     if (!delay)
         return false;
     struct waiter waiter = {.req = call->req, .awaited = awaited, .give_up = give_up};
-    *delay = (struct delay){waiter, fs, node_hold(fs->nodes, node), *call, resume, clock_now()};
+    *delay =
+        (struct delay){waiter, fs, node_hold(fs->nodes, node), *call, resume, .since = clock_now()};
     waits_add(fs->waits, &delay->waiter);
     return true;
 }
@@ -185,7 +193,9 @@ struct stat fs_attributes(const struct fs *fs, const struct node *node,
     struct timespec time = timespec_of(folder ? fs->started : content->identity.modified);
     return (struct stat){
         .st_ino = inode_number(node->is.folder, folder ? "" : node->is.name),
-        .st_mode = folder ? S_IFDIR | 0555 : S_IFREG | (node->is.kind == NODE_DRAFT ? 0600 : 0444),
+        .st_mode =
+            folder ? S_IFDIR | 0555
+                   : S_IFREG | (node->is.kind == NODE_DRAFT || node_is_program(node) ? 0600 : 0444),
         .st_nlink = 1,
         .st_uid = node->is.uid,
         .st_gid = fs->group,

@@ -28,6 +28,7 @@ struct fs {
     struct cache *cache;
     struct directory *directory;
     struct drafts *drafts;
+    struct periodic *periodic;
     struct ticker janitor;
     struct error_log *error_log;
     struct nodes *nodes;
@@ -39,9 +40,15 @@ struct fs {
     pthread_cond_t quiet;
     unsigned tasks;
     bool closing;
-    LIST_HEAD(, computation) computations;
+    struct computations {
+        LIST_HEAD(, computation) all;
+        struct multimap by_address, by_key;
+        struct multimap grounded, in_the_air; /* by user, and by whether they have a deadline */
+        uint64_t count_in_the_air[2];         /* without one, and with one */
+    } computations;
     LIST_HEAD(, handle) handles;
-    LIST_HEAD(, pin) pins;
+    TAILQ_HEAD(pins, pin) pins; /* the oldest first */
+    struct multimap pins_by_thread;
     struct loan {
         uint64_t node;
         pid_t thread;
@@ -56,7 +63,7 @@ struct call {
     enum { CALL_OTHER, CALL_STATS, CALL_LISTS } purpose;
     size_t room;
     int flags;
-    char attribute[XATTR_NAME_MAX + 1];
+    char name[NAME_MAX + 1]; /* of an attribute, or of a file in the folder */
 };
 
 typedef void call_handler(struct fs *fs, const struct call *call, struct node *node);
@@ -69,6 +76,7 @@ struct delay {
     struct call call;
     call_handler *resume;
     int64_t since;
+    STAILQ_ENTRY(delay) link; /* for whoever has taken it out */
 };
 
 /* False if there is no memory. */
@@ -94,6 +102,12 @@ void fs_end_task(struct fs *fs);
 /* The view that a name means to its user now. EAGAIN as from directory_reader(). */
 int fs_find_view(struct fs *fs, const struct node_name *name, struct view **view,
                  struct error *err);
+
+/* Whether an error tells of the machine, and so says nothing about the name that met it. */
+static inline bool is_machine_fault(int code)
+{
+    return code == ENOMEM || code == EMFILE || code == ENFILE || code == ENOSPC || code == EIO;
+}
 
 /* The same for a name whoever reads it, and on every mount. A folder's `name` is "". */
 ino_t inode_number(const char *folder, const char *name);

@@ -6,12 +6,15 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "fs/deployments.h"
 #include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/mounts.h"
 #include "fs/operations.h"
 #include "fs/pins.h"
+#include "policy/policy.h"
 #include "query/query.h"
+#include "query/request.h"
 
 #define TOP_ALIAS "view"
 
@@ -23,43 +26,75 @@ struct finding {
     char path[PATH_MAX];
 };
 
-static bool become_folder(const struct fs *fs, struct finding *found, enum node_kind kind,
-                          const char *path)
+static int become_folder(const struct fs *fs, struct finding *found, enum node_kind kind,
+                         const char *path)
 {
     found->is.kind = kind;
     found->is.uid = fs->owner;
     found->is.folder = path;
-    return true;
+    return 0;
 }
 
-static bool is_served_folder(struct fs *fs, struct finding *found)
+/* ENOENT if it is hidden. A fault of the query is told when an output is opened. */
+static int check_first_output(const struct reader *reader, const char *path, struct error *err)
+{
+    const struct named_view *first = views_find_process(&reader->policy->views, text_of(path));
+    struct arena scratch = {0};
+    struct request request;
+    int code = first ? request_resolve(&request, &scratch, reader, "", first->path, err) : ENOENT;
+    arena_free(&scratch);
+    return code == ENOENT || is_machine_fault(code) ? code : 0;
+}
+
+/* A process is a folder only to those who may see it. */
+static int check_process(struct fs *fs, const struct reader *stranger, const char *path,
+                         struct error *err)
+{
+    if (!catalog_is_only_for_process(stranger, path))
+        return 0;
+    struct reader *reader;
+    int code = directory_reader(fs, stranger->uid, &reader, err);
+    if (code)
+        return code;
+    code = check_first_output(reader, path, err);
+    reader_release(reader);
+    return code;
+}
+
+static int check_served_folder(struct fs *fs, struct finding *found, struct error *err)
 {
     const char *folder = found->is.folder;
     int len = snprintf(found->path, sizeof found->path, "%s%s%s", folder, *folder ? "/" : "",
                        found->is.name);
+    if ((size_t)len >= sizeof found->path)
+        return fail(err, ENAMETOOLONG, "the path is too long");
     struct reader *reader;
-    struct error ignored; /* If it is no folder, the search for a view says what is wrong. */
-    if ((size_t)len >= sizeof found->path ||
-        (catalog_names_workbook(found->path)
-             ? directory_reader(fs, found->is.uid, &reader, &ignored)
-             : site_stranger(fs->engine->site, found->is.uid, &reader, &ignored)))
-        return false;
-    struct stamp stamp;
-    bool served = catalog_folder(reader, &reader->auths, found->path, &stamp, &ignored) == 0;
+    int code = catalog_names_workbook(found->path)
+                   ? directory_reader(fs, found->is.uid, &reader, err)
+                   : site_stranger(fs->engine->site, found->is.uid, &reader, err);
+    if (code)
+        return code;
+    if (!(code = catalog_folder(reader, &reader->auths, found->path, &(struct stamp){0}, err)))
+        code = check_process(fs, reader, found->path, err);
     reader_release(reader);
-    return served;
+    return code;
 }
 
-static bool find_folder(struct fs *fs, struct finding *found)
+/* ENOENT, with no message, if it is no folder: the search for a view then says what is wrong. A
+ * fault must not pass for that, since a folder's name is also that of a view of its tables. */
+static int find_folder(struct fs *fs, struct finding *found, struct error *err)
 {
     const struct node_name *is = &found->is;
     if (!*is->folder && strcmp(is->name, STATUS_FOLDER) == 0)
         return become_folder(fs, found, NODE_STATUS_FOLDER, STATUS_FOLDER);
-    if (is_served_folder(fs, found))
+    int code = check_served_folder(fs, found, err);
+    if (!code)
         return become_folder(fs, found, NODE_FOLDER, found->path);
+    if (is_machine_fault(code))
+        return code;
     if (is->parent == ROOT_NODE && strcmp(is->name, TOP_ALIAS) == 0)
         return become_folder(fs, found, NODE_FOLDER, "");
-    return false;
+    return ENOENT;
 }
 
 static int find_view(struct fs *fs, pid_t thread, struct finding *found, struct error *err)
@@ -106,21 +141,37 @@ static bool find_upload(struct fs *fs, struct finding *found)
     return true;
 }
 
+static int find_status(struct fs *fs, struct finding *found, struct error *err)
+{
+    const bool is_program = is_deploy_folder(found->is.folder);
+    bool is_folder = false;
+    if (!is_program && strcmp(found->is.name, basename(DEPLOY_FOLDER)) == 0 &&
+        deployments_are_on(fs, &is_folder, err))
+        return error_code(err->code);
+    if (is_folder)
+        return become_folder(fs, found, NODE_STATUS_FOLDER, DEPLOY_FOLDER);
+    found->is.kind = NODE_STATUS_FILE;
+    int code = is_program && find_upload(fs, found)
+                   ? 0
+                   : status_measure(fs, &found->is, &found->content, err);
+    return code == EAGAIN ? 0 : code;
+}
+
 static int find(struct fs *fs, pid_t thread, const struct node *parent, struct finding *found,
                 struct error *err)
 {
-    if (parent->is.kind == NODE_STATUS_FOLDER) {
-        found->is.kind = NODE_STATUS_FILE;
-        int code = status_measure(fs, &found->is, &found->content, err);
-        return code == EAGAIN ? 0 : code;
-    }
+    if (parent->is.kind == NODE_STATUS_FOLDER)
+        return find_status(fs, found, err);
     if (strlen(found->is.name) > MAX_VIEW_NAME)
         return fail(err, E2BIG, "a view's name may have at most %d bytes", MAX_VIEW_NAME);
     if (pins_peek(fs, thread, &found->is, &found->content)) {
         found->is.kind = NODE_VIEW;
         return 0;
     }
-    return find_folder(fs, found) || find_upload(fs, found) ? 0 : find_view(fs, thread, found, err);
+    int code = find_folder(fs, found, err);
+    if (code != ENOENT)
+        return code;
+    return find_upload(fs, found) ? 0 : find_view(fs, thread, found, err);
 }
 
 /* Shells and clients try many names that nobody typed. Those would bury the real reasons. */
@@ -164,6 +215,7 @@ void on_lookup(fuse_req_t req, fuse_ino_t parent_id, const char *name)
                            &node, &err);
     if (code) {
         view_release(found.view);
+        pins_drop(fs, caller->pid);
         refuse(fs, req, &found.is, &err);
     } else {
         if (found.view)

@@ -19,6 +19,7 @@ struct mount_metrics {
     atomic_ullong resolved;                  /* names */
     atomic_ullong cache_hits, cache_misses;
     atomic_ullong deadlines_met, deadlines_missed;
+    atomic_ullong activations, activations_missed;
     struct histogram with_deadline, without_deadline;
 };
 

@@ -129,9 +129,11 @@ static struct node *find(struct nodes *nodes, uint64_t id)
     return found ? *found : NULL;
 }
 
+/* A held node may be a waiting reader's, who then comes round to a second one. */
 static bool is_over(const struct nodes *nodes, size_t bytes)
 {
-    return nodes->bytes > bytes && nodes->idle_count > SPARED_NODES;
+    const size_t held = nodes->count - nodes->idle_count;
+    return nodes->bytes > bytes && nodes->idle_count > SPARED_NODES + 2 * held;
 }
 
 static bool wants_eviction(const struct nodes *nodes)

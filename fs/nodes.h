@@ -65,6 +65,12 @@ static inline bool node_is_view(const struct node *node)
     return node->is.kind == NODE_VIEW || node->is.kind == NODE_PLACEHOLDER;
 }
 
+/* Whether they are one path, be it for different users. */
+static inline bool node_names_match(const struct node_name *a, const struct node_name *b)
+{
+    return strcmp(a->name, b->name) == 0 && strcmp(a->folder, b->folder) == 0;
+}
+
 int nodes_open(uid_t owner, size_t max_bytes, struct nodes **nodes, struct error *err);
 void nodes_close(struct nodes *nodes);
 size_t nodes_count(struct nodes *nodes);

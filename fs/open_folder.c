@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "fs/deployments.h"
 #include "fs/directory.h"
 #include "fs/handles.h"
 #include "fs/operations.h"
@@ -36,13 +37,16 @@ static int make_listing(struct folder_handle *folder, struct error *err)
     const struct node_name *name = &folder->handle.node->is;
     drop_listing(folder);
     struct reader *reader;
-    int code = name->kind == NODE_STATUS_FOLDER
+    const bool has_programs = is_deploy_folder(name->folder);
+    int code = name->kind == NODE_STATUS_FOLDER && !has_programs
                    ? site_stranger(fs->engine->site, folder->uid, &reader, err)
                    : directory_reader(fs, folder->uid, &reader, err);
     if (code)
         return code;
     folder->reader = reader;
-    if (name->kind == NODE_STATUS_FOLDER)
+    if (has_programs)
+        code = deployed_list(reader, &folder->arena, &folder->entries, &folder->count, err);
+    else if (name->kind == NODE_STATUS_FOLDER)
         code = status_list(fs, folder->uid, &folder->arena, &folder->entries, &folder->count, err);
     else
         code =

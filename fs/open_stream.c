@@ -144,6 +144,8 @@ static void fill_if_empty(struct stream_handle *file)
 {
     if (file->state != SPARE_EMPTY)
         return;
+    /* A stream may outlast the policy that it was opened under. */
+    file->job.reservations = site_reservations(file->handle.fs->engine->site, file->job.user);
     int code = fs_start_task(file->handle.fs, &file->job, fill, file, &file->end);
     file->state = code ? SPARE_ENDED : SPARE_FILLING;
     if (code)

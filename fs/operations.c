@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/limits.h"
+#include "fs/deployments.h"
 #include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/handles.h"
@@ -54,7 +55,8 @@ struct node *reach_node(fuse_req_t req, fuse_ino_t id)
 static void answer_after_uploads(struct fs *fs, const struct call *call, struct node *node)
 {
     if (call->purpose == CALL_LISTS ||
-        (node->is.kind == NODE_PLACEHOLDER && !node_is_open(fs->nodes, node)))
+        ((node->is.kind == NODE_PLACEHOLDER || node_is_program(node)) &&
+         !node_is_open(fs->nodes, node)))
         drafts_await(fs, call, node);
     else
         call->answer(fs, call, node);
@@ -64,8 +66,8 @@ static void answer_after_uploads(struct fs *fs, const struct call *call, struct 
 static bool needs_reader(struct fs *fs, const struct call *call, const struct node *node)
 {
     if (node->is.kind == NODE_STATUS_FILE)
-        return status_needs_reader(node->is.name);
-    if (node->is.kind == NODE_FOLDER)
+        return status_needs_reader(&node->is);
+    if (node->is.kind == NODE_FOLDER || (node_is_folder(node) && is_deploy_folder(node->is.folder)))
         return call->purpose == CALL_LISTS || (call->flags & W_OK);
     return node_is_view(node) && (call->purpose != CALL_STATS || !node_is_open(fs->nodes, node));
 }
@@ -131,7 +133,7 @@ static void reply_attributes(fuse_req_t req, struct node *node, const struct con
     fuse_reply_attr(req, &status, 0);
 }
 
-static void answer_getattr(struct fs *fs, const struct call *call, struct node *node)
+void answer_getattr(struct fs *fs, const struct call *call, struct node *node)
 {
     struct draft *draft = draft_at(fs, node);
     if (draft)
@@ -164,8 +166,8 @@ static void answer_access(struct fs *fs, const struct call *call, struct node *n
     struct draft *draft = draft_at(fs, node);
     if (draft)
         reply_error(req, call->flags & X_OK ? EACCES : 0);
-    else if (call->flags & W_OK)
-        reply_error(req, folder_is_writable(fs, node, fuse_req_ctx(req)->uid) ? 0 : EACCES);
+    else if ((call->flags & W_OK) && !node_is_program(node))
+        reply_error(req, folder_check_writable(fs, node, fuse_req_ctx(req)->uid));
     else
         describe(fs, req, node, call->flags & X_OK ? reply_searchable : reply_readable);
     draft_release(draft);
@@ -179,7 +181,7 @@ static void on_access(fuse_req_t req, fuse_ino_t id, int mask)
 static void on_getxattr(fuse_req_t req, fuse_ino_t id, const char *name, size_t room)
 {
     struct call call = {.req = req, .answer = answer_getxattr, .room = room};
-    snprintf(call.attribute, sizeof call.attribute, "%s", name);
+    snprintf(call.name, sizeof call.name, "%s", name);
     if (strncmp(name, XATTR_PREFIX, strlen(XATTR_PREFIX)) == 0)
         dispatch(id, &call);
     else
@@ -196,14 +198,15 @@ static void answer_open(struct fs *fs, const struct call *call, struct node *nod
     fuse_req_t req = call->req;
     bool writes = (call->flags & O_ACCMODE) != O_RDONLY || (call->flags & O_TRUNC);
     struct draft *draft = draft_at(fs, node);
-    if (!is_callers(req, node) || (writes && !node_is_view(node) && node->is.kind != NODE_DRAFT))
+    if (!is_callers(req, node) ||
+        (writes && !node_is_view(node) && !node_is_program(node) && node->is.kind != NODE_DRAFT))
         deny(req, node);
     else if (draft)
         open_draft(draft, req, node, call->flags);
     else if (node->is.kind == NODE_DRAFT)
         reply_error(req, ESTALE);
     else if (writes)
-        refuse_overwrite(fs, req, node, call->flags);
+        (node_is_program(node) ? program_replace : refuse_overwrite)(fs, req, node, call->flags);
     else if (node_is_folder(node))
         open_folder(fs, req, node);
     else if (node_is_view(node))

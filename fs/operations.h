@@ -12,6 +12,9 @@ extern const struct fuse_lowlevel_ops READ_HANDLERS;
 /* Held; or NULL, after a reply, if it is gone or not for the caller. */
 struct node *reach_node(fuse_req_t req, fuse_ino_t id);
 
+/* As GETATTR. */
+call_handler answer_getattr;
+
 /* lookup.c: replies at once, since the kernel holds the folder's lock against all users. */
 void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
 
@@ -21,12 +24,12 @@ call_handler answer_getxattr, answer_listxattr;
 
 /* writes.c */
 void add_write_handlers(struct fuse_lowlevel_ops *handlers);
-/* For the node's own user. */
-void open_draft(struct draft *draft, fuse_req_t req, struct node *node, int flags);
+/* For the node's own user. Says whether the caller has it open now. */
+bool open_draft(struct draft *draft, fuse_req_t req, struct node *node, int flags);
 /* Says why a view cannot be opened for writing. */
-void refuse_overwrite(struct fs *fs, fuse_req_t req, const struct node *node, int flags);
-/* Whether the user may upload anything to it. */
-bool folder_is_writable(struct fs *fs, const struct node *folder, uid_t uid);
+void refuse_overwrite(struct fs *fs, fuse_req_t req, struct node *node, int flags);
+/* 0 if the user may upload anything to it; else EACCES, or the fault that kept it from telling. */
+int folder_check_writable(struct fs *fs, const struct node *folder, uid_t uid);
 
 /* Replies to a request about a node. `room` is the size of the caller's buffer, if it has one. */
 typedef void content_reply(fuse_req_t req, struct node *node, const struct content *content,
@@ -41,11 +44,11 @@ void settle_view(struct fs *fs, fuse_req_t req, struct node *node, content_reply
 void open_view(struct fs *fs, fuse_req_t req, struct node *node);
 
 /* status.c: the files of `.cridfs/`. Each open reads the text of its moment. */
-int status_list(const struct fs *fs, uid_t uid, struct arena *arena, struct folder_entry **entries,
+int status_list(struct fs *fs, uid_t uid, struct arena *arena, struct folder_entry **entries,
                 size_t *count, struct error *err);
 /* Its size and time if it were opened now. ENOENT or EACCES if this user has no such file. */
 int status_measure(struct fs *fs, const struct node_name *name, struct content *content,
                    struct error *err);
 void open_status(struct fs *fs, fuse_req_t req, struct node *node);
 /* Whether the file tells of its reader's authorisations. */
-bool status_needs_reader(const char *name);
+bool status_needs_reader(const struct node_name *name);

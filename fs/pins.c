@@ -1,10 +1,11 @@
-/* A list, since there is a pin only for each thread that is in the middle of an open. */
+/* A thread has at most one pin, while it is in the middle of an open. */
 #include "fs/pins.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/util.h"
 #include "fs/directory.h"
 
 /* A pin is left behind only if its thread dies, or the second walk goes elsewhere. */
@@ -13,61 +14,77 @@
 #define GRACE (500 * MILLISECOND)
 
 struct pin {
-    pid_t thread;
     struct node *node;
     struct pinned pinned;
     int64_t expires;
-    LIST_ENTRY(pin) link;
+    TAILQ_ENTRY(pin) link;
+    struct multimap_link by_thread;
 };
 
-/* Drops the pins that expire before `now`, and any that `thread` left behind. */
-static void sweep(struct fs *fs, int64_t now, pid_t thread)
+static struct pin *pin_of(struct fs *fs, pid_t thread)
 {
-    LIST_HEAD(, pin) dropped = LIST_HEAD_INITIALIZER(dropped);
-    struct pin *pin, *next;
-    pthread_mutex_lock(&fs->lock);
-    for (pin = LIST_FIRST(&fs->pins); pin; pin = next) {
-        next = LIST_NEXT(pin, link);
-        if (pin->expires < now || pin->thread == thread) {
-            LIST_REMOVE(pin, link);
-            LIST_INSERT_HEAD(&dropped, pin, link);
-        }
-    }
+    struct multimap_link *link = multimap_first(&fs->pins_by_thread, (uint64_t)thread);
+    return link ? CONTAINER_OF(link, struct pin, by_thread) : NULL;
+}
+
+static void take_out(struct fs *fs, struct pin *pin)
+{
+    TAILQ_REMOVE(&fs->pins, pin, link);
+    multimap_remove(&fs->pins_by_thread, &pin->by_thread);
+}
+
+/* False if `pin` is NULL. */
+static bool drop_and_unlock(struct fs *fs, struct pin *pin)
+{
+    if (pin)
+        take_out(fs, pin);
     pthread_mutex_unlock(&fs->lock);
-    for (pin = LIST_FIRST(&dropped); pin; pin = next) {
-        next = LIST_NEXT(pin, link);
-        result_release(pin->pinned.result);
-        node_release(fs->nodes, pin->node);
-        free(pin);
-    }
+    if (!pin)
+        return false;
+    result_release(pin->pinned.result);
+    node_release(fs->nodes, pin->node);
+    free(pin);
+    return true;
+}
+
+static void drop_expiring_before(struct fs *fs, int64_t time)
+{
+    struct pin *oldest;
+    do {
+        pthread_mutex_lock(&fs->lock);
+        oldest = TAILQ_FIRST(&fs->pins);
+    } while (drop_and_unlock(fs, oldest && oldest->expires < time ? oldest : NULL));
+}
+
+void pins_drop(struct fs *fs, pid_t thread)
+{
+    pthread_mutex_lock(&fs->lock);
+    drop_and_unlock(fs, pin_of(fs, thread));
 }
 
 static struct pin *find(struct fs *fs, pid_t thread, const struct node_name *name)
 {
-    for (struct pin *pin = LIST_FIRST(&fs->pins); pin; pin = LIST_NEXT(pin, link)) {
-        const struct node_name *its = &pin->node->is;
-        if (pin->thread == thread && its->uid == name->uid && strcmp(its->name, name->name) == 0 &&
-            strcmp(its->folder, name->folder) == 0 && pin->expires >= clock_now())
-            return pin;
-    }
-    return NULL;
+    struct pin *pin = pin_of(fs, thread);
+    return pin && pin->node->is.uid == name->uid && node_names_match(&pin->node->is, name) &&
+                   pin->expires >= clock_now()
+               ? pin
+               : NULL;
 }
 
 int pins_add(struct fs *fs, pid_t thread, struct node *node, const struct pinned *pinned,
              struct error *err)
 {
-    int64_t now = clock_now();
-    sweep(fs, now, thread);
+    pins_drop(fs, thread);
+    drop_expiring_before(fs, clock_now());
     struct pin *pin = malloc(sizeof *pin);
     if (!pin)
         return fail_memory(err);
-    *pin = (struct pin){.thread = thread,
-                        .node = node_hold(fs->nodes, node),
-                        .pinned = *pinned,
-                        .expires = now + PIN_LIFETIME};
+    *pin = (struct pin){.node = node_hold(fs->nodes, node), .pinned = *pinned};
     result_hold(pinned->result);
     pthread_mutex_lock(&fs->lock);
-    LIST_INSERT_HEAD(&fs->pins, pin, link);
+    pin->expires = clock_now() + PIN_LIFETIME;
+    TAILQ_INSERT_TAIL(&fs->pins, pin, link);
+    multimap_add(&fs->pins_by_thread, &pin->by_thread, (uint64_t)thread);
     pthread_mutex_unlock(&fs->lock);
     return 0;
 }
@@ -87,7 +104,7 @@ bool pins_take(struct fs *fs, pid_t thread, const struct node_name *name, struct
     pthread_mutex_lock(&fs->lock);
     struct pin *pin = find(fs, thread, name);
     if (pin)
-        LIST_REMOVE(pin, link);
+        take_out(fs, pin);
     pthread_mutex_unlock(&fs->lock);
     if (!pin)
         return false;
@@ -138,11 +155,12 @@ void pins_drop_loans(struct fs *fs)
 static bool any_expires_between(struct fs *fs, int64_t first, int64_t last)
 {
     pthread_mutex_lock(&fs->lock);
-    const struct pin *pin = LIST_FIRST(&fs->pins);
-    while (pin && (pin->expires < first || pin->expires > last))
-        pin = LIST_NEXT(pin, link);
+    const struct pin *pin = TAILQ_FIRST(&fs->pins);
+    while (pin && pin->expires < first)
+        pin = TAILQ_NEXT(pin, link);
+    const bool any = pin && pin->expires <= last;
     pthread_mutex_unlock(&fs->lock);
-    return pin != NULL;
+    return any;
 }
 
 void pins_revoke(struct fs *fs)
@@ -150,12 +168,13 @@ void pins_revoke(struct fs *fs)
     int64_t now = clock_now(), latest = now + PIN_LIFETIME;
     while (any_expires_between(fs, latest - GRACE, latest) && clock_now() < now + GRACE)
         usleep(1000);
-    sweep(fs, latest + 1, 0);
+    drop_expiring_before(fs, latest + 1);
     pins_drop_loans(fs);
 }
 
-void pins_clear(struct fs *fs)
+void pins_close(struct fs *fs)
 {
-    sweep(fs, INT64_MAX, 0);
+    drop_expiring_before(fs, INT64_MAX);
+    multimap_free(&fs->pins_by_thread);
     pins_drop_loans(fs);
 }

@@ -20,6 +20,8 @@ int pins_add(struct fs *fs, pid_t thread, struct node *node, const struct pinned
 bool pins_peek(struct fs *fs, pid_t thread, const struct node_name *name, struct content *content);
 /* Removes the pin. The caller releases its result. */
 bool pins_take(struct fs *fs, pid_t thread, const struct node_name *name, struct pinned *pinned);
+/* For a thread whose open has failed: a later one must not find what this one left. */
+void pins_drop(struct fs *fs, pid_t thread);
 /* A lookup leaves its view for the open of its new placeholder. This takes the view. */
 void pins_lend_view(struct fs *fs, pid_t thread, const struct node *node, struct view *view);
 /* That view, once, if the thread and its reader are still the same; else NULL. The open may have
@@ -30,4 +32,4 @@ void pins_drop_loans(struct fs *fs);
 /* Drops the pins and loans that exist now. First it gives their opens a moment to end: the kernel
  * comes round only once, so an open that lost its pin would fail with ESTALE. */
 void pins_revoke(struct fs *fs);
-void pins_clear(struct fs *fs);
+void pins_close(struct fs *fs);

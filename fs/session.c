@@ -11,6 +11,7 @@
 #include "fs/fs.h"
 #include "fs/mounts.h"
 #include "fs/operations.h"
+#include "programs/warm.h"
 
 /* FUSE threads copy bytes to the kernel, and wait for little but folders. */
 enum { MIN_THREADS = 4, MAX_THREADS = 12, READ_AHEAD_KB = 4096 };
@@ -184,6 +185,8 @@ static int start_threads(struct session *session, unsigned cores, struct error *
     return code ? fail(err, code, "cannot start a thread") : 0;
 }
 
+/* Warm filters come last: a sandbox lets go of the mounts that it knows of, and a copy of this one
+ * would keep the daemon alive. */
 int session_open(struct engine *engine, const char *path, struct session **session,
                  struct error *err)
 {
@@ -193,7 +196,7 @@ int session_open(struct engine *engine, const char *path, struct session **sessi
     made->main = pthread_self();
     if (check_permission(site_is_shared(engine->site), err) || fs_open(engine, &made->fs, err) ||
         create(made, engine->site, err) || attach(made, path, err) ||
-        start_threads(made, pool_cores(engine->pool), err)) {
+        start_threads(made, pool_cores(engine->pool), err) || warmer_start(engine->warmer, err)) {
         session_close(made);
         return error_code(err->code);
     }
@@ -210,6 +213,11 @@ int session_wait(struct session *session, struct error *err)
         fs_reload(session->fs, session->fs->owner, &logged);
     errno = session->failure;
     return errno ? fail_system(err, "cannot read from /dev/fuse") : 0;
+}
+
+struct fs *session_fs(const struct session *session)
+{
+    return session->fs;
 }
 
 /* A signal that comes just before the thread's read is lost, so it is repeated. */

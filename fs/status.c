@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "fs/deployments.h"
 #include "fs/directory.h"
 #include "fs/handles.h"
 #include "fs/operations.h"
@@ -36,21 +37,26 @@ static bool may_read(const struct fs *fs, enum status_file file, uid_t uid)
     return file != METRICS || uid == fs->owner;
 }
 
-bool status_needs_reader(const char *name)
+bool status_needs_reader(const struct node_name *name)
 {
-    return strcmp(name, NAMES[WHOAMI]) == 0;
+    return is_deploy_folder(name->folder) || strcmp(name->name, NAMES[WHOAMI]) == 0;
 }
 
-int status_list(const struct fs *fs, uid_t uid, struct arena *arena, struct folder_entry **entries,
+int status_list(struct fs *fs, uid_t uid, struct arena *arena, struct folder_entry **entries,
                 size_t *count, struct error *err)
 {
     *count = 0;
-    *entries = ARENA_NEW(arena, struct folder_entry, STATUS_FILES);
+    *entries = ARENA_NEW(arena, struct folder_entry, STATUS_FILES + 1);
     if (!*entries)
         return fail_memory(err);
     for (enum status_file file = 0; file < STATUS_FILES; file++)
         if (may_read(fs, file, uid))
             (*entries)[(*count)++].name = NAMES[file];
+    bool has_programs;
+    if (deployments_are_on(fs, &has_programs, err))
+        return error_code(err->code);
+    if (has_programs)
+        (*entries)[(*count)++] = (struct folder_entry){basename(DEPLOY_FOLDER), true};
     return 0;
 }
 
@@ -58,7 +64,9 @@ static int write_status(struct fs *fs, const struct node_name *name, struct buf 
                         struct error *err)
 {
     int code = 0;
-    if (strcmp(name->name, NAMES[ERRORS]) == 0)
+    if (is_deploy_folder(name->folder))
+        code = program_read(fs, name, text, err);
+    else if (strcmp(name->name, NAMES[ERRORS]) == 0)
         error_log_read(fs->error_log, name->uid, text);
     else if (strcmp(name->name, NAMES[WHOAMI]) == 0)
         code = write_whoami(fs, name->uid, text, err);
@@ -79,6 +87,8 @@ static struct content content_of(const struct buf *text)
 int status_measure(struct fs *fs, const struct node_name *name, struct content *content,
                    struct error *err)
 {
+    if (is_deploy_folder(name->folder))
+        return program_measure(fs, name, content, err);
     struct buf text = {0};
     int code = write_status(fs, name, &text, err);
     *content = content_of(&text);

@@ -12,12 +12,12 @@
 #include "policy/audit_file.h"
 #include "policy/policy.h"
 
-struct step {
-    void (*run)(struct draft *draft, struct step *step);
+struct draft_step {
+    void (*run)(struct draft *draft, struct draft_step *step);
     fuse_req_t req; /* NULL if there is none, or a patient has it */
     uint64_t offset;
     size_t len;
-    STAILQ_ENTRY(step) link;
+    STAILQ_ENTRY(draft_step) link;
     char bytes[]; /* to write, or a name */
 };
 
@@ -97,12 +97,12 @@ static void write_now(struct draft *draft, fuse_req_t req, uint64_t offset, cons
     fuse_reply_write(req, len);
 }
 
-static void run_write(struct draft *draft, struct step *step)
+static void run_write(struct draft *draft, struct draft_step *step)
 {
     write_now(draft, step->req, step->offset, step->bytes, step->len);
 }
 
-static void run_truncate(struct draft *draft, struct step *step)
+static void run_truncate(struct draft *draft, struct draft_step *step)
 {
     struct error err;
     int code = check_sound(draft);
@@ -119,7 +119,7 @@ static void run_truncate(struct draft *draft, struct step *step)
         draft_describe(draft, step->req);
 }
 
-static void run_sync(struct draft *draft, struct step *step)
+static void run_sync(struct draft *draft, struct draft_step *step)
 {
     reply_error(step->req, draft->is_stored ? 0 : check_sound(draft));
 }
@@ -156,7 +156,8 @@ static int publish(struct draft *draft, const struct node_name *name)
 {
     struct fs *fs = draft->fs;
     struct error *verdict = &draft->verdict;
-    struct access access = access_of(AUDIT_UPLOAD, name, NULL);
+    struct access access = access_of_upload(name);
+    access.program = upload_program_hash(draft->upload);
     draft->is_logged = true;
     if (!verdict->code && !access_log_now(fs->engine, &access, &draft->job, verdict) &&
         !upload_publish(draft->upload, verdict))
@@ -176,7 +177,7 @@ static void give_up(struct waiter *waiter)
 }
 
 /* NULL if the caller has given up. */
-static fuse_req_t take_request(struct draft *draft, const struct step *step)
+static fuse_req_t take_request(struct draft *draft, const struct draft_step *step)
 {
     struct waiter *waiter = waits_take(draft->fs->waits, step);
     if (!waiter) {
@@ -191,7 +192,7 @@ static fuse_req_t take_request(struct draft *draft, const struct step *step)
     return req;
 }
 
-static void run_flush(struct draft *draft, struct step *step)
+static void run_flush(struct draft *draft, struct draft_step *step)
 {
     bool is_due = !draft_is_dotted(draft) && is_named(draft);
     int code = is_due && draft->has_data ? judge(draft, draft->node->is.name) : check_sound(draft);
@@ -202,13 +203,14 @@ static void run_flush(struct draft *draft, struct step *step)
     draft->was_flushed = true;
     lock(draft);
     draft->flushed = is_due ? clock_now() : 0;
+    draft_may_be_closing(draft);
     unlock(draft);
     fuse_req_t req = take_request(draft, step);
     if (req)
         reply_error(req, code);
 }
 
-static void run_rename(struct draft *draft, struct step *step)
+static void run_rename(struct draft *draft, struct draft_step *step)
 {
     struct node_name name = draft->node->is;
     name.name = step->bytes;
@@ -247,7 +249,7 @@ static void run_steps(struct draft *draft)
 {
     lock(draft);
     while (has_work(draft)) {
-        struct step *step = STAILQ_FIRST(&draft->steps);
+        struct draft_step *step = STAILQ_FIRST(&draft->steps);
         if (step)
             STAILQ_REMOVE_HEAD(&draft->steps, link);
         unlock(draft);
@@ -287,9 +289,10 @@ static void start_steps(struct draft *draft)
 }
 
 /* Nothing is stored after a step that there was no memory for. */
-static bool add_step(struct draft *draft, const struct step *model, const char *bytes, bool is_slow)
+static bool add_step(struct draft *draft, const struct draft_step *model, const char *bytes,
+                     bool is_slow)
 {
-    struct step *step = malloc(sizeof *step + model->len);
+    struct draft_step *step = malloc(sizeof *step + model->len);
     struct patient *patient = is_slow ? malloc(sizeof *patient) : NULL;
     if (!step || (is_slow && !patient)) {
         free(step);
@@ -324,7 +327,8 @@ void draft_write(struct draft *draft, fuse_req_t req, uint64_t offset, const cha
     draft->is_running = true;
     unlock(draft);
     if (!is_idle) {
-        add_step(draft, &(struct step){.run = run_write, .req = req, .offset = offset, .len = len},
+        add_step(draft,
+                 &(struct draft_step){.run = run_write, .req = req, .offset = offset, .len = len},
                  bytes, false);
         return;
     }
@@ -336,17 +340,20 @@ void draft_write(struct draft *draft, fuse_req_t req, uint64_t offset, const cha
 
 void draft_truncate(struct draft *draft, fuse_req_t req, uint64_t size)
 {
-    add_step(draft, &(struct step){.run = run_truncate, .req = req, .offset = size}, NULL, false);
+    add_step(draft, &(struct draft_step){.run = run_truncate, .req = req, .offset = size}, NULL,
+             false);
 }
 
 int draft_empty(struct draft *draft, struct error *err)
 {
-    return add_step(draft, &(struct step){.run = run_truncate}, NULL, false) ? 0 : fail_memory(err);
+    return add_step(draft, &(struct draft_step){.run = run_truncate}, NULL, false)
+               ? 0
+               : fail_memory(err);
 }
 
 void draft_sync(struct draft *draft, fuse_req_t req)
 {
-    add_step(draft, &(struct step){.run = run_sync, .req = req}, NULL, false);
+    add_step(draft, &(struct draft_step){.run = run_sync, .req = req}, NULL, false);
 }
 
 void draft_flush(struct draft *draft, fuse_req_t req)
@@ -356,13 +363,13 @@ void draft_flush(struct draft *draft, fuse_req_t req)
         if (draft_is_dotted(draft))
             draft_end(draft);
     }
-    add_step(draft, &(struct step){.run = run_flush, .req = req}, NULL, true);
+    add_step(draft, &(struct draft_step){.run = run_flush, .req = req}, NULL, true);
 }
 
 void draft_rename(struct draft *draft, fuse_req_t req, const char *name)
 {
-    add_step(draft, &(struct step){.run = run_rename, .req = req, .len = strlen(name) + 1}, name,
-             true);
+    add_step(draft, &(struct draft_step){.run = run_rename, .req = req, .len = strlen(name) + 1},
+             name, true);
 }
 
 int draft_opened(struct draft *draft, int flags, struct error *err)
@@ -383,8 +390,10 @@ void draft_closed(struct draft *draft)
 {
     lock(draft);
     draft->touched = clock_now();
-    if (--draft->opens == 0 && !draft_is_dotted(draft))
+    if (--draft->opens == 0 && !draft_is_dotted(draft)) {
         draft->is_released = true;
+        draft_may_be_closing(draft);
+    }
     start_steps(draft);
     draft_release(draft);
 }

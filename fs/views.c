@@ -18,9 +18,10 @@
 #include "fs/computations.h"
 #include "fs/handles.h"
 #include "fs/operations.h"
+#include "fs/periodic.h"
 #include "fs/pins.h"
 
-struct request {
+struct view_request {
     struct subscriber subscriber;
     struct fs *fs;
     struct node *node;
@@ -37,7 +38,7 @@ struct request {
 
 static void serve(struct audit_waiter *waiter, const struct error *failure);
 
-static void free_request(struct request *request)
+static void free_request(struct view_request *request)
 {
     stream_close(request->stream);
     result_release(request->ready.result);
@@ -48,20 +49,20 @@ static void free_request(struct request *request)
 
 static void give_up(struct waiter *waiter)
 {
-    struct request *request = CONTAINER_OF(waiter, struct request, subscriber.waiter);
-    computations_cancel_empty(request->fs);
+    struct view_request *request = CONTAINER_OF(waiter, struct view_request, subscriber.waiter);
+    computations_leave(request->fs, &request->subscriber);
     fs_log_refusal(request->fs, &request->node->is, request->view, EINTR);
     reply_error(waiter->req, EINTR);
     free_request(request);
 }
 
-static void refuse(struct request *request, const struct error *err)
+static void refuse(struct view_request *request, const struct error *err)
 {
     fs_refuse_view(request->fs, request->subscriber.waiter.req, request->node, request->view, err);
     free_request(request);
 }
 
-static void miss_deadline(struct request *request)
+static void miss_deadline(struct view_request *request)
 {
     struct error err;
     (void)fail_deadline(&err);
@@ -71,13 +72,13 @@ static void miss_deadline(struct request *request)
 
 static void expire(struct waiter *waiter)
 {
-    struct request *request = CONTAINER_OF(waiter, struct request, subscriber.waiter);
-    computations_cancel_empty(request->fs);
+    struct view_request *request = CONTAINER_OF(waiter, struct view_request, subscriber.waiter);
+    computations_leave(request->fs, &request->subscriber);
     miss_deadline(request);
 }
 
 /* Says whether the computation has come too late or has failed, and if so replies. */
-static bool refuse_outcome(struct request *request, const struct arrival *outcome)
+static bool refuse_outcome(struct view_request *request, const struct arrival *outcome)
 {
     if (outcome->err.code)
         refuse(request, &outcome->err);
@@ -89,27 +90,27 @@ static bool refuse_outcome(struct request *request, const struct arrival *outcom
 }
 
 /* NULL after a reply. */
-static struct request *new_request(struct fs *fs, fuse_req_t req, struct node *node)
+static struct view_request *new_request(struct fs *fs, fuse_req_t req, struct node *node)
 {
-    struct request *request = malloc(sizeof *request);
+    struct view_request *request = malloc(sizeof *request);
     if (!request) {
         reply_error(req, ENOMEM);
         return NULL;
     }
-    *request =
-        (struct request){.subscriber.waiter = {.req = req, .give_up = give_up, .expire = expire},
-                         .fs = fs,
-                         .node = node_hold(fs->nodes, node),
-                         .logged = {serve}};
+    *request = (struct view_request){
+        .subscriber.waiter = {.req = req, .give_up = give_up, .expire = expire},
+        .fs = fs,
+        .node = node_hold(fs->nodes, node),
+        .logged = {serve}};
     return request;
 }
 
 /* NULL, after a reply, if there is no such view any more. Takes `borrowed`, which may be NULL. */
-static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node *node,
-                                     struct view *borrowed,
-                                     void (*arrive)(struct subscriber *, struct arrival *))
+static struct view_request *begin_request(struct fs *fs, fuse_req_t req, struct node *node,
+                                          struct view *borrowed,
+                                          void (*arrive)(struct subscriber *, struct arrival *))
 {
-    struct request *request = new_request(fs, req, node);
+    struct view_request *request = new_request(fs, req, node);
     struct error err;
     if (!request) {
         view_release(borrowed);
@@ -124,12 +125,13 @@ static struct request *begin_request(struct fs *fs, fuse_req_t req, struct node 
         return NULL;
     }
     int64_t allowed = view_deadline(request->view);
+    periodic_note_read(fs, &node->is, request->view);
     request->ready.time_allowed = allowed;
     request->subscriber.waiter.deadline = allowed ? request->began + allowed : 0;
     return request;
 }
 
-static void log_and_serve(struct request *request, enum audit_event event,
+static void log_and_serve(struct view_request *request, enum audit_event event,
                           struct audit_reads *reads)
 {
     struct access access = access_of(event, &request->node->is, request->view);
@@ -151,7 +153,7 @@ static struct content content_of(const struct view *view, const struct arrival *
     return content;
 }
 
-static void serve_outcome(struct request *request, const struct arrival *outcome,
+static void serve_outcome(struct view_request *request, const struct arrival *outcome,
                           enum audit_event event)
 {
     metrics_count_ready(&request->fs->metrics, clock_now() - request->began,
@@ -166,7 +168,7 @@ static void serve_outcome(struct request *request, const struct arrival *outcome
 }
 
 /* Says whether the result is in the cache. Such a view is ready already, and meets any deadline. */
-static bool serve_cached(struct request *request, enum audit_event event)
+static bool serve_cached(struct view_request *request, enum audit_event event)
 {
     struct fs *fs = request->fs;
     struct result *cached = cache_get(fs->cache, &view_identity(request->view)->key);
@@ -178,7 +180,7 @@ static bool serve_cached(struct request *request, enum audit_event event)
     return true;
 }
 
-static void await_view(struct request *request, enum goal goal, enum audit_event event)
+static void await_view(struct view_request *request, enum goal goal, enum audit_event event)
 {
     if (view_is_stream(request->view)) {
         computations_join(request->fs, GOAL_STREAM, request->view, &request->subscriber);
@@ -190,7 +192,7 @@ static void await_view(struct request *request, enum goal goal, enum audit_event
 
 static void arrive_to_settle(struct subscriber *subscriber, struct arrival *outcome)
 {
-    struct request *request = CONTAINER_OF(subscriber, struct request, subscriber);
+    struct view_request *request = CONTAINER_OF(subscriber, struct view_request, subscriber);
     if (refuse_outcome(request, outcome))
         return;
     if (outcome->sized || outcome->result || outcome->stream)
@@ -199,7 +201,7 @@ static void arrive_to_settle(struct subscriber *subscriber, struct arrival *outc
         computations_join(request->fs, GOAL_RESULT, request->view, subscriber);
 }
 
-static void serve_size(struct request *request)
+static void serve_size(struct view_request *request)
 {
     struct fs *fs = request->fs;
     struct node *node = request->node;
@@ -213,7 +215,8 @@ static void serve_size(struct request *request)
 
 static void arrive_with_reads(struct subscriber *subscriber, struct arrival *outcome)
 {
-    log_and_serve(CONTAINER_OF(subscriber, struct request, subscriber), AUDIT_STAT, outcome->reads);
+    log_and_serve(CONTAINER_OF(subscriber, struct view_request, subscriber), AUDIT_STAT,
+                  outcome->reads);
 }
 
 /* For a node that has its content. An open file's size is covered by the line of its open. */
@@ -224,7 +227,7 @@ static void settle_again(struct fs *fs, fuse_req_t req, struct node *node,
         reply(req, node, content, room);
         return;
     }
-    struct request *request = new_request(fs, req, node);
+    struct view_request *request = new_request(fs, req, node);
     if (!request)
         return;
     request->reply = reply;
@@ -249,7 +252,7 @@ void settle_view(struct fs *fs, fuse_req_t req, struct node *node, content_reply
         settle_again(fs, req, node, &content, reply, room);
         return;
     }
-    struct request *request = begin_request(fs, req, node, NULL, arrive_to_settle);
+    struct view_request *request = begin_request(fs, req, node, NULL, arrive_to_settle);
     if (!request)
         return;
     request->reply = reply;
@@ -291,7 +294,7 @@ static void open_in_place(struct fs *fs, fuse_req_t req, struct node *node,
     fs_refuse(fs, req, node, &err);
 }
 
-static void serve_open(struct request *request)
+static void serve_open(struct view_request *request)
 {
     struct fs *fs = request->fs;
     struct node *node = request->node;
@@ -315,7 +318,7 @@ static void serve_open(struct request *request)
 
 static void serve(struct audit_waiter *waiter, const struct error *failure)
 {
-    struct request *request = CONTAINER_OF(waiter, struct request, logged);
+    struct view_request *request = CONTAINER_OF(waiter, struct view_request, logged);
     struct fs *fs = request->fs;
     if (failure) {
         engine_log(fs->engine, "a read is refused", failure->message);
@@ -328,7 +331,7 @@ static void serve(struct audit_waiter *waiter, const struct error *failure)
 }
 
 /* Says whether the name has come to mean another view. The request then waits for that. */
-static bool start_over(struct request *request)
+static bool start_over(struct view_request *request)
 {
     struct view *view;
     struct error err;
@@ -347,7 +350,7 @@ static bool start_over(struct request *request)
 
 static void arrive_to_open(struct subscriber *subscriber, struct arrival *outcome)
 {
-    struct request *request = CONTAINER_OF(subscriber, struct request, subscriber);
+    struct view_request *request = CONTAINER_OF(subscriber, struct view_request, subscriber);
     if ((outcome->err.code && request->ready.is_borrowed && start_over(request)) ||
         refuse_outcome(request, outcome))
         return;
@@ -360,7 +363,7 @@ static void arrive_to_open(struct subscriber *subscriber, struct arrival *outcom
 static void open_if_current(struct fs *fs, fuse_req_t req, struct node *node,
                             const struct pinned *pinned)
 {
-    struct request *request = begin_request(fs, req, node, NULL, arrive_to_open);
+    struct view_request *request = begin_request(fs, req, node, NULL, arrive_to_open);
     if (!request)
         return;
     request->is_second_round = true;
@@ -384,7 +387,7 @@ void open_view(struct fs *fs, fuse_req_t req, struct node *node)
         result_release(pinned.result);
         return;
     }
-    struct request *request =
+    struct view_request *request =
         begin_request(fs, req, node, pins_borrow_view(fs, thread, node), arrive_to_open);
     if (request)
         await_view(request, GOAL_RESULT, AUDIT_OPEN);

@@ -9,60 +9,39 @@
 #include "base/util.h"
 #include "fs/callers.h"
 
-enum { BUCKETS = 251 }; /* a prime, since addresses are aligned */
 #define POLL_INTERVAL (20 * MILLISECOND)
-#define NEVER INT64_MAX
-
-TAILQ_HEAD(waiters, waiter);
 
 struct waits {
     pthread_t watcher;
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t wake;
-    struct waiters buckets[BUCKETS]; /* by what is awaited */
-    int64_t next_look;               /* when the watcher must look again */
+    struct multimap by_awaited, by_request;
+    struct timers looks;
+    int64_t wakes_at; /* when the watcher does so unasked; 0 for never */
     bool closing;
 };
 
-/* Moves out those who must be freed, and says when those who stay need another look. */
-static int64_t sift(struct waiters *bucket, int64_t now, struct waiters *stopped)
+static void take_out(struct waits *waits, struct waiter *waiter)
 {
-    int64_t next_look = NEVER;
-    for (struct waiter *waiter = TAILQ_FIRST(bucket), *next; waiter; waiter = next) {
-        next = TAILQ_NEXT(waiter, link);
-        bool interrupted = fuse_req_interrupted(waiter->req);
-        if (waiter_is_late(waiter, now) ||
-            (interrupted &&
-             (waiter->is_endless || caller_is_told_to_stop(fuse_req_ctx(waiter->req)->pid)))) {
-            TAILQ_REMOVE(bucket, waiter, link);
-            TAILQ_INSERT_TAIL(stopped, waiter, link);
-            continue;
-        }
-        if (interrupted)
-            next_look = MIN(next_look, now + POLL_INTERVAL);
-        if (waiter->deadline)
-            next_look = MIN(next_look, waiter->deadline);
-    }
-    return next_look;
+    multimap_remove(&waits->by_awaited, &waiter->by_awaited);
+    multimap_remove(&waits->by_request, &waiter->by_request);
+    timer_unset(&waits->looks, &waiter->look);
 }
 
-/* Called with the lock held, and lets go of it meanwhile. */
-static void free_the_stopped(struct waits *waits, int64_t now)
+/* Its deadline has come, or it has been interrupted. Called with the lock held, and may let go of
+ * it meanwhile. */
+static void look_at(struct waits *waits, struct waiter *waiter, int64_t now)
 {
-    struct waiters stopped = TAILQ_HEAD_INITIALIZER(stopped);
-    waits->next_look = NEVER;
-    for (size_t i = 0; i < BUCKETS; i++) {
-        int64_t when = sift(&waits->buckets[i], now, &stopped);
-        waits->next_look = MIN(waits->next_look, when);
+    const bool is_late = waiter_is_late(waiter, now);
+    if (!is_late && !waiter->is_endless &&
+        !caller_is_told_to_stop(fuse_req_ctx(waiter->req)->pid)) {
+        timer_set(&waits->looks, &waiter->look,
+                  MIN(now + POLL_INTERVAL, waiter->deadline ? waiter->deadline : INT64_MAX));
+        return;
     }
+    take_out(waits, waiter);
     pthread_mutex_unlock(&waits->lock);
-    for (struct waiter *waiter = TAILQ_FIRST(&stopped), *next; waiter; waiter = next) {
-        next = TAILQ_NEXT(waiter, link);
-        if (waiter_is_late(waiter, now))
-            waiter->expire(waiter);
-        else
-            waiter->give_up(waiter);
-    }
+    (is_late ? waiter->expire : waiter->give_up)(waiter);
     pthread_mutex_lock(&waits->lock);
 }
 
@@ -71,14 +50,16 @@ static void *watch(void *argument)
     struct waits *waits = argument;
     pthread_mutex_lock(&waits->lock);
     while (!waits->closing) {
-        int64_t now = clock_now();
-        struct timespec until = timespec_of(waits->next_look);
-        if (waits->next_look <= now)
-            free_the_stopped(waits, now);
-        else if (waits->next_look == NEVER)
-            pthread_cond_wait(&waits->wake, &waits->lock);
-        else
+        const int64_t now = clock_now();
+        struct timer *look;
+        while ((look = waits->looks.earliest) && look->due <= now)
+            look_at(waits, CONTAINER_OF(look, struct waiter, look), now);
+        waits->wakes_at = look ? look->due : 0;
+        const struct timespec until = timespec_of(waits->wakes_at);
+        if (look)
             pthread_cond_clockwait(&waits->wake, &waits->lock, CLOCK_MONOTONIC, &until);
+        else if (!waits->closing)
+            pthread_cond_wait(&waits->wake, &waits->lock);
     }
     pthread_mutex_unlock(&waits->lock);
     return NULL;
@@ -89,10 +70,7 @@ int waits_open(struct waits **waits, struct error *err)
     struct waits *made = malloc(sizeof *made);
     if (!made)
         return fail_memory(err);
-    *made = (struct waits){
-        .lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER, .next_look = NEVER};
-    for (size_t i = 0; i < BUCKETS; i++)
-        TAILQ_INIT(&made->buckets[i]);
+    *made = (struct waits){.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
     int code = thread_start(&made->watcher, watch, made, err);
     if (code)
         free(made);
@@ -110,51 +88,46 @@ void waits_close(struct waits *waits)
     pthread_cond_signal(&waits->wake);
     pthread_mutex_unlock(&waits->lock);
     pthread_join(waits->watcher, NULL);
+    multimap_free(&waits->by_awaited);
+    multimap_free(&waits->by_request);
     free(waits);
 }
 
-static struct waiters *bucket_of(struct waits *waits, const void *awaited)
+static void have_watcher_look(struct waits *waits, struct waiter *waiter, int64_t when)
 {
-    return &waits->buckets[(uintptr_t)awaited % BUCKETS];
+    timer_set(&waits->looks, &waiter->look, when);
+    if (!waits->wakes_at || when < waits->wakes_at)
+        pthread_cond_signal(&waits->wake);
 }
 
-static void have_watcher_look(struct waits *waits, int64_t when)
-{
-    if (when >= waits->next_look)
-        return;
-    waits->next_look = when;
-    pthread_cond_signal(&waits->wake);
-}
-
-/* It may run after the reply, so it does not touch the waiter. */
+/* It may run before the waiter is added, or after the reply. */
 static void on_interrupt(fuse_req_t req, void *argument)
 {
-    (void)req;
     struct waits *waits = argument;
     pthread_mutex_lock(&waits->lock);
-    have_watcher_look(waits, clock_now());
+    struct multimap_link *link = multimap_first(&waits->by_request, (uintptr_t)req);
+    if (link)
+        have_watcher_look(waits, CONTAINER_OF(link, struct waiter, by_request), clock_now());
     pthread_mutex_unlock(&waits->lock);
 }
 
 void waits_add(struct waits *waits, struct waiter *waiter)
 {
     fuse_req_interrupt_func(waiter->req, on_interrupt, waits);
-    struct waiters *bucket = bucket_of(waits, waiter->awaited);
     pthread_mutex_lock(&waits->lock);
-    TAILQ_INSERT_TAIL(bucket, waiter, link);
-    if (fuse_req_interrupted(waiter->req)) /* the watcher may have looked too soon */
-        have_watcher_look(waits, clock_now());
+    multimap_add(&waits->by_awaited, &waiter->by_awaited, (uintptr_t)waiter->awaited);
+    multimap_add(&waits->by_request, &waiter->by_request, (uintptr_t)waiter->req);
+    if (fuse_req_interrupted(waiter->req))
+        have_watcher_look(waits, waiter, clock_now());
     else if (waiter->deadline)
-        have_watcher_look(waits, waiter->deadline);
+        have_watcher_look(waits, waiter, waiter->deadline);
     pthread_mutex_unlock(&waits->lock);
 }
 
 static struct waiter *find(struct waits *waits, const void *awaited)
 {
-    struct waiter *waiter = TAILQ_FIRST(bucket_of(waits, awaited));
-    while (waiter && waiter->awaited != awaited)
-        waiter = TAILQ_NEXT(waiter, link);
-    return waiter;
+    struct multimap_link *link = multimap_first(&waits->by_awaited, (uintptr_t)awaited);
+    return link ? CONTAINER_OF(link, struct waiter, by_awaited) : NULL;
 }
 
 struct waiter *waits_take(struct waits *waits, const void *awaited)
@@ -162,7 +135,7 @@ struct waiter *waits_take(struct waits *waits, const void *awaited)
     pthread_mutex_lock(&waits->lock);
     struct waiter *waiter = find(waits, awaited);
     if (waiter)
-        TAILQ_REMOVE(bucket_of(waits, awaited), waiter, link);
+        take_out(waits, waiter);
     pthread_mutex_unlock(&waits->lock);
     return waiter;
 }

@@ -7,10 +7,11 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/queue.h>
 
 #include "base/error.h"
 #include "fs/libfuse.h"
+#include "fs/multimap.h"
+#include "fs/timers.h"
 
 struct waiter {
     fuse_req_t req;
@@ -21,7 +22,9 @@ struct waiter {
     int64_t deadline; /* by clock_now(); 0 for none */
     /* As give_up, with ETIME. Needed only with a deadline. */
     void (*expire)(struct waiter *waiter);
-    TAILQ_ENTRY(waiter) link;
+    /* The rest starts as zeros. */
+    struct multimap_link by_awaited, by_request;
+    struct timer look; /* when the thread must next look at it */
 };
 
 static inline bool waiter_is_late(const struct waiter *waiter, int64_t now)

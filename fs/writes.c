@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "fs/deployments.h"
 #include "fs/directory.h"
 #include "fs/drafts.h"
 #include "fs/operations.h"
@@ -38,6 +39,12 @@ static struct draft *draft_of_handle(struct handle *handle)
 {
     return handle->kind == &DRAFT_KIND ? CONTAINER_OF(handle, struct draft_handle, handle)->draft
                                        : NULL;
+}
+
+static bool takes_uploads(const struct node *folder)
+{
+    return folder->is.kind == NODE_FOLDER ||
+           (node_is_folder(folder) && is_deploy_folder(folder->is.folder));
 }
 
 static struct node_name name_in(fuse_req_t req, const struct node *folder, const char *name)
@@ -100,7 +107,7 @@ static void on_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
     struct node_name is = name_in(req, folder, name);
     struct draft *draft = NULL;
     struct error err;
-    if (folder->is.kind != NODE_FOLDER) {
+    if (!takes_uploads(folder)) {
         reply_error(req, EACCES);
     } else if (drafts_begin(fs, &is, &draft, &err)) {
         refuse(fs, req, &is, &err);
@@ -112,7 +119,7 @@ static void on_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
     node_release(fs->nodes, folder);
 }
 
-void open_draft(struct draft *draft, fuse_req_t req, struct node *node, int flags)
+bool open_draft(struct draft *draft, fuse_req_t req, struct node *node, int flags)
 {
     struct fuse_file_info info = {.flags = flags};
     struct error err;
@@ -126,11 +133,14 @@ void open_draft(struct draft *draft, fuse_req_t req, struct node *node, int flag
         reply_error(req, err.code);
     } else if (fuse_reply_open(req, &info) != 0) {
         handle_release(handle_of(&info));
+    } else {
+        return true;
     }
+    return false;
 }
 
 /* The kernel does not pass O_CREAT on, so O_TRUNC is what tells an upload from a change. */
-void refuse_overwrite(struct fs *fs, fuse_req_t req, const struct node *node, int flags)
+void refuse_overwrite(struct fs *fs, fuse_req_t req, struct node *node, int flags)
 {
     struct error err;
     int code = drafts_permit(fs, &node->is, &err);
@@ -155,7 +165,9 @@ static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *status, int f
     bool may_resize = info || node->is.uid == fuse_req_ctx(req)->uid;
     struct draft *draft =
         may_resize || !(fields & FUSE_SET_ATTR_SIZE) ? drafts_of_node(fs, node) : NULL;
-    if (!draft)
+    if (!draft && node_is_program(node) && !(fields & FUSE_SET_ATTR_SIZE))
+        answer_getattr(fs, &(struct call){.req = req}, node); /* `chmod +x` is a habit */
+    else if (!draft)
         reply_error(req, EACCES);
     else if (fields & FUSE_SET_ATTR_SIZE)
         draft_truncate(draft, req, (uint64_t)status->st_size);
@@ -165,16 +177,31 @@ static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *status, int f
     node_release(fs->nodes, node);
 }
 
+static void answer_unlink(struct fs *fs, const struct call *call, struct node *folder)
+{
+    struct node_name is = name_in(call->req, folder, call->name);
+    struct draft *draft = drafts_find(fs, &is);
+    if (draft || !is_deploy_folder(is.folder))
+        reply_error(call->req, draft && draft_unlink(draft) ? 0 : EACCES);
+    else
+        program_remove(fs, call, folder);
+    draft_release(draft);
+}
+
+/* A program that has just been closed is first stored, and then removed. */
 static void on_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
     struct fs *fs = fs_of(req);
     struct node *folder = reach_node(req, parent);
     if (!folder)
         return;
-    struct node_name is = name_in(req, folder, name);
-    struct draft *draft = drafts_find(fs, &is);
-    reply_error(req, draft && draft_unlink(draft) ? 0 : EACCES);
-    draft_release(draft);
+    struct call call = {.req = req, .answer = answer_unlink};
+    if (snprintf(call.name, sizeof call.name, "%s", name) > NAME_MAX)
+        reply_error(req, EACCES);
+    else if (is_deploy_folder(folder->is.folder))
+        drafts_await(fs, &call, folder);
+    else
+        answer_unlink(fs, &call, folder);
     node_release(fs->nodes, folder);
 }
 
@@ -201,18 +228,19 @@ static void rename_file(struct fs *fs, fuse_req_t req, const struct node *folder
 }
 
 /* One may begin a dot name wherever one may upload. */
-bool folder_is_writable(struct fs *fs, const struct node *folder, uid_t uid)
+int folder_check_writable(struct fs *fs, const struct node *folder, uid_t uid)
 {
     struct reader *reader;
     struct upload *upload;
     struct error ignored;
-    if (folder->is.kind != NODE_FOLDER || directory_reader(fs, uid, &reader, &ignored))
-        return false;
-    bool may = upload_begin(fs->engine, reader, folder->is.folder, ".any", &upload, &ignored) == 0;
-    if (may)
-        upload_close(upload);
-    reader_release(reader);
-    return may;
+    int code = takes_uploads(folder) ? directory_reader(fs, uid, &reader, &ignored) : EACCES;
+    if (!code) {
+        if (!(code =
+                  upload_begin(fs->engine, reader, folder->is.folder, ".any", &upload, &ignored)))
+            upload_close(upload);
+        reader_release(reader);
+    }
+    return !code || is_machine_fault(code) ? code : EACCES;
 }
 
 /* A file that is only read has nothing to settle. */
@@ -280,7 +308,7 @@ static void on_removexattr(fuse_req_t req, fuse_ino_t id, const char *name)
     struct node *node = reach_node(req, id);
     if (!node)
         return;
-    reply_error(req, node->is.kind == NODE_DRAFT ? ENOTSUP : EACCES);
+    reply_error(req, node->is.kind == NODE_DRAFT || node_is_program(node) ? ENOTSUP : EACCES);
     node_release(fs->nodes, node);
 }
 

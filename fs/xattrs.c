@@ -44,11 +44,11 @@ static void reply_names(const struct call *call, const struct buf *pairs)
 
 static void reply_from(const struct call *call, const struct buf *pairs)
 {
-    if (!*call->attribute) {
+    if (!*call->name) {
         reply_names(call, pairs);
         return;
     }
-    const char *key = call->attribute + strlen(XATTR_PREFIX);
+    const char *key = call->name + strlen(XATTR_PREFIX);
     size_t len = strlen(key);
     for (size_t at = 0; at < pairs->len; at += strlen(pairs->data + at) + 1) {
         const char *pair = pairs->data + at;
@@ -84,25 +84,36 @@ static void run_inquiry(void *argument)
     fs_end_task(fs);
 }
 
-/* NULL if it has none. Nor has a descriptor of an older version, or one in another user's hands. */
-static struct view *view_with_attributes(struct fs *fs, fuse_req_t req, const struct node *node)
+/* `*view` is NULL if it has none. Nor has a descriptor of an older version, or one in another
+ * user's hands. */
+static int find_view_with_attributes(struct fs *fs, fuse_req_t req, const struct node *node,
+                                     struct view **view, struct error *err)
 {
-    struct view *view;
+    *view = NULL;
+    if (node->is.uid != fuse_req_ctx(req)->uid)
+        return 0;
+    struct view *found;
+    int code = fs_find_view(fs, &node->is, &found, err);
+    if (code)
+        return is_machine_fault(code) ? code : 0;
     struct content content;
-    struct error ignored;
-    if (node->is.uid != fuse_req_ctx(req)->uid || fs_find_view(fs, &node->is, &view, &ignored))
-        return NULL;
-    if (view_may_have_attributes(view) &&
+    if (view_may_have_attributes(found) &&
         (!node_content(fs->nodes, node, &content) ||
-         digest_equal(&content.identity.key, &view_identity(view)->key)))
-        return view;
-    view_release(view);
-    return NULL;
+         digest_equal(&content.identity.key, &view_identity(found)->key)))
+        *view = found;
+    else
+        view_release(found);
+    return 0;
 }
 
 static void inquire(struct fs *fs, const struct call *call, struct node *node)
 {
-    struct view *view = view_with_attributes(fs, call->req, node);
+    struct view *view;
+    struct error err;
+    if (find_view_with_attributes(fs, call->req, node, &view, &err)) {
+        fs_refuse(fs, call->req, node, &err);
+        return;
+    }
     if (!view) {
         reply_from(call, &(struct buf){0});
         return;
@@ -116,7 +127,6 @@ static void inquire(struct fs *fs, const struct call *call, struct node *node)
     *inquiry = (struct xattr_request){
         .fs = fs, .call = *call, .node = node_hold(fs->nodes, node), .view = view};
     engine_job(fs->engine, node->is.uid, &inquiry->job);
-    struct error err;
     if (fs_start_task(fs, &inquiry->job, run_inquiry, inquiry, &err)) {
         fs_refuse(fs, call->req, node, &err);
         free_inquiry(inquiry);
@@ -135,7 +145,7 @@ void answer_getxattr(struct fs *fs, const struct call *call, struct node *node)
 {
     if (!node_is_view(node))
         reply_error(call->req, ENODATA);
-    else if (strcmp(call->attribute, VERSION_ATTRIBUTE) == 0)
+    else if (strcmp(call->name, VERSION_ATTRIBUTE) == 0)
         settle_view(fs, call->req, node, reply_version, call->room);
     else
         inquire(fs, call, node);

@@ -101,8 +101,10 @@ bool attributes_exist(const struct reader *reader, const struct table_entry *ent
     struct table_entry copy = *entry;
     struct error ignored;
     int fd;
-    if (entry->spec.purposes_count || catalog_open(reader, &copy, &fd, &ignored))
+    if (entry->spec.purposes_count)
         return false;
+    if (catalog_open(reader, &copy, &fd, &ignored))
+        return true; /* they may, and attributes_show() will meet the error */
     bool exist = fgetxattr(fd, STORED_AS, NULL, 0) > 0;
     close(fd);
     return exist;

@@ -19,64 +19,97 @@ static void add_mask(struct exposure *exposure, const struct mask *mask)
     exposure->mask = mask->text ? mask : other;
 }
 
-/* A bit for each of the first 64 names that means the column; any bit for a later one. */
-static uint64_t named_in(const struct secure_scan *scan, const struct field *column,
-                         const struct column_names *names)
+static struct exposure expose_by_rules(const struct secure_scan *scan, uint32_t field)
 {
-    uint64_t bits = 0;
-    for (size_t i = 0; i < names->count; i++)
-        bits |=
-            (uint64_t)headings_name_means(scan->reader->headings, column, text_of(names->items[i]))
-            << i % 64;
-    return bits;
-}
-
-static void limit_by_purpose(const struct secure_scan *scan, const struct field *column,
-                             const struct table_purpose *purpose, struct exposure *exposure)
-{
-    const struct consent_terms *terms = scan->terms;
-    if (named_in(scan, column, &purpose->optional)) {
-        exposure->is_closed |= !terms; /* with no records, none names it */
-        exposure->is_optional = true;
-        exposure->named_by = terms ? named_in(scan, column, &terms->optional) : 0;
-    } else {
-        exposure->is_closed |= !named_in(scan, column, &purpose->columns);
-    }
-    for (size_t i = 0; i < purpose->mask_count; i++)
-        if (headings_name_means(scan->reader->headings, column, text_of(purpose->masks[i].column)))
-            add_mask(exposure, &purpose->masks[i]);
-}
-
-static int expose_column(struct secure_scan *scan, const struct field *column, struct error *err)
-{
-    const struct field_labels *sources = &scan->sources->fields[column->slot];
-    struct exposure exposure = {0};
-    bool nameless = sources->is_unlisted;
+    const struct field_labels *sources = &scan->sources->fields[field];
+    struct exposure exposure = {.is_nameless = sources->is_unlisted};
     for (size_t i = 0; i < sources->rule_count; i++) {
         const struct column_rule *rule = spec_column_rule(&scan->entry->spec, sources->rules[i]);
         if (gate_satisfies(scan, rule->label))
             continue;
         add_mask(&exposure, &rule->mask);
         exposure.is_closed |= sources->encloses;
-        nameless |= rule->hide_name;
+        exposure.is_nameless |= rule->hide_name;
     }
-    for (size_t i = 0; i < scan->entry->spec.purposes_count; i++)
-        limit_by_purpose(
-            scan, column,
-            table_purposes_find(&scan->entry->spec.purposes[i], scan->context.purpose->name),
-            &exposure);
-    exposure.is_closed |= nameless;
-    if (exposure.mask && mask_for_day(&exposure.mask, scan->context.reader->policy->key,
-                                      scan->entry->spec.mask_day, scan->arena, err))
+    exposure.is_closed |= exposure.is_nameless;
+    return exposure;
+}
+
+/* By field: a bit for each of the first 64 names that means it, and any bit for a later one. NULL
+ * if memory is out. */
+static uint64_t *find_names(const struct secure_scan *scan, const struct column_names *names,
+                            struct arena *scratch)
+{
+    uint64_t *bits = ARENA_NEW(scratch, uint64_t, scan->facts.fields);
+    for (size_t i = 0; bits && i < names->count; i++)
+        FOR_EACH_MATCH (match, &scan->sources->names, text_of(names->items[i]), NAMES_IT)
+            bits[match->column->slot] |= UINT64_C(1) << i % 64;
+    return bits;
+}
+
+static int limit_by_purpose(struct secure_scan *scan, const struct table_purpose *purpose,
+                            struct error *err)
+{
+    const struct consent_terms *terms = scan->terms;
+    struct arena scratch = {0};
+    const uint64_t *listed = find_names(scan, &purpose->columns, &scratch);
+    const uint64_t *optional = find_names(scan, &purpose->optional, &scratch);
+    const uint64_t *in_records =
+        find_names(scan, terms ? &terms->optional : &(struct column_names){0}, &scratch);
+    int rc = listed && optional && in_records ? 0 : fail_memory(err);
+    for (uint32_t field = 0; !rc && field < scan->facts.fields; field++) {
+        struct exposure *exposure = &scan->exposures[field];
+        if (optional[field]) {
+            exposure->is_closed |= !terms; /* with no records, none names it */
+            exposure->is_optional = true;
+            exposure->named_by = in_records[field];
+        } else {
+            exposure->is_closed |= !listed[field];
+        }
+    }
+    arena_free(&scratch);
+    for (size_t i = 0; i < purpose->mask_count; i++)
+        FOR_EACH_MATCH (match, &scan->sources->names, text_of(purpose->masks[i].column), NAMES_IT)
+            add_mask(&scan->exposures[match->column->slot], &purpose->masks[i]);
+    return rc;
+}
+
+/* Once its exposure is settled. */
+static int add_column(struct secure_scan *scan, const struct field *column, struct error *err)
+{
+    struct exposure *exposure = &scan->exposures[column->slot];
+    if (exposure->mask && mask_for_day(&exposure->mask, scan->context.reader->policy->key,
+                                       scan->entry->spec.mask_day, scan->arena, err))
         return error_code(err->code);
-    scan->exposures[column->slot] = exposure;
-    scan->is_blank &= exposure.is_closed;
-    scan->rows_may_empty |=
-        exposure.is_closed || exposure.is_optional || exposure.mask || sources->source_count;
+    scan->is_blank &= exposure->is_closed;
+    scan->rows_may_empty |= exposure->is_closed || exposure->is_optional || exposure->mask ||
+                            scan->sources->fields[column->slot].source_count;
     const struct field shown = {column->name,
-                                .type = exposure.mask ? (struct column_type){0} : column->type};
-    return nameless ? 0
-                    : schema_add_like(&scan->facts.schema, scan->arena, &shown, column->slot, err);
+                                .type = exposure->mask ? (struct column_type){0} : column->type};
+    return exposure->is_nameless
+               ? 0
+               : schema_add_like(&scan->facts.schema, scan->arena, &shown, column->slot, err);
+}
+
+static int expose_columns(struct secure_scan *scan, struct error *err)
+{
+    const struct table_spec *spec = &scan->entry->spec;
+    const struct schema *columns = &scan->sources->columns;
+    const uint32_t fields = scan->facts.fields;
+    int rc = 0;
+    for (uint32_t field = 0; field < fields; field++)
+        scan->exposures[field].is_closed = true; /* label columns stay so */
+    for (uint32_t i = 0; i < columns->count; i++)
+        scan->exposures[columns->fields[i].slot] = expose_by_rules(scan, columns->fields[i].slot);
+    for (size_t i = 0; !rc && columns->count && i < spec->purposes_count; i++)
+        rc = limit_by_purpose(
+            scan, table_purposes_find(&spec->purposes[i], scan->context.purpose->name), err);
+    scan->is_blank = true;
+    scan->rows_may_empty =
+        (columns->count > 1 || scan->reader->is_keyed) && columns->count < fields;
+    for (uint32_t i = 0; !rc && i < columns->count; i++)
+        rc = add_column(scan, &columns->fields[i], err);
+    return rc;
 }
 
 static int judge_rules(struct secure_scan *scan, struct error *err)
@@ -153,13 +186,8 @@ int gate_expose(struct secure_scan *scan, struct error *err)
     for (uint32_t i = 0; i < table->facts.label_count; i++)
         scan->label_shows[i] = label_judge(table->labels[i], scan->context.auths) == LABEL_SHOWS;
     int rc = judge_rules(scan, err);
-    for (uint32_t field = 0; field < fields; field++)
-        scan->exposures[field].is_closed = true; /* label columns stay so */
-    scan->is_blank = true;
-    scan->rows_may_empty =
-        (sources->columns.count > 1 || scan->reader->is_keyed) && sources->columns.count < fields;
-    for (uint32_t i = 0; !rc && i < sources->columns.count; i++)
-        rc = expose_column(scan, &sources->columns.fields[i], err);
+    if (!rc)
+        rc = expose_columns(scan, err);
     if (!rc && scan->context.auths->lacks_grants && may_need_grants(scan))
         return fail_lacking_grants(err);
     return rc || !scan->context.tracks_labels ? rc : check_spelled_cells(scan, err);

@@ -25,7 +25,8 @@ int context_get_consents(struct engine *engine, const struct security_context *c
 
 /* What the reader gets of one column. */
 struct exposure {
-    bool is_closed; /* no cell of it */
+    bool is_closed;   /* no cell of it */
+    bool is_nameless; /* nor may the reader know of it */
     bool is_optional;
     uint64_t named_by; /* if so: the bits that a subject's record must all have */
     const struct mask *mask;

@@ -186,24 +186,16 @@ int copy_upload(struct engine *engine, int fd, struct deposit *deposit, struct a
 }
 
 /* For `check`: the faults of one file of consents, each with its line. */
-struct survey {
+struct owner_survey {
     const struct policy *policy;
     struct record_report report;
 };
-
-static bool is_known_purpose(const struct purposes *purposes, struct text name)
-{
-    for (size_t i = 0; i < purposes->count; i++)
-        if (text_same_name(text_of(purposes->items[i].name), name))
-            return true;
-    return false;
-}
 
 static int take_records(void *context, const struct records *records, struct arena *scratch,
                         struct error *err)
 {
     (void)scratch, (void)err;
-    struct survey *survey = context;
+    struct owner_survey *survey = context;
     for (const uint32_t *row = records->rows; row < records->rows + records->count; row++) {
         struct text purpose = cell_text(records->cells[CONSENT_PURPOSE][*row]);
         bool is_fault = !records->is_unfinished &&
@@ -211,7 +203,7 @@ static int take_records(void *context, const struct records *records, struct are
         const char *remark = is_fault ? UNTIL_FAULT : NULL;
         if (records->is_unfinished)
             remark = "warning: the record has no line end";
-        else if (!remark && !is_known_purpose(&survey->policy->purposes, purpose))
+        else if (!remark && !purposes_find_alike(&survey->policy->purposes, purpose))
             remark = "warning: the policy has no such purpose";
         if (remark)
             record_report_add(&survey->report, records, *row, remark, is_fault);
@@ -219,25 +211,17 @@ static int take_records(void *context, const struct records *records, struct are
     return 0;
 }
 
-static bool is_first_mention(const struct table_patterns *patterns, size_t number)
-{
-    const char *file = patterns->items[number].consents;
-    for (size_t i = 0; file && i < number; i++)
-        if (patterns->items[i].consents && strcmp(patterns->items[i].consents, file) == 0)
-            return false;
-    return file != NULL;
-}
-
 uint64_t inspect_consents(const struct reader *reader, struct job *job, struct buf *report)
 {
     const struct table_patterns *patterns = &reader->policy->tables;
     uint64_t faults = 0;
     for (size_t i = 0; i < patterns->count; i++) {
-        struct survey survey = {reader->policy, {patterns->items[i].consents, .lines = report}};
+        struct owner_survey survey = {reader->policy,
+                                      {patterns->items[i].consents, .lines = report}};
         struct record_reading reading = {survey.report.file, CONSENT_COLUMNS, take_records, &survey,
                                          .job = job};
         struct error err;
-        if (is_first_mention(patterns, i) && records_read(&reading, &err))
+        if (patterns->items[i].is_first_with_consents && records_read(&reading, &err))
             record_report_failure(&survey.report, &err);
         faults += survey.report.faults;
     }

@@ -3,6 +3,7 @@
 #include "base/each.h"
 #include "base/util.h"
 #include "gate/gate.h"
+#include "labels/label.h"
 #include "policy/policy.h"
 
 /* How a cell is seen: as it is, or a bit for each mask that it is seen through. */
@@ -72,10 +73,15 @@ static int add_side(struct table_review *review, const struct reader *reader, un
 {
     const struct purposes *purposes = &reader->policy->purposes;
     struct security_context context = {.reader = reader, .auths = &reader->auths};
+    struct table_entry entry;
     int rc = add_witness(review, &context, side, path, err);
-    for (size_t i = 0; !rc && i < purposes->count; i++)
-        if (!purposes_allow(purposes, purposes->items[i].name, &reader->auths, &context.purpose,
-                            err))
+    if (rc || !purposes->count ||
+        (rc = catalog_table(reader, &reader->auths, path, &review->arena, &entry, err)))
+        return rc == ENOENT ? 0 : rc;
+    /* A purpose must be in each of the table's lists, so the first has all that can matter. */
+    for (size_t i = 0; !rc && entry.spec.purposes_count && i < entry.spec.purposes->count; i++)
+        if (!purposes_allow(purposes, entry.spec.purposes->items[i].name, &reader->auths,
+                            &context.purpose, err))
             rc = add_witness(review, &context, side, path, err);
     return rc;
 }
@@ -185,12 +191,13 @@ static int compare_block(void *context, uint64_t block, struct arena *scratch, s
 
 struct column_count *review_column(struct review *review, struct arena *arena, const char *name)
 {
-    for (size_t c = review->column_count; c--;)
-        if (strcmp(review->columns[c].name, name) == 0)
-            return &review->columns[c];
+    const struct field *known = schema_find(&review->names, text_of(name));
+    if (known && strcmp(known->name, name) == 0)
+        return &review->columns[known->slot];
     review->columns =
         arena_extend(arena, review->columns, review->column_count, sizeof *review->columns);
-    if (!review->columns || !(name = arena_string(arena, name)))
+    if (!review->columns || !(name = arena_string(arena, name)) ||
+        schema_add(&review->names, arena, name, (uint32_t)review->column_count, &(struct error){0}))
         return NULL;
     review->columns[review->column_count].name = name;
     return &review->columns[review->column_count++];
@@ -339,4 +346,107 @@ int review_labels(struct engine *engine, const struct reader *overseer,
                       &(struct label_walk){scan, job, taker}, err);
     arena_free(&table.arena);
     return rc == EIO ? 0 : input_errno(rc, err);
+}
+
+enum { MOST_SAMPLED = 12 };
+
+/* The first distinct labels of a label column. */
+struct label_sample {
+    const char *labels[MOST_SAMPLED + 1];
+    size_t count;
+};
+
+struct label_survey {
+    const struct secure_scan *scan;
+    struct table_review *table;
+    struct label_sample *samples; /* by label source */
+};
+
+/* A malformed one is nobody's label, and may be a cell that has slipped. */
+static int sample_label(struct label_sample *sample, struct arena *arena, struct text label,
+                        struct error *err)
+{
+    for (size_t i = 0; i < sample->count; i++)
+        if (text_equal(text_of(sample->labels[i]), label))
+            return 0;
+    if (!label.len || label_fault(label))
+        return 0;
+    const char *copy =
+        sample->count < MOST_SAMPLED ? arena_copy(arena, label.data, label.len) : MORE_LABELS;
+    sample->labels[sample->count++] = copy;
+    return copy ? 0 : fail_memory(err);
+}
+
+static int sample_block(void *context, uint64_t block, struct arena *scratch, struct error *err)
+{
+    const struct label_survey *survey = context;
+    const struct label_sources *sources = survey->scan->sources;
+    struct row_group group = {0};
+    int rc = 0;
+    for (uint32_t s = 0; !rc && s < sources->count; s++) {
+        struct label_sample *sample = &survey->samples[s];
+        const struct cell *labels;
+        if (sources->list[s].label || sample->count > MOST_SAMPLED)
+            continue;
+        if (!group.raw &&
+            !(rc = row_group_fetch(&group, survey->scan->groups, block, scratch, err)))
+            rc = row_group_open(&group, survey->table->job, err);
+        if (!rc)
+            rc = label_source_texts(&sources->list[s], group.raw, &labels, err);
+        for (uint32_t i = 0; !rc && i < group.raw->count && sample->count <= MOST_SAMPLED; i++)
+            rc = sample_label(sample, &survey->table->arena, cell_text(labels[group.raw->rows[i]]),
+                              err);
+    }
+    return rc;
+}
+
+static int give_source(const struct label_survey *survey, uint32_t number, const char *column,
+                       struct label_finder finder, struct error *err)
+{
+    const char *rule = survey->scan->sources->list[number].label;
+    const struct label_sample *sample = &survey->samples[number];
+    int rc = rule ? finder.find(finder.context, column, text_of(rule), err) : 0;
+    for (size_t i = 0; !rc && i < sample->count; i++)
+        rc = finder.find(finder.context, column, text_of(sample->labels[i]), err);
+    return rc;
+}
+
+static int give_places(const struct label_survey *survey, struct label_finder finder,
+                       struct error *err)
+{
+    const struct label_sources *sources = survey->scan->sources;
+    int rc = 0;
+    for (uint32_t s = 0; !rc && s < sources->count; s++)
+        rc = sources->list[s].on_row ? give_source(survey, s, NULL, finder, err) : 0;
+    for (uint32_t c = 0; !rc && c < sources->columns.count; c++) {
+        const struct field *column = &sources->columns.fields[c];
+        const struct field_labels *field = &sources->fields[column->slot];
+        for (size_t i = 0; !rc && !field->is_unlisted && i < field->rule_count; i++) {
+            const char *label =
+                spec_column_rule(&survey->scan->entry->spec, field->rules[i])->label;
+            rc = label ? finder.find(finder.context, column->name, text_of(label), err) : 0;
+        }
+        for (size_t i = 0; !rc && !field->is_unlisted && i < field->source_count; i++)
+            rc = give_source(survey, field->sources[i], column->name, finder, err);
+    }
+    return rc;
+}
+
+int review_places(struct engine *engine, const struct reader *overseer,
+                  const struct table_entry *entry, struct job *job, struct label_finder finder,
+                  struct error *err)
+{
+    struct table_review table = {engine, .job = job};
+    int rc = add_side(&table, overseer, BEFORE, entry->path, err);
+    if (!rc && table.witness_count) {
+        const struct secure_scan *scan = table.witnesses[0]->scan;
+        struct label_survey survey = {
+            scan, &table, ARENA_NEW(&table.arena, struct label_sample, scan->sources->count)};
+        rc = survey.samples ? job_each(job, scan->facts.numbers, true, sample_block, &survey, err)
+                            : fail_memory(err);
+        if (!rc)
+            rc = give_places(&survey, finder, err);
+    }
+    arena_free(&table.arena);
+    return input_errno(rc, err);
 }

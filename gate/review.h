@@ -4,6 +4,7 @@
  * state. Only counts and labels come out, and only cells that are not empty count. */
 #pragma once
 
+#include "base/schema.h"
 #include "gate/shared.h"
 #include "policy/catalog.h"
 
@@ -19,6 +20,7 @@ struct review {
     uint64_t rows; /* as things are before */
     struct column_count *columns;
     size_t column_count;
+    struct schema names; /* for review_column(); a slot is a place in `columns` */
     struct error
         faults[SIDES]; /* of a table that fails to be read, so that nothing of it is seen */
 };
@@ -38,4 +40,19 @@ struct label_taker {
  * be read has only the policy's. */
 int review_labels(struct engine *engine, const struct reader *overseer,
                   const struct table_entry *entry, struct job *job, struct label_taker taker,
+                  struct error *err);
+
+/* Hears of a label on a table's rows (`column` is NULL) or on one of its columns. A label that is
+ * made from cells comes as the policy writes it. */
+struct label_finder {
+    int (*find)(void *context, const char *column, struct text label, struct error *err);
+    void *context;
+};
+
+/* A label column gives its first few labels, and then this if it has more. */
+#define MORE_LABELS "…"
+
+/* Gives all but the labels on the table as a whole. */
+int review_places(struct engine *engine, const struct reader *overseer,
+                  const struct table_entry *entry, struct job *job, struct label_finder finder,
                   struct error *err);

@@ -7,6 +7,8 @@
 
 /* Short rows of a wide table are padded, which must not take memory without bound. */
 enum { MOST_BATCH_CELLS = 1 << 19 };
+/* Nor must a batch's own pool of labels, where each row may have a long one. */
+enum { MOST_LABELLED_ROWS = 4096 };
 
 int secure_open(const struct opened *opened, const struct security_context *context,
                 const struct consent_uses *consents, struct table_entry *entry, struct arena *arena,
@@ -141,6 +143,12 @@ bool secure_has_more(const struct secure_scan *scan)
     return scan->next < scan->opened->blocks;
 }
 
+/* Without unpacking the file from its start. */
+static bool can_fetch_again(const struct secure_scan *scan, uint64_t block)
+{
+    return !scan->facts.is_sequential || scan->table->blocks[block].len <= INPUT_KEPT_BYTES;
+}
+
 bool secure_claim(struct secure_scan *scan, const struct wanted *wanted, struct job *job,
                   struct ticket *ticket)
 {
@@ -153,6 +161,8 @@ bool secure_claim(struct secure_scan *scan, const struct wanted *wanted, struct 
         return false;
     uint32_t left = scan->table->blocks[scan->next].size - scan->next_row;
     uint32_t count = MIN(left, MOST_BATCH_CELLS / MAX(wanted->slots, 1));
+    if (scan->context.tracks_labels && scan->sources->count && can_fetch_again(scan, scan->next))
+        count = MIN(count, MOST_LABELLED_ROWS);
     *ticket = (struct ticket){scan->next, scan->next_row, count};
     scan->next_row = count == left ? 0 : scan->next_row + count;
     scan->next += count == left;

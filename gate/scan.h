@@ -110,7 +110,8 @@ int gate_span(struct passage *passage, uint32_t field, uint32_t width, char sepa
 int gate_subjects(struct passage *passage, const uint32_t *rows, uint32_t count, struct cell *cells,
                   struct error *err);
 /* For a view that tracks labels: those on the selected rows, with the table's; and those on the
- * visible cells of a column that gate_column() has just made. A hidden cell has none. */
+ * visible cells of a column that gate_column() has just made. A hidden cell has none. The first is
+ * called once for a batch, and isolates its memo: see label_memo_isolate(). */
 int gate_row_labels(struct passage *passage, struct label_memo *memo, label_id *labels,
                     struct error *err);
 int gate_cell_labels(struct passage *passage, uint32_t field, struct label_memo *memo,

@@ -1,12 +1,35 @@
 #include "gate/shared.h"
 
+#include "formats/decoder.h"
 #include "index/purge.h"
 #include "index/record_index.h"
 #include "index/store.h"
 #include "index/table_cache.h"
 
+static void log_for_store(void *engine, const char *topic, const char *message)
+{
+    engine_log(engine, topic, message);
+}
+
+static void close_removed(void *context)
+{
+    struct engine *engine = context;
+    table_cache_forget(engine->table_cache, NULL);
+    record_cache_drop_removed(site_records(engine->site), engine->store);
+}
+
+/* The cached results that hold buffers are those that keep their tables open. */
+static bool drop_result(void *context)
+{
+    const struct budget *buffers = &((struct engine *)context)->buffers;
+    return buffers->reclaim && buffers->reclaim(buffers->context, buffers);
+}
+
 int engine_open_index(struct engine *engine, struct error *err)
 {
+    store_set_host(engine->store, (struct store_host){engine->memory.limit / 8, log_for_store,
+                                                      close_removed, drop_result, engine});
+    decoder_forget(engine->memory.limit / 8);
     pthread_mutex_init(&engine->bindings_lock, NULL);
     int rc = table_cache_open(engine->store, &engine->table_cache, err);
     return rc ? rc : purge_open(engine->store, engine->memory.limit / 2, &engine->purge, err);
@@ -21,8 +44,8 @@ void engine_close_index(struct engine *engine)
 void engine_forget(struct engine *engine)
 {
     purge_run(engine->purge);
-    table_cache_forget(engine->table_cache, NULL);
-    record_cache_drop_removed(site_records(engine->site), engine->store);
+    close_removed(engine);
+    decoder_forget(engine->memory.limit / 8);
 }
 
 int engine_recall(struct engine *engine, const struct costly *costly, struct job *job,
@@ -96,5 +119,6 @@ void engine_job(struct engine *engine, uid_t user, struct job *job)
     *job = (struct job){.pool = engine->pool,
                         .memory = &engine_share(engine, user)->memory,
                         .metrics = &engine->metrics,
-                        .user = user};
+                        .user = user,
+                        .reservations = site_reservations(engine->site, user)};
 }

@@ -34,8 +34,9 @@ struct engine {
     struct purge *purge;
     struct watcher *watcher;
     struct keeper *keeper;
+    struct warmer *warmer;
+    struct recordings *recordings;
     struct ticker drift;
-    atomic_bool watches_drift;
     /* The part of `--memory` for results and for the state of stages. The rest is for threads'
      * blocks, tables' indexes and, up to `bookkeeping`, the caller's own records. */
     struct budget memory;

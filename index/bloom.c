@@ -21,7 +21,7 @@ enum {
     TOKENS = UINT16_MAX, /* in place of a field: the words are a summary from index/tokens.h */
 };
 
-struct head {
+struct bloom_head {
     uint16_t field, class;
     uint32_t words;
 };
@@ -79,8 +79,8 @@ static void add_bloom(const struct raw_block *block, uint32_t class, uint32_t fi
                       struct cell *cells, struct buf *record)
 {
     const struct batch *batch = &block->batch;
-    struct head head = {(uint16_t)field, (uint16_t) class,
-                        (uint32_t)MIN(bytes / 8, (size_t)batch->count * MOST_BITS / 64 + 1)};
+    struct bloom_head head = {(uint16_t)field, (uint16_t) class,
+                              (uint32_t)MIN(bytes / 8, (size_t)batch->count * MOST_BITS / 64 + 1)};
     size_t size = sizeof head + head.words * sizeof(uint64_t);
     char *room = head.words ? buf_reserve(record, size) : NULL;
     if (!room)
@@ -142,8 +142,8 @@ static int add_tokens(struct raw_block *block, uint32_t number, struct buf *reco
     const struct cell *labels;
     int rc = label_source_texts(source, &block->batch, &labels, err);
     if (!rc && !(rc = tokens_summarise(&block->batch, labels, &summary, err)) && summary.len) {
-        buf_add(record, &(struct head){TOKENS, (uint16_t)number, (uint32_t)(summary.len / 8)},
-                sizeof(struct head));
+        buf_add(record, &(struct bloom_head){TOKENS, (uint16_t)number, (uint32_t)(summary.len / 8)},
+                sizeof(struct bloom_head));
         buf_add(record, summary.data, summary.len);
     }
     return rc;
@@ -159,8 +159,9 @@ static void add_cell_class(const struct raw_block *block, uint32_t class, uint32
     for (uint32_t i = 0; i < batch->count; i++)
         in_order[i] = cells[batch->rows[i]];
     zone_of(in_order, batch->count, &zone);
-    buf_add(record, &(struct head){(uint16_t)(ZONE | field), (uint16_t) class, sizeof zone / 8},
-            sizeof(struct head));
+    buf_add(record,
+            &(struct bloom_head){(uint16_t)(ZONE | field), (uint16_t) class, sizeof zone / 8},
+            sizeof(struct bloom_head));
     buf_add(record, &zone, sizeof zone);
     if (zone.kind == ZONE_TEXT && judge_text(block, field, cells) != NO_KEY)
         add_bloom(block, class, field, SIZE_MAX, cells, record);
@@ -278,7 +279,7 @@ bool blooms_load(const struct table *table, uint64_t block, struct text *record)
 /* Empty if the record has none for that class and field. */
 static struct text find_words(struct text record, uint32_t class, uint32_t field)
 {
-    struct head head;
+    struct bloom_head head;
     for (size_t at = 0; at + sizeof head <= record.len; at += head.words * sizeof(uint64_t)) {
         memcpy(&head, record.data + at, sizeof head);
         at += sizeof head;

@@ -149,12 +149,12 @@ static int find_footer(struct build *build, struct table *table, struct error *e
 {
     const struct table_request *request = build->request;
     struct table_facts *facts = &table->facts;
-    const struct block *last = facts->block_count ? &table->blocks[facts->block_count - 1] : NULL;
-    int rc = footer_find(request->input, last ? last->offset + last->len : 0, &table->layout,
+    int rc = footer_find(request->input, table_text_size(table), &table->layout,
                          &request->spec->read, build->job, &facts->footer, err);
     build->facts.footer = facts->footer;
     build->knows_footer = true;
-    if (last && facts->fault.code && rc == EIO && !table->layout.form.dialect.is_guarded)
+    if (facts->block_count && facts->fault.code && rc == EIO &&
+        !table->layout.form.dialect.is_guarded)
         return 0; /* the reading has met that damage, and knows its line */
     return rc;
 }
@@ -185,31 +185,81 @@ static int read_rows(struct build *build, const struct index_reading *reading, s
     return fail(err, WRONG_LAYOUT, "a row is laid out otherwise than was assumed");
 }
 
+bool table_touch(const struct table *table)
+{
+    if (!table->volume)
+        return false;
+    volume_touch(table->store, &table->name);
+    if (table->facts.stamp.size < WORTH_BLOOMS)
+        return true;
+    struct digest blooms = blooms_name(table);
+    return volume_touch(table->store, &blooms);
+}
+
+void table_warn_of_refusal(struct store *store, const char *path, const char *cause)
+{
+    struct error warning;
+    if (cause)
+        error_set(&warning, E2BIG, "its index is not stored, so look-ups read all of it: %s",
+                  cause);
+    else
+        error_set(&warning, E2BIG,
+                  "its Bloom filters do not fit in --index-size or on the index folder's disk, so "
+                  "look-ups by a key may read all of it");
+    store_warn(store, path, warning.message);
+}
+
+/* Whether reading it again is about as quick as opening a volume's file. A sheet is only a part of
+ * its file, but needs the whole workbook's shared strings. */
+static bool is_small(const struct table *table)
+{
+    enum { SMALL_TABLE_BYTES = 8 << 10 };
+    const uint64_t file = table->facts.stamp.size, text = table_text_size(table);
+    if (file <= SMALL_TABLE_BYTES)
+        return text <= BLOCK_BYTES;
+    return table->facts.coding.format == SOURCE_SHEET && file < WORTH_BLOOMS &&
+           text <= SMALL_TABLE_BYTES;
+}
+
+static void save(const struct build *build, const struct index_reading *reading)
+{
+    struct table *table = reading->table;
+    struct error failure;
+    if (!is_small(table))
+        volume_give_file(reading->writer);
+    int rc = table_save(table, build->store, reading->writer, &failure);
+    if (!table->volume) {
+        volume_abandon(reading->bloom_writer);
+    } else if (reading->bloom_writer) {
+        struct digest outdated = blooms_name(table);
+        volume_remove(build->store, &outdated);
+        blooms_save(table, reading->bloom_writer);
+    }
+    if (build->request->data && (rc || (table->volume && !table_touch(table))))
+        table_warn_of_refusal(build->store, build->request->path, rc ? failure.message : NULL);
+}
+
 static int read_once(struct build *build, struct table *table, struct error *err)
 {
     int rc = assume(build, table, err);
     if (rc)
         return rc;
+    const uint64_t size = table->facts.stamp.size;
     struct index_reading reading = {
-        build->request, build->job,  volume_begin(build->store, &table->name),         table,
+        build->request, build->job,  volume_begin_resident(build->store, &table->name), table,
         build->old,     build->kept, .may_stop_early = !build->refuted && !build->kept};
-    struct digest blooms = blooms_name(table);
-    if (table->facts.stamp.size >= WORTH_BLOOMS)
+    if (size >= WORTH_BLOOMS) {
+        struct digest blooms = blooms_name(table);
         reading.bloom_writer = volume_begin(build->store, &blooms);
+    }
     set_origins(&reading);
-    rc = read_rows(build, &reading, err);
-    if (!rc)
-        rc = confirm(build, table, err);
-    struct error unsaved;
-    if (rc)
+    if ((rc = read_rows(build, &reading, err)) || (rc = confirm(build, table, err))) {
         volume_abandon(reading.writer);
-    else
-        table_save(table, build->store, reading.writer, &unsaved);
-    if (rc || !table->volume)
         volume_abandon(reading.bloom_writer);
-    else
-        blooms_save(table, reading.bloom_writer);
-    return rc;
+        return rc;
+    }
+    save(build, &reading);
+    return 0;
 }
 
 static void learn(struct build *build, struct table *table, int rc)
@@ -229,6 +279,8 @@ int table_build(const struct table_request *request, const struct table *old, st
     struct build build = {.request = request, .store = store, .job = job};
     struct table_facts *facts = &build.facts;
     facts->birth = stamp_birth(request->input->fd);
+    facts->built_on = clock_date();
+    facts->room = store_room(store);
     randombytes_buf(&facts->build_id, sizeof facts->build_id);
     int rc = input_settled_stamp(request->input, &facts->stamp, err);
     if (!rc)

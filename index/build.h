@@ -19,6 +19,12 @@ struct table_request {
  * built up to there, and has a fault. */
 int table_build(const struct table_request *request, const struct table *old, struct store *store,
                 struct job *job, struct table **table, struct error *err);
+/* Puts a table's files last in line for eviction. False if it lacks its volume or its Bloom
+ * filters. */
+bool table_touch(const struct table *table);
+/* Tells the owner. `cause` says why a table has no volume; it is NULL if it only lacks its Bloom
+ * filters. */
+void table_warn_of_refusal(struct store *store, const char *path, const char *cause);
 
 /* Reads a table for its owner, and reports each fault where a build stops at the first. It appends
  * lines to `report`, and returns how many faults there were. */

@@ -46,8 +46,7 @@ static bool reopen(struct table *table, bool creates)
 
 static uint64_t usual_size(const struct table *table)
 {
-    const struct block *last = &table->blocks[table->facts.block_count - 1];
-    return (last->offset + last->len) / 4;
+    return table_text_size(table) / 4;
 }
 
 bool columns_attach(struct table *table)
@@ -125,7 +124,10 @@ static bool write_sealed(const struct region *region, uint32_t what, struct chun
                          void *bytes)
 {
     memcpy((char *)bytes + place.len, &(uint64_t){seal_of(region, what, bytes, place.len)}, SEAL);
-    return write_fully(region->table->columns, bytes, place.len + SEAL, region->offset + place.at);
+    if (write_fully(region->table->columns, bytes, place.len + SEAL, region->offset + place.at))
+        return true;
+    store_note_failure(region->table->store, errno);
+    return false;
 }
 
 static struct chunk_place directory_place(const struct region *region)
@@ -166,7 +168,7 @@ int region_read(const struct region *region, uint32_t field, struct arena *arena
 bool region_wants(const struct region *region, uint32_t field)
 {
     return (region->places[field].len || !region->places[field].at) &&
-           store_spares(region->table->store, MIN(region->size, END_REGION)) &&
+           store_takes_columns(region->table->store, MIN(region->size, END_REGION)) &&
            directory_size(region) + SEAL <= region->size;
 }
 
@@ -189,7 +191,8 @@ void region_write(struct region *region, uint32_t field, struct buf *bytes)
     struct table *table = region->table;
     struct stat before, after;
     pthread_mutex_lock(&table->columns_lock);
-    if (buf_reserve(bytes, SEAL) && reopen(table, true) && fstat(table->columns, &before) == 0) {
+    if (store_spares(table->store, bytes->len + directory_size(region)) &&
+        buf_reserve(bytes, SEAL) && reopen(table, true) && fstat(table->columns, &before) == 0) {
         read_directory(region); /* another scan may have added to it */
         struct chunk_place place = region->places[field] = find_place(region, field, bytes->len);
         if (!place.len || write_sealed(region, field, place, bytes->data))

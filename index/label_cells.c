@@ -47,7 +47,8 @@ static int write_labels(const struct label_source *source, struct batch *raw, st
         label.len = 0;
         if (verdicts[*row] == RULE_APPLIES)
             label_template_write(source->template, values, *row, &label);
-        labels[*row] = (struct cell){arena_copy(raw->arena, buf_string(&label), label.len),
+        const char *text = buf_string(&label);
+        labels[*row] = (struct cell){label.failed ? NULL : arena_copy(raw->arena, text, label.len),
                                      (uint32_t)label.len, 0};
         rc = labels[*row].text ? buf_check(&label, err) : fail_memory(err);
     }

@@ -14,13 +14,12 @@ struct binding {
     struct arena *arena;
     struct headings headings; /* with the partitions' names after them */
     struct schema tested;     /* the columns and the partitions */
+    /* Of `tested`: its names, and by slot each one's place. */
+    struct label_names tested_names;
+    uint32_t *places;
+    struct schema labelled; /* the NAME of each label column so far */
     int32_t today;
 };
-
-static bool is_named(const struct binding *binding, const struct field *column, struct text name)
-{
-    return headings_name_means(binding->headings, column, name);
-}
 
 /* A list must name a repeated heading as `name_2`, since that copy may be new. But a key goes as
  * it is written, since its twin may lie in a hidden row. */
@@ -51,19 +50,27 @@ static bool nearly_is_label(const char *heading)
     return (cursor_peek(word, 0) | 0x20) == 'l' && slip.distance <= 1;
 }
 
-/* `pay @label` is the label of a column headed `pay `, as a saved view has it, but not of `pay`. */
-static bool has_stray_space(struct headings headings, struct text heading, struct text column)
+static bool ends_exactly(const char *heading, struct text ending)
 {
+    const size_t len = strlen(heading);
+    return len >= ending.len && memcmp(heading + len - ending.len, ending.data, ending.len) == 0;
+}
+
+/* `pay @label` is the label of a column headed `pay `, as a saved view has it, but not of `pay`. */
+static bool has_stray_space(const struct binding *binding, struct text heading, struct text column)
+{
+    const struct headings headings = binding->headings;
     heading = text_trim(heading);
     heading.len -= strlen("@label");
     if (heading.len == column.len)
         return false;
-    for (uint32_t field = 0; field < headings.count; field++) {
-        struct text other = text_of(headings.names[field]);
-        cursor_skip(&other, other.len - MIN(other.len, heading.len));
-        if (text_equal(other, heading))
+    /* Its own column is the likeliest to end so. */
+    FOR_EACH_MATCH (match, &binding->sources->names, column, NAMES_IT)
+        if (ends_exactly(headings.names[match->column->slot], heading))
             return false;
-    }
+    for (uint32_t field = 0; field < headings.count; field++)
+        if (ends_exactly(headings.names[field], heading))
+            return false;
     return true;
 }
 
@@ -74,7 +81,7 @@ static int find_label_columns(struct binding *binding, struct error *err)
         struct text heading = text_of(headings.names[field]), column;
         bool is_label = binding->sources->fields[field].is_label =
             heading_is_label(heading, &column);
-        if (is_label ? has_stray_space(headings, heading, column) : nearly_is_label(heading.data))
+        if (is_label ? has_stray_space(binding, heading, column) : nearly_is_label(heading.data))
             return fail(err, EIO,
                         "the heading '%s' is nearly that of a label column; write `@label` or "
                         "`NAME@label`, or rename it",
@@ -83,13 +90,29 @@ static int find_label_columns(struct binding *binding, struct error *err)
     return 0;
 }
 
-static int require_label_column(struct headings headings, const char *name, struct error *err)
+static int require_label_columns(struct headings headings, const struct column_names *required,
+                                 struct error *err)
 {
-    for (uint32_t field = 0; field < headings.count; field++)
-        if (text_same_name(text_of(headings.names[field]), text_of(name)))
-            return 0;
-    return fail(err, EIO, "the policy requires the label column '%s', which the table lacks",
-                text_shown(text_of(name)).string);
+    struct arena scratch = {0};
+    struct schema all = {0};
+    int rc = 0;
+    for (uint32_t field = 0; !rc && required->count && field < headings.count; field++)
+        rc = schema_add(&all, &scratch, headings.names[field], field, err);
+    for (size_t i = 0; !rc && i < required->count; i++)
+        if (!schema_find(&all, text_of(required->items[i])))
+            rc = fail(err, EIO, "the policy requires the label column '%s', which the table lacks",
+                      text_shown(text_of(required->items[i])).string);
+    arena_free(&scratch);
+    return rc;
+}
+
+static int append_number(struct arena *arena, uint32_t **list, size_t *count, size_t number,
+                         struct error *err)
+{
+    if (!(*list = arena_extend(arena, *list, *count, sizeof **list)))
+        return fail_memory(err);
+    (*list)[(*count)++] = (uint32_t)number;
+    return 0;
 }
 
 static int add_source(struct binding *binding, struct label_source source, struct error *err)
@@ -99,34 +122,29 @@ static int add_source(struct binding *binding, struct label_source source, struc
     if (!sources->list)
         return fail_memory(err);
     sources->list[sources->count++] = source;
-    return 0;
+    return source.on_row ? append_number(binding->arena, &sources->on_rows, &sources->on_row_count,
+                                         sources->count - 1, err)
+                         : 0;
 }
 
 static int add_number(struct binding *binding, uint32_t slot, bool is_rule, size_t number,
                       struct error *err)
 {
     struct field_labels *field = &binding->sources->fields[slot];
-    uint32_t **list = is_rule ? &field->rules : &field->sources;
-    size_t *count = is_rule ? &field->rule_count : &field->source_count;
-    if (!(*list = arena_extend(binding->arena, *list, *count, sizeof **list)))
-        return fail_memory(err);
-    (*list)[(*count)++] = (uint32_t)number;
-    return 0;
+    return append_number(binding->arena, is_rule ? &field->rules : &field->sources,
+                         is_rule ? &field->rule_count : &field->source_count, number, err);
 }
 
-/* Adds a number to every column of this name: a column rule's, or else a label source's. ENOENT if
- * there is no such column. */
+/* Adds a number to every column of this name, or within it: a column rule's, or else a label
+ * source's. ENOENT if there is no such column. */
 static int add_to_named(struct binding *binding, struct text name, bool is_rule, size_t number,
                         struct error *err)
 {
     struct label_sources *sources = binding->sources;
     int rc = ENOENT;
-    for (uint32_t i = 0; i < sources->columns.count; i++) {
-        if (!headings_name_covers(binding->headings, &sources->columns.fields[i], name))
-            continue;
-        sources->fields[sources->columns.fields[i].slot].is_within |=
-            is_rule && !is_named(binding, &sources->columns.fields[i], name);
-        if ((rc = add_number(binding, sources->columns.fields[i].slot, is_rule, number, err)))
+    FOR_EACH_MATCH (match, &sources->names, name, NAMES_IT | ENCLOSES_IT) {
+        sources->fields[match->column->slot].is_within |= is_rule && match->bearing == ENCLOSES_IT;
+        if ((rc = add_number(binding, match->column->slot, is_rule, number, err)))
             return rc;
     }
     return rc;
@@ -136,33 +154,31 @@ static int add_to_named(struct binding *binding, struct text name, bool is_rule,
 static int add_to_enclosing(struct binding *binding, const char *name, bool is_rule, size_t number,
                             struct error *err)
 {
-    const struct schema *columns = &binding->sources->columns;
-    int rc = 0;
-    for (const char *dot = name; !rc && binding->headings.are_nested && (dot = strchr(dot, '.'));
-         dot++) {
-        for (uint32_t i = 0; !rc && i < columns->count; i++) {
-            if (!is_named(binding, &columns->fields[i], (struct text){name, (size_t)(dot - name)}))
-                continue;
-            binding->sources->fields[columns->fields[i].slot].encloses |= is_rule;
-            rc = add_number(binding, columns->fields[i].slot, is_rule, number, err);
+    struct label_sources *sources = binding->sources;
+    for (const char *dot = name; binding->headings.are_nested && (dot = strchr(dot, '.')); dot++) {
+        const struct text outer = {name, (size_t)(dot - name)};
+        FOR_EACH_MATCH (match, &sources->names, outer, NAMES_IT) {
+            sources->fields[match->column->slot].encloses |= is_rule;
+            if (add_number(binding, match->column->slot, is_rule, number, err))
+                return error_code(err->code);
         }
     }
-    return rc;
+    return 0;
 }
 
 static int bind_label_column(struct binding *binding, uint32_t field, struct error *err)
 {
     struct label_sources *sources = binding->sources;
-    struct text heading = text_of(binding->headings.names[field]), column = {0}, other = {0};
+    struct text heading = text_of(binding->headings.names[field]), column = {0};
     heading_is_label(heading, &column);
-    for (uint32_t i = 0; i < sources->count; i++) {
-        heading_is_label(text_of(binding->headings.names[sources->list[i].field]), &other);
-        if (text_same_name(column, other))
-            return fail(err, EIO, "the label heading '%s' is repeated", text_shown(heading).string);
-    }
+    if (schema_find(&binding->labelled, column))
+        return fail(err, EIO, "the label heading '%s' is repeated", text_shown(heading).string);
     sources->fields[field].decides = true;
+    const char *name = arena_copy(binding->arena, column.data, column.len);
     int rc =
-        add_source(binding, (struct label_source){.field = field, .on_row = column.len == 0}, err);
+        name ? schema_add(&binding->labelled, binding->arena, name, field, err) : fail_memory(err);
+    if (!rc)
+        rc = add_source(binding, (struct label_source){.field = field, .on_row = !column.len}, err);
     if (!rc && column.len)
         rc = add_to_named(binding, column, false, sources->count - 1, err);
     if (!rc && column.len)
@@ -182,7 +198,8 @@ static int add_condition(struct binding *binding, struct label_source *source,
                          const struct schema *schema, struct error *err)
 {
     if (source->condition_count == MOST_READINGS)
-        return fail(err, EIO, "it reads too many repeated columns");
+        return fail(err, EIO, "it reads repeated columns in more than %d combinations",
+                    MOST_READINGS);
     source->conditions =
         arena_extend(binding->arena, source->conditions, source->condition_count, sizeof(void *));
     if (!source->conditions)
@@ -203,15 +220,10 @@ static int add_readings(struct binding *binding, struct label_source *source, st
 {
     if (count == 0)
         return add_condition(binding, source, schema, err);
-    const struct schema *columns = &binding->tested;
-    uint32_t read = 0;
-    while (columns->fields[read].slot != slots[0])
-        read++;
-    struct text name = text_of(columns->fields[read].name);
-    for (uint32_t i = 0; i < columns->count; i++) {
-        if (!is_named(binding, &columns->fields[i], name))
-            continue;
-        schema->fields[read].slot = columns->fields[i].slot;
+    const uint32_t read = binding->places[slots[0]];
+    const struct text name = text_of(binding->tested.fields[read].name);
+    FOR_EACH_MATCH (match, &binding->tested_names, name, NAMES_IT) {
+        schema->fields[read].slot = match->column->slot;
         int rc = add_readings(binding, source, schema, slots + 1, count - 1, err);
         if (rc)
             return rc;
@@ -221,14 +233,10 @@ static int add_readings(struct binding *binding, struct label_source *source, st
 
 static bool reads_repeats(const struct binding *binding, const uint32_t *slots, uint32_t count)
 {
-    const struct schema *columns = &binding->tested;
     for (uint32_t s = 0; s < count; s++) {
-        const struct field *read = columns->fields;
-        while (read->slot != slots[s])
-            read++;
-        for (uint32_t i = 0; i < columns->count; i++)
-            if (&columns->fields[i] != read &&
-                is_named(binding, &columns->fields[i], text_of(read->name)))
+        const struct field *read = &binding->tested.fields[binding->places[slots[s]]];
+        FOR_EACH_MATCH (match, &binding->tested_names, text_of(read->name), NAMES_IT)
+            if (match->column != read)
                 return true;
     }
     return false;
@@ -242,26 +250,29 @@ static int bind_conditions(struct binding *binding, struct label_source *source,
         return rc;
     if (!reads_repeats(binding, source->conditions[0]->slots, source->conditions[0]->slot_count))
         return 0;
-    schema.fields =
-        (void *)arena_copy(binding->arena, schema.fields, schema.count * sizeof(struct field));
-    if (!schema.fields)
-        return fail_memory(err);
+    if ((rc = schema_copy(&schema, binding->arena, err)))
+        return rc;
     source->condition_count = 0;
     return add_readings(binding, source, &schema, source->conditions[0]->slots,
                         source->conditions[0]->slot_count, err);
 }
 
+/* Gives how many columns have the name, and the last one's slot. */
+static uint32_t find_named(struct binding *binding, const struct label_names *names,
+                           const char *name, bool decides, uint32_t *slot)
+{
+    uint32_t found = 0;
+    FOR_EACH_MATCH (match, names, text_of(name), NAMES_IT) {
+        *slot = match->column->slot;
+        binding->sources->fields[*slot].decides |= decides;
+        found++;
+    }
+    return found;
+}
+
 static int find_value(struct binding *binding, const char *name, uint32_t *slot, struct error *err)
 {
-    const struct schema *columns = &binding->tested;
-    uint32_t found = 0;
-    for (const struct field *column = columns->fields; column < columns->fields + columns->count;
-         column++) {
-        if (is_named(binding, column, text_of(name))) {
-            binding->sources->fields[ *slot = column->slot].decides = true;
-            found++;
-        }
-    }
+    const uint32_t found = find_named(binding, &binding->tested_names, name, true, slot);
     return found == 1
                ? 0
                : fail(err, EIO, "its label has the column '%s', which %s",
@@ -309,26 +320,20 @@ static int bind_row_rule(struct binding *binding, const struct row_rule *rule, s
     return rc;
 }
 
-/* Gives how many columns have the name, and the last one's field. */
-static uint32_t find_named(struct binding *binding, const char *name, bool decides, uint32_t *field)
+static int require_column(struct binding *binding, const char *name, bool decides,
+                          struct error *err)
 {
-    const struct schema *columns = &binding->sources->columns;
-    uint32_t found = 0;
-    for (uint32_t i = 0; i < columns->count; i++) {
-        if (is_named(binding, &columns->fields[i], text_of(name))) {
-            *field = columns->fields[i].slot;
-            binding->sources->fields[*field].decides |= decides;
-            found++;
-        }
-    }
-    return found;
+    return find_named(binding, &binding->sources->names, name, decides, &(uint32_t){0})
+               ? 0
+               : lacks(name, err);
 }
 
 /* A mask may show any part of half a cell, so its column decides. */
 static int bind_column_rule(struct binding *binding, const struct column_rule *rule, size_t number,
                             struct error *err)
 {
-    find_named(binding, rule->name, rule->mask.text != NULL, &(uint32_t){0});
+    find_named(binding, &binding->sources->names, rule->name, rule->mask.text != NULL,
+               &(uint32_t){0});
     int rc = add_to_named(binding, text_of(rule->name), true, number, err);
     return rc == ENOENT ? lacks(rule->name, err) : rc;
 }
@@ -337,23 +342,21 @@ static int bind_purpose(struct binding *binding, const struct table_purpose *pur
                         struct error *err)
 {
     const struct column_names *lists[] = {&purpose->columns, &purpose->optional};
-    uint32_t field;
+    int rc = 0;
     for (size_t list = 0; list < COUNT_OF(lists); list++)
-        for (size_t i = 0; i < lists[list]->count; i++)
-            if (!find_named(binding, lists[list]->items[i], false, &field))
-                return lacks(lists[list]->items[i], err);
-    for (size_t i = 0; i < purpose->mask_count; i++)
-        if (!find_named(binding, purpose->masks[i].column, true, &field))
-            return lacks(purpose->masks[i].column, err);
-    return 0;
+        for (size_t i = 0; !rc && i < lists[list]->count; i++)
+            rc = require_column(binding, lists[list]->items[i], false, err);
+    for (size_t i = 0; !rc && i < purpose->mask_count; i++)
+        rc = require_column(binding, purpose->masks[i].column, true, err);
+    return rc;
 }
 
 static int bind_purposes(struct binding *binding, const struct table_spec *spec, struct error *err)
 {
-    uint32_t subjects =
-        spec_subject_column(spec)
-            ? find_named(binding, spec->subject, spec->purposes_count, &binding->sources->subject)
-            : 1;
+    uint32_t subjects = spec_subject_column(spec)
+                            ? find_named(binding, &binding->sources->names, spec->subject,
+                                         spec->purposes_count, &binding->sources->subject)
+                            : 1;
     if (subjects == 0)
         return lacks(spec->subject, err);
     if (subjects > 1)
@@ -374,27 +377,44 @@ static int refuse_label_on(const struct table_spec *spec, struct text name, stru
                 text_shown(name).string);
 }
 
+/* Does nothing unless the tag is for the column, and the column lacks it so far. */
+static int add_tag(struct binding *binding, const struct table_spec *spec, size_t number,
+                   const struct field *column, struct error *err)
+{
+    const struct tag *tag = &spec->tags[number];
+    const size_t rule = spec->column_count + number;
+    const bool is_nested = binding->headings.are_nested;
+    const char *heading = binding->headings.names[column->slot], *dot = strrchr(heading, '.');
+    struct field_labels *field = &binding->sources->fields[column->slot];
+    if ((field->rule_count && field->rules[field->rule_count - 1] == rule) ||
+        (!tag_covers(tag, text_of(heading), is_nested) &&
+         !tag_covers(tag, text_of(column->name), false)))
+        return 0;
+    field->is_within |=
+        is_nested && dot && tag_covers(tag, (struct text){heading, (size_t)(dot - heading)}, true);
+    field->decides |= tag->rule.mask.text != NULL;
+    binding->sources->guarded = true;
+    int rc = refuse_label_on(spec, text_of(column->name), err);
+    return rc ? rc : add_number(binding, column->slot, true, rule, err);
+}
+
+/* A pattern must be tried on every column. Plain names are looked up, unless they are the more. */
 static int bind_tag(struct binding *binding, const struct table_spec *spec, size_t number,
                     struct error *err)
 {
-    const struct tag *tag = &spec->tags[number];
-    const struct headings headings = binding->headings;
+    const struct column_set *set = &spec->tags[number].columns;
     int rc = 0;
-    for (uint32_t i = 0; !rc && i < binding->tested.count; i++) {
-        const struct field *column = &binding->tested.fields[i];
-        if (!tag_covers(tag, text_of(headings.names[column->slot]), headings.are_nested) &&
-            !tag_covers(tag, text_of(column->name), false))
-            continue;
-        const char *heading = headings.names[column->slot], *dot = strrchr(heading, '.');
-        binding->sources->fields[column->slot].is_within |=
-            headings.are_nested && dot &&
-            tag_covers(tag, (struct text){heading, (size_t)(dot - heading)}, true);
-        binding->sources->guarded = true;
-        binding->sources->fields[column->slot].decides |= tag->rule.mask.text != NULL;
-        if (!(rc = refuse_label_on(spec, text_of(column->name), err)))
-            rc = add_number(binding, column->slot, true, spec->column_count + number, err);
+    if (set->pattern_count || set->count > binding->tested.count) {
+        for (uint32_t i = 0; !rc && i < binding->tested.count; i++)
+            rc = add_tag(binding, spec, number, &binding->tested.fields[i], err);
+        return rc;
     }
-    return rc;
+    for (size_t i = 0; i < set->count; i++)
+        FOR_EACH_MATCH (match, &binding->tested_names, text_of(set->items[i]),
+                        NAMES_IT | ENCLOSES_IT | NAMES_A_PART)
+            if ((rc = add_tag(binding, spec, number, match->column, err)))
+                return rc;
+    return 0;
 }
 
 static int bind_partitions(struct binding *binding, const struct table_spec *spec,
@@ -404,6 +424,7 @@ static int bind_partitions(struct binding *binding, const struct table_spec *spe
     struct text labelled;
     int rc = 0;
     binding->tested = *columns;
+    binding->tested_names = binding->sources->names;
     if (!spec->partition_count)
         return 0;
     for (size_t i = 0; !rc && i < spec->column_count; i++)
@@ -425,6 +446,30 @@ static int bind_partitions(struct binding *binding, const struct table_spec *spe
         if (spec_find_partition(spec, text_of(spec->partitions[i].name)) == &spec->partitions[i])
             rc = schema_add(&binding->tested, binding->arena, binding->headings.names[slot], slot,
                             err);
+    return rc ? rc
+              : label_names_make(&binding->tested_names, binding->arena, binding->headings,
+                                 &binding->tested, err);
+}
+
+static int bind_headings(struct binding *binding, const struct table_spec *spec, struct error *err)
+{
+    struct label_sources *sources = binding->sources;
+    const struct headings headings = binding->headings;
+    struct arena *arena = binding->arena;
+    int rc;
+    if ((rc = headings_columns(headings, arena, &sources->columns, err)) ||
+        (rc = label_names_make(&sources->names, arena, headings, &sources->columns, err)) ||
+        (rc = find_label_columns(binding, err)) ||
+        (rc = require_label_columns(headings, &spec->label_columns, err)) ||
+        (rc = bind_partitions(binding, spec, err)))
+        return rc;
+    if (!(binding->places = ARENA_NEW(arena, uint32_t, headings.count + spec->partition_count)))
+        return fail_memory(err);
+    for (uint32_t i = 0; i < binding->tested.count; i++)
+        binding->places[binding->tested.fields[i].slot] = i;
+    for (uint32_t field = 0; !rc && field < headings.count; field++)
+        if (sources->fields[field].is_label)
+            rc = bind_label_column(binding, field, err);
     return rc;
 }
 
@@ -446,14 +491,7 @@ int label_sources_bind(struct label_sources *sources, struct arena *arena, struc
     if (fields == 0)
         return 0;
     struct binding binding = {sources, arena, .headings = headings, .today = spec->rule_day};
-    int rc = find_label_columns(&binding, err);
-    for (size_t i = 0; !rc && i < spec->label_columns.count; i++)
-        rc = require_label_column(headings, spec->label_columns.items[i], err);
-    if (!rc && !(rc = headings_columns(headings, arena, &sources->columns, err)))
-        rc = bind_partitions(&binding, spec, err);
-    for (uint32_t field = 0; !rc && field < fields; field++)
-        if (sources->fields[field].is_label)
-            rc = bind_label_column(&binding, field, err);
+    int rc = bind_headings(&binding, spec, err);
     for (size_t i = 0; !rc && i < spec->column_count; i++)
         rc = bind_column_rule(&binding, &spec->columns[i], i, err);
     for (size_t i = 0; !rc && i < spec->rule_count; i++)

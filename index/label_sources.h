@@ -4,6 +4,7 @@
 
 #include "expr/expr.h"
 #include "formats/headings.h"
+#include "index/label_names.h"
 #include "labels/pool.h"
 #include "labels/template.h"
 
@@ -33,10 +34,13 @@ struct field_labels {
 };
 
 struct label_sources {
-    struct schema columns; /* all but the label columns, with unique names */
+    struct schema columns;    /* all but the label columns, with unique names */
+    struct label_names names; /* of those */
     struct field_labels *fields;
     struct label_source *list;
     uint32_t count;
+    uint32_t *on_rows; /* the numbers of those in `list` that are on rows */
+    size_t on_row_count;
     uint32_t subject; /* a field, if the spec has a column for its subject */
     bool has_purposes;
     bool guarded; /* something may be hidden, so a shifted field could leak */

@@ -17,7 +17,7 @@
 /* For a file that keeps growing and is not read, more would cost more than indexing it afresh. */
 enum { MOST_CHECKS = 4 };
 
-struct seen {
+struct seen_file {
     const char *path;
     struct stamp stamp;
 };
@@ -32,7 +32,7 @@ struct grown {
 struct findings {
     struct arena arena;
     void *seen;          /* a tree of the sources, by path */
-    struct buf grown;    /* the tables that it kept although their files had changed */
+    void *grown;         /* a tree of the tables that it kept although their files had changed */
     struct stamp folder; /* the store's before the run; all zeros if that tells nothing */
 };
 
@@ -44,16 +44,16 @@ struct purge {
     int64_t deadline;
 };
 
-static void keep_in_arena(void *seen)
+static void keep_in_arena(void *item)
 {
-    (void)seen;
+    (void)item;
 }
 
 static void findings_free(struct findings *findings)
 {
     tdestroy(findings->seen, keep_in_arena);
+    tdestroy(findings->grown, keep_in_arena);
     arena_free(&findings->arena);
-    buf_free(&findings->grown);
     *findings = (struct findings){0};
 }
 
@@ -74,16 +74,16 @@ void purge_close(struct purge *purge)
 
 static int by_path(const void *a, const void *b)
 {
-    return strcmp(((const struct seen *)a)->path, ((const struct seen *)b)->path);
+    return strcmp(((const struct seen_file *)a)->path, ((const struct seen_file *)b)->path);
 }
 
 /* Asks the disk once in a run, however many volumes come from the file. NULL if memory is out. */
-static const struct seen *look(struct findings *findings, const char *path)
+static const struct seen_file *look(struct findings *findings, const char *path)
 {
-    struct seen **found = tfind(&(struct seen){.path = path}, &findings->seen, by_path);
+    struct seen_file **found = tfind(&(struct seen_file){.path = path}, &findings->seen, by_path);
     if (found)
         return *found;
-    struct seen *seen = ARENA_NEW(&findings->arena, struct seen, 1);
+    struct seen_file *seen = ARENA_NEW(&findings->arena, struct seen_file, 1);
     if (!seen || !(seen->path = arena_string(&findings->arena, path)) ||
         !tsearch(seen, &findings->seen, by_path))
         return NULL;
@@ -130,14 +130,17 @@ static bool file_starts_with(const struct purge *purge, const char *path, const 
     return stands;
 }
 
+static int by_table_and_version(const void *a, const void *b)
+{
+    return memcmp(a, b, offsetof(struct grown, checked));
+}
+
 static const struct grown *find_grown(const struct findings *findings,
                                       const struct origin_file *file)
 {
-    const struct grown *all = (const void *)findings->grown.data;
-    for (size_t i = 0; i < findings->grown.len / sizeof *all; i++)
-        if (digest_equal(&all[i].table, &file->table) && stamp_equal(&all[i].indexed, &file->stamp))
-            return &all[i];
-    return NULL;
+    struct grown wanted = {file->table, .indexed = file->stamp};
+    struct grown **found = tfind(&wanted, &findings->grown, by_table_and_version);
+    return found ? *found : NULL;
 }
 
 static bool check_grown(const struct purge *purge, const char *path, struct grown *grown)
@@ -176,13 +179,15 @@ static bool has_only_grown(struct purge *purge, const struct origin_file *file,
     struct grown grown = earlier ? *earlier : (struct grown){file->table, .indexed = file->stamp};
     if (!stamp_equal(&grown.checked, now) && !check_grown(purge, file->path, &grown))
         return false;
-    buf_add(&purge->now.grown, &grown, sizeof grown);
+    const char *kept = arena_copy(&purge->now.arena, &grown, sizeof grown);
+    if (kept)
+        (void)tsearch(kept, &purge->now.grown, by_table_and_version);
     return true;
 }
 
 static bool file_stands(struct purge *purge, const struct origin_file *file)
 {
-    const struct seen *seen = look(&purge->now, file->path);
+    const struct seen_file *seen = look(&purge->now, file->path);
     if (!seen)
         purge->now.folder = (struct stamp){0};
     else if (stamp_equal(&seen->stamp, &file->stamp))
@@ -206,7 +211,7 @@ static bool is_kept(void *context, struct text origin)
 
 static void find_change(const void *node, VISIT visit, void *found)
 {
-    const struct seen *seen = *(const struct seen *const *)node;
+    const struct seen_file *seen = *(const struct seen_file *const *)node;
     bool *has_changed = found;
     if (*has_changed || (visit != postorder && visit != leaf))
         return;

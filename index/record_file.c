@@ -17,7 +17,8 @@ struct record_file {
     bool has_tail;
 };
 
-uint64_t records_line(const struct records *records, uint32_t row)
+/* Not fast. */
+static uint64_t records_line(const struct records *records, uint32_t row)
 {
     return records->lines_before + grid_line(records->grid, row) + 1;
 }

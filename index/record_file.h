@@ -14,13 +14,10 @@ struct records {
     const uint32_t *rows;
     uint32_t count;
     bool is_unfinished; /* its one record has no line end, and may be half written */
-    /* For records_line(). */
+    /* These two tell on which line a record is. */
     const struct grid *grid;
     uint64_t lines_before;
 };
-
-/* Not fast. */
-uint64_t records_line(const struct records *records, uint32_t row);
 
 typedef int record_taker(void *context, const struct records *records, struct arena *scratch,
                          struct error *err);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/util.h"
 #include "formats/input.h"
 #include "index/store.h"
 #include "index/store_files.h"
@@ -27,13 +28,37 @@ int spill_open(struct quota *disk, struct spill **spill, struct error *err)
     return code;
 }
 
+/* Has the spill's quota pay for a file of the size `to`, in place of one of the size `from`. */
+static int charge(struct spill *spill, uint64_t from, uint64_t to, struct error *err)
+{
+    struct quota *disk = spill->disk;
+    uint64_t paid = store_room_for(disk->store, from), due = store_room_for(disk->store, to);
+    if (due > paid)
+        return store_take(disk->store, &disk->budget, due - paid, err);
+    budget_give(&disk->budget, paid - due);
+    return 0;
+}
+
+static int write_at(struct spill *spill, uint64_t offset, const void *bytes, size_t len,
+                    struct error *err)
+{
+    while (!write_fully(spill->fd, bytes, len, offset)) {
+        int cause = errno;
+        if (!store_relieve_disk(spill->disk->store, cause, 0))
+            return store_write_failure(cause, err);
+    }
+    return 0;
+}
+
 int spill_append(struct spill *spill, const void *bytes, size_t len, struct error *err)
 {
-    if (store_take(spill->disk->store, &spill->disk->budget, len, err))
+    uint64_t size = spill->size;
+    if (charge(spill, size, size + len, err))
         return err->code;
-    if (!write_fully(spill->fd, bytes, len, spill->size)) {
-        int code = store_write_failure(errno, err);
-        budget_give(&spill->disk->budget, len);
+    int code = write_at(spill, size, bytes, len, err);
+    if (code) {
+        (void)!ftruncate(spill->fd, (off_t)size);
+        charge(spill, size + len, size, err);
         return code;
     }
     spill->size += len;
@@ -51,17 +76,14 @@ int spill_add(struct quota *disk, struct spill **spill, const void *bytes, size_
 
 int spill_resize(struct spill *spill, uint64_t size, struct error *err)
 {
-    uint64_t before = spill->size, more = size > before ? size - before : 0;
-    if (more && store_take(spill->disk->store, &spill->disk->budget, more, err))
+    uint64_t most = MAX(size, spill->size);
+    if (charge(spill, spill->size, most, err))
         return err->code;
-    if (ftruncate(spill->fd, (off_t)size) != 0) {
-        int code = store_write_failure(errno, err);
-        budget_give(&spill->disk->budget, more);
-        return code;
-    }
-    budget_give(&spill->disk->budget, before + more - size);
-    spill->size = size;
-    return 0;
+    int code = ftruncate(spill->fd, (off_t)size) == 0 ? 0 : store_write_failure(errno, err);
+    if (!code)
+        spill->size = size;
+    charge(spill, most, spill->size, err);
+    return code;
 }
 
 int spill_write(struct spill *spill, uint64_t offset, const void *bytes, size_t len,
@@ -71,7 +93,7 @@ int spill_write(struct spill *spill, uint64_t offset, const void *bytes, size_t 
         return spill_append(spill, bytes, len, err);
     if (len && offset + len > spill->size && spill_resize(spill, offset + len, err))
         return err->code;
-    return write_fully(spill->fd, bytes, len, offset) ? 0 : store_write_failure(errno, err);
+    return write_at(spill, offset, bytes, len, err);
 }
 
 int spill_fd(const struct spill *spill)
@@ -99,7 +121,7 @@ void spill_close(struct spill *spill)
     if (!spill)
         return;
     close(spill->fd);
-    budget_give(&spill->disk->budget, spill->size);
+    budget_give(&spill->disk->budget, store_room_for(spill->disk->store, spill->size));
     free(spill);
 }
 

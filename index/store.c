@@ -1,8 +1,8 @@
-/* The index folder: the names of its files, and the room that they take.
+/* The index folder: how its files are named, made, listed and removed. index/room.c decides which
+ * must go.
  *
- * The folder itself is the only list of volumes, and their access times tell which were used last,
- * so processes that share it need not talk. It is counted at the start, when room runs out, and
- * whenever a share of the limit has been taken since. Files with other names are never touched. */
+ * The folder itself is the only list of volumes, so processes that share it need not talk. Files
+ * with other names are never touched. */
 #include "index/store_files.h"
 
 #include <dirent.h>
@@ -10,27 +10,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/util.h"
 #include "index/lease.h"
+#include "index/store_listing.h"
 
 #define PREFIX "cridfs-"
 #define VOLUME ".volume"
 #define COLUMNS ".columns"
 #define PARTIAL ".partial"
 
-/* Counting is slow, so it is done once for each such share of the limit. */
-enum { SHARES = 16, CREATE_TRIES = 4 };
-
-struct listed_volume {
-    int64_t used_at;
-    uint64_t size;
-    struct file_name name;
-    bool is_columns;
-};
+enum { CREATE_TRIES = 4 };
+#define WARNING_PERIOD (3600 * SECOND)
 
 static struct file_name name_of(const struct digest *digest, const char *ending)
 {
@@ -122,7 +118,7 @@ static void sweep_partial(const struct store *store, const char *name)
     close(fd);
 }
 
-static void set_volume_bytes(struct store *store, uint64_t bytes)
+void store_set_volume_bytes(struct store *store, uint64_t bytes)
 {
     /* The files exist, so this may pass the limit. The difference wraps if it is negative. */
     store->budget.used += bytes - store->volume_bytes;
@@ -131,13 +127,31 @@ static void set_volume_bytes(struct store *store, uint64_t bytes)
 
 static void forget_volume(struct store *store, uint64_t size)
 {
-    set_volume_bytes(store, store->volume_bytes - MIN(size, store->volume_bytes));
+    store_set_volume_bytes(store, store->volume_bytes - MIN(size, store->volume_bytes));
 }
 
-/* A file of columns is sparse. */
-static uint64_t size_of(const char *name, const struct stat *status)
+static uint64_t size_on_disk(const struct stat *status)
 {
-    return is_named(name, COLUMNS) ? (uint64_t)status->st_blocks * 512 : (uint64_t)status->st_size;
+    return (uint64_t)status->st_blocks * 512;
+}
+
+/* A file of columns is sparse. Some disks count another file's blocks only once they are written.
+ */
+static uint64_t size_of(const struct store *store, const char *name, const struct stat *status)
+{
+    uint64_t least =
+        is_named(name, COLUMNS) ? 0 : store_blocks_for(store, (uint64_t)status->st_size);
+    return MAX(size_on_disk(status), least);
+}
+
+/* The lock is held. */
+static void count_names(struct store *store)
+{
+    struct stat status;
+    if (fstat(store->folder, &status) != 0)
+        return;
+    store->budget.used += size_on_disk(&status) - store->folder_bytes;
+    store->folder_bytes = size_on_disk(&status);
 }
 
 /* The name of a volume's columns, or the other way round. */
@@ -149,29 +163,27 @@ static struct file_name sibling_of(const char *name, const char *ending)
     return sibling;
 }
 
-/* Unless another file than `status` has taken the name; NULL is any file. Columns are emptied too,
- * since tables keep them open. The lock is held. */
-static void unlink_file(struct store *store, const char *name, const struct stat *status)
+bool store_unlink_file(struct store *store, const char *name, const struct stat *status)
 {
     struct stat found;
     if (!find_file(store, name, &found) || (status && found.st_ino != status->st_ino))
-        return;
+        return true;
     int fd = is_named(name, COLUMNS)
                  ? openat(store->folder, name, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
                  : -1;
-    if (unlinkat(store->folder, name, 0) == 0)
-        forget_volume(store, size_of(name, &found));
+    const bool is_removed = unlinkat(store->folder, name, 0) == 0;
+    if (is_removed)
+        forget_volume(store, size_of(store, name, &found));
     if (fd >= 0) {
         (void)!ftruncate(fd, 0);
         close(fd);
     }
     if (is_named(name, VOLUME))
-        unlink_file(store, sibling_of(name, COLUMNS).string, NULL);
+        store_unlink_file(store, sibling_of(name, COLUMNS).string, NULL);
+    return is_removed;
 }
 
-/* Counts the volumes afresh, lists them, and sweeps on the way. False if the folder cannot be read.
- */
-static bool count_folder(struct store *store, struct buf *list)
+bool store_count_folder(struct store *store, struct buf *list)
 {
     int fd = openat(store->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
@@ -188,66 +200,68 @@ static bool count_folder(struct store *store, struct buf *list)
             sweep_partial(store, entry->d_name);
         bool is_columns = is_named(entry->d_name, COLUMNS);
         if (is_columns && !find_file(store, sibling_of(entry->d_name, VOLUME).string, &status))
-            unlink_file(store, entry->d_name, NULL);
+            store_unlink_file(store, entry->d_name, NULL);
         if (!(is_columns || is_named(entry->d_name, VOLUME)) ||
             !find_file(store, entry->d_name, &status))
             continue;
         struct listed_volume volume = {nanoseconds_of(status.st_atim),
-                                       size_of(entry->d_name, &status), .is_columns = is_columns};
+                                       size_of(store, entry->d_name, &status), status.st_ino,
+                                       .is_columns = is_columns};
         memcpy(volume.name.string, entry->d_name, strlen(entry->d_name));
         buf_add(list, &volume, sizeof volume);
         total += volume.size;
     }
     closedir(folder);
-    set_volume_bytes(store, total);
+    store_set_volume_bytes(store, total);
+    count_names(store);
     store->taken_since_count = 0;
     return true;
 }
 
-/* Columns go first: a table is still quick without them. */
-static int by_last_use(const void *left, const void *right)
+bool store_remove_file(struct store *store, const char *name, const struct stat *status)
 {
-    const struct listed_volume *a = left, *b = right;
-    if (a->is_columns != b->is_columns)
-        return b->is_columns - a->is_columns;
-    return (a->used_at > b->used_at) - (a->used_at < b->used_at);
-}
-
-/* Gives how many there are. */
-static size_t sort_by_last_use(struct buf *list)
-{
-    size_t count = list->len / sizeof(struct listed_volume);
-    if (count)
-        qsort(list->data, count, sizeof(struct listed_volume), by_last_use);
-    return count;
-}
-
-static bool has_room(const struct store *store, uint64_t bytes)
-{
-    return bytes <= store->budget.limit && store->budget.used <= store->budget.limit - bytes;
-}
-
-static void remove_oldest(struct store *store, struct buf *list, uint64_t room)
-{
-    struct listed_volume *volumes = (void *)list->data;
-    size_t count = sort_by_last_use(list);
-    for (size_t i = 0; i < count && !has_room(store, room); i++)
-        unlink_file(store, volumes[i].name.string, NULL);
-}
-
-/* Removes no volume unless that is needed, and can be enough. */
-static bool make_room(struct store *store, uint64_t bytes)
-{
-    struct buf list = {0};
     pthread_mutex_lock(&store->lock);
-    count_folder(store, &list);
-    uint64_t limit = store->budget.limit, others = store->budget.used - store->volume_bytes;
-    if (!has_room(store, bytes) && bytes <= limit && others <= limit - bytes)
-        remove_oldest(store, &list, bytes + limit / SHARES);
-    bool made = has_room(store, bytes);
+    const bool is_gone = store_unlink_file(store, name, status);
     pthread_mutex_unlock(&store->lock);
-    buf_free(&list);
-    return made;
+    return is_gone;
+}
+
+void store_set_host(struct store *store, struct store_host host)
+{
+    store->host = host;
+    store->residents.limit = host.memory;
+}
+
+void store_warn(struct store *store, const char *topic, const char *message)
+{
+    uint64_t hash = XXH3_64bits(topic, strlen(topic));
+    pthread_mutex_lock(&store->lock);
+    if (!store->warnings || clock_now() - store->first_warning_at > WARNING_PERIOD) {
+        store->warnings = 0;
+        store->first_warning_at = clock_now();
+    }
+    bool is_told = store->warnings < WARNINGS_AN_HOUR;
+    for (unsigned i = 0; is_told && i < store->warnings; i++)
+        is_told = store->warned[i] != hash;
+    if (is_told)
+        store->warned[store->warnings++] = hash;
+    bool is_last = store->warnings == WARNINGS_AN_HOUR;
+    pthread_mutex_unlock(&store->lock);
+    if (!is_told || !store->host.log)
+        return;
+    store->host.log(store->host.context, topic, message);
+    if (is_last)
+        store->host.log(store->host.context, store->path,
+                        "further warnings about the index are left out for up to an hour");
+}
+
+/* A network file system names the size of its transfers, which may be a megabyte. */
+static uint64_t block_size_of(int folder)
+{
+    enum { USUAL = 4 << 10, LARGEST = 64 << 10 };
+    struct statvfs disk;
+    bool is_told = fstatvfs(folder, &disk) == 0 && disk.f_frsize && disk.f_frsize <= LARGEST;
+    return is_told ? disk.f_frsize : USUAL;
 }
 
 int store_open(const char *path, uint64_t max_bytes, struct store **store, struct error *err)
@@ -259,6 +273,7 @@ int store_open(const char *path, uint64_t max_bytes, struct store **store, struc
     made->opened_at = clock_now();
     made->budget.limit = max_bytes;
     pthread_mutex_init(&made->lock, NULL);
+    residents_init(&made->residents);
     int code = open_folder(path, &made->folder, err);
     /* A daemon leaves its working folder. */
     made->path = code ? NULL : realpath(path, NULL);
@@ -270,7 +285,8 @@ int store_open(const char *path, uint64_t max_bytes, struct store **store, struc
         store_close(made);
         return code;
     }
-    make_room(made, 0);
+    made->block_size = block_size_of(made->folder);
+    store_make_room(made, 0);
     *store = made;
     return 0;
 }
@@ -280,44 +296,12 @@ void store_close(struct store *store)
     if (!store)
         return;
     leases_close(store->leases);
+    residents_free(&store->residents);
     if (store->folder >= 0)
         close(store->folder);
     pthread_mutex_destroy(&store->lock);
     free(store->path);
     free(store);
-}
-
-struct budget *store_budget(struct store *store)
-{
-    return &store->budget;
-}
-
-int store_take(struct store *store, struct budget *budget, uint64_t bytes, struct error *err)
-{
-    if (store->taken_since_count > store->budget.limit / SHARES) {
-        struct buf list = {0};
-        pthread_mutex_lock(&store->lock);
-        count_folder(store, &list);
-        pthread_mutex_unlock(&store->lock);
-        buf_free(&list);
-    }
-    while (!budget_take(budget, bytes)) {
-        if (budget->reserve && budget->used + bytes > budget->limit - budget->reserve)
-            return fail(err, E2BIG, "this needs more room on disk than your share of --index-size");
-        if (!make_room(store, bytes))
-            return fail(err, E2BIG, "this needs more room on disk than --index-size allows");
-    }
-    store->taken_since_count += bytes;
-    return 0;
-}
-
-int store_write_failure(int cause, struct error *err)
-{
-    if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
-        return fail(err, E2BIG, "the index folder's disk ran out of room within --index-size: %s",
-                    strerror(cause));
-    errno = cause;
-    return fail_system(err, "cannot write in the index folder");
 }
 
 /* Anyone may delete a cache. */
@@ -328,7 +312,7 @@ static int remake_folder(struct store *store, struct error *err)
         return err->code;
     int code = dup3(folder, store->folder, O_CLOEXEC) < 0 ? store_write_failure(errno, err) : 0;
     close(folder);
-    make_room(store, 0);
+    store_make_room(store, 0);
     return code;
 }
 
@@ -350,13 +334,18 @@ int store_create_partial(struct store *store, struct file_name *name, int *fd, s
         int made = openat(store->folder, name->string, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (made >= 0 && claim(made)) {
             *fd = made;
+            pthread_mutex_lock(&store->lock);
+            count_names(store);
+            pthread_mutex_unlock(&store->lock);
             return 0;
         }
+        int cause = errno;
         if (made >= 0) {
             close(made);
             unlinkat(store->folder, name->string, 0);
-        } else if (errno != ENOENT) {
-            return store_write_failure(errno, err);
+        } else if (cause != ENOENT) {
+            if (!store_relieve_disk(store, cause, 0))
+                return store_write_failure(cause, err);
         } else if (remake_folder(store, err)) {
             return err->code;
         }
@@ -385,8 +374,9 @@ int store_publish(struct store *store, const struct file_name *partial, const st
     pthread_mutex_lock(&store->lock);
     bool replaces = find_file(store, final.string, &old);
     if (renameat(store->folder, partial->string, store->folder, final.string) == 0) {
-        forget_volume(store, replaces ? (uint64_t)old.st_size : 0);
+        forget_volume(store, replaces ? size_of(store, final.string, &old) : 0);
         store->volume_bytes += size;
+        count_names(store);
     } else {
         code = store_write_failure(errno, err);
     }
@@ -394,11 +384,26 @@ int store_publish(struct store *store, const struct file_name *partial, const st
     return code;
 }
 
+static void times_of_use(struct timespec times[2])
+{
+    clock_gettime(CLOCK_REALTIME, &times[0]);
+    times[1] = (struct timespec){.tv_nsec = UTIME_OMIT};
+}
+
 void mark_used(int fd)
 {
-    struct timespec times[2] = {[1].tv_nsec = UTIME_OMIT};
-    clock_gettime(CLOCK_REALTIME, &times[0]);
+    struct timespec times[2];
+    times_of_use(times);
     futimens(fd, times);
+}
+
+bool volume_touch(struct store *store, const struct digest *name)
+{
+    struct timespec times[2];
+    times_of_use(times);
+    return utimensat(store->folder, name_of(name, VOLUME).string, times, AT_SYMLINK_NOFOLLOW) ==
+               0 ||
+           errno != ENOENT;
 }
 
 int store_open_volume(struct store *store, const struct digest *name, struct stat *status)
@@ -417,13 +422,6 @@ bool store_has_volume(struct store *store, const struct digest *name, ino_t inod
     return find_file(store, name_of(name, VOLUME).string, &status) && status.st_ino == inode;
 }
 
-static void remove_file(struct store *store, const char *name, const struct stat *status)
-{
-    pthread_mutex_lock(&store->lock);
-    unlink_file(store, name, status);
-    pthread_mutex_unlock(&store->lock);
-}
-
 int store_open_columns(struct store *store, const struct digest *name, bool creates)
 {
     struct stat status;
@@ -439,59 +437,28 @@ int store_open_columns(struct store *store, const struct digest *name, bool crea
 
 void store_remove_columns(struct store *store, const struct digest *name)
 {
-    remove_file(store, name_of(name, COLUMNS).string, NULL);
-}
-
-bool store_spares(const struct store *store, uint64_t bytes)
-{
-    return store->budget.used + bytes <= store->budget.limit / 4 * 3;
-}
-
-void store_count_columns(struct store *store, uint64_t bytes)
-{
-    pthread_mutex_lock(&store->lock);
-    struct buf list = {0};
-    set_volume_bytes(store, store->volume_bytes + bytes);
-    store->taken_since_count += bytes;
-    if (store->taken_since_count > store->budget.limit / SHARES)
-        count_folder(store, &list); /* other processes may be writing theirs */
-    pthread_mutex_unlock(&store->lock);
-    buf_free(&list);
-}
-
-void store_retire_columns(struct store *store, uint64_t room, int64_t idle_for)
-{
-    if (store_spares(store, room))
-        return;
-    struct buf list = {0};
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    pthread_mutex_lock(&store->lock);
-    count_folder(store, &list);
-    size_t count = sort_by_last_use(&list);
-    const struct listed_volume *files = (const void *)list.data;
-    for (size_t i = 0; i < count && files[i].is_columns && !store_spares(store, room) &&
-                       files[i].used_at < nanoseconds_of(now) - idle_for;
-         i++)
-        unlink_file(store, files[i].name.string, NULL);
-    pthread_mutex_unlock(&store->lock);
-    buf_free(&list);
+    store_remove_file(store, name_of(name, COLUMNS).string, NULL);
 }
 
 void store_remove_volume(struct store *store, const struct digest *name, const struct stat *status)
 {
-    remove_file(store, name_of(name, VOLUME).string, status);
+    store_remove_file(store, name_of(name, VOLUME).string, status);
 }
 
 void volume_remove(struct store *store, const struct digest *name)
 {
+    residents_remove(&store->residents, name);
     store_remove_volume(store, name, NULL);
 }
 
 struct stamp store_stamp(struct store *store)
 {
     struct stat status;
-    return stamp_stat(store->folder, &status) == 0 ? stamp_of(&status) : (struct stamp){0};
+    if (stamp_stat(store->folder, &status) != 0)
+        return (struct stamp){0};
+    struct stamp stamp = stamp_of(&status);
+    stamp.size = store->residents.arrivals; /* the folder's times tell only of files */
+    return stamp;
 }
 
 /* Gives an errno. */
@@ -512,7 +479,7 @@ bool store_keep_only(struct store *store, bool (*is_kept)(void *context, struct 
 {
     struct buf list = {0}, origin = {0};
     pthread_mutex_lock(&store->lock);
-    bool is_whole = count_folder(store, &list) && !list.failed;
+    bool is_whole = store_count_folder(store, &list) && !list.failed;
     pthread_mutex_unlock(&store->lock);
     const struct listed_volume *volumes = (const void *)list.data;
     for (size_t i = 0; i < list.len / sizeof *volumes; i++) {
@@ -521,11 +488,11 @@ bool store_keep_only(struct store *store, bool (*is_kept)(void *context, struct 
         struct stat status = {0};
         int code = read_origin(store, volumes[i].name.string, &status, &origin);
         if (code == EBADMSG || (!code && !is_kept(context, (struct text){origin.data, origin.len})))
-            remove_file(store, volumes[i].name.string, &status);
+            store_remove_file(store, volumes[i].name.string, &status);
         else if (code)
             is_whole = false;
     }
     buf_free(&list);
     buf_free(&origin);
-    return is_whole;
+    return residents_keep_only(&store->residents, is_kept, context) && is_whole;
 }

@@ -157,6 +157,12 @@ int table_save(struct table *table, struct store *store, struct volume_writer *w
     return 0;
 }
 
+uint64_t table_text_size(const struct table *table)
+{
+    const uint64_t count = table->facts.block_count;
+    return count ? table->blocks[count - 1].offset + table->blocks[count - 1].len : 0;
+}
+
 /* A line of JSON may be far shorter than its row, which has a cell for every key of the table. */
 enum { FEW_KEYS = 16, MOST_KEYED_CELLS = 1 << 19 };
 

@@ -29,6 +29,8 @@ struct table_facts {
     uint64_t build_id; /* ties a volume to this very build */
     uint64_t lineage;  /* the same for as long as the file only grows */
     int64_t birth;     /* see stamp_birth() */
+    int64_t built_on;  /* by clock_date() */
+    uint64_t room;     /* store_room() at that time */
     uint64_t block_count;
     uint32_t label_count;
     struct coding coding;
@@ -48,7 +50,7 @@ struct table_facts {
 struct lazy_volume {
     pthread_mutex_t lock; /* guards the two below */
     bool is_tried;
-    struct volume *volume;
+    struct volume *_Atomic volume; /* may be read without it */
 };
 
 struct table {
@@ -100,6 +102,9 @@ struct table *table_load(struct store *store, const struct digest *name);
 /* Adds the table to a writer that has its statistics, commits it, and opens the volume. */
 int table_save(struct table *table, struct store *store, struct volume_writer *writer,
                struct error *err);
+
+/* Where its last block ends. That is far past the file's end, if the file is compressed. */
+uint64_t table_text_size(const struct table *table);
 
 struct cutter;
 /* Sets a cutter to the table's rows. It reads from `rows`, a copy of the input that ends with them.

@@ -7,11 +7,15 @@
 
 /* Each holds a descriptor and a mapping. */
 enum { PLACES = 24 };
+/* How often the store hears that a table is in use. */
+#define TOUCH_PERIOD (100 * MILLISECOND)
+enum { RETRY_SECONDS = 600 };
 
 struct cache_place {
     struct table *table;
     int64_t current_at; /* it was the file's version at some moment after this */
     uint64_t used;
+    int64_t touched_at;
 };
 
 struct table_cache {
@@ -131,17 +135,39 @@ static struct cache_place *find_place(struct table_cache *cache, const struct di
     return NULL;
 }
 
+/* For a table that lacks a part of its index. The room may be short for reasons that the store
+ * cannot see, such as a quota, so it is not indexed again at every read. */
+static bool is_worth_another_try(const struct table_cache *cache, const struct table *table)
+{
+    return llabs(clock_date() - table->facts.built_on) > RETRY_SECONDS ||
+           store_room(cache->store) > table->facts.room + table->facts.room / 8;
+}
+
+static bool may_be_mended(struct table_cache *cache, struct cache_place *place)
+{
+    const int64_t now = clock_now();
+    if (place->table->volume && now - place->touched_at < TOUCH_PERIOD)
+        return false;
+    place->touched_at = now;
+    return !table_touch(place->table) && is_worth_another_try(cache, place->table);
+}
+
 static struct cache_place take(struct table_cache *cache, const struct digest *name)
 {
     struct cache_place taken = {0};
+    struct table *dropped = NULL;
     pthread_mutex_lock(&cache->lock);
     struct cache_place *place = find_place(cache, name);
-    if (place) {
+    if (place && may_be_mended(cache, place)) {
+        dropped = place->table;
+        *place = (struct cache_place){0};
+    } else if (place) {
         place->used = ++cache->uses;
         taken = *place;
         table_hold(taken.table);
     }
     pthread_mutex_unlock(&cache->lock);
+    table_release(dropped);
     return taken;
 }
 
@@ -156,7 +182,7 @@ static void put(struct table_cache *cache, struct table *table, int64_t current_
                 place = &cache->places[i];
     }
     struct table *replaced = place->table;
-    *place = (struct cache_place){table_hold(table), current_at, ++cache->uses};
+    *place = (struct cache_place){table_hold(table), current_at, ++cache->uses, clock_now()};
     pthread_mutex_unlock(&cache->lock);
     table_release(replaced);
 }
@@ -219,13 +245,27 @@ int table_cache_claim(struct table_cache *cache, struct claim *claim, struct job
     return rc;
 }
 
+/* NULL also for a table whose Bloom filters are to be made again. */
+static struct table *load(struct table_cache *cache, const struct table_request *request)
+{
+    struct table *table = table_load(cache->store, &request->name);
+    if (!table || table_touch(table))
+        return table;
+    if (!is_worth_another_try(cache, table)) {
+        table_warn_of_refusal(cache->store, request->path, NULL);
+        return table;
+    }
+    table_release(table);
+    return NULL;
+}
+
 /* Another process may have indexed this version, so the store is asked before the source. */
 static int refresh(struct table_cache *cache, const struct table_request *request,
                    const struct table *old, const struct stamp *stamp, struct job *job,
                    struct table **table, struct error *err)
 {
     int64_t started = clock_now();
-    struct table *stored = table_load(cache->store, &request->name);
+    struct table *stored = load(cache, request);
     if (stored && stamp_equal(&stored->facts.stamp, stamp)) {
         put(cache, *table = stored, 0);
         return 0;
@@ -277,11 +317,18 @@ bool table_cache_has(struct table_cache *cache, const struct digest *name,
                      const struct stamp *stamp)
 {
     struct table *table = take(cache, name).table;
-    if (!table && (table = table_load(cache->store, name)))
+    if (!table && (table = table_load(cache->store, name)) && table_touch(table))
         put(cache, table, 0);
     bool has = table && stamp_equal(&table->facts.stamp, stamp);
     table_release(table);
     return has;
+}
+
+static bool has_lost_a_volume(const struct table *table)
+{
+    const struct volume *blooms = table->blooms.volume;
+    return table->volume && (volume_is_removed(table->store, table->volume) ||
+                             (blooms && volume_is_removed(table->store, blooms)));
 }
 
 void table_cache_forget(struct table_cache *cache, const struct table *false_table)
@@ -293,7 +340,7 @@ void table_cache_forget(struct table_cache *cache, const struct table *false_tab
         struct table *table = place->table;
         bool is_dropped =
             table && ((false_table && digest_equal(&table->name, &false_table->name)) ||
-                      (table->volume && volume_is_removed(cache->store, table->volume)));
+                      has_lost_a_volume(table));
         if (is_dropped)
             *place = (struct cache_place){0};
         pthread_mutex_unlock(&cache->lock);

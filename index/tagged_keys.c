@@ -53,6 +53,19 @@ static bool has_tagged_key(const struct tag *tag, struct text cell, struct buf *
     return false;
 }
 
+static bool is_compound(struct cell cell)
+{
+    return cell.len && (*cell.text == '[' || *cell.text == '{');
+}
+
+static bool has_compound(const struct batch *batch, const struct cell *cells)
+{
+    for (uint32_t i = 0; i < batch->count; i++)
+        if (is_compound(cells[batch->rows[i]]))
+            return true;
+    return false;
+}
+
 static int check_column(const struct raw_block *block, uint32_t field, const struct cell *cells,
                         const struct tag *tag, uint32_t *fault_line, struct error *err)
 {
@@ -65,7 +78,7 @@ static int check_column(const struct raw_block *block, uint32_t field, const str
     buf_add(&path, heading.data, heading.len);
     for (const uint32_t *row = batch->rows; !rc && row < batch->rows + batch->count; row++) {
         const struct text cell = cell_text(cells[*row]);
-        if (path.failed || !cell.len || (*cell.data != '[' && *cell.data != '{'))
+        if (path.failed || !is_compound(cells[*row]))
             continue;
         path.len = heading.len;
         if (!has_tagged_key(tag, cell, &path))
@@ -95,6 +108,8 @@ int tagged_keys_check(const struct raw_block *block, struct text text, uint32_t 
         if (table->sources.fields[field].is_unlisted)
             continue;
         raw_cells(block, field, batch->rows, batch->count, cells);
+        if (!has_compound(batch, cells))
+            continue;
         for (size_t i = 0; !rc && i < table->tag_count; i++)
             rc = check_column(block, field, cells, &table->tags[i], fault_line, err);
     }

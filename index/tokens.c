@@ -8,7 +8,7 @@
 enum { MOST_FOR_A_ROW = 8, MOST_ASKED = 1024, SAMPLE = 16 };
 enum { MOST_COMMON = 8, MOST_SHAPES = 32, LONGEST_SHAPE = 63, RARE = 'a' + MOST_COMMON };
 
-struct head {
+struct tokens_head {
     uint16_t common_count, shape_count;
     uint32_t text_len;
 };
@@ -115,7 +115,7 @@ static bool add_label(struct summary *summary, struct text label)
 static int encode(const struct summary *summary, struct arena *arena, struct text *bytes,
                   struct error *err)
 {
-    struct head head = {(uint16_t)summary->common_count, (uint16_t)summary->shape_count, 0};
+    struct tokens_head head = {(uint16_t)summary->common_count, (uint16_t)summary->shape_count, 0};
     for (uint32_t i = 0; i < summary->common_count; i++)
         head.text_len += summary->common[i].len + 1;
     for (uint32_t i = 0; i < summary->shape_count; i++)
@@ -175,7 +175,7 @@ static uint32_t count_shown(const char *shapes, uint32_t count, const struct aut
 enum admission tokens_admit(struct text summary, const struct auths *auths)
 {
     static const char LETTERS[MOST_COMMON + 2] = "abcdefghi";
-    struct head head;
+    struct tokens_head head;
     if (!summary.len)
         return ADMITS_SOME;
     memcpy(&head, summary.data, sizeof head);

@@ -5,6 +5,7 @@
 #include <lmdb.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -12,6 +13,7 @@
 #include "base/util.h"
 #include "formats/csv/grid.h"
 #include "index/lease.h"
+#include "index/origin.h"
 #include "index/store_files.h"
 
 enum {
@@ -19,6 +21,9 @@ enum {
     /* LMDB keeps a transaction's pages in memory, so one is ended after this many bytes. */
     TRANSACTION_BYTES = 1 << 20,
     ENTRY_OVERHEAD = 20,
+    /* LMDB's two first pages, and those that a transaction copies or adds to its trees. */
+    SPARE_PAGES = 6,
+    MOST_RESIDENT_BYTES = 64 << 10,
 };
 
 struct seal {
@@ -30,8 +35,10 @@ struct seal {
 };
 
 struct volume {
+    struct resident *resident; /* if so, it has nothing else */
+    struct store *store;       /* once that knows that `file` is open */
     struct digest name;
-    ino_t inode;
+    struct open_file file;
     MDB_env *env;
     MDB_dbi dbi;
     pthread_mutex_t lock; /* LMDB allows a transaction one thread at a time */
@@ -42,13 +49,15 @@ struct volume {
 struct volume_writer {
     struct store *store;
     struct digest name;
+    bool is_resident;
+    struct buf entries; /* while it is */
     struct file_name partial;
     int fd;
     MDB_env *env;
     MDB_txn *txn; /* NULL between transactions */
     MDB_dbi dbi;
     uint64_t highest_key;
-    uint64_t written, pending; /* bytes in the file, and in the transaction */
+    uint64_t written, pending; /* bytes in the file, and the most that the transaction adds */
     uint64_t taken;            /* from the store */
     struct buf origin;
     struct error failure;
@@ -184,12 +193,26 @@ static struct volume *map_volume(struct store *store, int fd, size_t size)
     return volume;
 }
 
+static struct volume *open_resident(struct store *store, const struct digest *name)
+{
+    struct resident *resident = residents_find(&store->residents, name);
+    struct volume *volume = resident ? malloc(sizeof *volume) : NULL;
+    if (volume)
+        *volume = (struct volume){resident, .lock = PTHREAD_MUTEX_INITIALIZER};
+    else
+        resident_release(resident);
+    return volume;
+}
+
+/* A new resident removes the file of its name, so a file beside one is another process's, and
+ * newer.
+ */
 struct volume *volume_open(struct store *store, const struct digest *name)
 {
     struct stat status;
     int fd = store_open_volume(store, name, &status);
     if (fd < 0)
-        return NULL;
+        return open_resident(store, name);
     mark_used(fd);
     if ((fd = lease_take(store->leases, fd, (size_t)status.st_size)) < 0)
         return NULL;
@@ -200,18 +223,37 @@ struct volume *volume_open(struct store *store, const struct digest *name)
     close(fd);
     if (volume) {
         volume->name = *name;
-        volume->inode = status.st_ino;
+        volume->file.inode = status.st_ino;
+        store_note_open(volume->store = store, &volume->file);
     }
     return volume;
 }
 
 bool volume_is_removed(struct store *store, const struct volume *volume)
 {
-    return !store_has_volume(store, &volume->name, volume->inode);
+    if (volume->resident)
+        return volume->resident->is_removed;
+    return volume->file.is_unwanted || !store_has_volume(store, &volume->name, volume->file.inode);
+}
+
+/* The last entry with a key is the one that counts. */
+static bool resident_get(const struct resident *resident, uint64_t wanted, struct text *found)
+{
+    bool is_found = false;
+    uint64_t key;
+    for (struct text rest = resident->entries, value; resident_entry_next(&rest, &key, &value);) {
+        if (key == wanted) {
+            *found = value;
+            is_found = true;
+        }
+    }
+    return is_found;
 }
 
 bool volume_get(struct volume *volume, uint64_t key, struct text *value)
 {
+    if (volume->resident)
+        return resident_get(volume->resident, key, value);
     uint64_t stored_key = htobe64(key);
     MDB_val wanted = {sizeof stored_key, &stored_key}, found;
     pthread_mutex_lock(&volume->lock);
@@ -237,6 +279,9 @@ void volume_close(struct volume *volume)
         return;
     lease_end(&volume->lease);
     close_env(volume->env, volume->txn);
+    if (volume->store)
+        store_note_closed(volume->store, &volume->file);
+    resident_release(volume->resident);
     pthread_mutex_destroy(&volume->lock);
     free(volume);
 }
@@ -251,7 +296,7 @@ static bool succeeds(struct volume_writer *writer, int code)
     return code == 0;
 }
 
-/* Has the writer hold exactly this much of the store. */
+/* Has the writer hold just so much of the store. */
 static bool hold(struct volume_writer *writer, uint64_t bytes)
 {
     struct budget *budget = store_budget(writer->store);
@@ -263,6 +308,46 @@ static bool hold(struct volume_writer *writer, uint64_t bytes)
     return true;
 }
 
+/* Gives ENOSPC or EDQUOT if the disk lacks the room. One that cannot set room aside is only asked.
+ */
+static int set_aside(int fd, uint64_t offset, uint64_t len)
+{
+    struct statvfs disk;
+    if (fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)len) == 0)
+        return 0;
+    if (errno == ENOSPC || errno == EDQUOT)
+        return errno;
+    bool is_short =
+        fstatvfs(fd, &disk) == 0 && disk.f_blocks && disk.f_bavail * disk.f_frsize < len;
+    return is_short ? ENOSPC : 0;
+}
+
+/* Gets room for the file to grow, in the store and on the disk. This comes before each write, since
+ * LMDB loses a transaction that it cannot write. */
+static bool reserve(struct volume_writer *writer, uint64_t more)
+{
+    if (!hold(writer, store_room_for(writer->store, writer->written + more)))
+        return false;
+    int code;
+    while ((code = set_aside(writer->fd, writer->written, more)) &&
+           store_relieve_disk(writer->store, code, more))
+        continue;
+    return succeeds(writer, code);
+}
+
+static uint64_t page_size(void)
+{
+    return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+/* A large value has whole pages to itself. Small ones share pages, which are at least half full. */
+static uint64_t most_room_for(size_t len)
+{
+    uint64_t page = page_size(), entry = len + ENTRY_OVERHEAD;
+    uint64_t own_pages = (entry + page - 1) / page * page;
+    return entry < page / 2 ? 2 * entry : own_pages + 2 * (ENTRY_OVERHEAD + sizeof(size_t));
+}
+
 /* A full map would lose the transaction, so there is room to copy every page, and for what is new
  * to fill its pages badly. It costs only addresses. */
 static size_t map_size_for(uint64_t written, size_t first_value)
@@ -272,6 +357,8 @@ static size_t map_size_for(uint64_t written, size_t first_value)
 
 static bool begin_transaction(struct volume_writer *writer, size_t first_value)
 {
+    if (!writer->env && !reserve(writer, 2 * page_size()))
+        return false;
     size_t size = map_size_for(writer->written, first_value);
     int code = writer->env ? mdb_env_set_mapsize(writer->env, size)
                            : open_env(writer->fd, MDB_NOSYNC, size, &writer->env);
@@ -280,10 +367,9 @@ static bool begin_transaction(struct volume_writer *writer, size_t first_value)
            succeeds(writer, mdb_dbi_open(writer->txn, NULL, 0, &writer->dbi));
 }
 
-/* What the pages take beyond their entries is known only once they are written. */
 static bool end_transaction(struct volume_writer *writer)
 {
-    if (!hold(writer, writer->written + writer->pending))
+    if (!reserve(writer, writer->pending + SPARE_PAGES * page_size()))
         return false;
     int code = mdb_txn_commit(writer->txn);
     writer->txn = NULL;
@@ -294,22 +380,27 @@ static bool end_transaction(struct volume_writer *writer)
         return succeeds(writer, errno);
     writer->written = (uint64_t)status.st_size;
     writer->pending = 0;
-    return hold(writer, writer->written + sizeof(struct seal));
+    return true;
+}
+
+struct volume_writer *volume_begin_resident(struct store *store, const struct digest *name)
+{
+    struct volume_writer *writer = malloc(sizeof *writer);
+    if (writer)
+        *writer = (struct volume_writer){store, *name, .is_resident = true, .fd = -1};
+    return writer;
 }
 
 struct volume_writer *volume_begin(struct store *store, const struct digest *name)
 {
-    struct volume_writer *writer = malloc(sizeof *writer);
-    if (!writer)
-        return NULL;
-    *writer = (struct volume_writer){.store = store, .name = *name, .fd = -1};
-    store_create_partial(store, &writer->partial, &writer->fd, &writer->failure);
+    struct volume_writer *writer = volume_begin_resident(store, name);
+    volume_give_file(writer);
     return writer;
 }
 
-void volume_put(struct volume_writer *writer, uint64_t key, const void *value, size_t len)
+static void put_in_file(struct volume_writer *writer, uint64_t key, const void *value, size_t len)
 {
-    if (!writer || writer->failure.code)
+    if (writer->failure.code)
         return;
     if (writer->txn && writer->pending + len > TRANSACTION_BYTES && !end_transaction(writer))
         return;
@@ -321,7 +412,32 @@ void volume_put(struct volume_writer *writer, uint64_t key, const void *value, s
     unsigned flags = key > writer->highest_key ? MDB_APPEND : 0;
     succeeds(writer, mdb_put(writer->txn, writer->dbi, &name, &data, flags));
     writer->highest_key = MAX(writer->highest_key, key);
-    writer->pending += len + ENTRY_OVERHEAD;
+    writer->pending += most_room_for(len);
+}
+
+void volume_give_file(struct volume_writer *writer)
+{
+    if (!writer || !writer->is_resident)
+        return;
+    writer->is_resident = false;
+    if (buf_check(&writer->entries, &writer->failure) ||
+        store_create_partial(writer->store, &writer->partial, &writer->fd, &writer->failure))
+        return;
+    struct text rest = {writer->entries.data, writer->entries.len}, value;
+    for (uint64_t key; resident_entry_next(&rest, &key, &value);)
+        put_in_file(writer, key, value.data, value.len);
+}
+
+void volume_put(struct volume_writer *writer, uint64_t key, const void *value, size_t len)
+{
+    if (!writer)
+        return;
+    if (writer->entries.len + len > MOST_RESIDENT_BYTES)
+        volume_give_file(writer);
+    if (writer->is_resident)
+        resident_entry_add(&writer->entries, key, value, len);
+    else
+        put_in_file(writer, key, value, len);
 }
 
 void volume_set_origin(struct volume_writer *writer, const struct buf *origin)
@@ -335,8 +451,7 @@ static bool append_origin(struct volume_writer *writer)
     struct buf *origin = &writer->origin;
     uint64_t len = origin->len;
     buf_add(origin, &len, sizeof len);
-    if (buf_check(origin, &writer->failure) ||
-        !hold(writer, writer->written + origin->len + sizeof(struct seal)))
+    if (buf_check(origin, &writer->failure) || !reserve(writer, origin->len + sizeof(struct seal)))
         return false;
     if (!write_fully(writer->fd, origin->data, origin->len, writer->written))
         return succeeds(writer, errno);
@@ -344,16 +459,35 @@ static bool append_origin(struct volume_writer *writer)
     return true;
 }
 
-static bool finish(struct volume_writer *writer)
+static bool finish_resident(struct volume_writer *writer)
+{
+    if (writer->failure.code || buf_check(&writer->entries, &writer->failure) ||
+        buf_check(&writer->origin, &writer->failure))
+        return false;
+    store_remove_volume(writer->store, &writer->name, NULL);
+    return residents_add(&writer->store->residents, &writer->name, &writer->entries,
+                         &writer->origin) ||
+           !fail_memory(&writer->failure);
+}
+
+static bool finish_file(struct volume_writer *writer)
 {
     struct seal seal;
     if (writer->failure.code || (!writer->txn && !begin_transaction(writer, 0)) ||
         !end_transaction(writer) || !append_origin(writer) ||
         !succeeds(writer, seal_of(writer->fd, writer->written, &writer->name, &seal)))
         return false;
-    if (!write_fully(writer->fd, &seal, sizeof seal, writer->written))
+    /* Cutting the file at its own end gives back what was set aside beyond that. */
+    struct stat status;
+    if (!write_fully(writer->fd, &seal, sizeof seal, writer->written) ||
+        ftruncate(writer->fd, (off_t)(writer->written + sizeof seal)) != 0 ||
+        fstat(writer->fd, &status) != 0)
         return succeeds(writer, errno);
+    uint64_t size = (uint64_t)MAX(status.st_size, status.st_blocks * 512);
+    if (!hold(writer, store_blocks_for(writer->store, size)))
+        return false;
     mark_used(writer->fd);
+    residents_remove(&writer->store->residents, &writer->name);
     return !store_publish(writer->store, &writer->partial, &writer->name, writer->taken,
                           &writer->failure);
 }
@@ -363,6 +497,7 @@ static void free_writer(struct volume_writer *writer)
     close_env(writer->env, writer->txn);
     if (writer->fd >= 0)
         close(writer->fd);
+    buf_free(&writer->entries);
     buf_free(&writer->origin);
     free(writer);
 }
@@ -371,7 +506,7 @@ int volume_commit(struct volume_writer *writer, struct error *err)
 {
     if (!writer)
         return fail_memory(err);
-    if (finish(writer)) {
+    if (writer->is_resident ? finish_resident(writer) : finish_file(writer)) {
         free_writer(writer);
         return 0;
     }
@@ -390,11 +525,23 @@ void volume_abandon(struct volume_writer *writer)
     free_writer(writer);
 }
 
+/* Opening a file costs about as much as reading a few thousand bytes of it. */
+static bool is_small(const struct buf *origin)
+{
+    enum { OPENING_BYTES = 4 << 10 };
+    uint64_t bytes = 0;
+    struct text rest = {origin->data, origin->len};
+    for (struct origin_file file; bytes <= SMALL_SOURCE_BYTES && origin_next(&rest, &file);)
+        bytes += MAX(file.stamp.size, OPENING_BYTES);
+    return bytes <= SMALL_SOURCE_BYTES;
+}
+
 void memo_keep(struct store *store, const struct digest *name, const struct buf *origin,
                const void *value, size_t size)
 {
     struct error ignored;
-    struct volume_writer *writer = volume_begin(store, name);
+    struct volume_writer *writer =
+        (is_small(origin) ? volume_begin_resident : volume_begin)(store, name);
     volume_set_origin(writer, origin);
     volume_put(writer, 0, value, size);
     volume_commit(writer, &ignored);

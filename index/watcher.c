@@ -3,6 +3,7 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -15,51 +16,99 @@
 #include "base/file.h"
 #include "base/util.h"
 
-enum { BUCKETS = 512, PIPE = -1, TIMED = 0 /* inotify's numbers start at 1 */ };
+enum {
+    TIMED = 0,                           /* inotify's numbers start at 1 */
+    MOST_PATH_BYTES = 256 << 10,         /* that wait in an inbox */
+    WRITES = IN_MODIFY | IN_CLOSE_WRITE, /* one through a mapping shows only at the close */
+};
 #define POLL_INTERVAL (200 * MILLISECOND)
 
-LIST_HEAD(watches, watch);
+/* A file or a folder. The kernel gives all who watch it the same number. */
+struct watched {
+    int number;
+    LIST_HEAD(, watch) watches;
+};
 
 struct watcher {
-    pthread_mutex_t lock; /* guards all below */
+    pthread_mutex_t lock; /* guards all below, and the watches and inboxes */
     bool has_thread, closing;
     pthread_t thread;
     int inotify, wake, pipes;
-    struct watches timed, buckets[BUCKETS];
+    struct watched timed; /* stands for all that inotify does not watch */
+    void *by_number;      /* the others, as a tree for tsearch() */
+    LIST_HEAD(, inbox) inboxes;
 };
 
-static struct watches *list_of(struct watcher *watcher, int number)
+static int compare_numbers(const void *a, const void *b)
 {
-    return number == TIMED ? &watcher->timed : &watcher->buckets[number % BUCKETS];
+    return ((const struct watched *)a)->number - ((const struct watched *)b)->number;
 }
 
-static void ring(struct watcher *watcher, int number)
+static struct watched *find_watched(struct watcher *watcher, int number)
 {
-    for (struct watch *watch = LIST_FIRST(list_of(watcher, number)); watch;
-         watch = LIST_NEXT(watch, link))
-        if (watch->number == number)
-            watch->bell->ring(watch->bell);
+    if (number == TIMED)
+        return &watcher->timed;
+    void **node = tfind(&(struct watched){.number = number}, &watcher->by_number, compare_numbers);
+    return node ? *node : NULL;
 }
 
 static void ring_all(struct watcher *watcher)
 {
-    ring(watcher, TIMED);
-    for (size_t i = 0; i < BUCKETS; i++)
-        for (struct watch *watch = LIST_FIRST(&watcher->buckets[i]); watch;
-             watch = LIST_NEXT(watch, link))
-            watch->bell->ring(watch->bell);
+    for (struct inbox *inbox = LIST_FIRST(&watcher->inboxes); inbox;
+         inbox = LIST_NEXT(inbox, link)) {
+        inbox->changes.is_unsure = inbox->has_rung = true;
+        inbox->bell->ring(inbox->bell);
+    }
+}
+
+static void note_file(struct watch *watch, uint32_t events)
+{
+    if (!watch->has_changed)
+        LIST_INSERT_HEAD(&watch->inbox->changed, watch, changed_link);
+    watch->has_changed = true;
+    watch->is_deleted |= (events & IN_IGNORED) != 0;
+}
+
+/* A folder that has been deleted reports its own path. */
+static void note_name(const struct watch *watch, uint32_t events, const char *name)
+{
+    struct changes *changes = &watch->inbox->changes;
+    changes->is_unsure |=
+        !watch->path || (!*name && !(events & IN_IGNORED)) || changes->paths.len > MOST_PATH_BYTES;
+    if (changes->is_unsure)
+        return;
+    buf_printf(&changes->paths, "%s%s%s", watch->path, *watch->path && *name ? "/" : "", name);
+    buf_add_char(&changes->paths, '\0');
+}
+
+/* The timer has no events, and no name. */
+static void report(const struct watched *watched, uint32_t events, const char *name)
+{
+    for (struct watch *watch = watched ? LIST_FIRST(&watched->watches) : NULL; watch;
+         watch = LIST_NEXT(watch, link)) {
+        if (!watch->is_folder)
+            note_file(watch, events);
+        else if (watch->path || !(events & WRITES))
+            note_name(watch, events, name);
+        else
+            continue; /* another watch of this folder asked for that */
+        struct inbox *inbox = watch->inbox;
+        if (!inbox->has_rung)
+            inbox->bell->ring(inbox->bell);
+        inbox->has_rung = true;
+    }
 }
 
 static void take_events(struct watcher *watcher)
 {
     _Alignas(struct inotify_event) char bytes[16 << 10];
-    ssize_t len = read(watcher->inotify, bytes, sizeof bytes);
+    ssize_t len = watcher->inotify < 0 ? 0 : read(watcher->inotify, bytes, sizeof bytes);
     for (ssize_t at = 0; at < len;) {
         const struct inotify_event *event = (const void *)(bytes + at);
         if (event->mask & IN_Q_OVERFLOW)
             ring_all(watcher);
         else
-            ring(watcher, event->wd);
+            report(find_watched(watcher, event->wd), event->mask, event->len ? event->name : "");
         at += (ssize_t)(sizeof *event + event->len);
     }
 }
@@ -81,8 +130,9 @@ static void *run(void *argument)
     int64_t due = 0;
     pthread_mutex_lock(&watcher->lock);
     while (!watcher->closing) {
-        int wait =
-            LIST_EMPTY(&watcher->timed) ? -1 : (int)(MAX(due - clock_now(), 0) / MILLISECOND) + 1;
+        int wait = LIST_EMPTY(&watcher->timed.watches)
+                       ? -1
+                       : (int)(MAX(due - clock_now(), 0) / MILLISECOND) + 1;
         pthread_mutex_unlock(&watcher->lock);
         eventfd_t count;
         if (poll(sources, COUNT_OF(sources), wait) > 0 && sources[1].revents)
@@ -94,7 +144,7 @@ static void *run(void *argument)
             ring_pipes(watcher);
         if (clock_now() >= due) {
             due = clock_now() + POLL_INTERVAL;
-            ring(watcher, TIMED);
+            report(&watcher->timed, 0, "");
         }
     }
     pthread_mutex_unlock(&watcher->lock);
@@ -157,31 +207,81 @@ static bool tells_of_changes(int fd)
     return false;
 }
 
-static int ask_kernel(const struct watcher *watcher, int fd)
+static int ask_kernel(const struct watcher *watcher, int fd, uint32_t events)
 {
-    struct stat status;
-    if (fd < 0 || !tells_of_changes(fd) || fstat(fd, &status) != 0)
+    if (fd < 0 || !tells_of_changes(fd))
         return TIMED;
-    uint32_t events =
-        S_ISDIR(status.st_mode) ? IN_CREATE | IN_MOVE | IN_DELETE : IN_MODIFY | IN_ATTRIB;
-    int number = inotify_add_watch(watcher->inotify, fd_path(fd).string, events | IN_MOVE_SELF);
+    int number = inotify_add_watch(watcher->inotify, fd_path(fd).string,
+                                   events | IN_MOVE_SELF | IN_MASK_ADD);
     return MAX(number, TIMED);
 }
 
-int watcher_add(struct watcher *watcher, struct watch *watch, int fd, struct bell *bell,
-                struct error *err)
+/* Without the memory for it, the timer stands in. */
+static struct watched *add_watched(struct watcher *watcher, int number)
+{
+    struct watched *watched = malloc(sizeof *watched);
+    if (watched)
+        *watched = (struct watched){.number = number};
+    if (watched && tsearch(watched, &watcher->by_number, compare_numbers))
+        return watched;
+    free(watched);
+    inotify_rm_watch(watcher->inotify, number);
+    return &watcher->timed;
+}
+
+static void leave_watched(struct watcher *watcher, struct watch *watch)
+{
+    struct watched *watched = watch->watched;
+    LIST_REMOVE(watch, link);
+    if (watched == &watcher->timed || !LIST_EMPTY(&watched->watches))
+        return;
+    inotify_rm_watch(watcher->inotify, watched->number);
+    tdelete(watched, &watcher->by_number, compare_numbers);
+    free(watched);
+}
+
+static void attach(struct watcher *watcher, struct watch *watch, int number, struct inbox *inbox)
+{
+    struct watched *watched = find_watched(watcher, number);
+    if (!watched)
+        watched = add_watched(watcher, number);
+    if (watch->watched == watched)
+        return;
+    if (watch->watched)
+        leave_watched(watcher, watch);
+    else if (!inbox->watches++)
+        LIST_INSERT_HEAD(&watcher->inboxes, inbox, link);
+    if (watched == &watcher->timed && LIST_EMPTY(&watched->watches))
+        eventfd_write(watcher->wake, 1);
+    LIST_INSERT_HEAD(&watched->watches, watch, link);
+    watch->watched = watched;
+    watch->inbox = inbox;
+    watch->is_deleted = false;
+}
+
+static int add(struct watcher *watcher, struct watch *watch, int fd, uint32_t events,
+               struct inbox *inbox, struct error *err)
 {
     pthread_mutex_lock(&watcher->lock);
     int rc = watcher->has_thread ? 0 : start(watcher, err);
-    if (!rc) {
-        watch->bell = bell;
-        watch->number = ask_kernel(watcher, fd);
-        if (watch->number == TIMED && LIST_EMPTY(&watcher->timed))
-            eventfd_write(watcher->wake, 1);
-        LIST_INSERT_HEAD(list_of(watcher, watch->number), watch, link);
-    }
+    if (!rc)
+        attach(watcher, watch, ask_kernel(watcher, fd, events), inbox);
     pthread_mutex_unlock(&watcher->lock);
     return rc;
+}
+
+int watcher_add_file(struct watcher *watcher, struct watch *watch, int fd, struct inbox *inbox,
+                     struct error *err)
+{
+    return add(watcher, watch, fd, IN_MODIFY | IN_ATTRIB, inbox, err);
+}
+
+int watcher_add_folder(struct watcher *watcher, struct watch *watch, int fd, const char *path,
+                       struct inbox *inbox, struct error *err)
+{
+    *watch = (struct watch){.path = path, .is_folder = true};
+    return add(watcher, watch, fd, IN_CREATE | IN_MOVE | IN_DELETE | (path ? WRITES : 0), inbox,
+               err);
 }
 
 int watcher_add_pipe(struct watcher *watcher, struct watch *watch, int fd, struct bell *bell,
@@ -193,33 +293,53 @@ int watcher_add_pipe(struct watcher *watcher, struct watch *watch, int fd, struc
                          &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = watch}}) != 0)
         rc = fail_system(err, "cannot watch a pipe");
     if (!rc)
-        *watch = (struct watch){.bell = bell, .number = PIPE, .pipe = fd};
+        *watch = (struct watch){.bell = bell, .pipe = fd};
     pthread_mutex_unlock(&watcher->lock);
     return rc;
 }
 
-/* The kernel gives all who watch one file the same number. */
-static void unwatch_file(struct watcher *watcher, struct watch *watch)
+static void detach(struct watcher *watcher, struct watch *watch)
 {
-    LIST_REMOVE(watch, link);
-    const struct watch *other = LIST_FIRST(list_of(watcher, watch->number));
-    while (other && other->number != watch->number)
-        other = LIST_NEXT(other, link);
-    if (!other && watch->number != TIMED)
-        inotify_rm_watch(watcher->inotify, watch->number);
+    struct inbox *inbox = watch->inbox;
+    leave_watched(watcher, watch);
+    if (watch->has_changed)
+        LIST_REMOVE(watch, changed_link);
+    if (--inbox->watches)
+        return;
+    LIST_REMOVE(inbox, link);
+    buf_free(&inbox->changes.paths);
 }
 
 void watcher_remove(struct watcher *watcher, struct watch *watch)
 {
-    if (!watch->bell)
+    if (!watch->bell && !watch->inbox)
         return;
     pthread_mutex_lock(&watcher->lock);
-    if (watch->number == PIPE)
-        epoll_ctl(watcher->pipes, EPOLL_CTL_DEL, watch->pipe, NULL);
+    if (watch->inbox)
+        detach(watcher, watch);
     else
-        unwatch_file(watcher, watch);
-    watch->bell = NULL;
+        epoll_ctl(watcher->pipes, EPOLL_CTL_DEL, watch->pipe, NULL);
+    *watch = (struct watch){0};
     pthread_mutex_unlock(&watcher->lock);
+}
+
+struct changes watcher_take(struct watcher *watcher, struct inbox *inbox)
+{
+    pthread_mutex_lock(&watcher->lock);
+    inbox->has_rung = true;
+    take_events(watcher); /* the thread may be behind, with half of a rename still to read */
+    struct changes changes = inbox->changes;
+    for (struct watch *watch; (watch = LIST_FIRST(&inbox->changed));) {
+        LIST_REMOVE(watch, changed_link);
+        watch->has_changed = false;
+        buf_add(&changes.files, &(struct file_change){watch, watch->is_deleted},
+                sizeof(struct file_change));
+    }
+    inbox->changes = (struct changes){0};
+    inbox->has_rung = false;
+    pthread_mutex_unlock(&watcher->lock);
+    changes.is_unsure |= changes.paths.failed || changes.files.failed;
+    return changes;
 }
 
 void watcher_ring_all(struct watcher *watcher)

@@ -1,6 +1,8 @@
 /* A set of authorisations, kept as a sorted array. */
 #include "labels/auths.h"
 
+#include <stdlib.h>
+
 #include "labels/syntax.h"
 
 /* As text_compare(). Tokens are short and differ early, so a loop beats a call to memcmp(). */
@@ -75,64 +77,100 @@ struct text auths_at(const struct auths *auths, size_t number)
                                  : auths->granted->tokens[number - auths->count];
 }
 
-int auths_add(struct auths *auths, struct arena *arena, struct text token, struct error *err)
+static int compare_tokens(const void *a, const void *b)
 {
-    size_t place;
-    if (find(auths, token, false, &place))
-        return 0;
-    const char *copy = arena_copy(arena, token.data, token.len);
-    struct text *tokens = arena_extend(arena, auths->tokens, auths->count, sizeof *tokens);
-    if (!copy || !tokens)
-        return fail_memory(err);
-    memmove(tokens + place + 1, tokens + place, (auths->count - place) * sizeof *tokens);
-    tokens[place] = (struct text){copy, token.len};
+    return compare(*(const struct text *)a, false, *(const struct text *)b);
+}
+
+/* Sorts the tokens, and leaves one of each that the set lacks. Gives how many. */
+static size_t keep_new(const struct auths *auths, struct text *tokens, size_t count)
+{
+    size_t kept = 0, place;
+    qsort(tokens, count, sizeof *tokens, compare_tokens);
+    for (size_t i = 0; i < count; i++)
+        if (!(kept && text_equal(tokens[kept - 1], tokens[i])) &&
+            !find(auths, tokens[i], false, &place))
+            tokens[kept++] = tokens[i];
+    return kept;
+}
+
+/* `added` is sorted and new, and gets copied. */
+static bool merge(struct auths *auths, struct arena *arena, struct text *added, size_t count)
+{
+    struct text *tokens = auths->tokens;
+    size_t old = auths->count;
+    for (size_t i = 0; i < count; i++)
+        if (!(added[i].data = arena_copy(arena, added[i].data, added[i].len)) ||
+            !(tokens = arena_extend(arena, tokens, old + i, sizeof *tokens)))
+            return false;
     auths->tokens = tokens;
-    auths->count++;
-    return 0;
+    auths->count += count;
+    for (size_t place = 0; count--; old = place) {
+        find(&(struct auths){tokens, .count = old}, added[count], false, &place);
+        memmove(tokens + place + count + 1, tokens + place, (old - place) * sizeof *tokens);
+        tokens[place + count] = added[count];
+    }
+    return true;
+}
+
+int auths_add_many(struct auths *auths, struct arena *arena, const struct text *tokens,
+                   size_t count, struct error *err)
+{
+    if (count == 0)
+        return 0;
+    struct text *added = malloc(count * sizeof *added);
+    if (!added)
+        return fail_memory(err);
+    memcpy(added, tokens, count * sizeof *added);
+    const bool fits = merge(auths, arena, added, keep_new(auths, added, count));
+    free(added);
+    return fits ? 0 : fail_memory(err);
 }
 
 int auths_add_all(struct auths *auths, struct arena *arena, const struct auths *more,
                   struct error *err)
 {
-    int code = 0;
-    for (size_t i = 0; !code && i < more->count; i++)
-        code = auths_add(auths, arena, more->tokens[i], err);
-    return code;
+    return auths_add_many(auths, arena, more->tokens, more->count, err);
 }
 
-static int add_quoted(struct auths *auths, struct arena *arena, struct text quoted,
-                      struct error *err)
+/* Takes a token off a list, with the spaces around it. It is empty if the list is malformed. */
+static struct text take_listed(const char **at, const char *end, char **room)
 {
-    char *raw = arena_alloc(arena, quoted.len);
-    if (!raw)
-        return fail_memory(err);
-    return auths_add(auths, arena,
-                     token_unescape((struct text){quoted.data + 1, quoted.len - 2}, raw), err);
+    const char *start = *at + strspn(*at, " ");
+    const bool is_quoted = *start == '"';
+    const char *stop = is_quoted ? token_quoted_end(start, end) : start + strcspn(start, ",\"");
+    if (!stop || stop == start)
+        return (struct text){start, 0};
+    *at = stop + strspn(stop, " ");
+    struct text token = {start, (size_t)(stop - start)};
+    while (token.data[token.len - 1] == ' ')
+        token.len--;
+    if (!is_quoted)
+        return token;
+    token = token_unescape((struct text){token.data + 1, token.len - 2}, *room);
+    *room += token.len;
+    return token;
 }
 
 int auths_parse(struct auths *auths, struct arena *arena, const char *list, struct error *err)
 {
-    const char *end = list + strlen(list);
-    if (list == end)
+    const size_t len = strlen(list), most = len / 2 + 1;
+    if (len == 0)
         return 0;
-    for (const char *at = list;; at++) {
-        at += strspn(at, " ");
-        bool is_quoted = *at == '"';
-        const char *stop = is_quoted ? token_quoted_end(at, end) : at + strcspn(at, ",\"");
-        if (!stop || stop == at)
-            break;
-        struct text token = {at, (size_t)(stop - at)};
-        while (token.data[token.len - 1] == ' ')
-            token.len--;
-        int code = (is_quoted ? add_quoted : auths_add)(auths, arena, token, err);
-        at = stop + strspn(stop, " ");
-        if (code || at == end)
-            return code;
-        if (*at != ',')
-            break;
-    }
-    return fail(err, EINVAL, "'%s' is not a list of authorisations such as a,b,\"c,d\"",
-                text_shown(text_of(list)).string);
+    struct text *tokens = malloc(most * sizeof *tokens + len);
+    if (!tokens)
+        return fail_memory(err);
+    char *unescaped = (char *)(tokens + most);
+    const char *at = list, *end = list + len;
+    size_t count = 0;
+    while ((tokens[count] = take_listed(&at, end, &unescaped)).len && *at == ',')
+        at++, count++;
+    int rc = tokens[count].len && at == end
+                 ? auths_add_many(auths, arena, tokens, count + 1, err)
+                 : fail(err, EINVAL, "'%s' is not a list of authorisations such as a,b,\"c,d\"",
+                        text_shown(text_of(list)).string);
+    free(tokens);
+    return rc;
 }
 
 void auths_digest(const struct auths *auths, struct digester *digester)

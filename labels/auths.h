@@ -16,8 +16,9 @@ struct auths {
     bool lacks_grants;               /* such a table could not be read */
 };
 
-/* Copies the token, which is raw: neither quoted nor escaped. */
-int auths_add(struct auths *auths, struct arena *arena, struct text token, struct error *err);
+/* Copies the tokens, which are raw: neither quoted nor escaped. They may come in any order. */
+int auths_add_many(struct auths *auths, struct arena *arena, const struct text *tokens,
+                   size_t count, struct error *err);
 /* Adds each of `a,b,"c,d"`. An empty list adds none. EINVAL if it is malformed. */
 int auths_parse(struct auths *auths, struct arena *arena, const char *list, struct error *err);
 bool auths_has(const struct auths *auths, struct text token);

@@ -155,7 +155,7 @@ bool label_next_token(struct text *rest, struct text *token)
 }
 
 /* The length with the first and last eight bytes is the whole of a short label. */
-struct recent {
+struct judged_label {
     uint64_t head, tail;
     const char *text;
     uint32_t len;
@@ -165,19 +165,20 @@ struct recent {
 void labels_judge_column(const struct cell *labels, const uint32_t *rows, uint32_t count,
                          const struct auths *auths, uint8_t *shows)
 {
-    struct recent recent[256];
+    struct judged_label recent[256];
     for (size_t i = 0; i < 256; i++)
-        recent[i] = (struct recent){.shows = 1}; /* the empty label */
+        recent[i] = (struct judged_label){.shows = 1}; /* the empty label */
     for (uint32_t i = 0; i < count; i++) {
         struct cell label = labels[rows[i]];
         uint64_t head = word_prefix(label.text, label.len);
         uint64_t tail = word_at(label.text + (label.len > 8 ? label.len - 8 : 0));
         tail &= -(uint64_t)(label.len > 8);
-        struct recent *seen = &recent[(head + tail * 31 + label.len) * 0x9E3779B97F4A7C15U >> 56];
+        struct judged_label *seen =
+            &recent[(head + tail * 31 + label.len) * 0x9E3779B97F4A7C15U >> 56];
         if (((seen->head ^ head) | (seen->tail ^ tail) | (seen->len ^ label.len)) ||
             (label.len > 16 && memcmp(seen->text, label.text, label.len) != 0))
-            *seen = (struct recent){head, tail, label.text, label.len,
-                                    label_judge(cell_text(label), auths) == LABEL_SHOWS};
+            *seen = (struct judged_label){head, tail, label.text, label.len,
+                                          label_judge(cell_text(label), auths) == LABEL_SHOWS};
         shows[rows[i]] = seen->shows;
     }
 }

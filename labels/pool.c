@@ -3,6 +3,7 @@
 #include "labels/pool.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -16,32 +17,53 @@
  * label that grows by a term with each row. */
 enum { LONGEST_SIMPLIFIED = 32 << 10 };
 
+/* In the ids of a batch's own pool. */
+#define ISOLATED (UINT32_C(1) << 31)
+
 struct label_entry {
-    struct text text;
-    const uint16_t *starts; /* of the parts of a conjunction, and of one more after the last */
-    uint32_t count;         /* 0 if it is no conjunction */
+    const char *text; /* after its NUL: see starts_of() */
+    uint32_t len;
+    uint32_t count; /* of its parts, or 0 if it is no conjunction */
 };
 
 struct label_pool {
-    pthread_mutex_t lock; /* guards all below */
+    atomic_uint holders;
+    struct label_pool *shared; /* NULL unless this one is a batch's own */
+    pthread_mutex_t lock;      /* guards all below */
     size_t max_bytes;
     struct arena arena;
     struct label_entry *entries; /* room for half as many as there are slots */
-    label_id count;
-    label_id *slots; /* 0 is free */
+    uint32_t count;
+    uint32_t *slots; /* places in `entries`; 0 is free */
     size_t slot_count;
 };
+
+static struct text text_in(const struct label_entry *entry)
+{
+    return (struct text){entry->text, entry->len};
+}
+
+/* Where each part of a conjunction starts, and where one more would. */
+static uint16_t *starts_of(const struct label_entry *entry)
+{
+    return (void *)(entry->text + (entry->len | 1) + 1);
+}
+
+static size_t size_of(const struct label_entry *entry)
+{
+    return (entry->len | 1) + 1 + (entry->count ? entry->count + 1 : 0) * sizeof(uint16_t);
+}
 
 static size_t hash_of(struct text text)
 {
     return XXH3_64bits(text.data, text.len);
 }
 
-static label_id *slot_for(const struct label_pool *pool, struct text text)
+static uint32_t *slot_for(const struct label_pool *pool, struct text text)
 {
     for (size_t at = hash_of(text);; at++) {
-        label_id *slot = &pool->slots[at & (pool->slot_count - 1)];
-        if (!*slot || text_equal(pool->entries[*slot].text, text))
+        uint32_t *slot = &pool->slots[at & (pool->slot_count - 1)];
+        if (!*slot || text_equal(text_in(&pool->entries[*slot]), text))
             return slot;
     }
 }
@@ -52,14 +74,14 @@ static bool resize(struct label_pool *pool, size_t slot_count)
     if (!entries)
         return false;
     pool->entries = entries;
-    label_id *slots = calloc(slot_count, sizeof *slots);
+    uint32_t *slots = calloc(slot_count, sizeof *slots);
     if (!slots)
         return false;
     free(pool->slots);
     pool->slots = slots;
     pool->slot_count = slot_count;
-    for (label_id id = LABEL_FIRST; id < pool->count; id++)
-        *slot_for(pool, entries[id].text) = id;
+    for (uint32_t place = LABEL_FIRST; place < pool->count; place++)
+        *slot_for(pool, text_in(&entries[place])) = place;
     return true;
 }
 
@@ -69,22 +91,32 @@ int label_pool_open(size_t max_bytes, struct label_pool **pool, struct error *er
     struct label_pool *made = malloc(sizeof *made);
     if (!made)
         return fail_memory(err);
-    *made = (struct label_pool){
-        .lock = PTHREAD_MUTEX_INITIALIZER, .max_bytes = max_bytes, .count = LABEL_FIRST};
+    *made = (struct label_pool){.holders = 1,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .max_bytes = max_bytes,
+                                .count = LABEL_FIRST};
     if (!resize(made, 32)) {
-        label_pool_close(made);
+        free(made->entries);
+        free(made);
         return fail_memory(err);
     }
-    made->entries[LABEL_PUBLIC] = (struct label_entry){.text = {UNMET + 1, 0}};
-    made->entries[LABEL_MALFORMED] = (struct label_entry){.text = {UNMET, 1}};
+    made->entries[LABEL_PUBLIC] = (struct label_entry){.text = UNMET + 1};
+    made->entries[LABEL_MALFORMED] = (struct label_entry){UNMET, .len = 1};
     made->entries[LABEL_OVERFLOW] = made->entries[LABEL_MALFORMED];
     *pool = made;
     return 0;
 }
 
+struct label_pool *label_pool_hold(struct label_pool *pool)
+{
+    if (pool)
+        pool->holders++;
+    return pool;
+}
+
 void label_pool_close(struct label_pool *pool)
 {
-    if (!pool)
+    if (!pool || --pool->holders)
         return;
     pthread_mutex_destroy(&pool->lock);
     arena_free(&pool->arena);
@@ -103,32 +135,42 @@ static bool make_room(struct label_pool *pool, size_t bytes)
     return !grows || resize(pool, slot_count);
 }
 
-static label_id append(struct label_pool *pool, const struct term *term)
+static label_id id_at(const struct label_pool *pool, uint32_t place)
 {
-    struct text text = term_label(term);
-    uint32_t count = term->joint == '&' ? term->count : 0;
-    size_t starts_size = count ? (count + 1) * sizeof(uint16_t) : 0;
-    if (!make_room(pool, text.len + starts_size))
+    return pool->shared && place >= LABEL_FIRST ? place | ISOLATED : place;
+}
+
+/* `parts` are those of a conjunction. With none, `entry` is of another pool, and has its starts. */
+static uint32_t append(struct label_pool *pool, struct label_entry entry, const struct term *parts)
+{
+    const size_t size = size_of(&entry);
+    char *copy = make_room(pool, size) ? arena_zeroed(&pool->arena, size) : NULL;
+    if (!copy)
         return LABEL_OVERFLOW;
-    text.data = arena_copy(&pool->arena, text.data, text.len);
-    uint16_t *starts = arena_zeroed(&pool->arena, starts_size);
-    if (!text.data || !starts)
-        return LABEL_OVERFLOW;
-    for (uint32_t i = 0; i < count; i++)
-        starts[i + 1] = (uint16_t)(starts[i] + term->parts[i].text.len + 1);
-    pool->entries[pool->count] = (struct label_entry){text, starts, count};
-    *slot_for(pool, text) = pool->count;
+    entry.text = memcpy(copy, entry.text, entry.count && !parts ? size : entry.len);
+    uint16_t *starts = starts_of(&entry);
+    for (uint32_t i = 0; parts && i < entry.count; i++)
+        starts[i + 1] = (uint16_t)(starts[i] + parts[i].text.len + 1);
+    pool->entries[pool->count] = entry;
+    *slot_for(pool, text_in(&entry)) = pool->count;
     return pool->count++;
 }
 
-static label_id store(struct label_pool *pool, const struct term *term)
+static label_id store(struct label_pool *pool, struct label_entry entry, const struct term *parts)
 {
     pthread_mutex_lock(&pool->lock);
-    label_id id = *slot_for(pool, term_label(term));
-    if (!id)
-        id = append(pool, term);
+    uint32_t place = *slot_for(pool, text_in(&entry));
+    if (!place)
+        place = append(pool, entry, parts);
     pthread_mutex_unlock(&pool->lock);
-    return id;
+    return id_at(pool, place);
+}
+
+static label_id store_term(struct label_pool *pool, const struct term *term)
+{
+    const struct text text = term_label(term);
+    const uint32_t count = term->joint == '&' ? term->count : 0;
+    return store(pool, (struct label_entry){text.data, (uint32_t)text.len, count}, term->parts);
 }
 
 label_id label_intern(struct label_pool *pool, struct text label)
@@ -136,7 +178,7 @@ label_id label_intern(struct label_pool *pool, struct text label)
     if (label.len == 0)
         return LABEL_PUBLIC;
     pthread_mutex_lock(&pool->lock);
-    label_id id = *slot_for(pool, label);
+    label_id id = id_at(pool, *slot_for(pool, label));
     pthread_mutex_unlock(&pool->lock);
     if (id)
         return id;
@@ -146,13 +188,18 @@ label_id label_intern(struct label_pool *pool, struct text label)
     struct arena scratch = {0};
     struct term term = {.text = label};
     bool is_ready = label.len > LONGEST_SIMPLIFIED || term_read(&scratch, label, &term);
-    id = is_ready ? store(pool, &term) : LABEL_OVERFLOW;
+    id = is_ready ? store_term(pool, &term) : LABEL_OVERFLOW;
     arena_free(&scratch);
     return id;
 }
 
+/* An id that is not the pool's gives a label that nobody satisfies. */
 static struct label_entry entry_of(struct label_pool *pool, label_id id)
 {
+    if (pool->shared && (id & ISOLATED))
+        id -= ISOLATED;
+    else if (pool->shared)
+        pool = pool->shared;
     pthread_mutex_lock(&pool->lock);
     struct label_entry entry = pool->entries[id < pool->count ? id : LABEL_MALFORMED];
     pthread_mutex_unlock(&pool->lock);
@@ -162,9 +209,9 @@ static struct label_entry entry_of(struct label_pool *pool, label_id id)
 static struct text part_of(const struct label_entry *entry, uint32_t at)
 {
     if (entry->count == 0)
-        return entry->text;
-    struct text part = {entry->text.data + entry->starts[at],
-                        (size_t)(entry->starts[at + 1] - entry->starts[at] - 1)};
+        return text_in(entry);
+    const uint16_t *starts = starts_of(entry);
+    struct text part = {entry->text + starts[at], (size_t)(starts[at + 1] - starts[at] - 1)};
     return part.data[0] == '(' ? (struct text){part.data + 1, part.len - 2} : part;
 }
 
@@ -173,7 +220,7 @@ static bool has_part(const struct label_entry *whole, struct text part, bool is_
     uint32_t low = 0, high = whole->count;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
-        const char *held = whole->text.data + whole->starts[middle];
+        const char *held = whole->text + starts_of(whole)[middle];
         int order = (is_bracketed ? '(' : part.data[0]) - *held;
         if (order == 0)
             order = text_compare(part, part_of(whole, middle));
@@ -208,7 +255,7 @@ static label_id combine(struct label_pool *pool, struct text a, struct text b)
     struct term first, second, both;
     bool fits = term_read(&scratch, a, &first) && term_read(&scratch, b, &second) &&
                 term_both(&scratch, &first, &second, &both) && both.depth <= MAX_NESTING + 1;
-    label_id id = fits ? store(pool, &both) : LABEL_OVERFLOW;
+    label_id id = fits ? store_term(pool, &both) : LABEL_OVERFLOW;
     arena_free(&scratch);
     return id;
 }
@@ -222,16 +269,17 @@ label_id label_both(struct label_pool *pool, label_id a, label_id b)
     if (MIN(a, b) < LABEL_FIRST)
         return MIN(a, b);
     struct label_entry first = entry_of(pool, a), second = entry_of(pool, b);
-    if (has_parts_of(&first, &second))
+    if (text_equal(text_in(&first), text_in(&second)) || has_parts_of(&first, &second))
         return a;
     if (has_parts_of(&second, &first))
         return b;
-    return combine(pool, first.text, second.text);
+    return combine(pool, text_in(&first), text_in(&second));
 }
 
 struct text label_text(struct label_pool *pool, label_id id)
 {
-    return entry_of(pool, id).text;
+    const struct label_entry entry = entry_of(pool, id);
+    return text_in(&entry);
 }
 
 label_id label_memo_intern(struct label_memo *memo, struct text label)
@@ -272,6 +320,58 @@ struct label_memo *label_memo_new(struct label_pool *pool, struct arena *arena)
         memo->pool = pool;
     }
     return memo;
+}
+
+struct label_memo *label_memo_of(const struct batch *batch)
+{
+    return CONTAINER_OF(batch->labeller, struct label_memo, labeller);
+}
+
+static void close_pool(void *pool)
+{
+    label_pool_close(pool);
+}
+
+int label_memo_isolate(struct label_memo *memo, struct arena *arena, struct error *err)
+{
+    struct label_pool *own = NULL;
+    int rc = label_pool_open(memo->pool->max_bytes, &own, err);
+    if (rc || (rc = arena_defer(arena, close_pool, own, err)))
+        return rc;
+    own->shared = memo->pool;
+    memo->pool = own;
+    return 0;
+}
+
+/* `moved` has, by place in `own`, the id in the shared pool or 0. */
+static void share_selected(const struct label_pool *own, label_id *moved, const struct batch *batch,
+                           label_id *labels)
+{
+    for (uint32_t i = 0; labels && i < batch->count; i++) {
+        label_id *label = &labels[batch->rows[i]];
+        if (!(*label & ISOLATED))
+            continue;
+        const uint32_t place = *label - ISOLATED;
+        if (!moved[place])
+            moved[place] = store(own->shared, own->entries[place], NULL);
+        *label = moved[place];
+    }
+}
+
+int labels_share(struct batch *batch, uint32_t slots, struct error *err)
+{
+    const struct label_pool *own = batch->labeller ? label_memo_of(batch)->pool : NULL;
+    if (!own || !own->shared)
+        return 0;
+    struct label_memo *memo = label_memo_new(own->shared, batch->arena);
+    label_id *moved = ARENA_NEW(batch->arena, label_id, own->count);
+    if (!memo || !moved)
+        return fail_memory(err);
+    share_selected(own, moved, batch, batch->row_labels);
+    for (uint32_t slot = 0; slot < slots; slot++)
+        share_selected(own, moved, batch, batch->columns[slot].labels);
+    batch->labeller = &memo->labeller;
+    return 0;
 }
 
 label_id label_either(struct label_pool *pool, label_id a, label_id b)

@@ -17,6 +17,8 @@ struct label_pool;
 
 /* The pool will hold about `max_bytes` at most. */
 int label_pool_open(size_t max_bytes, struct label_pool **pool, struct error *err);
+/* It lasts until it has been closed once more. Both take NULL. */
+struct label_pool *label_pool_hold(struct label_pool *pool);
 void label_pool_close(struct label_pool *pool);
 
 label_id label_intern(struct label_pool *pool, struct text label);
@@ -45,3 +47,13 @@ struct label_memo *label_memo_new(struct label_pool *pool, struct arena *arena);
 /* `label` must outlive the memo. */
 label_id label_memo_intern(struct label_memo *memo, struct text label);
 label_id label_memo_both(struct label_memo *memo, label_id a, label_id b);
+
+/* For a batch that tracks labels. */
+struct label_memo *label_memo_of(const struct batch *batch);
+/* Gives the memo a pool of its own, which has the same limit and is freed with `arena`, so that
+ * rows which only pass by leave nothing in the shared pool. The shared pool's ids keep their
+ * meaning in it, but its own ids mean nothing outside the batch. */
+int label_memo_isolate(struct label_memo *memo, struct arena *arena, struct error *err);
+/* Before the rows of such a batch are held beyond it: moves the labels of those that are selected,
+ * and of their cells, to the shared pool, where the batch's later labels then go too. */
+int labels_share(struct batch *batch, uint32_t slots, struct error *err);

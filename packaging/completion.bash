@@ -14,7 +14,7 @@ _cridfs_offer_paths() {
 _cridfs_offer_value() {
     case $1 in
     DATA | MNT | DIR) _cridfs_offer_paths -d ;;
-    FILE) _cridfs_offer_paths -f ;;
+    FILE | 'DATA|FILE') _cridfs_offer_paths -f ;;
     TABLE) [[ $command == path ]] && _cridfs_offer_paths -f ;;
     USER) _cridfs_offer -u ;;
     *'|'*) _cridfs_offer -W "${1//|/ }" ;;

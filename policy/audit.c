@@ -13,11 +13,11 @@
  * What a view reads is shared, and takes none. */
 enum { MAX_QUEUED_BYTES = 2 << 20, MAX_UNAWAITED_BYTES = 1 << 20 };
 
-struct entry {
+struct pending_line {
     struct audit_draft draft;
     struct policy *policy; /* names the file */
     struct audit_waiter *waiter;
-    STAILQ_ENTRY(entry) link;
+    STAILQ_ENTRY(pending_line) link;
 };
 
 struct audit {
@@ -27,13 +27,13 @@ struct audit {
 
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t wake;
-    STAILQ_HEAD(, entry) queue;
+    STAILQ_HEAD(, pending_line) queue;
     size_t queued_bytes;
     pthread_t writer;
     bool has_writer, closing;
 };
 
-static size_t weight_of(const struct entry *entry)
+static size_t weight_of(const struct pending_line *entry)
 {
     return sizeof *entry + entry->draft.fields.capacity;
 }
@@ -50,7 +50,7 @@ static void tell(struct audit *audit, struct audit_waiter *waiter, const struct 
     waiter->done(waiter, failure ? &refusal : NULL);
 }
 
-static void finish(struct audit *audit, struct entry *entry, const struct error *failure)
+static void finish(struct audit *audit, struct pending_line *entry, const struct error *failure)
 {
     tell(audit, entry->waiter, failure);
     buf_free(&entry->draft.fields);
@@ -60,9 +60,9 @@ static void finish(struct audit *audit, struct entry *entry, const struct error 
 }
 
 /* Takes the leading entries that go to one file, as a list of their drafts. */
-static struct entry *take_batch(struct audit *audit)
+static struct pending_line *take_batch(struct audit *audit)
 {
-    struct entry *first = STAILQ_FIRST(&audit->queue), *last = NULL, *entry;
+    struct pending_line *first = STAILQ_FIRST(&audit->queue), *last = NULL, *entry;
     size_t bytes = 0;
     while (bytes < MAX_QUEUED_BYTES && (entry = STAILQ_FIRST(&audit->queue)) &&
            entry->policy == first->policy) {
@@ -76,7 +76,7 @@ static struct entry *take_batch(struct audit *audit)
     return first;
 }
 
-static void write_batch(struct audit *audit, struct entry *first)
+static void write_batch(struct audit *audit, struct pending_line *first)
 {
     struct error err;
     uint64_t lost = atomic_exchange(&audit->lost, 0);
@@ -85,7 +85,7 @@ static void write_batch(struct audit *audit, struct entry *first)
         audit->lost += lost;
     for (struct audit_draft *draft = &first->draft, *next; draft; draft = next) {
         next = draft->next;
-        finish(audit, CONTAINER_OF(draft, struct entry, draft), code ? &err : NULL);
+        finish(audit, CONTAINER_OF(draft, struct pending_line, draft), code ? &err : NULL);
     }
 }
 
@@ -94,7 +94,7 @@ static void *write_all(void *argument)
     struct audit *audit = argument;
     pthread_mutex_lock(&audit->lock);
     while (!audit->closing || !STAILQ_EMPTY(&audit->queue)) {
-        struct entry *batch = take_batch(audit);
+        struct pending_line *batch = take_batch(audit);
         if (!batch) {
             pthread_cond_wait(&audit->wake, &audit->lock);
             continue;
@@ -107,7 +107,7 @@ static void *write_all(void *argument)
     return NULL;
 }
 
-static int enqueue(struct audit *audit, struct entry *entry, struct error *err)
+static int enqueue(struct audit *audit, struct pending_line *entry, struct error *err)
 {
     pthread_mutex_lock(&audit->lock);
     /* It takes no signals, so a limit on the size of files is only an error. */
@@ -131,14 +131,14 @@ static void add_under(struct audit *audit, struct policy *policy, const struct a
         tell(audit, waiter, NULL);
         return;
     }
-    struct entry *entry = malloc(sizeof *entry);
+    struct pending_line *entry = malloc(sizeof *entry);
     if (!entry) {
         audit_lose(audit, waiter);
         return;
     }
-    *entry = (struct entry){.draft.reads = audit_reads_hold(record->reads),
-                            .policy = policy_hold(policy),
-                            .waiter = waiter};
+    *entry = (struct pending_line){.draft.reads = audit_reads_hold(record->reads),
+                                   .policy = policy_hold(policy),
+                                   .waiter = waiter};
     audit_line_describe(record, &entry->draft.fields);
     struct error err;
     if (buf_check(&entry->draft.fields, &err) || enqueue(audit, entry, &err))

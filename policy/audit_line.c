@@ -16,6 +16,7 @@
 static const char *const EVENTS[] = {
     [AUDIT_COMPUTE] = "compute", [AUDIT_STAT] = "stat",     [AUDIT_OPEN] = "open",
     [AUDIT_REFUSE] = "refuse",   [AUDIT_UPLOAD] = "upload", [AUDIT_RELOAD] = "reload",
+    [AUDIT_DEPLOY] = "deploy",   [AUDIT_DELETE] = "delete",
 };
 
 bool audit_is_unprintable(uint32_t point)
@@ -84,6 +85,8 @@ void audit_line_describe(const struct audit_record *record, struct buf *line)
     add_field(line, "view", record->view);
     add_field(line, "purpose", record->purpose);
     add_field(line, "result", result ? result : "EIO");
+    if (record->program)
+        add_field(line, "sha256", record->program);
     if (record->auths)
         add_auths(line, record->auths);
     if (record->policy)

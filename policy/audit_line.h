@@ -46,6 +46,8 @@ enum audit_event {
     AUDIT_REFUSE,
     AUDIT_UPLOAD,
     AUDIT_RELOAD,
+    AUDIT_DEPLOY,
+    AUDIT_DELETE, /* of a deployed program */
 };
 
 struct audit_record {
@@ -54,6 +56,7 @@ struct audit_record {
     bool is_assumed;            /* the process's own user acts as `uid` */
     const char *view, *purpose; /* any bytes, or NULL */
     int code;                   /* 0 or an errno */
+    const char *program;        /* the SHA-256 of one that is deployed; or NULL */
     /* These are for a read, and each may be NULL. */
     const struct auths *auths;
     const struct digest *policy;

@@ -113,8 +113,9 @@ static bool is_visible(const struct reader *reader, const struct auths *auths, c
     const bool may_be_raw = catalog_may_be_raw(name) && !is_opened && !is_backup_name(name) &&
                             !source_is_backup(policy, name) && !source_is_guarded(policy, name);
     *is_served = is_opened || (is_table && !policy->path);
-    for (size_t i = 0; i < policy->tables.count; i++) {
-        const struct table_pattern *pattern = &policy->tables.items[i];
+    struct candidates found = {0};
+    glob_index_find(&policy->tables.index, name, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(&policy->tables, &found));) {
         bool hides =
             auths && pattern->label && label_judge(text_of(pattern->label), auths) != LABEL_SHOWS;
         bool serves = is_table ? pattern->serves_tables : may_be_raw && pattern->is_raw;
@@ -197,7 +198,7 @@ static int refuse_own_file(const struct reader *reader, const char *path, const 
 {
     bool is_own =
         own_files_have_name(reader->policy, path) || own_files_have_name(reader->policy, file);
-    if (!is_own && !own_files_compare(reader->policy, status, &is_own))
+    if (!is_own && !own_files_compare(reader->policy, file, status, &is_own))
         return catalog_fault(path, err);
     return is_own ? no_table(err) : 0;
 }
@@ -239,6 +240,13 @@ bool catalog_matches(const struct table_entry *table, const struct glob *glob)
     return false;
 }
 
+void catalog_candidates(const struct table_entry *table, const struct glob_index *index,
+                        struct candidates *found)
+{
+    for (size_t i = 0; i < table->name_count; i++)
+        glob_index_find(index, table->names[i], found);
+}
+
 static int describe(const struct reader *reader, const char *path, const struct chain *chain,
                     struct arena *arena, struct table_entry *table, struct error *err)
 {
@@ -252,13 +260,17 @@ static int describe(const struct reader *reader, const char *path, const struct 
     struct digester settings;
     digest_begin(&settings);
     bool rules_use_today = false, masks_use_today = patterns->tags_use_today && !table->is_raw;
-    int code = table->names ? 0 : fail_memory(err);
-    for (size_t i = 0; !code && i < patterns->count; i++) {
-        if (!patterns->items[i].is_empty && catalog_matches(table, &patterns->items[i].glob)) {
-            digest_add(&settings, &patterns->items[i].digest, sizeof(struct digest));
-            code = table_spec_add(&table->spec, &patterns->items[i], arena, err);
-            rules_use_today |= patterns->items[i].rules_use_today;
-            masks_use_today |= patterns->items[i].masks_use_today;
+    if (!table->names)
+        return fail_memory(err);
+    int code = 0;
+    struct candidates found = {0};
+    catalog_candidates(table, &patterns->index, &found);
+    for (const struct table_pattern *pattern; !code && (pattern = tables_next(patterns, &found));) {
+        if (!pattern->is_empty && catalog_matches(table, &pattern->glob)) {
+            digest_add(&settings, &pattern->digest, sizeof pattern->digest);
+            code = table_spec_add(&table->spec, pattern, arena, err);
+            rules_use_today |= pattern->rules_use_today;
+            masks_use_today |= pattern->masks_use_today;
         }
     }
     if (patterns->tag_count && !table->is_raw) {
@@ -317,8 +329,8 @@ static int find_sheets(const struct reader *reader, const struct chain *chain, s
                        struct column_names *sheets, struct error *err)
 {
     bool is_damaged = false;
-    int code = peek_sheets(reader, chain->file, (uint64_t)chain->status.st_size, arena, sheets,
-                           &is_damaged, err);
+    int code = peek_sheets(reader, chain->file, (uint64_t)chain->status.st_size, chain->sheet,
+                           arena, sheets, &is_damaged, err);
     if (is_damaged)
         *sheets = (struct column_names){UNREADABLE, 1};
     return is_damaged ? 0 : code;
@@ -398,9 +410,10 @@ const char *catalog_why_unread(const struct reader *reader, const struct auths *
         !is_visible(reader, auths, path, &is_served) || own_files_have_name(policy, path) ||
         own_files_resemble(policy, path, true) || (is_served && catalog_is_raw(reader, path)))
         return NULL;
-    for (size_t i = 0; !would_be && i < policy->tables.count; i++)
-        would_be = policy->tables.items[i].serves_tables &&
-                   glob_matches(&policy->tables.items[i].glob, path);
+    struct candidates found = {0};
+    glob_index_find(&policy->tables.index, path, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(&policy->tables, &found));)
+        would_be |= pattern->serves_tables && glob_matches(&pattern->glob, path);
     struct arena scratch = {0};
     struct stat status;
     const char *link;
@@ -509,6 +522,12 @@ static int stamp_workbook(const struct reader *reader, const struct auths *auths
     *stamp = stamp_of(&chain.status);
     stamp->size = 0;
     return code == ENOENT ? fail(err, ENOENT, "no such folder") : code;
+}
+
+bool catalog_is_only_for_process(const struct reader *reader, const char *path)
+{
+    return views_have_only_process(&reader->policy->views, text_of(path)) &&
+           !root_has(&reader->site->root, path, O_DIRECTORY);
 }
 
 int catalog_folder(const struct reader *reader, const struct auths *auths, const char *path,

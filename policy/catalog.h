@@ -7,7 +7,7 @@
 
 #include "formats/spec.h"
 #include "formats/stamp.h"
-#include "policy/glob.h"
+#include "policy/glob_index.h"
 #include "policy/site.h"
 
 /* An upload's file, which has no name yet. */
@@ -65,6 +65,9 @@ int catalog_note_unread(const struct reader *reader, const struct auths *auths, 
                         struct buf *notes, struct error *err);
 /* Whether a pattern matches any of its names. */
 bool catalog_matches(const struct table_entry *table, const struct glob *glob);
+/* Adds the patterns that may do so. */
+void catalog_candidates(const struct table_entry *table, const struct glob_index *index,
+                        struct candidates *found);
 /* The entry that a new file would have, whoever may see it. Looks at no file. EACCES if it would
  * not be served. */
 int catalog_foresee(const struct reader *reader, const char *file, struct arena *arena,
@@ -78,6 +81,8 @@ int catalog_open(const struct reader *reader, struct table_entry *table, int *fd
 
 /* Whether a path is one where who asks can matter to catalog_folder(). */
 bool catalog_names_workbook(const char *path);
+/* Whether nothing but the outputs of one process make it a folder. */
+bool catalog_is_only_for_process(const struct reader *reader, const char *path);
 /* ENOENT if it is none. Folders are the same for every reader, but a workbook has its labels;
  * `auths` as above. */
 int catalog_folder(const struct reader *reader, const struct auths *auths, const char *path,

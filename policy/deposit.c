@@ -12,12 +12,12 @@
 #include "policy/site_state.h"
 
 #define INTERIM_PREFIX ".cridfs-upload-"
-enum { STALE_SECONDS = 24 * 3600 };
+enum { STALE_SECONDS = 24 * 3600, INTERIM_BYTES = 64 };
 
 struct deposit {
     const struct root *root;
     int folder_fd, fd;
-    char interim[64]; /* its dot name, where the disk has no nameless files; else "" */
+    char interim[INTERIM_BYTES]; /* its dot name, where the disk has no nameless files; else "" */
     char folder[];
 };
 
@@ -47,37 +47,54 @@ void deposit_sweep(int folder_fd)
     closedir(folder);
 }
 
+static void choose_interim(char name[INTERIM_BYTES])
+{
+    struct digest random;
+    randombytes_buf(&random, sizeof random);
+    snprintf(name, INTERIM_BYTES, INTERIM_PREFIX "%s", digest_hex(&random).string);
+}
+
 static int create(struct deposit *deposit)
 {
     int fd = openat(deposit->folder_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR && errno != EINVAL))
         return fd;
     deposit_sweep(deposit->folder_fd);
-    struct digest random;
-    randombytes_buf(&random, sizeof random);
-    snprintf(deposit->interim, sizeof deposit->interim, INTERIM_PREFIX "%s",
-             digest_hex(&random).string);
+    choose_interim(deposit->interim);
     return openat(deposit->folder_fd, deposit->interim, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC,
                   0600);
 }
 
-int deposit_open(const struct site *site, const char *folder, struct deposit **made,
+static int begin(const struct root *root, const char *folder, int folder_fd, struct deposit **made,
                  struct error *err)
 {
     size_t size = strlen(folder) + 1;
     struct deposit *deposit = calloc(1, sizeof *deposit + size);
-    if (!deposit)
+    if (!deposit) {
+        close(folder_fd);
         return fail_memory(err);
+    }
     memcpy(deposit->folder, folder, size);
-    deposit->root = &site->root;
-    deposit->folder_fd = root_open_at(&site->root, folder, O_RDONLY | O_DIRECTORY);
-    deposit->fd = deposit->folder_fd < 0 ? -1 : create(deposit);
-    int rc = deposit->fd < 0 ? disk_fault(err) : 0;
+    deposit->root = root;
+    deposit->folder_fd = folder_fd;
+    int rc = (deposit->fd = create(deposit)) < 0 ? disk_fault(err) : 0;
     if (rc)
         deposit_close(deposit);
     else
         *made = deposit;
     return rc;
+}
+
+int deposit_open(const struct site *site, const char *folder, struct deposit **made,
+                 struct error *err)
+{
+    const int folder_fd = root_open_at(&site->root, folder, O_RDONLY | O_DIRECTORY);
+    return folder_fd < 0 ? disk_fault(err) : begin(&site->root, folder, folder_fd, made, err);
+}
+
+int deposit_open_in(int folder_fd, struct deposit **made, struct error *err)
+{
+    return begin(NULL, "", folder_fd, made, err);
 }
 
 void deposit_close(struct deposit *deposit)
@@ -88,8 +105,7 @@ void deposit_close(struct deposit *deposit)
         close(deposit->fd);
     if (deposit->fd >= 0 && *deposit->interim)
         unlinkat(deposit->folder_fd, deposit->interim, 0);
-    if (deposit->folder_fd >= 0)
-        close(deposit->folder_fd);
+    close(deposit->folder_fd);
     free(deposit);
 }
 
@@ -131,5 +147,18 @@ int deposit_link(struct deposit *deposit, const char *name, struct error *err)
         unlinkat(folder, name, 0);
     }
     close(folder);
+    return rc;
+}
+
+int deposit_replace(struct deposit *deposit, const char *name, struct error *err)
+{
+    const int folder = deposit->folder_fd;
+    char interim[INTERIM_BYTES];
+    choose_interim(interim);
+    deposit_sweep(folder);
+    if (give_name(deposit, folder, interim) && renameat(folder, interim, folder, name) == 0)
+        return fsync(folder) == 0 || errno == EINVAL ? 0 : disk_fault(err);
+    const int rc = disk_fault(err);
+    unlinkat(folder, interim, 0);
     return rc;
 }

@@ -87,6 +87,10 @@ int users_read(const struct yaml_node *node, void *target, struct error *err)
         *(strcmp(holder->name, "*") ? &holders->items[holders->count++] : &holders->everyone) =
             *holder;
     }
+    for (size_t i = 0; i < holders->count; i++)
+        if (!text_map_put(&holders->by_name, node->file->arena, text_of(holders->items[i].name),
+                          &holders->items[i]))
+            return fail_memory(err);
     return 0;
 }
 
@@ -95,6 +99,17 @@ int groups_read(const struct yaml_node *node, void *target, struct error *err)
     const struct yaml_node *any = node->kind == YAML_MAP ? yaml_find(node, "*") : NULL;
     return any ? yaml_fail(any, err, "\"*\" stands for everyone only under 'users'")
                : users_read(node, target, err);
+}
+
+static int add_token(struct entitlement *entitlement, struct text token, struct error *err)
+{
+    token.data = arena_copy(entitlement->arena, token.data, token.len);
+    entitlement->tokens = arena_extend(entitlement->arena, entitlement->tokens,
+                                       entitlement->token_count, sizeof token);
+    if (!token.data || !entitlement->tokens)
+        return fail_memory(err);
+    entitlement->tokens[entitlement->token_count++] = token;
+    return 0;
 }
 
 int entitlement_add(struct entitlement *entitlement, const struct holder *holder, struct error *err)
@@ -112,7 +127,7 @@ int entitlement_add(struct entitlement *entitlement, const struct holder *holder
                                       ? template->pieces->text
                                       : token_template_fill(template, values, room);
         if (token.len && entitlement_takes(entitlement, holder->holdings[i].until))
-            code = auths_add(entitlement->auths, entitlement->arena, token, err);
+            code = add_token(entitlement, token, err);
     }
     return code;
 }

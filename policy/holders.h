@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "base/text_map.h"
 #include "labels/template.h"
 #include "policy/yaml.h"
 
@@ -32,6 +33,7 @@ struct holder {
 struct holders {
     struct holder *items; /* NULL if the key is absent */
     size_t count;
+    struct text_map by_name;
     struct holder everyone; /* the entry "*" of `users`, which is not among the items */
     bool use_names, lapse;  /* some token has {name} in it; some has an `until` */
 };
@@ -47,6 +49,8 @@ struct entitlement {
     struct arena *arena;
     struct auths *auths;
     uint32_t next_lapse;
+    struct text *tokens; /* in the arena; they are not among `auths` yet */
+    size_t token_count;
 };
 
 /* Whether something with that `until` is held, which it notes if so. */

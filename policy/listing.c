@@ -253,11 +253,14 @@ int catalog_walk_files(const struct reader *reader, struct arena *arena, struct 
                        size_t *count, struct error *err)
 {
     struct table_pattern all = {"*", .is_raw = true, .is_empty = true}; /* its glob has no names */
-    const struct policy none = {.tables = {&all, 1},
-                                .own_files = reader->policy->own_files,
-                                .own_file_count = reader->policy->own_file_count};
-    return catalog_walk_served(&(struct reader){.site = reader->site, .policy = &none}, arena,
-                               files, count, err);
+    struct policy none = {.tables = {&all, 1},
+                          .own_lookup = reader->policy->own_lookup,
+                          .own_files = reader->policy->own_files,
+                          .own_file_count = reader->policy->own_file_count};
+    const int code = tables_index(&none.tables, arena, err);
+    return code ? code
+                : catalog_walk_served(&(struct reader){.site = reader->site, .policy = &none},
+                                      arena, files, count, err);
 }
 
 static bool may_upload(const struct reader *reader, const char *folder)

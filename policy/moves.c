@@ -36,11 +36,13 @@ bool moves_brought_settings(const struct reader *reader, const struct table_entr
     char path[PATH_MAX + 1];
     const char *name = name_of(reader, fd, path);
     const struct table_patterns *patterns = &reader->policy->tables;
-    for (size_t i = 0; name && i < patterns->count; i++) {
-        const struct glob *glob = &patterns->items[i].glob;
-        if (!patterns->items[i].is_empty && glob_matches(glob, name) && !covers(glob, table))
+    struct candidates found = {0};
+    if (name)
+        glob_index_find(&patterns->index, name, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(patterns, &found));)
+        if (!pattern->is_empty && glob_matches(&pattern->glob, name) &&
+            !covers(&pattern->glob, table))
             return true;
-    }
     return false;
 }
 
@@ -50,12 +52,15 @@ static struct digest settings_of(const struct reader *reader, const struct table
     struct digester settings;
     bool is_served = false;
     digest_begin(&settings);
-    for (size_t i = 0; i < patterns->count; i++) {
-        if (!covers(&patterns->items[i].glob, table))
+    struct candidates found = {0};
+    glob_index_find(&patterns->index, table->path, &found);
+    glob_index_find(&patterns->index, table->file, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(patterns, &found));) {
+        if (!covers(&pattern->glob, table))
             continue;
-        is_served |= patterns->items[i].serves_tables;
-        if (!patterns->items[i].is_empty)
-            digest_add(&settings, &patterns->items[i].digest, sizeof(struct digest));
+        is_served |= pattern->serves_tables;
+        if (!pattern->is_empty)
+            digest_add(&settings, &pattern->digest, sizeof pattern->digest);
     }
     digest_add(&settings, &is_served, sizeof is_served);
     return digest_end(&settings);

@@ -1,54 +1,119 @@
 #include "policy/own_files.h"
 
+#include <ctype.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/util.h"
 #include "policy/site_state.h"
 
+/* Up to so many files are each looked at for every table. More are surveyed once for many. */
+enum { FEW_FILES = 16 };
+#define SURVEY_LIFE SECOND
+
+struct file_id {
+    uint64_t device, inode;
+};
+
+struct own_lookup {
+    struct text_map paths, consents, names_in_data;
+    struct text_map last_names; /* in lower case, and not those of programs */
+    pthread_mutex_t lock;       /* guards the survey, which is all below */
+    struct file_id *ids;        /* sorted */
+    size_t id_count;
+    int64_t expires;
+    int64_t began; /* by the clock that gives files their times */
+};
+
+/* Gives how much of the name fitted. */
+static size_t lower_name(const char *path, char lower[NAME_MAX + 1])
+{
+    const char *name = basename(path);
+    size_t len = 0;
+    for (; name[len] && len < NAME_MAX; len++)
+        lower[len] = (char)tolower((uint8_t)name[len]);
+    lower[len] = '\0';
+    return len;
+}
+
+static bool remember_names(struct own_lookup *lookup, struct arena *arena,
+                           const struct own_file *file)
+{
+    char lower[NAME_MAX + 1];
+    lower_name(file->path, lower);
+    const char *last = arena_string(arena, lower), *inside = file->name_in_data;
+    return last && text_map_put(&lookup->paths, arena, text_of(file->path), file->path) &&
+           (!inside || text_map_put(&lookup->names_in_data, arena, text_of(inside), inside)) &&
+           (file->is_program || text_map_put(&lookup->last_names, arena, text_of(last), last));
+}
+
 static int add_file(struct policy *policy, const struct root *root, const char *path,
                     bool is_program, struct error *err)
 {
-    for (size_t i = 0; path && i < policy->own_file_count; i++)
-        if (strcmp(policy->own_files[i].path, path) == 0)
-            return 0;
-    const char *real = path ? path_resolved(&policy->arena, path) : NULL;
-    if (!real && path && errno != ENOMEM)
+    if (text_map_get(&policy->own_lookup->paths, text_of(path)))
+        return 0;
+    const char *real = path_resolved(&policy->arena, path);
+    if (!real && errno != ENOMEM)
         real = path; /* whoever needs the file says what is wrong with it */
     policy->own_files = arena_extend(&policy->arena, policy->own_files, policy->own_file_count,
                                      sizeof *policy->own_files);
     if (!real || !policy->own_files)
         return fail_memory(err);
-    policy->own_files[policy->own_file_count++] =
-        (struct own_file){path, root_relative(root, real), is_program};
-    return 0;
+    struct own_file *file = &policy->own_files[policy->own_file_count++];
+    *file = (struct own_file){path, root_relative(root, real), is_program};
+    return remember_names(policy->own_lookup, &policy->arena, file) ? 0 : fail_memory(err);
 }
 
 /* A file of records is named from DATA, and gets its whole path here. */
 static int add_records(struct policy *policy, const struct root *root, const char **file,
                        struct error *err)
 {
-    if (!*file)
-        return 0;
     if (**file != '/')
         *file = arena_printf(&policy->arena, "%s/%s", root->path, *file);
-    return add_file(policy, root, *file, false, err);
+    return *file ? add_file(policy, root, *file, false, err) : fail_memory(err);
+}
+
+static int add_consents(struct policy *policy, const struct root *root,
+                        struct table_pattern *pattern, struct error *err)
+{
+    struct text_map *named = &policy->own_lookup->consents;
+    int code = pattern->consents ? add_records(policy, root, &pattern->consents, err) : 0;
+    if (code || !pattern->consents)
+        return code;
+    pattern->is_first_with_consents = !text_map_get(named, text_of(pattern->consents));
+    return text_map_put(named, &policy->arena, text_of(pattern->consents), pattern)
+               ? 0
+               : fail_memory(err);
 }
 
 int own_files_list(struct policy *policy, const struct root *root, struct error *err)
 {
+    policy->data = root->path;
+    struct own_lookup *lookup = policy->own_lookup =
+        ARENA_NEW(&policy->arena, struct own_lookup, 1);
+    if (!lookup)
+        return fail_memory(err);
+    *lookup = (struct own_lookup){.lock = PTHREAD_MUTEX_INITIALIZER};
     const char *named[] = {policy->path, policy->key_file, policy->audit};
     int code = 0;
-    for (size_t i = 0; !code && i < sizeof named / sizeof *named; i++)
+    for (size_t i = 0; !code && i < COUNT_OF(named); i++)
         code = named[i] ? add_file(policy, root, named[i], false, err) : 0;
     for (size_t i = 0; !code && i < policy->filters.count; i++)
         code = add_file(policy, root, policy->filters.items[i].run[0], true, err);
     for (size_t i = 0; !code && i < policy->tables.count; i++)
-        code = add_records(policy, root, &policy->tables.items[i].consents, err);
+        code = add_consents(policy, root, &policy->tables.items[i], err);
     for (size_t i = 0; !code && i < policy->grants.count; i++)
         code = add_records(policy, root, &policy->grants.items[i].file, err);
-    return code;
+    lookup->ids = ARENA_NEW(&policy->arena, struct file_id, policy->own_file_count);
+    return code || lookup->ids ? code : fail_memory(err);
+}
+
+bool own_files_have_name(const struct policy *policy, const char *file)
+{
+    return policy->own_lookup && text_map_get(&policy->own_lookup->names_in_data, text_of(file));
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -56,24 +121,74 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-bool own_files_have_name(const struct policy *policy, const char *file)
+static int compare_ids(const void *a, const void *b)
 {
-    for (size_t i = 0; i < policy->own_file_count; i++) {
-        const char *name = policy->own_files[i].name_in_data;
-        if (name && strcmp(file, name) == 0)
-            return true;
-    }
-    return false;
+    return memcmp(a, b, sizeof(struct file_id));
 }
 
-bool own_files_compare(const struct policy *policy, const struct stat *status, bool *is_own)
+/* Whether errno says that there is no such file for the daemon to use. */
+static bool is_out_of_reach(void)
+{
+    return catalog_is_absence() || errno == EACCES;
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* With the lock held. False if some file cannot be looked at. */
+static bool survey(const struct policy *policy)
+{
+    struct own_lookup *lookup = policy->own_lookup;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    lookup->began = nanoseconds(now);
+    lookup->expires = 0;
+    lookup->id_count = 0;
+    for (size_t i = 0; i < policy->own_file_count; i++) {
+        struct stat status;
+        if (stat(policy->own_files[i].path, &status) == 0)
+            lookup->ids[lookup->id_count++] = (struct file_id){status.st_dev, status.st_ino};
+        else if (!is_out_of_reach())
+            return false;
+    }
+    qsort(lookup->ids, lookup->id_count, sizeof *lookup->ids, compare_ids);
+    lookup->expires = clock_now() + SURVEY_LIFE;
+    return true;
+}
+
+/* A file that is made, moved or given a hard link gets a new ctime, and so a new survey. One whose
+ * folder is moved keeps its last name. Only a symbolic link that comes to lead to an old file of
+ * another name has to wait for the survey to expire. */
+static bool survey_rules_out(const struct policy *policy, const char *file,
+                             const struct stat *status)
+{
+    struct own_lookup *lookup = policy->own_lookup;
+    char lower[NAME_MAX + 1];
+    if (text_map_get(&lookup->last_names, (struct text){lower, lower_name(file, lower)}))
+        return false;
+    pthread_mutex_lock(&lookup->lock);
+    const bool is_fresh =
+        clock_now() < lookup->expires && nanoseconds(status->st_ctim) < lookup->began;
+    const bool is_absent = (is_fresh || survey(policy)) &&
+                           !bsearch(&(struct file_id){status->st_dev, status->st_ino}, lookup->ids,
+                                    lookup->id_count, sizeof *lookup->ids, compare_ids);
+    pthread_mutex_unlock(&lookup->lock);
+    return is_absent;
+}
+
+bool own_files_compare(const struct policy *policy, const char *file, const struct stat *status,
+                       bool *is_own)
 {
     *is_own = policy->path && is_same_file(status, &policy->status); /* as it was loaded */
+    if (policy->own_file_count > FEW_FILES && survey_rules_out(policy, file, status))
+        return true;
     for (size_t i = 0; !*is_own && i < policy->own_file_count; i++) {
         struct stat now;
         if (stat(policy->own_files[i].path, &now) == 0)
             *is_own = is_same_file(status, &now);
-        else if (!catalog_is_absence() && errno != EACCES)
+        else if (!is_out_of_reach())
             return false;
     }
     return true;
@@ -116,22 +231,19 @@ enum { SHORTEST_POLICY = 16 };
 
 /* A table that only shares the name, as another program's `audit.log` does, is judged by its first
  * line. A name with no ending, such as `audit`, says too little. */
-static bool extends(const char *name, const char *own, bool is_raw)
-{
-    size_t len = strlen(own);
-    name += *name == '#';
-    return strchr(own, '.') && strncasecmp(name, own, len) == 0 &&
-           (name[len] ? !ascii_letter(name[len]) : is_raw);
-}
-
 bool own_files_resemble(const struct policy *policy, const char *file, bool is_raw)
 {
-    const char *name = basename(file);
-    for (size_t i = 0; i < policy->own_file_count; i++)
-        if (!policy->own_files[i].is_program &&
-            extends(name, basename(policy->own_files[i].path), is_raw))
+    char lower[NAME_MAX + 1];
+    lower_name(file, lower);
+    const char *name = lower + (*lower == '#'), *dot = strchr(name, '.');
+    for (const char *end = dot; end && *end++;) {
+        const struct text start = {name, (size_t)(end - name)};
+        if ((*end ? !ascii_letter(*end) : is_raw) &&
+            (text_equal(start, text_of(DEFAULT_POLICY)) ||
+             (policy->own_lookup && text_map_get(&policy->own_lookup->last_names, start))))
             return true;
-    return extends(name, DEFAULT_POLICY, is_raw);
+    }
+    return false;
 }
 
 static struct text take_line(const char **at)

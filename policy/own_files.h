@@ -9,7 +9,8 @@ int own_files_list(struct policy *policy, const struct root *root, struct error 
 /* `file` is relative to DATA. */
 bool own_files_have_name(const struct policy *policy, const char *file);
 /* Whether a file is one of them, under any name. False, with errno set, if that cannot be told. */
-bool own_files_compare(const struct policy *policy, const struct stat *status, bool *is_own);
+bool own_files_compare(const struct policy *policy, const char *file, const struct stat *status,
+                       bool *is_own);
 /* Whether a new file of that name would be one of them. */
 int own_files_foresee(const struct policy *policy, const struct root *root, const char *file,
                       struct arena *arena, bool *is_own, struct error *err);

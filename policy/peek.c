@@ -7,7 +7,7 @@
 #include "formats/coding.h"
 #include "formats/csv/cutter.h"
 #include "formats/json/lines.h"
-#include "formats/xlsx/book.h"
+#include "formats/xlsx/shelf.h"
 #include "policy/own_files.h"
 #include "policy/site_state.h"
 
@@ -106,8 +106,23 @@ int peek_rows(const struct reader *reader, const struct table_entry *table, stru
     return input_errno(code, err);
 }
 
-int peek_sheets(const struct reader *reader, const char *file, uint64_t size, struct arena *arena,
-                struct column_names *sheets, bool *is_damaged, struct error *err)
+static int copy_sheets(const struct book *book, const char *only, struct arena *arena,
+                       struct column_names *sheets, struct error *err)
+{
+    const struct book_sheet *first = only ? book_find(book, only) : book->sheets;
+    const size_t count = only ? first != NULL : book->sheet_count;
+    if (!(sheets->items = ARENA_NEW(arena, const char *, count)))
+        return fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        if (!first[i].is_hidden &&
+            !(sheets->items[sheets->count++] = arena_string(arena, first[i].name)))
+            return fail_memory(err);
+    return 0;
+}
+
+int peek_sheets(const struct reader *reader, const char *file, uint64_t size, const char *only,
+                struct arena *arena, struct column_names *sheets, bool *is_damaged,
+                struct error *err)
 {
     struct metrics uncounted = {0};
     const struct input input = {
@@ -115,16 +130,13 @@ int peek_sheets(const struct reader *reader, const char *file, uint64_t size, st
         .size = size};
     if (input.fd < 0)
         return catalog_fault(file, err);
-    struct book book = {.file = &input};
-    int code = book_open(&book, err);
-    *is_damaged = code && code != ENOMEM && !book.failure.code;
-    *sheets = (struct column_names){ARENA_NEW(arena, const char *, book.sheet_count), 0};
-    for (size_t i = 0; !code && i < book.sheet_count; i++)
-        if (!book.sheets[i].is_hidden &&
-            (!sheets->items ||
-             !(sheets->items[sheets->count++] = arena_string(arena, book.sheets[i].name))))
-            code = fail_memory(err);
-    book_close(&book);
+    struct lent_book *lent;
+    int code = shelf_borrow(&input, &lent, err);
+    *is_damaged = code && code != ENOMEM && code != SOURCE_CHANGED && code != SOURCE_UNREADABLE;
+    *sheets = (struct column_names){0};
+    if (!code)
+        code = copy_sheets(&lent->book, only, arena, sheets, err);
+    shelf_give_back(lent, false);
     close(input.fd);
     return input_errno(code, err);
 }

@@ -15,9 +15,10 @@ enum peek_verdict {
  * remembered for each version of a file. */
 int peek_judge(const struct reader *reader, const struct table_entry *table,
                enum peek_verdict *verdict, struct error *err);
-/* Those of a workbook that are not hidden. */
-int peek_sheets(const struct reader *reader, const char *file, uint64_t size, struct arena *arena,
-                struct column_names *sheets, bool *is_damaged, struct error *err);
+/* Those of a workbook that are not hidden; unless `only` is NULL, just the one of that name. */
+int peek_sheets(const struct reader *reader, const char *file, uint64_t size, const char *only,
+                struct arena *arena, struct column_names *sheets, bool *is_damaged,
+                struct error *err);
 /* For the owner alone: the first rows, split, in `arena`. */
 int peek_rows(const struct reader *reader, const struct table_entry *table, struct arena *arena,
               struct layout *layout, struct grid *grid, struct error *err);

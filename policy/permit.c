@@ -42,7 +42,10 @@ static int add_rules(const struct reader *reader, const char *file, const char *
 {
     const struct upload_rules *rules = &reader->policy->uploads;
     bool is_matched = false, is_at_odds = false;
-    for (size_t i = 0; i < rules->count; i++) {
+    struct candidates found = {0};
+    glob_index_find(&rules->index, file, &found);
+    glob_index_find(&rules->index, path, &found);
+    for (size_t i; candidates_next(&found, &i);) {
         const struct upload_rule *rule = &rules->items[i];
         if (!glob_matches(&rule->glob, file) && !glob_matches(&rule->glob, path))
             continue;
@@ -165,7 +168,9 @@ int permit_folder(const struct reader *reader, const char *folder, struct permit
 {
     const struct upload_rules *rules = &reader->policy->uploads;
     *permit = (struct permit){0};
-    for (size_t i = 0; i < rules->count; i++)
+    struct candidates found = {0};
+    glob_index_find_beneath(&rules->index, folder, &found);
+    for (size_t i; candidates_next(&found, &i);)
         if (is_allowed(reader, &rules->items[i]) && reaches(&rules->items[i].glob, folder))
             permit->max_size = MAX(permit->max_size, MIN(rules->items[i].max_size, INT64_MAX));
     return permit->max_size ? check_folder(reader, folder, err)

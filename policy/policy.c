@@ -10,22 +10,17 @@
 
 enum { LARGEST_POLICY = 16 << 20 };
 
-static int read_authorisation(const struct yaml_node *node, struct auths *auths, struct error *err)
+static int read_authorisation(const struct yaml_node *node, void *target, struct error *err)
 {
+    *(struct text *)target = text_of(node->text);
     int code = yaml_expect(node, YAML_TEXT, err);
-    if (code)
-        return code;
-    if (!*node->text)
-        return yaml_fail(node, err, "an authorisation cannot be empty");
-    return auths_add(auths, node->file->arena, text_of(node->text), err);
+    return code || *node->text ? code : yaml_fail(node, err, "an authorisation cannot be empty");
 }
 
 int policy_read_auths(const struct yaml_node *node, void *target, struct error *err)
 {
-    int code = yaml_expect(node, YAML_LIST, err);
-    for (size_t i = 0; !code && i < node->count; i++)
-        code = read_authorisation(&node->items[i], target, err);
-    return code;
+    struct text *tokens = yaml_read_items(node, YAML_LIST, read_authorisation, sizeof *tokens, err);
+    return tokens ? auths_add_many(target, node->file->arena, tokens, node->count, err) : err->code;
 }
 
 int policy_read_path(const struct yaml_node *node, void *target, struct error *err)
@@ -67,6 +62,8 @@ static const struct yaml_key POLICY_KEYS[] = {
     {"audit", policy_read_path, offsetof(struct policy, audit), false},
     {"purposes", purposes_read, offsetof(struct policy, purposes), false},
     {"filters", filters_read, offsetof(struct policy, filters), false},
+    {"deploy", deploy_read, offsetof(struct policy, deploy), false},
+    {"reserve", reservations_read, offsetof(struct policy, reserve), false},
     {"uploads", upload_rules_read, offsetof(struct policy, uploads), false},
     {"deadlines", read_deadlines, offsetof(struct policy, deadlines_allow), false},
     {"views", views_read, offsetof(struct policy, views), false},

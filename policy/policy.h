@@ -9,6 +9,7 @@
 #include "policy/grants.h"
 #include "policy/programs.h"
 #include "policy/purposes.h"
+#include "policy/reserve.h"
 #include "policy/tables.h"
 #include "policy/views.h"
 
@@ -19,6 +20,7 @@ struct policy {
     struct arena arena;
     struct digest digest;
     const char *path; /* NULL if there is no policy: then every table is served */
+    const char *data; /* the folder that it is in force for */
     int fd;           /* kept open, so that no table is given its inode number; or -1 */
     bool is_proposal; /* it is only reviewed, so it makes no key file */
     struct stat status;
@@ -31,7 +33,8 @@ struct policy {
         bool is_program;          /* so a copy gives nothing away */
     } * own_files;
     size_t own_file_count;
-    const char *key_file, *audit; /* absolute, or NULL */
+    struct own_lookup *own_lookup; /* NULL if there are none */
+    const char *key_file, *audit;  /* absolute, or NULL */
     uint8_t key[PSEUDONYM_KEY_BYTES];
     struct digest key_digest;
     struct purposes purposes;
@@ -40,7 +43,9 @@ struct policy {
     struct table_patterns tables;
     struct named_views views;
     const char *deadlines_allow; /* NULL: anybody may ask for one */
+    struct reservations reserve;
     struct filters filters;
+    struct deploy deploy;
     struct upload_rules uploads;
 };
 

@@ -1,5 +1,7 @@
 #include "policy/purposes.h"
 
+#include <stdlib.h>
+
 #include "labels/label.h"
 #include "policy/tables.h"
 
@@ -20,8 +22,17 @@ static const struct yaml_key PURPOSE_KEYS[] = {
 
 static int read_purpose(const struct yaml_node *node, void *target, struct error *err)
 {
-    *(struct purpose *)target = (struct purpose){.name = node->key, .needs_consent = true};
+    *(struct purpose *)target = (struct purpose){
+        .name = node->key, .needs_consent = true, .hash = text_name_hash(text_of(node->key))};
     return yaml_read_keys(node, PURPOSE_KEYS, target, err);
+}
+
+/* Of two that are alike, the one written first comes first. */
+static int compare_hashes(const void *left, const void *right)
+{
+    const struct purpose *a = *(const struct purpose *const *)left,
+                         *b = *(const struct purpose *const *)right;
+    return a->hash != b->hash ? (a->hash > b->hash) - (a->hash < b->hash) : (a > b) - (a < b);
 }
 
 int purposes_read(const struct yaml_node *node, void *target, struct error *err)
@@ -30,14 +41,18 @@ int purposes_read(const struct yaml_node *node, void *target, struct error *err)
     purposes->items = yaml_read_items(node, YAML_MAP, read_purpose, sizeof *purposes->items, err);
     if (!purposes->items)
         return err->code;
+    if (!(purposes->by_hash = ARENA_NEW(node->file->arena, const struct purpose *, node->count)))
+        return fail_memory(err);
     purposes->count = node->count;
+    for (size_t i = 0; i < node->count; i++)
+        purposes->by_hash[i] = &purposes->items[i];
+    qsort(purposes->by_hash, node->count, sizeof(void *), compare_hashes);
     /* A record names its purpose in any letter case, and must not grant two. */
     for (size_t i = 0; i < node->count; i++)
-        for (size_t j = 0; j < i; j++)
-            if (text_same_name(text_of(node->items[i].key), text_of(node->items[j].key)))
-                return yaml_fail(&node->items[i], err,
-                                 "purpose '%s' differs from another only in letter case or spaces",
-                                 text_shown(text_of(node->items[i].key)).string);
+        if (purposes_find_alike(purposes, text_of(node->items[i].key)) != &purposes->items[i])
+            return yaml_fail(&node->items[i], err,
+                             "purpose '%s' differs from another only in letter case or spaces",
+                             text_shown(text_of(node->items[i].key)).string);
     return 0;
 }
 
@@ -91,12 +106,27 @@ int table_purposes_read(const struct yaml_node *node, void *target, struct error
     return list->items ? 0 : err->code;
 }
 
+const struct purpose *purposes_find_alike(const struct purposes *purposes, struct text name)
+{
+    const uint64_t hash = text_name_hash(name);
+    size_t at = 0;
+    for (size_t high = purposes->count; at < high;) {
+        const size_t middle = (at + high) / 2;
+        if (purposes->by_hash[middle]->hash < hash)
+            at = middle + 1;
+        else
+            high = middle;
+    }
+    for (; at < purposes->count && purposes->by_hash[at]->hash == hash; at++)
+        if (text_same_name(text_of(purposes->by_hash[at]->name), name))
+            return purposes->by_hash[at];
+    return NULL;
+}
+
 const struct purpose *purposes_find(const struct purposes *purposes, const char *name)
 {
-    for (size_t i = 0; i < purposes->count; i++)
-        if (strcmp(purposes->items[i].name, name) == 0)
-            return &purposes->items[i];
-    return NULL;
+    const struct purpose *purpose = purposes_find_alike(purposes, text_of(name));
+    return purpose && strcmp(purpose->name, name) == 0 ? purpose : NULL;
 }
 
 const struct table_purpose *table_purposes_find(const struct table_purposes *list, const char *name)

@@ -12,11 +12,13 @@ struct purpose {
     const char *name;
     const char *allow;
     bool needs_consent;
+    uint64_t hash; /* of its name */
 };
 
 struct purposes {
     struct purpose *items;
     size_t count;
+    const struct purpose **by_hash; /* in the order of text_name_hash() */
 };
 
 /* Into a `struct purposes`, a `struct table_purposes`, and the text and line of a `struct mask`. */
@@ -24,6 +26,8 @@ yaml_reader purposes_read, table_purposes_read, mask_read;
 
 /* Each is NULL if there is none. */
 const struct purpose *purposes_find(const struct purposes *purposes, const char *name);
+/* As a consent record names it: in any letter case, and with any outer spaces. */
+const struct purpose *purposes_find_alike(const struct purposes *purposes, struct text name);
 const struct table_purpose *table_purposes_find(const struct table_purposes *list,
                                                 const char *name);
 

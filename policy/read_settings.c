@@ -58,7 +58,7 @@ static int read_comment(const struct yaml_node *node, void *target, struct error
     bool is_mark = strlen(mark) <= LONGEST_COMMENT_MARK && !strpbrk(mark, "\"\r\n") &&
                    text_is_ascii(text_of(mark));
     return yaml_require(
-        node, is_mark, "none, or the few ASCII characters that start a comment line, such as \"#\"",
+        node, is_mark, "none, or up to 7 ASCII characters that start a comment line, such as \"#\"",
         err);
 }
 

@@ -116,6 +116,9 @@ static int add_common(struct held_reader *held, struct entitlement *entitlement,
     held->grants_stamp = grants_stamp(&policy->grants);
     int code = entitlement_add(entitlement, &policy->users.everyone, err);
     if (!code)
+        code = auths_add_many(entitlement->auths, entitlement->arena, entitlement->tokens,
+                              entitlement->token_count, err);
+    if (!code)
         code = grants_add(&policy->grants, site->record_getter, held->reader.uid, entitlement, err);
     pthread_mutex_lock(&site->lock);
     site->next_lapse = MIN(site->next_lapse, held->next_lapse = entitlement->next_lapse);
@@ -163,7 +166,9 @@ static int complete(struct site *site, struct held_reader *held, struct reader *
                     struct error *err)
 {
     struct membership membership = {0};
-    if (grant(site, held, &membership, err) || keep(site, held, &membership, err)) {
+    const int code = grant(site, held, &membership, err);
+    held->reader.reservations = reservations_held(&held->policy->reserve, &held->reader.auths);
+    if (code || keep(site, held, &membership, err)) {
         reader_release(&held->reader);
         return error_code(err->code);
     }
@@ -209,6 +214,15 @@ int site_reader_at_once(struct site *site, uid_t uid, int64_t asked_at, struct r
         return code ? code : complete(site, held, reader, err);
     reader_release(&held->reader); /* A reload came between. */
     return 0;
+}
+
+unsigned site_reservations(struct site *site, uid_t uid)
+{
+    pthread_mutex_lock(&site->lock);
+    const struct reader_slot *slot = slot_for(site, uid);
+    const unsigned held = slot->reader && slot->uid == uid ? slot->reader->reservations : 0;
+    pthread_mutex_unlock(&site->lock);
+    return held;
 }
 
 int site_reader_for_job(struct site *site, uid_t uid, struct job *job, struct reader **reader,

@@ -6,6 +6,7 @@
  * a reader seems to lack are probed. */
 #include "policy/roster.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -23,11 +24,24 @@ struct roster_entry {
     _Atomic enum standing standing;
 };
 
+/* Entries by the ids that they had when the list was made, the highest first. */
+struct id_list {
+    struct listed_entry {
+        id_t id;
+        struct roster_entry *entry;
+    } * items;
+    size_t count;
+};
+
 struct roster_entries {
     enum account_kind kind;
     struct roster_entry *items; /* in the order of their names */
     size_t count;
     bool has_names;
+    pthread_mutex_t lock; /* guards all below, and each change of an entry */
+    bool are_listed;      /* no entry has changed since the lists were made */
+    struct id_list all;
+    struct id_list unanswered, to_probe;
 };
 
 struct roster {
@@ -37,7 +51,7 @@ struct roster {
 
 /* One call of roster_grant(). */
 struct roster_inquiry {
-    struct account user;
+    struct unix_account user;
     struct gids gids;
     struct arena scratch;
     struct entitlement *entitlement;
@@ -62,27 +76,94 @@ static bool was_found(const struct roster_entry *entry)
     return entry->standing >= CANONICAL;
 }
 
-static void remember(struct roster_entry *entry, const struct account *account)
+static void remember(struct roster_entries *entries, struct roster_entry *entry,
+                     const struct unix_account *account)
 {
-    enum standing unanswered = UNANSWERED;
-    if (!account->name) {
-        atomic_compare_exchange_strong(&entry->standing, &unanswered, NEVER_FOUND);
-        return;
+    pthread_mutex_lock(&entries->lock);
+    const id_t id = entry->id;
+    const enum standing standing = entry->standing;
+    if (account->name) {
+        entry->id = account->id;
+        entry->standing = entry->holder->is_id || strcmp(entry->holder->name, account->name) == 0
+                              ? CANONICAL
+                              : ALIAS;
+    } else if (standing == UNANSWERED) {
+        entry->standing = NEVER_FOUND;
     }
-    bool is_canonical = entry->holder->is_id || strcmp(entry->holder->name, account->name) == 0;
-    entry->id = account->id;
-    entry->standing = is_canonical ? CANONICAL : ALIAS;
+    entries->are_listed &= entry->id == id && entry->standing == standing;
+    pthread_mutex_unlock(&entries->lock);
 }
 
-static int resolve(enum account_kind kind, struct roster_entry *entry, struct arena *arena,
-                   struct account *account, struct error *err)
+static int resolve(struct roster_entries *entries, struct roster_entry *entry, struct arena *arena,
+                   struct unix_account *account, struct error *err)
 {
     const struct holder *holder = entry->holder;
-    int code =
-        account_find(kind, holder->is_id ? NULL : holder->name, holder->id, arena, account, err);
+    int code = account_find(entries->kind, holder->is_id ? NULL : holder->name, holder->id, arena,
+                            account, err);
     if (!code)
-        remember(entry, account);
+        remember(entries, entry, account);
     return code;
+}
+
+static int highest_id_first(const void *a, const void *b)
+{
+    const id_t first = ((const struct listed_entry *)a)->id,
+               second = ((const struct listed_entry *)b)->id;
+    return (first < second) - (first > second);
+}
+
+/* Takes the lock, and brings the lists up to date. */
+static void lock_lists(struct roster_entries *entries)
+{
+    pthread_mutex_lock(&entries->lock);
+    if (entries->are_listed)
+        return;
+    for (size_t i = 0; i < entries->count; i++)
+        entries->all.items[i] = (struct listed_entry){entries->items[i].id, &entries->items[i]};
+    qsort(entries->all.items, entries->all.count = entries->count, sizeof *entries->all.items,
+          highest_id_first);
+    entries->unanswered.count = entries->to_probe.count = 0;
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct listed_entry listed = entries->all.items[i];
+        if (listed.entry->standing == UNANSWERED && !listed.entry->holder->is_id)
+            entries->unanswered.items[entries->unanswered.count++] = listed;
+        if (listed.entry->standing != NEVER_FOUND)
+            entries->to_probe.items[entries->to_probe.count++] = listed;
+    }
+    entries->are_listed = true;
+}
+
+/* The entries that one reader's inquiry must look at, copied so that it needs no lock. */
+struct picks {
+    struct arena *arena;
+    struct pick {
+        struct roster_entry *entry;
+        bool is_own_name;
+    } * items;
+    size_t count;
+    bool failed;
+};
+
+static void pick(struct picks *picks, struct roster_entry *entry, bool is_own_name)
+{
+    struct pick *items = arena_extend(picks->arena, picks->items, picks->count, sizeof *items);
+    picks->failed |= !items;
+    if (items)
+        (picks->items = items)[picks->count++] = (struct pick){entry, is_own_name};
+}
+
+static void pick_by_id(struct picks *picks, const struct id_list *list, id_t id)
+{
+    size_t at = 0;
+    for (size_t high = list->count; at < high;) {
+        const size_t middle = (at + high) / 2;
+        if (list->items[middle].id > id)
+            at = middle + 1;
+        else
+            high = middle;
+    }
+    for (; at < list->count && list->items[at].id == id; at++)
+        pick(picks, list->items[at].entry, false);
 }
 
 /* With no `stop` it ends at the first failure, since each may take a whole timeout. */
@@ -95,9 +176,9 @@ static bool refresh(struct roster_entries *entries, const atomic_bool *stop)
         if (entry->standing == CANONICAL || (entry->holder->is_id && entries->kind == ACCOUNT_USER))
             continue;
         id_t before = entry->id;
-        struct account account;
+        struct unix_account account;
         struct error ignored; /* The readers that it bears on meet it again. */
-        if (resolve(entries->kind, entry, &scratch, &account, &ignored) && !stop)
+        if (resolve(entries, entry, &scratch, &account, &ignored) && !stop)
             break;
         has_changed |= entry->id != before;
         arena_reset(&scratch);
@@ -111,7 +192,12 @@ static int make_entries(struct roster_entries *entries, const struct holders *ho
 {
     if (holders->count == 0)
         return 0;
-    if (!(entries->items = ARENA_NEW(arena, struct roster_entry, holders->count)))
+    entries->items = ARENA_NEW(arena, struct roster_entry, holders->count);
+    entries->all.items = ARENA_NEW(arena, struct listed_entry, holders->count);
+    entries->unanswered.items = ARENA_NEW(arena, struct listed_entry, holders->count);
+    entries->to_probe.items = ARENA_NEW(arena, struct listed_entry, holders->count);
+    if (!entries->items || !entries->all.items || !entries->unanswered.items ||
+        !entries->to_probe.items)
         return fail_memory(err);
     entries->count = holders->count;
     for (size_t i = 0; i < holders->count; i++) {
@@ -138,8 +224,8 @@ int roster_make(struct policy *policy, const struct roster *before, struct roste
     struct roster *made = *roster = ARENA_NEW(arena, struct roster, 1);
     if (!made)
         return fail_memory(err);
-    *made = (struct roster){{.kind = ACCOUNT_USER},
-                            {.kind = ACCOUNT_GROUP},
+    *made = (struct roster){{.kind = ACCOUNT_USER, .lock = PTHREAD_MUTEX_INITIALIZER},
+                            {.kind = ACCOUNT_GROUP, .lock = PTHREAD_MUTEX_INITIALIZER},
                             policy->users.use_names || policy->grants.count};
     if (make_entries(&made->users, &policy->users, before ? &before->users : NULL, arena, err) ||
         make_entries(&made->groups, &policy->groups, before ? &before->groups : NULL, arena, err))
@@ -178,11 +264,12 @@ static int add_grant(struct roster_inquiry *inquiry, const struct roster_entry *
 }
 
 /* For a name that stood for one of the reader's ids, or that may do so. */
-static int grant_if_confirmed(struct roster_inquiry *inquiry, enum account_kind kind,
+static int grant_if_confirmed(struct roster_inquiry *inquiry, struct roster_entries *entries,
                               struct roster_entry *entry, struct error *err)
 {
-    struct account account;
-    int code = resolve(kind, entry, &inquiry->scratch, &account, err);
+    const enum account_kind kind = entries->kind;
+    struct unix_account account;
+    int code = resolve(entries, entry, &inquiry->scratch, &account, err);
     if (code || !was_found(entry) || !is_readers(inquiry, kind, entry->id))
         return code;
     if (account.name)
@@ -195,29 +282,51 @@ static int grant_if_confirmed(struct roster_inquiry *inquiry, enum account_kind 
     return account.name ? add_grant(inquiry, entry, err) : fail_gone(kind, entry->id, err);
 }
 
+static int compare_picks(const void *left, const void *right)
+{
+    const struct pick *a = left, *b = right;
+    return a->entry != b->entry ? (a->entry > b->entry) - (a->entry < b->entry)
+                                : b->is_own_name - a->is_own_name;
+}
+
+/* Those that have one of the reader's ids, or that may turn out to. */
+static void pick_for_reader(const struct roster_inquiry *inquiry, struct roster_entries *entries,
+                            struct picks *picks)
+{
+    lock_lists(entries);
+    if (entries->kind == ACCOUNT_USER)
+        pick_by_id(picks, &entries->all, inquiry->user.id);
+    for (size_t i = 0; entries->kind == ACCOUNT_GROUP && i < inquiry->gids.count; i++)
+        pick_by_id(picks, &entries->all, inquiry->gids.items[i]);
+    for (size_t i = 0; inquiry->user.name && i < entries->unanswered.count; i++)
+        pick(picks, entries->unanswered.items[i].entry, false);
+    pthread_mutex_unlock(&entries->lock);
+}
+
 /* `own` are the reader's user, or the reader's groups. */
 static int grant_from(struct roster_inquiry *inquiry, struct roster_entries *entries,
-                      const struct account *own, size_t own_count, struct error *err)
+                      const struct unix_account *own, size_t own_count, struct error *err)
 {
-    bool *matches = ARENA_NEW(&inquiry->scratch, bool, entries->count + 1);
-    if (!matches)
-        return fail_memory(err);
+    if (entries->count == 0)
+        return 0;
+    struct picks picks = {.arena = &inquiry->scratch};
     for (size_t i = 0; i < own_count; i++) {
         struct roster_entry *entry = own[i].name ? entry_named(entries, own[i].name) : NULL;
         if (entry && !entry->holder->is_id) {
-            remember(entry, &own[i]);
-            matches[entry - entries->items] = true;
+            remember(entries, entry, &own[i]);
+            pick(&picks, entry, true);
         }
     }
-    int code = 0;
-    for (size_t i = 0; !code && i < entries->count; i++) {
-        struct roster_entry *entry = &entries->items[i];
-        bool may_be_any = entry->standing == UNANSWERED && inquiry->user.name;
-        bool has_readers_id = is_readers(inquiry, entries->kind, entry->id);
-        if (matches[i] || (entry->holder->is_id && has_readers_id))
-            code = add_grant(inquiry, entry, err);
-        else if (!entry->holder->is_id && (has_readers_id || may_be_any))
-            code = grant_if_confirmed(inquiry, entries->kind, entry, err);
+    pick_for_reader(inquiry, entries, &picks);
+    if (picks.count)
+        qsort(picks.items, picks.count, sizeof *picks.items, compare_picks);
+    int code = picks.failed ? fail_memory(err) : 0;
+    for (size_t i = 0; !code && i < picks.count; i++) {
+        struct roster_entry *entry = picks.items[i].entry;
+        if (i == 0 || entry != picks.items[i - 1].entry)
+            code = picks.items[i].is_own_name || entry->holder->is_id
+                       ? add_grant(inquiry, entry, err)
+                       : grant_if_confirmed(inquiry, entries, entry, err);
     }
     return code;
 }
@@ -226,7 +335,7 @@ static int grant_from_groups(struct roster_inquiry *inquiry, struct roster_entri
                              struct error *err)
 {
     size_t count = groups->has_names ? inquiry->gids.count : 0;
-    struct account *own = ARENA_NEW(&inquiry->scratch, struct account, count + 1);
+    struct unix_account *own = ARENA_NEW(&inquiry->scratch, struct unix_account, count + 1);
     int code = own ? 0 : fail_memory(err);
     for (size_t i = 0; !code && i < count; i++)
         code = account_find(ACCOUNT_GROUP, NULL, inquiry->gids.items[i], &inquiry->scratch, &own[i],
@@ -235,10 +344,11 @@ static int grant_from_groups(struct roster_inquiry *inquiry, struct roster_entri
 }
 
 /* Succeeds if the database answers for this group, and agrees that the reader is not in it. */
-static int probe(struct roster_inquiry *inquiry, struct roster_entry *entry, struct error *err)
+static int probe(struct roster_inquiry *inquiry, struct roster_entries *groups,
+                 struct roster_entry *entry, struct error *err)
 {
-    struct account group;
-    int code = resolve(ACCOUNT_GROUP, entry, &inquiry->scratch, &group, err);
+    struct unix_account group;
+    int code = resolve(groups, entry, &inquiry->scratch, &group, err);
     if (code || !was_found(entry))
         return code;
     if (!group.name) { /* It may have been renamed. */
@@ -256,42 +366,44 @@ static int probe(struct roster_inquiry *inquiry, struct roster_entry *entry, str
     return 0;
 }
 
+static int probe_all(struct roster_inquiry *inquiry, struct roster_entries *groups,
+                     const struct picks *picks, struct error *err)
+{
+    int code = picks->failed ? fail_memory(err) : 0;
+    for (size_t i = 0; !code && i < picks->count; i++)
+        code = probe(inquiry, groups, picks->items[i].entry, err);
+    return code;
+}
+
 static int probe_lost(struct roster_inquiry *inquiry, struct roster_entries *groups,
                       const struct gids *before, struct error *err)
 {
-    int code = 0;
-    for (size_t i = 0; !code && i < groups->count; i++) {
-        struct roster_entry *entry = &groups->items[i];
-        if (gids_have(before, entry->id) && !gids_have(&inquiry->gids, entry->id))
-            code = inquiry->user.name ? probe(inquiry, entry, err)
-                                      : fail_gone(ACCOUNT_USER, inquiry->user.id, err);
-    }
-    return code;
+    struct picks lost = {.arena = &inquiry->scratch};
+    lock_lists(groups);
+    for (size_t i = 0; i < before->count; i++)
+        if (!gids_have(&inquiry->gids, before->items[i]))
+            pick_by_id(&lost, &groups->all, before->items[i]);
+    pthread_mutex_unlock(&groups->lock);
+    return lost.count && !inquiry->user.name ? fail_gone(ACCOUNT_USER, inquiry->user.id, err)
+                                             : probe_all(inquiry, groups, &lost, err);
 }
 
 /* The highest gid is always among them, since a directory's lie above the machine's own. */
 static int probe_sample(struct roster_inquiry *inquiry, struct roster_entries *groups,
                         struct error *err)
 {
-    struct roster_entry **lacking =
-        ARENA_NEW(&inquiry->scratch, struct roster_entry *, groups->count);
-    if (!lacking)
-        return fail_memory(err);
-    size_t count = 0, highest = 0;
-    for (struct roster_entry *entry = groups->items; entry < groups->items + groups->count;
-         entry++) {
-        if (entry->standing == NEVER_FOUND || gids_have(&inquiry->gids, entry->id))
-            continue;
-        lacking[count] = entry;
-        highest = entry->id > lacking[highest]->id ? count : highest;
-        count++;
+    struct picks sample = {.arena = &inquiry->scratch};
+    lock_lists(groups);
+    const struct id_list *list = &groups->to_probe;
+    const size_t stride = (list->count + SAMPLED_GROUPS - 1) / SAMPLED_GROUPS;
+    for (size_t at = 0; at < list->count;) {
+        const bool is_lacking = !gids_have(&inquiry->gids, list->items[at].id);
+        if (is_lacking)
+            pick(&sample, list->items[at].entry, false);
+        at += is_lacking ? stride : 1;
     }
-    size_t stride = (count + SAMPLED_GROUPS - 1) / SAMPLED_GROUPS;
-    int code = 0;
-    for (size_t i = 0; !code && i < count; i++)
-        if (i % stride == 0 || i == highest)
-            code = probe(inquiry, lacking[i], err);
-    return code;
+    pthread_mutex_unlock(&groups->lock);
+    return probe_all(inquiry, groups, &sample, err);
 }
 
 static int grant_by_membership(struct roster_inquiry *inquiry, struct roster_entries *groups,

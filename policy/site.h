@@ -31,6 +31,7 @@ struct reader {
     uid_t uid;
     struct auths auths;
     struct digest policy_digest; /* of the policy's content alone: the same on every mount */
+    unsigned reservations;       /* a bit for each of the policy's that is theirs */
     int32_t today;               /* in UTC, in days since 1970 */
 };
 
@@ -45,6 +46,8 @@ int site_reload(struct site *site, struct error *err);
  * protects. */
 int site_require_closed_data(struct site *site, struct error *err);
 
+/* The policy in force, which the caller releases. */
+struct policy *site_policy(struct site *site);
 /* They are open volumes, so a site is closed before its store. */
 struct record_cache *site_records(struct site *site);
 const char *site_data_path(const struct site *site);
@@ -67,6 +70,8 @@ int site_reader_for_job(struct site *site, uid_t uid, struct job *job, struct re
  * before `asked_at`. `*life` is how many more nanoseconds this reader will be given out. */
 int site_reader_at_once(struct site *site, uid_t uid, int64_t asked_at, struct reader **reader,
                         int64_t *life, struct error *err);
+/* Those of the reader that was last made for this uid, if it is kept; else none. Never waits. */
+unsigned site_reservations(struct site *site, uid_t uid);
 /* Always asks the database, and keeps the reader for the calls above. */
 int site_reader_afresh(struct site *site, uid_t uid, struct reader **reader, struct error *err);
 /* Looks up again the policy's names that are unknown or not canonical, until `stop` is set. A mount

@@ -52,9 +52,6 @@ struct site {
 void readers_expire(struct site *site);
 void readers_forget(struct site *site);
 
-/* The policy in force, which the caller releases. */
-struct policy *site_policy(struct site *site);
-
 /* What the catalog shares with its listings, and with permits for uploads. */
 
 /* The name of a file on disk without the ending of its packing, if it is a table. NULL if there is

@@ -48,9 +48,13 @@ bool catalog_names_data(const char *name)
     return does;
 }
 
-static bool names_sheets(const struct table_pattern *pattern)
+/* Adds the patterns that may match a file by its unpacked name, or a sheet in it. */
+static void find_for_file(const struct table_patterns *patterns, const char *unpacked,
+                          struct candidates *found)
 {
-    return strcasestr(pattern->text, ".xlsx/");
+    glob_index_find(&patterns->index, unpacked, found);
+    if (catalog_names_workbook(unpacked))
+        glob_index_find_beneath(&patterns->of_sheets, unpacked, found);
 }
 
 bool source_is_opened(const struct policy *policy, const char *name)
@@ -63,8 +67,11 @@ bool source_is_opened(const struct policy *policy, const char *name)
     *(char *)mempcpy(unpacked, name, catalog_unpacked_length(name)) = '\0';
     bool is_named = !policy->path && !format_is_document(ending->format);
     bool is_raw = false, is_barred = false;
-    for (size_t i = 0; i < policy->tables.count; i++) {
-        const struct table_pattern *pattern = &policy->tables.items[i];
+    struct candidates found = {0};
+    find_for_file(&policy->tables, unpacked, &found);
+    if (name[strlen(unpacked)])
+        glob_index_find(&policy->tables.index, name, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(&policy->tables, &found));) {
         if (pattern->is_raw || pattern->sets_raw) {
             const bool matches =
                 glob_matches(&pattern->glob, name) || glob_matches(&pattern->glob, unpacked);
@@ -74,7 +81,7 @@ bool source_is_opened(const struct policy *policy, const char *name)
         if (is_named || !pattern->serves_tables ||
             (pattern->sets_raw && !pattern->has_public && !pattern->purposes.items))
             continue;
-        is_named = ending->format == SOURCE_SHEET && names_sheets(pattern)
+        is_named = ending->format == SOURCE_SHEET && pattern_names_sheets(pattern)
                        ? glob_may_match_beneath(&pattern->glob, name)
                        : text_ends_with(text_of(pattern->text), ending->text) &&
                              glob_matches(&pattern->glob, unpacked);
@@ -90,15 +97,17 @@ bool source_is_guarded(const struct policy *policy, const char *name)
         return false;
     snprintf(unpacked, sizeof unpacked, "%.*s", (int)catalog_unpacked_length(name), name);
     snprintf(table, sizeof table, "%s.csv", unpacked);
-    for (size_t i = 0; i < policy->tables.count; i++) {
-        const struct table_pattern *pattern = &policy->tables.items[i];
+    struct candidates found = {0};
+    glob_index_find(&policy->tables.index, table, &found);
+    find_for_file(&policy->tables, unpacked, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(&policy->tables, &found));) {
         const struct text text = text_of(pattern->text);
         if (pattern->list.items && text_ends_with(text, ending->text) &&
             glob_matches(&pattern->glob, unpacked))
             return true;
         if (pattern_protects(pattern) &&
             (ending->format == SOURCE_SHEET
-                 ? names_sheets(pattern) && glob_may_match_beneath(&pattern->glob, name)
+                 ? pattern_names_sheets(pattern) && glob_may_match_beneath(&pattern->glob, name)
                  : text_ends_with(text, table + strlen(unpacked) - strlen(ending->text)) &&
                        glob_matches(&pattern->glob, table)))
             return true;
@@ -109,12 +118,13 @@ bool source_is_guarded(const struct policy *policy, const char *name)
 bool source_serves_sheet(const struct policy *policy, const char *path)
 {
     bool does = !policy->path;
-    for (size_t i = 0; !does && i < policy->tables.count; i++) {
-        const struct table_pattern *pattern = &policy->tables.items[i];
-        does = pattern->serves_tables &&
-               (names_sheets(pattern) || text_ends_with(text_of(pattern->text), ".xlsx")) &&
-               glob_matches(&pattern->glob, path);
-    }
+    struct candidates found = {0};
+    glob_index_find(&policy->tables.index, path, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(&policy->tables, &found));)
+        does |=
+            pattern->serves_tables &&
+            (pattern_names_sheets(pattern) || text_ends_with(text_of(pattern->text), ".xlsx")) &&
+            glob_matches(&pattern->glob, path);
     return does;
 }
 

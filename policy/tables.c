@@ -172,12 +172,38 @@ static int read_pattern(const struct yaml_node *node, void *target, struct error
     return yaml_read_keys(node, TABLE_KEYS, pattern, err);
 }
 
+bool pattern_names_sheets(const struct table_pattern *pattern)
+{
+    return strcasestr(pattern->text, ".xlsx/");
+}
+
+int tables_index(struct table_patterns *tables, struct arena *arena, struct error *err)
+{
+    int code = 0;
+    for (size_t i = 0; !code && i < tables->count; i++) {
+        const struct table_pattern *pattern = &tables->items[i];
+        code = glob_index_add(&tables->index, arena, &pattern->glob, i, err);
+        if (!code && pattern_names_sheets(pattern))
+            code = glob_index_add(&tables->of_sheets, arena, &pattern->glob, i, err);
+    }
+    glob_index_sort(&tables->index);
+    glob_index_sort(&tables->of_sheets);
+    return code;
+}
+
+const struct table_pattern *tables_next(const struct table_patterns *tables,
+                                        struct candidates *found)
+{
+    size_t number;
+    return candidates_next(found, &number) ? &tables->items[number] : NULL;
+}
+
 int tables_read(const struct yaml_node *node, void *target, struct error *err)
 {
     struct table_patterns *tables = target;
     tables->items = yaml_read_items(node, YAML_MAP, read_pattern, sizeof *tables->items, err);
     tables->count = node->count;
-    return tables->items ? 0 : err->code;
+    return tables->items ? tables_index(tables, node->file->arena, err) : err->code;
 }
 
 /* Gives the array with `more` after it; or sets `*failed`. */
@@ -256,7 +282,7 @@ struct settling {
 
 static int compile_mask(const struct settling *settling, struct mask *mask, struct error *err)
 {
-    struct schema own = {&(struct field){mask->column, .slot = 0}, 1};
+    struct schema own = {&(struct field){mask->column, .slot = 0}, .count = 1};
     struct expr_scope scope = {&own, .in_policy = true, .pseudonyms = &settling->pseudonyms};
     if (expr_parse(settling->file->arena, mask->text, &scope, &mask->expr, err))
         return fail_within(err, "%s:%u: the mask of '%s', which reads only that column",
@@ -276,7 +302,7 @@ int mask_for_day(const struct mask **mask, const uint8_t *key, int32_t day, stru
     if (!copy)
         return fail_memory(err);
     *mask = copy;
-    struct schema own = {&(struct field){copy->column, .slot = 0}, 1};
+    struct schema own = {&(struct field){copy->column, .slot = 0}, .count = 1};
     struct expr_scope scope = {&own, .in_policy = true,
                                .pseudonyms = &(struct pseudonyms){key, copy->scope}, .today = day};
     return expr_parse(arena, copy->text, &scope, &copy->expr, err);

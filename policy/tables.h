@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/spec.h"
-#include "policy/glob.h"
+#include "policy/glob_index.h"
 #include "policy/yaml.h"
 
 struct table_pattern {
@@ -22,6 +22,7 @@ struct table_pattern {
     struct row_rule *rules;
     size_t rule_count;
     const char *subject, *consents;
+    bool is_first_with_consents; /* no earlier pattern names that file */
     struct table_purposes purposes;
     struct read_settings read;
     bool sets_malformed, sets_dates, sets_missing;
@@ -31,7 +32,9 @@ struct table_pattern {
 struct table_patterns {
     struct table_pattern *items; /* in the order written */
     size_t count;
-    bool protect; /* some pattern hides something */
+    struct glob_index index;
+    struct glob_index of_sheets; /* only those that name the sheets of a workbook */
+    bool protect;                /* some pattern hides something */
     struct tag *tags;
     size_t tag_count;
     struct digest tags_digest;
@@ -40,6 +43,12 @@ struct table_patterns {
 
 /* Into a `struct table_patterns`. */
 yaml_reader tables_read, tags_read;
+/* For patterns that tables_read() did not make. */
+int tables_index(struct table_patterns *tables, struct arena *arena, struct error *err);
+/* The next pattern of those that a search has found, in the order written; or NULL. */
+const struct table_pattern *tables_next(const struct table_patterns *tables,
+                                        struct candidates *found);
+bool pattern_names_sheets(const struct table_pattern *pattern);
 /* read_settings.c: into a `struct table_pattern`; and over the settings of the patterns before it.
  */
 yaml_reader read_settings_read;

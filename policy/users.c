@@ -18,30 +18,32 @@ bool id_parse(const char *text, id_t *id)
     return true;
 }
 
-static int find_user(const char *name, id_t id, char *room, size_t size, struct account *account)
+static int find_user(const char *name, id_t id, char *room, size_t size,
+                     struct unix_account *account)
 {
     struct passwd user, *found = NULL;
     int code = name ? getpwnam_r(name, &user, room, size, &found)
                     : getpwuid_r(id, &user, room, size, &found);
     if (found)
-        *account = (struct account){user.pw_name, user.pw_uid, user.pw_gid, NULL};
+        *account = (struct unix_account){user.pw_name, user.pw_uid, user.pw_gid, NULL};
     return code;
 }
 
-static int find_group(const char *name, id_t id, char *room, size_t size, struct account *account)
+static int find_group(const char *name, id_t id, char *room, size_t size,
+                      struct unix_account *account)
 {
     struct group group, *found = NULL;
     int code = name ? getgrnam_r(name, &group, room, size, &found)
                     : getgrgid_r(id, &group, room, size, &found);
     if (found)
-        *account = (struct account){group.gr_name, group.gr_gid, group.gr_gid, group.gr_mem};
+        *account = (struct unix_account){group.gr_name, group.gr_gid, group.gr_gid, group.gr_mem};
     return code;
 }
 
 int account_find(enum account_kind kind, const char *name, id_t id, struct arena *arena,
-                 struct account *account, struct error *err)
+                 struct unix_account *account, struct error *err)
 {
-    *account = (struct account){.id = id};
+    *account = (struct unix_account){.id = id};
     int code = ERANGE;
     for (size_t size = 1024; code == ERANGE && size <= LARGEST_RECORD; size *= 4) {
         char *room = arena_alloc(arena, size);
@@ -61,7 +63,7 @@ int user_find(const char *name, uid_t *uid, struct error *err)
     if (id_parse(name, uid))
         return 0;
     struct arena scratch = {0};
-    struct account user;
+    struct unix_account user;
     int code = account_find(ACCOUNT_USER, name, 0, &scratch, &user, err);
     if (!code && !user.name)
         code = fail(err, EINVAL, "no such user '%s'", text_shown(text_of(name)).string);
@@ -76,7 +78,7 @@ static int compare_gids(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-int account_groups(const struct account *user, struct arena *arena, struct gids *gids,
+int account_groups(const struct unix_account *user, struct arena *arena, struct gids *gids,
                    struct error *err)
 {
     for (int room = 32; room <= MOST_GROUPS; room *= 4) {
@@ -132,10 +134,10 @@ static bool is_listed(gid_t gid)
 
 /* A directory that does not list its groups does not list its users either, so any of them may be
  * a member. Only a user's personal group is then known to have no other. */
-static int names_others(const struct account *group, const uid_t users[2], struct arena *arena,
+static int names_others(const struct unix_account *group, const uid_t users[2], struct arena *arena,
                         bool *has_others, struct error *err)
 {
-    struct account user;
+    struct unix_account user;
     int code = 0;
     for (char *const *member = group->members; !code && !*has_others && *member; member++) {
         code = account_find(ACCOUNT_USER, *member, 0, arena, &user, err);
@@ -151,7 +153,7 @@ static int names_others(const struct account *group, const uid_t users[2], struc
 int group_has_others(gid_t gid, const uid_t users[2], bool *has_others, struct error *err)
 {
     struct arena scratch = {0};
-    struct account group;
+    struct unix_account group;
     *has_others = false;
     int code = account_find(ACCOUNT_GROUP, NULL, gid, &scratch, &group, err);
     if (!code && group.name)

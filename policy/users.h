@@ -10,7 +10,7 @@ bool id_parse(const char *text, id_t *id);
 
 enum account_kind { ACCOUNT_USER, ACCOUNT_GROUP };
 
-struct account {
+struct unix_account {
     const char *name; /* NULL if there is no such user or group */
     id_t id;
     gid_t group;          /* a user's primary one */
@@ -20,7 +20,7 @@ struct account {
 /* By name, or with NULL by `id`. It fails only if the database says that it has failed. Many say
  * instead that there is no such account. */
 int account_find(enum account_kind kind, const char *name, id_t id, struct arena *arena,
-                 struct account *account, struct error *err);
+                 struct unix_account *account, struct error *err);
 
 /* Sorted. */
 struct gids {
@@ -29,7 +29,7 @@ struct gids {
 };
 
 /* A source that does not answer is passed over in silence, so the list may be short. */
-int account_groups(const struct account *user, struct arena *arena, struct gids *gids,
+int account_groups(const struct unix_account *user, struct arena *arena, struct gids *gids,
                    struct error *err);
 bool gids_have(const struct gids *gids, gid_t gid);
 

@@ -10,10 +10,16 @@
 /* Such a pattern is for files that are yet to come, or only withholds. */
 static bool may_match_nothing(const struct policy *policy, const struct table_pattern *pattern)
 {
-    for (size_t i = 0; i < policy->uploads.count; i++)
-        if (strcmp(policy->uploads.items[i].pattern, pattern->text) == 0)
-            return true;
-    return pattern->sets_raw || (pattern->list.items && !pattern->list.count);
+    return pattern->sets_raw || (pattern->list.items && !pattern->list.count) ||
+           text_map_get(&policy->uploads.by_pattern, text_of(pattern->text));
+}
+
+static void note_matches(const struct table_patterns *patterns, const char *path, bool *is_matched)
+{
+    struct candidates found = {0};
+    glob_index_find(&patterns->index, path, &found);
+    for (size_t i; candidates_next(&found, &i);)
+        is_matched[i] = is_matched[i] || glob_matches(&patterns->items[i].glob, path);
 }
 
 static const char *hint_for(const char *pattern)
@@ -33,18 +39,19 @@ static void warn_of_patterns(const struct reader *owner, struct arena *arena, st
     struct table_entry *tables;
     size_t count;
     struct error err;
-    if (catalog_walk(owner, NULL, "", arena, &tables, &count, &err)) {
+    bool *is_matched = ARENA_NEW(arena, bool, policy->tables.count);
+    if (is_matched ? catalog_walk(owner, NULL, "", arena, &tables, &count, &err)
+                   : fail_memory(&err)) {
         buf_printf(lines, "%s\n", err.message);
         return;
     }
+    for (size_t i = 0; i < count; i++) {
+        note_matches(&policy->tables, tables[i].path, is_matched);
+        note_matches(&policy->tables, tables[i].file, is_matched);
+    }
     for (size_t i = 0; i < policy->tables.count; i++) {
         const struct table_pattern *pattern = &policy->tables.items[i];
-        size_t at = 0;
-        while (at < count && !glob_matches(&pattern->glob, tables[at].path) &&
-               !glob_matches(&pattern->glob, tables[at].file))
-            at++;
-
-        if (at == count && !may_match_nothing(policy, pattern))
+        if (!is_matched[i] && !may_match_nothing(policy, pattern))
             buf_printf(lines, "%s:%u: the pattern '%s' matches nothing%s\n", policy->path,
                        pattern->line, text_shown(text_of(pattern->text)).string,
                        hint_for(pattern->text));
@@ -57,8 +64,9 @@ static void warn_of_patterns(const struct reader *owner, struct arena *arena, st
 static const char *why_passed_over(const struct policy *policy, const struct table_entry *file)
 {
     const char *why = NULL;
-    for (size_t i = 0; i < policy->tables.count; i++) {
-        const struct table_pattern *pattern = &policy->tables.items[i];
+    struct candidates found = {0};
+    glob_index_find(&policy->tables.index, file->path, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(&policy->tables, &found));) {
         if (!glob_matches(&pattern->glob, file->path))
             continue;
         if (pattern->serves_tables)
@@ -90,7 +98,7 @@ static void warn_of_accounts(const struct policy *policy, enum account_kind kind
     const struct holders *holders = kind == ACCOUNT_USER ? &policy->users : &policy->groups;
     for (size_t i = 0; i < holders->count; i++) {
         const struct holder *holder = &holders->items[i];
-        struct account account;
+        struct unix_account account;
         struct error err;
         arena_reset(arena);
         if (!holder->is_id && !account_find(kind, holder->name, 0, arena, &account, &err) &&

@@ -13,6 +13,7 @@
 #include "base/util.h"
 #include "policy/policy.h"
 #include "policy/root.h"
+#include "programs/syscalls.h"
 
 #define PRLIMIT "/usr/bin/prlimit"
 #define ADD(command, ...) add_all(command, (const char *[]){__VA_ARGS__, END})
@@ -81,6 +82,14 @@ static bool cut_at_barrier(char *path)
     return false;
 }
 
+bool command_shows_program(const char *path)
+{
+    char real[PATH_MAX];
+    struct stat status;
+    return is_system(path) && realpath(path, real) && is_system(real) && stat(real, &status) == 0 &&
+           S_ISREG(status.st_mode) && access(real, X_OK) == 0 && !cut_at_barrier(real);
+}
+
 static int note_secret(struct command_line *command, struct words *secrets, const char *path,
                        struct error *err)
 {
@@ -126,6 +135,8 @@ static int list_secrets(struct command_line *command, const struct engine *engin
     if (rc || (rc = note_secret(command, secrets, site_data_path(engine->site), err)) ||
         (rc = note_secret(command, secrets, site_index_path(engine->site), err)))
         return rc;
+    if (policy->deploy.folder)
+        rc = note_secret(command, secrets, policy->deploy.folder, err);
     for (size_t i = 0; !rc && i < policy->own_file_count; i++)
         if (!policy->own_files[i].is_program)
             rc = note_secret(command, secrets, policy->own_files[i].path, err);
@@ -218,7 +229,7 @@ static void add_limits(struct command_line *command, const struct sandbox_setup 
 
 static void add_environment(struct command_line *command, const char *const *settings)
 {
-    add(command, &command->environment, "PATH=/usr/local/bin:/usr/bin:/bin");
+    add(command, &command->environment, "PATH=" SANDBOX_PATH);
     add(command, &command->environment, "LANG=C.UTF-8");
     add(command, &command->environment, "HOME=/tmp");
     for (; *settings; settings++)
@@ -228,15 +239,17 @@ static void add_environment(struct command_line *command, const char *const *set
 int command_build(struct command_line *command, const struct engine *engine,
                   const struct sandbox_setup *setup, struct error *err)
 {
-    *command = (struct command_line){.program = -1};
+    *command = (struct command_line){.program = -1, .syscalls = -1};
     struct words secrets = {0};
     const char *program = setup->filter->run[0], *nobody = TEXT(command, "%d", NOBODY);
     ADD(command, BUBBLEWRAP, "--unshare-all", "--unshare-user", "--disable-userns", "--new-session",
         "--die-with-parent", "--uid", nobody, "--gid", nobody, "--hostname", "filter",
-        "--json-status-fd", TEXT(command, "%d", STATUS_FD));
+        "--json-status-fd", TEXT(command, "%d", STATUS_FD), "--seccomp",
+        TEXT(command, "%d", SYSCALLS_FD));
     show_system(command);
     int rc = list_secrets(command, engine, setup->policy, &secrets, err);
-    if (rc || (rc = show_program(command, &secrets, &program, err)))
+    if (rc || (rc = syscalls_open_filter(&command->syscalls, err)) ||
+        (rc = show_program(command, &secrets, &program, err)))
         return rc;
     cover(command, &secrets);
     if (command->has_proc)
@@ -256,5 +269,7 @@ void command_free(struct command_line *command)
 {
     if (command->program >= 0)
         close(command->program);
+    if (command->syscalls >= 0)
+        close(command->syscalls);
     arena_free(&command->arena);
 }

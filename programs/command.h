@@ -5,9 +5,10 @@
 #include "programs/sandbox.h"
 
 #define BUBBLEWRAP "/usr/bin/bwrap"
+#define SANDBOX_PATH "/usr/local/bin:/usr/bin:/bin"
 
 /* Bubblewrap's own descriptors follow the filter's four, and do not reach the filter. */
-enum { STATUS_FD = 4, PROGRAM_FD, COMMAND_FDS };
+enum { STATUS_FD = 4, SYSCALLS_FD, PROGRAM_FD, COMMAND_FDS };
 enum { NOBODY = 65534 };
 
 /* Ends with NULL. */
@@ -21,6 +22,8 @@ struct command_line {
     struct words arguments, environment;
     struct words mounts; /* of cridfs, anywhere */
     int program;         /* to be copied in; or -1 */
+    int syscalls;        /* its seccomp filter; or -1 */
+    const char *cgroup;  /* the file through which it enters one; or NULL */
     bool has_proc;
     bool failed; /* an allocation did */
 };
@@ -29,6 +32,8 @@ struct command_line {
 int command_build(struct command_line *command, const struct engine *engine,
                   const struct sandbox_setup *setup, struct error *err);
 void command_free(struct command_line *command);
+/* Whether a sandbox has a program at this path. */
+bool command_shows_program(const char *path);
 
 struct process {
     pid_t pid; /* leads a group */

@@ -2,17 +2,13 @@
  * it up. In a view that follows, it starts again whenever the filter takes or gives a byte. */
 #include "programs/pipe.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/util.h"
-#include "programs/sandbox.h"
+#include "programs/warm.h"
 
-enum { INPUT, OUTPUT, LOG, ATTRIBUTES, PIPES };
 enum {
-    PIPE_BYTES = 1 << 20,
     MOST_LOG_BYTES = 32 << 10,
     /* With no max_output, it may write this much, and a multiple of what it is given. */
     FREE_OUTPUT = 256 << 20,
@@ -28,35 +24,28 @@ struct program_pipe {
     struct reader *latest; /* as last seen while it lagged behind */
     const char **environment;
     bool is_secret;
-    struct sandbox *sandbox;
-    int fds[PIPES]; /* our ends; -1 once closed */
+    struct launch launch;
     struct watch watches[PIPES];
     struct buf pending, line;
     size_t sent;
     uint64_t given, taken, logged, asides;
     int64_t waited;
     bool is_started, input_ended, input_waits, has_ended, has_moved;
-    struct shown first_logged;
+    struct shown first_logged, last_logged;
     struct error failure;
 };
 
 static void close_pipe(struct program_pipe *run, int number)
 {
     watcher_remove(run->setup.engine->watcher, &run->watches[number]);
-    if (run->fds[number] >= 0)
-        close(run->fds[number]);
-    run->fds[number] = -1;
+    launch_close_pipe(&run->launch, number);
 }
 
-/* The program goes first, so that it never takes the end of a failed input for the real end. */
 static void stop(struct program_pipe *run)
 {
-    watcher_remove(run->setup.engine->watcher, &run->watches[INPUT]);
-    if (run->sandbox)
-        sandbox_close(run->sandbox);
-    run->sandbox = NULL;
     for (int number = 0; number < PIPES; number++)
-        close_pipe(run, number);
+        watcher_remove(run->setup.engine->watcher, &run->watches[number]);
+    launch_close(&run->launch);
     buf_free(&run->pending);
     buf_free(&run->line);
 }
@@ -69,26 +58,23 @@ static void close_program_pipe(void *object)
     reader_release(run->setup.reader);
 }
 
+/* What a deployed program says is for its reader, and not for the owner. */
+static void tell_owner(const struct program_pipe *run, const char *topic, const char *message)
+{
+    if (!run->filter->is_deployed)
+        engine_log(run->setup.engine, topic, message);
+}
+
 static int blame(const struct program_pipe *run, struct error *err)
 {
     error_prefix(err, "filter %s", run->filter->name);
-    engine_log(run->setup.engine, "failed", err->message);
+    const struct error cause = *err;
+    if (run->filter->is_deployed && *run->last_logged.string)
+        return fail(err, EIO, "%s; it last said: %s", cause.message, run->last_logged.string);
+    tell_owner(run, "failed", err->message);
     if (run->is_secret)
         return fail(err, EIO, "the view cannot be served; its owner's log says why");
     return error_code(err->code = EIO);
-}
-
-static int make_pipe(struct program_pipe *run, int number, int *theirs, struct error *err)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return fail_system(err, "cannot make a pipe");
-    *theirs = ends[number != INPUT];
-    run->fds[number] = ends[number == INPUT];
-    fcntl(run->fds[number], F_SETFL, O_NONBLOCK);
-    if (number <= OUTPUT && !run->setup.bell)
-        fcntl(run->fds[number], F_SETPIPE_SZ, PIPE_BYTES);
-    return 0;
 }
 
 /* The place of the input's watch is taken by one on the program's end. */
@@ -97,36 +83,26 @@ static int listen_to(struct program_pipe *run, struct error *err)
     int rc = 0;
     for (int number = 0; !rc && run->setup.bell && number < PIPES; number++)
         rc = watcher_add_pipe(run->setup.engine->watcher, &run->watches[number],
-                              number == INPUT ? sandbox_fd(run->sandbox) : run->fds[number],
+                              number == PIPE_INPUT ? sandbox_fd(run->launch.sandbox)
+                                                   : run->launch.fds[number],
                               run->setup.bell, err);
     return rc;
 }
 
 static int start(struct program_pipe *run, struct job *job, struct error *err)
 {
-    struct sandbox_setup setup = {
-        run->filter,      run->environment,        run->setup.reader->policy,
-        {-1, -1, -1, -1}, run->setup.bell != NULL, run->setup.reader->uid};
-    signal(SIGPIPE, SIG_IGN); /* a filter need not read all of its input */
-    run->is_started = true;
+    struct engine *engine = run->setup.engine;
+    const struct sandbox_setup setup = {run->filter, run->environment, run->setup.reader->policy,
+                                        .is_endless = run->setup.bell != NULL,
+                                        .user = run->setup.reader->uid};
     int rc = 0;
-    for (int number = 0; !rc && number < PIPES; number++)
-        rc = make_pipe(run, number, &setup.fds[number], err);
-    job_leave(job);
-    if (!rc)
-        rc = sandbox_start(run->setup.engine, &setup, &run->sandbox, err);
-    job_enter(job);
-    for (int number = 0; number < PIPES; number++)
-        if (setup.fds[number] >= 0)
-            close(setup.fds[number]);
+    run->is_started = true;
+    if (!warmer_take(engine->warmer, &setup, &run->launch)) {
+        job_leave(job);
+        rc = launch_start(engine, setup, &run->launch, err);
+        job_enter(job);
+    }
     return rc || listen_to(run, err) ? blame(run, err) : 0;
-}
-
-static void close_input(struct program_pipe *run)
-{
-    if (run->fds[INPUT] >= 0)
-        close(run->fds[INPUT]);
-    run->fds[INPUT] = -1;
 }
 
 static bool rights_may_differ(struct program_pipe *run, struct job *job)
@@ -147,10 +123,10 @@ static bool wants_input(struct program_pipe *run, struct job *job)
 {
     if (run->input_ended || run->input_waits)
         return false;
-    if (run->fds[INPUT] >= 0 && run->sent < run->pending.len)
+    if (run->launch.fds[PIPE_INPUT] >= 0 && run->sent < run->pending.len)
         return run->setup.bell && rights_may_differ(run, job);
     run->sent = run->pending.len = 0;
-    return run->fds[INPUT] >= 0 || run->setup.reads_all || run->setup.bell;
+    return run->launch.fds[PIPE_INPUT] >= 0 || run->setup.reads_all || run->setup.bell;
 }
 
 static int fetch(struct program_pipe *run, struct job *job, struct error *err)
@@ -168,23 +144,23 @@ static int fetch(struct program_pipe *run, struct job *job, struct error *err)
     if ((run->input_waits = rc == EAGAIN))
         buf_free(&run->pending);
     if ((run->input_ended = !rc && run->pending.len == 0))
-        close_input(run);
+        launch_close_pipe(&run->launch, PIPE_INPUT);
     run->has_moved |= !rc;
     return run->input_waits ? 0 : rc;
 }
 
 static void feed(struct program_pipe *run)
 {
-    if (run->fds[INPUT] < 0 || run->sent == run->pending.len)
+    if (run->launch.fds[PIPE_INPUT] < 0 || run->sent == run->pending.len)
         return;
-    ssize_t len =
-        write(run->fds[INPUT], run->pending.data + run->sent, run->pending.len - run->sent);
+    ssize_t len = write(run->launch.fds[PIPE_INPUT], run->pending.data + run->sent,
+                        run->pending.len - run->sent);
     if (len > 0) {
         run->sent += (size_t)len;
         run->given += (size_t)len;
         run->has_moved = true;
     } else if (errno != EAGAIN && errno != EINTR) {
-        close_input(run);
+        launch_close_pipe(&run->launch, PIPE_INPUT);
     }
 }
 
@@ -192,9 +168,9 @@ static void feed(struct program_pipe *run)
 static size_t drain(struct program_pipe *run, int number, size_t most, struct buf *bytes)
 {
     size_t total = 0;
-    for (char *room;
-         run->fds[number] >= 0 && total < most && (room = buf_reserve(bytes, most - total));) {
-        ssize_t len = read(run->fds[number], room, most - total);
+    for (char *room; run->launch.fds[number] >= 0 && total < most &&
+                     (room = buf_reserve(bytes, most - total));) {
+        ssize_t len = read(run->launch.fds[number], room, most - total);
         if (len == 0 || (len < 0 && errno != EAGAIN && errno != EINTR))
             close_pipe(run, number);
         if (len <= 0)
@@ -208,22 +184,23 @@ static size_t drain(struct program_pipe *run, int number, size_t most, struct bu
 static void take_log(struct program_pipe *run)
 {
     struct buf *lines = &run->line;
-    run->asides += drain(run, LOG, MOST_LOG_BYTES, lines);
+    run->asides += drain(run, PIPE_LOG, MOST_LOG_BYTES, lines);
     size_t at = 0;
     while (at < lines->len && run->logged < MOST_LOG_BYTES) {
         const char *end = memchr(lines->data + at, '\n', lines->len - at);
-        if (!end && run->fds[LOG] >= 0 && lines->len - at < sizeof(struct shown))
+        if (!end && run->launch.fds[PIPE_LOG] >= 0 && lines->len - at < sizeof(struct shown))
             break;
         struct text line = {lines->data + at,
                             MIN(end ? (size_t)(end - lines->data) - at : lines->len - at,
                                 sizeof(struct shown) * 3 / 4)};
         if (!run->logged)
             run->first_logged = text_shown(line);
-        engine_log(run->setup.engine, run->filter->name, text_shown(line).string);
+        if (line.len)
+            run->last_logged = text_shown(line);
+        tell_owner(run, run->filter->name, text_shown(line).string);
         at += line.len + (line.data + line.len == end);
         if ((run->logged += line.len + 32) >= MOST_LOG_BYTES)
-            engine_log(run->setup.engine, run->filter->name,
-                       "the rest of its standard error is dropped");
+            tell_owner(run, run->filter->name, "the rest of its standard error is dropped");
     }
     if (lines->len)
         buf_consume(lines, run->logged < MOST_LOG_BYTES ? at : lines->len);
@@ -233,7 +210,7 @@ static int take_attributes(struct program_pipe *run, struct error *err)
 {
     struct buf dropped = {0},
                *attributes = run->setup.attributes ? run->setup.attributes : &dropped;
-    run->asides += drain(run, ATTRIBUTES, MOST_ATTRIBUTE_BYTES + 1, attributes);
+    run->asides += drain(run, PIPE_ATTRIBUTES, MOST_ATTRIBUTE_BYTES + 1, attributes);
     buf_free(&dropped);
     if (attributes->len > MOST_ATTRIBUTE_BYTES)
         return fail(err, EIO, "it wrote more than %d KiB of attributes",
@@ -245,9 +222,8 @@ static int take_attributes(struct program_pipe *run, struct error *err)
 
 static int collect(struct program_pipe *run, struct buf *bytes, struct error *err)
 {
-    struct pollfd end = {run->has_ended ? -1 : sandbox_fd(run->sandbox), POLLIN, 0};
-    bool ends = poll(&end, 1, 0) > 0;
-    int rc = ends ? sandbox_verdict(run->sandbox, err) : 0;
+    bool ends = !run->has_ended && launch_has_ended(&run->launch);
+    int rc = ends ? sandbox_verdict(run->launch.sandbox, err) : 0;
     run->has_ended |= ends;
     take_log(run);
     if (rc == ENOEXEC)
@@ -256,8 +232,8 @@ static int collect(struct program_pipe *run, struct buf *bytes, struct error *er
     if (rc || (rc = take_attributes(run, err)))
         return rc;
     if (ends)
-        close_input(run);
-    size_t len = drain(run, OUTPUT, PIPE_BYTES, bytes);
+        launch_close_pipe(&run->launch, PIPE_INPUT);
+    size_t len = drain(run, PIPE_OUTPUT, PIPE_BYTES, bytes);
     run->has_moved |= len > 0;
     uint64_t most = run->filter->max_output ? run->filter->max_output
                                             : FREE_OUTPUT + OUTPUT_GROWTH * run->given;
@@ -269,9 +245,10 @@ static int collect(struct program_pipe *run, struct buf *bytes, struct error *er
 static int nap(struct program_pipe *run, struct job *job, struct error *err)
 {
     struct pollfd fds[PIPES + 1] = {
-        [PIPES] = {run->has_ended ? -1 : sandbox_fd(run->sandbox), POLLIN, 0}};
+        [PIPES] = {run->has_ended ? -1 : sandbox_fd(run->launch.sandbox), POLLIN, 0}};
     for (int number = 0; number < PIPES; number++)
-        fds[number] = (struct pollfd){run->fds[number], number == INPUT ? POLLOUT : POLLIN, 0};
+        fds[number] =
+            (struct pollfd){run->launch.fds[number], number == PIPE_INPUT ? POLLOUT : POLLIN, 0};
     job_leave(job);
     int64_t started = clock_now();
     poll(fds, COUNT_OF(fds), NAP_MILLISECONDS);
@@ -294,7 +271,7 @@ static int turn(struct program_pipe *run, struct job *job, struct buf *bytes, st
     run->waited += clock_now() - started;
     if (run->setup.bell && (run->has_moved || run->input_waits))
         run->waited = 0;
-    bool is_awaited = run->has_ended ? run->fds[OUTPUT] >= 0 : !run->input_waits;
+    bool is_awaited = run->has_ended ? run->launch.fds[PIPE_OUTPUT] >= 0 : !run->input_waits;
     if (!run->has_moved && is_awaited && (rc = nap(run, job, err)))
         return rc;
     if ((run->has_ended && (run->has_moved || !is_awaited)) || run->waited < run->filter->timeout)
@@ -305,7 +282,8 @@ static int turn(struct program_pipe *run, struct job *job, struct buf *bytes, st
 
 static bool is_finished(const struct program_pipe *run)
 {
-    return run->has_ended && run->fds[OUTPUT] < 0 && (run->input_ended || !run->setup.reads_all);
+    return run->has_ended && run->launch.fds[PIPE_OUTPUT] < 0 &&
+           (run->input_ended || !run->setup.reads_all);
 }
 
 static int program_pipe_read(struct outlet *outlet, struct job *job, struct buf *bytes,
@@ -330,25 +308,33 @@ static int program_pipe_read(struct outlet *outlet, struct job *job, struct buf 
     return rc;
 }
 
+/* One of the policy's lasts as long as the reader. A deployed one lives in a plan, which a view
+ * that follows may make anew. */
+static const struct filter *lasting_filter(struct arena *arena, const struct filter *filter)
+{
+    struct filter *copy =
+        filter->is_deployed ? (void *)arena_copy(arena, filter, sizeof *filter) : NULL;
+    if (!copy)
+        return filter->is_deployed ? NULL : filter;
+    copy->name = arena_string(arena, filter->name);
+    copy->run = arena_strings(arena, filter->run);
+    return copy->name && copy->run ? copy : NULL;
+}
+
 int program_pipe_open(struct arena *arena, const struct program_pipe_setup *setup,
                       struct outlet **output, struct error *err)
 {
-    size_t count = 0;
-    while (setup->call->environment[count])
-        count++;
     struct program_pipe *run = ARENA_NEW(arena, struct program_pipe, 1);
-    const char **environment = ARENA_NEW(arena, const char *, count + 1);
-    if (!run || !environment)
+    const char **environment = arena_strings(arena, setup->call->environment);
+    const struct filter *filter = lasting_filter(arena, setup->call->filter);
+    if (!run || !environment || !filter)
         return fail_memory(err);
-    for (size_t i = 0; i < count; i++)
-        if (!(environment[i] = arena_string(arena, setup->call->environment[i])))
-            return fail_memory(err);
     *run = (struct program_pipe){.outlet = {program_pipe_read},
                                  .setup = *setup,
-                                 .filter = setup->call->filter,
+                                 .filter = filter,
                                  .environment = environment,
                                  .is_secret = setup->call->is_secret,
-                                 .fds = {-1, -1, -1, -1}};
+                                 .launch = NO_LAUNCH};
     reader_hold(setup->reader);
     reader_hold(run->latest = setup->reader);
     *output = &run->outlet;

@@ -2,24 +2,23 @@
  * it. The keeper also kills those that hold too much memory. */
 #include "programs/sandbox.h"
 
-#include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/thread.h"
+#include "programs/cgroup.h"
 #include "programs/command.h"
+#include "programs/memory.h"
 
 #define PATROL_INTERVAL (50 * MILLISECOND)
+#define SPARE_PATROL_INTERVAL SECOND
 enum { MOST_SANDBOXES = 256, MOST_FOR_A_USER = 64, SIGNAL_STATUS = 128 };
 
-struct order {
+struct spawn_order {
     const struct command_line *command;
     int fds[COMMAND_FDS];
     struct error *err;
@@ -28,17 +27,21 @@ struct order {
 
 struct sandbox {
     struct keeper *keeper;
-    struct order *order; /* until the keeper has seen to it */
+    struct spawn_order *order; /* until the keeper has seen to it */
     struct process process;
     int status; /* where bubblewrap reports */
     uid_t user;
     uint64_t memory;
+    struct cgroup cgroup;
     int64_t next_check;
     bool is_running, is_too_big;
     LIST_ENTRY(sandbox) link;
 };
 
 struct keeper {
+    struct cgroup cgroup; /* for all of them; set before the first */
+    atomic_ulong started;
+
     pthread_mutex_t lock; /* guards all below, and the sandboxes listed */
     pthread_cond_t wanted, served;
     pthread_t thread;
@@ -47,86 +50,6 @@ struct keeper {
     struct sandbox *busy; /* the keeper works on it without the lock, so it stays listed */
 };
 
-enum { TEXT_BYTES = 4096, PATH_BYTES = 320, FILE_OVERHEAD = 1024 };
-
-static bool read_text(int folder, const char *path, char text[TEXT_BYTES])
-{
-    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t len = read(fd, text, TEXT_BYTES - 1);
-    close(fd);
-    text[len > 0 ? len : 0] = '\0';
-    return len > 0;
-}
-
-static uint64_t field(const char *text, const char *name)
-{
-    const char *at = strstr(text, name);
-    return at ? strtoull(at + strlen(name), NULL, 10) << 10 : 0;
-}
-
-/* The exact figure shares out pages that a fork left in common, and is slow to get. */
-static uint64_t held_by_processes(DIR *proc, bool is_exact)
-{
-    uint64_t total = 0;
-    char path[PATH_BYTES], text[TEXT_BYTES];
-    rewinddir(proc);
-    for (const struct dirent *entry; (entry = readdir(proc));) {
-        if (!isdigit((unsigned char)*entry->d_name))
-            continue;
-        snprintf(path, sizeof path, "%s/smaps_rollup", entry->d_name);
-        if (is_exact && read_text(dirfd(proc), path, text)) {
-            total += field(text, "\nPss_Anon:") + field(text, "\nPss_Shmem:");
-            continue;
-        }
-        snprintf(path, sizeof path, "%s/status", entry->d_name);
-        if (read_text(dirfd(proc), path, text))
-            total += field(text, "\nRssAnon:") + field(text, "\nRssShmem:");
-    }
-    return total;
-}
-
-static uint64_t held_in_folder(long pid, const char *folder)
-{
-    char path[PATH_BYTES];
-    struct statfs room;
-    snprintf(path, sizeof path, "/proc/%ld/root%s", pid, folder);
-    if (statfs(path, &room) != 0)
-        return 0;
-    return (room.f_blocks - room.f_bfree) * (uint64_t)room.f_bsize +
-           (room.f_files - room.f_ffree) * FILE_OVERHEAD;
-}
-
-/* Until the sandbox is set up, its first process still has the machine's root. */
-static bool has_own_root(long pid)
-{
-    char path[PATH_BYTES];
-    struct stat ours, theirs;
-    snprintf(path, sizeof path, "/proc/%ld/root", pid);
-    return stat("/", &ours) == 0 && stat(path, &theirs) == 0 && ours.st_dev != theirs.st_dev;
-}
-
-/* Counts all the processes of a sandbox, and its files. `pid` is bubblewrap's. False too while it
- * is being set up, or if it has no /proc. */
-static bool usage_exceeds(pid_t pid, uint64_t most)
-{
-    char path[PATH_BYTES], text[TEXT_BYTES];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, pid);
-    long first = read_text(AT_FDCWD, path, text) ? strtol(text, NULL, 10) : 0;
-    if (!first || !has_own_root(first))
-        return false;
-    uint64_t files = held_in_folder(first, "/tmp") + held_in_folder(first, "/dev/shm");
-    snprintf(path, sizeof path, "/proc/%ld/root/proc", first);
-    DIR *proc = opendir(path);
-    if (!proc)
-        return files > most;
-    bool exceeds = files + held_by_processes(proc, false) > most &&
-                   files + held_by_processes(proc, true) > most;
-    closedir(proc);
-    return exceeds;
-}
-
 static void kill_all(const struct sandbox *sandbox)
 {
     kill(-sandbox->process.pid, SIGKILL);
@@ -134,20 +57,21 @@ static void kill_all(const struct sandbox *sandbox)
 
 static void attend(struct keeper *keeper, struct sandbox *sandbox)
 {
-    struct order *order = sandbox->order;
+    struct spawn_order *order = sandbox->order;
     bool is_too_big = false;
     keeper->busy = sandbox;
     pthread_mutex_unlock(&keeper->lock);
     if (order)
         order->rc = spawn(order->command, order->fds, &sandbox->process, order->err);
     else
-        is_too_big = usage_exceeds(sandbox->process.pid, sandbox->memory);
+        is_too_big = memory_exceeds(sandbox->process.pid, sandbox->memory);
     pthread_mutex_lock(&keeper->lock);
     if (is_too_big)
         kill_all(sandbox);
     sandbox->is_too_big |= is_too_big;
     sandbox->is_running = !order || !order->rc;
-    sandbox->next_check = clock_now() + PATROL_INTERVAL;
+    sandbox->next_check =
+        clock_now() + (sandbox->user == SANDBOX_SPARE ? SPARE_PATROL_INTERVAL : PATROL_INTERVAL);
     sandbox->order = NULL;
     keeper->busy = NULL;
     pthread_cond_broadcast(&keeper->served);
@@ -191,6 +115,12 @@ int keeper_open(struct keeper **keeper, struct error *err)
     return 0;
 }
 
+void keeper_claim_cgroup(struct keeper *keeper, pid_t starter)
+{
+    const struct cgroup own = cgroup_current();
+    keeper->cgroup = cgroup_divide(&own, starter);
+}
+
 void keeper_close(struct keeper *keeper)
 {
     if (keeper && keeper->has_thread) {
@@ -210,23 +140,27 @@ static int start_thread(struct keeper *keeper, struct error *err)
     return keeper->has_thread ? 0 : err->code;
 }
 
+static size_t count_sandboxes(const struct keeper *keeper, uid_t user, size_t *all)
+{
+    size_t theirs = *all = 0;
+    for (const struct sandbox *at = LIST_FIRST(&keeper->sandboxes); at; at = LIST_NEXT(at, link)) {
+        ++*all;
+        theirs += at->user == user;
+    }
+    return theirs;
+}
+
 static int admit(struct keeper *keeper, uid_t user, struct error *err)
 {
-    const struct sandbox *other;
-    size_t all = 0, theirs = 0;
-    LIST_FOREACH(other, &keeper->sandboxes, link)
-    {
-        all++;
-        theirs += other->user == user;
-    }
-    if (theirs >= MOST_FOR_A_USER)
+    size_t all;
+    if (count_sandboxes(keeper, user, &all) >= MOST_FOR_A_USER)
         return fail(err, EIO, "you have %d filters running already", MOST_FOR_A_USER);
     if (all >= MOST_SANDBOXES)
         return fail(err, EIO, "%d filters are running already; try again later", MOST_SANDBOXES);
     return keeper->has_thread ? 0 : start_thread(keeper, err);
 }
 
-static int place_order(struct sandbox *sandbox, struct order *order)
+static int place_order(struct sandbox *sandbox, struct spawn_order *order)
 {
     struct keeper *keeper = sandbox->keeper;
     pthread_mutex_lock(&keeper->lock);
@@ -250,8 +184,11 @@ static int launch(struct sandbox *sandbox, const struct command_line *command, c
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return fail_system(err, "cannot make a pipe");
-    struct order order = {
-        command, {fds[0], fds[1], fds[2], fds[3], ends[1], command->program}, err, 0};
+    struct spawn_order order = {
+        command,
+        {fds[0], fds[1], fds[2], fds[3], ends[1], command->syscalls, command->program},
+        err,
+        0};
     sandbox->status = ends[0];
     int rc = place_order(sandbox, &order);
     close(ends[1]);
@@ -270,15 +207,36 @@ int sandbox_start(struct engine *engine, const struct sandbox_setup *setup,
         .keeper = engine->keeper, .user = setup->user, .memory = setup->filter->memory};
     struct command_line command;
     int rc = command_build(&command, engine, setup, err);
+    struct keeper *keeper = engine->keeper;
+    if (!rc && *keeper->cgroup.path)
+        rc = cgroup_add(&keeper->cgroup, keeper->started++, setup->filter, &sandbox->cgroup, err);
+    if (!rc && *sandbox->cgroup.path &&
+        !(command.cgroup = arena_printf(&command.arena, "%s/cgroup.procs", sandbox->cgroup.path)))
+        rc = fail_memory(err);
     if (!rc)
         rc = launch(sandbox, &command, setup->fds, err);
     command_free(&command);
     if (rc) {
+        cgroup_remove(&sandbox->cgroup);
         free(sandbox);
         return error_code(err->code = EIO);
     }
     *started = sandbox;
     return 0;
+}
+
+bool sandbox_assign(struct sandbox *sandbox, uid_t user)
+{
+    struct keeper *keeper = sandbox->keeper;
+    pthread_mutex_lock(&keeper->lock);
+    const bool has_room = count_sandboxes(keeper, user, &(size_t){0}) < MOST_FOR_A_USER;
+    if (has_room) {
+        sandbox->user = user;
+        sandbox->next_check = clock_now() + PATROL_INTERVAL;
+        pthread_cond_signal(&keeper->wanted);
+    }
+    pthread_mutex_unlock(&keeper->lock);
+    return has_room;
 }
 
 int sandbox_fd(const struct sandbox *sandbox)
@@ -303,6 +261,7 @@ static int finish(struct sandbox *sandbox)
         kill_all(sandbox);
     while (was_running && waitpid(sandbox->process.pid, &status, 0) < 0 && errno == EINTR)
         continue;
+    sandbox->is_too_big |= cgroup_remove(&sandbox->cgroup);
     return status;
 }
 
@@ -336,8 +295,9 @@ int sandbox_verdict(struct sandbox *sandbox, struct error *err)
 
 static bool apparmor_restricts_namespaces(void)
 {
-    char text[TEXT_BYTES];
-    return read_text(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", text) &&
+    char text[SMALL_TEXT_BYTES];
+    return read_small_text(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+                           text) &&
            *text == '1';
 }
 

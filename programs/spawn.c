@@ -86,6 +86,8 @@ IN_CHILD static void reset_signals(void)
 /* Returns only on failure, with the step that failed. */
 IN_CHILD static const char *become_bubblewrap(const struct child *child)
 {
+    if (child->command->cgroup && !put(child->command->cgroup, "0"))
+        return "cannot enter its control group";
     if (child->namespaces && !enclose(child))
         return "cannot make namespaces";
     put("/proc/self/oom_score_adj", "1000");

@@ -4,6 +4,7 @@
 #include "base/suggest.h"
 #include "base/util.h"
 #include "labels/label.h"
+#include "policy/deployed.h"
 #include "policy/policy.h"
 #include "query/request.h"
 
@@ -14,18 +15,38 @@ static bool may_call(const struct filter *filter, const struct auths *auths)
     return !auths || label_judge(text_of(filter->allow), auths) == LABEL_SHOWS;
 }
 
-static int find_filter(const struct filters *filters, struct text name, const struct auths *auths,
+/* Who asks for a filter, and which there are for them. */
+struct caller {
+    const struct filters *filters;
+    const struct auths *auths;     /* NULL may call any */
+    const struct reader *deployer; /* whose own programs count too; or NULL */
+};
+
+static int fail_unknown(struct arena *arena, const struct caller *caller, struct text name,
+                        struct error *err)
+{
+    struct suggestion suggestion = suggestion_for(name);
+    for (size_t i = 0; i < caller->filters->count; i++)
+        if (may_call(&caller->filters->items[i], caller->auths))
+            suggestion_offer(&suggestion, caller->filters->items[i].name);
+    struct folder_entry *own;
+    size_t count = 0;
+    int rc = caller->deployer ? deployed_list(caller->deployer, arena, &own, &count, err) : 0;
+    for (size_t i = 0; !rc && i < count; i++)
+        suggestion_offer(&suggestion, own[i].name);
+    return rc ? rc
+              : fail(err, EINVAL, "no filter '%s'%s", text_shown(name).string, suggestion.hint);
+}
+
+static int find_filter(struct arena *arena, const struct caller *caller, struct text name,
                        const struct filter **filter, struct error *err)
 {
-    if ((*filter = filters_find(filters, name)))
-        return may_call(*filter, auths)
+    if ((*filter = filters_find(caller->filters, name)))
+        return may_call(*filter, caller->auths)
                    ? 0
                    : fail(err, EACCES, "you may not use the filter '%s'", (*filter)->name);
-    struct suggestion suggestion = suggestion_for(name);
-    for (size_t i = 0; i < filters->count; i++)
-        if (may_call(&filters->items[i], auths))
-            suggestion_offer(&suggestion, filters->items[i].name);
-    return fail(err, EINVAL, "no filter '%s'%s", text_shown(name).string, suggestion.hint);
+    int rc = caller->deployer ? deployed_find(caller->deployer, name, arena, filter, err) : ENOENT;
+    return rc == ENOENT ? fail_unknown(arena, caller, name, err) : rc;
 }
 
 static int add_argument(struct arena *arena, struct text item, const char **environment,
@@ -55,15 +76,15 @@ static int add_argument(struct arena *arena, struct text item, const char **envi
     return 0;
 }
 
-int call_parse(struct arena *arena, const char *text, const struct filters *filters,
-               const struct auths *auths, struct filter_call *call, struct error *err)
+static int parse_call(struct arena *arena, const char *text, const struct caller *caller,
+                      struct filter_call *call, struct error *err)
 {
     struct text whole = text_trim(text_of(text)), rest = whole, name, item;
     query_next_item(&rest, '(', &name);
     if (name.len < whole.len && whole.data[whole.len - 1] != ')')
         return fail(err, EINVAL, "filter must be NAME or NAME(key=value,...), not '%s'",
                     text_shown(whole).string);
-    int rc = find_filter(filters, text_trim(name), auths, &call->filter, err);
+    int rc = find_filter(arena, caller, text_trim(name), &call->filter, err);
     if (rc || !(call->environment = ARENA_NEW(arena, const char *, whole.len - name.len + 1)))
         return rc ? rc : fail_memory(err);
     if (rest.len <= strlen(")"))
@@ -74,6 +95,13 @@ int call_parse(struct arena *arena, const char *text, const struct filters *filt
     return rc ? fail_within(err, "filter %s", call->filter->name) : 0;
 }
 
+int call_parse(struct arena *arena, const char *text, const struct filters *filters,
+               struct filter_call *call, struct error *err)
+{
+    return parse_call(arena, text, &(struct caller){.filters = filters}, call, err);
+}
+
+/* The policy's own views and uploads name only its own filters, or it would not have loaded. */
 static int add_calls(struct request *request, const struct target *target, bool is_secret,
                      struct error *err)
 {
@@ -85,8 +113,10 @@ static int add_calls(struct request *request, const struct target *target, bool 
         if (!(*end = ARENA_NEW(request->arena, struct filter_call, 1)))
             return fail_memory(err);
         (*end)->is_secret = is_secret;
-        rc = call_parse(request->arena, target->query.filter.items[i],
-                        &request->reader->policy->filters, &target->auths, *end, err);
+        const struct caller caller = {&request->reader->policy->filters, &target->auths,
+                                      request->reader};
+        if (!(rc = parse_call(request->arena, target->query.filter.items[i], &caller, *end, err)))
+            stamp_at((*end)->filter->run[0], &(*end)->stamp);
     }
     return rc;
 }
@@ -98,7 +128,7 @@ static int check_keys(const struct target *target, enum yield input, struct erro
     static const char *const RAW_KEYS[] = {"filter", NULL};
     static const char *const BYTES_KEYS[] = {"filter",   "auths",   "purpose", "version",
                                              "stream",   "follow",  "late",    "bad",
-                                             "deadline", "explain", NULL};
+                                             "deadline", "explain", "set",     NULL};
     const char *key =
         input == YIELDS_ROWS
             ? NULL

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "expr/program.h"
 #include "policy/policy.h"
 
 struct identifier {
@@ -96,7 +97,10 @@ static void add_target(struct identifier *identifier, const struct target *targe
 
 static void add_source(struct identifier *identifier, const struct target *target)
 {
-    digest_add_string(&identifier->key, target->path);
+    digest_add_string(&identifier->key, target->view ? named_view_key(target->view) : target->path);
+    for (const struct setting *setting = target->program ? target->program->settings : NULL;
+         setting; setting = setting->next)
+        digest_add(&identifier->key, setting->written.data, setting->written.len);
     add_context(&identifier->key, identifier->reader, target);
     if (process_calls_today(target))
         add_call_of_today(identifier);
@@ -108,6 +112,7 @@ static void add_source(struct identifier *identifier, const struct target *targe
 
 static void add_target(struct identifier *identifier, const struct target *target)
 {
+    digest_add_string(&identifier->key, target->path);
     add_source(identifier, target);
     if (keys_call_today(target->keys))
         add_call_of_today(identifier);
@@ -125,9 +130,10 @@ int request_identify(const struct request *request, struct view_identity *identi
     auths_digest(&request->reader->auths, &identifier.shown);
     add_target(&identifier, &request->target);
     for (const struct filter_call *call = request->filters; call; call = call->next) {
-        struct stamp stamp;
-        stamp_at(call->filter->run[0], &stamp);
-        digest_add(&identifier.key, &stamp, sizeof stamp);
+        digest_add_string(&identifier.key, call->filter->run[0]);
+        digest_add(&identifier.key, &call->stamp, sizeof call->stamp);
+        digest_add_number(&identifier.shown, (uint64_t)call->stamp.modified);
+        identifier.modified = MAX(identifier.modified, call->stamp.modified);
     }
     struct digest version = digest_end(&identifier.shown);
     digest_add(&identifier.key, &version, sizeof version);
@@ -143,16 +149,28 @@ int request_identify(const struct request *request, struct view_identity *identi
     return 0;
 }
 
-struct digest request_source_key(const struct request *request, const struct target *target)
+static struct digest source_key(const struct request *request, const struct target *target,
+                                const char *path)
 {
     struct identifier identifier = {.reader = request->reader};
     digest_begin(&identifier.shown);
     digest_begin(&identifier.key);
+    digest_add_string(&identifier.key, path);
     add_source(&identifier, target);
     digest_add(&identifier.key, &request->reader->policy_digest, sizeof(struct digest));
     digest_add_number(&identifier.key, target->bad_is_null);
     digest_add_number(&identifier.key, target->min_group);
     return digest_end(&identifier.key);
+}
+
+struct digest request_source_key(const struct request *request, const struct target *target)
+{
+    return source_key(request, target, target->path);
+}
+
+struct digest request_run_key(const struct request *request, const struct target *process)
+{
+    return source_key(request, process, NULL);
 }
 
 static void add_terms(struct digester *digester, const struct reader *reader,

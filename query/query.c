@@ -15,7 +15,7 @@
 #include "expr/token.h"
 
 /* One decoded `KEY` or `KEY=VALUE`. */
-struct setting {
+struct query_pair {
     struct arena *arena;
     const char *key;
     const char *value;  /* NULL without an `=` */
@@ -34,20 +34,20 @@ static const struct {
     [FORMAT_XLSX] = {"xlsx", ".xlsx"},
 };
 
-static int fail_value(const struct setting *setting, const char *wanted, struct error *err)
+static int fail_value(const struct query_pair *setting, const char *wanted, struct error *err)
 {
     return fail(err, EINVAL, "%s must be %s, not '%s'", setting->key, wanted,
                 text_shown(text_of(setting->value)).string);
 }
 
-static int set_text(const struct setting *setting, void *field, struct error *err)
+static int set_text(const struct query_pair *setting, void *field, struct error *err)
 {
     (void)err;
     *(const char **)field = setting->value ? setting->value : "";
     return 0;
 }
 
-static int add_text(const struct setting *setting, void *field, struct error *err)
+static int add_text(const struct query_pair *setting, void *field, struct error *err)
 {
     struct query_values *values = field;
     const char **items = arena_extend(setting->arena, values->items, values->count, sizeof *items);
@@ -58,7 +58,7 @@ static int add_text(const struct setting *setting, void *field, struct error *er
     return 0;
 }
 
-static int add_join(const struct setting *setting, void *field, struct error *err)
+static int add_join(const struct query_pair *setting, void *field, struct error *err)
 {
     struct query_joins *joins = field;
     enum join_kind kind = JOIN_ONE;
@@ -76,7 +76,7 @@ static int add_join(const struct setting *setting, void *field, struct error *er
 
 static const struct query NO_KEYS = {.sample = -1, .limit = UINT64_MAX};
 
-static int add_step(const struct setting *setting, void *field, struct error *err)
+static int add_step(const struct query_pair *setting, void *field, struct error *err)
 {
     if (setting->value)
         return fail(err, EINVAL, "then takes no value, as in limit=10&then&agg=sum(x)");
@@ -84,21 +84,21 @@ static int add_step(const struct setting *setting, void *field, struct error *er
     return *(const void **)field ? 0 : fail_memory(err);
 }
 
-static int set_count(const struct setting *setting, void *field, struct error *err)
+static int set_count(const struct query_pair *setting, void *field, struct error *err)
 {
     if (!text_to_count(text_of(setting->value), field))
         return fail_value(setting, "a whole number from 0 up", err);
     return 0;
 }
 
-static int set_step(const struct setting *setting, void *field, struct error *err)
+static int set_step(const struct query_pair *setting, void *field, struct error *err)
 {
     if (!text_to_count(text_of(setting->value), field) || *(uint64_t *)field == 0)
         return fail_value(setting, "a whole number from 1 up", err);
     return 0;
 }
 
-static int set_share(const struct setting *setting, void *field, struct error *err)
+static int set_share(const struct query_pair *setting, void *field, struct error *err)
 {
     char *end;
     double share = *(double *)field = strtod(setting->value, &end);
@@ -107,20 +107,20 @@ static int set_share(const struct setting *setting, void *field, struct error *e
     return 0;
 }
 
-static int set_duration(const struct setting *setting, void *field, struct error *err)
+static int set_duration(const struct query_pair *setting, void *field, struct error *err)
 {
     return duration_parse(setting->value, field)
                ? 0
                : fail_value(setting, "a time with its unit, such as 30s or 50ms", err);
 }
 
-static int set_deadline(const struct setting *setting, void *field, struct error *err)
+static int set_deadline(const struct query_pair *setting, void *field, struct error *err)
 {
     int rc = set_duration(setting, field, err);
     return rc || *(int64_t *)field ? rc : fail_value(setting, "above 0", err);
 }
 
-static int set_flag(const struct setting *setting, void *field, struct error *err)
+static int set_flag(const struct query_pair *setting, void *field, struct error *err)
 {
     bool on = !setting->value || strcmp(setting->value, "1") == 0;
     if (!on && strcmp(setting->value, "0") != 0)
@@ -129,7 +129,7 @@ static int set_flag(const struct setting *setting, void *field, struct error *er
     return 0;
 }
 
-static int set_opposite_flag(const struct setting *setting, void *field, struct error *err)
+static int set_opposite_flag(const struct query_pair *setting, void *field, struct error *err)
 {
     bool on = false;
     int rc = set_flag(setting, &on, err);
@@ -137,7 +137,7 @@ static int set_opposite_flag(const struct setting *setting, void *field, struct 
     return rc;
 }
 
-static int set_bad(const struct setting *setting, void *field, struct error *err)
+static int set_bad(const struct query_pair *setting, void *field, struct error *err)
 {
     if (strcmp(setting->value, "null") != 0)
         return fail_value(setting, "null", err);
@@ -145,7 +145,7 @@ static int set_bad(const struct setting *setting, void *field, struct error *err
     return 0;
 }
 
-static int set_part(const struct setting *setting, void *field, struct error *err)
+static int set_part(const struct query_pair *setting, void *field, struct error *err)
 {
     struct query *query = CONTAINER_OF(field, struct query, part);
     const char *value = setting->value;
@@ -157,7 +157,7 @@ static int set_part(const struct setting *setting, void *field, struct error *er
     return 0;
 }
 
-static int set_format(const struct setting *setting, void *field, struct error *err)
+static int set_format(const struct query_pair *setting, void *field, struct error *err)
 {
     for (size_t i = FORMAT_CSV; i < COUNT_OF(QUERY_FORMATS); i++) {
         if (strcmp(setting->value, QUERY_FORMATS[i].name) == 0) {
@@ -177,13 +177,14 @@ enum key_trait {
 
 static const struct key {
     const char *name;
-    int (*set)(const struct setting *setting, void *field, struct error *err);
+    int (*set)(const struct query_pair *setting, void *field, struct error *err);
     size_t field;
     unsigned traits;
 } known_keys[] = {
     {"auths", set_text, offsetof(struct query, auths), KEY_MAY_BE_EMPTY},
     {"purpose", set_text, offsetof(struct query, purpose), 0},
     {"version", set_text, offsetof(struct query, version), 0},
+    {"set", add_text, offsetof(struct query, set), KEY_REPEATS},
     {"part", set_part, offsetof(struct query, part), 0},
     {"union", add_join, offsetof(struct query, join), KEY_REPEATS},
     {"join", add_join, offsetof(struct query, join), KEY_REPEATS},
@@ -265,7 +266,8 @@ static int query_set(struct arena *arena, struct query *query, const char *name,
     owner->own_keys |= bit_of(key);
     if (value ? !*value && !(key->traits & KEY_MAY_BE_EMPTY) : !(key->traits & KEY_MAY_BE_BARE))
         return fail(err, EINVAL, "%s lacks its value", key->name);
-    return key->set(&(struct setting){arena, name, value, step}, (char *)owner + key->field, err);
+    return key->set(&(struct query_pair){arena, name, value, step}, (char *)owner + key->field,
+                    err);
 }
 
 enum query_format query_format_of(struct text name)

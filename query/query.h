@@ -39,7 +39,7 @@ struct query {
     struct query *then;   /* the next step, or NULL */
     struct query_joins join;
     size_t own_joins; /* how many of them are this step's */
-    struct query_values let, where, filter;
+    struct query_values let, where, filter, set;
     const char *distinct; /* "" for all columns */
     double sample;        /* the share to keep; negative if absent */
     uint64_t seed;

@@ -14,6 +14,8 @@ enum { MOST_TARGETS = 128 };
 static int resolve(struct request *request, const struct target *outer, bool in_policy,
                    const char *folder, const char *name, struct target *target, struct error *err);
 
+static bool is_hidden_view(struct request *request, const struct target *target);
+
 static char *path_in(struct arena *arena, const char *folder, struct text name)
 {
     return arena_printf(arena, "%s%s%.*s", folder, *folder ? "/" : "", (int)name.len, name.data);
@@ -54,6 +56,25 @@ static bool grants_open_tables(const struct policy *policy)
     return false;
 }
 
+/* The first output of the process that has this folder, if the reader may know of it. */
+static const struct named_view *find_process(struct request *request, struct text folder,
+                                             const struct auths *auths)
+{
+    const struct named_view *first = views_find_process(&request->reader->policy->views, folder);
+    return first && !is_hidden_view(
+                        request,
+                        &(struct target){.path = first->path, .view = first, .auths = *auths})
+               ? first
+               : NULL;
+}
+
+static bool is_hidden_process(struct request *request, const char *path, const struct auths *auths)
+{
+    const struct reader *reader = request->reader;
+    return catalog_is_only_for_process(reader, path) &&
+           !find_process(request, text_of(path), auths);
+}
+
 /* `view` at the top is the top itself, unless DATA has a folder of that name. */
 static int try_folder(struct request *request, struct target *target, struct error *err)
 {
@@ -63,12 +84,21 @@ static int try_folder(struct request *request, struct target *target, struct err
         target->path = "";
     else if (rc)
         return rc;
+    if (is_hidden_process(request, target->path, &target->auths))
+        return fail(err, ENOENT, "no such folder");
     if (target->auths.lacks_grants && grants_open_tables(request->reader->policy))
         return fail_lacking_grants(err);
     target->kind = TARGET_FOLDER;
     target->table_count = 0;
-    return catalog_walk(request->reader, &target->auths, target->path, request->arena,
-                        &target->tables, &target->table_count, err);
+    rc = catalog_walk(request->reader, &target->auths, target->path, request->arena,
+                      &target->tables, &target->table_count, err);
+    const struct named_view *output =
+        rc || target->table_count || target != &request->target
+            ? NULL
+            : find_process(request, text_of(target->path), &target->auths);
+    return output ? fail(err, EINVAL, "%s is a process; read one of its outputs, such as %s",
+                         output->folder, output->path)
+                  : rc;
 }
 
 /* Tries the first `len` bytes of the name. A bare folder has rows only as part of another view. */
@@ -100,9 +130,14 @@ static int try_parquet_name(struct request *request, const char *folder, const c
 }
 
 static int fail_absent(struct request *request, const char *folder, const char *name,
-                       const struct auths *auths, struct error *err)
+                       const struct target *target, const struct auths *auths, struct error *err)
 {
     const char *path = path_in(request->arena, folder, query_stem(name));
+    const char *slash = path && target == &request->target ? strrchr(path, '/') : NULL;
+    const struct named_view *output =
+        slash ? find_process(request, (struct text){path, (size_t)(slash - path)}, auths) : NULL;
+    if (output)
+        return views_fail_output(&request->reader->policy->views, output, text_of(path), err);
     const char *why = path ? catalog_why_unread(request->reader, auths, path) : NULL;
     return fail(err, ENOENT, "no such table%s%s", why ? ": the file is there, but " : "",
                 why ? why : "");
@@ -115,7 +150,8 @@ static int find_target(struct request *request, const char *folder, const char *
     const struct target blank = {.auths = target->auths};
     size_t len = strlen(name);
     int rc = ENOENT;
-    for (size_t at = len; rc == ENOENT && at && (at == len || !query_is_probe(name)); at--) {
+    const bool is_probe = query_is_probe(name);
+    for (size_t at = len; rc == ENOENT && at && (at == len || !is_probe); at--) {
         if (at == len || name[at] == '?' || name[at] == '@') {
             *target = blank;
             rc = try_stem(request, folder, name, at, target, err);
@@ -126,7 +162,7 @@ static int find_target(struct request *request, const char *folder, const char *
         }
     }
     if (rc == ENOENT)
-        return fail_absent(request, folder, name, &blank.auths, err);
+        return fail_absent(request, folder, name, target, &blank.auths, err);
     return rc ? rc : query_parse(request->arena, target->keys, &target->query, err);
 }
 
@@ -149,7 +185,10 @@ static int resolve_inputs(struct request *request, struct target *target, struct
 {
     const struct named_view *view = target->view;
     struct program *program = NULL;
-    int rc = view->process ? program_parse(request->arena, view->process, &program, err) : 0;
+    const struct override *overrides;
+    int rc = view->process ? overrides_gather(request->arena, target, &overrides, err) : 0;
+    if (!rc && view->process)
+        rc = program_parse_with(request->arena, view->process, overrides, &program, err);
     if (rc)
         return rc;
     target->program = program;
@@ -197,10 +236,17 @@ static int resolve_view(struct request *request, struct target *target, struct e
 }
 
 /* Not even a fault in its query may tell of a view whose source is hidden. */
-static bool is_hidden_view(struct request *request, struct target *target)
+static bool is_hidden_view(struct request *request, const struct target *target)
 {
+    struct target plain = {.path = target->path, .view = target->view, .auths = target->auths};
     struct error err;
-    return target->view && resolve_view(request, target, &err) == ENOENT;
+    return plain.view && (try_view(&plain, &err) || resolve_view(request, &plain, &err) == ENOENT);
+}
+
+/* Whether a `set` may be why it fails. */
+static bool is_set(const struct target *target)
+{
+    return target && (target->query.set.count || is_set(target->outer));
 }
 
 /* The policy's check cannot know that a join will find no table beside its own. */
@@ -253,15 +299,18 @@ static int resolve(struct request *request, const struct target *outer, bool in_
     target->in_policy = in_policy;
     target->late = MAX(outer->late, target->query.late);
     target->bad_is_null = outer->bad_is_null || target->query.bad_is_null;
-    if ((rc = check_nesting(target, err)) ||
-        (target->view && (rc = resolve_view(request, target, err))))
+    if ((rc = check_nesting(target, err)))
         return rc;
+    if (target->view && (rc = resolve_view(request, target, err)))
+        return rc == EINVAL && is_set(target) && is_hidden_view(request, target)
+                   ? fail(err, ENOENT, "no such table")
+                   : rc;
     const struct query_joins *joins = &target->query.join;
     if (!(target->joins = ARENA_NEW(request->arena, struct join, joins->count)))
         return fail_memory(err);
     for (size_t i = 0; !rc && i < joins->count; i++)
         rc = resolve_join(request, target, i, err);
-    return rc;
+    return rc ? rc : overrides_check(target, err);
 }
 
 int request_resolve(struct request *request, struct arena *arena, const struct reader *reader,

@@ -69,6 +69,7 @@ struct filter_call {
     struct filter_call *next;
     const struct filter *filter;
     const char **environment; /* `CRIDFS_ARG_K=v`, ending with NULL */
+    struct stamp stamp;       /* of its program, before it ran: it may be replaced meanwhile */
     bool is_secret;           /* it is inside a view with `auths` */
 };
 
@@ -101,6 +102,8 @@ int request_identify(const struct request *request, struct view_identity *identi
                      struct error *err);
 /* Equal keys mean that a target has equal rows before its own query. */
 struct digest request_source_key(const struct request *request, const struct target *target);
+/* Likewise for all the outputs of a process. */
+struct digest request_run_key(const struct request *request, const struct target *process);
 /* Of all that decides what the reader may see of the request's tables. */
 struct digest request_terms(const struct request *request);
 /* The purpose that it is read for, or that a view within it states; or NULL. */
@@ -115,9 +118,16 @@ int admit_target(struct request *request, struct target *target, struct error *e
 /* Keeps the error from the reader, unless it is no fault of the view. */
 int admit_secret_fault(struct request *request, struct target *release, struct error *err);
 
+/* overrides.c: what `set` says for a process, outermost first; and EINVAL if a resolved target's
+ * own names a setting that it cannot reach. */
+struct override;
+int overrides_gather(struct arena *arena, const struct target *target,
+                     const struct override **overrides, struct error *err);
+int overrides_check(const struct target *target, struct error *err);
+
 /* calls.c: finds the filters of a resolved request, and refuses whatever asks for rows where there
  * are only bytes. */
 int calls_resolve(struct request *request, struct error *err);
-/* `NAME` or `NAME(k=v,…)`. `auths` NULL may call any. */
+/* `NAME` or `NAME(k=v,…)`, whoever may call it. */
 int call_parse(struct arena *arena, const char *text, const struct filters *filters,
-               const struct auths *auths, struct filter_call *call, struct error *err);
+               struct filter_call *call, struct error *err);

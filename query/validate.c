@@ -1,6 +1,7 @@
 #include "query/validate.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/buf.h"
 #include "base/limits.h"
@@ -8,7 +9,7 @@
 #include "labels/label.h"
 #include "query/plan.h"
 
-enum progress { UNSEEN, OPEN, DONE };
+enum view_state { UNSEEN, OPEN, DONE };
 
 struct validation {
     const struct policy *policy;
@@ -21,7 +22,8 @@ struct validation {
 
 static int validate_view(struct validation *validation, const struct named_view *view,
                          struct error *err);
-static int validate_name(struct validation *validation, const char *name, struct error *err);
+static int validate_name(struct validation *validation, const char *name, bool is_exact,
+                         struct error *err);
 
 /* A join looks beside its table first, and only DATA can say whether that finds a table. */
 static int validate_join(struct validation *validation, struct text table,
@@ -34,10 +36,36 @@ static int validate_join(struct validation *validation, struct text table,
     const char *slash = memrchr(table.data, '/', table.len);
     int folder = slash ? (int)(slash + 1 - table.data) : 0;
     const char *beside = arena_printf(&validation->arena, "%.*s%s", folder, table.data, join.name);
-    return beside ? validate_name(validation, beside, err) : fail_memory(err);
+    return beside ? validate_name(validation, beside, !folder, err) : fail_memory(err);
 }
 
-static int validate_name(struct validation *validation, const char *name, struct error *err)
+/* Unless DATA has a folder of its name too, a process's folder holds only its outputs. */
+static int validate_output(struct validation *validation, struct text path, struct error *err)
+{
+    const struct policy *policy = validation->policy;
+    const char *slash = memrchr(path.data, '/', path.len);
+    const struct named_view *first = views_find_process(&policy->views, path);
+    const bool is_folder = first != NULL;
+    if (!first && slash)
+        first = views_find_process(&policy->views,
+                                   (struct text){path.data, (size_t)(slash - path.data)});
+    if (!first)
+        return 0;
+    const char *folder = arena_printf(&validation->arena, "%s/%s", policy->data, first->folder);
+    if (!folder)
+        return fail_memory(err);
+    if (access(folder, F_OK) == 0)
+        return 0;
+    if (is_folder)
+        return fail(err, EINVAL, "%s is a process; read one of its outputs, such as %s",
+                    first->folder, first->path);
+    views_fail_output(&policy->views, first, path, err);
+    return error_code(err->code = EINVAL);
+}
+
+/* `is_exact` unless the name may turn out to mean a table elsewhere. */
+static int validate_name(struct validation *validation, const char *name, bool is_exact,
+                         struct error *err)
 {
     struct text stem = query_stem(name);
     struct query query;
@@ -51,9 +79,11 @@ static int validate_name(struct validation *validation, const char *name, struct
         rc = validate_join(validation, stem, &query, i, err);
     for (size_t i = 0; !rc && i < query.filter.count; i++)
         rc = call_parse(&validation->arena, query.filter.items[i], &validation->policy->filters,
-                        NULL, &(struct filter_call){0}, err);
+                        &(struct filter_call){0}, err);
     const struct named_view *view = views_find(&validation->policy->views, stem);
-    return rc || !view ? rc : validate_view(validation, view, err);
+    if (rc || view)
+        return rc ? rc : validate_view(validation, view, err);
+    return is_exact ? validate_output(validation, stem, err) : 0;
 }
 
 static int validate_process(struct validation *validation, const struct named_view *view,
@@ -66,7 +96,7 @@ static int validate_process(struct validation *validation, const struct named_vi
     for (size_t i = 0; !rc && i < program->label_count; i++)
         rc = label_check(text_of(program->labels[i]), err);
     for (size_t i = 0; !rc && i < program->input_count; i++)
-        rc = validate_name(validation, program->inputs[i], err);
+        rc = validate_name(validation, program->inputs[i], true, err);
     return rc;
 }
 
@@ -80,6 +110,23 @@ static int fail_cycle(const struct validation *validation, const struct named_vi
     int rc = fail(err, EINVAL, "a cycle of views: %s%s", buf_string(&chain), view->path);
     buf_free(&chain);
     return rc;
+}
+
+/* Whether its own keys make it a stream, or else those of a view that it reads. */
+static bool is_stream(struct validation *validation, const struct named_view *view)
+{
+    struct query outer, inner;
+    struct error ignored;
+    query_parse(&validation->arena, "", &outer, &ignored);
+    for (struct text stem; view && view->from;
+         view = views_find(&validation->policy->views, stem)) {
+        stem = query_stem(view->from);
+        if (query_parse(&validation->arena, view->from + stem.len, &inner, &ignored))
+            break;
+        query_inherit(&outer, &inner);
+        outer.given |= inner.given;
+    }
+    return outer.stream || outer.follow;
 }
 
 static bool may_have_groups(struct validation *validation, const struct named_view *view)
@@ -106,17 +153,20 @@ static int validate_view(struct validation *validation, const struct named_view 
     *progress = OPEN;
     validation->open[validation->depth++] = view;
     unsigned line = view->line;
-    int rc = view->from ? validate_name(validation, view->from, err)
+    int rc = view->from ? validate_name(validation, view->from, true, err)
                         : validate_process(validation, view, &line, err);
     if (!rc && view->min_group && !may_have_groups(validation, view))
         rc = fail(err, EINVAL, "min_group needs a 'from' with group or agg");
+    if (!rc && view->period && is_stream(validation, view))
+        rc = fail(err, EINVAL,
+                  "a view with stream or follow is never kept, so it takes no 'period'");
     validation->depth--;
     *progress = DONE;
     if (!rc || validation->is_located)
         return rc;
     validation->is_located = true;
     return fail_within(err, "%s:%u: view '%s'", validation->policy->path, line,
-                       text_shown(text_of(view->path)).string);
+                       text_shown(text_of(named_view_key(view))).string);
 }
 
 static int validate_upload_rule(struct validation *validation, const struct upload_rule *rule,
@@ -128,7 +178,7 @@ static int validate_upload_rule(struct validation *validation, const struct uplo
         rc = plan_check(&validation->arena, &query, err);
     for (size_t i = 0; !rc && i < query.filter.count; i++)
         rc = call_parse(&validation->arena, query.filter.items[i], &validation->policy->filters,
-                        NULL, &(struct filter_call){0}, err);
+                        &(struct filter_call){0}, err);
     return rc ? fail_within(err, "%s:%u: upload '%s'", validation->policy->path, rule->line,
                             text_shown(text_of(rule->pattern)).string)
               : 0;

@@ -166,17 +166,33 @@ int named_view_source(const struct policy *policy, const struct named_view *view
     return view || (*path = arena_copy(arena, stem.data, stem.len)) ? 0 : fail_memory(err);
 }
 
+static bool any_has_subject(const struct table_patterns *patterns)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (patterns->items[i].subject)
+            return true;
+    return false;
+}
+
 /* Only DATA can say which tables a folder has, so those are checked when they are read. */
 static bool may_have_subject(const struct table_patterns *patterns, const char *source)
 {
+    /* `x.json.csv` has the settings of `x.json`. */
+    if (strstr(source, ".json.csv") || strstr(source, ".xml.csv") || strcmp(source, "view") == 0)
+        return !patterns->count || any_has_subject(patterns);
+    struct candidates found = {0};
+    glob_index_find(&patterns->index, source, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(patterns, &found));)
+        if (pattern->subject && glob_matches(&pattern->glob, source))
+            return true;
     bool is_table = catalog_names_data(source), is_matched = false;
-    for (size_t i = 0; i < patterns->count; i++) {
-        const struct glob *glob = &patterns->items[i].glob;
-        /* `x.json.csv` has the settings of `x.json`. */
-        bool matches = glob_matches(glob, source) || strstr(source, ".json.csv") ||
-                       strstr(source, ".xml.csv") || strcmp(source, "view") == 0 ||
+    found = (struct candidates){0};
+    glob_index_find_beneath(&patterns->index, source, &found);
+    for (const struct table_pattern *pattern; (pattern = tables_next(patterns, &found));) {
+        const struct glob *glob = &pattern->glob;
+        bool matches = glob_matches(glob, source) ||
                        (!(is_table && glob->at_any_depth) && glob_may_match_beneath(glob, source));
-        if (matches && patterns->items[i].subject)
+        if (matches && pattern->subject)
             return true;
         is_matched |= matches;
     }

@@ -22,20 +22,24 @@ static bool has_entry_in_columns(const struct table_spec *spec, struct headings 
     return false;
 }
 
-static void add_name(struct document *document, struct yaml_node *list, const char *name,
-                     bool is_pattern)
+static void add_column(struct document *document, struct draft_table *table, const char *name)
 {
-    struct buf text = {0};
-    struct text trimmed = text_trim(text_of(name));
-    if (is_pattern)
-        wildcard_escape(trimmed, &text);
-    else
-        buf_add(&text, trimmed.data, trimmed.len);
-    struct yaml_node item = {.text = document_keep(document, &text)};
-    for (size_t i = 0; !is_pattern && i < list->count; i++)
-        if (strcmp(list->items[i].text, item.text) == 0)
-            return;
-    yaml_add(document, list, item);
+    struct buf pattern = {0};
+    wildcard_escape(text_trim(text_of(name)), &pattern);
+    yaml_add(document, &table->columns,
+             (struct yaml_node){.text = document_keep(document, &pattern)});
+}
+
+static void add_label_column(struct document *document, struct draft_table *table,
+                             const char *heading)
+{
+    const struct text trimmed = text_trim(text_of(heading));
+    if (text_map_get(&table->label_names, trimmed))
+        return;
+    const char *name = arena_copy(document->arena, trimmed.data, trimmed.len);
+    document->failed |=
+        !name || !text_map_put(&table->label_names, document->arena, text_of(name), name);
+    yaml_add(document, &table->label_columns, (struct yaml_node){.text = name ? name : ""});
 }
 
 /* Sums of these do not agree by chance. */
@@ -53,14 +57,14 @@ static int take_headings(struct document *document, struct draft_table *table,
     for (uint32_t i = 0; !code && i < columns.count; i++)
         if (!has_entry_in_columns(spec, headings, &columns.fields[i]) &&
             spec_is_public(spec, text_of(columns.fields[i].name)))
-            add_name(document, &table->columns, columns.fields[i].name, true);
+            add_column(document, table, columns.fields[i].name);
     for (size_t i = 0; i < table->columns.count; i++)
         table->likeness += mixed_hash(text_of(table->columns.items[i].text));
     for (uint32_t field = 0; field < headings.count; field++) {
         struct text heading = text_of(headings.names[field]);
         table->likeness += mixed_hash(heading);
         if (heading_is_label(heading, &(struct text){0}))
-            add_name(document, &table->label_columns, heading.data, false);
+            add_label_column(document, table, heading.data);
     }
     table->is_empty = headings.count == 0;
     return code;
@@ -75,8 +79,7 @@ static int examine(struct entries *entries, struct draft_table *table, struct er
     table->columns = (struct yaml_node){.kind = YAML_LIST, .key = "public"};
     table->label_columns = (struct yaml_node){.kind = YAML_LIST, .key = "label_columns"};
     for (size_t i = 0; i < entry->spec.label_columns.count; i++) /* even those that it lacks */
-        add_name(entries->document, &table->label_columns, entry->spec.label_columns.items[i],
-                 false);
+        add_label_column(entries->document, table, entry->spec.label_columns.items[i]);
     struct arena scratch = {0};
     struct headings headings;
     int code = table->folder ? inspect_headings(entries->owner, entry, &scratch, &headings, err)
@@ -104,11 +107,19 @@ size_t entries_count_matches(struct entries *entries, const char *pattern, bool 
 {
     struct glob glob;
     struct error ignored;
-    size_t count = 0;
-    entries->document->failed |=
-        glob_parse(entries->document->arena, pattern, &glob, &ignored) != 0;
-    for (size_t i = 0; !entries->document->failed && i < entries->file_count; i++)
-        count += entries->files[i].is_raw == of_raw && catalog_matches(&entries->files[i], &glob);
+    if ((entries->document->failed |=
+         glob_parse(entries->document->arena, pattern, &glob, &ignored) != 0))
+        return 0;
+    size_t key_count, count = 0;
+    const struct glob_key *keys = glob_index_paths(&entries->names, &glob, &key_count);
+    entries->searches++;
+    for (size_t i = 0; i < key_count; i++) {
+        const struct table_entry *file = &entries->files[keys[i].number];
+        size_t *last_search = &entries->last_searches[keys[i].number];
+        count += *last_search != entries->searches && file->is_raw == of_raw &&
+                 catalog_matches(file, &glob);
+        *last_search = entries->searches;
+    }
     return count;
 }
 
@@ -122,8 +133,10 @@ static const char *respelled(struct document *document, const char *pattern)
 
 void entries_put(struct entries *entries, struct yaml_node entry)
 {
-    while (!entries->document->failed && yaml_find(entries->section, entry.key))
+    while (!entries->document->failed && text_map_get(&entries->keys, text_of(entry.key)))
         entry.key = respelled(entries->document, entry.key);
+    entries->document->failed |=
+        !text_map_put(&entries->keys, entries->document->arena, text_of(entry.key), entry.key);
     yaml_add(entries->document, entries->section, entry);
 }
 
@@ -204,11 +217,24 @@ static int compare_tables(const void *left, const void *right)
     return order ? order : strcmp(a->entry->path, b->entry->path);
 }
 
+static int find_files(struct entries *entries, struct error *err)
+{
+    struct arena *arena = entries->document->arena;
+    int code =
+        catalog_walk_files(entries->owner, arena, &entries->files, &entries->file_count, err);
+    if (!code && !(entries->last_searches = ARENA_NEW(arena, size_t, entries->file_count)))
+        return fail_memory(err);
+    for (size_t i = 0; !code && i < entries->file_count; i++)
+        for (size_t n = 0; !code && n < entries->files[i].name_count; n++)
+            code = glob_index_add_path(&entries->names, arena, entries->files[i].names[n], i, err);
+    glob_index_sort(&entries->names);
+    return code;
+}
+
 int entries_draft(struct entries *entries, struct draft_table *tables, size_t count,
                   struct error *err)
 {
-    int code = catalog_walk_files(entries->owner, entries->document->arena, &entries->files,
-                                  &entries->file_count, err);
+    int code = find_files(entries, err);
     for (size_t i = 0; !code && i < count; i++)
         code = examine(entries, &tables[i], err);
     if (code)

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "base/text_map.h"
 #include "cli/draft/document.h"
 #include "policy/catalog.h"
 
@@ -13,7 +14,8 @@ struct draft_table {
     /* The rest is set by entries_draft(). */
     const char *folder;
     struct yaml_node columns, label_columns;
-    uint64_t likeness; /* a hash of its headings, in any order */
+    struct text_map label_names; /* the texts in `label_columns` */
+    uint64_t likeness;           /* a hash of its headings, in any order */
     bool is_empty, is_unreadable;
 };
 
@@ -27,7 +29,10 @@ struct entries {
                           const char *any);
     /* The rest is set by entries_draft(). */
     struct table_entry *files; /* all that DATA has */
+    struct glob_index names;   /* of those files */
     size_t file_count;
+    size_t searches, *last_searches;    /* by file, so that one with several names counts once */
+    struct text_map keys;               /* of the section */
     const struct draft_table **folders; /* a table from each that got a pattern */
     size_t folder_count;
 };

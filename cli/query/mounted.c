@@ -11,7 +11,7 @@
 
 enum { PIECE_BYTES = 1 << 20, NOTES_EVERY_MS = 1000 };
 
-struct reading {
+struct mounted_read {
     const char *mount;
     char folder[PATH_MAX]; /* absolute */
     struct buf name;
@@ -45,7 +45,7 @@ static void split_path(const char *path, struct buf *folder, struct buf *name)
 }
 
 /* For a failure that the mount has not explained. */
-static int fail_plainly(const struct reading *reading, const char *path, int code,
+static int fail_plainly(const struct mounted_read *reading, const char *path, int code,
                         struct error *err)
 {
     const struct shown shown = text_shown(text_of(path));
@@ -62,14 +62,15 @@ static int fail_plainly(const struct reading *reading, const char *path, int cod
     return fail_system(err, "cannot read %s", shown.string);
 }
 
-static int fail_view(struct reading *reading, int code, struct error *err)
+static int fail_view(struct mounted_read *reading, int code, struct error *err)
 {
     return remarks_explain(&reading->remarks, code, err)
                ? code
                : fail_plainly(reading, buf_string(&reading->name), code, err);
 }
 
-static int locate(struct reading *reading, const char *start, const char *path, struct error *err)
+static int locate(struct mounted_read *reading, const char *start, const char *path,
+                  struct error *err)
 {
     struct buf folder = {0};
     buf_add_string(&folder, start);
@@ -86,7 +87,7 @@ static int locate(struct reading *reading, const char *start, const char *path, 
 }
 
 /* As the mount names it: from the top, and without `view` where that is the top again. */
-static const char *folder_within(const struct reading *reading)
+static const char *folder_within(const struct mounted_read *reading)
 {
     const char *folder = reading->folder + strlen(reading->mount);
     folder += *folder == '/';
@@ -96,7 +97,7 @@ static const char *folder_within(const struct reading *reading)
     return folder;
 }
 
-static int copy(struct reading *reading, int fd, char *piece, struct error *err)
+static int copy(struct mounted_read *reading, int fd, char *piece, struct error *err)
 {
     int rc = 0;
     for (int64_t notes_due = 0; !rc;) {
@@ -118,7 +119,7 @@ static int copy(struct reading *reading, int fd, char *piece, struct error *err)
     return rc;
 }
 
-static int print_view(struct reading *reading, struct error *err)
+static int print_view(struct mounted_read *reading, struct error *err)
 {
     struct arena arena = {0};
     const char *path = arena_printf(&arena, "%s/%s", reading->folder, buf_string(&reading->name));
@@ -136,7 +137,7 @@ static int print_view(struct reading *reading, struct error *err)
 int query_mount(const struct mount_point *mount, const char *folder, const char *path,
                 struct error *err)
 {
-    struct reading reading = {.mount = mount->path};
+    struct mounted_read reading = {.mount = mount->path};
     int rc = locate(&reading, folder, path, err);
     if (!rc) {
         const char *name = buf_string(&reading.name);

@@ -52,12 +52,13 @@ void output_open(struct output *output, const char *name)
     struct error ignored; /* The view itself says what is wrong with its name. */
     const struct text stem = query_stem(name);
     if (output->is_terminal && !query_parse(&arena, name + stem.len, &query, &ignored))
-        output->table = (struct table){.separator = separator_of(stem, name[stem.len], &query),
-                                       .has_header = !query.no_header};
-    else if (output->is_terminal) /* a table with a ? or an @ in its own name */
         output->table =
-            (struct table){.separator = separator_of(text_of(name), false, &(struct query){0}),
-                           .has_header = true};
+            (struct shown_table){.separator = separator_of(stem, name[stem.len], &query),
+                                 .has_header = !query.no_header};
+    else if (output->is_terminal) /* a table with a ? or an @ in its own name */
+        output->table = (struct shown_table){
+            .separator = separator_of(text_of(name), false, &(struct query){0}),
+            .has_header = true};
     arena_free(&arena);
 }
 
@@ -109,7 +110,7 @@ enum urgency { MORE_IS_COMING, NOTHING_FOR_NOW, NOTHING_MORE };
 
 static int show(struct output *output, enum urgency urgency, struct error *err)
 {
-    struct table *table = &output->table;
+    struct shown_table *table = &output->table;
     struct text rest = {output->held.data, output->held.len};
     if (!rest.len)
         return 0;

@@ -7,8 +7,8 @@
 struct output {
     bool is_terminal;
     bool has_begun;
-    struct table table; /* its separator is 0 for text */
-    struct buf held;    /* bytes that are not yet shown */
+    struct shown_table table; /* its separator is 0 for text */
+    struct buf held;          /* bytes that are not yet shown */
     struct buf shown;
 };
 

@@ -18,7 +18,7 @@ struct table_column {
 };
 
 /* Takes a row, and gives its number of cells. */
-static enum written_end take_row(const struct table *table, struct text *rest, size_t *count)
+static enum written_end take_row(const struct shown_table *table, struct text *rest, size_t *count)
 {
     enum written_end end;
     *count = 1;
@@ -28,7 +28,8 @@ static enum written_end take_row(const struct table *table, struct text *rest, s
 }
 
 /* Gives the rows at the start of `text` that are as wide as the first of all. */
-static struct text whole_rows(struct table *table, struct text text, size_t *rows, bool *is_table)
+static struct text whole_rows(struct shown_table *table, struct text text, size_t *rows,
+                              bool *is_table)
 {
     size_t len = 0, count;
     enum written_end end;
@@ -44,7 +45,7 @@ static struct text whole_rows(struct table *table, struct text text, size_t *row
 }
 
 /* Takes a cell into `value`, and into `safe` as it is shown. Gives the width of that. */
-static size_t take_cell(struct table *table, struct text *rows, size_t room)
+static size_t take_cell(struct shown_table *table, struct text *rows, size_t room)
 {
     written_take_cell(rows, table->separator, &table->value);
     table->safe.len = 0;
@@ -62,7 +63,7 @@ static void note_kind(struct table_column *column, const struct buf *value)
     column->has_text = readout != READOUT_OK && readout != READOUT_MISSING;
 }
 
-static void measure(struct table *table, struct text rows, bool are_headings)
+static void measure(struct shown_table *table, struct text rows, bool are_headings)
 {
     for (size_t c = 0; rows.len; c = (c + 1) % table->count) {
         struct table_column *column = &table->columns[c];
@@ -84,7 +85,7 @@ static size_t width_within(const struct table_column *column, size_t cap)
     return is_numeric(column) ? column->wanted : MIN(column->wanted, cap);
 }
 
-static size_t columns_that_fit(const struct table *table, size_t cap, size_t window)
+static size_t columns_that_fit(const struct shown_table *table, size_t cap, size_t window)
 {
     size_t c = 0;
     for (size_t used = 0; c < table->count; c++, used += ALIGNED_GAP)
@@ -94,7 +95,7 @@ static size_t columns_that_fit(const struct table *table, size_t cap, size_t win
 }
 
 /* Whether the layout has changed. */
-static bool fit(struct table *table, size_t window)
+static bool fit(struct shown_table *table, size_t window)
 {
     const size_t shown = MAX(columns_that_fit(table, NARROWEST, window), 1);
     size_t cap = NARROWEST;
@@ -112,7 +113,7 @@ static bool fit(struct table *table, size_t window)
 }
 
 /* Spaces are owed until something follows them, so that no line ends in any. */
-static void add_row(struct table *table, struct text *rows, struct buf *lines)
+static void add_row(struct shown_table *table, struct text *rows, struct buf *lines)
 {
     size_t owed = 0, rest;
     for (size_t c = 0; c < table->count - table->left_out; c++) {
@@ -130,12 +131,12 @@ static void add_row(struct table *table, struct text *rows, struct buf *lines)
     buf_add_char(lines, '\n');
 }
 
-static struct text header_of(const struct table *table)
+static struct text header_of(const struct shown_table *table)
 {
     return (struct text){table->header.data, table->header.len};
 }
 
-static bool begin(struct table *table, struct text *rows)
+static bool begin(struct shown_table *table, struct text *rows)
 {
     const char *start = rows->data;
     if (table->has_header)
@@ -148,7 +149,7 @@ static bool begin(struct table *table, struct text *rows)
     return !table->failed;
 }
 
-bool table_take_rows(struct table *table, struct text *rest, size_t window, bool is_urgent,
+bool table_take_rows(struct shown_table *table, struct text *rest, size_t window, bool is_urgent,
                      struct buf *lines)
 {
     const bool is_first = !table->columns;
@@ -170,7 +171,7 @@ bool table_take_rows(struct table *table, struct text *rest, size_t window, bool
     return is_table;
 }
 
-void table_free(struct table *table)
+void table_free(struct shown_table *table)
 {
     free(table->columns);
     buf_free(&table->header);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 /* The caller sets the first two. */
-struct table {
+struct shown_table {
     char separator;
     bool has_header;
     size_t left_out; /* columns at the end, for which the window has no room */
@@ -21,6 +21,6 @@ struct table {
 
 /* Takes whole rows off `rest`, and appends their lines. Headings wait for a row to be measured
  * with, unless `is_urgent`. False if what is left is no row of this table. */
-bool table_take_rows(struct table *table, struct text *rest, size_t window, bool is_urgent,
+bool table_take_rows(struct shown_table *table, struct text *rest, size_t window, bool is_urgent,
                      struct buf *lines);
-void table_free(struct table *table);
+void table_free(struct shown_table *table);

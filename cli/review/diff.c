@@ -23,6 +23,7 @@ struct change {
     const struct person *person;
     const char *table, *column;
     uint64_t gained, lost;
+    bool is_in_json;
 };
 
 struct policy_diff {
@@ -30,7 +31,9 @@ struct policy_diff {
     struct site *sites[SIDES];
     struct reader *overseers[SIDES];
     struct served *served;
-    size_t served_count;
+    size_t served_count, changed_count;
+    struct served **changed;
+    uint64_t unchanged_size;
     struct change *changes;
     size_t change_count;
     struct progress progress;
@@ -95,6 +98,19 @@ static int add_releases(struct policy_diff *diff, unsigned side, struct error *e
     return rc;
 }
 
+static int list_changed(struct policy_diff *diff, struct error *err)
+{
+    if (!(diff->changed = ARENA_NEW(&diff->workspace->arena, struct served *, diff->served_count)))
+        return fail_memory(err);
+    for (size_t i = 0; i < diff->served_count; i++) {
+        if (diff->served[i].is_table && diff->served[i].is_unchanged)
+            diff->unchanged_size += diff->served[i].size;
+        else
+            diff->changed[diff->changed_count++] = &diff->served[i];
+    }
+    return 0;
+}
+
 static int add_changes(struct policy_diff *diff, const struct person *person, const char *table,
                        const struct review *review, struct error *err)
 {
@@ -104,7 +120,7 @@ static int add_changes(struct policy_diff *diff, const struct person *person, co
         if (!column->gained && !column->lost)
             continue;
         const struct change change = {person, table, arena_string(arena, column->name),
-                                      column->gained, column->lost};
+                                      column->gained, .lost = column->lost};
         diff->changes = arena_extend(arena, diff->changes, diff->change_count, sizeof change);
         if (!diff->changes || !change.column)
             return fail_memory(err);
@@ -134,8 +150,7 @@ static int compare_served(struct policy_diff *diff, const struct person *person,
     progress_begin_step(&diff->progress, served->path, served->size);
     if (!served->is_table)
         rc = review_view(workspace, readers, served->path, &scratch, &review, err);
-    else if (!served->is_unchanged || !readers[BEFORE] || !readers[AFTER] ||
-             !auths_equal(&readers[BEFORE]->auths, &readers[AFTER]->auths))
+    else
         rc = review_table(workspace->engine, (const struct reader *const *)readers, served->path,
                           &scratch, &workspace->job, &review, err);
     progress_end_step(&diff->progress);
@@ -154,8 +169,12 @@ static int compare_person(struct policy_diff *diff, const struct person *person,
     int rc = 0;
     for (unsigned side = 0; !rc && side < SIDES; side++)
         rc = person_reader(person, diff->sites[side], &diff->workspace->job, &readers[side], err);
-    for (size_t i = 0; !rc && i < diff->served_count; i++)
-        rc = compare_served(diff, person, readers, &diff->served[i], err);
+    const bool holds_same = !rc && readers[BEFORE] && readers[AFTER] &&
+                            auths_equal(&readers[BEFORE]->auths, &readers[AFTER]->auths);
+    diff->progress.done += holds_same ? diff->unchanged_size : 0;
+    for (size_t i = 0; !rc && i < (holds_same ? diff->changed_count : diff->served_count); i++)
+        rc = compare_served(diff, person, readers, holds_same ? diff->changed[i] : &diff->served[i],
+                            err);
     reader_release(readers[BEFORE]);
     reader_release(readers[AFTER]);
     return rc;
@@ -171,25 +190,31 @@ static int largest_gain_first(const void *left, const void *right, void *changes
 }
 
 /* A stand-in is no user, so it is listed only for a gain that would otherwise go unmentioned. */
-static bool belongs_in_json(const struct policy_diff *diff, const struct change *change)
+static bool choose_for_json(const struct policy_diff *diff, bool of_named, struct text_map *gains)
 {
-    if (person_is_named(change->person) || !change->gained)
-        return person_is_named(change->person);
-    for (const struct change *other = diff->changes; other < diff->changes + diff->change_count;
-         other++)
-        if (other->gained && (person_is_named(other->person) || other < change) &&
-            other->table == change->table && strcmp(other->column, change->column) == 0)
+    struct arena *arena = &diff->workspace->arena;
+    for (size_t i = 0; i < diff->change_count; i++) {
+        struct change *change = &diff->changes[i];
+        change->is_in_json |= person_is_named(change->person);
+        if (!change->gained || person_is_named(change->person) != of_named)
+            continue;
+        const char *place =
+            arena_printf(arena, "%p %s", (const void *)change->table, change->column);
+        change->is_in_json |= place && !text_map_get(gains, text_of(place));
+        if (!place || !text_map_put(gains, arena, text_of(place), change))
             return false;
+    }
     return true;
 }
 
 static int print_json(const struct policy_diff *diff, const size_t *order, struct error *err)
 {
     json_t *list = json_array();
-    bool failed = false;
+    struct text_map gains = {0};
+    bool failed = !choose_for_json(diff, true, &gains) || !choose_for_json(diff, false, &gains);
     for (size_t i = 0; i < diff->change_count; i++) {
         const struct change *change = &diff->changes[order[i]];
-        if (belongs_in_json(diff, change))
+        if (change->is_in_json)
             failed |= json_array_append_new(
                 list,
                 json_pack("{s:o,s:o,s:o,s:I,s:I}", "user",
@@ -253,7 +278,8 @@ static int compare_all(struct policy_diff *diff, struct error *err)
     for (unsigned side = 0; !rc && side < SIDES; side++)
         if (!(rc = add_files(diff, side, err)))
             rc = add_releases(diff, side, err);
-    if (rc || (rc = people_find(diff->workspace, diff->sites, NULL, &people, err)))
+    if (rc || (rc = list_changed(diff, err)) ||
+        (rc = people_find(diff->workspace, diff->sites, NULL, &people, err)))
         return rc;
     diff->progress.total *= people.count;
     for (size_t i = 0; !rc && i < people.count; i++)

@@ -48,7 +48,7 @@ static int add_person(struct census *census, struct person person, struct error 
 static int add_user(void *context, struct text written, struct error *err)
 {
     struct census *census = context;
-    struct account account;
+    struct unix_account account;
     char name[LONGEST_TOKEN];
     snprintf(name, sizeof name, "%.*s", (int)written.len, written.data);
     if (tfind(name, &census->names, compare_names))
@@ -69,7 +69,7 @@ static int add_user(void *context, struct text written, struct error *err)
 static int add_group(struct census *census, const struct holder *holder, bool is_alone,
                      struct error *err)
 {
-    struct account group;
+    struct unix_account group;
     size_t members = 0;
     int rc = account_find(ACCOUNT_GROUP, holder->is_id ? NULL : holder->name, holder->id,
                           census->arena, &group, err);
@@ -187,10 +187,8 @@ static struct holders holders_of(const struct person *person, const struct polic
     if (person->kind == PERSON_OF_ALL_GROUPS)
         return policy->groups;
     const struct holders *all = person->kind == PERSON_OF_GROUP ? &policy->groups : &policy->users;
-    for (size_t i = 0; i < all->count; i++)
-        if (strcmp(all->items[i].name, person->name) == 0)
-            return (struct holders){&all->items[i], .count = 1};
-    return (struct holders){0};
+    const struct holder *holder = text_map_get(&all->by_name, text_of(person->name));
+    return (struct holders){(struct holder *)holder, .count = holder != NULL};
 }
 
 static int stand_in(const struct person *person, struct site *site, struct reader **reader,

@@ -24,6 +24,7 @@ struct inquiry {
     uint64_t size;
     struct share_of_table *shares;
     size_t count;
+    struct text_map measured; /* the shares, by their `auths` */
 };
 
 static int count_share(struct inquiry *inquiry, struct reader *reader, struct review *review,
@@ -45,13 +46,15 @@ static int measure(struct inquiry *inquiry, struct reader *reader, struct share_
     digest_begin(&digester);
     auths_digest(&reader->auths, &digester);
     share->auths = digest_end(&digester);
-    for (const struct share_of_table *alike = inquiry->shares; alike < share; alike++) {
-        if (digest_equal(&alike->auths, &share->auths)) {
-            *share = (struct share_of_table){share->person, alike->auths, alike->rows, alike->cells,
-                                             alike->masked};
-            return 0;
-        }
+    const struct text key = {(const char *)&share->auths, sizeof share->auths};
+    const struct share_of_table *alike = text_map_get(&inquiry->measured, key);
+    if (alike) {
+        *share = (struct share_of_table){share->person, alike->auths, alike->rows, alike->cells,
+                                         alike->masked};
+        return 0;
     }
+    if (!text_map_put(&inquiry->measured, &inquiry->workspace->arena, key, share))
+        return fail_memory(err);
     struct arena scratch = {0};
     struct review review;
     int rc = count_share(inquiry, reader, &review, &scratch, err);

@@ -265,9 +265,14 @@ int upgrade_positions(struct engine *engine, struct reader *owner, struct docume
     int rc = releases_find(owner->policy, document->arena, &releases, err);
     engine_job(engine, owner->uid, &renaming.job);
     job_enter(&renaming.job);
-    for (size_t i = 0; !rc && i < views->count; i++)
-        if ((renaming.release = releases[i]))
-            rc = rename_view(&renaming, &views->items[i], &section->items[i], report, err);
+    size_t next = 0; /* the outputs of a process have one entry */
+    for (const struct named_view *view = views->items; !rc && view < views->items + views->count;
+         view++) {
+        if (view->number < next || !(renaming.release = releases[view - views->items]))
+            continue;
+        rc = rename_view(&renaming, view, &section->items[view->number], report, err);
+        next = view->number + 1;
+    }
     job_leave(&renaming.job);
     if (!rc && report->len > reported)
         return document_replace(document, section, "", out, err);

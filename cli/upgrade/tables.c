@@ -4,17 +4,24 @@
 #include "base/wildcard.h"
 #include "cli/draft/entries.h"
 #include "cli/upgrade/upgrade.h"
-#include "policy/root.h"
 #include "query/request.h"
 #include "query/validate.h"
+
+/* What one of the old patterns has to do with the files that are there. */
+struct pattern_use {
+    bool is_used, matches_raw;
+    const struct draft_table **tables; /* that it matches */
+    size_t table_count;
+    const struct draft_table **folders; /* in which it may name a file */
+    size_t folder_count;
+};
 
 struct rewrite {
     struct entries entries;
     const struct table_patterns *patterns;
-    struct yaml_node old; /* has a node for each of the patterns */
-    bool *is_used;        /* by pattern */
-    const char **counted; /* the sources of the views with min_group that have no subject */
-    size_t counted_count;
+    struct yaml_node old;     /* has a node for each of the patterns */
+    struct pattern_use *uses; /* likewise */
+    struct text_map counted;  /* the sources of the views with min_group that have no subject */
     struct draft_table *tables;
     size_t table_count;
     struct buf *report;
@@ -35,8 +42,7 @@ static int find_counted(struct rewrite *rewrite, struct arena *arena, struct err
 {
     const struct reader *owner = rewrite->entries.owner;
     const struct named_views *views = &owner->policy->views;
-    int rc =
-        (rewrite->counted = ARENA_NEW(arena, const char *, views->count)) ? 0 : fail_memory(err);
+    int rc = 0;
     for (size_t i = 0; !rc && i < views->count; i++) {
         struct request request;
         const char *source;
@@ -52,15 +58,20 @@ static int find_counted(struct rewrite *rewrite, struct arena *arena, struct err
                         "line %u: min_group cannot tell who is behind view '%s'; have it "
                         "group a table with a 'subject', or remove it",
                         views->items[i].line, views->items[i].path);
-        rewrite->counted[rewrite->counted_count++] = strcmp(source, "view") ? source : "";
+        struct text path = text_of(strcmp(source, "view") ? source : "");
+        while (text_ends_with(path, "/"))
+            path.len--;
+        if (!text_map_put(&rewrite->counted, arena, path, source))
+            return fail_memory(err);
     }
     return rc;
 }
 
 static bool is_counted(const struct rewrite *rewrite, const char *path)
 {
-    for (size_t i = 0; i < rewrite->counted_count; i++)
-        if (!*rewrite->counted[i] || path_within(rewrite->counted[i], path))
+    for (size_t len = 0, end = strlen(path); len <= end; len++)
+        if ((len == 0 || len == end || path[len] == '/') &&
+            text_map_get(&rewrite->counted, (struct text){path, len}))
             return true;
     return false;
 }
@@ -79,7 +90,9 @@ static bool is_own_pattern(const struct table_entry *entry, const struct glob *g
 static bool is_settled(const struct rewrite *rewrite, const struct table_entry *entry)
 {
     bool is_served = false;
-    for (size_t i = 0; i < rewrite->patterns->count; i++) {
+    struct candidates found = {0};
+    catalog_candidates(entry, &rewrite->patterns->index, &found);
+    for (size_t i; candidates_next(&found, &i);) {
         const struct table_pattern *pattern = &rewrite->patterns->items[i];
         if (!is_own_pattern(entry, &pattern->glob))
             continue;
@@ -102,11 +115,13 @@ static struct draft_table gather(struct rewrite *rewrite, const struct table_ent
     }
     upgrade_merge(document, &table.settings,
                   &(struct yaml_node){.items = &subject, .count = subject.text != NULL});
-    for (size_t i = 0; i < rewrite->patterns->count; i++) {
+    struct candidates found = {0};
+    catalog_candidates(entry, &rewrite->patterns->index, &found);
+    for (size_t i; candidates_next(&found, &i);) {
         const struct table_pattern *pattern = &rewrite->patterns->items[i];
         if (!pattern->has_public && is_own_pattern(entry, &pattern->glob)) {
             upgrade_merge(document, &table.settings, &rewrite->old.items[i]);
-            rewrite->is_used[i] = true;
+            rewrite->uses[i].is_used = true;
         }
     }
     return table;
@@ -137,7 +152,9 @@ static const char *narrow(struct entries *entries, const struct draft_table *typ
     struct buf stranger = {0};
     buf_printf(&stranger, "%s%s\x01%s", typical->folder, *typical->folder ? "/" : "", any + 1);
     const char *path = document_keep(entries->document, &stranger), *narrower = NULL;
-    for (size_t i = 0; i < patterns->count; i++) {
+    struct candidates found = {0};
+    glob_index_find(&patterns->index, typical->entry->path, &found);
+    for (size_t i; candidates_next(&found, &i);) {
         const struct glob *glob = &patterns->items[i].glob;
         const struct text *name = name_within(glob, typical->folder);
         if (!patterns->items[i].serves_tables || !glob_matches(glob, typical->entry->path))
@@ -169,12 +186,11 @@ static bool shares_a_column(const struct draft_table *table, const struct draft_
 static bool may_show_in(const struct rewrite *rewrite, size_t number,
                         const struct draft_table *folder)
 {
-    const struct glob *glob = &rewrite->patterns->items[number].glob;
-    for (size_t i = 0; i < rewrite->table_count; i++)
-        if (catalog_matches(rewrite->tables[i].entry, glob) &&
-            shares_a_column(&rewrite->tables[i], folder))
+    const struct pattern_use *use = &rewrite->uses[number];
+    for (size_t i = 0; i < use->table_count; i++)
+        if (shares_a_column(use->tables[i], folder))
             return true;
-    return !rewrite->is_used[number];
+    return !rewrite->uses[number].is_used;
 }
 
 /* A folder's pattern serves tomorrow's `x-secret.csv`, so `*-secret.csv` must still label it. */
@@ -208,7 +224,7 @@ static void keep_for_raw(struct rewrite *rewrite, size_t number)
     bool has_label = pattern->label && *pattern->label;
     bool names_tables = !catalog_may_be_raw(pattern->text);
     if (!(pattern->is_raw || is_barred || has_label) ||
-        (names_tables && !entries_count_matches(entries, pattern->text, true)))
+        (names_tables && !rewrite->uses[number].matches_raw))
         return;
     struct yaml_node kept = {.kind = YAML_MAP, .key = old->key, .line = old->line};
     if (pattern->is_raw || is_barred)
@@ -219,7 +235,56 @@ static void keep_for_raw(struct rewrite *rewrite, size_t number)
     if (has_label || is_barred || entries->section->count == 0)
         yaml_add(entries->document, &kept, NO_COLUMNS);
     entries_put(entries, kept);
-    rewrite->is_used[number] |= !is_barred;
+    rewrite->uses[number].is_used |= !is_barred;
+}
+
+static void add_to(struct document *document, const struct draft_table ***list, size_t *count,
+                   const struct draft_table *table)
+{
+    const struct draft_table **longer =
+        arena_extend(document->arena, *list, *count, sizeof(void *));
+    document->failed |= !longer;
+    if (longer)
+        (*list = longer)[(*count)++] = table;
+}
+
+/* `table` is NULL for a raw object. */
+static void note_matches(struct rewrite *rewrite, const struct table_entry *entry,
+                         const struct draft_table *table)
+{
+    struct candidates found = {0};
+    catalog_candidates(entry, &rewrite->patterns->index, &found);
+    for (size_t i; candidates_next(&found, &i);) {
+        struct pattern_use *use = &rewrite->uses[i];
+        if (!catalog_matches(entry, &rewrite->patterns->items[i].glob))
+            continue;
+        if (table)
+            add_to(rewrite->entries.document, &use->tables, &use->table_count, table);
+        else
+            use->matches_raw = true;
+    }
+}
+
+static void note_folder(struct rewrite *rewrite, const struct draft_table *folder)
+{
+    struct candidates found = {0};
+    glob_index_find_beneath(&rewrite->patterns->index, folder->folder, &found);
+    for (size_t i; candidates_next(&found, &i);)
+        if (name_within(&rewrite->patterns->items[i].glob, folder->folder))
+            add_to(rewrite->entries.document, &rewrite->uses[i].folders,
+                   &rewrite->uses[i].folder_count, folder);
+}
+
+static void note_uses(struct rewrite *rewrite)
+{
+    const struct entries *entries = &rewrite->entries;
+    for (size_t i = 0; i < rewrite->table_count; i++)
+        note_matches(rewrite, rewrite->tables[i].entry, &rewrite->tables[i]);
+    for (size_t i = 0; i < entries->file_count; i++)
+        if (entries->files[i].is_raw)
+            note_matches(rewrite, &entries->files[i], NULL);
+    for (size_t i = 0; i < entries->folder_count; i++)
+        note_folder(rewrite, entries->folders[i]);
 }
 
 static void keep_guards(struct rewrite *rewrite)
@@ -227,11 +292,11 @@ static void keep_guards(struct rewrite *rewrite)
     bool serves_raw = false;
     for (size_t i = 0; i < rewrite->patterns->count; i++) {
         serves_raw |= rewrite->patterns->items[i].is_raw;
-        for (size_t f = 0; f < rewrite->entries.folder_count; f++)
-            guard_folder(rewrite, rewrite->entries.folders[f], i);
+        for (size_t f = 0; f < rewrite->uses[i].folder_count; f++)
+            guard_folder(rewrite, rewrite->uses[i].folders[f], i);
     }
     for (size_t i = 0; i < rewrite->patterns->count; i++) {
-        rewrite->is_used[i] |= rewrite->patterns->items[i].has_public;
+        rewrite->uses[i].is_used |= rewrite->patterns->items[i].has_public;
         if (rewrite->patterns->items[i].has_public)
             entries_put(&rewrite->entries, rewrite->old.items[i]);
         else if (serves_raw)
@@ -243,7 +308,7 @@ static const char *comment_out_unused(struct rewrite *rewrite)
 {
     struct buf lines = {0};
     for (size_t i = 0; i < rewrite->patterns->count; i++) {
-        if (rewrite->is_used[i] || rewrite->patterns->items[i].is_empty)
+        if (rewrite->uses[i].is_used || rewrite->patterns->items[i].is_empty)
             continue;
         buf_add_string(&lines, lines.len ? "" : "  # These patterns matched no table:\n");
         document_write(rewrite->entries.document, &rewrite->old.items[i], "  #", &lines);
@@ -257,7 +322,8 @@ static void report_entries(const struct rewrite *rewrite)
 {
     const struct yaml_node *section = rewrite->entries.section;
     for (size_t i = 0; i < rewrite->old.count; i++)
-        if (rewrite->is_used[i] && !yaml_find(section, rewrite->old.items[i].key))
+        if (rewrite->uses[i].is_used &&
+            !text_map_get(&rewrite->entries.keys, text_of(rewrite->old.items[i].key)))
             buf_printf(rewrite->report, "%s: replaced by the tables that it matches\n",
                        text_shown(text_of(rewrite->old.items[i].key)).string);
     for (size_t i = 0; i < section->count; i++) {
@@ -277,7 +343,7 @@ static int rewrite_section(struct rewrite *rewrite, struct arena *arena, struct 
     if (rc || (rc = catalog_walk(rewrite->entries.owner, NULL, "", arena, &found, &count, err)))
         return rc;
     struct draft_table *tables = rewrite->tables = ARENA_NEW(arena, struct draft_table, count);
-    if (!tables || !(rewrite->is_used = ARENA_NEW(arena, bool, rewrite->old.count)))
+    if (!tables || !(rewrite->uses = ARENA_NEW(arena, struct pattern_use, rewrite->old.count)))
         return fail_memory(err);
     for (size_t i = 0; i < rewrite->old.count; i++)
         upgrade_scopes(rewrite->entries.document, &rewrite->old.items[i], rewrite->report);
@@ -286,6 +352,7 @@ static int rewrite_section(struct rewrite *rewrite, struct arena *arena, struct 
             tables[rewrite->table_count++] = gather(rewrite, &found[i]);
     if ((rc = entries_draft(&rewrite->entries, tables, rewrite->table_count, err)))
         return rc;
+    note_uses(rewrite);
     keep_guards(rewrite);
     report_entries(rewrite);
     return 0;

@@ -185,7 +185,7 @@ const struct aggregate_kind AGGREGATE_COUNT = {sizeof(uint64_t), KEEPS_NOTHING, 
                                                count_merge,      NULL,          count_result};
 const struct aggregate_kind AGGREGATE_COUNT_DISTINCT = {
     sizeof(uint64_t), KEEPS_TEXTS, NULL, count_merge, NULL, count_result};
-const struct aggregate_kind AGGREGATE_MEDIAN = {
+static const struct aggregate_kind AGGREGATE_MEDIAN = {
     sizeof(struct median), KEEPS_NUMBERS, NULL, median_merge, sum_parts, median_result};
 static const struct aggregate_kind SUM = {
     sizeof(struct total), KEEPS_NOTHING, sum_add, sum_merge, sum_parts, sum_result};

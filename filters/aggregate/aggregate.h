@@ -68,10 +68,10 @@ struct aggregate_kind {
     int (*result)(const void *state, const struct verdict *verdict, struct error *err);
 };
 
-/* The state of the first two is a uint64_t. A median's starts with a total. */
-extern const struct aggregate_kind AGGREGATE_COUNT, AGGREGATE_COUNT_DISTINCT, AGGREGATE_MEDIAN,
-    AGGREGATE_MIN, AGGREGATE_MAX, AGGREGATE_FIRST, AGGREGATE_LAST, AGGREGATE_LEAST_TEXT,
-    AGGREGATE_MOST_TEXT, AGGREGATE_CORR;
+/* The state of the first two is a uint64_t. */
+extern const struct aggregate_kind AGGREGATE_COUNT, AGGREGATE_COUNT_DISTINCT, AGGREGATE_MIN,
+    AGGREGATE_MAX, AGGREGATE_FIRST, AGGREGATE_LAST, AGGREGATE_LEAST_TEXT, AGGREGATE_MOST_TEXT,
+    AGGREGATE_CORR;
 /* By `enum aggregate_function`. */
 extern const struct aggregate_kind *const AGGREGATE_KINDS[WINDOW_ROW_NUMBER];
 

@@ -18,8 +18,7 @@ enum {
 
 /* A stored value is this, its group's key, and its text, with no alignment. */
 struct __attribute__((packed)) stored {
-    uint32_t hash, len, key_len;
-    uint16_t aggregate;
+    uint32_t hash, len, key_len, aggregate;
     char bytes[];
 };
 
@@ -33,7 +32,7 @@ struct distinct_piece {
     uint64_t offset, size;
 };
 
-struct partition {
+struct distinct_partition {
     pthread_mutex_t lock;
     struct buf values;
     uint64_t count, spilled_count, spilled, charged;
@@ -49,7 +48,7 @@ struct distinct {
     bool is_inner; /* it holds one partition of another */
     pthread_mutex_t spill_lock;
     struct spill *spill;
-    struct partition partitions[PARTITIONS];
+    struct distinct_partition partitions[PARTITIONS];
 };
 
 int distinct_open(const struct group_layout *layout, struct quota *disk, struct budget *memory,
@@ -65,7 +64,7 @@ int distinct_open(const struct group_layout *layout, struct quota *disk, struct 
     return 0;
 }
 
-static void release(struct distinct *distinct, struct partition *partition)
+static void release(struct distinct *distinct, struct distinct_partition *partition)
 {
     buf_free(&partition->values);
     budget_give(distinct->memory, partition->charged);
@@ -96,14 +95,14 @@ static struct value_ref ref_of(const struct stored *value)
 
 static uint32_t hash_of(struct text text, uint32_t of_key, uint32_t aggregate, uint64_t seed)
 {
-    return key_hash(text, seed ^ ((uint64_t)of_key << 16 | aggregate));
+    return key_hash(text, seed ^ ((uint64_t)of_key << 32 | aggregate));
 }
 
 /* Moves the first of each value to the front, and gives their size. `*count` is of the values. */
 static int drop_repeats(char *values, size_t *size, uint64_t *count, struct error *err)
 {
     const uint32_t mask = (uint32_t)(UINT64_MAX >> __builtin_clzll(2 * *count | 1));
-    struct seen {
+    struct seen_value {
         uint32_t hash, after; /* 1 + where it starts */
     } *table = calloc((size_t)mask + 1, sizeof *table);
     if (!table)
@@ -120,7 +119,7 @@ static int drop_repeats(char *values, size_t *size, uint64_t *count, struct erro
                              (struct text){at, len})))
             place = (place + 1) & mask;
         if (!table[place].after) {
-            table[place] = (struct seen){value->hash, (uint32_t)(out + 1 - values)};
+            table[place] = (struct seen_value){value->hash, (uint32_t)(out + 1 - values)};
             out = (out == at ? out : (char *)memmove(out, at, len)) + len;
             ++*count;
         }
@@ -131,7 +130,7 @@ static int drop_repeats(char *values, size_t *size, uint64_t *count, struct erro
     return 0;
 }
 
-static int spill_partition(struct distinct *distinct, struct partition *partition,
+static int spill_partition(struct distinct *distinct, struct distinct_partition *partition,
                            struct error *err)
 {
     struct buf *values = &partition->values;
@@ -156,7 +155,8 @@ static size_t share_of(const struct distinct *distinct)
 }
 
 /* Pays for what the partition has grown by, and makes room in it once it is full. */
-static int settle(struct distinct *distinct, struct partition *partition, struct error *err)
+static int settle(struct distinct *distinct, struct distinct_partition *partition,
+                  struct error *err)
 {
     struct buf *values = &partition->values;
     const size_t before = values->len, full = share_of(distinct) / 8 * 7;
@@ -186,7 +186,7 @@ static int settle(struct distinct *distinct, struct partition *partition, struct
     return 0;
 }
 
-static int append(struct distinct *distinct, struct partition *partition,
+static int append(struct distinct *distinct, struct distinct_partition *partition,
                   const struct value_ref *const *refs, uint32_t count, struct error *err)
 {
     int rc = 0;
@@ -194,7 +194,7 @@ static int append(struct distinct *distinct, struct partition *partition,
         const struct value_ref *ref = refs[i];
         struct buf *values = &partition->values;
         const struct stored head = {ref->hash, (uint32_t)(ref->key.len + ref->text.len),
-                                    (uint32_t)ref->key.len, (uint16_t)ref->aggregate};
+                                    (uint32_t)ref->key.len, ref->aggregate};
         const size_t size = stored_size(&head);
         char *out = values->len + size <= values->capacity ? values->data + values->len
                                                            : buf_reserve(values, size);
@@ -214,9 +214,25 @@ static uint32_t partition_of(const struct value_ref *ref)
     return ref->hash >> (32 - PARTITION_BITS);
 }
 
+/* A batch of a very wide table has only a few rows, and sorting them would cost more. */
+static int add_few_refs(struct distinct *distinct, const struct value_ref *refs, uint32_t count,
+                        struct error *err)
+{
+    int rc = 0;
+    for (const struct value_ref *ref = refs; !rc && ref < refs + count; ref++) {
+        struct distinct_partition *partition = &distinct->partitions[partition_of(ref)];
+        pthread_mutex_lock(&partition->lock);
+        rc = append(distinct, partition, &ref, 1, err);
+        pthread_mutex_unlock(&partition->lock);
+    }
+    return rc;
+}
+
 static int add_refs(struct distinct *distinct, const struct value_ref *refs, uint32_t count,
                     struct arena *scratch, struct error *err)
 {
+    if (count < PARTITIONS / 8)
+        return add_few_refs(distinct, refs, count, err);
     const struct value_ref **sorted = arena_alloc(scratch, count * sizeof(void *));
     if (!sorted)
         return fail_memory(err);
@@ -333,8 +349,9 @@ static int read_piece(const struct distinct *distinct, struct distinct_piece *pi
     return rc;
 }
 
-static int count_spilled(const struct distinct_finish *finish, const struct partition *partition,
-                         struct arena *scratch, struct error *err)
+static int count_spilled(const struct distinct_finish *finish,
+                         const struct distinct_partition *partition, struct arena *scratch,
+                         struct error *err)
 {
     char *values = arena_alloc(scratch, partition->spilled + sizeof partition->last), *at = values;
     int rc = values ? 0 : fail_memory(err);
@@ -364,8 +381,9 @@ static int move_piece(const struct distinct *distinct, struct distinct_piece *pi
 }
 
 /* For a partition that is too large to be counted in memory. */
-static int count_in_parts(const struct distinct_finish *finish, const struct partition *partition,
-                          uint64_t most, struct arena *scratch, struct error *err)
+static int count_in_parts(const struct distinct_finish *finish,
+                          const struct distinct_partition *partition, uint64_t most,
+                          struct arena *scratch, struct error *err)
 {
     const struct distinct *distinct = finish->distinct;
     struct distinct *inner;
@@ -386,7 +404,7 @@ static int empty_partition(void *context, uint64_t number, struct arena *scratch
 {
     (void)scratch;
     const struct distinct_finish *finish = context;
-    struct partition *partition = &finish->distinct->partitions[number];
+    struct distinct_partition *partition = &finish->distinct->partitions[number];
     struct buf *values = &partition->values;
     int rc = 0;
     if (!partition->last.size)
@@ -402,7 +420,7 @@ static int reload_partition(void *context, uint64_t number, struct arena *scratc
 {
     const struct distinct_finish *finish = context;
     const struct distinct *distinct = finish->distinct;
-    const struct partition *partition = &distinct->partitions[number];
+    const struct distinct_partition *partition = &distinct->partitions[number];
     uint64_t most = distinct->most / (distinct->is_inner ? 1 : pool_cores(finish->job->pool));
     if (partition->spilled <= MIN(MAX(most / 4, MOST_BYTES), ARENA_LARGE / 2))
         return count_spilled(finish, partition, scratch, err);

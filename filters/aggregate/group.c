@@ -224,7 +224,8 @@ static int add_items(struct plan *plan, struct group *group, const struct plan_g
 static int add_formulas(struct plan *plan, const struct group *group,
                         const struct plan_group *items, struct pipeline *groups, struct error *err)
 {
-    struct schema before = {groups->schema.fields, (uint32_t)items->key_count};
+    struct schema before = groups->schema;
+    before.count = (uint32_t)items->key_count;
     struct expr_scope scope = plan_scope(plan, groups);
     scope.schema = &before;
     scope.calls = group->calls;

@@ -44,7 +44,7 @@ static int probe(struct stage *stage, struct task *task, struct error *err)
     struct field key = joiner->our_key;
     const struct column **keys;
     struct matches *found;
-    int rc = task_columns(task, &(struct schema){&key, 1}, &keys, err);
+    int rc = task_columns(task, &(struct schema){.fields = &key, .count = 1}, &keys, err);
     if (rc || (rc = batch_label_rows(batch, key.slot, err)) ||
         (rc = lookup_find_all(joiner->lookup, batch, keys[0]->cells, &found, err)))
         return rc;

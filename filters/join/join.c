@@ -17,7 +17,7 @@ static int pack(struct stage *stage, struct task *task, struct error *err)
     struct batch *batch = &task->batch;
     const struct column **keys;
     struct field key = joiner->their_key;
-    int rc = task_columns(task, &(struct schema){&key, 1}, &keys, err);
+    int rc = task_columns(task, &(struct schema){.fields = &key, .count = 1}, &keys, err);
     if (rc)
         return rc;
     uint32_t kept = 0;
@@ -37,7 +37,7 @@ static int insert(struct stage *stage, struct task *task, struct error *err)
     struct batch *batch = &task->batch;
     const struct cell *keys = batch->columns[joiner->their_key.slot].cells;
     uint32_t added;
-    int rc = lookup_add(joiner->lookup, batch, keys, task->carried, &added, err);
+    int rc = builder_add(joiner->builder, batch, task->carried, &added, err);
     if (rc || added == batch->count)
         return rc;
     return fail(err, EINVAL,
@@ -63,9 +63,12 @@ static int read_theirs(struct stage *stage, struct job *job, struct error *err)
     const enum repeats_rule rule = joiner->kind == JOIN_ONE ? REPEATS_STOP
                                    : joiner->expansion      ? REPEATS_ARE_KEPT
                                                             : REPEATS_ARE_DROPPED;
-    if (lookup_open(&plan->arena, &joiner->shape, rule,
-                    &engine_share(plan->engine, job->user)->disk, job, &joiner->lookup, err) ||
-        pipeline_run(joiner->theirs, job, err))
+    const struct lookup_terms terms = {joiner->shape, rule, job->memory,
+                                       &engine_share(plan->engine, job->user)->disk,
+                                       plan->is_nested};
+    if (builder_open(&plan->arena, &terms, job, &joiner->builder, err) ||
+        pipeline_run(joiner->theirs, job, err) ||
+        builder_finish(joiner->builder, &joiner->lookup, err))
         return fail_within(err, "%s: %s", join_kind_name(joiner->kind),
                            text_shown(text_of(joiner->name)).string);
     return 0;

@@ -1,7 +1,7 @@
 /* What join.c shares with expand.c. */
 #pragma once
 
-#include "filters/join/lookup.h"
+#include "filters/join/builder.h"
 #include "filters/plan.h"
 
 struct joiner {
@@ -18,7 +18,8 @@ struct joiner {
     /* For each cell of a record, the key first: its slot there, and here. */
     uint32_t *from, *to;
     struct record_shape shape;
-    struct lookup *lookup;
+    struct builder *builder;
+    const struct lookup *lookup; /* once `theirs` has been read */
     struct expansion *expansion; /* expand.c's own */
 };
 

@@ -8,7 +8,7 @@
 #include "base/cursor.h"
 #include "base/util.h"
 
-enum { FIRST_ENTRIES = 1024, LOOK_AHEAD = 16 };
+enum { FIRST_ENTRIES = 1024, LOOK_AHEAD = 16, SCRATCH_BYTES = 256 << 10 };
 #define SPILLED (UINT32_C(1) << 31)
 
 /* Open addressing, never more than half full. Where repeats are kept, an entry has a ring of links
@@ -26,7 +26,7 @@ struct join_entry {
 };
 
 struct lookup {
-    struct record_shape key_shape;
+    struct record_shape shape, key_shape;
     struct quota *disk;
     struct account account; /* for the entries */
     struct join_entry *entries;
@@ -44,23 +44,58 @@ static struct join_entry *link_at(const struct lookup *lookup, uint32_t number)
     return (struct join_entry *)lookup->links.data + number;
 }
 
-static void lookup_close(void *object)
+struct lookup *lookup_new(const struct lookup_terms *terms)
 {
-    struct lookup *lookup = object;
-    budget_give(lookup->account.budget, lookup->record_bytes);
-    account_close(&lookup->account);
+    struct lookup *lookup = malloc(sizeof *lookup);
+    if (lookup)
+        *lookup = (struct lookup){terms->shape,
+                                  {1, NULL, terms->shape.has_labels},
+                                  terms->disk,
+                                  .account = {terms->memory},
+                                  .rule = terms->rule};
+    return lookup;
+}
+
+void lookup_drop_keys(struct lookup *lookup)
+{
     free(lookup->entries);
+    lookup->entries = NULL;
     buf_free(&lookup->links);
+    account_close(&lookup->account);
+}
+
+void lookup_free(struct lookup *lookup)
+{
+    lookup_drop_keys(lookup);
     arena_free(&lookup->records);
-    if (lookup->spill)
-        spill_close(lookup->spill);
+    budget_give(lookup->account.budget, lookup->record_bytes);
+    spill_close(lookup->spill);
+    free(lookup);
+}
+
+static int charge(struct lookup *lookup, size_t bytes, struct error *err)
+{
+    if (account_charge(&lookup->account, bytes))
+        return 0;
+    return fail(err, E2BIG,
+                account_is_too_large(&lookup->account)
+                    ? "--memory is too small for the keys of this join; raise it"
+                    : "other views hold the memory that this join needs; read fewer at once, or "
+                      "raise --memory");
+}
+
+static int fail_count(struct error *err)
+{
+    return fail(err, E2BIG,
+                "a join can look up a thousand million keys, in four thousand million rows");
 }
 
 static int grow(struct lookup *lookup, struct error *err)
 {
     uint32_t capacity = lookup->capacity ? 2 * lookup->capacity : FIRST_ENTRIES;
-    if (!capacity || !account_charge(&lookup->account, capacity * sizeof(struct join_entry)))
-        return fail(err, E2BIG, "it has too many rows for --memory");
+    int rc = capacity ? charge(lookup, capacity * sizeof(struct join_entry), err) : fail_count(err);
+    if (rc)
+        return rc;
     struct join_entry *entries = calloc(capacity, sizeof *entries);
     if (!entries)
         return fail_memory(err);
@@ -77,18 +112,6 @@ static int grow(struct lookup *lookup, struct error *err)
     lookup->entries = entries;
     lookup->capacity = capacity;
     return 0;
-}
-
-int lookup_open(struct arena *arena, const struct record_shape *shape, enum repeats_rule rule,
-                struct quota *disk, struct job *job, struct lookup **opened, struct error *err)
-{
-    struct lookup *lookup = *opened = ARENA_NEW(arena, struct lookup, 1);
-    if (!lookup)
-        return fail_memory(err);
-    *lookup = (struct lookup){
-        {1, NULL, shape->has_labels}, disk, .account = {job->memory, .job = job}, .rule = rule};
-    int rc = arena_defer(arena, lookup_close, lookup, err);
-    return rc ? rc : grow(lookup, err);
 }
 
 /* For a key that ends in a decimal mark, at `mark`, and zeros. */
@@ -120,25 +143,37 @@ static uint32_t hash_of(struct cell key)
     return (uint32_t)XXH3_64bits(text.data, text.len);
 }
 
+int lookup_read_run(const struct lookup *lookup, struct record_run *run, struct arena *arena,
+                    struct error *err)
+{
+    if (run->bytes)
+        return 0;
+    char *bytes = arena_alloc(arena, run->size);
+    if (!(run->bytes = bytes))
+        return fail_memory(err);
+    return spill_read(lookup->spill, run->offset, bytes, run->size, err);
+}
+
+/* A spilled record goes into `arena`. That counts as growth of `batch`, unless it is NULL. */
 static int load(const struct lookup *lookup, const struct join_entry *entry, struct batch *batch,
-                const char **record, struct error *err)
+                struct arena *arena, const char **record, struct error *err)
 {
     if (!(entry->size & SPILLED)) {
         *record = entry->record;
         return 0;
     }
-    int rc = batch_grow(batch, entry->size & ~SPILLED, err);
-    if (rc)
-        return rc;
-    char *bytes = arena_alloc(batch->arena, entry->size & ~SPILLED);
-    if (!(*record = bytes))
-        return fail_memory(err);
-    return spill_read(lookup->spill, entry->offset, bytes, entry->size & ~SPILLED, err);
+    struct record_run run = {.offset = entry->offset, .size = entry->size & ~SPILLED};
+    int rc = batch ? batch_grow(batch, run.size, err) : 0;
+    if (!rc)
+        rc = lookup_read_run(lookup, &run, arena, err);
+    *record = run.bytes;
+    return rc;
 }
 
 /* Gives the key's entry and record; or a free entry and NULL. */
 static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, struct batch *batch,
-                 struct join_entry **entry, const char **record, struct error *err)
+                 struct arena *arena, struct join_entry **entry, const char **record,
+                 struct error *err)
 {
     const uint32_t mask = lookup->capacity - 1;
     for (uint32_t at = hash & mask; (*entry = &lookup->entries[at])->size; at = (at + 1) & mask) {
@@ -147,12 +182,12 @@ static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, st
         int rc =
             load(lookup,
                  lookup->rule == REPEATS_ARE_KEPT ? link_at(lookup, (*entry)->ring.last) : *entry,
-                 batch, record, err);
+                 batch, arena, record, err);
         if (rc)
             return rc;
         struct cell theirs;
         label_id label, row_label;
-        record_get(&lookup->key_shape, *record, batch->arena, &theirs, &label, &row_label);
+        record_get(&lookup->key_shape, *record, arena, &theirs, &label, &row_label);
         if (text_equal(cell_text(theirs), cell_text(key)) ||
             text_equal(lookup_matched_part(theirs), lookup_matched_part(key)))
             return 0;
@@ -161,26 +196,16 @@ static int probe(const struct lookup *lookup, struct cell key, uint32_t hash, st
     return 0;
 }
 
-/* Puts the records one after another, and gives an entry that points at the first. */
-static int keep(struct lookup *lookup, struct batch *batch, const struct text *records,
-                struct join_entry *first, struct error *err)
+/* Points `run` at a copy, in memory or in the spill. */
+static int keep(struct lookup *lookup, struct record_run *run, struct error *err)
 {
-    size_t size = 0;
-    for (uint32_t i = 0; i < batch->count; i++)
-        size += records[i].len;
     struct budget *memory = lookup->account.budget;
-    bool fits = lookup->record_bytes + size <= memory->limit / 4 && budget_take(memory, size);
-    lookup->record_bytes += fits ? size : 0;
-    char *bytes = arena_alloc(fits ? &lookup->records : batch->arena, size), *out = bytes;
-    if (!bytes)
-        return fail_memory(err);
-    for (uint32_t i = 0; i < batch->count; i++)
-        out = mempcpy(out, records[i].data, records[i].len);
-    *first = (struct join_entry){.record = bytes};
-    if (fits)
-        return 0;
-    first->size = SPILLED;
-    return spill_add(lookup->disk, &lookup->spill, bytes, size, &first->offset, err);
+    const char *bytes = run->bytes;
+    run->bytes = NULL;
+    if (lookup->record_bytes + run->size > memory->limit / 4 || !budget_take(memory, run->size))
+        return spill_add(lookup->disk, &lookup->spill, bytes, run->size, &run->offset, err);
+    lookup->record_bytes += run->size;
+    return (run->bytes = arena_copy(&lookup->records, bytes, run->size)) ? 0 : fail_memory(err);
 }
 
 /* `entry` is its key's, or a free one. */
@@ -190,10 +215,10 @@ static int add_link(struct lookup *lookup, struct join_entry *entry, struct join
     const size_t before = lookup->links.capacity, number = lookup->links.len / sizeof link;
     if (!buf_reserve(&lookup->links, sizeof link))
         return fail_memory(err);
-    if (number == UINT32_MAX ||
-        (lookup->links.capacity > before &&
-         !account_charge(&lookup->account, lookup->links.capacity - before)))
-        return fail(err, E2BIG, "it has too many rows for --memory");
+    if (number == UINT32_MAX)
+        return fail_count(err);
+    if (lookup->links.capacity > before && charge(lookup, lookup->links.capacity - before, err))
+        return error_code(err->code);
     if (!entry->size)
         *entry = (struct join_entry){link.hash, 1, .ring = {(uint32_t)number, 0}};
     link.hash = entry->ring.count ? link_at(lookup, entry->ring.last)->hash : (uint32_t)number;
@@ -204,36 +229,62 @@ static int add_link(struct lookup *lookup, struct join_entry *entry, struct join
     return 0;
 }
 
-int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *keys,
-               const struct text *records, uint32_t *added, struct error *err)
+/* `own` says where the record is kept. */
+static int add_record(struct lookup *lookup, struct cell key, struct join_entry own,
+                      struct arena *scratch, bool *is_refused, struct error *err)
 {
-    struct join_entry next, *entry;
-    batch->may_split = false; /* its keys must not be added twice */
-    int rc = keep(lookup, batch, records, &next, err);
-    for (*added = 0; !rc && *added < batch->count; ++*added) {
-        struct cell key = keys[batch->rows[*added]];
-        uint32_t len = (uint32_t)records[*added].len;
-        const char *known;
-        next.hash = hash_of(key);
-        if ((2 * lookup->count >= lookup->capacity && (rc = grow(lookup, err))) ||
-            (rc = probe(lookup, key, next.hash, batch, &entry, &known, err)) ||
-            (known && lookup->rule == REPEATS_STOP))
+    struct join_entry *entry;
+    const char *known;
+    int rc = 2 * lookup->count >= lookup->capacity ? grow(lookup, err) : 0;
+    own.hash = hash_of(key);
+    if (rc || (rc = probe(lookup, key, own.hash, NULL, scratch, &entry, &known, err)) ||
+        (*is_refused = known && lookup->rule == REPEATS_STOP))
+        return rc;
+    if (lookup->rule == REPEATS_ARE_KEPT)
+        rc = add_link(lookup, entry, own, err);
+    else if (!known)
+        *entry = own;
+    lookup->count += !known;
+    lookup->all_records++;
+    lookup->all_bytes += own.size & ~SPILLED;
+    lookup->largest = MAX(lookup->largest, own.size & ~SPILLED);
+    return rc;
+}
+
+/* Its scratch is not the job's, which could wait for a join that is waiting for this one. */
+int lookup_add(struct lookup *lookup, struct record_run *run, struct job *job, uint32_t *added,
+               struct error *err)
+{
+    const char *const first = run->bytes, *record = first;
+    struct arena arena = {0}, scratch = {0};
+    struct cell *cells = ARENA_NEW(&arena, struct cell, lookup->shape.count);
+    label_id *labels = ARENA_NEW(&arena, label_id, lookup->shape.count), row_label;
+    lookup->account.job = job;
+    int rc = cells && labels ? 0 : fail_memory(err);
+    if (!rc && !lookup->capacity)
+        rc = grow(lookup, err);
+    if (!rc && run->count)
+        rc = keep(lookup, run, err);
+    bool is_refused = false;
+    for (*added = 0; !rc && !is_refused && *added < run->count; *added += !is_refused) {
+        const char *end = record_get(&lookup->shape, record, &scratch, cells, labels, &row_label);
+        if (!end) {
+            rc = fail_memory(err);
             break;
-        struct join_entry own = next;
-        own.size |= len;
-        if (lookup->rule == REPEATS_ARE_KEPT)
-            rc = add_link(lookup, entry, own, err);
-        else if (!known)
-            *entry = own;
-        lookup->count += !known;
-        lookup->all_records++;
-        lookup->all_bytes += len;
-        lookup->largest = MAX(lookup->largest, len);
-        if (next.size & SPILLED)
-            next.offset += len;
-        else
-            next.record += len;
+        }
+        const size_t at = (size_t)(record - first);
+        const uint32_t size = (uint32_t)(end - record);
+        rc = add_record(
+            lookup, cells[0],
+            run->bytes ? (struct join_entry){.size = size, .record = run->bytes + at}
+                       : (struct join_entry){.size = size | SPILLED, .offset = run->offset + at},
+            &scratch, &is_refused, err);
+        record = end;
+        if (scratch.size > SCRATCH_BYTES)
+            arena_free(&scratch);
     }
+    arena_free(&scratch);
+    arena_free(&arena);
     return rc;
 }
 
@@ -258,7 +309,7 @@ static inline int find(const struct lookup *lookup, struct batch *batch, const s
         struct join_entry *entry;
         const char *record = NULL;
         if (!cell_is_null(key) && !cell_fault(key))
-            rc = probe(lookup, key, hashes[i], batch, &entry, &record, err);
+            rc = probe(lookup, key, hashes[i], batch, batch->arena, &entry, &record, err);
         if (records)
             records[i] = record;
         else if (!rc && record)
@@ -289,7 +340,7 @@ uint32_t lookup_next(const struct lookup *lookup, uint32_t link)
 int lookup_load(const struct lookup *lookup, uint32_t link, struct batch *batch,
                 const char **record, struct error *err)
 {
-    return load(lookup, link_at(lookup, link), batch, record, err);
+    return load(lookup, link_at(lookup, link), batch, batch->arena, record, err);
 }
 
 struct record_sizes lookup_sizes(const struct lookup *lookup)

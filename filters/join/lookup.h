@@ -11,13 +11,36 @@ struct lookup;
 /* What becomes of a record whose key is there already. */
 enum repeats_rule { REPEATS_STOP, REPEATS_ARE_DROPPED, REPEATS_ARE_KEPT };
 
-/* It lasts as long as `arena`, and `shape` must too. Records are added by `job`. */
-int lookup_open(struct arena *arena, const struct record_shape *shape, enum repeats_rule rule,
-                struct quota *disk, struct job *job, struct lookup **lookup, struct error *err);
-/* Adds a record for each of the batch's selected rows, whose keys are `keys`. If it stops before a
- * key that is there already, `*added` is fewer than them. */
-int lookup_add(struct lookup *lookup, struct batch *batch, const struct cell *keys,
-               const struct text *records, uint32_t *added, struct error *err);
+struct lookup_terms {
+    struct record_shape shape; /* with no slots */
+    enum repeats_rule rule;
+    struct budget *memory;
+    struct quota *disk;
+    bool is_released; /* it is within a view with `auths`, so its reader may not see its records */
+};
+
+/* Records that lie one after another. */
+struct record_run {
+    const char *bytes; /* NULL if they are spilled */
+    uint64_t offset;   /* in the spill */
+    size_t size;
+    uint32_t count;
+};
+
+/* NULL if memory is out. It can be searched after the first lookup_add(), even of no records. */
+struct lookup *lookup_new(const struct lookup_terms *terms);
+void lookup_free(struct lookup *lookup);
+/* Copies the records, and points `run` at the copy. If it stops before a key that is there already,
+ * `*added` is fewer than them. */
+int lookup_add(struct lookup *lookup, struct record_run *run, struct job *job, uint32_t *added,
+               struct error *err);
+/* Brings a run that was added into memory, if it was spilled. This may go on beside lookup_add().
+ */
+int lookup_read_run(const struct lookup *lookup, struct record_run *run, struct arena *arena,
+                    struct error *err);
+/* Frees all but what lookup_read_run() needs. */
+void lookup_drop_keys(struct lookup *lookup);
+
 /* `(*records)[i]` is the record for the batch's `i`th selected row, or NULL. */
 int lookup_find(const struct lookup *lookup, struct batch *batch, const struct cell *keys,
                 const char ***records, struct error *err);

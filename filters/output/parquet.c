@@ -98,14 +98,15 @@ static int write_piece(const struct parquet_output *output, const struct file_pi
     int rc = 0;
     for (uint64_t i = piece->first; !rc && i < piece->end; i++) {
         struct batch batch = {.job = task->batch.job, .arena = task->batch.arena};
-        if ((rc = row_store_read(output->store, ranges[i].segment, &batch, err)))
+        struct field field = output->layout.columns.fields[piece->column];
+        if ((rc =
+                 row_store_read_column(output->store, ranges[i].segment, &field.slot, &batch, err)))
             return rc;
         if (ranges[i].first + ranges[i].count > batch.count)
             return fail_changed(err);
         batch.rows += ranges[i].first;
         batch.count = ranges[i].count;
-        rc = write_range(&output->layout.columns.fields[piece->column], output->days[piece->column],
-                         piece->kind, &batch, &out, err);
+        rc = write_range(&field, output->days[piece->column], piece->kind, &batch, &out, err);
         arena_reset(batch.arena);
     }
     return rc;

@@ -14,6 +14,13 @@ struct kept_batch {
     uint32_t rows;
 };
 
+/* Columns that have been read back, one for each slot of a batch. */
+struct kept_columns {
+    const uint64_t *starts;
+    const char *bytes; /* from the first column's start on */
+    uint32_t rows;
+};
+
 struct kept_cell {
     uint32_t len, flags;
 };
@@ -102,17 +109,40 @@ static int read_kept(const struct row_store *store, uint64_t offset, void *bytes
 static int make_column(const struct producer *producer, struct batch *batch, uint32_t slot,
                        struct column *column, struct error *err)
 {
-    const struct row_store *store = CONTAINER_OF(producer, struct row_store, producer);
-    const struct kept_batch *kept = batch->origin;
-    uint64_t range[2];
-    int rc = read_kept(store, kept->offset + slot * sizeof *range, range, sizeof range, err);
-    struct kept_cell *cells = rc ? NULL : arena_alloc(batch->arena, range[1] - range[0]);
-    if (!cells || (rc = read_kept(store, kept->offset + range[0], cells, range[1] - range[0], err)))
-        return rc ? rc : fail_memory(err);
-    const char *text = (const char *)(cells + kept->rows);
-    for (uint32_t row = 0; row < kept->rows; text += cells[row++].len)
-        column->cells[row] = (struct cell){text, cells[row].len, cells[row].flags};
+    (void)producer, (void)err;
+    const struct kept_columns *kept = batch->origin;
+    const char *heads = kept->bytes + (kept->starts[slot] - kept->starts[0]);
+    const char *text = heads + kept->rows * sizeof(struct kept_cell);
+    for (uint32_t row = 0; row < kept->rows; row++) {
+        struct kept_cell cell;
+        memcpy(&cell, heads + row * sizeof cell, sizeof cell); /* it may lie unaligned */
+        column->cells[row] = (struct cell){text, cell.len, cell.flags};
+        text += cell.len;
+    }
     return 0;
+}
+
+/* Makes a batch of `count` columns from `first` on, in two reads however many they are. */
+static int read_columns(const struct row_store *store, uint64_t segment, uint32_t first,
+                        uint32_t count, struct batch *batch, struct error *err)
+{
+    const struct kept_batch *kept = (const struct kept_batch *)store->batches.data + segment;
+    struct kept_columns *columns = arena_alloc(batch->arena, sizeof *columns);
+    uint64_t *starts = arena_alloc(batch->arena, (count + 1) * sizeof *starts);
+    if (!columns || !starts)
+        return fail_memory(err);
+    int rc = read_kept(store, kept->offset + first * sizeof *starts, starts,
+                       (count + 1) * sizeof *starts, err);
+    if (rc)
+        return rc;
+    char *bytes = arena_alloc(batch->arena, starts[count] - starts[0]);
+    if (!bytes)
+        return fail_memory(err);
+    *columns = (struct kept_columns){starts, bytes, kept->rows};
+    if (!(rc = read_kept(store, kept->offset + starts[0], bytes, starts[count] - starts[0], err)))
+        rc = batch_begin(batch, kept->rows, store->producers, count, err);
+    batch->origin = columns;
+    return rc;
 }
 
 static void close_store(void *object)
@@ -124,10 +154,14 @@ static void close_store(void *object)
     buf_free(&store->held);
 }
 
-/* NULL unless each column is one of a table's own, and every visible row is wanted. */
+/* NULL unless each column is one of a table's own, and every visible row is wanted. A scan's batch
+ * has a place for every column, so a wide table is not read once for each of them. */
 static const struct scan *scan_to_read(const struct pipeline *input)
 {
-    const struct scan *scan = input->stages || input->labels ? NULL : scan_of_pipeline(input);
+    enum { MOST_COLUMNS = 1024 };
+    if (input->stages || input->labels || input->schema.count > MOST_COLUMNS)
+        return NULL;
+    const struct scan *scan = scan_of_pipeline(input);
     for (uint32_t c = 0; scan && c < input->schema.count; c++)
         if (input->schema.fields[c].slot >= scan->slots)
             return NULL;
@@ -190,10 +224,17 @@ int row_store_read(const struct row_store *store, uint64_t segment, struct batch
         *batch = task.batch;
         return rc;
     }
-    struct kept_batch *kept = (struct kept_batch *)store->batches.data + segment;
-    int rc = batch_begin(batch, kept->rows, store->producers, store->columns.count, err);
-    batch->origin = kept;
-    return rc;
+    return read_columns(store, segment, 0, store->columns.count, batch, err);
+}
+
+int row_store_read_column(const struct row_store *store, uint64_t segment, uint32_t *slot,
+                          struct batch *batch, struct error *err)
+{
+    if (store->scan)
+        return row_store_read(store, segment, batch, err);
+    const uint32_t column = *slot;
+    *slot = 0;
+    return read_columns(store, segment, column, 1, batch, err);
 }
 
 /* Some segments in a row. */

@@ -23,6 +23,9 @@ int row_store_fill(struct row_store *store, struct job *job, uint64_t *segments,
  * row_store_columns(), and no cell is a fault. */
 int row_store_read(const struct row_store *store, uint64_t segment, struct batch *batch,
                    struct error *err);
+/* Likewise for one column alone. `*slot` goes from the store's to the batch's. */
+int row_store_read_column(const struct row_store *store, uint64_t segment, uint32_t *slot,
+                          struct batch *batch, struct error *err);
 
 /* Takes a segment's number of rows, and a profile for each column. */
 typedef int segment_taker(void *context, uint64_t segment, uint32_t rows,

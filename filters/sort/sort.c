@@ -11,6 +11,7 @@
 #include "filters/record.h"
 #include "filters/scan.h"
 #include "filters/sort/key.h"
+#include "filters/sort/numbered.h"
 #include "filters/stages.h"
 #include "filters/usage.h"
 #include "index/sort/sorter.h"
@@ -35,7 +36,7 @@ struct sort {
     uint32_t column_count;
     uint64_t most;
     bool bad_is_null, has_started, has_failed;
-    bool is_means;
+    bool is_means, is_by_number;
     struct hints hints;
     struct record_shape shape;
     struct sorter *sorter;
@@ -275,15 +276,37 @@ static void note_mixes(struct sort *sort, const struct sort_keying *keyings)
     pthread_mutex_unlock(&sort->lock);
 }
 
+static int apply_hints(const struct sort *sort, struct batch *batch, struct error *err)
+{
+    int rc = 0;
+    for (size_t i = 0; !rc && i < sort->hints.count; i++)
+        rc = expr_filter(sort->hints.items[i], batch, err);
+    batch->deferred_errors = NULL; /* the `where` itself will find them */
+    return rc;
+}
+
+static int collect_numbered(struct stage *stage, struct task *task, struct error *err)
+{
+    const struct sort *sort = CONTAINER_OF(stage, struct sort, stage);
+    const struct sort_column *key = sort->columns;
+    struct batch *batch = &task->batch;
+    struct text *records;
+    struct sort_entry *entries;
+    uint32_t count;
+    int rc = apply_hints(sort, batch, err);
+    if (rc || !batch->count || task->fault.code ||
+        (rc = records_of_batch(&sort->shape, sort->shape.slots, batch, &records, err)) ||
+        (rc = numbered_pack(batch, key->field.slot, key->descends, records, &entries, &count, err)))
+        return rc;
+    return sorter_add(sort->sorter, batch->job, entries, count, err);
+}
+
 static int collect(struct stage *stage, struct task *task, struct error *err)
 {
     struct sort *sort = CONTAINER_OF(stage, struct sort, stage);
     struct batch *batch = &task->batch;
-    int rc = 0;
     const struct column *column;
-    for (size_t i = 0; !rc && i < sort->hints.count; i++)
-        rc = expr_filter(sort->hints.items[i], batch, err);
-    batch->deferred_errors = NULL; /* the `where` itself will find them */
+    int rc = apply_hints(sort, batch, err);
     for (uint32_t c = 0; !rc && c < sort->column_count; c++)
         if (!(rc = batch_column(batch, sort->columns[c].field.slot, &column, err)) &&
             sort->bad_is_null)
@@ -432,7 +455,9 @@ static bool claim(struct source *source, struct task *task)
     if (sort->has_failed)
         return false;
     sort->has_failed =
-        sorter_take(sort->sorter, task->batch.arena, &records, &task->place.count, &task->fault);
+        sorter_take(sort->sorter, task->batch.arena, &records, &task->place.count, &task->fault) ||
+        (sort->is_by_number &&
+         numbered_unpack(task->batch.arena, &records, &task->place.count, &task->fault));
     task->carried = records;
     return sort->has_failed || task->place.count;
 }
@@ -484,11 +509,12 @@ int sort_key_find(struct pipeline *pipeline, struct text item, struct sort_key *
     return 0;
 }
 
-static void add_column(struct sort *sort, struct sort_key key)
+/* `is_key` is by slot. */
+static void add_column(struct sort *sort, struct sort_key key, bool *is_key)
 {
-    for (uint32_t c = 0; c < sort->column_count; c++)
-        if (sort->columns[c].field.slot == key.field.slot)
-            return; /* it could break no tie */
+    if (is_key[key.field.slot])
+        return; /* it could break no tie */
+    is_key[key.field.slot] = true;
     sort->columns[sort->column_count++] =
         (struct sort_column){.field = key.field, .descends = key.descends};
     sort->input->used[key.field.slot] = true;
@@ -500,7 +526,8 @@ static int add_sort(struct plan *plan, const struct sort_key *keys, size_t count
 {
     struct sort *sort = ARENA_NEW(&plan->arena, struct sort, 1);
     struct sort_column *columns = ARENA_NEW(&plan->arena, struct sort_column, count);
-    if (!sort || !columns)
+    bool *is_key = ARENA_NEW(&plan->arena, bool, (*pipeline)->slots);
+    if (!sort || !columns || !is_key)
         return fail_memory(err);
     *sort = (struct sort){
         .stage.run = collect,
@@ -513,7 +540,7 @@ static int add_sort(struct plan *plan, const struct sort_key *keys, size_t count
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .bad_is_null = plan->target->bad_is_null};
     for (size_t i = 0; i < count; i++)
-        add_column(sort, keys[i]);
+        add_column(sort, keys[i], is_key);
     int rc = pipeline_open_like(sort->input, &sort->source, &sort->output, err);
     if (rc || (rc = arena_defer(&plan->arena, close_sorter, sort, err)))
         return rc;
@@ -526,6 +553,20 @@ int sort_as_a_means(struct plan *plan, const struct sort_key *keys, uint32_t cou
                     struct pipeline **pipeline, struct error *err)
 {
     return add_sort(plan, keys, count, 0, pipeline, err);
+}
+
+int sort_by_number(struct plan *plan, uint32_t slot, bool descends, struct pipeline **pipeline,
+                   struct error *err)
+{
+    int rc =
+        add_sort(plan, &(struct sort_key){{"row", .slot = slot}, descends}, 1, 0, pipeline, err);
+    if (rc)
+        return rc;
+    struct sort *sort = CONTAINER_OF((*pipeline)->source, struct sort, source);
+    sort->stage.run = collect_numbered;
+    sort->is_by_number = true;
+    sort->bad_is_null = false;
+    return 0;
 }
 
 int sort_add(struct plan *plan, const struct plan_node *node, struct pipeline **pipeline,

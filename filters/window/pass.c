@@ -87,8 +87,7 @@ static struct labelled_cell value_behind(const struct window_walk *walk, struct 
     return value;
 }
 
-/* A value that has not changed is not copied again, so a long one costs a batch only its own size.
- */
+/* An unchanged value is not copied again, so a long one costs a batch only its own size. */
 static struct labelled_cell value_so_far(struct window_call *call, struct cell previous,
                                          struct arena *arena)
 {
@@ -210,9 +209,10 @@ static int make_columns(const struct window_pass *pass, struct task *task, struc
          call++)
         if (call->argument != NO_SLOT)
             rc = call->running.state
-                     ? task_columns(task,
-                                    &(struct schema){&(struct field){.slot = call->argument}, 1},
-                                    &(const struct column **){0}, err)
+                     ? task_columns(
+                           task,
+                           &(struct schema){&(struct field){.slot = call->argument}, .count = 1},
+                           &(const struct column **){0}, err)
                      : batch_column(batch, call->argument, &column, err);
     for (const struct window_call *call = pass->calls; !rc && call < pass->calls + pass->count;
          call++) {

@@ -36,7 +36,8 @@ struct window_pass {
     uint32_t count;
     bool bad_is_null;
     bool counts_rows; /* some call shows a count, which has the labels of all that it counts */
-                      /* The rest is the pass's own. */
+
+    /* The rest is the pass's own. */
     bool has_ranks, has_begun;
     struct buf last_partition, last_order, order;
     uint64_t row_number, rank, dense_rank;

@@ -1,46 +1,10 @@
 /* `window` and `distinct`. The rows are numbered, sorted by partition and order, passed over
  * (pass.h), and sorted back. All that is large lies in those sorts, and so can spill. */
 #include "base/util.h"
-#include "filters/record.h"
+#include "filters/sort/numbered.h"
 #include "filters/sort/sort.h"
 #include "filters/stages.h"
 #include "filters/window/pass.h"
-
-struct numbering {
-    struct stage stage;
-    uint32_t slot;
-};
-
-static int number_rows(struct stage *stage, struct task *task, struct error *err)
-{
-    struct batch *batch = &task->batch;
-    struct cell *cells = batch_array(batch, sizeof *cells);
-    char *end = arena_alloc(batch->arena, (size_t)batch->count * SHORT_TEXT_SIZE);
-    if (!cells || !end)
-        return fail_memory(err);
-    for (uint32_t i = 0; i < batch->count; i++) {
-        const char *start =
-            numbers_write((int64_t)(task->ordinal + i), 0, '.', end += SHORT_TEXT_SIZE);
-        cells[batch->rows[i]] = (struct cell){start, (uint32_t)(end - start), 0};
-    }
-    batch->columns[CONTAINER_OF(stage, struct numbering, stage)->slot].cells = cells;
-    return 0;
-}
-
-/* Gives a key that puts the rows in the order that they have now. */
-static int add_numbering(struct pipeline *rows, struct sort_key *key, struct error *err)
-{
-    struct numbering *numbering = ARENA_NEW(rows->arena, struct numbering, 1);
-    if (!numbering)
-        return fail_memory(err);
-    numbering->stage.run = number_rows;
-    int rc = pipeline_add_counter(rows, UINT64_MAX, err);
-    pipeline_add_stage(rows, &numbering->stage);
-    if (!rc)
-        rc = pipeline_add_slot(rows, &RECORD_PRODUCER, &numbering->slot, err);
-    *key = (struct sort_key){.field = {"row", .slot = numbering->slot}};
-    return rc;
-}
 
 static int find_columns(struct pipeline *rows, const struct query_list *list, struct schema *found,
                         struct error *err)
@@ -110,10 +74,9 @@ static int add_reverse(struct plan *plan, struct window *window, struct pipeline
                        struct error *err)
 {
     struct window_pass *pass = &window->reverse;
-    struct sort_key place;
-    int rc = add_numbering(*rows, &place, err);
-    place.descends = true;
-    if (rc || (rc = sort_as_a_means(plan, &place, 1, rows, err)))
+    uint32_t place;
+    int rc = numbered_add(*rows, &place, err);
+    if (rc || (rc = sort_by_number(plan, place, true, rows, err)))
         return rc;
     pass->rows = *rows;
     pass->partition = window->forward.partition;
@@ -148,7 +111,7 @@ int window_add(struct plan *plan, const struct plan_node *node, struct pipeline 
     struct window_call *calls = ARENA_NEW(&plan->arena, struct window_call, 2 * items->count);
     const struct pipeline *input = *rows;
     struct schema by = {0};
-    struct sort_key place;
+    uint32_t place;
     if (!window || !calls ||
         !(window->calls = ARENA_NEW(&plan->arena, struct window_call *, items->count)))
         return fail_memory(err);
@@ -156,7 +119,7 @@ int window_add(struct plan *plan, const struct plan_node *node, struct pipeline 
     window->reverse.calls = calls + items->count;
     if (find_columns(*rows, &node->window.by, &by, err))
         return fail_within(err, "by");
-    int rc = add_numbering(*rows, &place, err);
+    int rc = numbered_add(*rows, &place, err);
     if (!rc)
         rc = arrange(plan, by, &node->window.order, rows, &window->forward, err);
     for (size_t i = 0; !rc && i < items->count; i++)
@@ -165,7 +128,7 @@ int window_add(struct plan *plan, const struct plan_node *node, struct pipeline 
                            &window->calls[i], err);
     if (rc || (rc = window_pass_add(&window->forward, err)) ||
         (window->reverse.count && (rc = add_reverse(plan, window, rows, err))) ||
-        (*rows != input && (rc = sort_as_a_means(plan, &place, 1, rows, err))))
+        (*rows != input && (rc = sort_by_number(plan, place, false, rows, err))))
         return rc;
     (*rows)->has_subject = false; /* a row now tells of others */
     return name_columns(plan, window, items, *rows, err);
@@ -195,18 +158,18 @@ int distinct_rows_add(struct plan *plan, const struct plan_node *node, struct pi
 {
     struct distinct_rows *distinct = ARENA_NEW(&plan->arena, struct distinct_rows, 1);
     struct schema by = node->cols.count ? (struct schema){0} : (*rows)->schema;
-    struct sort_key place;
+    uint32_t place;
     if (!distinct)
         return fail_memory(err);
     *distinct = (struct distinct_rows){{.calls = &distinct->row_number, .count = 1},
                                        {CALL_ROW_NUMBER, .argument = NO_SLOT},
                                        {.run = keep_first_rows}};
     int rc = find_columns(*rows, &node->cols, &by, err);
-    if (rc || (rc = add_numbering(*rows, &place, err)) ||
+    if (rc || (rc = numbered_add(*rows, &place, err)) ||
         (rc = arrange(plan, by, &(struct query_list){0}, rows, &distinct->pass, err)) ||
         (rc = window_pass_add(&distinct->pass, err)))
         return rc;
 
     pipeline_add_stage(*rows, &distinct->keep);
-    return sort_as_a_means(plan, &place, 1, rows, err);
+    return sort_by_number(plan, place, false, rows, err);
 }

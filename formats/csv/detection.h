@@ -21,7 +21,7 @@ struct support {
     bool has_contrast; /* some column has a word for its heading, and figures below */
 };
 
-struct reading {
+struct sniffed {
     struct outlines outlines;
     size_t titles;                /* the rows above the header */
     const struct outline *header; /* NULL if there is no row */
@@ -30,12 +30,12 @@ struct reading {
     char rival; /* another separator that fits just as well */
 };
 
-int sniff(const struct sniff_request *request, struct arena *arena, struct reading *reading,
+int sniff(const struct sniff_request *request, struct arena *arena, struct sniffed *reading,
           struct error *err);
 /* Takes another row for the header. */
-void reading_set_titles(struct reading *reading, size_t titles, const struct table_spec *spec);
+void reading_set_titles(struct sniffed *reading, size_t titles, const struct table_spec *spec);
 /* For a file that might as well be prose, or a log. */
-bool reading_is_table(const struct reading *reading);
+bool reading_is_table(const struct sniffed *reading);
 
 /* header.c says what the rows at the top are: titles, the header, units, or data already. Each
  * judgement takes the rows from the supposed header on, and goes by contrast: a heading is unlike
@@ -66,7 +66,7 @@ struct detection {
     struct text name;
     struct buf sample;
     struct sniff_request request; /* its text follows the BOM, a `sep=` line and skipped lines */
-    struct reading reading;
+    struct sniffed reading;
     struct sample rows; /* from the header on */
     char separator;     /* that overrules the one which was found; or 0 */
     struct arena scratch;

@@ -11,26 +11,26 @@
 #define prefix_xor prefix_xor_by_clmul
 #define put_positions put_positions_by_bits
 
-struct chunk {
+struct lanes {
     __m256i low, high;
 };
 
-INLINE struct chunk chunk_load(const char *data)
+INLINE struct lanes chunk_load(const char *data)
 {
-    return (struct chunk){_mm256_loadu_si256((const void *)data),
+    return (struct lanes){_mm256_loadu_si256((const void *)data),
                           _mm256_loadu_si256((const void *)(data + 32))};
 }
 
-INLINE uint64_t chunk_high(struct chunk chunk)
+INLINE uint64_t chunk_high(struct lanes chunk)
 {
     return (uint32_t)_mm256_movemask_epi8(chunk.low) |
            (uint64_t)(uint32_t)_mm256_movemask_epi8(chunk.high) << 32;
 }
 
-INLINE uint64_t chunk_equal(struct chunk chunk, char byte)
+INLINE uint64_t chunk_equal(struct lanes chunk, char byte)
 {
     __m256i wanted = _mm256_set1_epi8(byte);
-    return chunk_high((struct chunk){_mm256_cmpeq_epi8(chunk.low, wanted),
+    return chunk_high((struct lanes){_mm256_cmpeq_epi8(chunk.low, wanted),
                                      _mm256_cmpeq_epi8(chunk.high, wanted)});
 }
 

@@ -10,21 +10,21 @@
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define prefix_xor prefix_xor_by_clmul
 
-struct chunk {
+struct lanes {
     __m512i bytes;
 };
 
-INLINE struct chunk chunk_load(const char *data)
+INLINE struct lanes chunk_load(const char *data)
 {
-    return (struct chunk){_mm512_loadu_si512(data)};
+    return (struct lanes){_mm512_loadu_si512(data)};
 }
 
-INLINE uint64_t chunk_equal(struct chunk chunk, char byte)
+INLINE uint64_t chunk_equal(struct lanes chunk, char byte)
 {
     return _mm512_cmpeq_epi8_mask(chunk.bytes, _mm512_set1_epi8(byte));
 }
 
-INLINE uint64_t chunk_high(struct chunk chunk)
+INLINE uint64_t chunk_high(struct lanes chunk)
 {
     return _mm512_movepi8_mask(chunk.bytes);
 }

@@ -3,7 +3,7 @@
  * The file of an instruction set includes this after it has defined:
  *
  *   TARGET, INLINE         attributes for its functions
- *   struct chunk           64 bytes, from chunk_load()
+ *   struct lanes           64 bytes, from chunk_load()
  *   chunk_equal()          the mask of one byte value
  *   chunk_high()           the mask of bytes from 0x80 up
  *   prefix_xor()           sets each bit to the parity of the bits up to and including it
@@ -18,7 +18,7 @@ enum { CHUNK = 64 };
 #define ALL_BITS UINT64_MAX
 
 /* The last `len` bytes, fewer than CHUNK, and then zeros. */
-INLINE struct chunk load_tail(const char *data, size_t len)
+INLINE struct lanes load_tail(const char *data, size_t len)
 {
     char copy[CHUNK] = {0};
     if (len)
@@ -70,7 +70,7 @@ struct quoting {
 
 /* A chunk, and where it lies. */
 struct scan_place {
-    struct chunk chunk;
+    struct lanes chunk;
     const char *data;
     size_t at;
     uint64_t valid;
@@ -118,13 +118,13 @@ INLINE struct quoting read_quotes(struct scan_place place, uint64_t quotes, uint
     }
 }
 
-INLINE uint64_t quotes_of(struct chunk chunk, struct syntax syntax)
+INLINE uint64_t quotes_of(struct lanes chunk, struct syntax syntax)
 {
     return syntax.quote ? chunk_equal(chunk, syntax.quote) : 0;
 }
 
 /* The bytes that a backslash may escape, and those that may begin a comment. */
-INLINE uint64_t dialect_faults(struct chunk chunk, struct syntax syntax,
+INLINE uint64_t dialect_faults(struct lanes chunk, struct syntax syntax,
                                struct quote_carries *carry)
 {
     uint64_t faults = 0;
@@ -170,7 +170,7 @@ INLINE uint32_t count_cells_with(uint64_t special, uint64_t ends, uint64_t *carr
 INLINE void tally_chunk(struct tally *tally, struct scan_place place, struct syntax syntax,
                         char out_separator, bool with_quotes, bool with_cr)
 {
-    const struct chunk chunk = place.chunk;
+    const struct lanes chunk = place.chunk;
     uint64_t crs = with_cr ? chunk_equal(chunk, '\r') : 0;
     uint64_t lfs = chunk_equal(chunk, '\n');
     uint64_t delimiters = (chunk_equal(chunk, syntax.separator) & place.valid) | crs | lfs;
@@ -389,7 +389,7 @@ static TARGET size_t list_rows(const char *data, size_t len, struct syntax synta
                             : list_rows_as(data, len, syntax, rows, wanted);
 }
 
-INLINE uint64_t not_ascii(struct chunk chunk)
+INLINE uint64_t not_ascii(struct lanes chunk)
 {
     return chunk_high(chunk) | chunk_equal(chunk, '\0');
 }

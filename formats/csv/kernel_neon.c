@@ -12,13 +12,13 @@
 #define put_positions put_positions_by_bits
 
 /* Byte i is in lane i / 4 of vector i % 4, which makes masks cheap to gather. */
-struct chunk {
+struct lanes {
     uint8x16x4_t bytes;
 };
 
-INLINE struct chunk chunk_load(const char *data)
+INLINE struct lanes chunk_load(const char *data)
 {
-    return (struct chunk){vld4q_u8((const uint8_t *)data)};
+    return (struct lanes){vld4q_u8((const uint8_t *)data)};
 }
 
 /* The top bit of each byte. Each lane gathers its four bits into both of its halves, and then
@@ -30,13 +30,13 @@ INLINE uint64_t top_bits(uint8x16_t a, uint8x16_t b, uint8x16_t c, uint8x16_t d)
     return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(twice), 4)), 0);
 }
 
-INLINE uint64_t chunk_high(struct chunk chunk)
+INLINE uint64_t chunk_high(struct lanes chunk)
 {
     const uint8x16_t *part = chunk.bytes.val;
     return top_bits(part[0], part[1], part[2], part[3]);
 }
 
-INLINE uint64_t chunk_equal(struct chunk chunk, char byte)
+INLINE uint64_t chunk_equal(struct lanes chunk, char byte)
 {
     const uint8x16_t *part = chunk.bytes.val;
     uint8x16_t wanted = vdupq_n_u8((uint8_t)byte);

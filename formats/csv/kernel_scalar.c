@@ -9,20 +9,20 @@
 #define prefix_xor prefix_xor_by_shifts
 #define put_positions put_positions_by_bits
 
-struct chunk {
+struct lanes {
     uint64_t words[8];
 };
 
-INLINE struct chunk chunk_load(const char *data)
+INLINE struct lanes chunk_load(const char *data)
 {
-    struct chunk chunk;
+    struct lanes chunk;
     for (size_t i = 0; i < 8; i++)
         chunk.words[i] = word_at(data + 8 * i);
     return chunk;
 }
 
 /* The multiplication brings the top bits of a word's bytes together in its top byte. */
-INLINE uint64_t chunk_high(struct chunk chunk)
+INLINE uint64_t chunk_high(struct lanes chunk)
 {
     uint64_t mask = 0;
 #pragma GCC unroll 8
@@ -31,7 +31,7 @@ INLINE uint64_t chunk_high(struct chunk chunk)
     return mask;
 }
 
-INLINE uint64_t chunk_equal(struct chunk chunk, char byte)
+INLINE uint64_t chunk_equal(struct lanes chunk, char byte)
 {
 #pragma GCC unroll 8
     for (size_t i = 0; i < 8; i++)

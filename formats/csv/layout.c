@@ -116,7 +116,7 @@ static int read_sample(struct detection *detection, size_t size, struct error *e
 
 static bool sample_is_enough(const struct detection *detection)
 {
-    const struct reading *reading = &detection->reading;
+    const struct sniffed *reading = &detection->reading;
     if (!detection->request.is_cut)
         return true;
     if (!reading->header || is_log(detection))
@@ -129,7 +129,7 @@ static bool sample_is_enough(const struct detection *detection)
 
 static bool is_plain_lines(const struct detection *detection)
 {
-    const struct reading *reading = &detection->reading;
+    const struct sniffed *reading = &detection->reading;
     if (is_log(detection))
         return true;
     if (is_told_table(detection) ||
@@ -178,7 +178,7 @@ static int lay_out_lines(struct detection *detection, struct error *err)
     return rc;
 }
 
-static bool is_spaced_throughout(const struct reading *reading)
+static bool is_spaced_throughout(const struct sniffed *reading)
 {
     const struct outlines *outlines = &reading->outlines;
     for (size_t at = reading->titles; at < outlines->count; at++)
@@ -189,7 +189,7 @@ static bool is_spaced_throughout(const struct reading *reading)
 
 /* Gives the number of columns: an unnamed one at the end counts only if some row fills it. Where
  * only the rows end in separators, they stay extra fields, which a labelled table refuses. */
-static uint32_t settle_trailing(const struct reading *reading, const struct outline *header,
+static uint32_t settle_trailing(const struct sniffed *reading, const struct outline *header,
                                 struct form *form)
 {
     struct csv_dialect *dialect = &form->dialect;
@@ -279,7 +279,7 @@ static const char *separator_shown(char separator, char shown[2])
 /* A few rows with extra values are left for the scan, which knows their lines. */
 static int check_doubts(const struct detection *detection, struct error *err)
 {
-    const struct reading *reading = &detection->reading;
+    const struct sniffed *reading = &detection->reading;
     const struct read_settings *read = &detection->spec->read;
     char one[2], other[2];
     if (reading->rival)
@@ -340,9 +340,9 @@ static int find_guarded(struct detection *detection, struct error *err)
     int rc =
         headings_columns(layout_headings(detection->layout), &detection->scratch, &columns, err);
     dialect->is_guarded = spec_guards_cells(spec) || columns.count < dialect->fields;
-    for (uint32_t i = 0; !rc && i < columns.count; i++)
-        dialect->is_guarded |= !spec_is_public(spec, text_of(columns.fields[i].name)) ||
-                               spec_has_tag_for(spec, text_of(columns.fields[i].name), false);
+    for (uint32_t i = 0; !rc && !dialect->is_guarded && i < columns.count; i++)
+        dialect->is_guarded = !spec_is_public(spec, text_of(columns.fields[i].name)) ||
+                              spec_has_tag_for(spec, text_of(columns.fields[i].name), false);
     if (!rc && spec->tag_count)
         rc = top_refuse_lost_tags(detection, err);
     dialect->finds_comments = !dialect->is_guarded && !spec->read.comment;
@@ -351,7 +351,7 @@ static int find_guarded(struct detection *detection, struct error *err)
 
 static int lay_out_table(struct detection *detection, struct error *err)
 {
-    const struct reading *reading = &detection->reading;
+    const struct sniffed *reading = &detection->reading;
     struct form *form = &detection->layout->form;
     form->dialect.is_spaced = is_spaced_throughout(reading);
     struct outline header =
@@ -380,7 +380,7 @@ static int lay_out_table(struct detection *detection, struct error *err)
 
 static int lay_out(struct detection *detection, struct error *err)
 {
-    const struct reading *reading = &detection->reading;
+    const struct sniffed *reading = &detection->reading;
     struct text text = detection->request.text;
     if (!reading->header && detection->request.is_cut)
         return fail(err, E2BIG, "no row ends within the first %d MiB: it is longer than that",

@@ -7,6 +7,7 @@
 #include "base/moment.h"
 #include "base/number.h"
 #include "base/readout.h"
+#include "base/schema.h"
 #include "base/util.h"
 #include "formats/csv/scanner.h"
 
@@ -170,6 +171,19 @@ static size_t count_named(const struct table_spec *spec, struct text name)
     return count;
 }
 
+/* The names that count_named() goes through, for look-up. False if memory is out. */
+static bool list_named(const struct table_spec *spec, struct arena *arena, struct schema *names)
+{
+    struct error err;
+    int rc = 0;
+    for (size_t i = 0; !rc && i < spec->column_count; i++)
+        rc = schema_add(names, arena, spec->columns[i].name, 0, &err);
+    for (size_t i = 0; i < spec->rule_count; i++)
+        for (size_t c = 0; !rc && c < spec->rules[i].column_count; c++)
+            rc = schema_add(names, arena, spec->rules[i].columns[c], 0, &err);
+    return !rc;
+}
+
 size_t outline_known_names(const struct outlines *outlines, const struct outline *row,
                            const struct table_spec *spec)
 {
@@ -180,8 +194,14 @@ size_t outline_known_names(const struct outlines *outlines, const struct outline
     size_t count = 0;
     dialect.is_spaced = outline_is_spaced(row);
     begin_row(&walk, outlines->text, row->start, &dialect);
-    for (struct cell_span cell; row_next(&walk, &cell);)
-        count += count_named(spec, value_of(outlines->text, cell)) > 0;
+    struct arena scratch = {0};
+    struct schema names = {0};
+    const bool is_listed = list_named(spec, &scratch, &names);
+    for (struct cell_span cell; row_next(&walk, &cell);) {
+        const struct text name = value_of(outlines->text, cell);
+        count += is_listed ? schema_find(&names, name) != NULL : count_named(spec, name) > 0;
+    }
+    arena_free(&scratch);
     return count;
 }
 

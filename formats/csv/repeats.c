@@ -7,7 +7,7 @@
 /* With fewer headings in their own places, a row that has other cells too may well be data. */
 enum { LEAST_BESIDE_A_NEW_NAME = 3 };
 
-enum likeness { LIKE_DATA, LIKE_THE_HEADER, LIKE_ITS_START, LIKE_ANOTHER_HEADER };
+enum row_likeness { LIKE_DATA, LIKE_THE_HEADER, LIKE_ITS_START, LIKE_ANOTHER_HEADER };
 
 /* How the cells of one row compare with the headings. */
 struct repeat_tally {
@@ -122,7 +122,7 @@ static void tally_cell(const struct repeat_search *search, uint32_t row, uint32_
 }
 
 /* Figures prove little: under the headings 1, 2 and 3, the row 3,2,1 is data. */
-static enum likeness judge_row(const struct repeat_search *search, uint32_t row)
+static enum row_likeness judge_row(const struct repeat_search *search, uint32_t row)
 {
     uint32_t fields = search->repeats->layout->form.dialect.fields;
     uint32_t width = grid_width(search->grid, row), distinct = search->repeats->distinct;
@@ -188,7 +188,7 @@ static int mark_headers(const struct repeat_search *search, const uint32_t *rows
                         bool is_cut, uint8_t *is_header, uint32_t *fault_line, struct error *err)
 {
     for (const uint32_t *row = rows; row < rows + count; row++) {
-        enum likeness likeness = is_suspect(search, *row) ? judge_row(search, *row) : LIKE_DATA;
+        enum row_likeness likeness = is_suspect(search, *row) ? judge_row(search, *row) : LIKE_DATA;
         bool may_be_unfinished = is_cut && *row + 1 == search->grid->rows;
         is_header[*row] = likeness != LIKE_DATA;
         if (likeness == LIKE_ANOTHER_HEADER || (likeness == LIKE_ITS_START && !may_be_unfinished)) {

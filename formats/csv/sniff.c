@@ -177,7 +177,7 @@ static size_t count_titles(const struct sniff_request *request, const struct out
     return titles;
 }
 
-void reading_set_titles(struct reading *reading, size_t titles, const struct table_spec *spec)
+void reading_set_titles(struct sniffed *reading, size_t titles, const struct table_spec *spec)
 {
     reading->titles = titles;
     reading->header = &reading->outlines.rows[titles];
@@ -186,9 +186,9 @@ void reading_set_titles(struct reading *reading, size_t titles, const struct tab
 }
 
 static int read_with(const struct sniff_request *request, char separator, struct arena *arena,
-                     struct reading *reading, struct error *err)
+                     struct sniffed *reading, struct error *err)
 {
-    *reading = (struct reading){0};
+    *reading = (struct sniffed){0};
     struct outlines *outlines = &reading->outlines;
     struct csv_dialect dialect = request->dialect;
     dialect.separator = separator;
@@ -199,12 +199,12 @@ static int read_with(const struct sniff_request *request, char separator, struct
     return 0;
 }
 
-static bool is_divided(const struct reading *reading)
+static bool is_divided(const struct sniffed *reading)
 {
     return reading->header && reading->header->width > 1;
 }
 
-static bool is_sound(const struct reading *reading)
+static bool is_sound(const struct sniffed *reading)
 {
     struct support support = reading->support;
     return !reading->header->is_broken && 2 * support.agreeing >= support.rows &&
@@ -216,7 +216,7 @@ struct merits {
     int64_t of[10];
 };
 
-static struct merits merits_of(const struct reading *reading, char hint)
+static struct merits merits_of(const struct sniffed *reading, char hint)
 {
     const struct outline *header = reading->header;
     struct support support = reading->support;
@@ -237,7 +237,7 @@ static struct merits merits_of(const struct reading *reading, char hint)
 }
 
 /* Positive if `a` is the better. */
-static int compare_readings(const struct reading *a, const struct reading *b, char hint)
+static int compare_readings(const struct sniffed *a, const struct sniffed *b, char hint)
 {
     if (!is_divided(a) || !is_divided(b))
         return is_divided(a) ? 1 : -1;
@@ -248,14 +248,14 @@ static int compare_readings(const struct reading *a, const struct reading *b, ch
     return 0;
 }
 
-int sniff(const struct sniff_request *request, struct arena *arena, struct reading *reading,
+int sniff(const struct sniff_request *request, struct arena *arena, struct sniffed *reading,
           struct error *err)
 {
     if (request->separator)
         return read_with(request, request->separator, arena, reading, err);
     int rc = read_with(request, request->hint, arena, reading, err);
     for (const char *separator = SEPARATORS; !rc && *separator; separator++) {
-        struct reading other;
+        struct sniffed other;
         if (*separator == request->hint ||
             !memchr(request->text.data, *separator, request->text.len))
             continue;
@@ -270,7 +270,7 @@ int sniff(const struct sniff_request *request, struct arena *arena, struct readi
     return rc;
 }
 
-bool reading_is_table(const struct reading *reading)
+bool reading_is_table(const struct sniffed *reading)
 {
     const struct outline *header = reading->header;
     struct support support = reading->support;

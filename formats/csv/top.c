@@ -66,7 +66,7 @@ static int settle_separator(struct detection *detection, struct error *err)
     struct sniff_request request = detection->request;
     if (request.separator || detection->reading.header->width > 1)
         return 0;
-    struct reading spaced;
+    struct sniffed spaced;
     struct sample rows;
     request.separator = ' ';
     int rc = sniff(&request, &detection->scratch, &spaced, err);

@@ -98,7 +98,8 @@ static int add_pair(struct parquet_reader *reader, const struct element *pair, s
     if (!rc && !json->failed && json->data[start] != '"') {
         buf_add(&key, json->data + start, json->len - start);
         json->len = start;
-        json_add_string(json, (struct text){buf_string(&key), key.len});
+        const char *bytes = buf_string(&key);
+        json_add_string(json, (struct text){bytes, key.failed ? 0 : key.len});
         json->failed |= key.failed;
         buf_free(&key);
     }
@@ -228,8 +229,11 @@ static int list_columns(struct parquet_reader *reader, const struct element *gro
         reader->columns[reader->column_count++] = child;
         for (uint32_t k = 0; k < child->leaf_count; k++)
             reader->leaves[child->first_leaf + k].as_json = !is_flat(child);
+        const char *name = buf_string(path);
+        if (path->failed)
+            break;
         rc = exact_add_heading(
-            head, (struct text){buf_string(path), path->len},
+            head, (struct text){name, path->len},
             is_flat(child) ? render_type(child) : (struct column_type){.kind = COLUMN_TEXT}, err);
     }
     return rc ? rc : buf_check(path, err);

@@ -174,7 +174,8 @@ static void add_bytes(struct text value, bool as_json, struct buf *out)
     }
     struct buf text = {0};
     converted_add_text(&text, value);
-    json_add_string(out, (struct text){buf_string(&text), text.len});
+    const char *bytes = buf_string(&text);
+    json_add_string(out, (struct text){bytes, text.failed ? 0 : text.len});
     out->failed |= text.failed;
     buf_free(&text);
 }

@@ -1,6 +1,7 @@
 #include "formats/xlsx/book.h"
 
 #include <stdlib.h>
+#include <zlib.h>
 
 #include "base/util.h"
 
@@ -10,7 +11,7 @@ enum { MOST_EXPANSION = 400, SMALL_PART = 16 << 20, MOST_SHEETS = 16384 };
 static zip_int64_t serve_zip(void *context, void *data, zip_uint64_t len, zip_source_cmd_t command)
 {
     struct book *book = context;
-    const uint64_t size = book->file->size;
+    const uint64_t size = book->file ? book->file->size : 0; /* it may be closed with no file */
     zip_int64_t position;
     switch (command) {
     case ZIP_SOURCE_SUPPORTS:
@@ -43,7 +44,8 @@ static int fail_zip(const struct book *book, zip_error_t *cause, struct error *e
 {
     if (book->failure.code)
         return (*err = book->failure).code;
-    if (zip_error_code_zip(cause) == ZIP_ER_MEMORY)
+    if (zip_error_code_zip(cause) == ZIP_ER_MEMORY ||
+        (zip_error_code_zip(cause) == ZIP_ER_ZLIB && zip_error_code_system(cause) == Z_MEM_ERROR))
         return fail_memory(err);
     return fail(err, EIO, "the workbook is damaged, cut short or no workbook: %s",
                 zip_error_strerror(cause));
@@ -72,7 +74,9 @@ static int open_archive(struct book *book, struct error *err)
 int part_open(struct book_part *part, struct book *book, const char *name, struct error *err)
 {
     zip_stat_t status;
-    if (zip_stat(book->zip, name, ZIP_FL_NOCASE, &status) != 0 ||
+    /* Only an exact name is found by hash. */
+    if ((zip_stat(book->zip, name, 0, &status) != 0 &&
+         zip_stat(book->zip, name, ZIP_FL_NOCASE, &status) != 0) ||
         !(part->file = zip_fopen_index(book->zip, status.index, 0)))
         return fail_zip(book, zip_get_error(book->zip), err);
     part->left = status.size;
@@ -214,6 +218,46 @@ static int read_index(struct book_index *index, const char *part,
                                  : fail_memory(err);
 }
 
+static int by_name(const void *left, const void *right)
+{
+    const struct book_sheet *a = *(const struct book_sheet *const *)left,
+                            *b = *(const struct book_sheet *const *)right;
+    const int order = strcmp(a->name, b->name);
+    return order ? order : (a > b) - (a < b);
+}
+
+static int sort_names(struct book *book, struct error *err)
+{
+    if (!(book->by_name = ARENA_NEW(&book->arena, const struct book_sheet *, book->sheet_count)))
+        return fail_memory(err);
+    for (size_t i = 0; i < book->sheet_count; i++)
+        if (!book->sheets[i].is_hidden)
+            book->by_name[book->shown_count++] = &book->sheets[i];
+    qsort(book->by_name, book->shown_count, sizeof(void *), by_name);
+    return 0;
+}
+
+const struct book_sheet *book_find(const struct book *book, const char *name)
+{
+    size_t low = 0;
+    for (size_t high = book->shown_count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (strcmp(book->by_name[middle]->name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < book->shown_count && strcmp(book->by_name[low]->name, name) == 0
+               ? book->by_name[low]
+               : NULL;
+}
+
+uint64_t book_size(const struct book *book)
+{
+    enum { BYTES_FOR_AN_ENTRY = 320 }; /* in libzip */
+    return book->arena.size + BYTES_FOR_AN_ENTRY * (uint64_t)zip_get_num_entries(book->zip, 0);
+}
+
 int book_open(struct book *book, struct error *err)
 {
     struct book_index index = {.book = book, .folder = ""};
@@ -231,7 +275,8 @@ int book_open(struct book *book, struct error *err)
         return rc;
     if (index.links)
         qsort(index.links, index.link_count, sizeof *index.links, by_id);
-    return read_index(&index, workbook, take_sheet, err);
+    rc = read_index(&index, workbook, take_sheet, err);
+    return rc ? rc : sort_names(book, err);
 }
 
 void book_close(struct book *book)

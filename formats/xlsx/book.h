@@ -21,6 +21,8 @@ struct book {
     bool counts_from_1904;
     /* The rest is the book's own. */
     struct arena arena;
+    const struct book_sheet **by_name; /* those that are not hidden */
+    size_t shown_count;
     zip_t *zip;
     zip_error_t zip_error;
     uint64_t position;
@@ -30,6 +32,10 @@ struct book {
 /* Close it even if this fails. */
 int book_open(struct book *book, struct error *err);
 void book_close(struct book *book);
+/* The first of that name which is not hidden, or NULL. */
+const struct book_sheet *book_find(const struct book *book, const char *name);
+/* About how much memory it takes. */
+uint64_t book_size(const struct book *book);
 
 /* A part that is being read. The caller sets the parser's handlers. */
 struct book_part {

@@ -58,8 +58,6 @@ static int overflowing_read(const struct overflowing *bytes, const struct input 
 
 static void overflowing_free(struct overflowing *bytes, const struct input *file)
 {
-    if (file->overflow.memory)
-        budget_give(file->overflow.memory, bytes->charged);
     if (bytes->rest)
         file->overflow.files->close(bytes->rest);
     buf_free(&bytes->held);
@@ -116,14 +114,48 @@ int strings_get(struct shared_strings *strings, struct book *book, uint64_t numb
                 : fail_memory(err);
 }
 
+static uint64_t charge_of(const struct shared_strings *strings)
+{
+    return strings->text.charged + strings->ends.charged;
+}
+
+static void end_charge(struct shared_strings *strings)
+{
+    if (strings->book && !strings->is_set_aside && strings->book->file->overflow.memory)
+        budget_give(strings->book->file->overflow.memory, charge_of(strings));
+    strings->is_set_aside = true;
+}
+
 void strings_close(struct shared_strings *strings)
 {
+    end_charge(strings);
     part_close(&strings->part);
     buf_free(&strings->found);
-    if (!strings->book)
-        return;
-    overflowing_free(&strings->text, strings->book->file);
-    overflowing_free(&strings->ends, strings->book->file);
+    if (strings->book) {
+        overflowing_free(&strings->text, strings->book->file);
+        overflowing_free(&strings->ends, strings->book->file);
+    }
+    *strings = (struct shared_strings){0};
+}
+
+uint64_t strings_set_aside(struct shared_strings *strings, uint64_t most)
+{
+    const uint64_t size = charge_of(strings) + strings->part.parser.text.capacity;
+    if (size > most || strings->text.rest || strings->ends.rest) {
+        strings_close(strings);
+        return 0;
+    }
+    buf_free(&strings->found);
+    end_charge(strings);
+    return size;
+}
+
+void strings_resume(struct shared_strings *strings)
+{
+    struct budget *budget = strings->book ? strings->book->file->overflow.memory : NULL;
+    if (budget && !budget_take(budget, charge_of(strings)))
+        strings_close(strings);
+    strings->is_set_aside = false;
 }
 
 /* By the letters outside its quotes and brackets. An `m` beside neither hours nor seconds is a

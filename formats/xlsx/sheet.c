@@ -9,7 +9,7 @@
 #include "base/moment.h"
 #include "base/util.h"
 #include "formats/converter.h"
-#include "formats/xlsx/cells.h"
+#include "formats/xlsx/shelf.h"
 
 /* A sheet's stated range takes in cells that only have a style, so it is believed only so far. */
 enum { SHEET_ROWS = 1 << 20, MOST_STATED_COLUMNS = 256 };
@@ -17,10 +17,9 @@ enum { SHEET_ROWS = 1 << 20, MOST_STATED_COLUMNS = 256 };
 struct sheet_reader {
     struct converter converter;
     const char *name;
-    struct book book;
+    struct lent_book *lent; /* only until the sheet has ended */
     struct book_part part;
-    struct shared_strings strings;
-    struct buf looks, value, row;
+    struct buf value, row;
     struct buf *out;
     uint64_t rows;            /* that have been written */
     uint32_t width;           /* that rows are padded to */
@@ -28,6 +27,7 @@ struct sheet_reader {
     char type;                /* the first letter of the cell's, but `S` for `str` */
     enum number_look look;
     bool is_phonetic;
+    struct error failure;
 };
 
 static struct sheet_reader *reader_of(struct xml_parser *parser)
@@ -61,8 +61,8 @@ static void open_cell(struct sheet_reader *reader, const char **attributes)
         xml_fail(&reader->part.parser, EIO, "the workbook is damaged: a cell is out of its place");
     reader->column = MAX(column, reader->column + 1);
     reader->type = (char)(strcmp(type, "str") == 0 ? 'S' : *type ? *type : 'n');
-    reader->look =
-        style < reader->looks.len ? (enum number_look)reader->looks.data[style] : SHOWS_NUMBER;
+    const struct buf *looks = &reader->lent->looks;
+    reader->look = style < looks->len ? (enum number_look)looks->data[style] : SHOWS_NUMBER;
     reader->part.parser.text.len = 0;
 }
 
@@ -109,13 +109,13 @@ static void add_serial(const struct sheet_reader *reader, double serial, struct 
     enum { FROM_1900 = 25569, FROM_1904 = 24107, FALSE_LEAP_DAY = 60, DAY_MILLISECONDS = 86400000 };
     const int64_t all = llround(serial * DAY_MILLISECONDS), days = all / DAY_MILLISECONDS;
     const int64_t within = all % DAY_MILLISECONDS * MILLISECOND;
-    if (days < (reader->look == SHOWS_CLOCK ? 10000 : !reader->book.counts_from_1904)) {
+    const bool from_1904 = reader->lent->book.counts_from_1904;
+    if (days < (reader->look == SHOWS_CLOCK ? 10000 : !from_1904)) {
         converted_add_clock(out, all * MILLISECOND);
         return;
     }
     converted_add_time(out,
-                       reader->book.counts_from_1904 ? days - FROM_1904
-                                                     : days - FROM_1900 + (days < FALSE_LEAP_DAY),
+                       from_1904 ? days - FROM_1904 : days - FROM_1900 + (days < FALSE_LEAP_DAY),
                        within, reader->look == SHOWS_DATE && !within);
 }
 
@@ -142,8 +142,8 @@ static int read_value(struct sheet_reader *reader, struct buf *value, struct err
     int rc = 0;
     value->len = 0;
     if (reader->type == 's' && text.len)
-        rc =
-            strings_get(&reader->strings, &reader->book, strtoull(text.data, NULL, 10), &text, err);
+        rc = strings_get(&reader->lent->strings, &reader->lent->book, strtoull(text.data, NULL, 10),
+                         &text, err);
     if (reader->type == 'n')
         add_number(reader, text.data, value);
     else if (reader->type == 'b' && text.len)
@@ -194,38 +194,46 @@ static void close_element(struct xml_parser *parser, const char *name)
         close_row(reader);
 }
 
-static int begin(struct sheet_reader *reader, struct error *err)
+static int begin(struct sheet_reader *reader, const struct input *source, struct error *err)
 {
-    struct book *book = &reader->book;
-    int rc = book_open(book, err);
-    if (rc || (rc = styles_read(book, &reader->looks, err)))
+    int rc = shelf_borrow(source, &reader->lent, err);
+    struct lent_book *lent = reader->lent;
+    if (rc || (!lent->has_looks && (rc = styles_read(&lent->book, &lent->looks, err))))
         return rc;
-    for (size_t i = 0; i < book->sheet_count; i++)
-        if (!book->sheets[i].is_hidden && strcmp(book->sheets[i].name, reader->name) == 0)
-            return part_open(&reader->part, book, book->sheets[i].part, err);
-    return fail(err, EIO, "the workbook has no such sheet");
+    lent->has_looks = true;
+    const struct book_sheet *sheet = book_find(&lent->book, reader->name);
+    return sheet ? part_open(&reader->part, &lent->book, sheet->part, err)
+                 : fail(err, EIO, "the workbook has no such sheet");
+}
+
+static void give_back(struct sheet_reader *reader)
+{
+    part_close(&reader->part);
+    shelf_give_back(reader->lent, reader->failure.code != 0);
+    reader->lent = NULL;
 }
 
 static int convert(struct converter *converter, const struct input *source, struct buf *text,
                    struct error *err)
 {
     struct sheet_reader *reader = CONTAINER_OF(converter, struct sheet_reader, converter);
-    reader->book.file = source;
+    struct error *failure = &reader->failure;
     reader->out = text;
-    int rc = reader->part.file ? 0 : begin(reader, err);
+    int rc = failure->code;
+    if (!rc && !reader->lent && !reader->part.has_ended)
+        rc = begin(reader, source, failure);
     for (size_t before = text->len;
          !rc && !reader->part.has_ended && text->len == before && !text->failed;)
-        rc = part_step(&reader->part, &reader->book, err);
-    return rc;
+        rc = part_step(&reader->part, &reader->lent->book, failure);
+    if (rc || reader->part.has_ended)
+        give_back(reader);
+    return rc ? (*err = *failure).code : 0;
 }
 
 static void close_reader(struct converter *converter)
 {
     struct sheet_reader *reader = CONTAINER_OF(converter, struct sheet_reader, converter);
-    part_close(&reader->part);
-    strings_close(&reader->strings);
-    book_close(&reader->book);
-    buf_free(&reader->looks);
+    give_back(reader);
     buf_free(&reader->value);
     buf_free(&reader->row);
     free(reader);

@@ -44,7 +44,8 @@ static void extend_key(struct buf *key, const char *name)
 
 static void add_value(struct xml_document *document, struct text text)
 {
-    const struct text key = {buf_string(&document->key), document->key.len};
+    const char *name = buf_string(&document->key);
+    const struct text key = {name, document->key.failed ? 0 : document->key.len};
     struct xml_value value = {{arena_copy(&document->arena, key.data, key.len), key.len},
                               {arena_copy(&document->arena, text.data, text.len), text.len},
                               .place = (uint32_t)(document->values.len / sizeof value)};
@@ -131,7 +132,9 @@ static void close_in_row(struct xml_document *document, const char *name)
     const bool is_row = parser->depth == document->row_depth;
     const struct text all = {buf_string(&parser->text), parser->text.len};
     const struct text text =
-        text_trim((struct text){all.data + open->text_start, all.len - open->text_start});
+        parser->text.failed
+            ? text_of("")
+            : text_trim((struct text){all.data + open->text_start, all.len - open->text_start});
     if (is_row)
         extend_key(&document->key, name);
     if (!parser->text.failed &&

@@ -3,58 +3,14 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/util.h"
 #include "engine/upload.h"
 #include "policy/audit_read.h"
-#include "tests/fault/trial.h"
+#include "tests/fault/site.h"
 #include "tests/support/privacy_fixture.h"
-#include "tests/support/workbook.h"
 
-enum { ANN = 4001 };
-
-#define HEADER "id,region,pay,zip,ssn,@label\n"
-#define ROWS                                                                                       \
-    "1,US,10,10115,SECRET,\n"                                                                      \
-    "2,EU,20,SECRET,SECRET,\n"                                                                     \
-    "3,US,5000,20095,SECRET,sales\n"                                                               \
-    "4,SECRET,40,SECRET,SECRET,hr\n"                                                               \
-    "5,\"A, B\",50,30159,SECRET,sales|hr\n"
-#define SEEN_HEADER "id,region,pay,zip\n"
-#define SEEN_ROWS "1,US,10,101\n3,US,,200\n5,\"A, B\",50,301\n"
-
-static void set_policy(const char *more)
-{
-    fixture_policy(fixture_text("users: {4001: [sales]}\n"
-                                "tables:\n"
-                                "  '*': {public: '*'}\n"
-                                "  't*':\n"
-                                "    public: '*'\n"
-                                "    columns:\n"
-                                "      zip: {label: pii, mask: 'left(zip, 3)'}\n"
-                                "      ssn: {label: hr, hide_name: true}\n"
-                                "    rules:\n"
-                                "      - {where: \"region = 'EU'\", label: eu}\n"
-                                "      - {where: pay > 1000, label: hr, columns: [pay]}\n"
-                                "%s",
-                                more));
-}
-
-static void setup(void)
-{
-    fixture_setup();
-    fixture.options.threads = 1;
-    fixture_put("t.csv", HEADER ROWS);
-    set_policy("");
-}
-
-TestSuite(fault, .init = setup, .fini = fixture_teardown, .timeout = 120);
-
-static void expect_read(enum trial_start start, const char *name, const char *bytes)
-{
-    expect_bytes(expect_to_survive((struct trial){start, ANN, .name = name}), bytes, name);
-}
+TestSuite(fault, .init = fault_site_setup, .fini = fixture_teardown, .timeout = 120);
 
 static int start_and_read(const struct trial *trial, struct outcome *outcome)
 {
@@ -138,27 +94,6 @@ Test(fault, group)
                 "US,2,10,2,200\n\"A, B\",1,50,5,301\n");
 }
 
-static const char *put_numbers(int count, int width)
-{
-    struct buf rows = {0}, sorted = {0};
-    buf_add_string(&rows, "n,text\n");
-    for (int i = 0; i < count; i++) {
-        buf_printf(&rows, "%d,%0*d\n", i * 7 % count, width, i * 7 % count);
-        buf_printf(&sorted, "%d,%0*d\n", i, width, i);
-    }
-    fixture_put("n.csv", buf_string(&rows));
-    const char *bytes = fixture_text("%s", buf_string(&sorted));
-    buf_free(&rows);
-    buf_free(&sorted);
-    return bytes;
-}
-
-Test(fault, sort_that_spills)
-{
-    fixture.options.memory = 128 << 10;
-    expect_read(START_WARM, "n.csv?sort=n&header=0", put_numbers(20, 4000));
-}
-
 Test(fault, view_with_its_own_auths)
 {
     set_policy("  /t.csv: {subject: '@row'}\nviews: {a.csv: {from: "
@@ -225,6 +160,14 @@ Test(fault, process)
     expect_read(START_WARM, "p.csv", "a,b,c\nUS,2,\n");
 }
 
+Test(fault, process_with_outputs)
+{
+    set_policy("views: {p: {process: 'config step = 1; on \"t.csv?limit=1\" {"
+               " emit one: a = step; emit two: a = step + 1 }'}}\n");
+    expect_read(START_INDEXED, "p/one.csv?union=two.csv&set=step=5", "a\n5\n6\n");
+    expect_read(START_WARM, "p/two.csv", "a\n2\n");
+}
+
 Test(fault, consents)
 {
     fixture_put("m.csv", "id,email,zip,kwh\na,a@x,SECRET,1\nb,SECRET,SECRET,2\nc,c@x,SECRET,4\n");
@@ -232,41 +175,6 @@ Test(fault, consents)
                                                "c,savings,,\nc,savings,,2000-01-01\n");
     fixture_policy(PRIVACY_POLICY);
     expect_read(START_COLD, "m.csv?purpose=savings&header=0", "a,a@x,,1\nb,,,2\n");
-}
-
-Test(fault, json_lines)
-{
-    fixture_put("j.jsonl",
-                "{\"z\":\"SECRET\",\"@label\":\"hr\"}\n{\"a\":{\"b\":\"x,\\ty\"},\"c\":[1]}\n");
-    set_policy("  j.jsonl: {}\n");
-    expect_read(START_COLD, "j.jsonl", "{\"a.b\":\"x,\\ty\",\"c\":[1]}\n");
-}
-
-Test(fault, documents)
-{
-    fixture_put("d.json", "[{\"a\":1},{\"a\":\"SECRET\",\"@label\":\"hr\"}]");
-    fixture_put("d.xml", "<r><e a='1'><b>x</b></e><e a='2'/></r>");
-    set_policy("  d.json: {}\n  d.xml: {}\n");
-    expect_read(START_COLD, "d.json.csv", "a\n1\n");
-    expect_read(START_COLD, "d.xml.csv", "a,b\n1,x\n2,\n");
-}
-
-Test(fault, sheet)
-{
-    const struct workbook_parts parts = {
-        "<row><c t='s'><v>0</v></c></row><row><c s='0'><v>45351</v></c></row>",
-        "<si><t>day</t></si>", .styles = "<cellXfs><xf numFmtId='14'/></cellXfs>"};
-    fixture_put_bytes("d/b.xlsx", workbook_make(&fixture.arena, parts));
-    set_policy("  b.xlsx: {}\n");
-    expect_read(START_WARM, "d?cols=day", "day\n2024-02-29\n");
-}
-
-Test(fault, parquet_out_and_in)
-{
-    set_policy("  p.parquet: {}\n");
-    expect_to_survive((struct trial){START_WARM, ANN, .name = "t.csv.parquet"});
-    fixture_save(ANN, "t.csv.parquet", "p.parquet");
-    expect_read(START_COLD, "p.parquet?format=csv", SEEN_HEADER SEEN_ROWS);
 }
 
 struct logging {
@@ -309,23 +217,11 @@ Test(fault, audit_log)
     cr_assert_geq(summary.lines, lines_promised);
 }
 
-static void put_packed(const char *path, const char *content)
-{
-    gzFile file = gzopen(path, "wb");
-    cr_assert(file && gzputs(file, content) > 0 && gzclose(file) == Z_OK);
-}
-
-Test(fault, gzip)
-{
-    put_packed("z.csv.gz", "a;b;@label\n\xe9;1,5;\nSECRET;2;hr\n");
-    expect_read(START_INDEXED, "z.csv?let=b=b*2", "a,b\né,3.0\n");
-}
-
 Test(fault, folder)
 {
     fixture_put("d/1.csv", "a,b\n1,2\n");
     fixture_put("d/e/2.csv", "b,c,@label\n3,4,\nSECRET,SECRET,hr\n");
-    put_packed("d/z.csv.gz", "a\n5\n");
+    fixture_put_gzip("d/z.csv.gz", "a\n5\n");
     cr_assert_eq(symlink("1.csv", "d/3.csv"), 0);
     expect_read(START_WARM, "d?cols=a,b,c", "a,b,c\n1,2,\n1,2,\n,3,4\n5,,\n");
 }

@@ -27,6 +27,7 @@ static struct fault_plan plan;
 static atomic_bool is_armed;
 static atomic_uint calls;
 static _Atomic(const char *) first_failed;
+static _Thread_local bool is_spared;
 
 void faults_begin(struct fault_plan fault)
 {
@@ -42,6 +43,16 @@ const char *faults_end(void)
     return first_failed;
 }
 
+bool faults_have_struck(void)
+{
+    return is_armed && first_failed;
+}
+
+void faults_spare_thread(void)
+{
+    is_spared = true;
+}
+
 /* Whether it allocates from memory that it has taken before. */
 static bool is_pooled(const char *function)
 {
@@ -50,7 +61,7 @@ static bool is_pooled(const char *function)
 
 static bool strikes(enum fault_kind kind, const char *function, int code)
 {
-    if (!is_armed || plan.kind != kind)
+    if (!is_armed || is_spared || plan.kind != kind)
         return false;
     if (plan.lasts && is_pooled(function)) { /* these fail once the heap has run out */
         errno = first_failed ? code : errno;
@@ -200,6 +211,16 @@ WRAP(buf_add_string, void, (struct buf * buf, const char *string))
     real_buf_add_string(spoil(buf), string);
 }
 
+/* libxlsxwriter packs with our zlib, and does not close its own files if that fails. */
+WRAP(workbook_close, int, (void *book))
+{
+    const bool was_spared = is_spared;
+    is_spared = true;
+    const int status = real_workbook_close(book);
+    is_spared = was_spared;
+    return status;
+}
+
 static mode_t mode_of(int flags, va_list args)
 {
     return flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(args, mode_t) : 0;
@@ -214,12 +235,20 @@ WRAP(open, int, (const char *path, int flags, ...))
     return strikes(FAULT_DISK, "open", EMFILE) ? -1 : real_open(path, flags, mode);
 }
 
+static atomic_uint nameless_files;
+
+unsigned faults_nameless_files(void)
+{
+    return nameless_files;
+}
+
 WRAP(openat, int, (int folder, const char *path, int flags, ...))
 {
     va_list args;
     va_start(args, flags);
     mode_t mode = mode_of(flags, args);
     va_end(args);
+    nameless_files += (flags & O_TMPFILE) == O_TMPFILE;
     return strikes(FAULT_DISK, "openat", EMFILE) ? -1 : real_openat(folder, path, flags, mode);
 }
 
@@ -227,7 +256,7 @@ WRAP(openat, int, (int folder, const char *path, int flags, ...))
 static bool may_move(const char *function, int fd, size_t *len, int code)
 {
     struct stat status;
-    if (!is_armed || real_fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!is_armed || is_spared || real_fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         return true;
     if (*len > 1 && strikes(FAULT_SHORT, function, errno))
         *len /= 2;
@@ -238,7 +267,8 @@ static bool may_move(const char *function, int fd, size_t *len, int code)
 static bool may_read(const char *function, int fd, size_t *len, off_t offset)
 {
     struct stat status;
-    if (is_armed && real_fstat(fd, &status) == 0 && offset >= 0 && status.st_size > offset)
+    if (is_armed && !is_spared && real_fstat(fd, &status) == 0 && offset >= 0 &&
+        status.st_size > offset)
         *len = MIN(*len, (size_t)(status.st_size - offset));
     return may_move(function, fd, len, EIO);
 }

@@ -20,5 +20,13 @@ void faults_begin(struct fault_plan fault);
 /* The function that failed first, or NULL if there were too few calls. */
 const char *faults_end(void);
 
+/* Whether a call has failed since faults_begin(), until faults_end(). */
+bool faults_have_struck(void);
+/* The calling thread's calls neither fail nor count, for good. */
+void faults_spare_thread(void);
+
+/* How many files with no name have been asked for so far, as a spill does. */
+unsigned faults_nameless_files(void);
+
 /* Puts this process's calendar a day ahead. */
 void faults_pass_midnight(void);

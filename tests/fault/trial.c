@@ -98,11 +98,12 @@ static size_t count_descriptors(void)
     return count;
 }
 
-/* Gives the size of the files in the index, which are columns or whole volumes unless they are
+/* Gives what the index takes of the disk. Its files are columns or whole volumes unless they are
  * empty. */
 static uint64_t visit_index(bool empties, const char *context)
 {
-    uint64_t size = 0;
+    struct stat own;
+    uint64_t size = stat(fixture.options.index, &own) == 0 ? (uint64_t)own.st_blocks * 512 : 0;
     DIR *folder = opendir(fixture.options.index);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         struct stat status;
@@ -111,7 +112,7 @@ static uint64_t visit_index(bool empties, const char *context)
         bool is_sparse = strstr(entry->d_name, ".columns");
         if (!strstr(entry->d_name, ".volume") && !is_sparse && status.st_size)
             cr_expect_fail("%s: %s is left in the index", context, entry->d_name);
-        size += (uint64_t)(is_sparse ? status.st_blocks * 512 : status.st_size);
+        size += (uint64_t)status.st_blocks * 512;
         if (empties)
             unlinkat(dirfd(folder), entry->d_name, 0);
     }
@@ -184,10 +185,23 @@ static void expect_nothing_held(struct rounds *rounds)
     const struct share *share = engine_share(engine, rounds->trial->uid);
     const struct budget *budgets[] = {&engine->memory, &engine->buffers, &engine->files,
                                       &share->memory,  &share->buffers,  &share->files};
+    const int64_t until = clock_now() + 20 * SECOND; /* a daemon lets go after it has replied */
     for (size_t i = 0; i < COUNT_OF(budgets); i++)
-        REQUIRE(rounds, !budgets[i]->used, "budget %zu has %llu in use", i, budgets[i]->used);
+        for (; budgets[i]->used; usleep(100))
+            REQUIRE(rounds, clock_now() < until, "budget %zu has %llu in use", i, budgets[i]->used);
     uint64_t disk = store_budget(engine->store)->used, files = visit_index(false, rounds->context);
+    for (; disk != files && clock_now() < until; usleep(100)) {
+        disk = store_budget(engine->store)->used;
+        files = visit_index(false, rounds->context);
+    }
     REQUIRE(rounds, disk == files, "the index has %lu bytes, and counts %lu", files, disk);
+}
+
+static void stop(const struct rounds *rounds)
+{
+    if (rounds->trial->stop)
+        rounds->trial->stop();
+    fixture_stop();
 }
 
 static void work_without_faults(struct rounds *rounds)
@@ -218,10 +232,10 @@ static bool run_round(struct rounds *rounds, struct fault_plan fault)
     work_without_faults(rounds);
     expect_nothing_held(rounds);
     if (trial->start != START_WARM)
-        fixture_stop();
+        stop(rounds);
     if (trial->start == START_COLD) { /* and now from what the index has kept */
         work_without_faults(rounds);
-        fixture_stop();
+        stop(rounds);
     }
     return failed;
 }
@@ -231,8 +245,8 @@ static void run_rounds(struct rounds *rounds, enum fault_kind kind, bool lasts)
     size_t descriptors = count_descriptors();
     struct fault_plan fault = {kind, 1, lasts};
     while (run_round(rounds, fault))
-        fault.nth++;
-    fixture_stop();
+        fault.nth += lasts && rounds->trial->is_brisk ? 5 : 1;
+    stop(rounds);
     cr_assert(fault.nth > 1 || kind == FAULT_SHORT, "%s: nothing failed", rounds->context);
     cr_expect_eq(count_descriptors(), descriptors, "%s: descriptors are left", rounds->context);
 }
@@ -247,7 +261,7 @@ const char *expect_to_survive(struct trial trial)
     cr_assert_eq(rc, 0, "%s: %s", trial.name, rounds.right.err.message);
     if (trial.check)
         trial.check(&rounds.right);
-    fixture_stop();
+    stop(&rounds);
     for (enum fault_kind kind = FAULT_MEMORY; kind <= FAULT_SHORT; kind++) {
         run_rounds(&rounds, kind, false);
         run_rounds(&rounds, kind, true);

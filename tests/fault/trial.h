@@ -21,12 +21,15 @@ struct trial {
     enum trial_start start;
     uid_t uid;
     const char *folder, *name;
+    bool is_brisk; /* to save time, a fault that lasts starts only at every fifth call */
     /* Optional: runs before each round, with no fault. */
     void (*prepare)(void);
     /* Runs with faults, then without. It gives 0 or the code of `outcome->err`. */
     int (*work)(const struct trial *trial, struct outcome *outcome);
     /* Optional: runs after each `work`, with no fault. */
     void (*check)(const struct outcome *outcome);
+    /* Optional: runs before the engine is stopped. */
+    void (*stop)(void);
 };
 
 /* With a fault, the work must give what it gives without; or a start of that, and then an error

@@ -10,12 +10,13 @@ enum { ROWS = 8, COLUMNS = 3 };
 
 static void check_values(struct arena *arena, const struct query *query)
 {
-    const struct filters filters = {&(struct filter){.name = "f", .allow = ""}, 1};
+    struct filters filters = {&(struct filter){.name = "f", .allow = ""}, .count = 1};
+    text_map_put(&filters.by_name, arena, text_of("f"), filters.items);
     struct error err;
     for (size_t i = 0; i < query->join.count; i++)
         query_join_at(arena, query, i, &(struct query_join){0}, &err);
     for (size_t i = 0; i < query->filter.count; i++)
-        call_parse(arena, query->filter.items[i], &filters, NULL, &(struct filter_call){0}, &err);
+        call_parse(arena, query->filter.items[i], &filters, &(struct filter_call){0}, &err);
     plan_check(arena, query, &err);
     if (query->auths)
         auths_parse(&(struct auths){0}, arena, query->auths, &err);
@@ -41,7 +42,7 @@ static void fuzz_names(struct text input)
 }
 
 static const struct schema SCHEMA = {
-    (struct field[]){{"n", .slot = 0}, {"t", .slot = 1}, {"s", .slot = 2}}, COLUMNS};
+    (struct field[]){{"n", .slot = 0}, {"t", .slot = 1}, {"s", .slot = 2}}, .count = COLUMNS};
 
 static struct batch sample_batch(struct arena *arena, struct job *job)
 {
@@ -53,7 +54,9 @@ static struct batch sample_batch(struct arena *arena, struct job *job)
         {"a", "Ab c", "", " a ", "\xC3\x89t\xC3\xA9", "to be or not to be", "5", "'"}};
     struct batch batch = {.job = job, .arena = arena};
     struct error err;
-    int rc = batch_begin(&batch, ROWS, NULL, COLUMNS, &err);
+    static const struct producer MADE = {0}; /* every column is, below */
+    static const struct producer *const PRODUCERS[COLUMNS] = {&MADE, &MADE, &MADE};
+    int rc = batch_begin(&batch, ROWS, PRODUCERS, COLUMNS, &err);
     assert(rc == 0);
     for (size_t c = 0; c < COLUMNS; c++) {
         struct cell *cells = batch.columns[c].cells = ARENA_NEW(arena, struct cell, ROWS);
@@ -92,10 +95,10 @@ static void fuzz_expressions(struct text input)
     arena_free(&arena);
 }
 
-static int drop_row(void *context, const struct cell *cells, const label_id *labels,
-                    label_id row_label, struct error *err)
+static int drop_row(void *context, uint32_t output, const struct cell *cells,
+                    const label_id *labels, label_id row_label, struct error *err)
 {
-    (void)context, (void)cells, (void)labels, (void)row_label, (void)err;
+    (void)context, (void)output, (void)cells, (void)labels, (void)row_label, (void)err;
     return 0;
 }
 
@@ -106,7 +109,7 @@ static int run_program(struct arena *arena, struct program *program, struct job 
     for (size_t i = 0; i < program->label_count; i++)
         labels[i] = i % 2 ? 0 : MACHINE_HIDDEN;
     size_t count = program->input_count;
-    const struct block **blocks = ARENA_NEW(arena, const struct block *, count);
+    const struct program_block **blocks = ARENA_NEW(arena, const struct program_block *, count);
     struct machine *machine;
     const bool is_full = false;
     int rc = 0;
@@ -138,7 +141,14 @@ static void fuzz_processes(struct text input)
     int rc = pool ? 0 : pool_open(1, &pool, &err);
     assert(rc == 0);
     struct job job = {pool, &memory, &(struct metrics){0}, .user = 0};
-    if (program_parse(&arena, arena_copy(&arena, input.data, input.len), &program, &err) == 0)
+    const char *source = arena_copy(&arena, input.data, input.len);
+    /* A first line of #NAME=VALUE, which is a comment to the process, is also a `set`. */
+    const size_t sign = strcspn(source, "=\n");
+    const bool sets = *source == '#' && source[sign] == '=';
+    const char *value = source + sign + sets;
+    const struct override set = {.name = {source + sets, sign - sets},
+                                 .value = {value, strcspn(value, "\n")}};
+    if (program_parse_with(&arena, source, sets ? &set : NULL, &program, &err) == 0)
         run_program(&arena, program, &job, &err);
     arena_free(&arena);
     assert(memory.used == 0);
@@ -163,7 +173,7 @@ static void fuzz_labels(struct text input)
         struct auths auths = {0};
         for (unsigned i = 0; i < COUNT_OF(TOKENS); i++)
             if (held >> i & 1)
-                auths_add(&auths, &arena, text_of(TOKENS[i]), &err);
+                auths_add_many(&auths, &arena, (struct text[]){text_of(TOKENS[i])}, 1, &err);
         bool shows = label_judge(a, &auths) == LABEL_SHOWS && label_judge(b, &auths) == LABEL_SHOWS;
         assert(shows == (label_judge(label_text(pool, both), &auths) == LABEL_SHOWS));
     }

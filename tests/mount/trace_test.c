@@ -12,8 +12,9 @@ enum { ANN = 2001 };
 static void prepare(void)
 {
     mounted_prepare();
-    mounted_put("t.csv", "w", "id,fee\n1,90\n");
-    mounted_put("u.csv", "w", "id,ssn\n1,111\n");
+    /* They are long enough that what is worked out from them has files in the index. */
+    mounted_put("t.csv", "w", mounted_text("id,fee\n1,%040000d\n", 90));
+    mounted_put("u.csv", "w", mounted_text("id,ssn\n1,111\n2,%040000d\n", 0));
     mounted_put("cridfs.yaml", "w",
                 "users: {2001: [a, b]}\naudit: ../audit.jsonl\ntables: {t.csv: {}, u.csv: {}}\n"
                 "views: {v.csv: {from: 't.csv?join=u.csv(id)'}}\n");
@@ -41,7 +42,8 @@ Test(mount_trace, every_kind_of_read_names_its_columns)
 {
     mounted_start(NULL);
     for (int i = 0; i < 2; i++) {
-        cr_expect_str_eq(mounted_read(ANN, "v.csv"), "id,fee,ssn\n1,90,111\n");
+        cr_expect_str_eq(mounted_read(ANN, "v.csv"),
+                         mounted_text("id,fee,ssn\n1,%040000d,111\n", 90));
         cr_expect_str_eq(mounted_read(ANN, "v.csv?cols=ssn&sort=fee&stream"), "ssn\n111\n");
         cr_expect_eq(mounted_stat(ANN, "v.csv?cols=ssn&stream", NULL), 0);
         cr_expect_eq(mounted_stat(ANN, "u.csv", NULL), 0);

@@ -238,3 +238,17 @@ Test(mount_users, a_daemon_mounts_from_its_callers_process_group)
     cr_expect_str_eq(mock_get("mounted-by"), mounted_text("%d\n", getpgrp()));
     cr_expect_eq(mounted_command("umount", mounted_path("mnt"), NULL).status, 0);
 }
+
+Test(mount_users, a_process_is_a_folder_only_to_those_who_may_see_it)
+{
+    long long size;
+    mounted_put(
+        "cridfs.yaml", "w",
+        "users: {2001: [a]}\nviews: {p: {label: a, process: 'on end { emit o: n = 1 }'}}\n");
+    mounted_start(NULL);
+    cr_assert_str_eq(mounted_list(2001, "p"), ". .. o.csv ");
+    cr_assert_eq(mounted_stat(2002, "p", &size), ENOENT);
+    cr_assert_eq(mounted_stat(2002, "p?limit=1", &size), ENOENT);
+    cr_assert_str_eq(mounted_read(2001, "p/o.csv"), "n\n1\n");
+    mounted_stop();
+}

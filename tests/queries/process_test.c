@@ -36,7 +36,7 @@ Test(process, errors_give_line_and_column)
 {
     static const char *const cases[][2] = {
         {"", "line 1, column 1: the process has no `emit`"},
-        {"emit a = 1", "line 1, column 1: found 'emit' in place of `state` or `on`"},
+        {"emit a = 1", "line 1, column 1: found 'emit' in place of `config`, `state` or `on`"},
         {"on t.csv {}", "line 1, column 4: found 't.csv' in place of a \"view name\""},
         {"on end {\n emit a = 1", "line 1, column 8: this '{' is never closed"},
         {"on end {\n emit a = uper('x') }", "line 2, column 11: no function 'uper'; did you"},

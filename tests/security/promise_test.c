@@ -21,6 +21,13 @@ static const char *const fixed_paths[] = {
     "tally.csv",
     "tally.csv?labels&bad=null",
     "tally.csv?explain",
+    "split/high.csv",
+    "split/low.csv",
+    "split/high.csv?labels&bad=null&set=limit=20",
+    "split/count.csv?labels&bad=null&set=limit=20",
+    "split/high.csv?semi=low.csv(c0)",
+    "split/hihg.csv",
+    "split/low.csv?set=limit=x",
 };
 
 static const char *const step_paths[] = {
@@ -50,6 +57,11 @@ static const char TALLY[] =
     " on \"u.csv\" { if c1 > 50 { sum = 0 } else { sum = sum + c0 }; emit key = c2, value = sum }"
     " on end { for k, v in n { emit key = k, value = v } }'}";
 
+static const char SPLIT[] =
+    "{process: 'config limit = 50; state n = 0;"
+    " on \"t.csv\" { if c1 > limit { n = n + 1; emit high: c0, c1 } else { emit low: c0, c2 } }"
+    " on end { emit count: n }'}";
+
 static const char *const endings[] = {"labels", "format=jsonl", "format=excel", "labels"};
 
 enum { MOST_PATHS = 3 * RANDOM_QUERIES + COUNT_OF(fixed_paths) };
@@ -62,6 +74,7 @@ static const char *with_key(const char *path, const char *key)
 static void choose_paths(struct model *model, unsigned reader, const char **paths)
 {
     model_add_view(model, "tally.csv", TALLY);
+    model_add_view(model, "split", SPLIT);
     for (size_t i = 0; i < COUNT_OF(fixed_paths); i++)
         *paths++ = fixed_paths[i];
     for (size_t i = 0; i < RANDOM_QUERIES; i++) {

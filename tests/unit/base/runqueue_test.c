@@ -189,3 +189,58 @@ Test(runqueue, a_lent_deadline_counts_until_it_is_taken_back)
     cr_assert(is_displaced(cores));
     cr_assert_eq(take(cores), other);
 }
+
+static void arrive_reserved(uid_t user, int64_t within, unsigned reservations)
+{
+    struct worker *worker = arrive(user, within);
+    runqueue_remove(&queue, &worker->runner);
+    worker->job.reservations = reservations;
+    runqueue_add(&queue, &worker->runner, now);
+}
+
+Test(runqueue, a_reservation_comes_on_top_of_a_fair_part_of_the_rest)
+{
+    runqueue_reserve(&queue, (unsigned[]){500}, 1);
+    for (uid_t user = 1; user <= 10; user++)
+        for (int i = 0; i < 2; i++)
+            arrive_reserved(user, 0, user == 1);
+    run(2, 5 * SECOND);
+    expect_near(time_of(1), 5500 * MILLISECOND, 100 * MILLISECOND);
+    for (uid_t user = 2; user <= 10; user++)
+        expect_near(time_of(user), 500 * MILLISECOND, 50 * MILLISECOND);
+}
+
+Test(runqueue, a_share_that_is_not_wanted_goes_to_the_others_and_is_not_saved_up)
+{
+    runqueue_reserve(&queue, (unsigned[]){600, 300}, 2);
+    arrive(1, 0);
+    run(1, SECOND);
+    cr_assert_eq(time_of(1), SECOND);
+    arrive_reserved(2, 0, 2);
+    run(1, SECOND);
+    expect_near(time_of(2), 875 * MILLISECOND, 60 * MILLISECOND);
+}
+
+Test(runqueue, deadlines_come_first_only_within_a_share)
+{
+    runqueue_reserve(&queue, (unsigned[]){300, 300}, 2);
+    for (int i = 0; i < 2; i++) {
+        arrive(1, 3600 * SECOND);
+        arrive_reserved(2, 0, 1);
+        arrive_reserved(3, 60 * SECOND, 2);
+    }
+    run(2, 5 * SECOND);
+    expect_near(time_of(1), 4 * SECOND, 300 * MILLISECOND);
+    cr_assert_geq(time_of(2), 2950 * MILLISECOND);
+    expect_near(time_of(3), 3 * SECOND, 300 * MILLISECOND);
+}
+
+Test(runqueue, a_short_deadline_runs_ahead_of_its_small_share)
+{
+    runqueue_reserve(&queue, (unsigned[]){100}, 1);
+    arrive(1, 0);
+    run(1, SECOND);
+    arrive_reserved(2, SECOND, 1);
+    run(1, RUNQUEUE_ADVANCE * 4 / 5);
+    cr_assert_eq(time_of(2), RUNQUEUE_ADVANCE * 4 / 5);
+}

@@ -51,3 +51,45 @@ Test(plan_command, the_example_plans_and_runs)
     expect(outcome, 0, "meter,kwh\nm700,250\n");
     expect(outcome, 0, "1001 lines");
 }
+
+static struct command_outcome plan_policy(const char *rest, const char *option)
+{
+    mounted_put("t.csv", "w", "id\n1\n");
+    mounted_put("cridfs.yaml", "w", mounted_text("tables: {t.csv: {}}\n%s\n", rest));
+    return mounted_command("plan", mounted_path("data"), "--index", mounted_path("index"), option,
+                           NULL);
+}
+
+Test(plan_command, data_gives_its_periodic_views)
+{
+    const char *views = "views: {a.csv: {from: t.csv, period: 1h}, b.csv: {from: t.csv},\n"
+                        "  p: {process: 'on end { emit x: a = 1; emit y: a = 2 }', period: 2h}}";
+    const struct command_outcome outcome = plan_policy(views, "--json");
+    expect(outcome, 0, "\"a.csv\": {");
+    expect(outcome, 0, "\"p\": {");
+    cr_assert(!strstr(outcome.output, "b.csv") && !strstr(outcome.output, "x.csv"));
+    expect(plan_policy(views, "--threads=3"), 0, "feasible on 3 cores");
+    expect(plan_policy("views: {b.csv: {from: t.csv}}", NULL), 0, "No view has a period");
+    expect(plan_policy("views: {a.csv: {from: t.csv, period: 1h, deadline: 1us}}", NULL), 1,
+           "not feasible");
+    expect(plan_policy("views: {a.csv: {from: 't.csv?cols=x', period: 1h}}", NULL), 1,
+           "cridfs.yaml:2: view 'a.csv'");
+}
+
+Test(plan_command, bad_periods_and_reservations_are_named)
+{
+    static const char *const CASES[][2] = {
+        {"views: {a.csv: {from: t.csv, period: 0}}", "'period' must be a time from 1ms"},
+        {"views: {a.csv: {from: t.csv, period: 0s}}", "'period' must be a time from 1ms"},
+        {"views: {a.csv: {from: t.csv, period: 10}}", "with its unit, not '10'"},
+        {"views: {a.csv: {from: 't.csv?follow'}, b.csv: {from: a.csv, period: 1s}}",
+         "view 'b.csv': a view with stream or follow"},
+        {"reserve: {a: 60%, b: 30.5%}", "adds up to 90.5%"},
+        {"reserve: {a: 0.5}", "'a' must be a share from 1% to 90%, not '0.5'"},
+        {"reserve: {a: 0%}", "'a' must be a share"},
+        {"reserve: {'a&': 5%}", "cridfs.yaml:2: "},
+    };
+    for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++)
+        expect(plan_policy(CASES[i][0], NULL), 1, CASES[i][1]);
+    expect(plan_policy("reserve: {a: 60%, b: 30%}", NULL), 0, "No view");
+}

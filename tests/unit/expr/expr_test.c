@@ -7,7 +7,7 @@ enum { SLOTS = 2, MOST_ROWS = 2500 };
 static struct arena arena;
 static struct error err;
 static struct field fields[SLOTS] = {{"a", .slot = 0}, {"Größe", .slot = 1}};
-static const struct schema schema = {fields, SLOTS};
+static const struct schema schema = {fields, .count = SLOTS};
 static struct cell table[SLOTS][MOST_ROWS];
 
 static void release(void)
@@ -106,7 +106,7 @@ Test(expr, values)
         {"a + größe", "junk", "", ""},
         {"if(a < 5, 1, 1)", "junk", "", "1"},
         {"a < 5", "about 7", "", "!'about 7' in column 'a' is not a number"},
-        {"a * a", "1e20", "", "!arithmetic is limited to 38 digits"},
+        {"a * a", "1e20", "", "!arithmetic is limited to 38 digits and 100 decimal places"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *got = computed(cases[i][0], cases[i][1], cases[i][2]);

@@ -147,7 +147,8 @@ static const struct column COLUMNS[SLOTS] = {{.cells = cells[0]}, {.cells = cell
 static struct expr *parsed(const char *text, bool bad_is_null)
 {
     struct expr *expr;
-    struct expr_scope scope = {&(struct schema){fields, SLOTS}, .bad_is_null = bad_is_null};
+    struct expr_scope scope = {&(struct schema){fields, .count = SLOTS},
+                               .bad_is_null = bad_is_null};
     REQUIRE(!expr_parse(&arena, text, &scope, &expr, &err), "%s: %s", text, err.message);
     return expr;
 }

@@ -55,7 +55,7 @@ Test(stamp, a_mapped_write_withdraws_a_consent)
 
 Test(stamp, a_file_that_is_only_held_open_is_not_read_again)
 {
-    fixture_put("t.csv", "id,n\n1,10\n2,20\n");
+    fixture_put("t.csv", fixture_text("id,n\n1,10\nx%010000d,20\n", 0)); /* too long to be small */
     int fd = open("t.csv", O_WRONLY | O_APPEND);
     cr_assert_gt(expect_view(READER, "t.csv?where=n>50", "id,n\n").scanned, 0);
     fixture_stop();

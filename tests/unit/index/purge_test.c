@@ -10,7 +10,7 @@
 
 TestSuite(purge, .init = fixture_setup, .fini = fixture_teardown);
 
-enum { READER = 4000, FEW_BLOCKS = 15000, WITH_BLOOMS = 90000 };
+enum { READER = 4000, WITH_A_FILE = 1000, FEW_BLOCKS = 15000, WITH_BLOOMS = 90000 };
 
 static size_t put_table(const char *path, unsigned rows)
 {
@@ -70,7 +70,7 @@ Test(purge, all_that_came_from_a_deleted_table_goes)
     cr_assert_eq(volumes(), 2, "the table and its Bloom filters");
     fixture_policy("users: {4000: []}\ntables:\n  other.csv: {}\n"
                    "  t.csv: {rules: [{where: n = 7, label: hr}]}\n");
-    fixture_put("other.csv", "id,n\n1,2\n");
+    put_table("other.csv", WITH_A_FILE);
     index_table("other.csv");
     cr_assert_eq(fixture_read(READER, "t.csv").code, 0);
     cr_assert_eq(volumes_after_forgetting(), 6, "those under each policy, a size, and the other");
@@ -84,7 +84,7 @@ Test(purge, consents_and_counts_go_with_their_file)
     fixture_policy("users: {4000: []}\npurposes: {ads: {allow: '', basis: consent}}\n"
                    "tables: {t.csv: {subject: id, consents: c.csv, purposes: {ads: {columns: "
                    "[id]}}}}\n");
-    fixture_put("t.csv", "id\n1\n2\n");
+    fixture_put("t.csv", fixture_text("id\n1\n%040000d\n", 2));
     fixture_put("c.csv", "subject,purpose,optional,until\n1,ads,,\n");
     expect_view(READER, "t.csv?purpose=ads&part=1of1", "id\n1\n");
     cr_assert_eq(volumes_after_forgetting(), 3);
@@ -122,8 +122,8 @@ Test(purge, a_file_that_grows_unread_is_not_checked_for_ever)
 
 Test(purge, another_data_folder_keeps_what_still_stands)
 {
-    fixture_put("t.csv", "id,n\n1,2\n");
-    fixture_put("u.csv", "id,n\n1,2\n");
+    put_table("t.csv", WITH_A_FILE);
+    put_table("u.csv", WITH_A_FILE);
     index_table("t.csv");
     index_table("u.csv");
     fixture_stop();

@@ -55,7 +55,7 @@ static void tear_down(void)
     remove_tree(root);
 }
 
-TestSuite(store, .init = set_up, .fini = tear_down);
+TestSuite(store, .init = set_up, .fini = tear_down, .timeout = 120);
 
 static const struct digest *named(uint8_t number)
 {
@@ -89,28 +89,30 @@ static bool opens(uint8_t number)
 
 struct usage {
     size_t files;
-    uint64_t bytes;
+    uint64_t bytes; /* as du counts them */
 };
+
+static struct stat status_of(const char *path)
+{
+    struct stat status;
+    cr_assert_eq(stat(path, &status), 0);
+    return status;
+}
 
 static struct usage usage(void)
 {
     glob_t found = {0};
     glob("cache/index/*", 0, NULL, &found);
-    struct usage usage = {found.gl_pathc, 0};
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        struct stat status;
-        cr_assert_eq(stat(found.gl_pathv[i], &status), 0);
-        usage.bytes += (uint64_t)status.st_size;
-    }
+    struct usage usage = {found.gl_pathc, (uint64_t)status_of(FOLDER).st_blocks * 512};
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        usage.bytes += (uint64_t)status_of(found.gl_pathv[i]).st_blocks * 512;
     globfree(&found);
     return usage;
 }
 
 static mode_t mode_of(const char *path)
 {
-    struct stat status;
-    cr_assert_eq(stat(path, &status), 0);
-    return status.st_mode & ALLPERMS;
+    return status_of(path).st_mode & ALLPERMS;
 }
 
 static void make_file(const char *path)
@@ -188,7 +190,7 @@ Test(store, an_open_volume_outlives_its_replacement)
     cr_assert_eq(store_budget(store)->used, usage().bytes);
     volume_remove(store, named(1));
     cr_assert_not(opens(1));
-    cr_assert_eq(store_budget(store)->used, 0);
+    cr_assert_eq(store_budget(store)->used, usage().bytes);
     struct text value;
     cr_assert(volume_get(old, 7, &value) && text_equal(value, (struct text){bytes, 100}));
     volume_close(old);
@@ -197,7 +199,7 @@ Test(store, an_open_volume_outlives_its_replacement)
 Test(store, a_damaged_volume_is_absent_and_removed)
 {
     cr_assert_eq(write_volume(1, 150000), 0);
-    off_t size = (off_t)usage().bytes;
+    off_t size = status_of(path_of(1)).st_size;
     for (off_t back = 1; back <= size; back += back < 70 ? 3 : 4001) {
         cr_assert_eq(write_volume(1, 150000), 0);
         int fd = open(path_of(1), O_RDWR);
@@ -291,6 +293,81 @@ Test(store, the_least_recently_used_volumes_go_first)
     cr_assert_eq(store_budget(store)->used, usage().bytes);
 }
 
+Test(store, the_disks_own_blocks_stay_within_the_limit)
+{
+    enum { LIMIT = 512 * KIB, SPILLS = 40 };
+    struct spill *spills[SPILLS] = {0};
+    reopen(LIMIT);
+    for (uint8_t number = 0; number < 120; number++) {
+        cr_assert_eq(write_volume(number, (size_t)number * 50), 0, "%s", err.message);
+        cr_assert_eq(spill_add(&disk, &spills[number % SPILLS], "x", 1, &(uint64_t){0}, &err), 0);
+        uint64_t taken = usage().bytes;
+        for (size_t i = 0; i < SPILLS && spills[i]; i++) {
+            struct stat status;
+            taken += fstat(spill_fd(spills[i]), &status) ? LIMIT : (uint64_t)status.st_blocks * 512;
+        }
+        cr_assert_leq(taken, LIMIT);
+    }
+    for (size_t i = 0; i < SPILLS; i++)
+        spill_close(spills[i]);
+    cr_assert_eq(store_budget(store)->used, usage().bytes);
+}
+
+Test(store, a_volume_that_is_being_written_takes_no_more_than_is_counted)
+{
+    static const size_t LENS[] = {10, 1400, 2100, 4100, 70000};
+    for (size_t i = 0; i < COUNT_OF(LENS); i++) {
+        struct volume_writer *writer = volume_begin(store, named(1));
+        for (uint64_t key = 0, total = 0; total < 3 * (uint64_t)MIB; total += LENS[i] + 20) {
+            volume_put(writer, ++key, bytes, LENS[i]);
+            if (key % 500 == 1)
+                cr_assert_leq(usage().bytes, store_budget(store)->used, "%zu", LENS[i]);
+        }
+        volume_abandon(writer);
+    }
+}
+
+Test(store, an_open_volume_is_not_evicted_since_that_would_free_nothing)
+{
+    reopen(MIB);
+    cr_assert_eq(write_volume(1, 300 * (size_t)KIB), 0);
+    struct volume *open = volume_open(store, named(1));
+    for (uint8_t number = 2; number < 8; number++)
+        cr_assert_eq(write_volume(number, 300 * (size_t)KIB), 0, "%s", err.message);
+    cr_assert(!volume_is_removed(store, open) && !opens(2) && opens(7));
+    volume_close(open);
+}
+
+static int write_resident(uint8_t number, size_t len)
+{
+    struct volume_writer *writer = volume_begin_resident(store, named(number));
+    volume_put(writer, 7, "replaced", 8);
+    volume_put(writer, 7, bytes, len);
+    return volume_commit(writer, &err);
+}
+
+static bool holds(uint8_t number, size_t len)
+{
+    struct volume *volume = volume_open(store, named(number));
+    struct text value;
+    bool does = volume && volume_get(volume, 7, &value) &&
+                text_equal(value, (struct text){bytes, len}) && !volume_get(volume, 8, &value);
+    volume_close(volume);
+    return does;
+}
+
+Test(store, residents_have_no_files_and_keep_to_their_memory)
+{
+    store_set_host(store, (struct store_host){.memory = 10 * (uint64_t)KIB});
+    for (uint8_t number = 1; number <= 30; number++)
+        cr_assert(write_resident(number, KIB) == 0 && holds(number, KIB) && opens(1));
+    cr_assert(usage().files == 0 && !opens(2) && opens(29));
+    cr_assert(write_resident(1, MIB) == 0 && holds(1, MIB) && usage().files == 1);
+    cr_assert(write_resident(1, 0) == 0 && holds(1, 0) && usage().files == 0);
+    volume_remove(store, named(1));
+    cr_assert_not(opens(1));
+}
+
 Test(store, only_dead_files_of_ours_are_swept)
 {
     const char *dead = "cache/index/cridfs-0123456789abcdef0123456789abcdef.partial";
@@ -357,7 +434,7 @@ Test(store, spills_push_out_cached_results_and_then_volumes)
     cr_assert_arr_eq(part, bytes + PART - 50, sizeof part);
     cr_assert_eq(spill_read(spill, spill_size(spill) - 50, part, sizeof part, &err), EIO);
     spill_close(spill);
-    cr_assert_eq(store_budget(store)->used, 0);
+    cr_assert_eq(store_budget(store)->used, usage().bytes);
 }
 
 /* A limit on the size of files stands in for a full disk. */
@@ -374,6 +451,6 @@ Test(store, a_full_disk_fails_cleanly)
     spill_close(spill);
     cr_assert_neq(write_volume(1, sizeof bytes), 0);
     cr_assert_eq(usage().files, 0);
-    cr_assert_eq(store_budget(store)->used, 0);
+    cr_assert_eq(store_budget(store)->used, usage().bytes);
     setrlimit(RLIMIT_FSIZE, &before);
 }

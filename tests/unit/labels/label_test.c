@@ -39,6 +39,17 @@ static label_id intern(const char *label)
     return label_intern(pool, text_of(label));
 }
 
+Test(label, authorisations_stay_sorted_and_distinct)
+{
+    struct auths auths = {0};
+    cr_assert_eq(auths_parse(&auths, &arena, "m,c,x,c", &err), 0);
+    cr_assert_eq(auths_parse(&auths, &arena, "z, \"a,\\\"\" ,m,d,e,y,d", &err), 0);
+    cr_assert_eq(auths_parse(&auths, &arena, "n", &err), 0);
+    for (size_t i = 0; i < auths.count; i++)
+        buf_printf(&text, "%s ", auths.tokens[i].data);
+    cr_expect_str_eq(buf_string(&text), "a,\" c d e m n x y z ");
+}
+
 Test(label, verdicts)
 {
     cr_expect_eq(judge("", ""), LABEL_SHOWS);
@@ -139,7 +150,9 @@ Test(label, simplifying_keeps_meaning)
     for (unsigned set = 0; set < 32; set++)
         for (unsigned bit = 0; bit < 5; bit++)
             if (set >> bit & 1)
-                cr_assert_eq(auths_add(&sets[set], &arena, text_of(raw[bit]), &err), 0);
+                cr_assert_eq(
+                    auths_add_many(&sets[set], &arena, (struct text[]){text_of(raw[bit])}, 1, &err),
+                    0);
     struct label_memo memo = {.pool = pool};
     unsigned seed = 7;
     label_id last = LABEL_PUBLIC;

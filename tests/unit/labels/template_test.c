@@ -29,7 +29,7 @@ static struct auths random_auths(struct arena *arena, unsigned *seed)
         granted[i] = text_of(arena_string(arena, token));
     }
     for (size_t i = 0; i < 4; i++)
-        cr_assert_eq(auths_add(&auths, arena, granted[i], &err), 0);
+        cr_assert_eq(auths_add_many(&auths, arena, &granted[i], 1, &err), 0);
     auths.granted = token_set_make(arena, granted + 4, (size_t)rand_r(seed) % 20);
     return auths;
 }

@@ -4,10 +4,10 @@
 #include "formats/stamp.h"
 #include "policy/deposit.h"
 
-struct packer;
+struct compressor;
 
 /* It lasts as long as `arena`. `start` is the first four bytes or more, unless there are fewer. */
-int packer_open(struct arena *arena, enum packing packing, struct text start,
-                struct deposit *deposit, struct packer **packer, struct error *err);
+int compressor_open(struct arena *arena, enum packing packing, struct text start,
+                    struct deposit *deposit, struct compressor **compressor, struct error *err);
 /* No bytes means the end. */
-int packer_write(struct packer *packer, struct text bytes, struct error *err);
+int compressor_write(struct compressor *compressor, struct text bytes, struct error *err);
