@@ -20,6 +20,7 @@ import deadlines
 import following
 import formats
 import governance
+import growth
 import mounts
 import peers
 import privacy
@@ -28,14 +29,15 @@ import questions
 import report
 import scale
 import timing
+import topologies
 from cases import (CASES, DUCKDB, DUCKDB_TABLE, FASTER_PEER, MAWK, PARQUET, POLARS, ZCAT, Case,
                    chosen)
 from tables import TIDY
 from trials import Figure, Trial
 
-TRIALS = [*scale.TRIALS, *formats.TRIALS, *governance.TRIALS, *questions.TRIALS,
+TRIALS = [*scale.TRIALS, *growth.TRIALS, *formats.TRIALS, *governance.TRIALS, *questions.TRIALS,
           *following.TRIALS, *privacy.TRIALS,
-          *programs.TRIALS, *deadlines.TRIALS]
+          *programs.TRIALS, *topologies.TRIALS, *deadlines.TRIALS]
 
 
 def comparable(case: Case, answer: bytes) -> bytes:

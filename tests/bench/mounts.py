@@ -27,6 +27,10 @@ class Mount:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
+    def metric(self, name: str) -> int:
+        metrics = (self.path / ".cridfs/metrics").read_text()
+        return int(metrics.partition(f"\ncridfs_{name} ")[2].split()[0])
+
     def index_size(self) -> int:
         return sum(512 * file.stat().st_blocks for file in self.path.with_name("index").iterdir())
 

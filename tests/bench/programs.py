@@ -21,16 +21,18 @@ STARTS = 100
 MEMORY_MB = 64
 CHUNK = 1 << 20
 BARE_SANDBOX = ["bwrap", "--ro-bind", "/", "/", "true"]
+SUM = "import os, sys, pandas; print(pandas.read_csv(sys.stdin).id.sum(), flush=True)"
+WARM_UP = 1  # seconds
 POLICY = {"tables": {"*.csv": {}},
           "filters": {"cat": {"run": ["/usr/bin/cat"], "allow": ""}},
           "uploads": {"*.csv": {"allow": "", "query": "filter=cat", "max_size": "100GiB"}}}
 
 
 @contextmanager
-def served(build: Path, data: Path, *options: str) -> Iterator[Mount]:
+def served(build: Path, data: Path, *options: str, **more: object) -> Iterator[Mount]:
     policy = data.parent / "policy.yaml"
     policy.touch(mode=0o600)
-    policy.write_text(json.dumps(POLICY))
+    policy.write_text(json.dumps({**POLICY, **more}))
     with fresh_mount(build / "cridfs", data, ("--config", str(policy), *options),
                      indexed=True) as mount:
         yield mount
@@ -62,6 +64,32 @@ def start(build: Path) -> list[Figure]:
                       for turn in range(STARTS)]
     own, bare = (statistics.median(seconds) * 1000 for seconds in zip(*rounds))
     return [Figure("one row through a filter", "ms", own, bare, "bwrap true", 3)]
+
+
+def warm(build: Path, name: str, script: str) -> Figure:
+    """Each read has a limit of its own, so none is answered from the cache."""
+    def milliseconds(mount: Mount, kind: str, turn: int) -> float:
+        time.sleep(WARM_UP)
+        run = timed((mount.path / f"{SERVED_NAME}?limit={100 + turn}&filter={kind}").read_bytes)
+        if run.answer != b"5050\n":
+            raise SystemExit(f"The {kind} filter gives {run.answer!r}.")
+        return run.seconds * 1000
+
+    with empty_data(build) as data:
+        (data / SERVED_NAME).write_text("id\n" + "".join(f"{row}\n" for row in range(1, 101)))
+        plain = {"run": ["/usr/bin/python3", "-c", script], "allow": "", "memory": "1GiB"}
+        filters = {"cold": plain, "warm": dict(plain, warm=1)}
+        with served(build, data, filters=filters, uploads={}) as mount:
+            rounds = [(milliseconds(mount, "cold", turn), milliseconds(mount, "warm", turn))
+                      for turn in range(RUNS)]
+    cold, ready = (statistics.median(times) for times in zip(*rounds))
+    return Figure(name, "ms", cold, ready, "warm", 10, at_least=True)
+
+
+def warm_pandas(build: Path) -> list[Figure]:
+    """A read waits for the exit status, and Python takes long to unload its modules."""
+    return [warm(build, "a cold filter with pandas", SUM),
+            warm(build, "the same, ending with os._exit(0)", SUM + "; os._exit(0)")]
 
 
 def drain(command: str, view: Path, size: int) -> float:
@@ -116,5 +144,6 @@ def upload_memory(build: Path) -> list[Figure]:
         return [peak("the table as an upload", mount)]
 
 
-TRIALS = [Trial("program-start", start), Trial("program-throughput", throughput),
+TRIALS = [Trial("program-start", start), Trial("program-warm", warm_pandas),
+          Trial("program-throughput", throughput),
           Trial("program-memory", output_memory), Trial("upload-memory", upload_memory)]
