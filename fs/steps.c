@@ -192,6 +192,8 @@ static fuse_req_t take_request(struct draft *draft, const struct draft_step *ste
     return req;
 }
 
+/* A file with no data is left for finish() to judge: after a shell's `>`, any command may close its
+ * copy of the descriptor before the first write, and many would fail if that did. */
 static void run_flush(struct draft *draft, struct draft_step *step)
 {
     bool is_due = !draft_is_dotted(draft) && is_named(draft);

@@ -83,6 +83,15 @@ Test(mounted_programs, a_refused_file_leaves_the_old_program)
         "one\n");
 }
 
+/* mkdir closes its copy of the descriptor while the file is empty, and fails if that does. */
+Test(mounted_programs, a_scripts_output_is_deployed_and_leaves_no_error)
+{
+    expect_script("for shell in sh bash; do for p in one two; do\n"
+                  "  a $shell -ec \"{ mkdir -p .; cat $p; } >$F/p\"; run 4001 p\n"
+                  "done; a rm $F/p; done; a grep -c empty mnt/.cridfs/errors || :",
+                  "one\ntwo\none\ntwo\n0\n");
+}
+
 Test(mounted_programs, deploying_and_deleting_are_audited)
 {
     expect_script("a cp one $F/p; a rm $F/p; cridfs audit verify audit >/dev/null\n"
