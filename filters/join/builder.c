@@ -45,7 +45,7 @@ struct builder {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_added = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, build) builds;
-static uint64_t seed;
+static uint64_t seed; /* set by the first builder, and then read with no lock */
 
 static size_t count_of(const struct build *build)
 {
@@ -105,7 +105,8 @@ int builder_open(struct arena *arena, const struct lookup_terms *terms, struct j
     if (!(*builder = ARENA_NEW(arena, struct builder, 1)))
         return fail_memory(err);
     pthread_mutex_lock(&lock);
-    seed = seed ? seed : key_seed();
+    if (!seed)
+        seed = key_seed();
     **builder = (struct builder){*terms, job, .digest = {seed, seed}};
     pthread_mutex_unlock(&lock);
     return arena_defer(arena, close_builder, *builder, err);
