@@ -2,7 +2,7 @@
 
 TSAN := $(BUILD)/tsan
 SANITISE_THREADS := -O1 -g1 -fsanitize=thread
-RACING_TESTS := mount_@(race|files|follow|upload|deadline|audit|daemon|damage)/*
+RACING_TESTS := @(mount_@(race|files|follow|upload|deadline|period|audit|daemon|damage)|mounted_programs)/*
 
 .PHONY: test-races
 
