@@ -132,18 +132,13 @@ static bool is_out_of_reach(void)
     return catalog_is_absence() || errno == EACCES;
 }
 
-static int64_t nanoseconds(struct timespec time)
-{
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
-
 /* With the lock held. False if some file cannot be looked at. */
 static bool survey(const struct policy *policy)
 {
     struct own_lookup *lookup = policy->own_lookup;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    lookup->began = nanoseconds(now);
+    lookup->began = nanoseconds_of(now);
     lookup->expires = 0;
     lookup->id_count = 0;
     for (size_t i = 0; i < policy->own_file_count; i++) {
@@ -170,7 +165,7 @@ static bool survey_rules_out(const struct policy *policy, const char *file,
         return false;
     pthread_mutex_lock(&lookup->lock);
     const bool is_fresh =
-        clock_now() < lookup->expires && nanoseconds(status->st_ctim) < lookup->began;
+        clock_now() < lookup->expires && nanoseconds_of(status->st_ctim) < lookup->began;
     const bool is_absent = (is_fresh || survey(policy)) &&
                            !bsearch(&(struct file_id){status->st_dev, status->st_ino}, lookup->ids,
                                     lookup->id_count, sizeof *lookup->ids, compare_ids);

@@ -245,27 +245,13 @@ Test(topology, an_error_in_any_emit_fails_every_output)
     expect_error(SOME, "p/good.csv", EINVAL, "process p");
     expect_error(SOME, "p/bad.csv", EINVAL, "process p");
 }
-static const char *listed(uid_t uid, const char *folder)
-{
-    struct reader *reader;
-    struct folder_entry *entries;
-    size_t count;
-    struct error err;
-    cr_assert_eq(site_reader(fixture_engine()->site, uid, &reader, &err), 0);
-    cr_assert_eq(view_list(reader, folder, &fixture.arena, &entries, &count, &err), 0);
-    reader_release(reader);
-    const char *names = "";
-    for (size_t i = 0; i < count; i++)
-        names = fixture_text("%s%s ", names, entries[i].name);
-    return names;
-}
 
 Test(topology, a_process_is_listed_as_a_folder_unless_hidden)
 {
-    cr_expect_str_eq(listed(SOME, "p"), "high.csv low.csv total.csv ");
-    cr_expect_str_eq(listed(ALL, "hidden"), "high.csv ");
-    cr_expect_str_empty(listed(SOME, "hidden"));
-    cr_expect_str_empty(listed(SOME, "marked"));
-    cr_expect_str_eq(listed(SOME, ""),
+    cr_expect_str_eq(fixture_list(SOME, "p"), "high.csv low.csv total.csv ");
+    cr_expect_str_eq(fixture_list(ALL, "hidden"), "high.csv ");
+    cr_expect_str_empty(fixture_list(SOME, "hidden"));
+    cr_expect_str_empty(fixture_list(SOME, "marked"));
+    cr_expect_str_eq(fixture_list(SOME, ""),
                      "count.csv kinds.csv open p plain.csv preset.csv released.csv t.csv ");
 }

@@ -20,21 +20,6 @@ static void set_tables(const char *tables)
     fixture_policy(fixture_text(USERS "tables: {%s}\n", tables));
 }
 
-static const char *listing(uid_t uid, const char *folder)
-{
-    struct reader *reader;
-    struct folder_entry *entries;
-    size_t count;
-    struct error err;
-    cr_assert_eq(site_reader(fixture_engine()->site, uid, &reader, &err), 0);
-    cr_assert_eq(view_list(reader, folder, &fixture.arena, &entries, &count, &err), 0);
-    const char *names = "";
-    for (size_t i = 0; i < count; i++)
-        names = fixture_text("%s%s ", names, entries[i].name);
-    reader_release(reader);
-    return names;
-}
-
 /* The fault of a policy, or "". */
 static const char *fault_of(const char *policy)
 {
@@ -83,7 +68,7 @@ Test(publish, a_table_with_no_column_left_is_not_served)
     fixture_put("d/c.csv", "");
     fixture_put("d/d.csv", "gr\xF6\xDF"
                            "e\n7\n");
-    cr_assert_str_eq(listing(HR, "d"), "a.csv c.csv d.csv ");
+    cr_assert_str_eq(fixture_list(HR, "d"), "a.csv c.csv d.csv ");
     expect_error(HR, "d/b.csv?cols=1", ENOENT, "no such table");
     expect_view(HR, "d?limit=9", "at,größe\n1,\n2,\n,7\n");
     fixture_put("d/b.csv", "at\n3\n");
@@ -155,7 +140,7 @@ Test(publish, raw_serves_no_table_backup_or_copy_of_the_policys_files)
         {"old2.log", "audit: type=1400 audit(1)\n"}};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         fixture_put(files[i][0], files[i][1]);
-    cr_assert_str_eq(listing(HR, ""), "logo.svg my.database old2.log t.csv ");
+    cr_assert_str_eq(fixture_list(HR, ""), "logo.svg my.database old2.log t.csv ");
     struct buf warnings = {0};
     site_warnings(fixture_engine()->site, &warnings);
     cr_expect(strstr(buf_string(&warnings), "u.csv is not served: a pattern with only 'raw'"));
@@ -172,9 +157,9 @@ Test(publish, a_folder_is_listed_only_to_those_who_can_use_it)
     fixture_put("b/c/open.csv", VISITS);
     fixture_put("in/box/.keep", "");
     fixture_put("unused/t.csv", VISITS);
-    cr_assert_str_eq(listing(HR, ""), "a b in reports ");
-    cr_assert_str_eq(listing(NOBODY, ""), "b ");
-    cr_assert_str_eq(listing(NOBODY, "a"), "");
+    cr_assert_str_eq(fixture_list(HR, ""), "a b in reports ");
+    cr_assert_str_eq(fixture_list(NOBODY, ""), "b ");
+    cr_assert_str_eq(fixture_list(NOBODY, "a"), "");
 }
 
 Test(publish, a_released_view_names_its_columns_and_counts_subjects)

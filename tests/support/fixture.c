@@ -80,6 +80,19 @@ void fixture_put_gzip(const char *path, const char *content)
     cr_assert(file && gzputs(file, content) >= 0 && gzclose(file) == Z_OK, "cannot write %s", path);
 }
 
+size_t fixture_put_rows(const char *path, unsigned rows)
+{
+    struct buf csv = {0};
+    buf_add_string(&csv, "key,n,note\n");
+    for (unsigned n = 0; n < rows; n++)
+        buf_printf(&csv, "k%08x,%u,some text that makes the row a good deal longer\n",
+                   n * 2654435761U, n);
+    fixture_put(path, buf_string(&csv));
+    size_t size = csv.len;
+    buf_free(&csv);
+    return size;
+}
+
 struct text fixture_save(uid_t uid, const char *view, const char *path)
 {
     struct answer answer = fixture_read(uid, view);
@@ -243,6 +256,21 @@ struct answer fixture_stream(uid_t uid, const char *path)
     if (!rc)
         rc = stream_open(visit.view, &visit.job, &stream, &visit.err);
     return finish(&visit, rc ? rc : drain(&visit, stream));
+}
+
+const char *fixture_list(uid_t uid, const char *folder)
+{
+    struct reader *reader;
+    struct folder_entry *entries;
+    size_t count;
+    struct error err;
+    cr_assert_eq(site_reader(fixture_engine()->site, uid, &reader, &err), 0);
+    cr_assert_eq(view_list(reader, folder, &fixture.arena, &entries, &count, &err), 0);
+    const char *names = "";
+    for (size_t i = 0; i < count; i++)
+        names = fixture_text("%s%s ", names, entries[i].name);
+    reader_release(reader);
+    return names;
 }
 
 int64_t fixture_known_size(uid_t uid, const char *path)

@@ -37,6 +37,8 @@ void fixture_put(const char *path, const char *content);
 void fixture_append(const char *path, const char *content);
 void fixture_put_bytes(const char *path, struct text content);
 void fixture_put_gzip(const char *path, const char *content);
+/* A table `key,n,note`, whose keys are in no order and whose `n` counts from 0. Gives its size. */
+size_t fixture_put_rows(const char *path, unsigned rows);
 /* Saves a view as a file, and gives its bytes. */
 struct text fixture_save(uid_t uid, const char *view, const char *path);
 /* Writes the policy, and stops the engine so that the next one loads it. */
@@ -53,6 +55,8 @@ void fixture_stop(void);
 /* `path` is a view's name, after its folders if any. */
 struct answer fixture_read(uid_t uid, const char *path);
 struct answer fixture_stream(uid_t uid, const char *path);
+/* The names in a folder, with a space after each. */
+const char *fixture_list(uid_t uid, const char *folder);
 /* The size, if it can be had without computing the view; else -1. */
 int64_t fixture_known_size(uid_t uid, const char *path);
 /* For a test that keeps a view open while something else happens. The caller releases it. */

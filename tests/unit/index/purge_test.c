@@ -12,19 +12,6 @@ TestSuite(purge, .init = fixture_setup, .fini = fixture_teardown);
 
 enum { READER = 4000, WITH_A_FILE = 1000, FEW_BLOCKS = 15000, WITH_BLOOMS = 90000 };
 
-static size_t put_table(const char *path, unsigned rows)
-{
-    struct buf csv = {0};
-    buf_add_string(&csv, "key,n,note\n");
-    for (unsigned n = 0; n < rows; n++)
-        buf_printf(&csv, "k%08x,%u,some text that makes the row a good deal longer\n",
-                   n * 2654435761U, n);
-    fixture_put(path, buf_string(&csv));
-    size_t size = csv.len;
-    buf_free(&csv);
-    return size;
-}
-
 static size_t count_matches(const char *pattern, const char *link_part)
 {
     glob_t found = {0};
@@ -65,12 +52,12 @@ static void index_table(const char *path)
 Test(purge, all_that_came_from_a_deleted_table_goes)
 {
     fixture_policy("users: {4000: []}\ntables: {t.csv: {}}\n");
-    put_table("t.csv", WITH_BLOOMS);
+    fixture_put_rows("t.csv", WITH_BLOOMS);
     index_table("t.csv");
     cr_assert_eq(volumes(), 2, "the table and its Bloom filters");
     fixture_policy("users: {4000: []}\ntables:\n  other.csv: {}\n"
                    "  t.csv: {rules: [{where: n = 7, label: hr}]}\n");
-    put_table("other.csv", WITH_A_FILE);
+    fixture_put_rows("other.csv", WITH_A_FILE);
     index_table("other.csv");
     cr_assert_eq(fixture_read(READER, "t.csv").code, 0);
     cr_assert_eq(volumes_after_forgetting(), 6, "those under each policy, a size, and the other");
@@ -94,7 +81,7 @@ Test(purge, consents_and_counts_go_with_their_file)
 
 Test(purge, a_file_that_only_grew_keeps_its_index_until_it_is_rewritten)
 {
-    size_t size = put_table("t.csv", FEW_BLOCKS);
+    size_t size = fixture_put_rows("t.csv", FEW_BLOCKS);
     const size_t places[] = {0, size / 2, size - 2}; /* a heading, a row, and the last row */
     for (size_t i = 0; i < 3; i++) {
         index_table("t.csv");
@@ -108,7 +95,7 @@ Test(purge, a_file_that_only_grew_keeps_its_index_until_it_is_rewritten)
 
 Test(purge, a_file_that_grows_unread_is_not_checked_for_ever)
 {
-    put_table("t.csv", FEW_BLOCKS);
+    fixture_put_rows("t.csv", FEW_BLOCKS);
     index_table("t.csv");
     fixture_append("t.csv", "new,1,row\n");
     for (int i = 0; i < 8; i++)
@@ -122,8 +109,8 @@ Test(purge, a_file_that_grows_unread_is_not_checked_for_ever)
 
 Test(purge, another_data_folder_keeps_what_still_stands)
 {
-    put_table("t.csv", WITH_A_FILE);
-    put_table("u.csv", WITH_A_FILE);
+    fixture_put_rows("t.csv", WITH_A_FILE);
+    fixture_put_rows("u.csv", WITH_A_FILE);
     index_table("t.csv");
     index_table("u.csv");
     fixture_stop();

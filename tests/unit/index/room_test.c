@@ -41,17 +41,6 @@ static size_t files_in_index(const char *ending)
     return count;
 }
 
-static void put_table(const char *path, unsigned rows)
-{
-    struct buf csv = {0};
-    buf_add_string(&csv, "key,n,note\n");
-    for (unsigned n = 0; n < rows; n++)
-        buf_printf(&csv, "k%08x,%u,some text that makes the row a good deal longer\n",
-                   n * 2654435761U, n);
-    fixture_put(path, buf_string(&csv));
-    buf_free(&csv);
-}
-
 static uint64_t blocks_to_find(const char *path, const char *test)
 {
     return expect_view(ANN, fixture_text("%s?cols=n&where=%s", path, test), "n\n1\n").blocks_read;
@@ -90,7 +79,7 @@ Test(index_room, small_tables_and_their_sizes_and_counts_have_no_files)
 Test(index_room, a_table_has_a_file_only_while_it_is_large)
 {
     for (unsigned round = 0; round < 4; round++) {
-        put_table("t.csv", round % 2 ? 2 : 1000);
+        fixture_put_rows("t.csv", round % 2 ? 2 : 1000);
         expect_view(ANN, "t.csv?agg=count()&header=0", round % 2 ? "2\n" : "1000\n");
         cr_assert_eq(files_in_index(""), 1 - round % 2);
     }
@@ -102,7 +91,7 @@ Test(index_room, a_table_has_a_file_only_while_it_is_large)
 Test(index_room, a_small_table_is_forgotten_with_its_file)
 {
     const struct residents *residents = &fixture_engine()->store->residents;
-    put_table("t.csv", 2);
+    fixture_put_rows("t.csv", 2);
     expect_view(ANN, "t.csv?limit=0", "key,n,note\n");
     engine_forget(fixture_engine());
     cr_assert_gt(residents->bytes, 0);
@@ -117,7 +106,7 @@ Test(index_room, on_a_full_disk_old_tables_give_way_and_the_owner_is_told_once)
     fixture_engine()->log = keep_line;
     for (int i = 0; i < 12; i++) {
         const char *path = fixture_text("t%d.csv", i);
-        put_table(path, FEW_BLOCKS);
+        fixture_put_rows(path, FEW_BLOCKS);
         cr_assert_eq(blocks_to_find(path, "n=1"), 1, "%s\n%s", path, logged);
     }
     cr_assert(times_logged("\n") == 1 && times_logged("disk is full") == 1, "%s", logged);
@@ -130,7 +119,7 @@ Test(index_room, a_table_that_found_no_room_is_indexed_once_there_is_some)
     const char *ballast = fixture_text("%s/ballast", fixture.options.index);
     fixture_put(ballast, fixture_text("%524288s", ""));
     fixture_engine()->log = keep_line;
-    put_table("t.csv", FEW_BLOCKS);
+    fixture_put_rows("t.csv", FEW_BLOCKS);
     cr_assert_gt(blocks_to_find("t.csv", "n=1"), 1);
     cr_assert_eq(times_logged("t.csv: its index is not stored"), 1, "%s", logged);
     cr_assert_eq(unlink(ballast), 0);
@@ -144,7 +133,7 @@ Test(index_room, the_owner_hears_of_a_few_tables_that_do_not_fit)
     fixture_engine()->log = keep_line;
     for (int i = 0; i < 40; i++) {
         const char *path = fixture_text("t%d.csv", i / 2);
-        put_table(path, 1000 + (unsigned)i);
+        fixture_put_rows(path, 1000 + (unsigned)i);
         blocks_to_find(path, "n=1");
     }
     cr_assert(times_logged("t0.csv: ") == 1 && times_logged("--index-size") == 16 &&
@@ -155,7 +144,7 @@ Test(index_room, the_owner_hears_of_a_few_tables_that_do_not_fit)
 Test(index_room, bloom_filters_that_were_evicted_are_made_again_once_there_is_more_room)
 {
     fixture.options.index_size = 4 << 20;
-    put_table("t.csv", WITH_BLOOMS);
+    fixture_put_rows("t.csv", WITH_BLOOMS);
     uint64_t blocks = blocks_to_find("t.csv", "key='k9e3779b1'");
     cr_assert_lt(blocks, 8);
     for (size_t lost = 0; lost < 2; lost++) {
@@ -171,7 +160,7 @@ Test(index_room, bloom_filters_that_were_evicted_are_made_again_once_there_is_mo
 
 Test(index_room, a_table_whose_bloom_filters_are_refused_is_not_indexed_at_every_read)
 {
-    put_table("t.csv", WITH_BLOOMS);
+    fixture_put_rows("t.csv", WITH_BLOOMS);
     signal(SIGXFSZ, SIG_IGN);
     cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){80 << 10, RLIM_INFINITY}), 0);
     cr_assert_eq(blocks_to_find("t.csv", "n=1"), 1);
@@ -183,7 +172,7 @@ Test(index_room, a_table_whose_bloom_filters_are_refused_is_not_indexed_at_every
 Test(index_room, a_volume_that_cannot_be_removed_is_passed_over)
 {
     mount_index_disk("size=128k");
-    put_table("old.csv", FEW_BLOCKS);
+    fixture_put_rows("old.csv", FEW_BLOCKS);
     blocks_to_find("old.csv", "n=1");
     fixture_stop();
     glob_t found;
@@ -193,7 +182,7 @@ Test(index_room, a_volume_that_cannot_be_removed_is_passed_over)
     cr_assert_eq(statvfs(fixture.options.index, &disk), 0);
     fixture_put(fixture_text("%s/ballast", fixture.options.index),
                 fixture_text("%*s", (int)(disk.f_bfree * disk.f_frsize), ""));
-    put_table("t.csv", FEW_BLOCKS);
+    fixture_put_rows("t.csv", FEW_BLOCKS);
     cr_assert_gt(blocks_to_find("t.csv", "n=1"), 1);
     cr_assert_eq(umount(found.gl_pathv[0]), 0);
     globfree(&found);
